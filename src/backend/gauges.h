@@ -1,0 +1,16 @@
+/* Reads the cgroup files that a demand lists, and no others. It holds no fd for any cgroup. */
+#pragma once
+
+#include "backend/hierarchy.h"
+#include "sample/source.h"
+
+struct gauges;
+
+/* The arguments outlive it. `shown` is the hierarchy of `tree`. */
+struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
+			  const struct tree *tree);
+void gauges_free(struct gauges *gauges);
+/* Takes a first reading of the flows that are newly asked for, and forgets those that are not. */
+void gauges_demand(struct gauges *gauges, const struct demand *demand);
+/* Appends the readings. */
+void gauges_read(struct gauges *gauges, struct sample *sample);

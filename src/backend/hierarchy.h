@@ -1,0 +1,33 @@
+/* The cgroup hierarchies that are mounted here, and the one whose tree is shown. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "sample/tree.h"
+
+struct hierarchy {
+	char *name; /* "unified", or a v1 controller; controllers mounted together each have one */
+	char *mount;
+	int fd;		  /* the mount's directory */
+	uint32_t id;	  /* the kernel's number for it; 0 is v2 */
+	uint64_t root_id; /* of the cgroup at the mount point */
+};
+
+typedef VEC(struct hierarchy) hierarchy_list;
+
+/* Lists them, v2 first, and leaves libcgroup initialised where it can be. Fails if none is mounted.
+ */
+int hierarchy_list_mounted(hierarchy_list *mounted, struct error *error);
+void hierarchy_list_free(hierarchy_list *mounted);
+/* NULL if it is not mounted. */
+const struct hierarchy *hierarchy_find(const hierarchy_list *mounted, const char *name);
+/* False inside a cgroup namespace, or where only a subtree is mounted. */
+bool hierarchy_is_whole(const struct hierarchy *hierarchy);
+/*
+ * Opens the directory at `node`'s path, however deep. Returns an fd or -errno. The path may by
+ * now be another cgroup's: in `node`'s own hierarchy, compare the inode number with its id.
+ */
+int hierarchy_open(const struct hierarchy *hierarchy, const struct node *node);

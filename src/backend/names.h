@@ -1,0 +1,20 @@
+/*
+ * Human names for cgroups, from their paths and from runtimes' local files. No file, whoever owns
+ * it and whatever it is, can make a call here block or use much memory.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "sample/tree.h"
+
+struct names;
+
+/* `host_root` is where the host's files are: "/" but in a debug container. */
+struct names *names_new(const char *host_root, struct error *error);
+void names_free(struct names *names);
+/* Whether a name is worth looking for. Cheap: it reads no file. */
+bool names_apply_to(const struct node *node);
+/* Starts a round of look-ups, in which each listing or shared file is read at most once. */
+void names_begin(struct names *names);
+/* An allocated name, or NULL. `retry` tells whether a file that comes later may improve on it. */
+struct naming *names_resolve(struct names *names, const struct node *node, bool *retry);

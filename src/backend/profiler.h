@@ -1,0 +1,17 @@
+/* Call stacks by cgroup, sampled on each CPU. It costs nothing before it opens or after it closes.
+ */
+#pragma once
+
+#include "backend/meter.h"
+
+struct profiler;
+
+/* Samples the subtree at demand->detail_root with demand->stack_event. */
+struct profiler *profiler_open(const struct meter_context *context, const struct demand *demand,
+			       struct event_base *loop, struct error *error);
+void profiler_close(struct profiler *profiler);
+/*
+ * Appends the stacks taken since the last call, and fills in stack_event and lost_stacks. Those
+ * whose symbols are still loading come with a later call, unless the demand was patient.
+ */
+void profiler_read(struct profiler *profiler, struct sample *sample);

@@ -1,0 +1,46 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+__attribute__((format(printf, 3, 0))) static void fill(struct error *error, enum exit_status status,
+						       const char *format, va_list arguments)
+{
+	/* Formatted apart, because an argument may be the message that this one wraps. */
+	struct error fresh = { .status = status };
+
+	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
+	*error = fresh;
+}
+
+int error_set(struct error *error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	fill(error, STATUS_FAILED, format, arguments);
+	va_end(arguments);
+	return -1;
+}
+
+int error_usage(struct error *error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	fill(error, STATUS_USAGE, format, arguments);
+	va_end(arguments);
+	return -1;
+}
+
+int error_print(const struct error *error)
+{
+	autofree char *message = text_printable(error->message);
+
+	fprintf(stderr, "cgperf: %s\n", message);
+	return (int)error->status;
+}

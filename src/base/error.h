@@ -1,0 +1,23 @@
+/*
+ * A failure on its way to the user. The message is one line, "cause; remedy", in lower case and
+ * without a full stop. It may quote untrusted names: error_print() makes them printable.
+ */
+#pragma once
+
+enum exit_status {
+	STATUS_DONE = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+	STATUS_UNMET = 3,
+};
+
+struct error {
+	enum exit_status status;
+	char message[1024];
+};
+
+/* Both return -1, so that a caller can `return error_set(...)`. `%m` gives errno's text. */
+__attribute__((format(printf, 2, 3))) int error_set(struct error *error, const char *format, ...);
+__attribute__((format(printf, 2, 3))) int error_usage(struct error *error, const char *format, ...);
+/* Writes "cgperf: MESSAGE" to stderr and returns the exit status. */
+int error_print(const struct error *error);

@@ -1,0 +1,163 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "base/alloc.h"
+
+enum {
+	UTF8_LONGEST = 4,
+	DISTANCE_LONGEST = 96
+};
+
+/* `accept` returns the length of the character at its argument, or 0 to have one byte escaped. */
+static char *escape(const char *bytes, size_t (*accept)(const char *))
+{
+	char *text = xreallocarray(NULL, strlen(bytes) + 1, strlen("\\xNN"));
+	char *end = text;
+
+	while (*bytes) {
+		const size_t length = *bytes >= ' ' && *bytes <= '~' ? 1 : accept(bytes);
+
+		if (length)
+			end = mempcpy(end, bytes, length);
+		else
+			end += sprintf(end, "\\x%02x", (unsigned char)*bytes);
+		bytes += length ? length : 1;
+	}
+	*end = '\0';
+	return text;
+}
+
+static size_t accept_utf8(const char *bytes)
+{
+	for (size_t length = 1; length <= strnlen(bytes, UTF8_LONGEST); length++) {
+		json_t *valid = json_stringn(bytes, length);
+
+		json_decref(valid);
+		if (valid)
+			return length;
+	}
+	return 0;
+}
+
+/* Returns the length of the first character, or 0 if the bytes are none in this locale. */
+static size_t decode(const char *bytes, wchar_t *character)
+{
+	mbstate_t state = { 0 };
+	const size_t length = mbrtowc(character, bytes, strnlen(bytes, MB_LEN_MAX), &state);
+
+	return length <= MB_LEN_MAX ? length : 0;
+}
+
+/* The C library calls these printable, but they reverse the figures that follow a name. */
+static bool reorders_line(wchar_t c)
+{
+	return c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x202a && c <= 0x202e) ||
+	       (c >= 0x2066 && c <= 0x2069);
+}
+
+static size_t accept_printable(const char *bytes)
+{
+	wchar_t character = 0;
+	const size_t length = decode(bytes, &character);
+
+	return length && iswprint((wint_t)character) && !reorders_line(character) ? length : 0;
+}
+
+char *text_utf8(const char *bytes)
+{
+	return escape(bytes, accept_utf8);
+}
+
+char *text_printable(const char *bytes)
+{
+	return escape(bytes, accept_printable);
+}
+
+static size_t measure(const char *text, int limit, int *width)
+{
+	size_t used = 0;
+
+	for (*width = 0; text[used];) {
+		wchar_t character = L'?';
+		const size_t length = isascii(text[used]) ? 1 : decode(text + used, &character);
+		const int columns = MAX(wcwidth(character), 0);
+
+		if (columns > limit - *width)
+			break;
+		*width += columns;
+		used += MAX(length, 1);
+	}
+	return used;
+}
+
+int text_width(const char *text)
+{
+	int width;
+
+	measure(text, INT_MAX, &width);
+	return width;
+}
+
+size_t text_fit(const char *text, int columns)
+{
+	int width;
+
+	return measure(text, columns, &width);
+}
+
+char *text_trim(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	size_t length = strlen(text);
+
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	return xstrndup(text, length);
+}
+
+/* Not tolower(), under which a Turkish locale would not take "IPC" for "ipc". */
+static int fold(char c)
+{
+	if (c >= 'A' && c <= 'Z')
+		return c - 'A' + 'a';
+	return c == '-' ? '_' : c;
+}
+
+bool text_same_word(const char *a, const char *b)
+{
+	while (*a && fold(*a) == fold(*b)) {
+		a++;
+		b++;
+	}
+	return !*a && !*b;
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+	const size_t width = strnlen(b, DISTANCE_LONGEST);
+	size_t row[DISTANCE_LONGEST + 1];
+
+	for (size_t j = 0; j <= width; j++)
+		row[j] = j;
+	for (size_t i = 0; i < DISTANCE_LONGEST && a[i]; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= width; j++) {
+			const size_t replace = diagonal + (fold(a[i]) != fold(b[j - 1]));
+
+			diagonal = row[j];
+			row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[width];
+}

@@ -1,0 +1,20 @@
+/* Untrusted bytes as text. A byte that cannot stand is written as `\xNN`. Results are allocated. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Valid UTF-8, whatever the locale: for formats that do their own quoting. */
+char *text_utf8(const char *bytes);
+/* What a terminal in this locale prints without being driven by it: one line, no controls. */
+char *text_printable(const char *bytes);
+/* Terminal columns that printable text takes. */
+int text_width(const char *text);
+/* Bytes in the longest start of printable text that fits in `columns`. */
+size_t text_fit(const char *text, int columns);
+/* A copy without the white space at either end. */
+char *text_trim(const char *text);
+/* Whether two typed words are the same but for letter case and '-' against '_'. */
+bool text_same_word(const char *a, const char *b);
+/* How many single-byte edits apart two names are, ignoring case: for "did you mean". */
+size_t text_distance(const char *a, const char *b);

@@ -1,0 +1,23 @@
+#include "sample/counts.h"
+
+void counts_add(struct counts *sum, const struct counts *more)
+{
+	sum->cpu_ns += more->cpu_ns;
+	sum->counted_ns += more->counted_ns;
+	sum->switches += more->switches;
+	for (int i = 0; i < EVENT_LIMIT; i++)
+		sum->events[i] += more->events[i];
+	sum->missing |= more->missing;
+}
+
+bool counts_have_event(const struct counts *counts, uint32_t absent, int event)
+{
+	if (event < 0 || ((counts->missing | absent) & (1U << event)))
+		return false;
+	return counts->counted_ns || !counts->cpu_ns;
+}
+
+bool counts_have_switches(const struct counts *counts, uint32_t absent)
+{
+	return !((counts->missing | absent) & MISSING_SWITCHES);
+}

@@ -1,0 +1,136 @@
+/*
+ * One interval: the changes to the tree, and raw counts for the cgroups that ran. All zeros is the
+ * empty sample. A sample owns what it points to.
+ *
+ * - Counts are each cgroup's own, never its subtree's.
+ * - cgroups + idle + unattributed cover the counted CPUs for the whole interval.
+ * - Outside the code that fills it, a sample is normal: each list is sorted by its key, and no key
+ *   appears twice.
+ * - Samples add, associatively. A detail survives a sum only if every part had it.
+ */
+#pragma once
+
+#include "sample/gauge.h"
+#include "sample/naming.h"
+#include "sample/setup.h"
+
+/* What a source measures only on demand. */
+enum detail {
+	DETAIL_CPUS = 1 << 0,	 /* TABLE_CPUS, for the subtree at detail_root */
+	DETAIL_THREADS = 1 << 1, /* TABLE_THREADS, for that subtree */
+	DETAIL_WAITS = 1 << 2,	 /* waits, for the whole tree */
+	DETAIL_STACKS = 1 << 3,	 /* stacks, for that subtree */
+};
+
+enum table {
+	TABLE_CGROUPS, /* the key is 0 */
+	TABLE_CPUS,    /* the key is the CPU */
+	TABLE_THREADS, /* the key is THREAD_KEY(); 0 holds what could not be split by thread */
+	TABLE_COUNT,
+};
+
+#define THREAD_KEY(pid, tid) ((uint64_t)(pid) << 32 | (uint32_t)(tid))
+#define THREAD_PID(key) ((uint32_t)((key) >> 32))
+#define THREAD_TID(key) ((uint32_t)(key))
+
+enum {
+	COMM_SIZE = 16
+};
+
+struct account {
+	uint64_t cgroup, key;
+	char comm[COMM_SIZE]; /* threads only: the latest name, ending in NUL */
+	struct counts counts;
+};
+
+typedef VEC(struct account) account_list;
+
+/* A run of accounts inside a list. */
+struct account_span {
+	const struct account *at;
+	size_t len;
+};
+
+/* How long the tasks of `cgroup` waited for a CPU that `holder` had. */
+struct wait {
+	uint64_t cgroup;
+	uint64_t holder; /* 0 when the CPU was idle, or its holder is not known */
+	uint64_t wait_ns, preemptions;
+};
+
+/*
+ * Profile samples with one call stack. `frames` is the comm, then the frames from the outermost to
+ * the innermost, joined by '\n'. A frame is "FUNCTION\tOBJECT". Neither byte occurs inside a name.
+ */
+struct stack {
+	uint64_t cgroup;
+	char *frames;
+	uint64_t count;
+};
+
+enum change_kind {
+	CHANGE_PUT,    /* the cgroup exists, under this name; its parent was put before it */
+	CHANGE_REMOVE, /* only `id` is set; counts for it may still follow for a few seconds */
+	CHANGE_RESET,  /* after a jump or a gap: whatever is not put again is gone */
+};
+
+struct change {
+	enum change_kind kind;
+	uint64_t id, parent;   /* the root's parent is 0 */
+	char *name;	       /* the directory's; "" for the root */
+	struct naming *naming; /* NULL if no human name is known */
+};
+
+/* Holds for the sample that carries it: a lasting one is repeated in each. */
+struct warning {
+	char *code; /* stable, for scripts */
+	char *message;
+};
+
+struct sample {
+	struct setup *setup;
+	uint64_t time_ns;     /* the end of the interval, since the epoch */
+	uint64_t interval_ns; /* 0 in a sample that only describes the tree */
+	bool gap; /* some time before or inside it was not observed, and is not in interval_ns */
+	uint32_t cpu_count; /* CPUs counted */
+	uint32_t absent;    /* bits of counts.missing that were measured on no CPU at all */
+	uint32_t details;
+	uint64_t detail_root;
+	struct counts idle, unattributed;
+	uint64_t steal_ns;		  /* taken from the counted CPUs by a hypervisor */
+	uint64_t cost_ns;		  /* cgperf's own CPU time, hooks included */
+	uint64_t lost_changes;		  /* changes to the tree that the kernel could not queue */
+	uint64_t lost_stacks;		  /* profile samples that were dropped */
+	char *stack_event;		  /* what `stacks` sampled */
+	VEC(struct change) changes;	  /* in the order in which they happened */
+	account_list tables[TABLE_COUNT]; /* by cgroup, then key */
+	VEC(struct wait) waits;		  /* by cgroup, then holder */
+	VEC(struct reading) readings;	  /* by cgroup, then gauge */
+	VEC(struct stack) stacks;	  /* by cgroup, then frames */
+	VEC(struct warning) warnings;	  /* in the order raised, one for each code */
+};
+
+/* Frees the contents and leaves the empty sample. */
+void sample_clear(struct sample *sample);
+/* Adds a later sample of a compatible setup. Adding to the empty sample makes a copy. */
+void sample_add(struct sample *sum, const struct sample *later);
+/* Sorts the lists and merges the entries that share a key, taking the last as the latest. */
+void sample_normalize(struct sample *sample);
+/* Drops the details that are not in `keep`. */
+void sample_keep_details(struct sample *sample, uint32_t keep);
+/* Appends a change, copying `name` and `naming`. */
+void sample_change(struct sample *sample, const struct change *change);
+void sample_drop_changes(struct sample *sample);
+/* Replaces any warning with that code. */
+__attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, const char *code,
+						       const char *format, ...);
+struct account_span sample_accounts(const struct sample *sample, enum table table, uint64_t cgroup);
+/* The index of the first of `cgroup`'s entries in a list whose items start with a cgroup id. */
+#define sample_seek(list, cgroup) \
+	sample_lower_bound((list)->at, (list)->len, sizeof(*(list)->at), cgroup)
+size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t cgroup);
+/* NULL if it was not read. */
+const struct reading *sample_reading(const struct sample *sample, uint64_t cgroup,
+				     enum gauge gauge);
+/* The heap memory that it holds, roughly. */
+size_t sample_bytes(const struct sample *sample);

@@ -1,0 +1,73 @@
+/*
+ * Where samples come from: this host, a recording, or another cgperf.
+ *
+ * The consumer keeps the time. It asks for each sample, and gets exactly one for each request, in
+ * order, covering everything since the one before. (A stream has its own pace, and ignores
+ * requests.) The sink is called from the event loop only, never from inside a call made here, and
+ * may call back into the source, but not free it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "sample/sample.h"
+
+struct event_base;
+
+typedef VEC(uint64_t) id_list;
+
+/* What a consumer needs beyond each cgroup's counts. */
+struct demand {
+	uint32_t details;
+	uint64_t detail_root;
+	const char *stack_event; /* for DETAIL_STACKS; NULL for the best that the host has */
+	bool patient;		 /* a sample may come late, so that its stacks are complete */
+	uint32_t gauges;	 /* GAUGE_BIT()s, to be read for each of `gauged` */
+	id_list gauged;
+};
+
+struct sink {
+	/*
+	 * The sample is only lent. The first one describes the whole tree. Should the setup later
+	 * be incompatible with the one before, that sample starts afresh and does so too.
+	 */
+	void (*sample)(struct sink *sink, const struct sample *sample);
+	/* The samples so far were background, unasked: the tree and any recent past. */
+	void (*ready)(struct sink *sink);
+	/* No sample follows, short of a seek. `error` is NULL at the end of a recording. */
+	void (*end)(struct sink *sink, const struct error *error);
+};
+
+enum source_kind {
+	SOURCE_LIVE,
+	SOURCE_RECORDING,
+	SOURCE_STREAM
+};
+
+struct source {
+	const struct source_ops *ops;
+	enum source_kind kind;
+	uint64_t first_ns, last_ns; /* a recording's span, since the epoch */
+};
+
+struct source_ops {
+	/* Background samples follow, then ready(). */
+	void (*start)(struct source *source, struct event_base *loop, struct sink *sink);
+	/* Ends the interval now; of a recording, takes the next one. */
+	void (*request)(struct source *source);
+	/*
+	 * Copies what it needs. Gauges are read from now on. Details apply from the interval that
+	 * the next request starts; a sample's `details` tell what could be had. May be NULL.
+	 */
+	void (*demand)(struct source *source, const struct demand *demand);
+	/*
+	 * Recordings only. Starts again as start() does: the whole tree, then a minute or so of
+	 * background that ends with the sample that covers `time_ns`, then ready().
+	 */
+	void (*seek)(struct source *source, uint64_t time_ns);
+	/*
+	 * Around a stop of the process. While paused, it holds nothing that another cgperf would
+	 * wait for; the next sample marks the gap. May be NULL.
+	 */
+	void (*pause)(struct source *source, bool paused);
+	void (*free)(struct source *source);
+};

@@ -1,0 +1,181 @@
+#include "sample/tree.h"
+
+static void node_free(void *pointer)
+{
+	struct node *node = pointer;
+
+	free(node->name);
+	naming_free(node->naming);
+	free(node);
+}
+
+void tree_clear(struct tree *tree)
+{
+	idmap_free(&tree->nodes, node_free);
+	vec_free(&tree->removed);
+	*tree = (struct tree){ 0 };
+}
+
+struct node *tree_find(const struct tree *tree, uint64_t id)
+{
+	return idmap_get(&tree->nodes, id);
+}
+
+static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, uint64_t stamp)
+{
+	struct node *node = idmap_obtain(&tree->nodes, id, sizeof(*node));
+
+	*node = (struct node){ .id = id, .parent = parent, .born = stamp };
+	tree->existing++;
+	if (!parent)
+		return tree->root = node;
+	node->depth = parent->depth + 1;
+	node->next_sibling = parent->first_child;
+	if (node->next_sibling)
+		node->next_sibling->previous_sibling = node;
+	return parent->first_child = node;
+}
+
+static void detach(struct tree *tree, struct node *node)
+{
+	if (node->next_sibling)
+		node->next_sibling->previous_sibling = node->previous_sibling;
+	if (node->previous_sibling)
+		node->previous_sibling->next_sibling = node->next_sibling;
+	else
+		node->parent->first_child = node->next_sibling;
+	node_free(idmap_take(&tree->nodes, node->id));
+}
+
+static bool put(struct tree *tree, const struct change *change, uint64_t stamp)
+{
+	struct node *node = tree_find(tree, change->id);
+
+	if (!node) {
+		struct node *parent = tree_find(tree, change->parent);
+
+		if (!change->id || (!parent && (change->parent || tree->root)))
+			return false;
+		node = attach(tree, parent, change->id, stamp);
+	}
+	tree->existing += node->removed != 0;
+	node->removed = 0;
+	free(node->name);
+	naming_free(node->naming);
+	node->name = xstrdup(change->name);
+	node->naming = naming_copy(change->naming);
+	return true;
+}
+
+static bool mark_removed(struct tree *tree, struct node *node, uint64_t stamp)
+{
+	if (!node || !node->parent || node->removed)
+		return false;
+	node->removed = stamp;
+	tree->existing--;
+	if (!node->listed)
+		vec_push(&tree->removed, node);
+	return node->listed = true;
+}
+
+bool tree_change(struct tree *tree, const struct change *change, uint64_t stamp)
+{
+	if (change->kind == CHANGE_PUT)
+		return put(tree, change, stamp);
+	if (change->kind == CHANGE_REMOVE)
+		return mark_removed(tree, tree_find(tree, change->id), stamp);
+	idmap_each(slot, &tree->nodes)
+		mark_removed(tree, slot->value, stamp);
+	return true;
+}
+
+void tree_apply(struct tree *tree, const struct sample *sample, uint64_t stamp)
+{
+	vec_each(change, &sample->changes)
+		tree_change(tree, change, stamp);
+	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+		struct node *node = tree_find(tree, account->cgroup);
+
+		if (node)
+			node->ran = stamp;
+	}
+}
+
+void tree_describe(const struct node *root, struct sample *sample)
+{
+	node_each_below(node, root) {
+		const uint64_t parent = node == root ? 0 : node->parent->id;
+
+		sample_change(sample, &(struct change){ CHANGE_PUT, node->id, parent,
+							parent ? node->name : "", node->naming });
+		if (node->removed)
+			sample_change(sample, &(struct change){ CHANGE_REMOVE, .id = node->id });
+	}
+}
+
+void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before)
+{
+	size_t kept = 0;
+
+	/* Children are removed before their parents, so one pass frees whole subtrees. */
+	vec_each(entry, &tree->removed) {
+		struct node *node = *entry;
+
+		if (!node->removed)
+			node->listed = false;
+		else if (node->removed < removed_before && node->ran < ran_before &&
+			 !node->first_child)
+			detach(tree, node);
+		else
+			tree->removed.at[kept++] = node;
+	}
+	tree->removed.len = kept;
+}
+
+struct node *node_next(const struct node *root, const struct node *node, bool descend)
+{
+	if (descend && node->first_child)
+		return node->first_child;
+	while (node != root && !node->next_sibling)
+		node = node->parent;
+	return node == root ? NULL : node->next_sibling;
+}
+
+bool node_within(const struct node *node, const struct node *root)
+{
+	while (node->depth > root->depth)
+		node = node->parent;
+	return node == root;
+}
+
+char *node_path(const struct node *node)
+{
+	size_t length = 0;
+
+	if (!node->parent)
+		return xstrdup("/");
+	for (const struct node *part = node; part->parent; part = part->parent)
+		length += 1 + strlen(part->name);
+	char *path = xcalloc(length + 1, 1);
+
+	for (const struct node *part = node; part->parent; part = part->parent) {
+		const size_t size = strlen(part->name);
+
+		length -= 1 + size;
+		path[length] = '/';
+		memcpy(path + length + 1, part->name, size);
+	}
+	return path;
+}
+
+const char *node_title(const struct node *node)
+{
+	if (!node->parent)
+		return "/";
+	return node->naming ? node->naming->title : node->name;
+}
+
+const char *node_label(const struct node *node, enum label label)
+{
+	return node->naming ? node->naming->labels[label] : NULL;
+}

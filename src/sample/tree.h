@@ -1,0 +1,62 @@
+/*
+ * The cgroup tree that a run of samples describes. All zeros is an empty tree.
+ *
+ * - A node's id and parent never change, and a node outlives its children.
+ * - A removed node stays, marked, until tree_forget(): late counts and history still name it.
+ * - Stamps are the owner's own idea of time. They only have to be above 0 and never fall.
+ * - Nothing here recurses, so depth costs no stack.
+ */
+#pragma once
+
+#include "base/idmap.h"
+#include "sample/sample.h"
+
+struct node {
+	uint64_t id;
+	struct node *parent, *first_child, *next_sibling, *previous_sibling;
+	char *name;
+	struct naming *naming;
+	uint32_t depth;
+	bool listed;	  /* in tree.removed */
+	uint64_t born;	  /* stamp */
+	uint64_t removed; /* stamp; 0 while it exists */
+	uint64_t ran;	  /* the stamp of the last sample in which it had counts of its own */
+};
+
+typedef VEC(struct node *) node_list;
+
+struct tree {
+	struct node *root;
+	struct idmap nodes;
+	node_list removed;
+	size_t existing; /* nodes that are not removed */
+};
+
+void tree_clear(struct tree *tree);
+struct node *tree_find(const struct tree *tree, uint64_t id);
+/* Returns false, and does nothing, for a change that does not fit: an unknown parent, say. */
+bool tree_change(struct tree *tree, const struct change *change, uint64_t stamp);
+/* Makes the sample's changes, and stamps the cgroups that ran. */
+void tree_apply(struct tree *tree, const struct sample *sample, uint64_t stamp);
+/* Appends the changes that build `root`'s subtree from nothing, `root` with parent 0. */
+void tree_describe(const struct node *root, struct sample *sample);
+/* Frees the nodes that were removed before the one stamp and last ran before the other. */
+void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before);
+
+/* The node after `node` in `root`'s subtree, parents first; without `descend`, past its children.
+ */
+struct node *node_next(const struct node *root, const struct node *node, bool descend);
+/* Whether `node` is `root` or below it. */
+bool node_within(const struct node *node, const struct node *root);
+/* Allocated: "/" for the root, else "/a/b". */
+char *node_path(const struct node *node);
+/* The human name if one is known, else the directory's, or "/". */
+const char *node_title(const struct node *node);
+/* NULL if it has no such label. */
+const char *node_label(const struct node *node, enum label label);
+
+#define node_each_child(child, node) \
+	for (struct node *child = (node)->first_child; child; child = child->next_sibling)
+/* `root` itself, then everything below it. */
+#define node_each_below(each, root) \
+	for (struct node *each = (struct node *)(root); each; each = node_next(root, each, true))
