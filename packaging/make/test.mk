@@ -1,0 +1,79 @@
+# make test [ONLY='unit/test_x live'] [SANITIZE=1] and make fuzz [ONLY=NAME] [FUZZ_SECONDS=N].
+
+UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,build/asan/obj/%.o,$(wildcard tests/unit/support/*.c))
+C_WORKLOADS := $(filter-out build/workloads/work, \
+	$(patsubst tests/%.c,build/%,$(wildcard tests/workloads/*.c)))
+CXX_WORKLOADS := $(patsubst tests/%.cc,build/%,$(wildcard tests/workloads/*.cc))
+WORKLOADS := build/workloads/work $(C_WORKLOADS) $(CXX_WORKLOADS)
+WORKLOAD_FLAGS := -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
+	-fno-optimize-sibling-calls -pthread -Wall -Wextra
+
+TESTED_PROGRAM := $(if $(filter 1,$(SANITIZE)),build/asan/cgperf,build/cgperf)
+CHOSEN := $(or $(patsubst %/,%,$(ONLY:tests/%=%)),unit cli live screen guest)
+chosen = $(filter $1 $(1:=/%),$(CHOSEN))
+CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%)), \
+	$(UNIT_TESTS:build/tests/%=%))
+
+TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
+	$(if $(call chosen,cli live screen guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
+	$(if $(call chosen,guest),guest-needs)
+
+.PHONY: test test-needs guest-needs guest-files workloads fuzz
+test:
+	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest)
+	$(Q)$(MAKE) test-needs
+	$(Q)$(SUDO) env CI='$(CI)' XDG_CACHE_HOME='$(XDG_CACHE_HOME)' \
+		CGPERF_TEST_PROGRAM=$(TESTED_PROGRAM) tests/run $(CHOSEN)
+
+test-needs: $(TEST_NEEDS)
+	@:
+
+guest-needs: build/cgperf build/static/cgperf build/arm64/cgperf build/arm64/static/cgperf \
+	build/arm64/workloads/work guest-files
+
+# Fetched before the tests start, so that the cache belongs to the user rather than to root.
+guest-files:
+	$(Q)for arch in arm64 amd64; do \
+		packaging/fetch busybox $$arch && packaging/fetch kernel $$arch 6.1 && \
+		packaging/fetch kernel $$arch 6.12 || exit; \
+	done >/dev/null
+
+workloads: $(WORKLOADS)
+
+$(UNIT_TESTS): build/%: build/asan/obj/%.o $(UNIT_SUPPORT) build/asan/libcgperf.a
+	$(call step,LINK) $(CC) $(SANITIZERS) $(LINK_FLAGS) $^ $(LIBS) -lcmocka -o $@
+
+build/workloads/work: tests/workloads/work.c
+	$(call step,CC) $(CC) $(COMMON_FLAGS) $(WORKLOAD_FLAGS) -static $< -o $@
+
+build/arm64/workloads/work: tests/workloads/work.c | build/deps/arm64.ok
+	$(call step,CC) $(ARM64_PREFIX)gcc $(COMMON_FLAGS) $(WORKLOAD_FLAGS) -static $< -o $@
+
+$(C_WORKLOADS): build/%: tests/%.c
+	$(call step,CC) $(CC) $(COMMON_FLAGS) $(WORKLOAD_FLAGS) $< -o $@
+
+$(CXX_WORKLOADS): build/%: tests/%.cc
+	$(call step,CXX) $(CXX) $(WORKLOAD_FLAGS) $< -o $@
+
+FUZZ_SECONDS ?= 30
+FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_RUNS := $(FUZZERS:%=fuzz-%)
+
+$(eval $(call objects,build/fuzz,$(CLANG),$$(SANITIZERS) -fsanitize=fuzzer-no-link,$(HOST_ARCH), \
+	build/deps/fuzz.ok))
+
+.PHONY: $(FUZZ_RUNS)
+fuzz: $(if $(ONLY),$(addprefix fuzz-,$(ONLY:fuzz_%=%)),$(FUZZ_RUNS))
+
+$(FUZZERS:%=build/fuzz/fuzz_%): build/fuzz/%: build/fuzz/obj/tests/fuzz/%.o build/fuzz/libcgperf.a
+	$(call step,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $(LINK_FLAGS) $^ $(LIBS) -o $@
+
+# libFuzzer writes to the first corpus only.
+$(FUZZ_RUNS): fuzz-%: build/fuzz/fuzz_%
+	$(Q)mkdir -p build/fuzz/corpus/$* build/fuzz/tmp
+	$(Q)TMPDIR=$(CURDIR)/build/fuzz/tmp $< -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+		-artifact_prefix=build/fuzz/$*- build/fuzz/corpus/$* \
+		$(wildcard tests/fuzz/corpus/$* tests/fuzz/corpus/fuzz_$*) >$<.log 2>&1 || \
+		{ tail -n 60 $<.log; exit 1; }
+	$(Q)echo "fuzz_$*: $$(grep '^Done' $<.log)"
