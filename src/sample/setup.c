@@ -28,7 +28,8 @@ struct setup *setup_copy(const struct setup *setup)
 	vec_each(cpu, &setup->cpus)
 		vec_push(&copy->cpus, *cpu);
 	for (int i = 0; i < setup->event_count; i++)
-		setup_add_event(copy, setup->events[i].name, setup->events[i].spec);
+		setup_add_event(copy, setup->events[i].name, setup->events[i].spec,
+				setup->events[i].encoding);
 	return copy;
 }
 
@@ -55,13 +56,15 @@ void setup_unref(struct setup *setup)
 	for (int i = 0; i < setup->event_count; i++) {
 		free(setup->events[i].name);
 		free(setup->events[i].spec);
+		free(setup->events[i].encoding);
 	}
 	free(setup);
 }
 
-void setup_add_event(struct setup *setup, const char *name, const char *spec)
+void setup_add_event(struct setup *setup, const char *name, const char *spec, const char *encoding)
 {
-	setup->events[setup->event_count++] = (struct setup_event){ xstrdup(name), xstrdup(spec) };
+	setup->events[setup->event_count++] =
+		(struct setup_event){ xstrdup(name), xstrdup(spec), xstrdup(encoding) };
 }
 
 int setup_find_event(const struct setup *setup, const char *name)

@@ -19,8 +19,9 @@ enum role {
 extern const char *const role_names[ROLE_COUNT];
 
 struct setup_event {
-	char *name; /* the key in reports */
-	char *spec; /* what is counted under that name */
+	char *name;	/* the key in reports */
+	char *spec;	/* what is counted under that name */
+	char *encoding; /* opaque; on one host, equal exactly when the same thing is counted */
 };
 
 struct setup_cpu {
@@ -48,7 +49,7 @@ struct setup *setup_copy(const struct setup *setup);
 /* Both take NULL. */
 struct setup *setup_ref(struct setup *setup);
 void setup_unref(struct setup *setup);
-void setup_add_event(struct setup *setup, const char *name, const char *spec);
+void setup_add_event(struct setup *setup, const char *name, const char *spec, const char *encoding);
 /* The index of the event of that name, or else of the only "NAME:MODIFIERS"; or -1. */
 int setup_find_event(const struct setup *setup, const char *name);
 /* Whether samples of the two can be added: the same boot, tree and events. */
