@@ -31,8 +31,8 @@
 			: (void)0)
 
 /* Declares `item` as a pointer to each item in turn. */
-#define vec_each(item, vec)                                                                     \
-	for (__typeof__(&(vec)->at[0]) item = (vec)->at; item && item < (vec)->at + (vec)->len; \
+#define vec_each(item, vec)                                                                   \
+	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->len; \
 	     item++)
 
 /* -1, 0 or 1, for comparison functions. */

@@ -146,11 +146,15 @@ static void add_coverage(struct sample *sum, const struct sample *later)
 {
 	if (!sum->interval_ns) {
 		sum->absent = later->absent;
+		sum->blind_depth = later->blind_depth;
 		sum->details = later->details;
 		sum->detail_root = later->detail_root;
 		sum->cpu_count = later->cpu_count;
 	} else if (later->interval_ns) {
 		sum->absent &= later->absent;
+		if (!sum->blind_depth ||
+		    (later->blind_depth && later->blind_depth < sum->blind_depth))
+			sum->blind_depth = later->blind_depth;
 		sum->details &= later->details;
 		if (sum->detail_root != later->detail_root)
 			sum->details &= DETAIL_WAITS;
