@@ -1,0 +1,28 @@
+/*
+ * One set of counters for every cgperf on a host. This source hides which part the process plays:
+ * a viewer of another's counters, the collector that others view, or alone. The part can change at
+ * any time; the sample that follows then marks the gap and describes the tree again.
+ *
+ * A viewer's samples have setup->shared. One that counts alone beside a collector, or could not
+ * offer its counters, has the lasting warning "not_shared", which says why.
+ */
+#pragma once
+
+#include "sample/source.h"
+
+#define SHARE_DEFAULT_SOCKET "/run/cgperf/socket"
+
+struct share_options {
+	const char *socket; /* NULL: $CGPERF_SOCKET, else SHARE_DEFAULT_SOCKET */
+	bool offer;	    /* this command keeps counting, so it may be the collector */
+	bool must_offer;    /* it is there to be the collector: fail rather than count alone */
+	bool allow_users;   /* collect, or fail; and show each user their own cgroup's subtree */
+	bool wants_past;    /* the background includes the collector's recent history */
+	struct setup *wish; /* from live_wish(); a reference is taken */
+	/* Opens this host's own counters. Called again after a pause or a collector's exit. */
+	struct source *(*open_local)(void *context, struct error *error);
+	void *context; /* outlives the source */
+};
+
+/* Copies the options. It may wait a few seconds for a collector that is starting, or hung. */
+struct source *share_open(const struct share_options *options, struct error *error);
