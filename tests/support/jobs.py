@@ -86,10 +86,11 @@ def _cmocka_cases(job: str, output: str, _results: str) -> list[Case]:
     return cases
 
 
-def _python_cases(job: str, _output: str, results: str) -> list[Case]:
-    suite = job.partition("/")[0]
-    cases = [Case(*json.loads(line)) for line in results.splitlines()]
-    return [case._replace(name=f"{suite}/{case.name}") for case in cases]
+def _python_cases(job: str, output: str, results: str) -> list[Case]:
+    suite, lines = job.partition("/")[0], results.splitlines()
+    cases = [Case(*json.loads(line)) for line in lines if line != "end"]
+    unfinished = [] if "end" in lines else [Case(job, "failed", f"{output[-8000:]}\nended early")]
+    return [case._replace(name=f"{suite}/{case.name}") for case in cases] + unfinished
 
 
 def cmocka_job(source: Path) -> Job:

@@ -127,6 +127,9 @@ class Terminal:
 
     def status(self) -> Optional[int]:
         """None while the program runs; minus the signal's number if one ended it."""
+        if self.query("pane_dead") == "1":
+            # tmux can miss a SIGCHLD while it updates utmp; another child makes it look again.
+            self.tmux("run-shell", "true")
         ended = self.tmux("display-message", "-p", "#{pane_dead_status},#{pane_dead_signal}")
         code, signal = ended.strip().split(",")
         return -int(signal) if signal else int(code) if code else None

@@ -49,6 +49,7 @@ def main(directory: str, name: str) -> None:
     sys.path.insert(0, os.path.abspath(directory))
     with open(os.environ["CGPERF_TEST_RESULTS"], "a", encoding="ascii") as results:
         unittest.defaultTestLoader.loadTestsFromName(name).run(Recorder(results))
+        print("end", file=results)
 
 
 if __name__ == "__main__":
