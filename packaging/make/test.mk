@@ -23,7 +23,7 @@ TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 test:
 	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest)
 	$(Q)$(MAKE) test-needs
-	$(Q)$(SUDO) env CI='$(CI)' XDG_CACHE_HOME='$(XDG_CACHE_HOME)' \
+	$(Q)$(SUDO) env -u MAKEFLAGS -u MAKELEVEL CI='$(CI)' XDG_CACHE_HOME='$(XDG_CACHE_HOME)' \
 		CGPERF_TEST_PROGRAM=$(TESTED_PROGRAM) tests/run $(CHOSEN)
 
 test-needs: $(TEST_NEEDS)
