@@ -8,7 +8,7 @@
 
 struct events;
 
-/* `list` is -e's argument, or NULL for the default set. Opens nothing. */
+/* `list` is -e's argument, or NULL for the default set. Opens nothing. `topology` outlives it. */
 struct events *events_parse(const char *list, const struct topology *topology, struct error *error);
 /*
  * Tries them on `cpus`, touching no other CPU. Default events that the host lacks are dropped or
@@ -20,7 +20,7 @@ int events_probe(struct events *events, const cpu_list *cpus, struct error *erro
 void events_free(struct events *events);
 
 int events_count(const struct events *events);
-/* The type, config and exclusions of an event on one CPU. False if that core type lacks it. */
+/* Sets the size, type, config and exclusions for one CPU. False if that core type lacks it. */
 bool events_encode(const struct events *events, int event, uint32_t cpu,
 		   struct perf_event_attr *attr);
 /* A bit for each event that takes a PMU counter. */
@@ -29,5 +29,5 @@ uint32_t events_hardware(const struct events *events);
 uint32_t events_filtered(const struct events *events);
 /* Fills in the events and cache_level. */
 void events_describe(const struct events *events, struct setup *setup);
-/* Raises the lasting warnings: "no_pmu", "no_cache_events". */
+/* Raises the lasting warnings: "no_pmu", "no_cache_events", "partial_events". */
 void events_warn(const struct events *events, struct sample *sample);

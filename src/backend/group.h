@@ -7,9 +7,14 @@ struct group;
 
 /*
  * Opens and enables the events in `mask` that this CPU has. Returns 0 or -errno: -EBUSY if the
- * group opened but did not get onto the PMU, -ENODEV if the CPU is offline.
+ * group opened but did not get onto the PMU, -ENODEV if the CPU is offline. If the CPU has none of
+ * them the group is empty, and its leader is -1.
  */
 int group_open(const struct events *events, uint32_t mask, uint32_t cpu, struct group **group);
+/* Whether the kernel accepts that group, as 0 or -errno. It takes no counter to find out. */
+int group_try(const struct events *events, uint32_t mask, uint32_t cpu);
+/* Enables a group that was pushed off the PMU. Returns 0, or -EBUSY if there is still no room. */
+int group_enable(struct group *group);
 /* Takes NULL. */
 void group_close(struct group *group);
 /* The events that it has. */

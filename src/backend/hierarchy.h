@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/vec.h"
@@ -31,3 +32,14 @@ bool hierarchy_is_whole(const struct hierarchy *hierarchy);
  * now be another cgroup's: in `node`'s own hierarchy, compare the inode number with its id.
  */
 int hierarchy_open(const struct hierarchy *hierarchy, const struct node *node);
+/* Whether its cgroups tell their CPU time in a file: v2, or the v1 tree that has cpuacct. */
+bool hierarchy_has_cpu_file(const hierarchy_list *mounted, const struct hierarchy *hierarchy);
+/*
+ * The tree to show. `wanted` is --hierarchy's argument and `cgroup` is CGROUP as typed; either may
+ * be NULL. With `need_cpu_file`, only a tree that has one will do.
+ */
+const struct hierarchy *hierarchy_choose(const hierarchy_list *mounted, const char *wanted,
+					 const char *cgroup, bool need_cpu_file,
+					 struct error *error);
+/* The allocated path, from the mount point, of the cgroup that holds `pid`; or NULL. */
+char *hierarchy_path_of(const struct hierarchy *hierarchy, pid_t pid, struct error *error);

@@ -6,6 +6,24 @@
 
 struct topology;
 
+enum vendor {
+	VENDOR_OTHER,
+	VENDOR_INTEL,
+	VENDOR_AMD,
+	VENDOR_ARM, /* the architecture, whoever made the chip */
+};
+
+struct pmu {
+	char *name;
+	char *directory; /* in sysfs */
+	uint32_t type;
+	bool core;     /* it has the counters of a type of core */
+	bool uncore;   /* it counts for several CPUs at once */
+	cpu_list cpus; /* empty if sysfs does not restrict it */
+};
+
+typedef VEC(struct pmu) pmu_list;
+
 /* `root` is put before /sys and /proc: "" but for fixtures. */
 struct topology *topology_new(const char *root);
 void topology_free(struct topology *topology);
@@ -14,3 +32,21 @@ void topology_possible(const struct topology *topology, cpu_list *cpus);
 void topology_online(const struct topology *topology, cpu_list *cpus);
 /* Fills in host, boot_id, kernel, cpu_model and, for those of `cpus` that are present, cpus. */
 void topology_describe(const struct topology *topology, const cpu_list *cpus, struct setup *setup);
+/* Time since boot that a hypervisor took from those of `cpus` that are online, in whole ticks. */
+uint64_t topology_steal_ns(const struct topology *topology, const cpu_list *cpus);
+/* Replaces `cpus` with those of `among` that are online. Both are sorted. */
+void topology_online_among(const struct topology *topology, const cpu_list *among, cpu_list *cpus);
+
+enum vendor topology_vendor(const struct topology *topology);
+/* The x86 family; 0 elsewhere. */
+uint32_t topology_family(const struct topology *topology);
+/* Whether the CPU says that it is a hypervisor's. Only x86 does. */
+bool topology_is_guest(const struct topology *topology);
+/* The level of the last cache; 0 if unknown. */
+uint32_t topology_last_cache(const struct topology *topology);
+/* By name. */
+const pmu_list *topology_pmus(const struct topology *topology);
+/* NULL if there is none for that CPU. */
+const struct pmu *topology_core_pmu(const struct topology *topology, uint32_t cpu);
+/* Whether a sorted list has that CPU. */
+bool cpu_list_has(const cpu_list *cpus, uint32_t cpu);

@@ -1,0 +1,39 @@
+#include "backend/cpu_times.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum {
+	FIELD_IDLE = 3,
+	FIELD_IOWAIT = 4,
+	FIELD_STEAL = 7,
+	FIELD_COUNT
+};
+
+static struct cpu_time parse_line(char *text, uint64_t tick_ns)
+{
+	const uint32_t cpu = (uint32_t)strtoul(text, &text, 10);
+	uint64_t ns[FIELD_COUNT];
+
+	for (int i = 0; i < FIELD_COUNT; i++)
+		ns[i] = strtoull(text, &text, 10) * tick_ns;
+	return (struct cpu_time){ cpu, ns[FIELD_IDLE] + ns[FIELD_IOWAIT], ns[FIELD_STEAL] };
+}
+
+void cpu_times_read(const char *root, cpu_time_list *times)
+{
+	const uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+	autofree char *path = xasprintf("%s/proc/stat", root);
+	FILE *file = fopen(path, "re");
+	char line[512];
+
+	times->len = 0;
+	if (!file)
+		return;
+	while (fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3))
+		if (line[3] != ' ')
+			vec_push(times, parse_line(line + 3, tick_ns));
+	fclose(file);
+}

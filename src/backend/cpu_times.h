@@ -1,0 +1,17 @@
+/* Each online CPU's line of /proc/stat. The figures run from boot, and move in whole ticks. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vec.h"
+
+struct cpu_time {
+	uint32_t cpu;
+	uint64_t idle_ns; /* waiting for I/O included */
+	uint64_t steal_ns;
+};
+
+typedef VEC(struct cpu_time) cpu_time_list;
+
+/* Replaces `times`, by CPU. `root` is put before /proc. It is left empty if that is unreadable. */
+void cpu_times_read(const char *root, cpu_time_list *times);
