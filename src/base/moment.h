@@ -1,0 +1,22 @@
+/*
+ * Moments in a recording as people type them: "10:15", "2:30pm UTC", "2026-03-02 10:15", ISO 8601,
+ * "+5m" or "90s" from its start, "-30s" or "5m ago" from its end, "start" and "end". A time without
+ * a zone is local. `what` names the option, for the error, which is a usage error.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Since the epoch. */
+struct period {
+	uint64_t first_ns, last_ns;
+};
+
+/* The result lies within `recording`: the minute in which that starts, say, means its start. */
+int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
+		 struct error *error);
+/* "FROM..TO". An empty side is the start or the end. */
+int moment_parse_span(const char *what, const char *text, struct period recording,
+		      struct period *span, struct error *error);

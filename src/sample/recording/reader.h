@@ -1,0 +1,43 @@
+/*
+ * Reads a recording from a file or a pipe, and nothing else of this host.
+ *
+ * - From an intact recording it yields exactly the samples that were written.
+ * - What is cut off or damaged is left out. The nearest sample then carries a warning
+ *   ("recording_cut", "recording_damaged"), and the one after a hole marks the gap and describes
+ *   the tree again.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "sample/sample.h"
+
+enum reader_result {
+	READER_FAILED = -1,
+	READER_END,
+	READER_SAMPLE,
+	READER_WAIT, /* from reader_poll() only */
+};
+
+struct reader;
+
+/* "-" is stdin. A pipe is not read yet, so its faults show later. */
+struct reader *reader_open(const char *path, struct error *error);
+/* Takes NULL. */
+void reader_close(struct reader *reader);
+/* Replaces `sample`, which is empty or valid. Waits for a pipe. */
+enum reader_result reader_next(struct reader *reader, struct sample *sample, struct error *error);
+/* The same, but returns READER_WAIT until reader_fd() has more to give. */
+enum reader_result reader_poll(struct reader *reader, struct sample *sample, struct error *error);
+int reader_fd(const struct reader *reader);
+/* Whether it is a regular file. Only then does it have a span, and can it seek. */
+bool reader_can_seek(const struct reader *reader);
+/* The start of the first interval and the end of the last, since the epoch. */
+uint64_t reader_first_ns(const struct reader *reader);
+uint64_t reader_last_ns(const struct reader *reader);
+/*
+ * The next sample is the first that ends at or after `time_ns`, or else the last. Its changes start
+ * with CHANGE_RESET and describe the whole tree.
+ */
+void reader_seek(struct reader *reader, uint64_t time_ns);
+/* What was last found cut or damaged, or NULL. A file's cut end is known from the start. */
+const char *reader_warning(const struct reader *reader);

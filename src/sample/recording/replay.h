@@ -1,0 +1,12 @@
+/*
+ * A recording as a source: SOURCE_RECORDING for a regular file, SOURCE_STREAM for a pipe. Either
+ * begins with a sample that only describes the tree.
+ */
+#pragma once
+
+#include "sample/source.h"
+
+/* "-" is stdin. */
+struct source *recording_source_open(const char *path, struct error *error);
+/* What was last found cut or damaged, or NULL: for a caller that may not reach that sample. */
+const char *recording_source_warning(const struct source *source);
