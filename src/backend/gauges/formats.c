@@ -1,0 +1,168 @@
+#include "backend/gauges/formats.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+#define IO_GAUGES (GAUGE_BIT(GAUGE_IO_READ_BYTES) | GAUGE_BIT(GAUGE_IO_WRITE_BYTES))
+
+/* v1 shows no limit as the largest whole number of pages, which depends on the page size. */
+#define V1_NO_MEMORY_LIMIT (UINT64_C(1) << 62)
+
+static void set(struct figures *figures, enum gauge gauge, uint64_t value)
+{
+	figures->found |= GAUGE_BIT(gauge);
+	figures->of[gauge].value = value;
+}
+
+/* `text` may be NULL. */
+static bool number(const char *text, uint64_t *value)
+{
+	char *end;
+
+	if (!text || *text < '0' || *text > '9')
+		return false;
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	return !errno && (!*end || *end == ' ' || *end == '\n');
+}
+
+static const char *next_line(const char *line)
+{
+	const char *end = strchrnul(line, '\n');
+
+	return *end ? end + 1 : end;
+}
+
+/* What follows `key` on this line, or NULL. */
+static const char *after(const char *line, const char *key)
+{
+	const char *at = memmem(line, strcspn(line, "\n"), key, strlen(key));
+
+	return at ? at + strlen(key) : NULL;
+}
+
+/* What follows `key` on the line that starts with it, or NULL. */
+static const char *keyed(const char *text, const char *key)
+{
+	for (const char *line = text; *line; line = next_line(line))
+		if (!strncmp(line, key, strlen(key)))
+			return line + strlen(key);
+	return NULL;
+}
+
+static void set_scaled(struct figures *figures, enum gauge gauge, const char *text, uint64_t scale)
+{
+	uint64_t value;
+
+	if (number(text, &value) && !__builtin_mul_overflow(value, scale, &value))
+		set(figures, gauge, value);
+}
+
+static void parse_number(const char *text, enum gauge gauge, struct figures *figures)
+{
+	set_scaled(figures, gauge, text, 1);
+}
+
+static void parse_memory_limit(const char *text, enum gauge gauge, struct figures *figures)
+{
+	uint64_t bytes;
+
+	if (!strcmp(text, "max"))
+		set(figures, gauge, GAUGE_UNLIMITED);
+	else if (number(text, &bytes))
+		set(figures, gauge, bytes >= V1_NO_MEMORY_LIMIT ? GAUGE_UNLIMITED : bytes);
+}
+
+/* "QUOTA PERIOD" */
+static void parse_cpu_limit(const char *text, enum gauge gauge, struct figures *figures)
+{
+	uint64_t quota, period;
+
+	if (keyed(text, "max ") || keyed(text, "-1 "))
+		set(figures, gauge, GAUGE_UNLIMITED);
+	else if (number(text, &quota) && number(after(text, " "), &period) && period &&
+		 !__builtin_mul_overflow(quota, 1000, &quota))
+		set(figures, gauge, quota / period);
+}
+
+static void parse_throttled_v2(const char *text, enum gauge gauge, struct figures *figures)
+{
+	set_scaled(figures, gauge, keyed(text, "throttled_usec "), NS_PER_US);
+}
+
+static void parse_throttled_v1(const char *text, enum gauge gauge, struct figures *figures)
+{
+	set_scaled(figures, gauge, keyed(text, "throttled_time "), 1);
+}
+
+static void parse_pressure(const char *text, enum gauge gauge, struct figures *figures)
+{
+	const char *some = keyed(text, "some ");
+
+	set_scaled(figures, gauge, some ? after(some, "total=") : NULL, NS_PER_US);
+}
+
+/* Adds up what follows `key` on each line that has it. */
+static void sum_devices(const char *text, const char *key, enum gauge gauge,
+			struct figures *figures)
+{
+	uint64_t sum = 0, bytes;
+	uint32_t devices = 0;
+
+	for (const char *line = text; *line; line = next_line(line)) {
+		const char *field = after(line, key);
+
+		if (field && (!number(field, &bytes) || __builtin_add_overflow(sum, bytes, &sum)))
+			return;
+		devices += field != NULL;
+	}
+	set(figures, gauge, sum);
+	figures->of[gauge].devices = devices;
+}
+
+/* A device is listed from its first I/O on, so an empty file is a true zero. */
+static void parse_io_v2(const char *text, enum gauge gauge, struct figures *figures)
+{
+	(void)gauge;
+	sum_devices(text, " rbytes=", GAUGE_IO_READ_BYTES, figures);
+	sum_devices(text, " wbytes=", GAUGE_IO_WRITE_BYTES, figures);
+}
+
+/* Newer kernels count here only on disks that have a throttle rule: no device is not zero. */
+static void parse_io_v1(const char *text, enum gauge gauge, struct figures *figures)
+{
+	(void)gauge;
+	if (!strstr(text, " Read "))
+		return;
+	sum_devices(text, " Read ", GAUGE_IO_READ_BYTES, figures);
+	sum_devices(text, " Write ", GAUGE_IO_WRITE_BYTES, figures);
+}
+
+#define V2(owner, name, bits, parser) \
+	.unified = true, .controller = owner, .file = name, .gauges = bits, .parse = parser
+#define V1(owner, name, bits, parser) \
+	.controller = owner, .file = name, .gauges = bits, .parse = parser
+
+const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT] = {
+	{ V2(NULL, "cpu.pressure", GAUGE_BIT(GAUGE_CPU_PRESSURE_NS), parse_pressure) },
+	{ V2(NULL, "memory.pressure", GAUGE_BIT(GAUGE_MEMORY_PRESSURE_NS), parse_pressure) },
+	{ V2(NULL, "io.pressure", GAUGE_BIT(GAUGE_IO_PRESSURE_NS), parse_pressure) },
+	{ V2("cpu", "cpu.stat", GAUGE_BIT(GAUGE_THROTTLED_NS), parse_throttled_v2) },
+	{ V2("cpu", "cpu.max", GAUGE_BIT(GAUGE_CPU_LIMIT), parse_cpu_limit) },
+	{ V2("cpu", "cpu.weight", GAUGE_BIT(GAUGE_CPU_WEIGHT), parse_number) },
+	{ V2("memory", "memory.current", GAUGE_BIT(GAUGE_MEMORY_BYTES), parse_number) },
+	{ V2("memory", "memory.max", GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES), parse_memory_limit) },
+	{ V2("blkio", "io.stat", IO_GAUGES, parse_io_v2) },
+	{ V2("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
+	{ V1("cpu", "cpu.stat", GAUGE_BIT(GAUGE_THROTTLED_NS), parse_throttled_v1) },
+	{ V1("cpu", "cpu.cfs_quota_us", GAUGE_BIT(GAUGE_CPU_LIMIT), parse_cpu_limit),
+	  .second_file = "cpu.cfs_period_us" },
+	{ V1("cpu", "cpu.shares", GAUGE_BIT(GAUGE_CPU_WEIGHT), parse_number) },
+	{ V1("memory", "memory.usage_in_bytes", GAUGE_BIT(GAUGE_MEMORY_BYTES), parse_number),
+	  .recursive = "memory.use_hierarchy" },
+	{ V1("memory", "memory.limit_in_bytes", GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES),
+	     parse_memory_limit) },
+	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_GAUGES, parse_io_v1) },
+	{ V1("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
+};
