@@ -22,6 +22,7 @@
 #include "base/file.h"
 
 enum {
+	LEAF_LINKS = 2,	    /* of a directory with no others in it */
 	TEXT_SIZE = 1 << 20 /* half for each of two files: v1's I/O figures for 3,000 disks fit */
 };
 
@@ -138,7 +139,7 @@ static bool leaves_children_out(const struct gauge_format *format, const struct 
 {
 	uint64_t recursive;
 
-	return format->recursive && place->status.st_nlink > 2 &&
+	return format->recursive && place->status.st_nlink != LEAF_LINKS &&
 	       !file_read_number(place->fd, format->recursive, &recursive) && !recursive;
 }
 

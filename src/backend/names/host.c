@@ -15,6 +15,7 @@
 enum {
 	SYSTEM_FILE_LIMIT = 4 << 20,
 	USER_FILE_LIMIT = 512 << 10,
+	USER_ALLOWANCE = 1 << 20, /* a user can make any number of cgroups, each with its file */
 	LISTING_LIMIT = 20000,
 };
 
@@ -52,6 +53,16 @@ static int open_regular(struct host_dir base, const char *path, int flags, size_
 	return fd;
 }
 
+static bool spend(struct host_dir base, size_t size)
+{
+	if (!base.spent)
+		return true;
+	if (*base.spent + size > USER_ALLOWANCE)
+		return false;
+	*base.spent += size;
+	return true;
+}
+
 char *host_read(struct host_dir base, const char *path)
 {
 	size_t size;
@@ -61,6 +72,8 @@ char *host_read(struct host_dir base, const char *path)
 	if (fd < 0)
 		return NULL;
 	close(fd);
+	if (!spend(base, size))
+		return NULL;
 	fd = open_regular(base, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, &size);
 	if (fd < 0)
 		return NULL;

@@ -12,6 +12,7 @@ struct host_dir {
 	int fd; /* may be negative: then it holds nothing */
 	/* A user decides what is below it, so links and mounts are not entered at all. */
 	bool untrusted;
+	size_t *spent; /* if not NULL, the bytes read so far against one user's allowance */
 };
 
 /* Each returns an fd, an allocation or a reference; else a negative number or NULL. */

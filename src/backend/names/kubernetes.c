@@ -59,7 +59,8 @@ static const json_t *listing(struct names *names, const struct node *node, const
 	if (!round_index(names, path, nested ? nested : "", &index))
 		return index;
 	if (nested) {
-		const struct host_dir var = { host_open_directory(names->root, nested), true };
+		const struct host_dir var = { .fd = host_open_directory(names->root, nested),
+					      .untrusted = true };
 
 		host_list(var, path, add, index);
 		if (var.fd >= 0)

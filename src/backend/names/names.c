@@ -36,6 +36,7 @@ void names_free(struct names *names)
 		return;
 	close(names->root.fd);
 	json_decref(names->round);
+	idmap_free(&names->spent, free);
 	free(names);
 }
 
@@ -47,6 +48,7 @@ bool names_apply_to(const struct node *node)
 void names_begin(struct names *names)
 {
 	json_object_clear(names->round);
+	idmap_free(&names->spent, free);
 }
 
 static struct naming *name_outside_pod(struct names *names, const struct node *node,

@@ -7,6 +7,7 @@
 struct names {
 	struct host_dir root;
 	json_t *round; /* the indexes made in this round, by key; jansson serves as a string map */
+	struct idmap spent; /* by uid, the bytes read from that user's home in this round */
 };
 
 /* Sets `index` to this round's object of that kind and key. True if it is new, and to be filled. */

@@ -61,7 +61,9 @@ char *users_owner(const struct node *node)
 struct host_dir users_open_home(struct names *names, const char *uid)
 {
 	const char *home = look_up(names, uid, PASSWD_HOME);
+	size_t *spent = idmap_obtain(&names->spent, strtoull(uid, NULL, 10), sizeof(*spent));
 
 	return (struct host_dir){ .fd = home ? host_open_directory(names->root, home) : -1,
-				  .untrusted = true };
+				  .untrusted = true,
+				  .spent = spent };
 }
