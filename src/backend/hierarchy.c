@@ -27,7 +27,11 @@ static bool open_mount(struct hierarchy *hierarchy, const char *name, const char
 		return false;
 	}
 	*hierarchy = (struct hierarchy){
-		.name = xstrdup(name), .mount = xstrdup(mount), .fd = fd, .root_id = status.st_ino
+		.name = xstrdup(name),
+		.mount = xstrdup(mount),
+		.fd = fd,
+		.root_id = status.st_ino,
+		.device = status.st_dev,
 	};
 	return true;
 }
@@ -171,4 +175,23 @@ int hierarchy_open(const struct hierarchy *hierarchy, const struct node *node)
 		close(above);
 	}
 	return fd;
+}
+
+int hierarchy_open_same(const struct hierarchy *hierarchy, const struct node *node)
+{
+	const int fd = hierarchy_open(hierarchy, node);
+	struct stat status = { 0 };
+
+	if (fd < 0 || (!fstat(fd, &status) && status.st_dev == hierarchy->device &&
+		       status.st_ino == node->id))
+		return fd;
+	close(fd);
+	return status.st_dev == hierarchy->device ? -ENOENT : -EXDEV;
+}
+
+const struct hierarchy *hierarchy_of_perf_events(const hierarchy_list *mounted)
+{
+	const struct hierarchy *own = hierarchy_find(mounted, "perf_event");
+
+	return own ? own : hierarchy_find(mounted, "unified");
 }

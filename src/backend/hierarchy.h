@@ -15,6 +15,7 @@ struct hierarchy {
 	int fd;		  /* the mount's directory */
 	uint32_t id;	  /* the kernel's number for it; 0 is v2 */
 	uint64_t root_id; /* of the cgroup at the mount point */
+	dev_t device;
 };
 
 typedef VEC(struct hierarchy) hierarchy_list;
@@ -32,6 +33,11 @@ bool hierarchy_is_whole(const struct hierarchy *hierarchy);
  * now be another cgroup's: in `node`'s own hierarchy, compare the inode number with its id.
  */
 int hierarchy_open(const struct hierarchy *hierarchy, const struct node *node);
+/* The same in `node`'s own hierarchy, checked: -ENOENT if it is gone, -EXDEV if a mount hides it.
+ */
+int hierarchy_open_same(const struct hierarchy *hierarchy, const struct node *node);
+/* The only tree in which the kernel's per-cgroup events can work; NULL if it is not mounted. */
+const struct hierarchy *hierarchy_of_perf_events(const hierarchy_list *mounted);
 /* Whether its cgroups tell their CPU time in a file: v2, or the v1 tree that has cpuacct. */
 bool hierarchy_has_cpu_file(const hierarchy_list *mounted, const struct hierarchy *hierarchy);
 /*

@@ -258,3 +258,8 @@ const pmu_list *topology_pmus(const struct topology *topology)
 {
 	return &topology->pmus;
 }
+
+const char *topology_root(const struct topology *topology)
+{
+	return topology->root;
+}

@@ -27,6 +27,7 @@ typedef VEC(struct pmu) pmu_list;
 /* `root` is put before /sys and /proc: "" but for fixtures. */
 struct topology *topology_new(const char *root);
 void topology_free(struct topology *topology);
+const char *topology_root(const struct topology *topology);
 /* Replace `cpus`. */
 void topology_possible(const struct topology *topology, cpu_list *cpus);
 void topology_online(const struct topology *topology, cpu_list *cpus);
