@@ -15,7 +15,7 @@
 struct share_options {
 	const char *socket; /* NULL: $CGPERF_SOCKET, else SHARE_DEFAULT_SOCKET */
 	bool offer;	    /* this command keeps counting, so it may be the collector */
-	bool must_offer;    /* it is there to be the collector: fail rather than count alone */
+	bool must_offer;    /* it is there to be the collector, so it is the first to take over */
 	bool allow_users;   /* collect, or fail; and show each user their own cgroup's subtree */
 	bool wants_past;    /* the background includes the collector's recent history */
 	struct setup *wish; /* from live_wish(); a reference is taken */

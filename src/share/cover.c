@@ -1,0 +1,115 @@
+#include "share/cover.h"
+
+#include <sys/stat.h>
+
+void cover_clear(struct cover *cover)
+{
+	setup_unref(cover->theirs);
+	setup_unref(cover->ours);
+	*cover = (struct cover){ 0 };
+}
+
+int cover_check_root(const struct setup *wish, const struct setup *theirs,
+		     const struct welcome *welcome, struct error *error)
+{
+	struct stat status;
+
+	if (welcome->restricted || stat(wish->mount ?: theirs->mount, &status) ||
+	    status.st_ino == welcome->root)
+		return 0;
+	return error_set(error, "sees the tree from another cgroup namespace");
+}
+
+static bool same_cpus(const struct setup *wish, const struct setup *theirs)
+{
+	if (wish->cpus.len != theirs->cpus.len)
+		return false;
+	for (size_t i = 0; i < wish->cpus.len; i++)
+		if (wish->cpus.at[i].id != theirs->cpus.at[i].id)
+			return false;
+	return true;
+}
+
+static int find_encoding(const struct setup *setup, const char *encoding)
+{
+	for (int i = 0; i < setup->event_count; i++)
+		if (!strcmp(setup->events[i].encoding, encoding))
+			return i;
+	return -1;
+}
+
+static int match(struct cover *cover, const struct setup *wish, const struct setup *theirs,
+		 struct error *error)
+{
+	if (wish->backend && strcmp(wish->backend, theirs->backend) != 0)
+		return error_set(error, "uses the %s backend, not %s", theirs->backend,
+				 wish->backend);
+	if (wish->hierarchy && strcmp(wish->hierarchy, theirs->hierarchy) != 0)
+		return error_set(error, "follows the %s hierarchy, not %s", theirs->hierarchy,
+				 wish->hierarchy);
+	if (wish->cpus.len && !same_cpus(wish, theirs))
+		return error_set(error, "counts on other CPUs");
+	for (int i = 0; i < EVENT_LIMIT; i++) {
+		const struct setup_event *event = &wish->events[i];
+
+		cover->events[i] =
+			i < wish->event_count ? find_encoding(theirs, event->encoding) : i;
+		if (cover->events[i] < 0)
+			return error_set(error, "does not count %s", event->spec);
+	}
+	return 0;
+}
+
+static struct setup *our_setup(const struct setup *wish, const struct setup *theirs)
+{
+	struct setup blend = *theirs;
+
+	blend.shared = true;
+	blend.mount = wish->mount ?: theirs->mount;
+	if (wish->event_count) {
+		blend.event_count = wish->event_count;
+		memcpy(blend.events, wish->events, sizeof(blend.events));
+		blend.cache_level = wish->cache_level;
+	}
+	return setup_copy(&blend);
+}
+
+static uint32_t project_bits(const struct cover *cover, uint32_t theirs)
+{
+	uint32_t ours = theirs & ~(uint32_t)MISSING_EVENTS;
+
+	for (int i = 0; i < cover->ours->event_count; i++)
+		ours |= (theirs >> cover->events[i] & 1) << i;
+	return ours;
+}
+
+static void project_counts(const struct cover *cover, struct counts *counts)
+{
+	uint64_t ours[EVENT_LIMIT] = { 0 };
+
+	for (int i = 0; i < cover->ours->event_count; i++)
+		ours[i] = counts->events[cover->events[i]];
+	memcpy(counts->events, ours, sizeof(ours));
+	counts->missing = project_bits(cover, counts->missing);
+}
+
+int cover_project(struct cover *cover, const struct setup *wish, struct sample *sample,
+		  struct error *error)
+{
+	if (sample->setup != cover->theirs) {
+		cover_clear(cover);
+		if (match(cover, wish, sample->setup, error))
+			return -1;
+		cover->theirs = setup_ref(sample->setup);
+		cover->ours = our_setup(wish, sample->setup);
+	}
+	setup_unref(sample->setup);
+	sample->setup = setup_ref(cover->ours);
+	sample->absent = project_bits(cover, sample->absent);
+	project_counts(cover, &sample->idle);
+	project_counts(cover, &sample->unattributed);
+	for (int table = 0; table < TABLE_COUNT; table++)
+		vec_each(account, &sample->tables[table])
+			project_counts(cover, &account->counts);
+	return 0;
+}

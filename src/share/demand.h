@@ -1,0 +1,20 @@
+/* Demands that own their string and list. All zeros is the empty one. The list is sorted. */
+#pragma once
+
+#include "sample/source.h"
+
+enum {
+	DETAILS_ROOTED = DETAIL_CPUS | DETAIL_THREADS | DETAIL_STACKS,
+	DETAILS_ALL = DETAILS_ROOTED | DETAIL_WAITS,
+};
+
+void demand_clear(struct demand *demand);
+/* Each replaces one half of `demand`. `from` is another demand, and may be anyone's. */
+void demand_copy_details(struct demand *demand, const struct demand *from);
+void demand_copy_gauges(struct demand *demand, const struct demand *from);
+void demand_copy(struct demand *demand, const struct demand *from);
+void demand_add_gauges(struct demand *demand, const struct demand *more);
+bool demand_same_event(const struct demand *a, const struct demand *b);
+bool demand_same_details(const struct demand *a, const struct demand *b);
+bool demand_same_gauges(const struct demand *a, const struct demand *b);
+bool demand_wants_reading(const struct demand *demand, const struct reading *reading);

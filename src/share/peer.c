@@ -1,0 +1,258 @@
+#include "share/peer.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+
+/* Linux 6.5. The number is the same on x86 and arm64. */
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77
+#endif
+
+static FILE *open_lines(int directory, const char *name)
+{
+	const int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	return fd < 0 ? NULL : alloc_check(fdopen(fd, "r"));
+}
+
+/* The first line, without its newline, that `matches`; allocated, or NULL. */
+static char *find_line(int directory, const char *name,
+		       bool (*matches)(const char *line, const char *wanted), const char *wanted)
+{
+	FILE *file = open_lines(directory, name);
+	char *line = NULL;
+	bool found = false;
+	size_t size = 0;
+
+	if (!file)
+		return NULL;
+	while (!found && getline(&line, &size, file) > 0) {
+		*strchrnul(line, '\n') = '\0';
+		found = matches(line, wanted);
+	}
+	fclose(file);
+	if (found)
+		return line;
+	free(line);
+	return NULL;
+}
+
+static bool starts_with(const char *line, const char *wanted)
+{
+	return !strncmp(line, wanted, strlen(wanted));
+}
+
+static bool equals(const char *line, const char *wanted)
+{
+	return !strcmp(line, wanted);
+}
+
+static bool may_count(int process)
+{
+	autofree char *line = find_line(process, "status", starts_with, "CapEff:");
+	const uint64_t enough = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
+
+	return line && (strtoull(line + strlen("CapEff:"), NULL, 16) & enough);
+}
+
+/* Unlike ns/user, the map can be read without the right to trace the process. */
+static bool shares_user_namespace(int process)
+{
+	char theirs[4096], ours[4096];
+	const int their_result = file_read(process, "uid_map", theirs, sizeof(theirs));
+	const int our_result = file_read(AT_FDCWD, "/proc/self/uid_map", ours, sizeof(ours));
+
+	if (our_result == -ENOENT) /* a kernel without user namespaces */
+		return true;
+	return !their_result && !our_result && !strcmp(theirs, ours);
+}
+
+static bool has_uid(int process, uid_t uid)
+{
+	autofree char *line = find_line(process, "status", starts_with, "Uid:");
+	char *effective;
+
+	if (!line)
+		return false;
+	(void)strtoul(line + strlen("Uid:"), &effective, 10);
+	return strtoul(effective, NULL, 10) == uid;
+}
+
+/* If the process that connected lives now, its number was its own when /proc/PID was opened. */
+static bool connector_lives(int connection)
+{
+	struct pollfd exited = { .events = POLLIN };
+	socklen_t size = sizeof(exited.fd);
+
+	if (getsockopt(connection, SOL_SOCKET, SO_PEERPIDFD, &exited.fd, &size))
+		return errno == ENOPROTOOPT;
+	const bool lives = !poll(&exited, 1, 0);
+
+	close(exited.fd);
+	return lives;
+}
+
+static bool proc_has_our_numbers(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+static int read_credentials(int connection, struct ucred *credentials)
+{
+	socklen_t size = sizeof(*credentials);
+
+	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, credentials, &size);
+}
+
+int peer_identify(struct peer *peer, int connection, struct error *error)
+{
+	struct ucred credentials;
+
+	*peer = (struct peer){ .process = -1 };
+	if (read_credentials(connection, &credentials) || credentials.pid <= 0 ||
+	    !proc_has_our_numbers())
+		return error_set(error, "the collector cannot see its process; "
+					"run the collector in the host's PID namespace");
+	autofree char *path = xasprintf("/proc/%d", credentials.pid);
+
+	peer->uid = credentials.uid;
+	peer->pid = credentials.pid;
+	peer->process = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (peer->process < 0 || !connector_lives(connection) || !has_uid(peer->process, peer->uid))
+		return error_set(error, "the process that connected is gone or hidden");
+	peer->privileged =
+		!peer->uid && may_count(peer->process) && shares_user_namespace(peer->process);
+	return 0;
+}
+
+/* A line is NUMBER:CONTROLLER,...:PATH. */
+static bool is_line_of(const char *line, const char *hierarchy)
+{
+	const char *colon = strchr(line, ':');
+
+	if (!strcmp(hierarchy, "unified"))
+		return starts_with(line, "0::");
+	if (!colon || !strchr(colon + 1, ':'))
+		return false;
+	autofree char *list = xstrndup(colon + 1, strcspn(colon + 1, ":"));
+	autofree char *named = xasprintf("name=%s", hierarchy);
+	word_list controllers = parse_words(list);
+	bool found = false;
+
+	vec_each(controller, &controllers)
+		found |= equals(*controller, hierarchy) || equals(*controller, named);
+	parse_words_free(&controllers);
+	return found;
+}
+
+/* The kernel writes it as seen from the reader's cgroup namespace, whatever the peer's is. */
+static char *read_path(const struct peer *peer, const struct setup *setup)
+{
+	autofree char *line = find_line(peer->process, "cgroup", is_line_of, setup->hierarchy);
+
+	return line ? xstrdup(strchr(strchr(line, ':') + 1, ':') + 1) : NULL;
+}
+
+/*
+ * The path can lead to another cgroup: the mount may show only a subtree, and the kernel appends
+ * " (deleted)" to some. Only a directory that lists the peer is believed.
+ */
+static uint64_t confirmed_id(const struct peer *peer, const struct setup *setup)
+{
+	autofree char *path = xasprintf("%s%s", setup->mount, peer->path);
+	autofree char *pid = xasprintf("%d", peer->pid);
+	const int directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status, mount;
+
+	if (directory < 0)
+		return 0;
+	const bool inside = !fstat(directory, &status) && !stat(setup->mount, &mount) &&
+			    status.st_dev == mount.st_dev;
+	const char *tasks = equals(setup->hierarchy, "unified") ? "cgroup.threads" : "tasks";
+	autofree char *listed = inside ? find_line(directory, tasks, equals, pid) : NULL;
+
+	close(directory);
+	return listed ? status.st_ino : 0;
+}
+
+int peer_locate(struct peer *peer, const struct setup *setup, struct error *error)
+{
+	peer->path = read_path(peer, setup);
+	if (peer->path && equals(peer->path, "/"))
+		return error_set(error, "it is in the top cgroup, which holds everyone's; "
+					"run it in a cgroup of its own, or as root");
+	if (peer->path && !starts_with(peer->path, "/../") && !equals(peer->path, "/.."))
+		peer->cgroup = confirmed_id(peer, setup);
+	if (!peer->cgroup || !peer_stays(peer, setup))
+		return error_set(error, "its cgroup is outside the collector's tree");
+	for (const char *byte = peer->path; byte && *byte; byte++)
+		peer->depth += *byte == '/';
+	return 0;
+}
+
+bool peer_stays(const struct peer *peer, const struct setup *setup)
+{
+	autofree char *path = read_path(peer, setup);
+
+	return path && peer->path && equals(path, peer->path);
+}
+
+void peer_clear(struct peer *peer)
+{
+	if (peer->process >= 0)
+		close(peer->process);
+	free(peer->path);
+	*peer = (struct peer){ .process = -1 };
+}
+
+bool peer_self_is_privileged(void)
+{
+	const int process = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (process < 0)
+		return false;
+	const bool privileged = !geteuid() && may_count(process);
+
+	close(process);
+	return privileged;
+}
+
+static bool every_uid_has_a_number(void)
+{
+	char map[4096];
+
+	return file_read(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) ||
+	       strstr(map, " 4294967295");
+}
+
+/*
+ * In a container with its own user and PID namespaces, the host's root has no number. There the
+ * collector is whoever, outside the container, listens on the socket that was mounted into it.
+ */
+static bool is_outside_container(const struct ucred *credentials)
+{
+	uint64_t unmapped;
+
+	return !credentials->pid && !every_uid_has_a_number() &&
+	       !file_read_number(AT_FDCWD, "/proc/sys/kernel/overflowuid", &unmapped) &&
+	       credentials->uid == unmapped;
+}
+
+bool peer_is_trusted(int connection)
+{
+	struct ucred credentials;
+
+	return !read_credentials(connection, &credentials) &&
+	       (!credentials.uid || is_outside_container(&credentials));
+}

@@ -1,0 +1,35 @@
+/*
+ * Who is at the other end of a socket, by the kernel's account and never by their own.
+ *
+ * Privileged means uid 0 in this user namespace, with CAP_PERFMON or CAP_SYS_ADMIN. So the root of
+ * an ordinary container is a user like any other.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "sample/setup.h"
+
+struct peer {
+	uid_t uid;
+	pid_t pid;
+	int process; /* /proc/PID, which stays that process's even if the number is reused */
+	bool privileged;
+	/* From peer_locate(). */
+	char *path;
+	uint64_t cgroup;
+	uint32_t depth;
+};
+
+/* Errors are told to the peer, so they name nothing. Call peer_clear() even after one. */
+int peer_identify(struct peer *peer, int connection, struct error *error);
+/* Finds its cgroup in the setup's tree. Fails for the top one, which holds every tenant. */
+int peer_locate(struct peer *peer, const struct setup *setup, struct error *error);
+/* Whether it is still alive, and where it was found. */
+bool peer_stays(const struct peer *peer, const struct setup *setup);
+void peer_clear(struct peer *peer);
+
+bool peer_self_is_privileged(void);
+/* Whether a viewer may believe whoever listens at the other end. */
+bool peer_is_trusted(int connection);

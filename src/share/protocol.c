@@ -1,0 +1,208 @@
+#include "share/protocol.h"
+
+#include "share/demand.h"
+
+static const char *const request_names[] = {
+	[REQUEST_START] = "start",
+	[REQUEST_SAMPLE] = "sample",
+	[REQUEST_DEMAND] = "demand",
+};
+
+static const char *const message_names[] = {
+	[MESSAGE_REFUSAL] = "refusal",
+	[MESSAGE_WELCOME] = "welcome",
+	[MESSAGE_BACKGROUND] = "background",
+	[MESSAGE_READY] = "ready",
+	[MESSAGE_PART] = "part",
+	[MESSAGE_ANSWER] = "answer",
+};
+
+/* Takes the object, which may be NULL. */
+static char *print(json_t *object, const char *key, const char *kind)
+{
+	struct error error;
+
+	if (!object)
+		return NULL;
+	json_object_set_new(object, key, json_string(kind));
+	char *line = codec_print(object, &error);
+
+	json_decref(object);
+	return line;
+}
+
+static int find_name(const json_t *value, const char *const *names, size_t count)
+{
+	for (size_t i = 0; json_is_string(value) && i < count; i++)
+		if (json_string_length(value) == strlen(names[i]) &&
+		    !strcmp(json_string_value(value), names[i]))
+			return (int)i;
+	return -1;
+}
+
+static void put_demand(json_t *object, const struct demand *demand, size_t gauged_limit)
+{
+	json_t *gauged = alloc_check(json_array());
+
+	for (size_t i = 0; i < demand->gauged.len && i < gauged_limit; i++)
+		json_array_append_new(gauged, codec_number(demand->gauged.at[i]));
+	json_object_set_new(object, "details", codec_number(demand->details));
+	json_object_set_new(object, "root", codec_number(demand->detail_root));
+	json_object_set_new(object, "stack_event", codec_text(demand->stack_event));
+	json_object_set_new(object, "gauges", codec_number(demand->gauges));
+	json_object_set_new(object, "gauged", gauged);
+}
+
+char *request_print(const struct request *request, size_t gauged_limit)
+{
+	json_t *object = alloc_check(json_object());
+
+	if (request->kind == REQUEST_START)
+		json_object_set_new(object, "past", json_boolean(request->past));
+	if (request->kind == REQUEST_DEMAND)
+		put_demand(object, &request->demand, gauged_limit);
+	return alloc_check(print(object, "ask", request_names[request->kind]));
+}
+
+/* A member that is left out is 0. */
+static bool read_number(const json_t *object, const char *key, uint64_t *number)
+{
+	const json_t *value = json_object_get(object, key);
+
+	*number = 0;
+	return !value || codec_read_number(value, number);
+}
+
+static bool read_ids(const json_t *array, size_t limit, id_list *ids)
+{
+	if (array && (!json_is_array(array) || json_array_size(array) > limit))
+		return false;
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (!codec_read_number(json_array_get(array, i), vec_add(ids)))
+			return false;
+	return true;
+}
+
+static bool read_demand(const json_t *object, size_t gauged_limit, struct demand *demand)
+{
+	const json_t *event = json_object_get(object, "stack_event");
+	uint64_t details, gauges;
+
+	if (!read_number(object, "details", &details) || !read_number(object, "gauges", &gauges) ||
+	    !read_number(object, "root", &demand->detail_root))
+		return false;
+	demand->details = details & DETAILS_ALL;
+	demand->gauges = gauges & (GAUGE_BIT(GAUGE_COUNT) - 1);
+	if (event && !json_is_null(event)) {
+		demand->stack_event = codec_read_text(event, STACK_EVENT_LIMIT);
+		if (!demand->stack_event)
+			return false;
+	}
+	return read_ids(json_object_get(object, "gauged"), gauged_limit, &demand->gauged);
+}
+
+static int read_request(const json_t *object, size_t gauged_limit, struct request *request,
+			struct error *error)
+{
+	const int kind =
+		find_name(json_object_get(object, "ask"), request_names, ARRAY_SIZE(request_names));
+
+	if (kind < 0)
+		return error_set(error, "the request is of no known kind");
+	request->kind = (enum request_kind)kind;
+	request->past = json_is_true(json_object_get(object, "past"));
+	if (kind != REQUEST_DEMAND || read_demand(object, gauged_limit, &request->demand))
+		return 0;
+	demand_clear(&request->demand);
+	return error_set(error, "the demand is malformed, or lists more than %zu cgroups",
+			 gauged_limit);
+}
+
+int request_parse(const char *line, size_t length, size_t gauged_limit, struct request *request,
+		  struct error *error)
+{
+	json_t *object = codec_parse(line, length, error);
+
+	*request = (struct request){ 0 };
+	if (!object)
+		return -1;
+	const int result = read_request(object, gauged_limit, request, error);
+
+	json_decref(object);
+	return result;
+}
+
+char *message_print(struct encoder *encoder, enum message_kind kind, const struct sample *sample)
+{
+	struct error error;
+
+	return print(encoder_object(encoder, sample, &error), "share", message_names[kind]);
+}
+
+char *message_print_welcome(struct encoder *encoder, struct setup *setup,
+			    const struct welcome *welcome)
+{
+	struct error error;
+	json_t *object = encoder_object(encoder, &(struct sample){ .setup = setup }, &error);
+
+	if (!object)
+		return NULL;
+	json_object_set_new(object, "protocol", codec_number(PROTOCOL_VERSION));
+	json_object_set_new(object, "root", codec_number(welcome->root));
+	json_object_set_new(object, "restricted", json_boolean(welcome->restricted));
+	return print(object, "share", message_names[MESSAGE_WELCOME]);
+}
+
+char *message_print_refusal(const char *reason)
+{
+	json_t *object = alloc_check(json_object());
+
+	json_object_set_new(object, "reason", codec_text(reason));
+	return alloc_check(print(object, "share", message_names[MESSAGE_REFUSAL]));
+}
+
+static int read_refusal(const json_t *object, struct error *error)
+{
+	autofree char *reason =
+		codec_read_text(json_object_get(object, "reason"), CODEC_TEXT_LIMIT);
+
+	return error_set(error, "refuses this viewer: %s", reason ?: "it gives no reason");
+}
+
+static bool read_welcome(const json_t *object, struct welcome *welcome)
+{
+	uint64_t version;
+
+	welcome->restricted = json_is_true(json_object_get(object, "restricted"));
+	return read_number(object, "protocol", &version) && version == PROTOCOL_VERSION &&
+	       read_number(object, "root", &welcome->root);
+}
+
+static int read_message(struct decoder *decoder, json_t *object, struct message *message,
+			struct error *error)
+{
+	const int kind = find_name(json_object_get(object, "share"), message_names,
+				   ARRAY_SIZE(message_names));
+
+	if (kind == MESSAGE_REFUSAL)
+		return read_refusal(object, error);
+	if (kind < 0 || (kind == MESSAGE_WELCOME && !read_welcome(object, &message->welcome)))
+		return error_set(error, "speaks another protocol; run one version of cgperf");
+	message->kind = (enum message_kind)kind;
+	if (decoder_object(decoder, object, &message->sample, error))
+		return error_set(error, "sent a bad sample: %s", error->message);
+	return 0;
+}
+
+int message_parse(struct decoder *decoder, const char *line, size_t length, struct message *message,
+		  struct error *error)
+{
+	json_t *object = codec_parse(line, length, error);
+
+	if (!object)
+		return error_set(error, "sent a bad message: %s", error->message);
+	const int result = read_message(decoder, object, message, error);
+
+	json_decref(object);
+	return result;
+}

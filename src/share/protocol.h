@@ -1,0 +1,63 @@
+/*
+ * What a viewer and a collector say to each other: a JSON object a line, as docs/sharing.md
+ * describes. The collector speaks first. Its messages are samples in the recording's encoding, with
+ * one more member that says what each is.
+ */
+#pragma once
+
+#include "sample/codec.h"
+#include "sample/source.h"
+
+enum {
+	PROTOCOL_VERSION = 1,
+	ROOT_GAUGED_LIMIT = 100000, /* cgroups whose files one viewer has read */
+	USER_GAUGED_LIMIT = 256,
+	STACK_EVENT_LIMIT = 1024, /* bytes */
+};
+
+enum request_kind {
+	REQUEST_START,
+	REQUEST_SAMPLE,
+	REQUEST_DEMAND,
+};
+
+struct request {
+	enum request_kind kind;
+	bool past;	      /* REQUEST_START */
+	struct demand demand; /* REQUEST_DEMAND */
+};
+
+/* An allocated line that ends in '\n'. Gauged cgroups past the limit are left out. */
+char *request_print(const struct request *request, size_t gauged_limit);
+/* The line is untrusted. After success, the caller owns the demand: see demand_clear(). */
+int request_parse(const char *line, size_t length, size_t gauged_limit, struct request *request,
+		  struct error *error);
+
+enum message_kind {
+	MESSAGE_REFUSAL,    /* has no sample, and is the last */
+	MESSAGE_WELCOME,    /* its sample holds only the setup */
+	MESSAGE_BACKGROUND, /* the tree, or some of the past */
+	MESSAGE_READY,	    /* the last of the background */
+	MESSAGE_PART,	    /* the start of the next answer, sent early because it grew large */
+	MESSAGE_ANSWER,
+};
+
+struct welcome {
+	uint64_t root;	 /* the id of the first cgroup in the tree that this viewer gets */
+	bool restricted; /* that is the viewer's own cgroup */
+};
+
+struct message {
+	enum message_kind kind;
+	struct welcome welcome;
+	struct sample sample;
+};
+
+/* These return an allocated line, or NULL if the sample is past the encoding's limits. */
+char *message_print(struct encoder *encoder, enum message_kind kind, const struct sample *sample);
+char *message_print_welcome(struct encoder *encoder, struct setup *setup,
+			    const struct welcome *welcome);
+char *message_print_refusal(const char *reason);
+/* Replaces `message`, which is all zeros or valid. A refusal fails with its reason. */
+int message_parse(struct decoder *decoder, const char *line, size_t length, struct message *message,
+		  struct error *error);

@@ -1,0 +1,47 @@
+/*
+ * One consumer of the collector's samples: what it demands, and the sum that it has yet to be
+ * given. That sum holds only what this consumer demanded and may see, whatever the others demand.
+ */
+#pragma once
+
+#include "sample/tree.h"
+#include "share/scope.h"
+
+enum rank {
+	RANK_OWN, /* the collector's own command */
+	RANK_ROOT,
+	RANK_USER,
+	RANK_COUNT,
+};
+
+/* The details for one of the collector's intervals. */
+struct focus {
+	struct demand demand;
+	bool outvoted; /* stacks are being taken with another event than this seat's */
+};
+
+struct seat {
+	enum rank rank;
+	struct scope *scope; /* owned; NULL unless it is a user's */
+	/* `pending` has grown. If `answered`, it ends where a request asked, and must be taken. */
+	void (*notify)(struct seat *seat, bool answered);
+	struct sample pending;
+	struct demand wanted;
+	struct focus running, next; /* they differ only while the local source owes a sample */
+	uint32_t requests;	    /* that no interval has been ended for yet */
+	bool answering;		    /* the sample that the local source owes answers one */
+	uint64_t due_ns;	    /* no request of its own is served sooner */
+};
+
+typedef VEC(struct seat *) seat_list;
+
+void seat_clear(struct seat *seat);
+/* Adds its share of one interval to `pending`. `tree` already has the sample's changes. */
+void seat_take(struct seat *seat, const struct sample *sample, const struct tree *tree);
+/* Replaces the sample with what the seat may see of it. */
+void seat_restrict(struct seat *seat, struct sample *sample);
+/*
+ * Replaces the details of `united` with those that serve every seat's `next`, and marks the seats
+ * that lose. Its stack event stays for as long as any seat wants it.
+ */
+void seats_unite(const seat_list *seats, const struct tree *tree, struct demand *united);

@@ -1,0 +1,350 @@
+/*
+ * Keeps one run of samples going while the part underneath changes. Whatever that part yields is
+ * queued, and handed on from an event of this file's own: the consumer never runs inside the part,
+ * so it can always be replaced.
+ */
+#include "share/share.h"
+
+#include <event2/event.h>
+
+#include "share/demand.h"
+#include "share/part.h"
+#include "share/viewer.h"
+
+#define REVIEW_NS (2 * NS_PER_S)
+
+enum {
+	/* Connections in a row that end before their first answer. */
+	FAILURE_LIMIT = 3
+};
+
+enum news_kind {
+	NEWS_SAMPLE,
+	NEWS_READY,
+	NEWS_END,
+};
+
+struct news {
+	enum news_kind kind;
+	struct sample sample;
+};
+
+struct share {
+	struct source source;
+	struct share_options options;
+	struct part part;
+	struct event_base *loop;
+	struct sink input, *output;
+	struct event *post, *restart, *review;
+	VEC(struct news) queue;
+	size_t posted;
+	struct demand demand;
+	uint32_t owed; /* requests whose answers are not yet queued */
+	bool ready;    /* the consumer's ready() has been queued */
+	bool flowing;  /* the part is ready, and has been given every request */
+	bool priming;  /* the part's next sample only starts an interval with the details */
+	bool ended;
+	struct sample bridge; /* the gap and the new tree, which go before the next sample */
+	struct setup *setup;  /* of the last sample queued */
+	uint64_t root;
+	uint32_t failures;
+	struct error error; /* why the viewer, or this source, ended */
+};
+
+static struct share *share_of(struct source *source)
+{
+	return container_of(source, struct share, source);
+}
+
+static void start_timer(struct event *timer, uint64_t wait_ns)
+{
+	const struct timeval wait = clock_timeval(wait_ns);
+
+	evtimer_add(timer, &wait);
+}
+
+static void on_post(evutil_socket_t fd, short what, void *pointer)
+{
+	struct share *share = pointer;
+	struct news news = share->queue.at[share->posted++];
+
+	(void)fd, (void)what;
+	if (share->posted < share->queue.len)
+		event_active(share->post, 0, 0);
+	else
+		share->posted = share->queue.len = 0;
+	if (news.kind == NEWS_SAMPLE)
+		share->output->sample(share->output, &news.sample);
+	else if (news.kind == NEWS_READY)
+		share->output->ready(share->output);
+	else
+		share->output->end(share->output, &share->error);
+	sample_clear(&news.sample);
+}
+
+static struct sample *enqueue(struct share *share, enum news_kind kind)
+{
+	struct news *news = vec_add(&share->queue);
+
+	news->kind = kind;
+	event_active(share->post, 0, 0);
+	return &news->sample;
+}
+
+/* `error` has been set. */
+static void fail(struct share *share)
+{
+	if (!share->ended)
+		enqueue(share, NEWS_END);
+	share->ended = true;
+	share->flowing = false;
+}
+
+static uint64_t described_root(const struct sample *sample)
+{
+	vec_each(change, &sample->changes)
+		if (change->kind == CHANGE_PUT && !change->parent)
+			return change->id;
+	return 0;
+}
+
+/* A tree has one root for good, unless the setup says that it starts afresh. */
+static bool keeps_root(struct share *share, const struct sample *sample)
+{
+	const uint64_t root = described_root(sample);
+
+	if (root && share->root && root != share->root &&
+	    setup_compatible(share->setup, sample->setup))
+		return false;
+	share->root = root ?: share->root;
+	setup_unref(share->setup);
+	share->setup = setup_ref(sample->setup);
+	return true;
+}
+
+static void forward(struct share *share, const struct sample *sample)
+{
+	sample_add(&share->bridge, sample);
+	if (!keeps_root(share, &share->bridge)) {
+		error_set(&share->error, "the cgroup that this process may see has changed; "
+					 "start cgperf again");
+		fail(share);
+		return;
+	}
+	if (share->part.why_alone)
+		sample_warn(&share->bridge, "not_shared", "%s", share->part.why_alone);
+	*enqueue(share, NEWS_SAMPLE) = share->bridge;
+	share->bridge = (struct sample){ 0 };
+}
+
+static void pass_demand(struct share *share)
+{
+	struct source *source = share->part.source;
+
+	if (source && source->ops->demand)
+		source->ops->demand(source, &share->demand);
+}
+
+static void on_sample(struct sink *sink, const struct sample *sample)
+{
+	struct share *share = container_of(sink, struct share, input);
+
+	if (share->ended)
+		return;
+	if (!share->ready) {
+		forward(share, sample);
+	} else if (!share->flowing || share->priming) {
+		vec_each(change, &sample->changes)
+			sample_change(&share->bridge, change);
+		share->priming = false;
+	} else {
+		share->owed--;
+		share->failures = 0;
+		forward(share, sample);
+	}
+}
+
+/* After a change of part, the details go on without waiting for the consumer's next request. */
+static void on_ready(struct sink *sink)
+{
+	struct share *share = container_of(sink, struct share, input);
+	struct source *source = share->part.source;
+
+	if (share->ended || part_confirm(&share->part, &share->options, &share->error)) {
+		fail(share);
+		return;
+	}
+	share->priming = share->ready && share->demand.details;
+	if (!share->ready)
+		enqueue(share, NEWS_READY);
+	share->ready = share->flowing = true;
+	for (uint32_t i = 0; i < share->owed + share->priming; i++)
+		source->ops->request(source);
+	if (share->part.kind == PART_CANDIDATE)
+		start_timer(share->review, REVIEW_NS);
+}
+
+/* Those who would be the better collector get a head start. */
+static uint64_t restart_delay_ns(const struct share_options *options)
+{
+	if (options->must_offer)
+		return 0;
+	return (part_may_collect(options) ? 20 : 100) * NS_PER_MS;
+}
+
+static void on_end(struct sink *sink, const struct error *error)
+{
+	struct share *share = container_of(sink, struct share, input);
+
+	if (share->ended)
+		return;
+	error_set(&share->error, "%s", error ? error->message : "the counters have stopped");
+	if (share->part.kind != PART_VIEWER) {
+		share->error.status = error ? error->status : STATUS_FAILED;
+		fail(share);
+		return;
+	}
+	share->flowing = false;
+	share->failures++;
+	start_timer(share->restart, restart_delay_ns(&share->options));
+}
+
+static void start_part(struct share *share)
+{
+	share->flowing = share->priming = false;
+	sample_clear(&share->bridge);
+	if (share->setup) {
+		share->bridge.gap = true;
+		sample_change(&share->bridge, &(struct change){ .kind = CHANGE_RESET });
+	}
+	share->part.source->ops->start(share->part.source, share->loop, &share->input);
+	pass_demand(share);
+}
+
+static void on_restart(evutil_socket_t fd, short what, void *pointer)
+{
+	struct share *share = pointer;
+	const bool hung = share->part.kind == PART_VIEWER && viewer_gave_up(share->part.source);
+	struct part *part = &share->part;
+	int result;
+
+	(void)fd, (void)what;
+	part_clear(part);
+	share->options.wants_past &= !share->setup;
+	if (hung || share->failures >= FAILURE_LIMIT) {
+		result = part_secede(part, &share->options, share->error.message, &share->error);
+		part->after_hang = hung;
+	} else {
+		result = part_choose(part, &share->options, &share->error);
+	}
+	if (result)
+		fail(share);
+	else
+		start_part(share);
+}
+
+static void on_review(evutil_socket_t fd, short what, void *pointer)
+{
+	struct share *share = pointer;
+
+	(void)fd, (void)what;
+	if (share->ended || share->part.kind != PART_CANDIDATE)
+		return;
+	if (share->part.after_hang && part_rejoin(&share->part, &share->options)) {
+		start_part(share);
+		return;
+	}
+	part_claim(&share->part, &share->options);
+	start_timer(share->review, REVIEW_NS);
+}
+
+static void share_start(struct source *source, struct event_base *loop, struct sink *sink)
+{
+	struct share *share = share_of(source);
+
+	share->loop = loop;
+	share->output = sink;
+	share->post = alloc_check(event_new(loop, -1, 0, on_post, share));
+	share->restart = alloc_check(evtimer_new(loop, on_restart, share));
+	share->review = alloc_check(evtimer_new(loop, on_review, share));
+	start_part(share);
+}
+
+static void share_request(struct source *source)
+{
+	struct share *share = share_of(source);
+
+	share->owed++;
+	if (share->flowing)
+		share->part.source->ops->request(share->part.source);
+}
+
+static void share_demand(struct source *source, const struct demand *demand)
+{
+	struct share *share = share_of(source);
+
+	demand_copy(&share->demand, demand);
+	if (share->loop)
+		pass_demand(share);
+}
+
+static void share_pause(struct source *source, bool paused)
+{
+	struct share *share = share_of(source);
+
+	if (!share->loop || share->ended)
+		return;
+	if (paused) {
+		share->flowing = false;
+		share->failures = 0;
+		evtimer_del(share->restart);
+		part_clear(&share->part);
+	} else if (share->part.kind == PART_NONE) {
+		start_timer(share->restart, 0);
+	}
+}
+
+static void share_free(struct source *source)
+{
+	struct share *share = share_of(source);
+
+	part_clear(&share->part);
+	if (share->loop) {
+		event_free(share->post);
+		event_free(share->restart);
+		event_free(share->review);
+	}
+	for (size_t i = share->posted; i < share->queue.len; i++)
+		sample_clear(&share->queue.at[i].sample);
+	vec_free(&share->queue);
+	demand_clear(&share->demand);
+	sample_clear(&share->bridge);
+	setup_unref(share->setup);
+	setup_unref(share->options.wish);
+	free((char *)share->options.socket);
+	free(share);
+}
+
+static const struct source_ops share_ops = {
+	.start = share_start,
+	.request = share_request,
+	.demand = share_demand,
+	.pause = share_pause,
+	.free = share_free,
+};
+
+struct source *share_open(const struct share_options *options, struct error *error)
+{
+	const char *path = options->socket ?: getenv("CGPERF_SOCKET");
+	struct share *share = xcalloc(1, sizeof(*share));
+
+	share->source = (struct source){ .ops = &share_ops, .kind = SOURCE_LIVE };
+	share->input = (struct sink){ on_sample, on_ready, on_end };
+	share->options = *options;
+	share->options.socket = xstrdup(path && *path ? path : SHARE_DEFAULT_SOCKET);
+	setup_ref(options->wish);
+	if (!part_choose(&share->part, &share->options, error))
+		return &share->source;
+	share_free(&share->source);
+	return NULL;
+}

@@ -1,0 +1,277 @@
+#include "share/viewer.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <poll.h>
+
+#include "share/cover.h"
+#include "share/demand.h"
+#include "share/meeting.h"
+#include "share/peer.h"
+#include "share/wire.h"
+
+/* Scrolling changes the demand at each key. Those within this time are sent as one. */
+#define DEMAND_DELAY_NS (50 * NS_PER_MS)
+
+struct viewer {
+	struct source source;
+	struct sink *sink;
+	struct wire wire;
+	struct decoder *decoder;
+	struct setup *wish;
+	struct cover cover;
+	struct message message;
+	struct sample parts;
+	struct demand wanted, sent;
+	struct event *readable, *writable, *demand_timer;
+	uint32_t owed; /* answers, counting ready() as one */
+	bool wants_past, ended, gave_up;
+};
+
+static struct viewer *viewer_of(const struct source *source)
+{
+	return container_of(source, struct viewer, source);
+}
+
+static int hung(struct error *error)
+{
+	return error_set(error, "does not answer; it may be stopped");
+}
+
+/* 1 if `message` is now the next one, 0 if none has come whole, or -1. */
+static int next_message(struct viewer *viewer, struct error *error)
+{
+	size_t length;
+	const char *line = wire_line(&viewer->wire, &length);
+
+	if (!line)
+		return length > CODEC_LINE_LIMIT ? error_set(error, "sent an endless line") : 0;
+	if (message_parse(viewer->decoder, line, length, &viewer->message, error) ||
+	    cover_project(&viewer->cover, viewer->wish, &viewer->message.sample, error))
+		return -1;
+	return 1;
+}
+
+static void expect(struct viewer *viewer)
+{
+	const struct timeval patience = clock_timeval(VIEWER_PATIENCE_NS);
+
+	if (!viewer->ended)
+		event_add(viewer->readable, viewer->owed ? &patience : NULL);
+}
+
+static void end(struct viewer *viewer, const struct error *error)
+{
+	viewer->ended = true;
+	event_del(viewer->writable);
+	event_del(viewer->demand_timer);
+	viewer->sink->end(viewer->sink, error);
+}
+
+static int deliver(struct viewer *viewer, struct error *error)
+{
+	const enum message_kind kind = viewer->message.kind;
+	const struct sample *sample = &viewer->message.sample;
+
+	if (kind == MESSAGE_WELCOME || (kind != MESSAGE_PART && !viewer->owed))
+		return error_set(error, "spoke out of turn");
+	if (kind == MESSAGE_PART || viewer->parts.setup) {
+		sample_add(&viewer->parts, sample);
+		sample = &viewer->parts;
+	}
+	if (kind == MESSAGE_PART)
+		return 0;
+	viewer->owed -= kind != MESSAGE_BACKGROUND;
+	viewer->sink->sample(viewer->sink, sample);
+	sample_clear(&viewer->parts);
+	if (kind == MESSAGE_READY)
+		viewer->sink->ready(viewer->sink);
+	return 0;
+}
+
+static int receive(struct viewer *viewer, struct error *error)
+{
+	int result;
+
+	if (!wire_receive(&viewer->wire))
+		return error_set(error, "closed the connection");
+	while ((result = next_message(viewer, error)) > 0)
+		if (deliver(viewer, error))
+			return -1;
+	return result;
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *pointer)
+{
+	struct viewer *viewer = pointer;
+	struct error error;
+
+	/* The time also runs out when it is this process that was stopped. */
+	viewer->gave_up = what == EV_TIMEOUT && !poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0);
+	if (viewer->gave_up ? hung(&error) : receive(viewer, &error))
+		end(viewer, &error);
+	else
+		expect(viewer);
+}
+
+/* A failure needs no handling here: the socket then reads as closed. */
+static void on_writable(evutil_socket_t fd, short what, void *pointer)
+{
+	struct viewer *viewer = pointer;
+
+	(void)fd, (void)what;
+	if (wire_flush(&viewer->wire) && wire_unsent(&viewer->wire))
+		event_add(viewer->writable, NULL);
+}
+
+static void send_request(struct viewer *viewer, const struct request *request)
+{
+	const bool restricted = viewer->message.welcome.restricted;
+	autofree char *line =
+		request_print(request, restricted ? USER_GAUGED_LIMIT : ROOT_GAUGED_LIMIT);
+
+	if (viewer->ended)
+		return;
+	wire_queue(&viewer->wire, line);
+	on_writable(viewer->wire.fd, EV_WRITE, viewer);
+	if (request->kind != REQUEST_DEMAND && !viewer->owed++)
+		expect(viewer);
+}
+
+static void send_demand(evutil_socket_t fd, short what, void *pointer)
+{
+	struct viewer *viewer = pointer;
+
+	(void)fd, (void)what;
+	if (demand_same_details(&viewer->wanted, &viewer->sent) &&
+	    demand_same_gauges(&viewer->wanted, &viewer->sent))
+		return;
+	demand_copy(&viewer->sent, &viewer->wanted);
+	send_request(viewer, &(struct request){ REQUEST_DEMAND, .demand = viewer->sent });
+}
+
+static void viewer_start(struct source *source, struct event_base *loop, struct sink *sink)
+{
+	struct viewer *viewer = viewer_of(source);
+	const int fd = viewer->wire.fd;
+
+	viewer->sink = sink;
+	viewer->readable = alloc_check(event_new(loop, fd, EV_READ, on_readable, viewer));
+	viewer->writable = alloc_check(event_new(loop, fd, EV_WRITE, on_writable, viewer));
+	viewer->demand_timer = alloc_check(evtimer_new(loop, send_demand, viewer));
+	send_request(viewer, &(struct request){ REQUEST_START, .past = viewer->wants_past });
+}
+
+static void viewer_request(struct source *source)
+{
+	send_demand(-1, 0, viewer_of(source));
+	send_request(viewer_of(source), &(struct request){ .kind = REQUEST_SAMPLE });
+}
+
+static void viewer_demand(struct source *source, const struct demand *demand)
+{
+	const struct timeval delay = clock_timeval(DEMAND_DELAY_NS);
+	struct viewer *viewer = viewer_of(source);
+
+	demand_copy(&viewer->wanted, demand);
+	if (viewer->demand_timer && !evtimer_pending(viewer->demand_timer, NULL))
+		evtimer_add(viewer->demand_timer, &delay);
+}
+
+static void viewer_free(struct source *source)
+{
+	struct viewer *viewer = viewer_of(source);
+
+	if (viewer->sink) {
+		event_free(viewer->readable);
+		event_free(viewer->writable);
+		event_free(viewer->demand_timer);
+	}
+	wire_close(&viewer->wire);
+	decoder_free(viewer->decoder);
+	setup_unref(viewer->wish);
+	cover_clear(&viewer->cover);
+	sample_clear(&viewer->message.sample);
+	sample_clear(&viewer->parts);
+	demand_clear(&viewer->wanted);
+	demand_clear(&viewer->sent);
+	free(viewer);
+}
+
+static const struct source_ops viewer_ops = {
+	.start = viewer_start,
+	.request = viewer_request,
+	.demand = viewer_demand,
+	.free = viewer_free,
+};
+
+static bool wait_for_bytes(int fd, uint64_t deadline_ns)
+{
+	struct pollfd readable = { .fd = fd, .events = POLLIN };
+	int result;
+
+	do {
+		const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+		if (now_ns >= deadline_ns)
+			return false;
+		result = poll(&readable, 1, (int)((deadline_ns - now_ns) / NS_PER_MS) + 1);
+	} while (result < 0 && errno == EINTR);
+	return result > 0;
+}
+
+static int check_welcome(const struct viewer *viewer, struct error *error)
+{
+	if (viewer->message.kind != MESSAGE_WELCOME)
+		return error_set(error, "spoke out of turn");
+	return cover_check_root(viewer->wish, viewer->cover.theirs, &viewer->message.welcome,
+				error);
+}
+
+static enum visit shake_hands(struct viewer *viewer, uint64_t deadline_ns, struct error *error)
+{
+	int result;
+
+	if (!peer_is_trusted(viewer->wire.fd)) {
+		error_set(error, "is not root's, so it is not trusted");
+		return VISIT_DECLINED;
+	}
+	while (!(result = next_message(viewer, error))) {
+		if (!wait_for_bytes(viewer->wire.fd, deadline_ns))
+			return hung(error), VISIT_HUNG;
+		if (!wire_receive(&viewer->wire))
+			return VISIT_NOBODY;
+	}
+	return result < 0 || check_welcome(viewer, error) ? VISIT_DECLINED : VISIT_ATTACHED;
+}
+
+enum visit viewer_open(const char *path, struct setup *wish, bool wants_past, uint64_t wait_ns,
+		       struct source **source, struct error *error)
+{
+	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + wait_ns;
+	const int fd = meeting_connect(path, wait_ns);
+
+	if (fd == -EAGAIN)
+		return hung(error), VISIT_HUNG;
+	if (fd < 0)
+		return VISIT_NOBODY;
+	struct viewer *viewer = xcalloc(1, sizeof(*viewer));
+
+	viewer->source = (struct source){ .ops = &viewer_ops, .kind = SOURCE_LIVE };
+	viewer->wire.fd = fd;
+	viewer->decoder = decoder_new();
+	viewer->wish = setup_ref(wish);
+	viewer->wants_past = wants_past;
+	const enum visit visit = shake_hands(viewer, deadline_ns, error);
+
+	if (visit == VISIT_ATTACHED)
+		*source = &viewer->source;
+	else
+		viewer_free(&viewer->source);
+	return visit;
+}
+
+bool viewer_gave_up(const struct source *source)
+{
+	return viewer_of(source)->gave_up;
+}
