@@ -121,9 +121,12 @@ static void on_growth(struct seat *seat, bool answered)
 	struct guest *guest = container_of(seat, struct guest, seat);
 	const size_t bytes = sample_bytes(&seat->pending);
 
-	if (guest->state == STATE_OVER)
+	/* Its end is already scheduled, and doing that again would put it off. */
+	if (guest->state == STATE_OVER) {
 		sample_clear(&seat->pending);
-	else if (answered)
+		return;
+	}
+	if (answered)
 		answer(guest);
 	else if (guest->state == STATE_JOINING || bytes < PART_BYTES)
 		return;
