@@ -139,22 +139,26 @@ static void drop_defaults(struct events *events, uint32_t lacking)
 	}
 }
 
-/* How many of the events, taken in order, the kernel accepts as one group on every kind of core. */
+static int try_everywhere(const struct probe *probe, uint32_t mask)
+{
+	int result = 0;
+
+	for (int kind = 0; kind < probe->events->kinds.count && !result; kind++)
+		if (probe->cpus[kind] >= 0)
+			result = try_group(probe, mask, kind);
+	return result;
+}
+
+/* How many of the events the kernel accepts as one group, leaving hardware ones off the end. */
 static int count_fitting(const struct probe *probe)
 {
-	int fitting = probe->events->count;
+	uint32_t mask = (1U << probe->events->count) - 1;
+	int result = try_everywhere(probe, mask);
 
-	for (int kind = 0; kind < probe->events->kinds.count; kind++)
-		while (probe->cpus[kind] >= 0 && fitting) {
-			const int result = try_group(probe, (1U << fitting) - 1, kind);
-
-			if (is_fatal(result))
-				return group_explain(result, probe->error);
-			if (!result)
-				break;
-			fitting--;
-		}
-	return fitting;
+	for (int i = probe->events->count; result && !is_fatal(result) && i--;)
+		if (probe->events->at[i].hardware)
+			result = try_everywhere(probe, mask &= ~(1U << i));
+	return result ? group_explain(result, probe->error) : __builtin_popcount(mask);
 }
 
 static bool any_asked(const struct events *events)

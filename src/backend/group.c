@@ -30,6 +30,8 @@ static void add_members(struct group *group, const struct events *events, uint32
 		if (group->leader < 0) {
 			group->leader = event;
 			attr.pinned = attr.disabled = 1;
+			/* Without this, arm64 leaves the leader out when it checks for room. */
+			attr.enable_on_exec = 1;
 		}
 		group->members[event] = alloc_check(perf_evsel__new(&attr));
 		group->mask |= 1U << event;

@@ -11,7 +11,8 @@ static int open_event(struct perf_event_attr attr, int cgroup, uint32_t cpu, int
 		PERF_FLAG_FD_CLOEXEC | (cgroup == TALLY_WHOLE_CPU ? 0 : PERF_FLAG_PID_CGROUP);
 
 	attr.size = sizeof(attr);
-	attr.disabled = leader < 0;
+	/* Without enable_on_exec, arm64 leaves a disabled leader out when it checks for room. */
+	attr.disabled = attr.enable_on_exec = leader < 0;
 	attr.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	const int fd = (int)syscall(SYS_perf_event_open, &attr, cgroup, cpu, leader, flags);

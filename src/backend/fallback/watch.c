@@ -3,6 +3,9 @@
 #include <sys/param.h>
 
 #include "backend/fallback/balance.h"
+#include "base/clock.h"
+
+#define SWITCH_LAG_NS (20 * NS_PER_US)
 
 struct watch *watch_new(uint64_t id, struct watch *parent, size_t lane_count)
 {
@@ -43,6 +46,15 @@ static uint32_t events_of(const struct tally *tally)
 	return mask;
 }
 
+/* Before Linux 6.2 a cgroup's time starts a few microseconds ahead of its counters, at each switch.
+ */
+static bool ran_throughout(const struct tally_values *events, uint64_t switches)
+{
+	const uint64_t slack_ns = MIN((switches + 1) * SWITCH_LAG_NS, events->enabled_ns / 100);
+
+	return events->running_ns + slack_ns >= events->enabled_ns;
+}
+
 bool watch_stage(struct watch *watch, size_t lane)
 {
 	struct watch_lane *tallies = &watch->lanes[lane];
@@ -51,7 +63,8 @@ bool watch_stage(struct watch *watch, size_t lane)
 
 	if (!tally_read(&tallies->clock, &clock) || !tally_read(&tallies->events, &events))
 		return false;
-	const bool counted = tallies->events.size && events.running_ns >= events.enabled_ns;
+	const bool counted =
+		tallies->events.size && ran_throughout(&events, clock.counts[TALLY_SWITCHES]);
 
 	*counts = (struct counts){ .cpu_ns = clock.counts[TALLY_CPU_NS],
 				   .switches = clock.counts[TALLY_SWITCHES] };
