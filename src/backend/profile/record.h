@@ -1,0 +1,70 @@
+/* Something that happened to a task, from a ring buffer or a census. Release it with free(). */
+#pragma once
+
+#include <stdbool.h>
+
+#include "sample/sample.h"
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_FORK,
+	RECORD_EXEC, /* the process has a new name, one thread and nothing mapped */
+	RECORD_COMM,
+	RECORD_MAP, /* of executable memory */
+	RECORD_EXIT,
+	RECORD_GAP, /* from here on, records may be missing */
+};
+
+struct region {
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	uint64_t mapped_ns; /* a time at which it was there */
+};
+
+struct record {
+	enum record_kind kind;
+	uint32_t size; /* of `data`, in bytes */
+	uint32_t pid, tid;
+	uint64_t time_ns; /* CLOCK_MONOTONIC, like every time in the profiler */
+	uint64_t order;	  /* among records of one time */
+	union {
+		struct {
+			uint64_t cgroup, weight;
+		} sample;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		struct region region;
+		uint64_t gap_end_ns;
+	};
+	uint64_t data[]; /* a call chain as the kernel gives it; or a comm or path, ending in NUL */
+};
+
+typedef VEC(struct record *) record_list;
+
+static inline struct record *record_new(struct record head, const void *data, size_t size)
+{
+	struct record *record = xcalloc(1, sizeof(*record) + size + 1);
+
+	*record = head;
+	record->size = (uint32_t)size;
+	memcpy(record->data, data, size);
+	return record;
+}
+
+static inline struct record *record_with_text(struct record head, const char *text)
+{
+	return record_new(head, text, strlen(text));
+}
+
+static inline const char *record_text(const struct record *record)
+{
+	return (const char *)record->data;
+}
+
+static inline void record_list_free(record_list *records)
+{
+	vec_each(record, records)
+		free(*record);
+	vec_free(records);
+}

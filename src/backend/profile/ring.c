@@ -1,0 +1,309 @@
+#include "backend/profile/ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <perf/core.h>
+#include <perf/cpumap.h>
+#include <perf/evlist.h>
+#include <perf/evsel.h>
+#include <perf/mmap.h>
+#include <perf/threadmap.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "backend/perf_fd.h"
+#include "base/clock.h"
+
+enum {
+	RING_BYTES = 512 << 10, /* what kernel.perf_event_mlock_kb allows by default */
+	LARGEST_RECORD = 8 << 10,
+	PACE_SAMPLES = 256,
+	WEIGHT_LIMIT = 1 << 16,
+	ROOT_CGROUP = 1,
+};
+
+/* What follows the header of each kind of record, given the attributes in add_events(). */
+struct raw_sample {
+	uint32_t pid, tid;
+	uint64_t time_ns, depth;
+	uint64_t chain[]; /* then the cgroup, unless there is a tagger */
+};
+
+struct raw_tag {
+	uint32_t size;
+	char cgroup[sizeof(uint64_t)], padding[4];
+};
+
+struct raw_task {
+	uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct raw_comm {
+	uint32_t pid, tid;
+	char comm[];
+};
+
+struct raw_map {
+	uint32_t pid, tid;
+	uint64_t start, size, offset;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint32_t protection, flags;
+	char path[];
+};
+
+struct raw_lost {
+	uint64_t id, count;
+};
+
+struct ring {
+	struct perf_evlist *list;
+	struct perf_evsel *sampling, *tags;
+	struct perf_mmap *buffer;
+	uint64_t tag, latest_ns;
+	uint64_t period, weight, most_rate;
+	uint64_t paced_ns, samples; /* since the pace was last judged */
+	uint64_t enabled_ns, running_ns;
+};
+
+static struct perf_evsel *add_event(struct ring *ring, struct perf_event_attr attr)
+{
+	attr.size = sizeof(attr);
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
+	struct perf_evsel *event = alloc_check(perf_evsel__new(&attr));
+
+	perf_evlist__add(ring->list, event);
+	return event;
+}
+
+static void add_events(struct ring *ring, struct perf_event_attr attr, bool tagged)
+{
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+			   (tagged ? 0 : PERF_SAMPLE_CGROUP);
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr.disabled = attr.sample_id_all = 1;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	/* Some PMUs refuse this. */
+	attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
+	ring->sampling = add_event(ring, attr);
+	if (tagged)
+		ring->tags = add_event(ring, (struct perf_event_attr){
+						     .type = PERF_TYPE_SOFTWARE,
+						     .config = PERF_COUNT_SW_BPF_OUTPUT,
+						     .sample_type = PERF_SAMPLE_RAW,
+						     .sample_period = 1,
+					     });
+}
+
+static void set_cpu(struct ring *ring, uint32_t cpu)
+{
+	autofree char *number = xasprintf("%u", cpu);
+	struct perf_cpu_map *cpus = alloc_check(perf_cpu_map__new(number));
+	struct perf_thread_map *threads = alloc_check(perf_thread_map__new_dummy());
+
+	perf_evlist__set_maps(ring->list, cpus, threads);
+	perf_cpu_map__put(cpus);
+	perf_thread_map__put(threads);
+}
+
+static int open_events(struct ring *ring, uint32_t cpu, const struct tagger *tagger)
+{
+	const int result = perf_evlist__open(ring->list);
+
+	if (result < 0)
+		return result;
+	fcntl(perf_fd_of(ring->sampling), F_SETFD, FD_CLOEXEC);
+	/* Both events write to the one buffer. EPERM here is about locked memory. */
+	if (perf_evlist__mmap(ring->list, RING_BYTES / getpagesize()) < 0)
+		return errno == EPERM ? -ENOMEM : -errno;
+	ring->buffer = perf_evlist__next_mmap(ring->list, NULL, false);
+	if (!tagger)
+		return 0;
+	fcntl(perf_fd_of(ring->tags), F_SETFD, FD_CLOEXEC);
+	return tagger_attach(tagger, cpu, perf_fd_of(ring->sampling), perf_fd_of(ring->tags));
+}
+
+int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_rate,
+	      const struct tagger *tagger, struct ring **opened)
+{
+	struct ring *ring = xcalloc(1, sizeof(*ring));
+
+	/* This is where libperf learns the page size. */
+	libperf_init(NULL);
+	*ring = (struct ring){ .list = alloc_check(perf_evlist__new()),
+			       .period = event->sample_period,
+			       .weight = 1,
+			       .most_rate = most_rate,
+			       .paced_ns = clock_ns(CLOCK_MONOTONIC) };
+	add_events(ring, *event, tagger);
+	set_cpu(ring, cpu);
+	const int result = open_events(ring, cpu, tagger);
+
+	if (result)
+		ring_close(ring);
+	else
+		perf_evsel__enable(ring->sampling);
+	*opened = result ? NULL : ring;
+	return result;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (!ring)
+		return;
+	/* Deleting the list alone would leak each event's hold on the maps. */
+	perf_evlist__set_maps(ring->list, NULL, NULL);
+	perf_evlist__delete(ring->list);
+	free(ring);
+}
+
+static struct record *decode_sample(struct ring *ring, const struct perf_event_header *header)
+{
+	const struct raw_sample *raw = (const void *)(header + 1);
+
+	if (header->size == sizeof(*header) + sizeof(struct raw_tag)) {
+		memcpy(&ring->tag, ((const struct raw_tag *)(header + 1))->cgroup,
+		       sizeof(ring->tag));
+		return NULL;
+	}
+	const uint64_t cgroup = ring->tags ? ring->tag : raw->chain[raw->depth];
+
+	ring->samples++;
+	ring->latest_ns = raw->time_ns;
+	/* In another cgroup, pid 0 is a task outside our PID namespace. */
+	if (raw->pid == 0 && cgroup == ROOT_CGROUP)
+		return NULL;
+	return record_new((struct record){ .kind = RECORD_SAMPLE,
+					   .pid = raw->pid,
+					   .tid = raw->tid,
+					   .sample = { cgroup, ring->weight } },
+			  raw->chain, raw->depth * sizeof(*raw->chain));
+}
+
+static struct record *decode_task(const struct raw_task *raw, enum record_kind kind)
+{
+	return record_with_text((struct record){ .kind = kind,
+						 .pid = raw->pid,
+						 .tid = raw->tid,
+						 .parent = { raw->parent_pid, raw->parent_tid } },
+				"");
+}
+
+static struct record *decode_comm(const struct raw_comm *raw, bool exec)
+{
+	return record_with_text((struct record){ .kind = exec ? RECORD_EXEC : RECORD_COMM,
+						 .pid = raw->pid,
+						 .tid = raw->tid },
+				raw->comm);
+}
+
+static struct record *decode_map(const struct raw_map *raw, uint64_t time_ns)
+{
+	const struct region region = { .start = raw->start,
+				       .end = raw->start + raw->size,
+				       .offset = raw->offset,
+				       .device = makedev(raw->major, raw->minor),
+				       .inode = raw->inode,
+				       .mapped_ns = time_ns };
+
+	return record_with_text(
+		(struct record){ .kind = RECORD_MAP, .pid = raw->pid, .region = region },
+		raw->path);
+}
+
+static struct record *decode(struct ring *ring, const struct perf_event_header *header,
+			     struct ring_losses *losses)
+{
+	const void *body = header + 1;
+
+	if (header->type == PERF_RECORD_SAMPLE)
+		return decode_sample(ring, header);
+	if (header->type == PERF_RECORD_LOST) {
+		losses->records += ((const struct raw_lost *)body)->count;
+		return NULL;
+	}
+	/* The other records of the sampling event end with their time. */
+	ring->latest_ns = ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1];
+	losses->throttles += header->type == PERF_RECORD_THROTTLE;
+	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
+		return decode_task(body,
+				   header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT);
+	if (header->type == PERF_RECORD_COMM)
+		return decode_comm(body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
+	return header->type == PERF_RECORD_MMAP2 ? decode_map(body, ring->latest_ns) : NULL;
+}
+
+static void keep_pace(struct ring *ring, uint64_t now)
+{
+	const uint64_t elapsed_ns = now - ring->paced_ns;
+
+	if (!elapsed_ns || (ring->samples < PACE_SAMPLES && elapsed_ns < NS_PER_S))
+		return;
+	uint64_t rate = ring->samples * NS_PER_S / elapsed_ns, weight = ring->weight;
+
+	for (; rate > ring->most_rate && weight < WEIGHT_LIMIT; rate /= 2)
+		weight *= 2;
+	for (; rate < ring->most_rate / 8 && weight > 1; rate *= 2)
+		weight /= 2;
+	if (weight != ring->weight && ioctl(perf_fd_of(ring->sampling), PERF_EVENT_IOC_PERIOD,
+					    &(uint64_t){ ring->period * weight }) == 0)
+		ring->weight = weight;
+	ring->paced_ns = now;
+	ring->samples = 0;
+}
+
+static void append(record_list *records, struct record *record, uint64_t time_ns)
+{
+	if (!record)
+		return;
+	record->time_ns = time_ns;
+	vec_push(records, record);
+}
+
+void ring_drain(struct ring *ring, record_list *records, struct ring_losses *losses)
+{
+	uint64_t full_ns = 0;
+	size_t bytes = 0;
+	const void *event;
+
+	if (perf_mmap__read_init(ring->buffer) == 0) {
+		while (bytes < 2 * RING_BYTES && (event = perf_mmap__read_event(ring->buffer))) {
+			const struct perf_event_header *header = event;
+			struct record *record = decode(ring, header, losses);
+
+			append(records, record, ring->latest_ns);
+			bytes += header->size;
+			if (!full_ns && bytes > RING_BYTES - LARGEST_RECORD)
+				full_ns = ring->latest_ns;
+			perf_mmap__consume(ring->buffer);
+		}
+		perf_mmap__read_done(ring->buffer);
+	}
+	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	/* The kernel tells of a loss only with its next record, too late to stop wrong names. */
+	if (full_ns)
+		append(records,
+		       record_with_text((struct record){ .kind = RECORD_GAP, .gap_end_ns = now },
+					""),
+		       full_ns);
+	keep_pace(ring, now);
+}
+
+enum ring_health ring_check(struct ring *ring)
+{
+	struct perf_counts_values values = { 0 };
+
+	if (perf_evsel__read(ring->sampling, 0, 0, &values) < 0 || values.ena <= ring->enabled_ns)
+		return RING_DEAD;
+	const uint64_t enabled_ns = values.ena - ring->enabled_ns;
+	const uint64_t running_ns = values.run - ring->running_ns;
+
+	ring->enabled_ns = values.ena;
+	ring->running_ns = values.run;
+	if (!running_ns)
+		return RING_OFF;
+	return running_ns < enabled_ns - enabled_ns / 100 ? RING_SHARED : RING_WHOLE;
+}

@@ -1,0 +1,280 @@
+#include "backend/profile/sampler.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "backend/events.h"
+#include "backend/group.h"
+#include "backend/profile/ring.h"
+#include "base/clock.h"
+
+/* Odd periods, so as not to keep step with a loop or a timer. */
+enum {
+	CLOCK_PERIOD = 1003001,
+	CYCLES_PERIOD = 3000017,
+	HARDWARE_PERIOD = 50021,
+	SOFTWARE_PERIOD = 31,
+};
+
+enum {
+	MOST_RATE = 4000,	/* samples a second on one CPU */
+	CPUS_AT_FULL_RATE = 16, /* one thread reads them all, so larger hosts sample more slowly */
+	SLOWDOWN_LIMIT = 10,
+};
+
+struct slot {
+	uint32_t cpu;
+	struct ring *ring; /* NULL while it cannot sample */
+};
+
+struct sampler {
+	const struct meter_context *context;
+	struct tagger *tagger;
+	struct events *events;
+	char *name;
+	VEC(struct slot) slots;
+	struct ring_losses losses;
+	uint32_t slowdown;
+	bool hears_all, crowded_out;
+};
+
+static uint64_t period_of(const struct perf_event_attr *attr)
+{
+	/* On hybrid CPUs the upper half names the PMU. */
+	const uint32_t config = (uint32_t)attr->config;
+
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return config == PERF_COUNT_SW_CPU_CLOCK || config == PERF_COUNT_SW_TASK_CLOCK
+			       ? CLOCK_PERIOD
+			       : SOFTWARE_PERIOD;
+	if (attr->type == PERF_TYPE_HARDWARE && config != PERF_COUNT_HW_CACHE_MISSES &&
+	    config != PERF_COUNT_HW_CACHE_REFERENCES && config != PERF_COUNT_HW_BRANCH_MISSES)
+		return CYCLES_PERIOD;
+	return HARDWARE_PERIOD;
+}
+
+static int open_slot(struct sampler *sampler, struct slot *slot)
+{
+	struct perf_event_attr attr = { 0 };
+
+	if (!events_encode(sampler->events, 0, slot->cpu, &attr))
+		return -ENOENT;
+	attr.sample_period = period_of(&attr) * sampler->slowdown;
+	return ring_open(&attr, slot->cpu, MOST_RATE / sampler->slowdown, sampler->tagger,
+			 &slot->ring);
+}
+
+static void close_event(struct sampler *sampler)
+{
+	vec_each(slot, &sampler->slots) {
+		ring_close(slot->ring);
+		slot->ring = NULL;
+	}
+	events_free(sampler->events);
+	free(sampler->name);
+	sampler->events = NULL;
+	sampler->name = NULL;
+}
+
+static int choose_event(struct sampler *sampler, const char *text, struct error *error)
+{
+	sampler->events = events_parse(text, sampler->context->topology, error);
+	if (!sampler->events)
+		return -1;
+	if (events_count(sampler->events) != 1)
+		return error_usage(error,
+				   "a profile samples one event, and '%s' gives %d; name one", text,
+				   events_count(sampler->events));
+	struct setup *setup = setup_new();
+
+	events_describe(sampler->events, setup);
+	/* Under NAME=EVENT, the name alone would hide what was sampled. */
+	sampler->name = xstrdup(setup->events[0].spec);
+	setup_unref(setup);
+	return 0;
+}
+
+static int explain(const struct sampler *sampler, int result, struct error *error)
+{
+	if (result == -ENOENT || result == -EOPNOTSUPP || result == -EINVAL)
+		return error_set(error, "this host cannot sample %s; choose another event with -e",
+				 sampler->name);
+	if (result == -ENOMEM)
+		return error_set(error, "cannot lock memory for the profile's buffers; raise "
+					"`ulimit -l` or kernel.perf_event_mlock_kb");
+	return group_explain(result, error);
+}
+
+/* It does without the CPUs that are offline, or of a type that lacks the event. */
+static int open_event(struct sampler *sampler, const char *text, struct error *error)
+{
+	int failure = -ENODEV;
+	bool any = false;
+
+	if (choose_event(sampler, text, error))
+		return -1;
+	vec_each(slot, &sampler->slots) {
+		const int result = open_slot(sampler, slot);
+
+		if (result && result != -ENODEV && result != -ENOENT)
+			return explain(sampler, result, error);
+		any |= !result;
+		failure = result == -ENOENT ? result : failure;
+	}
+	return any ? 0 : explain(sampler, failure, error);
+}
+
+static int open_default_event(struct sampler *sampler, struct error *error)
+{
+	if (open_event(sampler, "cycles", error) == 0) {
+		vec_each(slot, &sampler->slots)
+			sampler->crowded_out |= slot->ring && ring_check(slot->ring) == RING_OFF;
+		if (!sampler->crowded_out)
+			return 0;
+	}
+	close_event(sampler);
+	return open_event(sampler, "cpu-clock", error);
+}
+
+static int by_number(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static bool is_among(const cpu_list *cpus, uint32_t cpu)
+{
+	return cpus->len && bsearch(&cpu, cpus->at, cpus->len, sizeof(cpu), by_number);
+}
+
+static void add_slots(struct sampler *sampler, const cpu_list *online)
+{
+	uint32_t count = 0;
+
+	vec_each(cpu, &sampler->context->cpus) {
+		vec_add(&sampler->slots)->cpu = *cpu;
+		count += is_among(online, *cpu);
+	}
+	count = (count + CPUS_AT_FULL_RATE - 1) / CPUS_AT_FULL_RATE;
+	sampler->slowdown = count > SLOWDOWN_LIMIT ? SLOWDOWN_LIMIT : count ?: 1;
+}
+
+static void note_coverage(struct sampler *sampler, const cpu_list *online)
+{
+	size_t rings = 0;
+
+	vec_each(slot, &sampler->slots)
+		rings += slot->ring != NULL;
+	sampler->hears_all = rings >= online->len;
+}
+
+static int start(struct sampler *sampler, const char *event, struct error *error)
+{
+	const struct meter_context *context = sampler->context;
+
+	if (tagger_needed(context->hierarchy, "/proc/cgroups") &&
+	    !(sampler->tagger = tagger_new(context->hierarchy, context->verbose, error)))
+		return -1;
+	return event ? open_event(sampler, event, error) : open_default_event(sampler, error);
+}
+
+struct sampler *sampler_open(const struct meter_context *context, const char *event,
+			     struct error *error)
+{
+	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+	/* A failure that the fallback made good is not the caller's business. */
+	struct error failure;
+	cpu_list online = { 0 };
+
+	sampler->context = context;
+	topology_online(context->topology, &online);
+	add_slots(sampler, &online);
+	const int result = start(sampler, event, &failure);
+
+	note_coverage(sampler, &online);
+	vec_free(&online);
+	if (result == 0)
+		return sampler;
+	*error = failure;
+	sampler_close(sampler);
+	return NULL;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	close_event(sampler);
+	tagger_free(sampler->tagger);
+	vec_free(&sampler->slots);
+	free(sampler);
+}
+
+void sampler_drain(struct sampler *sampler, record_list *records)
+{
+	vec_each(slot, &sampler->slots)
+		if (slot->ring)
+			ring_drain(slot->ring, records, &sampler->losses);
+}
+
+bool sampler_hears_all(const struct sampler *sampler)
+{
+	return sampler->hears_all;
+}
+
+static struct record *gap_until_now(void)
+{
+	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	return record_with_text(
+		(struct record){ .kind = RECORD_GAP, .time_ns = now, .gap_end_ns = now }, "");
+}
+
+/* Returns whether the CPU was sampled for all the time that it was online. */
+static bool review_slot(struct sampler *sampler, struct slot *slot, bool online,
+			record_list *records)
+{
+	const enum ring_health health = slot->ring ? ring_check(slot->ring) : RING_DEAD;
+
+	if (health != RING_DEAD && online)
+		return health == RING_WHOLE;
+	if (slot->ring)
+		ring_drain(slot->ring, records, &sampler->losses);
+	ring_close(slot->ring);
+	slot->ring = NULL;
+	if (online && open_slot(sampler, slot) == 0)
+		vec_push(records, gap_until_now());
+	return !online;
+}
+
+static void report(struct sampler *sampler, uint32_t partial, struct sample *sample)
+{
+	if (sampler->crowded_out)
+		sample_warn(sample, "profile_fallback",
+			    "no hardware counter is free for cycles, so the profile samples "
+			    "cpu-clock");
+	if (partial)
+		sample_warn(sample, "profile_partial",
+			    "%s was not sampled all the time on %" PRIu32
+			    " CPU%s: no counter was free, or the CPU is new or lacks the event",
+			    sampler->name, partial, partial == 1 ? "" : "s");
+	if (sampler->losses.throttles)
+		sample_warn(sample, "profile_throttled",
+			    "the kernel paused sampling %" PRIu64 " times, so the busiest code is "
+			    "under-counted; raise kernel.perf_event_max_sample_rate",
+			    sampler->losses.throttles);
+	free(sample->stack_event);
+	sample->stack_event = xstrdup(sampler->name);
+	sample->lost_stacks += sampler->losses.records;
+	sampler->losses = (struct ring_losses){ 0 };
+}
+
+void sampler_review(struct sampler *sampler, record_list *records, struct sample *sample)
+{
+	cpu_list online = { 0 };
+	uint32_t partial = 0;
+
+	topology_online(sampler->context->topology, &online);
+	vec_each(slot, &sampler->slots)
+		partial += !review_slot(sampler, slot, is_among(&online, slot->cpu), records);
+	note_coverage(sampler, &online);
+	vec_free(&online);
+	report(sampler, partial, sample);
+}

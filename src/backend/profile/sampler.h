@@ -1,0 +1,18 @@
+/* The event that is sampled, and a ring for each CPU that can sample it. */
+#pragma once
+
+#include "backend/meter.h"
+#include "backend/profile/record.h"
+
+struct sampler;
+
+/* `event` is as typed, or NULL for cycles or else cpu-clock. */
+struct sampler *sampler_open(const struct meter_context *context, const char *event,
+			     struct error *error);
+void sampler_close(struct sampler *sampler);
+/* Appends the records of every CPU, in no order. */
+void sampler_drain(struct sampler *sampler, record_list *records);
+/* Whether it hears of every fork, exec and mmap: whether each online CPU has a ring. */
+bool sampler_hears_all(const struct sampler *sampler);
+/* Follows CPUs on and off line, and fills in stack_event, the losses and the warnings. */
+void sampler_review(struct sampler *sampler, record_list *records, struct sample *sample);

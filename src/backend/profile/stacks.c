@@ -1,0 +1,283 @@
+#include "backend/profile/stacks.h"
+
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+
+#include "backend/profile/hash.h"
+#include "backend/profile/symtab.h"
+
+enum {
+	WAITING_BYTES_LIMIT = 32 << 20,
+	TALLY_BYTES_LIMIT = 64 << 20,
+};
+
+struct trace {
+	uint64_t cgroup, weight, time_ns;
+	char comm[COMM_SIZE];
+	size_t depth;
+	struct frame frames[]; /* the innermost first */
+};
+
+struct entry {
+	struct stack stack;
+	bool spared; /* its cgroup was not in the tree at the last stacks_take() */
+};
+
+struct tally {
+	struct idmap entries;
+	size_t bytes;
+	uint64_t lost;
+};
+
+struct stacks {
+	struct objects *objects;
+	const struct tree *tree;
+	uint64_t root, end_ns;
+	bool whole;		     /* the tree has every cgroup of the host */
+	VEC(struct trace *) waiting; /* the oldest first */
+	size_t waiting_bytes;
+	struct tally current, next;
+	VEC(char) text;
+};
+
+struct stacks *stacks_new(struct objects *objects, const struct hierarchy *hierarchy,
+			  const struct tree *tree, uint64_t root)
+{
+	struct stacks *stacks = xcalloc(1, sizeof(*stacks));
+
+	*stacks = (struct stacks){ .objects = objects,
+				   .tree = tree,
+				   .root = root,
+				   .end_ns = UINT64_MAX,
+				   .whole = hierarchy_is_whole(hierarchy) };
+	return stacks;
+}
+
+static size_t trace_bytes(size_t depth)
+{
+	return sizeof(struct trace) + depth * sizeof(struct frame);
+}
+
+static void trace_free(struct trace *trace)
+{
+	for (size_t at = 0; at < trace->depth; at++)
+		frame_release(&trace->frames[at]);
+	free(trace);
+}
+
+static void entry_free(void *pointer)
+{
+	struct entry *entry = pointer;
+
+	free(entry->stack.frames);
+	free(entry);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	vec_each(trace, &stacks->waiting)
+		trace_free(*trace);
+	vec_free(&stacks->waiting);
+	vec_free(&stacks->text);
+	idmap_free(&stacks->current.entries, entry_free);
+	idmap_free(&stacks->next.entries, entry_free);
+	free(stacks);
+}
+
+bool stacks_want(const struct stacks *stacks, uint64_t cgroup)
+{
+	const struct node *node = tree_find(stacks->tree, cgroup);
+
+	if (!node || !stacks->root)
+		return true;
+	while (node && node->id != stacks->root)
+		node = node->parent;
+	return node;
+}
+
+/* NULL if the tally is full. */
+static struct entry *tally_add(struct tally *tally, const struct stack *stack)
+{
+	const size_t length = strlen(stack->frames);
+	uint64_t key = hash_bytes(stack->cgroup, stack->frames, length);
+	struct entry *entry;
+
+	while ((entry = idmap_get(&tally->entries, key)) &&
+	       (entry->stack.cgroup != stack->cgroup || strcmp(entry->stack.frames, stack->frames)))
+		key++;
+	if (!entry && tally->bytes > TALLY_BYTES_LIMIT) {
+		tally->lost += stack->count;
+		return NULL;
+	}
+	if (!entry) {
+		entry = idmap_obtain(&tally->entries, key, sizeof(*entry));
+		entry->stack = (struct stack){ stack->cgroup, xstrdup(stack->frames), 0 };
+		tally->bytes += sizeof(*entry) + length;
+	}
+	entry->stack.count += stack->count;
+	return entry;
+}
+
+static void put_name(struct stacks *stacks, const char *name, size_t length)
+{
+	vec_reserve(&stacks->text, stacks->text.len + length);
+	for (size_t at = 0; at < length && at < SYMBOL_NAME_LIMIT; at++)
+		stacks->text.at[stacks->text.len++] =
+			name[at] == '\t' || name[at] == '\n' ? ' ' : name[at];
+}
+
+static void put_text(struct stacks *stacks, const char *text)
+{
+	put_name(stacks, text, strlen(text));
+}
+
+static void put_frame(struct stacks *stacks, const struct frame *frame, uint64_t time_ns)
+{
+	const char *function = frame_function(frame, time_ns), *object = frame_object(frame);
+	char offset[24];
+
+	vec_push(&stacks->text, '\n');
+	if (function) {
+		const size_t length = strcspn(function, "\t");
+
+		put_name(stacks, function, length);
+		object = function[length] ? function + length + 1 : object;
+	} else if (frame_has_offset(frame)) {
+		snprintf(offset, sizeof(offset), "+0x%" PRIx64, frame->address);
+		put_text(stacks, object);
+		put_text(stacks, offset);
+	} else {
+		put_text(stacks, "[unknown]");
+	}
+	vec_push(&stacks->text, '\t');
+	put_text(stacks, object);
+}
+
+static void count_trace(struct stacks *stacks, struct trace *trace)
+{
+	stacks->text.len = 0;
+	put_text(stacks, trace->comm);
+	for (size_t at = trace->depth; at--;)
+		put_frame(stacks, &trace->frames[at], trace->time_ns);
+	vec_push(&stacks->text, '\0');
+	tally_add(trace->time_ns <= stacks->end_ns ? &stacks->current : &stacks->next,
+		  &(struct stack){ trace->cgroup, stacks->text.at, trace->weight });
+	trace_free(trace);
+}
+
+/* Asks for all that is missing at once, while the process may still be there. */
+static bool settle(const struct trace *trace)
+{
+	bool settled = true;
+
+	for (size_t at = 0; at < trace->depth; at++)
+		settled &= frame_settle(&trace->frames[at], trace->time_ns);
+	return settled;
+}
+
+static void walk_chain(struct stacks *stacks, struct trace *trace, const struct record *sample,
+		       const struct process *process)
+{
+	uint64_t context = 0;
+	bool caller = false;
+
+	for (size_t at = 0; at < sample->size / sizeof(uint64_t); at++) {
+		/* A return address may already belong to the function after the caller. */
+		const uint64_t word = sample->data[at], address = word - caller;
+		struct frame frame = { 0 };
+
+		if (word >= PERF_CONTEXT_MAX) {
+			context = word;
+			caller = false;
+			continue;
+		}
+		if (context == PERF_CONTEXT_KERNEL)
+			frame = objects_kernel_frame(stacks->objects, address);
+		else if (context == PERF_CONTEXT_USER)
+			frame = objects_user_frame(stacks->objects, process, sample, address);
+		/* Code without frame pointers sends the kernel's walk astray: the rest is noise. */
+		if (!frame.object && caller)
+			return;
+		trace->frames[trace->depth++] = frame;
+		caller = true;
+	}
+}
+
+void stacks_add(struct stacks *stacks, const struct record *sample, const struct process *process)
+{
+	struct trace *trace = xcalloc(1, trace_bytes(sample->size / sizeof(uint64_t) + 1));
+
+	trace->cgroup = sample->sample.cgroup;
+	trace->weight = sample->sample.weight;
+	trace->time_ns = sample->time_ns;
+	snprintf(trace->comm, COMM_SIZE, "%s", process_comm(process, sample->tid) ?: "[unknown]");
+	walk_chain(stacks, trace, sample, process);
+	/* A sample taken in a guest has no chain, and gets one unknown frame. */
+	trace->depth = trace->depth ?: 1;
+	if (settle(trace) || stacks->waiting_bytes > WAITING_BYTES_LIMIT) {
+		count_trace(stacks, trace);
+		return;
+	}
+	stacks->waiting_bytes += trace_bytes(trace->depth);
+	vec_push(&stacks->waiting, trace);
+}
+
+void stacks_retry(struct stacks *stacks, uint64_t overdue_ns)
+{
+	size_t kept = 0;
+
+	vec_each(each, &stacks->waiting) {
+		struct trace *trace = *each;
+
+		if (trace->time_ns > overdue_ns && !settle(trace)) {
+			stacks->waiting.at[kept++] = trace;
+			continue;
+		}
+		stacks->waiting_bytes -= trace_bytes(trace->depth);
+		count_trace(stacks, trace);
+	}
+	stacks->waiting.len = kept;
+}
+
+void stacks_cut(struct stacks *stacks, uint64_t end_ns)
+{
+	stacks->end_ns = end_ns;
+}
+
+bool stacks_waiting(const struct stacks *stacks)
+{
+	return stacks->waiting.len && stacks->waiting.at[0]->time_ns <= stacks->end_ns;
+}
+
+/* Its cgroup is newer than the tree; or it came and went unseen, or is outside our namespace. */
+static void place_stray(struct stacks *stacks, const struct entry *entry, struct sample *sample)
+{
+	if (!entry->spared) {
+		struct entry *kept = tally_add(&stacks->next, &entry->stack);
+
+		if (kept)
+			kept->spared = true;
+	} else if (stacks->whole) {
+		sample->lost_stacks += entry->stack.count;
+	}
+}
+
+void stacks_take(struct stacks *stacks, struct sample *sample)
+{
+	idmap_each(slot, &stacks->current.entries) {
+		struct entry *entry = slot->value;
+
+		if (!tree_find(stacks->tree, entry->stack.cgroup)) {
+			place_stray(stacks, entry, sample);
+		} else if (stacks_want(stacks, entry->stack.cgroup)) {
+			vec_push(&sample->stacks, entry->stack);
+			entry->stack.frames = NULL;
+		}
+	}
+	sample->lost_stacks += stacks->current.lost;
+	idmap_free(&stacks->current.entries, entry_free);
+	stacks->current = stacks->next;
+	stacks->next = (struct tally){ 0 };
+	stacks->end_ns = UINT64_MAX;
+}

@@ -1,0 +1,26 @@
+/*
+ * Turns samples into counted stacks of names. A sample waits until its symbols have loaded; when
+ * too many wait, the newest take the names that there are.
+ */
+#pragma once
+
+#include "backend/profile/objects.h"
+
+struct stacks;
+
+/* The arguments outlive it. `root` is the subtree's id. */
+struct stacks *stacks_new(struct objects *objects, const struct hierarchy *hierarchy,
+			  const struct tree *tree, uint64_t root);
+void stacks_free(struct stacks *stacks);
+/* False only for a cgroup that is known to be outside the subtree: the tree may lag. */
+bool stacks_want(const struct stacks *stacks, uint64_t cgroup);
+/* `process` is the sample's as it was then, or NULL. */
+void stacks_add(struct stacks *stacks, const struct record *sample, const struct process *process);
+/* Looks again at the samples that wait. Those up to `overdue_ns` wait no longer. */
+void stacks_retry(struct stacks *stacks, uint64_t overdue_ns);
+/* Ends the interval: samples after this time are kept for the next. */
+void stacks_cut(struct stacks *stacks, uint64_t end_ns);
+/* Whether any from before the cut still wait. */
+bool stacks_waiting(const struct stacks *stacks);
+/* Moves the interval's stacks into the sample, and adds to lost_stacks. The tree is current. */
+void stacks_take(struct stacks *stacks, struct sample *sample);

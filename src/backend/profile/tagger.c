@@ -1,0 +1,89 @@
+#include "backend/profile/tagger.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "base/file.h"
+#include "tagger.skel.h"
+
+struct tagger {
+	struct tagger_bpf *skeleton;
+};
+
+static bool has_controller(const struct hierarchy *hierarchy, const char *cgroups)
+{
+	FILE *file = fopen(cgroups, "re");
+	unsigned int id, enabled;
+	bool found = false;
+	char line[256];
+
+	if (!file)
+		return false;
+	while (!found && fgets(line, sizeof(line), file))
+		found = sscanf(line, "perf_event %u %*u %u", &id, &enabled) == 2;
+	fclose(file);
+	return found && enabled && id == hierarchy->id;
+}
+
+bool tagger_needed(const struct hierarchy *hierarchy, const char *cgroups)
+{
+	char enabled[256];
+
+	if (!has_controller(hierarchy, cgroups))
+		return true;
+	return hierarchy->id == 0 &&
+	       (file_read(hierarchy->fd, "cgroup.subtree_control", enabled, sizeof(enabled)) < 0 ||
+		!enabled[0]);
+}
+
+static void explain(const struct hierarchy *hierarchy, struct error *error)
+{
+	error_set(error,
+		  "cannot profile: the perf_event controller does not follow the %s hierarchy, and "
+		  "the BPF program that stands in for it does not load (%m); allow BPF, %s",
+		  hierarchy->name,
+		  hierarchy->id
+			  ? "or use --hierarchy perf_event"
+			  : "or enable a controller in the root's cgroup.subtree_control with "
+			    "perf_event not mounted as v1");
+}
+
+struct tagger *tagger_new(const struct hierarchy *hierarchy, bool verbose, struct error *error)
+{
+	if (!verbose)
+		libbpf_set_print(NULL);
+	struct tagger_bpf *skeleton = tagger_bpf__open();
+
+	if (skeleton)
+		skeleton->rodata->hierarchy_id = (int)hierarchy->id;
+	if (!skeleton || tagger_bpf__load(skeleton)) {
+		explain(hierarchy, error);
+		tagger_bpf__destroy(skeleton);
+		return NULL;
+	}
+	struct tagger *tagger = xcalloc(1, sizeof(*tagger));
+
+	tagger->skeleton = skeleton;
+	return tagger;
+}
+
+void tagger_free(struct tagger *tagger)
+{
+	if (tagger)
+		tagger_bpf__destroy(tagger->skeleton);
+	free(tagger);
+}
+
+int tagger_attach(const struct tagger *tagger, uint32_t cpu, int sampling_fd, int output_fd)
+{
+	const int outputs = bpf_map__fd(tagger->skeleton->maps.outputs);
+	const int program = bpf_program__fd(tagger->skeleton->progs.tag_sample);
+
+	if (bpf_map_update_elem(outputs, &cpu, &output_fd, BPF_ANY) < 0 ||
+	    ioctl(sampling_fd, PERF_EVENT_IOC_SET_BPF, program) < 0)
+		return -errno;
+	return 0;
+}
