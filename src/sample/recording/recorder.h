@@ -8,7 +8,7 @@
 #include "sample/sample.h"
 
 enum {
-	RECORDER_SIZE_LEAST = 16 << 10
+	RECORDER_SIZE_LEAST = 8 << 10
 };
 
 struct recorder_options {

@@ -1,0 +1,349 @@
+#include "base/moment.h"
+
+#include <regex.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+#define DATE_PATTERN "(([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(t| +|$))?"
+#define TIME_PATTERN \
+	"(([0-9]{1,2})(:([0-9]{2})(:([0-9]{2})([.,]([0-9]+))?)?)? *(([ap])\\.?m\\.?)?)?"
+#define ZONE_PATTERN "(z|utc|gmt)? *(([+-])([0-9]{1,2}):?([0-9]{2})?)?"
+
+/* The pattern's groups. */
+enum group {
+	YEAR = 2,
+	MONTH,
+	DAY,
+	HOUR = 7,
+	MINUTE = 9,
+	SECOND = 11,
+	FRACTION = 13,
+	HALF = 15,
+	UTC,
+	SIGN = 18,
+	ZONE_HOURS,
+	ZONE_MINUTES,
+	GROUP_COUNT,
+};
+
+enum {
+	DAY_S = 86400,
+	TEXT_LONGEST = 80,
+	STAMP_SIZE = 48,
+};
+
+struct zone {
+	bool given;
+	int east_s;
+};
+
+struct clock_time {
+	struct tm tm;
+	bool dated;
+	uint64_t fraction_ns;
+	uint64_t precision_ns; /* "10:15" stands for a whole minute */
+	struct zone zone;
+};
+
+struct question {
+	const char *what, *text;
+	struct period recording;
+	struct zone zone; /* for a time that names none */
+	struct error *error;
+};
+
+static char *folded(const char *text)
+{
+	char *word = text_trim(text);
+
+	for (char *c = word; *c; c++)
+		if (*c >= 'A' && *c <= 'Z')
+			*c = (char)(*c - 'A' + 'a');
+	return word;
+}
+
+static bool has(const regmatch_t *groups, enum group group)
+{
+	return groups[group].rm_so >= 0;
+}
+
+static int number(const char *word, const regmatch_t *groups, enum group group)
+{
+	int value = 0;
+
+	for (regoff_t i = groups[group].rm_so; i < groups[group].rm_eo; i++)
+		value = 10 * value + word[i] - '0';
+	return value;
+}
+
+static void read_precision(const char *word, const regmatch_t *groups, struct clock_time *time)
+{
+	time->precision_ns = NS_PER_S * (has(groups, SECOND) ? 1 : has(groups, HOUR) ? 60 : DAY_S);
+	for (regoff_t i = groups[FRACTION].rm_so;
+	     i < groups[FRACTION].rm_eo && time->precision_ns > 1; i++) {
+		time->precision_ns /= 10;
+		time->fraction_ns += (uint64_t)(word[i] - '0') * time->precision_ns;
+	}
+}
+
+static struct zone read_zone(const char *word, const regmatch_t *groups)
+{
+	const int seconds =
+		3600 * number(word, groups, ZONE_HOURS) + 60 * number(word, groups, ZONE_MINUTES);
+	const bool west = has(groups, SIGN) && word[groups[SIGN].rm_so] == '-';
+
+	return (struct zone){ has(groups, UTC) || has(groups, SIGN), west ? -seconds : seconds };
+}
+
+static bool is_real(const struct clock_time *time)
+{
+	struct tm normal = time->tm;
+
+	timegm(&normal);
+	return time->tm.tm_hour < 24 && time->tm.tm_min < 60 && time->tm.tm_sec < 60 &&
+	       (!time->dated ||
+		(normal.tm_mday == time->tm.tm_mday && normal.tm_mon == time->tm.tm_mon));
+}
+
+static bool match(const char *word, regmatch_t groups[GROUP_COUNT])
+{
+	regex_t pattern;
+
+	if (strlen(word) > TEXT_LONGEST ||
+	    regcomp(&pattern, "^" DATE_PATTERN TIME_PATTERN " *" ZONE_PATTERN "$", REG_EXTENDED))
+		return false;
+	const bool matched = !regexec(&pattern, word, GROUP_COUNT, groups, 0);
+
+	regfree(&pattern);
+	return matched && (has(groups, YEAR) || has(groups, MINUTE) || has(groups, HALF)) &&
+	       number(word, groups, ZONE_HOURS) < 24 && number(word, groups, ZONE_MINUTES) < 60;
+}
+
+static bool read_clock(const char *word, struct clock_time *time)
+{
+	regmatch_t groups[GROUP_COUNT];
+
+	if (!match(word, groups))
+		return false;
+	*time = (struct clock_time){
+		.tm = { .tm_year = number(word, groups, YEAR) - 1900,
+			.tm_mon = number(word, groups, MONTH) - 1,
+			.tm_mday = number(word, groups, DAY),
+			.tm_hour = number(word, groups, HOUR),
+			.tm_min = number(word, groups, MINUTE),
+			.tm_sec = number(word, groups, SECOND) },
+		.dated = has(groups, YEAR),
+		.zone = read_zone(word, groups),
+	};
+	read_precision(word, groups, time);
+	if (has(groups, HALF) && (time->tm.tm_hour < 1 || time->tm.tm_hour > 12))
+		return false;
+	if (has(groups, HALF))
+		time->tm.tm_hour =
+			time->tm.tm_hour % 12 + (word[groups[HALF].rm_so] == 'p' ? 12 : 0);
+	return is_real(time);
+}
+
+/* In a form that can be typed back. */
+static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
+{
+	const time_t seconds = (time_t)(ns / NS_PER_S) + zone.east_s;
+	struct tm tm;
+
+	tzset();
+	if (zone.given) {
+		gmtime_r(&seconds, &tm);
+		tm.tm_gmtoff = zone.east_s;
+	} else {
+		localtime_r(&seconds, &tm);
+	}
+	strftime(text, STAMP_SIZE, "%Y-%m-%d %H:%M:%S %z", &tm);
+	return text;
+}
+
+static int refuse(const struct question *question, const char *fault, const char *remedy)
+{
+	char first[STAMP_SIZE], last[STAMP_SIZE];
+
+	return error_usage(question->error,
+			   "%s: '%.80s' %s the recording, which runs from %s to %s; %s",
+			   question->what, question->text, fault,
+			   stamp(question->recording.first_ns, question->zone, first),
+			   stamp(question->recording.last_ns, question->zone, last), remedy);
+}
+
+static int refuse_outside(const struct question *question)
+{
+	return refuse(question, "is outside", "give a time in that span, or start or end");
+}
+
+/* False if the local clock never showed that time with that `summer`. */
+static bool to_seconds(struct tm tm, struct zone zone, bool summer, time_t *seconds)
+{
+	const struct tm typed = tm;
+
+	tm.tm_isdst = summer;
+	*seconds = zone.given ? timegm(&tm) - zone.east_s : mktime(&tm);
+	return (tm.tm_isdst > 0) == summer && tm.tm_hour == typed.tm_hour &&
+	       tm.tm_min == typed.tm_min;
+}
+
+/* How often the time, on its date, falls in the recording: twice if the clocks went back. */
+static int count_on_date(const struct question *question, const struct clock_time *time,
+			 uint64_t *ns)
+{
+	int count = 0;
+
+	for (int summer = 0; summer <= 1; summer++) {
+		time_t seconds;
+
+		if (!to_seconds(time->tm, question->zone, summer, &seconds))
+			continue;
+		const __int128 start = (__int128)seconds * NS_PER_S + time->fraction_ns;
+
+		if (start > question->recording.last_ns ||
+		    start + time->precision_ns <= question->recording.first_ns)
+			continue;
+		*ns = (uint64_t)MAX(start, question->recording.first_ns);
+		count++;
+	}
+	return count;
+}
+
+static int count_on_any_date(const struct question *question, struct clock_time time, uint64_t *ns)
+{
+	const time_t first = (time_t)(question->recording.first_ns / NS_PER_S) - DAY_S;
+	const time_t last = (time_t)(question->recording.last_ns / NS_PER_S) + 2 * DAY_S;
+	int count = 0;
+
+	for (time_t day = first; day <= last && count < 2; day += DAY_S) {
+		struct tm date;
+
+		gmtime_r(&day, &date);
+		time.tm.tm_year = date.tm_year;
+		time.tm.tm_mon = date.tm_mon;
+		time.tm.tm_mday = date.tm_mday;
+		count += count_on_date(question, &time, ns);
+	}
+	return count;
+}
+
+static int place_clock(struct question question, const struct clock_time *time, uint64_t *ns)
+{
+	if (time->zone.given)
+		question.zone = time->zone;
+	const int count = time->dated ? count_on_date(&question, time, ns)
+				      : count_on_any_date(&question, *time, ns);
+
+	if (count > 1)
+		return refuse(&question, "occurs more than once in",
+			      "add the date and the zone, as there");
+	return count ? 0 : refuse_outside(&question);
+}
+
+static char *after(char *word, const char *prefix)
+{
+	return strncmp(word, prefix, strlen(prefix))
+		       ? NULL
+		       : word + strlen(prefix) + strspn(word + strlen(prefix), " ");
+}
+
+/* Returns the duration in an offset, or NULL if the words around it disagree. */
+static const char *split_offset(char *word, bool *from_end)
+{
+	const size_t length = strlen(word), ago = strlen("ago");
+	char *rest;
+
+	*from_end = true;
+	if (length > ago && !strcmp(word + length - ago, "ago")) {
+		word[length - ago] = '\0';
+		return word;
+	}
+	if ((rest = after(word, "end")))
+		return *rest ? after(rest, "-") : "0";
+	if ((rest = after(word, "-")))
+		return rest;
+	*from_end = false;
+	if ((rest = after(word, "start")))
+		return *rest ? after(rest, "+") : "0";
+	return after(word, "+") ?: word;
+}
+
+static int place_offset(const struct question *question, char *word, uint64_t *ns)
+{
+	const uint64_t length_ns = question->recording.last_ns - question->recording.first_ns;
+	bool from_end;
+	const char *duration = split_offset(word, &from_end);
+	uint64_t offset_ns;
+
+	if (!duration || parse_duration(question->what, duration, &offset_ns, question->error))
+		return error_usage(
+			question->error,
+			"%s: cannot read '%.80s' as a time; write it like 10:15:04, 2:30pm UTC, "
+			"'2026-03-02 10:15', +5m, -30s, start or end",
+			question->what, question->text);
+	/* A recording of five minutes may well be a few milliseconds short of them. */
+	if (offset_ns - offset_ns / 100 > length_ns)
+		return refuse_outside(question);
+	offset_ns = MIN(offset_ns, length_ns);
+	*ns = from_end ? question->recording.last_ns - offset_ns
+		       : question->recording.first_ns + offset_ns;
+	return 0;
+}
+
+static int place(const struct question *question, uint64_t *ns)
+{
+	autofree char *word = folded(question->text);
+	struct clock_time time;
+
+	return read_clock(word, &time) ? place_clock(*question, &time, ns)
+				       : place_offset(question, word, ns);
+}
+
+int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
+		 struct error *error)
+{
+	return place(&(struct question){ what, text, recording, .error = error }, ns);
+}
+
+static struct zone zone_of(const char *text)
+{
+	autofree char *word = folded(text);
+	struct clock_time time;
+
+	return read_clock(word, &time) ? time.zone : (struct zone){ 0 };
+}
+
+int moment_parse_span(const char *what, const char *text, struct period recording,
+		      struct period *span, struct error *error)
+{
+	const char *dots = strstr(text, "..");
+
+	if (!dots)
+		return error_usage(
+			error,
+			"%s: '%.80s' is not a span; write FROM..TO, like 10:15..10:20 or start..+5m",
+			what, text);
+	autofree char *before = xstrndup(text, (size_t)(dots - text));
+	autofree char *from = text_trim(before);
+	autofree char *to = text_trim(dots + (after((char *)dots, "...") ? 3 : 2));
+	/* "10:15..10:20 UTC" means both in UTC. */
+	const struct zone zone = zone_of(to).given ? zone_of(to) : zone_of(from);
+
+	if (place(&(struct question){ what, *from ? from : "start", recording, zone, error },
+		  &span->first_ns) ||
+	    place(&(struct question){ what, *to ? to : "end", recording, zone, error },
+		  &span->last_ns))
+		return -1;
+	if (span->first_ns >= span->last_ns)
+		return error_usage(
+			error,
+			"%s: '%.80s' does not end after it starts; put the earlier time first",
+			what, text);
+	return 0;
+}
