@@ -48,21 +48,22 @@ static bool read_entry(const struct pmu *pmu, const char *folder, struct hint *h
 	return path && !file_read(AT_FDCWD, path, text, TEXT_SIZE);
 }
 
-static uint64_t *config_word(struct builder *builder, const char *name)
+/* -1 if it is none of them. */
+static int config_index(const char *name)
 {
 	for (int i = 0; i < CONFIG_WORDS; i++)
 		if (text_same_word(name, config_words[i]))
-			return &builder->encoding.config[i];
-	return NULL;
+			return i;
+	return -1;
 }
 
 /* A format such as "config:0-7,32-35" spreads a value's bits, lowest first, over those ranges. */
 static int deposit(struct builder *builder, const char *term, char *format, uint64_t value)
 {
-	uint64_t *word = config_word(builder, strsep(&format, ":"));
+	const int index = config_index(strsep(&format, ":"));
 	cpu_list bits = { 0 };
 
-	if (!word || !format || parse_cpus(term, format, &bits, builder->error) ||
+	if (index < 0 || !format || parse_cpus(term, format, &bits, builder->error) ||
 	    *vec_last(&bits) > 63) {
 		vec_free(&bits);
 		return error_usage(builder->error,
@@ -70,6 +71,7 @@ static int deposit(struct builder *builder, const char *term, char *format, uint
 				   "it out",
 				   builder->pmu->name, term);
 	}
+	uint64_t *word = &builder->encoding.config[index];
 	const size_t width = bits.len;
 
 	vec_each(bit, &bits) {
@@ -100,16 +102,18 @@ static int parse_value(const char *term, const char *text, uint64_t *value, stru
 static int set_term(struct builder *builder, const char *text, struct hint *hint)
 {
 	const char *equals = strchr(text, '=');
-	uint64_t *word = config_word(builder, hint->typed), value = 1;
+	const int index = config_index(hint->typed);
+	uint64_t value = 1;
 	char format[TEXT_SIZE];
 
-	if (!word && !read_entry(builder->pmu, "format", hint, format))
+	if (index < 0 && !read_entry(builder->pmu, "format", hint, format))
 		return 0;
 	if (equals && parse_value(hint->typed, equals + 1, &value, builder->error))
 		return -1;
-	if (word)
-		*word = value;
-	return word || !deposit(builder, hint->typed, format, value) ? 1 : -1;
+	if (index < 0)
+		return deposit(builder, hint->typed, format, value) ? -1 : 1;
+	builder->encoding.config[index] = value;
+	return 1;
 }
 
 static int refuse_term(const struct builder *builder, const struct hint *hint)
