@@ -179,7 +179,7 @@ void seats_unite(const seat_list *seats, const struct tree *tree, struct demand 
 			all.detail_root = root;
 		all.details |= details;
 		/* Waiting for symbols holds up every viewer, so no other process can ask for it. */
-		all.patient |= seat->rank == RANK_OWN && seat->answering && seat->wanted.patient;
+		all.patient |= seat->rank == RANK_OWN && seat->next.demand.patient;
 	}
 	demand_copy_details(united, &all);
 }

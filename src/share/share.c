@@ -9,6 +9,7 @@
 
 #include "share/demand.h"
 #include "share/part.h"
+#include "share/peer.h"
 #include "share/viewer.h"
 
 #define REVIEW_NS (2 * NS_PER_S)
@@ -137,12 +138,23 @@ static void forward(struct share *share, const struct sample *sample)
 	share->bridge = (struct sample){ 0 };
 }
 
+/* A collector waits for no viewer's symbols, so the last stacks of a profile would be missing. */
+static bool needs_own_profiler(const struct share *share)
+{
+	return share->part.kind == PART_VIEWER && share->demand.patient &&
+	       (share->demand.details & DETAIL_STACKS) && peer_self_is_privileged();
+}
+
 static void pass_demand(struct share *share)
 {
 	struct source *source = share->part.source;
 
-	if (source && source->ops->demand)
+	if (needs_own_profiler(share)) {
+		share->flowing = false;
+		start_timer(share->restart, 0);
+	} else if (source && source->ops->demand) {
 		source->ops->demand(source, &share->demand);
+	}
 }
 
 static void on_sample(struct sink *sink, const struct sample *sample)
@@ -225,13 +237,17 @@ static void on_restart(evutil_socket_t fd, short what, void *pointer)
 {
 	struct share *share = pointer;
 	const bool hung = share->part.kind == PART_VIEWER && viewer_gave_up(share->part.source);
+	const bool profiles = needs_own_profiler(share);
 	struct part *part = &share->part;
 	int result;
 
 	(void)fd, (void)what;
 	part_clear(part);
 	share->options.wants_past &= !share->setup;
-	if (hung || share->failures >= FAILURE_LIMIT) {
+	if (profiles) {
+		result = part_secede(part, &share->options,
+				     "would not wait for a profile's symbols", &share->error);
+	} else if (hung || share->failures >= FAILURE_LIMIT) {
 		result = part_secede(part, &share->options, share->error.message, &share->error);
 		part->after_hang = hung;
 	} else {

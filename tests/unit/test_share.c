@@ -167,7 +167,7 @@ static void one_stack_event_is_sampled_and_the_loser_is_told(void **state)
 	host_spawn_collector(0);
 	struct consumer *late = open_for("a"), *early = open_for("a");
 
-	consumer_demand(early, &(struct demand){ DETAIL_STACKS, HOST_WEB, "a", .patient = true });
+	consumer_demand(early, &(struct demand){ DETAIL_STACKS, HOST_WEB, .stack_event = "a" });
 	consumer_next(early);
 	consumer_demand(late, &(struct demand){ DETAIL_STACKS, HOST_DB, .stack_event = "b" });
 	consumer_next(late);
@@ -175,11 +175,22 @@ static void one_stack_event_is_sampled_and_the_loser_is_told(void **state)
 	assert_int_equal(late->last.details | late->last.stacks.len, 0);
 	assert_string_equal(consumer_next(early)->stack_event, "a");
 	assert_int_equal(early->last.stacks.len, 1);
-	assert_false(host_state()->was_patient);
 	consumer_close(early);
 	for (int i = 0; i < 100 && !late->last.details; i++)
 		consumer_next(late);
 	assert_string_equal(late->last.stack_event, "b");
+}
+
+static void a_patient_profile_takes_its_own_stacks_and_holds_up_nobody(void **state)
+{
+	(void)state;
+	host_spawn_collector(0);
+	struct consumer *profile = open_for("a");
+
+	consumer_demand(profile, &(struct demand){ DETAIL_STACKS, HOST_WEB, .patient = true });
+	assert_alone(profile, "symbols");
+	assert_int_equal(consumer_next(profile)->stacks.len, 1);
+	assert_int_equal(host_state()->patient_process, getpid());
 }
 
 static void a_viewer_takes_over_from_a_killed_collector_and_marks_the_gap(void **state)
@@ -438,6 +449,7 @@ int main(void)
 		host_test(a_newcomer_gets_the_past_only_if_it_wants_it),
 		host_test(demands_are_united_and_each_gets_back_only_its_own),
 		host_test(one_stack_event_is_sampled_and_the_loser_is_told),
+		host_test(a_patient_profile_takes_its_own_stacks_and_holds_up_nobody),
 		host_test(a_viewer_takes_over_from_a_killed_collector_and_marks_the_gap),
 		host_test(pausing_lets_go_of_counters_and_socket_at_once),
 		host_test(a_stopped_collector_is_left_and_rejoined_when_it_runs_again),

@@ -156,7 +156,6 @@ static void fake_yield(evutil_socket_t fd, short what, void *pointer)
 		measure(&fake->running, &fake->wanted, &sample);
 		churn(fake, &sample);
 		demand_copy_details(&fake->running, &fake->next);
-		test.state->ticks++;
 		fake->owed--;
 	}
 	sample.time_ns = fake->time_ns += sample.interval_ns;
@@ -194,7 +193,7 @@ static void fake_demand(struct source *source, const struct demand *demand)
 	test.state->details = demand->details;
 	test.state->detail_root = demand->detail_root;
 	if (demand->patient)
-		test.state->was_patient = true;
+		test.state->patient_process = getpid();
 }
 
 static void fake_free(struct source *source)
