@@ -181,5 +181,8 @@ void seats_unite(const seat_list *seats, const struct tree *tree, struct demand 
 		/* Waiting for symbols holds up every viewer, so no other process can ask for it. */
 		all.patient |= seat->rank == RANK_OWN && seat->next.demand.patient;
 	}
+	/* A new root restarts the profiler, so others' comings and goings only ever widen it. */
+	if ((all.details & united->details & DETAIL_STACKS) && seats->len > 1)
+		all.detail_root = common_root(tree, all.detail_root, united->detail_root);
 	demand_copy_details(united, &all);
 }

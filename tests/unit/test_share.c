@@ -181,6 +181,23 @@ static void one_stack_event_is_sampled_and_the_loser_is_told(void **state)
 	assert_string_equal(late->last.stack_event, "b");
 }
 
+static void other_viewers_cannot_keep_moving_a_profiles_root(void **state)
+{
+	(void)state;
+	host_spawn_collector(0);
+	struct consumer *profile = open_for("a"), *other = open_for("a");
+
+	consumer_demand(profile, &(struct demand){ DETAIL_STACKS, .detail_root = HOST_WEB });
+	consumer_next(profile);
+	for (uint32_t i = 1; i < 5; i++) {
+		consumer_demand(other,
+				&(struct demand){ i % 2 * DETAIL_CPUS, .detail_root = HOST_DB });
+		consumer_next(other);
+		assert_int_equal(host_state()->detail_root, HOST_SHOP);
+	}
+	assert_int_equal(consumer_next(profile)->stacks.len, 1);
+}
+
 static void a_patient_profile_takes_its_own_stacks_and_holds_up_nobody(void **state)
 {
 	(void)state;
@@ -449,6 +466,7 @@ int main(void)
 		host_test(a_newcomer_gets_the_past_only_if_it_wants_it),
 		host_test(demands_are_united_and_each_gets_back_only_its_own),
 		host_test(one_stack_event_is_sampled_and_the_loser_is_told),
+		host_test(other_viewers_cannot_keep_moving_a_profiles_root),
 		host_test(a_patient_profile_takes_its_own_stacks_and_holds_up_nobody),
 		host_test(a_viewer_takes_over_from_a_killed_collector_and_marks_the_gap),
 		host_test(pausing_lets_go_of_counters_and_socket_at_once),
