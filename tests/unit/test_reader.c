@@ -361,7 +361,7 @@ static void the_synthetic_version_1_recording_opens_whole(void **state)
 	assert_int_equal(sum.changes.len, 18);
 	assert_false(sum.gap);
 	assert_int_equal(sum.warnings.len, 1);
-	assert_string_equal(sum.setup->host, "synthetic");
+	assert_string_equal(played.at->setup->host, "synthetic");
 	const struct sample *detailed = &played.at[1];
 
 	assert_int_equal(detailed->tables[TABLE_CPUS].at->key, 1);
