@@ -44,6 +44,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 	if (now - profiler->swept_ns < SWEEP_NS)
 		return;
 	profiler->swept_ns = now;
+	timeline_review(profiler->timeline);
 	timeline_sweep(profiler->timeline);
 	stacks_retry(profiler->stacks, now > PATIENCE_NS ? now - PATIENCE_NS : 0);
 	objects_sweep(profiler->objects);
@@ -98,7 +99,8 @@ void profiler_read(struct profiler *profiler, struct sample *sample)
 		complete_interval(profiler);
 	else
 		advance(profiler, false);
-	timeline_review(profiler->timeline, sample);
+	timeline_review(profiler->timeline);
+	sampler_report(profiler->sampler, sample);
 	stacks_take(profiler->stacks, sample);
 	objects_warn(profiler->objects, sample);
 }

@@ -1,7 +1,7 @@
 /*
  * `split MILLISECONDS [HOW]` spends 70% of that much CPU time in one function and 30% in another.
- * HOW is `fork` (in a child), `thread` (in a thread named "worker"), `wait` (once a line comes on
- * standard input) or `unlink` (after deleting its own file).
+ * HOW is `fork` (in a child), `thread` (in a thread named "worker") or `wait` (it prints a line,
+ * and starts once one comes on standard input).
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -59,7 +59,7 @@ int main(int argc, char **argv)
 	const char *how = argc > 2 ? argv[2] : "";
 	pthread_t thread;
 
-	if (argc < 2 || (!strcmp(how, "unlink") && unlink(argv[0]) < 0))
+	if (argc < 2)
 		return EXIT_FAILURE;
 	if (!strcmp(how, "thread"))
 		return pthread_create(&thread, NULL, work_as_thread, argv[1]) ||

@@ -79,7 +79,7 @@ static size_t split_at(mapping_list *maps, uint64_t address)
 {
 	const size_t index = first_ending_after(maps, address);
 
-	if (index == maps->len || maps->at[index].region.start >= address)
+	if (index >= maps->len || maps->at[index].region.start >= address)
 		return index;
 	splice_slot(maps, index, 0);
 	struct mapping *lower = &maps->at[index], *upper = lower + 1;

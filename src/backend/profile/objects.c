@@ -7,8 +7,7 @@
 #include "base/clock.h"
 
 #define FIRST_PAUSE_NS (10 * NS_PER_MS)
-#define FILE_PAUSE_NS NS_PER_S
-#define JIT_PAUSE_NS (200 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (200 * NS_PER_MS)
 #define MISSING_PAUSE_NS (4 * NS_PER_S)
 #define BROKEN_PAUSE_NS (60 * NS_PER_S)
 #define MODULES_AGE_NS (30 * NS_PER_S)
@@ -130,11 +129,11 @@ struct frame objects_user_frame(struct objects *objects, const struct process *p
 	return (struct frame){ object, address, mapping->region.mapped_ns };
 }
 
-/* Busy code is checked ever less often, and a large JIT map takes at most a tenth of a CPU. */
+/* Busy code is checked ever less often, and a large JIT map by how long it takes to read. */
 static uint64_t next_pause(const struct object *object, uint64_t took_ns)
 {
 	const uint64_t doubled = object->pause_ns ? 2 * object->pause_ns : FIRST_PAUSE_NS;
-	uint64_t most = object->kind == CODE_JIT ? JIT_PAUSE_NS : FILE_PAUSE_NS;
+	uint64_t most = LONGEST_PAUSE_NS;
 
 	if (object->broken)
 		return BROKEN_PAUSE_NS;

@@ -19,6 +19,7 @@ enum {
 	RING_BYTES = 512 << 10, /* what kernel.perf_event_mlock_kb allows by default */
 	LARGEST_RECORD = 8 << 10,
 	PACE_SAMPLES = 256,
+	LEAST_RATE = 100,
 	WEIGHT_LIMIT = 1 << 16,
 	ROOT_CGROUP = 1,
 };
@@ -264,6 +265,7 @@ static void append(record_list *records, struct record *record, uint64_t time_ns
 
 void ring_drain(struct ring *ring, record_list *records, struct ring_losses *losses)
 {
+	const uint64_t throttles = losses->throttles;
 	uint64_t full_ns = 0;
 	size_t bytes = 0;
 	const void *event;
@@ -289,14 +291,19 @@ void ring_drain(struct ring *ring, record_list *records, struct ring_losses *los
 		       record_with_text((struct record){ .kind = RECORD_GAP, .gap_end_ns = now },
 					""),
 		       full_ns);
+	/* The kernel lowers its own limit when interrupts are slow, as they are in some guests. */
+	if (losses->throttles > throttles && ring->most_rate / 2 >= LEAST_RATE)
+		ring->most_rate /= 2;
 	keep_pace(ring, now);
 }
 
 enum ring_health ring_check(struct ring *ring)
 {
-	struct perf_counts_values values = { 0 };
+	struct perf_counts_values earlier = { 0 }, values = { 0 };
 
-	if (perf_evsel__read(ring->sampling, 0, 0, &values) < 0 || values.ena <= ring->enabled_ns)
+	/* The only sign that its CPU has been offline is that its clock has stopped. */
+	if (perf_evsel__read(ring->sampling, 0, 0, &earlier) < 0 ||
+	    perf_evsel__read(ring->sampling, 0, 0, &values) < 0 || values.ena <= earlier.ena)
 		return RING_DEAD;
 	const uint64_t enabled_ns = values.ena - ring->enabled_ns;
 	const uint64_t running_ns = values.run - ring->running_ns;

@@ -25,6 +25,7 @@ enum {
 struct slot {
 	uint32_t cpu;
 	struct ring *ring; /* NULL while it cannot sample */
+	bool missed;	   /* some of its time, since the last report */
 };
 
 struct sampler {
@@ -244,17 +245,24 @@ static bool review_slot(struct sampler *sampler, struct slot *slot, bool online,
 	return !online;
 }
 
-static void report(struct sampler *sampler, uint32_t partial, struct sample *sample)
+void sampler_report(struct sampler *sampler, struct sample *sample)
 {
+	uint32_t partial = 0;
+
+	vec_each(slot, &sampler->slots) {
+		partial += slot->missed;
+		slot->missed = false;
+	}
 	if (sampler->crowded_out)
 		sample_warn(sample, "profile_fallback",
 			    "no hardware counter is free for cycles, so the profile samples "
 			    "cpu-clock");
 	if (partial)
-		sample_warn(sample, "profile_partial",
-			    "%s was not sampled all the time on %" PRIu32
-			    " CPU%s: no counter was free, or the CPU is new or lacks the event",
-			    sampler->name, partial, partial == 1 ? "" : "s");
+		sample_warn(
+			sample, "profile_partial",
+			"%s was not sampled all the time on %" PRIu32
+			" CPU%s: no counter was free, or the CPU was offline or lacks the event",
+			sampler->name, partial, partial == 1 ? "" : "s");
 	if (sampler->losses.throttles)
 		sample_warn(sample, "profile_throttled",
 			    "the kernel paused sampling %" PRIu64 " times, so the busiest code is "
@@ -266,15 +274,13 @@ static void report(struct sampler *sampler, uint32_t partial, struct sample *sam
 	sampler->losses = (struct ring_losses){ 0 };
 }
 
-void sampler_review(struct sampler *sampler, record_list *records, struct sample *sample)
+void sampler_review(struct sampler *sampler, record_list *records)
 {
 	cpu_list online = { 0 };
-	uint32_t partial = 0;
 
 	topology_online(sampler->context->topology, &online);
 	vec_each(slot, &sampler->slots)
-		partial += !review_slot(sampler, slot, is_among(&online, slot->cpu), records);
+		slot->missed |= !review_slot(sampler, slot, is_among(&online, slot->cpu), records);
 	note_coverage(sampler, &online);
 	vec_free(&online);
-	report(sampler, partial, sample);
 }

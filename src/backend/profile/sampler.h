@@ -14,5 +14,7 @@ void sampler_close(struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, record_list *records);
 /* Whether it hears of every fork, exec and mmap: whether each online CPU has a ring. */
 bool sampler_hears_all(const struct sampler *sampler);
-/* Follows CPUs on and off line, and fills in stack_event, the losses and the warnings. */
-void sampler_review(struct sampler *sampler, record_list *records, struct sample *sample);
+/* Follows CPUs on and off line, which may yield records. */
+void sampler_review(struct sampler *sampler, record_list *records);
+/* Fills in stack_event, and the losses and warnings since the last report. */
+void sampler_report(struct sampler *sampler, struct sample *sample);

@@ -164,9 +164,9 @@ uint64_t timeline_advance(struct timeline *timeline, bool hurry)
 	return timeline->played_ns;
 }
 
-void timeline_review(struct timeline *timeline, struct sample *sample)
+void timeline_review(struct timeline *timeline)
 {
-	sampler_review(timeline->sampler, &timeline->queue, sample);
+	sampler_review(timeline->sampler, &timeline->queue);
 }
 
 void timeline_sweep(struct timeline *timeline)

@@ -17,6 +17,6 @@ void timeline_free(struct timeline *timeline);
 /* Never blocks. Returns the time up to which the samples have been played. */
 uint64_t timeline_advance(struct timeline *timeline, bool hurry);
 /* sampler_review(), with the records that it yields. */
-void timeline_review(struct timeline *timeline, struct sample *sample);
+void timeline_review(struct timeline *timeline);
 /* Forgets the processes that have ended. Call it every few seconds. */
 void timeline_sweep(struct timeline *timeline);
