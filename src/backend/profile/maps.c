@@ -68,7 +68,6 @@ static size_t first_ending_after(const mapping_list *maps, uint64_t address)
 /* Leaves one slot in place of the `count` at `index`. */
 static void splice_slot(mapping_list *maps, size_t index, size_t count)
 {
-	vec_reserve(maps, maps->len + 1);
 	memmove(&maps->at[index + 1], &maps->at[index + count],
 		(maps->len - index - count) * sizeof(*maps->at));
 	maps->len = maps->len + 1 - count;
@@ -97,6 +96,8 @@ void maps_add(mapping_list *maps, const struct region *region, const char *path)
 		return;
 	if (maps->len >= MAPPING_LIMIT)
 		maps_free(maps);
+	/* Room for it, and for the two mappings that it may split. */
+	vec_reserve(maps, maps->len + 3);
 	const size_t first = split_at(maps, region->start), last = split_at(maps, region->end);
 
 	for (size_t at = first; at < last; at++)

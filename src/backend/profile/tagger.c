@@ -7,6 +7,13 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
+
+/* The analyser assumes that a system library's function never frees its argument. */
+#ifdef __clang_analyzer__
+#include <bpf/libbpf.h>
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
 #include "tagger.skel.h"
 
 struct tagger {
