@@ -1,0 +1,62 @@
+/* The few kernel fields that the programs read. libbpf finds their real offsets when it loads. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+} RELOCATED;
+
+struct cgroup_root {
+	int hierarchy_id;
+} RELOCATED;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} RELOCATED;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+} RELOCATED;
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+} RELOCATED;
+
+struct sched_info {
+	unsigned long long run_delay;
+} RELOCATED;
+
+struct task_struct {
+	unsigned int __state;
+	int pid, tgid;
+	__u64 start_time;
+	char comm[16];
+	struct task_struct *group_leader;
+	struct css_set *cgroups;
+	struct sched_info sched_info;
+} RELOCATED;
+
+/* Before Linux 5.14. */
+struct task_struct___old {
+	long state;
+} RELOCATED;
+
+/*
+ * A tracepoint's typed arguments can be followed with plain loads. The current task, on the oldest
+ * kernels supported, is only an address, and takes a helper call for each step.
+ */
+#define FIELD(typed, pointer, field) ((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))

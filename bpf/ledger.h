@@ -1,0 +1,90 @@
+/*
+ * The memory that the kernel programs and userspace share, through mmap.
+ *
+ * Each CPU has two pages of accounts. Hooks write only to their own CPU's open page. A flush, run
+ * on that CPU, opens the other page, and userspace then has the closed one to itself. So nothing
+ * needs a lock or an atomic, and nothing is left of a cgroup once its page has been emptied.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define LEDGER_EVENTS 12
+#define LEDGER_COMM 16
+#define LEDGER_NAME 4096
+
+/* The owner of a CPU that runs its idle task. */
+#define OWNER_IDLE 0
+/* In an entry's `detail`: the entry is a wait, and the other bits are the holder's cgroup. */
+#define DETAIL_WAIT (1ULL << 63)
+
+struct tally {
+	__u64 cpu_ns, counted_ns, switches;
+	__u64 events[LEDGER_EVENTS];
+};
+
+/* A page's entries are used in order, and chained by hash. Links are an index plus one. */
+struct ledger_entry {
+	__u64 cgroup;
+	__u64 detail; /* 0; a thread, as pid << 32 | tid; or a wait */
+	__u32 next;
+	__u32 head; /* of the chain whose hash is this entry's index: no part of the entry itself */
+	struct tally tally; /* of a wait: cpu_ns is its length, and switches are preemptions */
+	char comm[LEDGER_COMM], leader_comm[LEDGER_COMM];
+};
+
+struct ledger_page {
+	__u32 used;
+	__u32 overflows;		  /* charges that found no room */
+	__u64 runs, timed_runs, timed_ns; /* of the switch hooks, a few of which time themselves */
+	struct tally idle, unattributed;
+};
+
+struct ledger_cpu {
+	__u32 enabled;
+	__u32 open_page;
+	__u32 mask; /* the events being read; the kernel clears it when they stop counting */
+	__u32 pid;  /* of the running process */
+	__u32 busy; /* a flush is under way, which an interrupt must not cut into */
+	__u32 until_timed;
+	__u64 owner, thread; /* who has run since stamp_ns; thread is 0 unless it is watched */
+	__u64 watched;	     /* the cgroup whose subtree is split by thread, or 0 */
+	__u64 switches;	     /* since stamp_ns */
+	__u64 stamp_ns;	     /* 0 until the CPU's clock is started */
+	__u64 values[LEDGER_EVENTS]; /* the counters at stamp_ns */
+	struct ledger_page pages[2];
+} __attribute__((aligned(64)));
+
+/* The arguments of the flush program. */
+struct flush_request {
+	__u64 rearm; /* take `mask`, and new baselines for it */
+	__u64 mask;
+	__u64 watched;
+};
+
+/* Fixed before loading, so that the verifier removes what is not used. */
+struct ledger_config {
+	__u32 event_count;
+	__u32 page_entries; /* a power of two */
+	__u32 hierarchy;    /* 0 is v2 */
+	__u32 subsystem;    /* v1: a controller's index in css_set.subsys */
+};
+
+enum notice_kind {
+	NOTICE_PUT,
+	NOTICE_REMOVE,
+	NOTICE_MOVE,	/* a task of process `other` is now in cgroup `id` */
+	NOTICE_FILLING, /* CPU `id` has used half of its open page */
+};
+
+/* Through the ring buffer. A PUT has its parent in `other`, and is followed by the name. */
+struct notice {
+	__u64 kind, id, other;
+};
+
+static inline __u32 ledger_hash(__u64 cgroup, __u64 detail, __u32 page_entries)
+{
+	const __u64 golden = 0x9e3779b97f4a7c15;
+
+	return (__u32)(((cgroup + detail * golden) * golden) >> 40) & (page_entries - 1);
+}

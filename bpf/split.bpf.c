@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Splits each CPU's time and counters among cgroups, and reports changes to the tree.
+ *
+ * To settle is to charge everything since the CPU's last stamp to its stored owner. Every
+ * nanosecond and every count is so charged exactly once: to a cgroup, to idle or to unattributed.
+ */
+#include "ledger.bpf.h"
+
+#define MAX_ERRNO 4095
+/* Deeper than this below the watched cgroup, threads are split without asking whose they are. */
+#define WATCH_DEPTH 24
+
+char LICENSE[] SEC("license") = "GPL";
+
+/* Indexed by cpu * event_count + event. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+__u64 lost_notices;
+
+/* One is enough: the kernel holds a global lock around every cgroup tracepoint. */
+struct {
+	struct notice notice;
+	char name[LEDGER_NAME];
+} scratch;
+
+/*
+ * A read gives an errno as its value. Only the leader's does so when the group is off the PMU,
+ * while the members give stale counts, so one failure discards them all.
+ */
+static __always_inline bool read_counters(__u32 cpu, __u32 mask, __u64 *values)
+{
+#pragma unroll
+	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
+		if (i >= config.event_count)
+			break;
+		values[i] = 0;
+		if (mask & (1U << i))
+			values[i] = bpf_perf_event_read(&counters, cpu * config.event_count + i);
+		if (values[i] >= (__u64)-MAX_ERRNO)
+			return false;
+	}
+	return true;
+}
+
+static __always_inline void name_thread(struct ledger_entry *entry)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+
+	bpf_get_current_comm(entry->comm, sizeof(entry->comm));
+	BPF_CORE_READ_STR_INTO(&entry->leader_comm, task, group_leader, comm);
+}
+
+/* The stored owner's, not current's: the task may have been moved while it ran. */
+static __always_inline struct tally *owner_tally(struct ledger_cpu *state, __u32 cpu)
+{
+	struct ledger_entry *entry = NULL;
+
+	if (state->owner == OWNER_IDLE)
+		return &open_page(state)->idle;
+	if (state->thread)
+		entry = find_entry(state, cpu, state->owner, state->thread, room_for_detail());
+	if (entry)
+		name_thread(entry);
+	else
+		entry = find_entry(state, cpu, state->owner, 0, config.page_entries);
+	if (entry)
+		return &entry->tally;
+	open_page(state)->overflows++;
+	return &open_page(state)->unattributed;
+}
+
+static __always_inline void settle(struct ledger_cpu *state, __u32 cpu)
+{
+	const __u32 mask = state->mask;
+	__u64 values[LEDGER_EVENTS];
+	const bool counted = mask && read_counters(cpu, mask, values);
+	const __u64 now = bpf_ktime_get_ns();
+	const __u64 elapsed = state->stamp_ns ? now - state->stamp_ns : 0;
+	struct tally *tally = owner_tally(state, cpu);
+
+	tally->cpu_ns += elapsed;
+	tally->switches += state->switches;
+	state->switches = 0;
+	state->stamp_ns = now;
+	if (!counted) {
+		state->mask = 0;
+		return;
+	}
+	tally->counted_ns += elapsed;
+#pragma unroll
+	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
+		if (i >= config.event_count)
+			break;
+		tally->events[i] += values[i] - state->values[i];
+		state->values[i] = values[i];
+	}
+}
+
+static __always_inline bool within(bool typed, struct cgroup *cgroup, __u64 root)
+{
+	for (int depth = 0; depth < WATCH_DEPTH; depth++) {
+		if (cgroup_id(typed, cgroup) == root)
+			return true;
+		struct cgroup_subsys_state *parent = FIELD(typed, cgroup, self.parent);
+
+		if (!parent)
+			return false;
+		cgroup = FIELD(typed, parent, cgroup);
+	}
+	return true;
+}
+
+static __always_inline __u64 thread_of(bool typed, struct ledger_cpu *state,
+				       struct task_struct *task, __u64 owner)
+{
+	if (!state->watched || owner == OWNER_IDLE)
+		return 0;
+	if (config.hierarchy ? !within(false, v1_cgroup_of(task), state->watched)
+			     : !within(typed, v2_cgroup_of(typed, task), state->watched))
+		return 0;
+	return (__u64)FIELD(typed, task, tgid) << 32 | (__u32)FIELD(typed, task, pid);
+}
+
+/* A global function is verified once, rather than again for each path that leads to it. */
+__noinline int hand_over(__u32 cpu, __u64 owner, __u64 thread)
+{
+	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+
+	if (!state)
+		return 0;
+	settle(state, cpu);
+	state->owner = owner;
+	state->thread = thread;
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	struct ledger_cpu *state = counted_cpu(cpu);
+
+	if (!state)
+		return 0;
+	const __u64 began = cost_begin(state);
+	const __u64 owner = owner_of(true, next);
+	const __u64 thread = thread_of(true, state, next, owner);
+
+	state->switches++;
+	state->pid = next->tgid;
+	if (owner != state->owner || thread != state->thread)
+		hand_over(cpu, owner, thread);
+	cost_end(state, began);
+	return 0;
+}
+
+/* Settles if the running task is no longer in the cgroup in which it was switched in. */
+static __always_inline int follow_current(void)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	const __u32 cpu = bpf_get_smp_processor_id();
+	struct ledger_cpu *state = counted_cpu(cpu);
+
+	if (!state || state->busy)
+		return 0;
+	const __u64 owner = owner_of(false, task);
+
+	if (owner != state->owner)
+		hand_over(cpu, owner, thread_of(false, state, task, owner));
+	return 0;
+}
+
+/* perf's cgroup controller interrupts the CPU of a running task that is moved. From Linux 6.5. */
+SEC("raw_tp/csd_function_entry")
+int on_interrupt(void *context)
+{
+	return follow_current();
+}
+
+/* The same interrupt on older kernels. */
+SEC("kprobe/__perf_cgroup_move")
+int on_perf_move(void *context)
+{
+	return follow_current();
+}
+
+static __always_inline bool in_hierarchy(struct cgroup *cgroup)
+{
+	return (__u32)cgroup->root->hierarchy_id == config.hierarchy;
+}
+
+/* This runs on the writer's CPU. Userspace flushes any other CPU that no interrupt reached. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	if (!in_hierarchy(cgroup))
+		return 0;
+	follow_current();
+	notify(NOTICE_MOVE, cgroup_id(true, cgroup), task->tgid);
+	return 0;
+}
+
+/* Taking a CPU down or up freezes its events for good. */
+SEC("raw_tp/cpuhp_enter")
+int on_hotplug(struct bpf_raw_tracepoint_args *context)
+{
+	struct ledger_cpu *state = counted_cpu(context->args[0]);
+
+	if (state)
+		state->mask = 0;
+	return 0;
+}
+
+/* Never attached: userspace runs it on each CPU to close that CPU's page. */
+SEC("raw_tp")
+int flush(struct flush_request *request)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	const __u32 cpu = bpf_get_smp_processor_id();
+	volatile struct ledger_cpu *guard;
+	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+
+	if (!state)
+		return 0;
+	guard = state;
+	guard->busy = 1;
+	state->watched = request->watched;
+	state->pid = BPF_CORE_READ(task, tgid);
+	const __u64 owner = owner_of(false, task);
+
+	hand_over(cpu, owner, thread_of(false, state, task, owner));
+	if (request->rearm)
+		state->mask = read_counters(cpu, request->mask, state->values) ? request->mask : 0;
+	state->open_page ^= 1;
+	state->enabled = 1;
+	guard->busy = 0;
+	return 0;
+}
+
+/* The next refresh reads these; userspace is woken only when the ring is getting full. */
+static __always_inline int send_change(enum notice_kind kind, struct cgroup *cgroup)
+{
+	__u64 size = sizeof(scratch.notice), flags = BPF_RB_NO_WAKEUP;
+
+	if (!in_hierarchy(cgroup))
+		return 0;
+	scratch.notice.kind = kind;
+	scratch.notice.id = cgroup_id(true, cgroup);
+	if (kind == NOTICE_PUT) {
+		const long length = bpf_probe_read_kernel_str(scratch.name, sizeof(scratch.name),
+							      cgroup->kn->name);
+
+		if (length <= 0 || length > LEDGER_NAME)
+			goto lost;
+		scratch.notice.other = cgroup_id(true, cgroup->self.parent->cgroup);
+		size += length;
+	}
+	if (bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) >
+	    bpf_ringbuf_query(&notices, BPF_RB_RING_SIZE) / 4)
+		flags = BPF_RB_FORCE_WAKEUP;
+	if (!bpf_ringbuf_output(&notices, &scratch, size, flags))
+		return 0;
+lost:
+	lost_notices++;
+	return 0;
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_mkdir, struct cgroup *cgroup)
+{
+	return send_change(NOTICE_PUT, cgroup);
+}
+
+SEC("tp_btf/cgroup_rename")
+int BPF_PROG(on_rename, struct cgroup *cgroup)
+{
+	return send_change(NOTICE_PUT, cgroup);
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(on_rmdir, struct cgroup *cgroup)
+{
+	return send_change(NOTICE_REMOVE, cgroup);
+}

@@ -1,0 +1,95 @@
+#include "backend/bpf/drain.h"
+
+_Static_assert(LEDGER_EVENTS == EVENT_LIMIT && LEDGER_COMM == COMM_SIZE, "the two sides agree");
+
+static struct counts to_counts(const struct tally *tally, uint32_t missing)
+{
+	struct counts counts = {
+		.cpu_ns = tally->cpu_ns,
+		.counted_ns = tally->counted_ns,
+		.switches = tally->switches,
+		.missing = tally->counted_ns ? missing : 0,
+	};
+
+	memcpy(counts.events, tally->events, sizeof(counts.events));
+	return counts;
+}
+
+static struct account *add_account(const struct drain *drain, enum table table,
+				   const struct ledger_entry *entry, uint64_t key)
+{
+	struct account *account = vec_add(&drain->sample->tables[table]);
+
+	account->cgroup = entry->cgroup;
+	account->key = key;
+	return account;
+}
+
+static void take_thread(const struct drain *drain, const struct ledger_entry *entry,
+			const struct counts *counts)
+{
+	const uint32_t pid = THREAD_PID(entry->detail);
+	struct account *thread = add_account(drain, TABLE_THREADS, entry, entry->detail);
+
+	thread->counts = *counts;
+	if (!entry->detail)
+		return;
+	memcpy(thread->comm, entry->comm, strnlen(entry->comm, COMM_SIZE - 1));
+	if (pid == THREAD_TID(entry->detail))
+		return;
+	/* An empty account names the process, whose main thread may not have run. */
+	thread = add_account(drain, TABLE_THREADS, entry, THREAD_KEY(pid, pid));
+	memcpy(thread->comm, entry->leader_comm, strnlen(entry->leader_comm, COMM_SIZE - 1));
+}
+
+static uint64_t take_entry(const struct drain *drain, const struct ledger_entry *entry)
+{
+	const struct counts counts = to_counts(&entry->tally, drain->missing);
+
+	if (entry->detail & DETAIL_WAIT) {
+		vec_push(&drain->sample->waits,
+			 ((struct wait){ entry->cgroup, entry->detail & ~DETAIL_WAIT, counts.cpu_ns,
+					 counts.switches }));
+		return 0;
+	}
+	if (!counts.cpu_ns)
+		return 0;
+	add_account(drain, TABLE_CGROUPS, entry, 0)->counts = counts;
+	if (drain->sample->details & DETAIL_CPUS)
+		add_account(drain, TABLE_CPUS, entry, drain->cpu)->counts = counts;
+	if (drain->sample->details & DETAIL_THREADS)
+		take_thread(drain, entry, &counts);
+	return counts.cpu_ns;
+}
+
+static uint64_t take_totals(const struct drain *drain, const struct ledger_page *page)
+{
+	const struct counts idle = to_counts(&page->idle, drain->missing);
+	const struct counts unattributed = to_counts(&page->unattributed, drain->missing);
+
+	counts_add(&drain->sample->idle, &idle);
+	counts_add(&drain->sample->unattributed, &unattributed);
+	drain->totals->runs += page->runs;
+	drain->totals->timed_runs += page->timed_runs;
+	drain->totals->timed_ns += page->timed_ns;
+	drain->totals->overflows += page->overflows;
+	return idle.cpu_ns + unattributed.cpu_ns;
+}
+
+uint64_t drain_page(const struct ledger *ledger, uint32_t page, const struct drain *drain)
+{
+	struct ledger_page *closed = (struct ledger_page *)&ledger->cpus[drain->cpu].pages[page];
+	struct ledger_entry *entries =
+		ledger->entries + (size_t)(2 * drain->cpu + page) * ledger->page_entries;
+	uint64_t cpu_ns = take_totals(drain, closed);
+
+	for (uint32_t i = 0; i < closed->used; i++) {
+		struct ledger_entry *entry = &entries[i];
+
+		cpu_ns += take_entry(drain, entry);
+		entries[ledger_hash(entry->cgroup, entry->detail, ledger->page_entries)].head = 0;
+		entry->tally = (struct tally){ 0 };
+	}
+	*closed = (struct ledger_page){ 0 };
+	return cpu_ns;
+}

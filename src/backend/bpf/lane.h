@@ -1,0 +1,42 @@
+/*
+ * One counted CPU: its counter group and its pages of the ledger. It gives way when the PMU is
+ * taken, first to IPC alone and then to nothing, and takes its counters back when it can, as it
+ * does after the CPU has been offline.
+ */
+#pragma once
+
+#include "backend/bpf/drain.h"
+#include "backend/group.h"
+
+/* What all lanes share. */
+struct lane_context {
+	const struct programs *programs;
+	const struct events *events;
+	uint32_t all_events;
+	uint32_t ipc_events; /* all but the hardware events that IPC does not need */
+	uint64_t watched;    /* given to each flush */
+	struct sample *sample;
+	struct hook_totals totals;
+};
+
+struct lane {
+	uint32_t cpu;
+	bool online;
+	struct group *group; /* NULL while it has no counters */
+	bool whole;	     /* `group` has every event that this CPU can count */
+	int failure;	     /* -errno of the last attempt to open one */
+	/* Since lane_begin(): */
+	uint64_t cpu_ns;
+	uint32_t counted;	   /* events that were on at some time */
+	bool steady;		   /* online throughout */
+	bool reduced, interrupted; /* some counters, or all, were off at some time */
+};
+
+/* Returns 0 or -errno. A CPU that is offline, or whose counters are taken, is no failure. */
+int lane_open(struct lane *lane, struct lane_context *context);
+void lane_close(struct lane *lane);
+void lane_begin(struct lane *lane);
+/* Moves everything up to now into the context's sample. */
+void lane_flush(struct lane *lane, struct lane_context *context);
+/* Tries for the counters that it lacks. */
+void lane_repair(struct lane *lane, struct lane_context *context);

@@ -1,0 +1,259 @@
+#include "backend/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backend/events.h"
+#include "split.skel.h"
+#include "waits.skel.h"
+
+/* Entries in one page: plenty on a small host, and about 50 MB in all with 256 CPUs. */
+enum {
+	MOST_ENTRIES = 4096,
+	FEWEST_ENTRIES = 512,
+	ENTRIES_FOR_HOST = 32768
+};
+
+#define SEE_MORE "--verbose shows the kernel's reasons, and `cgperf doctor` the remedy"
+
+struct programs {
+	struct split_bpf *split;
+	struct waits_bpf *waits;
+	struct ring_buffer *notices;
+	struct ledger_config config;
+	struct ledger ledger;
+	uint32_t cpu_limit;
+	notice_handler *handle;
+	void *handler_context;
+};
+
+__attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_level level,
+							   const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static int explain(int result, const char *step, struct error *error)
+{
+	errno = -result;
+	if (result == -EMFILE || result == -ENFILE)
+		return error_set(error, "cannot %s: too few file descriptors; raise `ulimit -n`",
+				 step);
+	if (result == -EPERM && geteuid())
+		return error_set(error, "cannot %s: permission denied; run it with sudo", step);
+	return error_set(error, "cannot %s: %m; " SEE_MORE, step);
+}
+
+/* Where a v1 controller sits in css_set.subsys depends on how the kernel was configured. */
+static int find_subsystem(const char *controller, __u32 *index, struct error *error)
+{
+	autofree char *wanted =
+		xasprintf("%s_cgrp_id", strcmp(controller, "blkio") ? controller : "io");
+	struct btf *types = btf__load_vmlinux_btf();
+	const int id =
+		types ? btf__find_by_name_kind(types, "cgroup_subsys_id", BTF_KIND_ENUM) : -1;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(types, (__u32)id) : NULL;
+	bool found = false;
+
+	for (int i = 0; type && i < btf_vlen(type) && !found; i++) {
+		found = !strcmp(btf__name_by_offset(types, btf_enum(type)[i].name_off), wanted);
+		*index = (__u32)btf_enum(type)[i].val;
+	}
+	btf__free(types);
+	return found ? 0
+		     : error_set(
+			       error,
+			       "the kernel's BTF does not describe the %s controller; choose another --hierarchy",
+			       controller);
+}
+
+static int configure(struct programs *programs, const struct meter_context *context,
+		     struct error *error)
+{
+	struct ledger_config *config = &programs->config;
+
+	programs->cpu_limit = *vec_last(&context->cpus) + 1;
+	config->event_count = (__u32)events_count(context->events);
+	config->hierarchy = context->hierarchy->id;
+	config->page_entries = MOST_ENTRIES;
+	while (config->page_entries > FEWEST_ENTRIES &&
+	       config->page_entries * programs->cpu_limit > ENTRIES_FOR_HOST)
+		config->page_entries /= 2;
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return error_set(
+			error,
+			"this kernel has no BTF (CONFIG_DEBUG_INFO_BTF); use --backend cgroup-fd");
+	if (config->hierarchy)
+		return find_subsystem(context->hierarchy->name, &config->subsystem, error);
+	return 0;
+}
+
+static int load(struct programs *programs)
+{
+	struct split_bpf *split = programs->split = split_bpf__open();
+	const uint32_t cpus = programs->cpu_limit;
+
+	if (!split)
+		return -errno;
+	split->rodata->config = programs->config;
+	bpf_map__set_max_entries(split->maps.cpus, cpus);
+	bpf_map__set_max_entries(split->maps.entries, 2 * cpus * programs->config.page_entries);
+	bpf_map__set_max_entries(split->maps.counters, cpus * programs->config.event_count);
+	/* A kernel without kprobes refuses to load such a program at all. */
+	bpf_program__set_autoload(split->progs.on_perf_move,
+				  !access("/sys/bus/event_source/devices/kprobe", F_OK));
+	bpf_program__set_autoattach(split->progs.on_perf_move, false);
+	bpf_program__set_autoattach(split->progs.on_interrupt, false);
+	return split_bpf__load(split);
+}
+
+static int attach(struct split_bpf *split)
+{
+	const int result = split_bpf__attach(split);
+
+	if (result)
+		return result;
+	/* Without either, a move from another CPU is settled when userspace hears of it. */
+	split->links.on_interrupt = bpf_program__attach(split->progs.on_interrupt);
+	if (!split->links.on_interrupt && bpf_program__autoload(split->progs.on_perf_move))
+		split->links.on_perf_move = bpf_program__attach(split->progs.on_perf_move);
+	return 0;
+}
+
+static size_t map_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *map_memory(const struct bpf_map *map)
+{
+	void *memory =
+		mmap(NULL, map_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	/* A mapping keeps its map alive, and a forked child must not. */
+	madvise(memory, map_bytes(map), MADV_DONTFORK);
+	return memory;
+}
+
+static int take_notice(void *context, void *data, size_t size)
+{
+	const struct programs *programs = context;
+	const struct notice *notice = data;
+
+	programs->handle(programs->handler_context, notice,
+			 size > sizeof(*notice) ? (const char *)(notice + 1) : "");
+	return 0;
+}
+
+static int share_memory(struct programs *programs)
+{
+	struct ledger *ledger = &programs->ledger;
+
+	ledger->page_entries = programs->config.page_entries;
+	ledger->cpus = map_memory(programs->split->maps.cpus);
+	ledger->entries = map_memory(programs->split->maps.entries);
+	if (!ledger->cpus || !ledger->entries)
+		return -errno;
+	programs->notices =
+		ring_buffer__new(programs_notice_fd(programs), take_notice, programs, NULL);
+	return programs->notices ? 0 : -errno;
+}
+
+struct programs *programs_load(const struct meter_context *context, notice_handler *handle,
+			       void *handler_context, struct error *error)
+{
+	struct programs *programs = xcalloc(1, sizeof(*programs));
+	int result;
+
+	programs->handle = handle;
+	programs->handler_context = handler_context;
+	libbpf_set_print(context->verbose ? print_log : NULL);
+	if (configure(programs, context, error))
+		goto fail;
+	result = load(programs) ?: share_memory(programs) ?: attach(programs->split);
+	if (!result)
+		return programs;
+	explain(result, "load the BPF programs", error);
+fail:
+	programs_free(programs);
+	return NULL;
+}
+
+void programs_free(struct programs *programs)
+{
+	if (!programs)
+		return;
+	ring_buffer__free(programs->notices);
+	if (programs->ledger.cpus)
+		munmap((void *)programs->ledger.cpus, map_bytes(programs->split->maps.cpus));
+	if (programs->ledger.entries)
+		munmap(programs->ledger.entries, map_bytes(programs->split->maps.entries));
+	waits_bpf__destroy(programs->waits);
+	split_bpf__destroy(programs->split);
+	free(programs);
+}
+
+const struct ledger *programs_ledger(const struct programs *programs)
+{
+	return &programs->ledger;
+}
+
+int programs_set_counter(const struct programs *programs, uint32_t cpu, int event, int fd)
+{
+	const int map = bpf_map__fd(programs->split->maps.counters);
+	const uint32_t key = cpu * programs->config.event_count + (uint32_t)event;
+
+	return fd < 0 ? bpf_map_delete_elem(map, &key)
+		      : bpf_map_update_elem(map, &key, &fd, BPF_ANY);
+}
+
+int programs_flush(const struct programs *programs, uint32_t cpu,
+		   const struct flush_request *request)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = request, .ctx_size_in = sizeof(*request),
+		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(programs->split->progs.flush), &run);
+}
+
+static int load_waits(struct programs *programs)
+{
+	struct waits_bpf *waits = programs->waits = waits_bpf__open();
+	const struct split_bpf *split = programs->split;
+
+	if (!waits)
+		return -errno;
+	waits->rodata->config = programs->config;
+	return bpf_map__reuse_fd(waits->maps.cpus, bpf_map__fd(split->maps.cpus)) ?:
+	       bpf_map__reuse_fd(waits->maps.entries, bpf_map__fd(split->maps.entries)) ?:
+	       bpf_map__reuse_fd(waits->maps.notices, bpf_map__fd(split->maps.notices)) ?:
+	       waits_bpf__load(waits) ?: waits_bpf__attach(waits);
+}
+
+int programs_follow_waits(struct programs *programs, bool follow, struct error *error)
+{
+	const int result = follow && !programs->waits ? load_waits(programs) : 0;
+
+	if (result || !follow) {
+		waits_bpf__destroy(programs->waits);
+		programs->waits = NULL;
+	}
+	return result ? explain(result, "measure waits, which needs CONFIG_SCHED_INFO", error) : 0;
+}
+
+int programs_notice_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->split->maps.notices);
+}
+
+uint64_t programs_take_notices(const struct programs *programs)
+{
+	ring_buffer__consume(programs->notices);
+	return *(volatile __u64 *)&programs->split->bss->lost_notices;
+}
