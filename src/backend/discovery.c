@@ -102,6 +102,8 @@ static void scan_entry(struct scan *scan, const struct node *parent, DIR *direct
 	discovery_put(scan->discovery, entry->d_ino, parent->id, entry->d_name);
 	struct node *node = tree_find(&scan->discovery->tree, entry->d_ino);
 
+	if (!node)
+		return;
 	idmap_put(&scan->seen, node->id, node);
 	if (!fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 	    (status.st_nlink > LEAF_LINKS || status.st_dev != scan->device))

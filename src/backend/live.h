@@ -30,3 +30,5 @@ struct source *live_open(const struct live_options *options, struct error *error
  * for what was not given and, without privilege, cannot be found out.
  */
 struct setup *live_wish(const struct live_options *options, struct error *error);
+/* The directory, allocated, of the cgroup that holds a process, in the tree that would be shown. */
+char *live_cgroup_of(const struct live_options *options, uint32_t pid, struct error *error);

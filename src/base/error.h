@@ -9,6 +9,10 @@ enum exit_status {
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
 	STATUS_UNMET = 3,
+	/* With a COMMAND, as `env` has them. */
+	STATUS_FAILED_BESIDE_COMMAND = 125,
+	STATUS_NOT_RUNNABLE = 126,
+	STATUS_NOT_FOUND = 127,
 };
 
 struct error {

@@ -48,6 +48,14 @@ static size_t accept_utf8(const char *bytes)
 	return 0;
 }
 
+static size_t accept_inert(const char *bytes)
+{
+	const unsigned char first = bytes[0], second = bytes[1];
+	const bool control = first < 0x80 || (first == 0xc2 && second < 0xa0);
+
+	return control ? 0 : accept_utf8(bytes);
+}
+
 /* Returns the length of the first character, or 0 if the bytes are none in this locale. */
 static size_t decode(const char *bytes, wchar_t *character)
 {
@@ -75,6 +83,11 @@ static size_t accept_printable(const char *bytes)
 char *text_utf8(const char *bytes)
 {
 	return escape(bytes, accept_utf8);
+}
+
+char *text_inert(const char *bytes)
+{
+	return escape(bytes, accept_inert);
 }
 
 char *text_printable(const char *bytes)
@@ -112,6 +125,14 @@ size_t text_fit(const char *text, int columns)
 	int width;
 
 	return measure(text, columns, &width);
+}
+
+size_t text_wrap(const char *text, int columns)
+{
+	const size_t length = text_fit(text, MAX(columns, 2));
+	const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+
+	return space && space > text ? (size_t)(space - text) : length;
 }
 
 char *text_trim(const char *text)
@@ -160,4 +181,35 @@ size_t text_distance(const char *a, const char *b)
 		}
 	}
 	return row[width];
+}
+
+/* FNV-1a. */
+uint64_t text_hash(const char *bytes, size_t length)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;
+	return hash;
+}
+
+char *text_shell_word(const char *bytes)
+{
+	autofree char *printable = text_printable(bytes);
+	bool plain = *bytes;
+
+	for (const char *c = bytes; *c; c++)
+		plain = plain && isascii(*c) && (isalnum(*c) || strchr("%+,-./:=@_", *c));
+	if (plain)
+		return xstrdup(bytes);
+	if (!strchr(bytes, '\'') && !strcmp(printable, bytes))
+		return xasprintf("'%s'", bytes);
+	autofree char *escaped = xcalloc(2 * strlen(bytes) + 1, 1);
+
+	for (char *end = escaped; *bytes; *end++ = *bytes++)
+		if (*bytes == '\'' || *bytes == '\\')
+			*end++ = '\\';
+	autofree char *inner = text_printable(escaped);
+
+	return xasprintf("$'%s'", inner);
 }

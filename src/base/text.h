@@ -3,18 +3,27 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Valid UTF-8, whatever the locale: for formats that do their own quoting. */
 char *text_utf8(const char *bytes);
+/* The same, with control characters escaped too: for formats that have no way to write them. */
+char *text_inert(const char *bytes);
 /* What a terminal in this locale prints without being driven by it: one line, no controls. */
 char *text_printable(const char *bytes);
 /* Terminal columns that printable text takes. */
 int text_width(const char *text);
 /* Bytes in the longest start of printable text that fits in `columns`. */
 size_t text_fit(const char *text, int columns);
+/* As text_fit(), but ending at a space where there is one, and never empty before the end. */
+size_t text_wrap(const char *text, int columns);
 /* A copy without the white space at either end. */
 char *text_trim(const char *text);
 /* Whether two typed words are the same but for letter case and '-' against '_'. */
 bool text_same_word(const char *a, const char *b);
 /* How many single-byte edits apart two names are, ignoring case: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
+/* For keying an idmap by text. */
+uint64_t text_hash(const char *bytes, size_t length);
+/* Printable, and quoted as need be, so that a shell reads it back as these bytes. */
+char *text_shell_word(const char *bytes);

@@ -71,3 +71,6 @@ struct source_ops {
 	void (*pause)(struct source *source, bool paused);
 	void (*free)(struct source *source);
 };
+
+/* Stops the process, as Ctrl-Z does, with the source paused until it is continued. */
+void source_suspend(struct source *source);

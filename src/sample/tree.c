@@ -21,6 +21,15 @@ struct node *tree_find(const struct tree *tree, uint64_t id)
 	return idmap_get(&tree->nodes, id);
 }
 
+static void link_first(struct node *parent, struct node *node)
+{
+	node->previous_sibling = NULL;
+	node->next_sibling = parent->first_child;
+	if (node->next_sibling)
+		node->next_sibling->previous_sibling = node;
+	parent->first_child = node;
+}
+
 static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, uint64_t stamp)
 {
 	struct node *node = idmap_obtain(&tree->nodes, id, sizeof(*node));
@@ -30,10 +39,8 @@ static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, 
 	if (!parent)
 		return tree->root = node;
 	node->depth = parent->depth + 1;
-	node->next_sibling = parent->first_child;
-	if (node->next_sibling)
-		node->next_sibling->previous_sibling = node;
-	return parent->first_child = node;
+	link_first(parent, node);
+	return node;
 }
 
 static void detach(struct tree *tree, struct node *node)
@@ -54,7 +61,8 @@ static bool put(struct tree *tree, const struct change *change, uint64_t stamp)
 	if (!node) {
 		struct node *parent = tree_find(tree, change->parent);
 
-		if (!change->id || (!parent && (change->parent || tree->root)))
+		if (!change->id ||
+		    (parent ? parent->depth == TREE_DEPTH_LIMIT : change->parent || tree->root))
 			return false;
 		node = attach(tree, parent, change->id, stamp);
 	}
@@ -64,6 +72,8 @@ static bool put(struct tree *tree, const struct change *change, uint64_t stamp)
 	naming_free(node->naming);
 	node->name = xstrdup(change->name);
 	node->naming = naming_copy(change->naming);
+	if (node->parent)
+		node->parent->sorted = false;
 	return true;
 }
 
@@ -139,6 +149,29 @@ struct node *node_next(const struct node *root, const struct node *node, bool de
 	while (node != root && !node->next_sibling)
 		node = node->parent;
 	return node == root ? NULL : node->next_sibling;
+}
+
+static int compare_titles(const void *left, const void *right)
+{
+	const struct node *a = *(struct node *const *)left, *b = *(struct node *const *)right;
+
+	return strverscmp(node_title(a), node_title(b)) ?: COMPARE(a->id, b->id);
+}
+
+void node_sort_children(struct node *node)
+{
+	node_list children = { 0 };
+
+	if (node->sorted || !node->first_child)
+		return;
+	node_each_child(child, node)
+		vec_push(&children, child);
+	vec_sort(&children, compare_titles);
+	node->first_child = NULL;
+	while (children.len)
+		link_first(node, children.at[--children.len]);
+	node->sorted = true;
+	vec_free(&children);
 }
 
 bool node_within(const struct node *node, const struct node *root)

@@ -11,12 +11,18 @@
 #include "base/idmap.h"
 #include "sample/sample.h"
 
+/* Deeper than this, a cgroup is left out, and what ran in it is unattributed. */
+enum {
+	TREE_DEPTH_LIMIT = 4000
+};
+
 struct node {
 	uint64_t id;
 	struct node *parent, *first_child, *next_sibling, *previous_sibling;
 	char *name;
 	struct naming *naming;
 	uint32_t depth;
+	bool sorted;	  /* its children are in order of title */
 	bool listed;	  /* in tree.removed */
 	uint64_t born;	  /* stamp */
 	uint64_t removed; /* stamp; 0 while it exists */
@@ -46,6 +52,8 @@ void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before
 /* The node after `node` in `root`'s subtree, parents first; without `descend`, past its children.
  */
 struct node *node_next(const struct node *root, const struct node *node, bool descend);
+/* Puts its children in order of title. Free when they already are. */
+void node_sort_children(struct node *node);
 /* Whether `node` is `root` or below it. */
 bool node_within(const struct node *node, const struct node *root);
 /* Allocated: "/" for the root, else "/a/b". */

@@ -1,0 +1,279 @@
+#include "backend/live.h"
+
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "backend/discovery.h"
+#include "backend/events.h"
+#include "backend/gauges.h"
+#include "backend/profiler.h"
+#include "backend/rig.h"
+#include "backend/vet.h"
+#include "base/clock.h"
+
+struct live {
+	struct source source;
+	struct rig rig;
+	struct setup *setup;
+	struct vet vet;
+	struct gauges *gauges;
+	struct sink *sink;
+	struct event *due;
+	bool introduced;
+	uint32_t requests;
+	uint64_t steal_ns, own_ns; /* running totals at the last sample */
+	/* The profile: what is wanted, and what has run since the last sample. */
+	struct demand wanted;
+	bool profile_changed;
+	struct profiler *profiler;
+	uint64_t profiled_root;
+	struct error profile_error;
+};
+
+static struct live *from_source(struct source *source)
+{
+	return container_of(source, struct live, source);
+}
+
+static uint64_t growth(uint64_t *last, uint64_t now)
+{
+	const uint64_t before = *last;
+
+	*last = now;
+	return now > before ? now - before : 0;
+}
+
+static void measure_overheads(struct live *live, struct sample *sample)
+{
+	const struct meter_context *context = &live->rig.context;
+
+	sample->steal_ns =
+		growth(&live->steal_ns, topology_steal_ns(context->topology, &context->cpus));
+	sample->cost_ns += growth(&live->own_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
+static void restart_profiler(struct live *live)
+{
+	if (live->profiler)
+		profiler_close(live->profiler);
+	live->profiler = NULL;
+	live->profile_error.message[0] = '\0';
+	live->profile_changed = false;
+	live->profiled_root = live->wanted.detail_root;
+	if (live->wanted.details & DETAIL_STACKS)
+		live->profiler = profiler_open(&live->rig.context, &live->wanted,
+					       event_get_base(live->due), &live->profile_error);
+}
+
+static void read_profile(struct live *live, struct sample *sample)
+{
+	if (live->profiler) {
+		profiler_read(live->profiler, sample);
+		sample->details |= DETAIL_STACKS;
+		sample->detail_root = live->profiled_root;
+	}
+	if (live->profile_changed)
+		restart_profiler(live);
+	if (live->profile_error.message[0])
+		sample_warn(sample, "no_profile", "%s", live->profile_error.message);
+}
+
+static void measure(struct live *live, struct sample *sample)
+{
+	struct meter *meter = live->rig.meter;
+
+	if (!meter->ops->follows_tree)
+		discovery_scan(live->rig.context.discovery);
+	meter->ops->read(meter, sample);
+	sample->setup = setup_ref(live->setup);
+	sample->time_ns = clock_ns(CLOCK_REALTIME);
+	gauges_read(live->gauges, sample);
+	read_profile(live, sample);
+	measure_overheads(live, sample);
+	vet_sample(&live->vet, &live->rig.context, sample);
+	sample_normalize(sample);
+}
+
+static void deliver(struct live *live, struct sample *sample)
+{
+	discovery_collect(live->rig.context.discovery, sample);
+	rig_warn(&live->rig, sample);
+	live->sink->sample(live->sink, sample);
+	sample_clear(sample);
+}
+
+static void introduce(struct live *live)
+{
+	struct sample sample = { .setup = setup_ref(live->setup),
+				 .time_ns = clock_ns(CLOCK_REALTIME) };
+
+	live->introduced = true;
+	deliver(live, &sample);
+	/* Starting up is no part of the cost of running. */
+	measure_overheads(live, &sample);
+	live->sink->ready(live->sink);
+}
+
+static void on_due(evutil_socket_t fd, short what, void *context)
+{
+	struct live *live = context;
+	struct sample sample = { 0 };
+
+	(void)fd;
+	(void)what;
+	if (!live->introduced) {
+		introduce(live);
+	} else if (live->requests) {
+		live->requests--;
+		measure(live, &sample);
+		deliver(live, &sample);
+	}
+	if (live->requests)
+		event_active(live->due, 0, 0);
+}
+
+static void live_start(struct source *source, struct event_base *loop, struct sink *sink)
+{
+	struct live *live = from_source(source);
+	struct meter *meter = live->rig.meter;
+
+	live->sink = sink;
+	live->due = alloc_check(event_new(loop, -1, 0, on_due, live));
+	if (meter->ops->start)
+		meter->ops->start(meter, loop);
+	event_active(live->due, 0, 0);
+}
+
+static void live_request(struct source *source)
+{
+	struct live *live = from_source(source);
+
+	live->requests++;
+	event_active(live->due, 0, 0);
+}
+
+static void want_profile(struct live *live, const struct demand *demand)
+{
+	const struct demand *old = &live->wanted;
+	const uint32_t stacks = demand->details & DETAIL_STACKS;
+
+	if (!stacks && !old->details)
+		return;
+	if (stacks == old->details && demand->detail_root == old->detail_root &&
+	    demand->patient == old->patient &&
+	    !strcmp(demand->stack_event ?: "", old->stack_event ?: ""))
+		return;
+	free((char *)old->stack_event);
+	live->wanted = (struct demand){ .details = stacks,
+					.detail_root = demand->detail_root,
+					.stack_event = xstrdup(demand->stack_event),
+					.patient = demand->patient };
+	live->profile_changed = true;
+}
+
+static void live_demand(struct source *source, const struct demand *demand)
+{
+	struct live *live = from_source(source);
+	struct meter *meter = live->rig.meter;
+
+	if (meter->ops->demand)
+		meter->ops->demand(meter, demand);
+	gauges_demand(live->gauges, demand);
+	want_profile(live, demand);
+}
+
+static void live_free(struct source *source)
+{
+	struct live *live = from_source(source);
+
+	if (live->profiler)
+		profiler_close(live->profiler);
+	if (live->gauges)
+		gauges_free(live->gauges);
+	if (live->due)
+		event_free(live->due);
+	free((char *)live->wanted.stack_event);
+	setup_unref(live->setup);
+	rig_clear(&live->rig);
+	free(live);
+}
+
+static struct setup *describe(const struct rig *rig, const struct hierarchy *hierarchy,
+			      bool with_events)
+{
+	struct setup *setup = setup_new();
+
+	topology_describe(rig->topology, &rig->context.cpus, setup);
+	if (with_events)
+		events_describe(rig->events, setup);
+	if (hierarchy) {
+		setup->hierarchy = xstrdup(hierarchy->name);
+		setup->mount = xstrdup(hierarchy->mount);
+	}
+	return setup;
+}
+
+struct source *live_open(const struct live_options *options, struct error *error)
+{
+	static const struct source_ops ops = {
+		.start = live_start,
+		.request = live_request,
+		.demand = live_demand,
+		.free = live_free,
+	};
+	struct live *live = xcalloc(1, sizeof(*live));
+	const struct meter_context *context = &live->rig.context;
+
+	live->source = (struct source){ .ops = &ops, .kind = SOURCE_LIVE };
+	if (rig_prepare(&live->rig, options, error) || rig_open(&live->rig, error)) {
+		live_free(&live->source);
+		return NULL;
+	}
+	live->setup = describe(&live->rig, context->hierarchy, context->events);
+	live->setup->backend = xstrdup(backend_names[live->rig.backend]);
+	live->gauges = gauges_new(context->mounted, context->hierarchy, context->tree);
+	return &live->source;
+}
+
+static struct setup *make_wish(const struct rig *rig, struct error *error)
+{
+	const struct live_options *options = rig->options;
+	const bool counts = !rig->no_counters.message[0] && options->backend != BACKEND_FILES;
+	const struct hierarchy *hierarchy = NULL;
+
+	if (options->hierarchy || !geteuid()) {
+		hierarchy = rig_hierarchy(rig, options->backend, error);
+		if (!hierarchy)
+			return NULL;
+	}
+	struct setup *wish = describe(rig, hierarchy, counts || options->events);
+
+	if (options->backend != BACKEND_AUTO)
+		wish->backend = xstrdup(backend_names[options->backend]);
+	return wish;
+}
+
+struct setup *live_wish(const struct live_options *options, struct error *error)
+{
+	struct rig rig;
+	struct setup *wish = rig_prepare(&rig, options, error) ? NULL : make_wish(&rig, error);
+
+	rig_clear(&rig);
+	return wish;
+}
+
+char *live_cgroup_of(const struct live_options *options, uint32_t pid, struct error *error)
+{
+	struct rig rig;
+	const struct hierarchy *hierarchy = NULL;
+
+	if (!rig_prepare(&rig, options, error))
+		hierarchy = rig_hierarchy(
+			&rig, rig.no_counters.message[0] ? BACKEND_FILES : options->backend, error);
+	autofree char *path = hierarchy ? hierarchy_path_of(hierarchy, (pid_t)pid, error) : NULL;
+	/* Under its mount, so that it selects the same tree again. */
+	char *whole = path ? xasprintf("%s%s", hierarchy->mount, path) : NULL;
+
+	rig_clear(&rig);
+	return whole;
+}

@@ -1,0 +1,136 @@
+#include "backend/vet.h"
+
+#include <inttypes.h>
+
+#include "backend/events.h"
+#include "base/clock.h"
+
+#define COST_WINDOW_NS (NS_PER_S / 2)
+#define COST_LIMIT_PCT 1.0
+
+static uint64_t disown_unknown(const struct tree *tree, struct sample *sample)
+{
+	account_list *accounts = &sample->tables[TABLE_CGROUPS];
+	uint64_t unknown_ns = 0;
+	size_t kept = 0;
+
+	vec_each(account, accounts) {
+		if (tree_find(tree, account->cgroup)) {
+			accounts->at[kept++] = *account;
+		} else {
+			counts_add(&sample->unattributed, &account->counts);
+			unknown_ns += account->counts.cpu_ns;
+		}
+	}
+	accounts->len = kept;
+	return unknown_ns;
+}
+
+static void keep_subtree(const struct tree *tree, uint64_t root_id, account_list *accounts)
+{
+	const struct node *root = tree_find(tree, root_id);
+	size_t kept = 0;
+
+	vec_each(account, accounts) {
+		const struct node *node = tree_find(tree, account->cgroup);
+
+		if (root && node && node_within(node, root))
+			accounts->at[kept++] = *account;
+	}
+	accounts->len = kept;
+}
+
+static void keep_known_waits(const struct tree *tree, struct sample *sample)
+{
+	size_t kept = 0;
+
+	vec_each(wait, &sample->waits) {
+		if (!tree_find(tree, wait->holder))
+			wait->holder = 0;
+		if (tree_find(tree, wait->cgroup))
+			sample->waits.at[kept++] = *wait;
+	}
+	sample->waits.len = kept;
+}
+
+static void vet_owners(const struct meter_context *context, struct sample *sample)
+{
+	const uint64_t unknown_ns = disown_unknown(context->tree, sample);
+
+	keep_subtree(context->tree, sample->detail_root, &sample->tables[TABLE_CPUS]);
+	keep_subtree(context->tree, sample->detail_root, &sample->tables[TABLE_THREADS]);
+	keep_known_waits(context->tree, sample);
+	if (!hierarchy_is_whole(context->hierarchy))
+		sample_warn(sample, "partial_tree",
+			    "only a subtree is visible here; the rest of the host is unattributed");
+	else if (unknown_ns > NS_PER_MS)
+		sample_warn(sample, "unattributed",
+			    "%" PRIu64 " ms of CPU time ran in cgroups that could not be named",
+			    unknown_ns / NS_PER_MS);
+	if (sample->lost_changes)
+		sample_warn(sample, "lost_changes",
+			    "%" PRIu64
+			    " changes to the tree were missed; their cgroups are unattributed",
+			    sample->lost_changes);
+}
+
+static void mark_missing(struct sample *sample, uint32_t bit)
+{
+	sample->absent |= bit;
+	sample->idle.missing |= bit;
+	sample->unattributed.missing |= bit;
+	for (int table = 0; table < TABLE_COUNT; table++)
+		vec_each(account, &sample->tables[table])
+			account->counts.missing |= bit;
+}
+
+/* Some hypervisors and CPUs open a counter and never advance it. */
+static void vet_counters(struct vet *vet, const struct events *events, struct sample *sample)
+{
+	struct counts busy = sample->unattributed;
+
+	vec_each(account, &sample->tables[TABLE_CGROUPS])
+		counts_add(&busy, &account->counts);
+	for (int role = 0; role < ROLE_COUNT && busy.counted_ns; role++) {
+		const int event = setup_find_event(sample->setup, role_names[role]);
+		const uint32_t bit = event < 0 ? 0 : 1U << event;
+		const bool must_count =
+			role <= ROLE_INSTRUCTIONS && !(events_filtered(events) & bit);
+
+		if (!(events_hardware(events) & bit & ~sample->absent))
+			continue;
+		if (busy.events[event] || sample->idle.events[event]) {
+			vet->have_counted |= bit;
+		} else if (must_count || !(vet->have_counted & bit)) {
+			mark_missing(sample, bit);
+			sample_warn(sample, "counter_stuck",
+				    "%s opened but stays at zero, so it is not shown",
+				    sample->setup->events[event].spec);
+		}
+	}
+}
+
+static void vet_cost(struct vet *vet, struct sample *sample)
+{
+	vet->cost_ns += sample->cost_ns;
+	vet->host_ns += sample->interval_ns * sample->cpu_count;
+	vet->window_ns += sample->interval_ns;
+	if (vet->window_ns >= COST_WINDOW_NS && vet->host_ns) {
+		vet->cost_pct = 100 * (double)vet->cost_ns / (double)vet->host_ns;
+		vet->cost_ns = vet->host_ns = vet->window_ns = 0;
+	}
+	if (vet->cost_pct > COST_LIMIT_PCT)
+		sample_warn(
+			sample, "high_cost",
+			"cgperf costs %.1f%% of the host; use fewer events, -C or a longer delay",
+			vet->cost_pct);
+}
+
+void vet_sample(struct vet *vet, const struct meter_context *context, struct sample *sample)
+{
+	sample_keep_details(sample, sample->details);
+	vet_owners(context, sample);
+	if (context->events)
+		vet_counters(vet, context->events, sample);
+	vet_cost(vet, sample);
+}

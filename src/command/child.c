@@ -1,0 +1,48 @@
+#include "command/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	SIGNAL_BASE = 128
+};
+
+pid_t child_spawn(char *const *argv, bool keep_stdout_clean, struct error *error)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t ignored_here;
+	pid_t pid = -1;
+
+	sigemptyset(&ignored_here);
+	sigaddset(&ignored_here, SIGPIPE);
+	sigaddset(&ignored_here, SIGXFSZ);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	posix_spawn_file_actions_init(&actions);
+	if (keep_stdout_clean)
+		posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+	const int result = posix_spawnp(&pid, argv[0], &actions, &attributes, argv, environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	if (!result)
+		return pid;
+	errno = result;
+	error_set(error, "cannot run '%.200s': %m; check its name and permissions", argv[0]);
+	error->status = result == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
+	return -1;
+}
+
+int child_reap(pid_t pid, bool block)
+{
+	int status = 0;
+
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, block ? 0 : WNOHANG)) != pid)
+		return -1;
+	return WIFSIGNALED(status) ? SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,12 @@
+/* The user's COMMAND, run as `env` would run it. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Returns its pid, or -1. With `keep_stdout_clean`, its standard output is our standard error. */
+pid_t child_spawn(char *const *argv, bool keep_stdout_clean, struct error *error);
+/* Its exit status as a shell gives it, or -1 if it is still running and `block` is false. */
+int child_reap(pid_t pid, bool block);

@@ -1,0 +1,21 @@
+/* The one table of options, which feeds the parser, --help and the manual. */
+#pragma once
+
+#include "command/options.h"
+
+#define FOR(command) (1U << (command))
+
+struct option_info {
+	const char *name;
+	char letter;	      /* or 0 */
+	const char *argument; /* its placeholder; NULL if it takes none */
+	const char *help;
+	uint32_t commands; /* FOR()s */
+	/* `what` is "--NAME", for errors. */
+	int (*take)(struct options *options, const struct option_info *info, const char *what,
+		    const char *value, struct error *error);
+	size_t field; /* the offset in struct options that `take` fills, if it needs telling */
+};
+
+extern const struct option_info option_table[];
+extern const size_t option_count;

@@ -1,0 +1,196 @@
+#include "command/options.h"
+
+#include <getopt.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "command/commands.h"
+#include "command/option_table.h"
+
+/* getopt_long() returns these for an operand, and this plus its index for a long option. */
+enum {
+	OPERAND = 1,
+	FIRST_OPTION = 256
+};
+
+struct parser {
+	struct options *options;
+	struct option *longs;
+	char *shorts;
+	VEC(const struct option_info *) given;
+	VEC(char *) operands;
+};
+
+static void describe_to_getopt(struct parser *parser)
+{
+	char *end = parser->shorts = xcalloc(2 * option_count + 3, 1);
+
+	/* Operands in their place, and errors left to us. */
+	end = stpcpy(end, "-:");
+	parser->longs = xcalloc(option_count + 1, sizeof(*parser->longs));
+	for (size_t i = 0; i < option_count; i++) {
+		const struct option_info *info = &option_table[i];
+
+		parser->longs[i] = (struct option){ info->name, info->argument != NULL, NULL,
+						    FIRST_OPTION + (int)i };
+		if (info->letter)
+			*end++ = info->letter;
+		if (info->letter && info->argument)
+			*end++ = ':';
+	}
+}
+
+static const struct option_info *find_option(int code)
+{
+	for (size_t i = 0; i < option_count; i++)
+		if (code == FIRST_OPTION + (int)i || (code && code == option_table[i].letter))
+			return &option_table[i];
+	return NULL;
+}
+
+static int refuse(int code, const char *typed, struct error *error)
+{
+	const struct option_info *info = find_option(optopt);
+	autofree char *name = xstrndup(typed, strcspn(typed, "="));
+	const char *nearest = "help", *bare = name + strspn(name, "-");
+
+	if (info && code == ':')
+		return error_usage(error, "--%s needs a value; give it a %s", info->name,
+				   info->argument);
+	if (info)
+		return error_usage(error, "--%s takes no value; leave it out", info->name);
+	if (optopt)
+		return error_usage(error, "unknown option '-%c'; see `cgperf --help`", optopt);
+	for (size_t i = 0; i < option_count; i++)
+		if (text_distance(bare, option_table[i].name) < text_distance(bare, nearest))
+			nearest = option_table[i].name;
+	return error_usage(
+		error,
+		"unknown option '%.80s'; the nearest is --%s, and `cgperf --help` has them all",
+		name, nearest);
+}
+
+static int take_arguments(struct parser *parser, int argc, char **argv, struct error *error)
+{
+	optind = 0;
+	for (int code;
+	     (code = getopt_long(argc, argv, parser->shorts, parser->longs, NULL)) != -1;) {
+		const struct option_info *info = find_option(code);
+
+		if (code == OPERAND) {
+			vec_push(&parser->operands, optarg);
+			continue;
+		}
+		if (!info)
+			return refuse(code, argv[optind - 1], error);
+		autofree char *what = xasprintf("--%s", info->name);
+
+		vec_push(&parser->given, info);
+		if (info->take(parser->options, info, what, optarg, error))
+			return -1;
+	}
+	if (optind < argc)
+		parser->options->child = argv + optind;
+	return 0;
+}
+
+/* Returns how many operands that took: a command's name wins over a cgroup's. */
+static size_t take_command(struct parser *parser)
+{
+	for (int id = COMMAND_BROWSE + 1; id < COMMAND_COUNT && parser->operands.len; id++) {
+		if (text_same_word(parser->operands.at[0], commands[id].name)) {
+			parser->options->command = id;
+			return 1;
+		}
+	}
+	return 0;
+}
+
+static int take_operands(struct parser *parser, size_t next, const char *usage, struct error *error)
+{
+	struct options *options = parser->options;
+	const struct command *command = &commands[options->command];
+	int files = 0;
+
+	while (!command->takes_child && options->child && *options->child)
+		vec_push(&parser->operands, *options->child++);
+	if (!command->takes_child)
+		options->child = NULL;
+	while (files < command->most_files && next < parser->operands.len)
+		options->files[files++] = parser->operands.at[next++];
+	if (command->takes_cgroup && next < parser->operands.len)
+		options->live.cgroup = options->view.cgroup = parser->operands.at[next++];
+	if (next < parser->operands.len)
+		return error_usage(error, "unexpected argument '%.80s'; use: %s",
+				   parser->operands.at[next], usage);
+	if (files < command->least_files)
+		return error_usage(error, "no recording was named; use: %s", usage);
+	if (options->command == COMMAND_STAT && !options->child)
+		return error_usage(error, "there is no COMMAND after '--'; use: %s", usage);
+	return 0;
+}
+
+static int check(const struct parser *parser, const char *called, struct error *error)
+{
+	const struct options *options = parser->options;
+
+	vec_each(given, &parser->given)
+		if (!((*given)->commands & FOR(options->command)))
+			return error_usage(error, "--%s is not an option of `%s`; see `%s --help`",
+					   (*given)->name, called, called);
+	if (options->format_given &&
+	    !(commands[options->command].formats & FORMAT(options->format)))
+		return error_usage(error, "`%s` does not write the %s format; use text or json",
+				   called, format_names[options->format]);
+	if (options->format == FORMAT_CSV && __builtin_popcount(options->view.breakdowns) > 1)
+		return error_usage(
+			error, "CSV holds one kind of record; give --by one value, or use -f json");
+	if (options->pid && options->view.cgroup)
+		return error_usage(error,
+				   "--pid and CGROUP both choose the cgroup; give one of them");
+	return 0;
+}
+
+static int finish(struct parser *parser, size_t taken, struct error *error)
+{
+	const struct options *options = parser->options;
+	const struct command *command = &commands[options->command];
+	autofree char *called = xasprintf("cgperf%s%s", *command->name ? " " : "", command->name);
+	autofree char *usage = xasprintf("%s [OPTION]... %s", called, command->operands);
+
+	if (options->help || options->version || options->list_columns)
+		return 0;
+	return take_operands(parser, taken, usage, error) ?: check(parser, called, error);
+}
+
+int options_parse(struct options *options, int argc, char **argv, struct error *error)
+{
+	struct parser parser = { .options = options };
+
+	*options = (struct options){ .delay_ns = NS_PER_S, .view.depth = DEPTH_UNLIMITED };
+	describe_to_getopt(&parser);
+	int result = take_arguments(&parser, argc, argv, error);
+	const size_t taken = take_command(&parser);
+
+	result = result ?: finish(&parser, taken, error);
+	free(parser.longs);
+	free(parser.shorts);
+	vec_free(&parser.given);
+	vec_free(&parser.operands);
+	return result;
+}
+
+void options_clear(struct options *options)
+{
+	vec_each(text, &options->joined)
+		free(*text);
+	vec_free(&options->joined);
+	vec_free(&options->live.cpus);
+}
+
+bool options_want_reports(const struct options *options)
+{
+	return options->format_given || options->output || options->batch || options->iterations ||
+	       options->duration_ns || options->total || !isatty(STDOUT_FILENO);
+}

@@ -1,0 +1,48 @@
+/* `cgperf profile`: hot functions, over a span of time or a command's run. */
+#include "base/clock.h"
+#include "command/commands.h"
+#include "command/output.h"
+#include "command/session.h"
+
+#define USUAL_DURATION_NS (5 * NS_PER_S)
+
+static int begin(struct session *session, const struct sample *sample, struct error *error)
+{
+	vec_each(warning, &sample->warnings)
+		if (!strcmp(warning->code, "no_profile"))
+			return error_set(error, "%s", warning->message);
+	return session_open_output(session, sample, error);
+}
+
+static int write_profile(struct session *session, const struct sample *sample, struct error *error)
+{
+	session->view.query.by = BY_FUNCTION;
+	session->view.breakdowns = 0;
+	/* Folded stacks have no place to say this. */
+	if (sample->lost_stacks && session->options->format == FORMAT_FOLDED)
+		fprintf(stderr, "cgperf: %ju samples were lost\n", (uintmax_t)sample->lost_stacks);
+	return session_write_report(session, sample, error);
+}
+
+int command_profile(const struct options *options, struct error *error)
+{
+	struct options counting = *options;
+	struct output output = { .options = options };
+	const struct session_plan plan = {
+		.duration_ns = options->duration_ns
+				       ?: options->child ? 0
+							 : USUAL_DURATION_NS,
+		.summed = true,
+		.finishes = true,
+		.owns_stdout = !options->output && options->format != FORMAT_TEXT,
+		.sampled = options->live.events,
+		.begin = begin,
+		.take = write_profile,
+		.context = &output,
+	};
+
+	/* Here -e names the event to sample, not those to count. */
+	counting.live.events = NULL;
+	counting.view.breakdowns = KIND(BY_FUNCTION);
+	return output_close(&output, session_run(&counting, &plan, error), error);
+}

@@ -1,0 +1,55 @@
+/* cgperf: top for the CPU's counters, by cgroup. */
+#include <locale.h>
+#include <signal.h>
+
+#include "command/commands.h"
+#include "command/help.h"
+#include "command/output.h"
+
+static int inform(const struct options *options, struct error *error)
+{
+	if (options->help)
+		help_print(stdout, options->command);
+	else if (options->version)
+		puts("cgperf " CGPERF_VERSION);
+	else
+		help_list_columns(stdout);
+	return output_check(stdout, "standard output", error);
+}
+
+static int run(struct options *options, struct error *error)
+{
+	autofree char *holder = NULL;
+
+	if (options->help || options->version || options->list_columns)
+		return inform(options, error);
+	if (options->pid) {
+		holder = live_cgroup_of(&options->live, (uint32_t)options->pid, error);
+		if (!holder)
+			return -1;
+		options->live.cgroup = options->view.cgroup = holder;
+	}
+	return commands[options->command].run(options, error);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error error = { 0 };
+
+	/* Numbers and dates are written the same everywhere. */
+	setlocale(LC_CTYPE, "");
+	/* A closed pipe and a file that is too large are reported, like any failed write. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	int status = options_parse(&options, argc, argv, &error) ?: run(&options, &error);
+
+	if (status < 0) {
+		status = error_print(&error);
+		/* Our own failure must not pass for a status of the command's. */
+		if (options.child && status == STATUS_FAILED)
+			status = STATUS_FAILED_BESIDE_COMMAND;
+	}
+	options_clear(&options);
+	return status;
+}

@@ -1,0 +1,538 @@
+#include "model/column_table.h"
+
+#include <math.h>
+
+#include "model/diagnosis.h"
+#include "model/scene.h"
+
+#define COUNTED (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_THREAD) | KIND(BY_CPU))
+#define TASKS (KIND(BY_PROCESS) | KIND(BY_THREAD))
+#define COUNTERS (1U << SET_COUNTERS)
+#define SCHEDULING (1U << SET_SCHEDULING)
+#define RESOURCES (1U << SET_RESOURCES)
+#define EVERY_SET (COUNTERS | SCHEDULING | RESOURCES)
+#define ROLE(role) (1U << (role))
+
+static double from_metric(const struct row *row, const struct column *column)
+{
+	return column->metric(&row->figures);
+}
+
+static double event_rate(const struct row *row, const struct column *column)
+{
+	return metric_per_s(&row->figures, column->event);
+}
+
+static double event_ratio(const struct row *row, const struct column *column)
+{
+	return metric_per_kilo_instruction(&row->figures, column->event);
+}
+
+/* A level as it is, a flow per second. */
+static double gauge_value(const struct row *row, const struct column *column)
+{
+	const struct reading *reading =
+		sample_reading(row->scene->sample, row->id, __builtin_ctz(column->gauges));
+
+	if (!reading)
+		return NAN;
+	if (gauge_is_flow(reading->gauge))
+		return reading->span_ns ? 1e9 * (double)reading->value / (double)reading->span_ns
+					: NAN;
+	return reading->value == GAUGE_UNLIMITED ? INFINITY : (double)reading->value;
+}
+
+static double time_share(const struct row *row, const struct column *column)
+{
+	return gauge_value(row, column) / 1e7;
+}
+
+static double thousandths(const struct row *row, const struct column *column)
+{
+	return gauge_value(row, column) / 1000;
+}
+
+static double wait_pct(const struct row *row, const struct column *column)
+{
+	(void)column;
+	if (!row->node || !scene_details(row->scene, row->node, DETAIL_WAITS))
+		return NAN;
+	const struct total *total = scene_total(row->scene, row->node);
+	uint64_t ns = !total ? 0 : row->self ? total->self_wait_ns : total->wait_ns;
+
+	if (row->kind == BY_NEIGHBOUR)
+		ns = row->neighbour.wait_ns;
+	return 100 * (double)ns / (double)row->scene->sample->interval_ns;
+}
+
+static double verdict_rank(const struct row *row, const struct column *column)
+{
+	(void)column;
+	if (!row->node || !scene_details(row->scene, row->node, DETAIL_WAITS))
+		return NAN;
+	return diagnosis_verdict(row->scene, row->node, row->self);
+}
+
+static const char *verdict_text(const struct row *row)
+{
+	const double rank = verdict_rank(row, NULL);
+
+	return isnan(rank) ? NULL : verdict_names[(int)rank];
+}
+
+static double pid_value(const struct row *row, const struct column *column)
+{
+	(void)column;
+	return row->id ? THREAD_PID(row->id) : NAN;
+}
+
+static double tid_value(const struct row *row, const struct column *column)
+{
+	(void)column;
+	return row->id ? THREAD_TID(row->id) : NAN;
+}
+
+static const char *cgroup_text(const struct row *row)
+{
+	return node_title(row->node);
+}
+
+static const struct setup_cpu *cpu_of(const struct row *row)
+{
+	vec_each(cpu, &row->scene->sample->setup->cpus)
+		if (cpu->id == row->id)
+			return cpu;
+	return NULL;
+}
+
+static const char *core_text(const struct row *row)
+{
+	const struct setup_cpu *cpu = cpu_of(row);
+
+	return cpu && cpu->core_type[0] ? cpu->core_type : NULL;
+}
+
+static double numa_value(const struct row *row, const struct column *column)
+{
+	const struct setup_cpu *cpu = cpu_of(row);
+
+	(void)column;
+	return cpu && cpu->node >= 0 ? (double)cpu->node : NAN;
+}
+
+static const char *object_text(const struct row *row)
+{
+	return row->function.object;
+}
+
+#define ROW_FIELD(name, field)                                                 \
+	static double name(const struct row *row, const struct column *column) \
+	{                                                                      \
+		(void)column;                                                  \
+		return (double)row->field;                                     \
+	}
+
+ROW_FIELD(share_value, neighbour.share_pct)
+ROW_FIELD(preemptions_value, neighbour.preemptions)
+ROW_FIELD(score_value, neighbour.score)
+ROW_FIELD(self_value, function.self_pct)
+ROW_FIELD(total_value, function.total_pct)
+ROW_FIELD(samples_value, function.samples)
+
+/* In the order in which tables show them. Each event's columns follow "mpki". */
+const struct column fixed_columns[] = {
+	{
+		.key = "name",
+		.alias = "path",
+		.title = "NAME",
+		.help = "The human name if one is known, else the directory's",
+		.unit = UNIT_NAME,
+		.kinds = UINT32_MAX,
+		.sets = EVERY_SET,
+		.ascending = true,
+	},
+	{
+		.key = "pid",
+		.title = "PID",
+		.help = "Process id, as the host sees it",
+		.unit = UNIT_WHOLE,
+		.value = pid_value,
+		.kinds = TASKS,
+		.sets = EVERY_SET,
+		.ascending = true,
+	},
+	{
+		.key = "tid",
+		.title = "TID",
+		.help = "Thread id",
+		.unit = UNIT_WHOLE,
+		.value = tid_value,
+		.kinds = KIND(BY_THREAD),
+		.sets = EVERY_SET,
+		.ascending = true,
+	},
+	{
+		.key = "core_type",
+		.title = "CORE",
+		.help = "The kind of core, on a host that has several",
+		.unit = UNIT_TEXT,
+		.text = core_text,
+		.width = 11,
+		.kinds = KIND(BY_CPU),
+		.sets = EVERY_SET,
+		.priority = 3,
+		.ascending = true,
+	},
+	{
+		.key = "numa_node",
+		.title = "NODE",
+		.help = "The CPU's NUMA node",
+		.unit = UNIT_WHOLE,
+		.value = numa_value,
+		.kinds = KIND(BY_CPU),
+		.sets = EVERY_SET,
+		.priority = 3,
+		.ascending = true,
+	},
+	{
+		.key = "wait_share_pct",
+		.title = "SHARE%",
+		.help = "This neighbour's part of the time spent waiting",
+		.unit = UNIT_TENTHS,
+		.value = share_value,
+		.kinds = KIND(BY_NEIGHBOUR),
+		.sets = EVERY_SET,
+	},
+	{
+		.key = "preemptions",
+		.title = "PREEMPT",
+		.help = "Times that this neighbour took the CPU away",
+		.unit = UNIT_COUNT,
+		.value = preemptions_value,
+		.kinds = KIND(BY_NEIGHBOUR),
+		.sets = EVERY_SET,
+		.priority = 2,
+	},
+	{
+		.key = "cache_score",
+		.title = "CACHE",
+		.help = "How closely its CPU use follows the slowdown; 0.35 is suspect",
+		.unit = UNIT_HUNDREDTHS,
+		.value = score_value,
+		.kinds = KIND(BY_NEIGHBOUR),
+		.sets = EVERY_SET,
+		.priority = 2,
+		.roles = ROLE(ROLE_CYCLES) | ROLE(ROLE_INSTRUCTIONS),
+	},
+	{
+		.key = "cpu_pct",
+		.alias = "cpu",
+		.title = "CPU%",
+		.help = "CPU time, as a percentage of one CPU",
+		.unit = UNIT_TENTHS,
+		.value = from_metric,
+		.metric = metric_cpu_pct,
+		.kinds = COUNTED | KIND(BY_NEIGHBOUR),
+		.sets = EVERY_SET,
+	},
+	{
+		.key = "ipc",
+		.title = "IPC",
+		.help = "Instructions per cycle: work done for each tick of the CPU",
+		.unit = UNIT_HUNDREDTHS,
+		.value = from_metric,
+		.metric = metric_ipc,
+		.kinds = COUNTED,
+		.sets = COUNTERS,
+		.priority = 1,
+		.roles = ROLE(ROLE_CYCLES) | ROLE(ROLE_INSTRUCTIONS),
+	},
+	{
+		.key = "trend",
+		.title = "TREND",
+		.help = "Recent IPC or, where there is none, recent CPU use",
+		.unit = UNIT_TREND,
+		.width = 9,
+		.kinds = KIND(BY_CGROUP),
+		.sets = COUNTERS,
+		.priority = 3,
+	},
+	{
+		.key = "miss_pct",
+		.alias = "miss",
+		.title = "MISS%",
+		.help = "Cache misses, as a percentage of cache references",
+		.unit = UNIT_TENTHS,
+		.value = from_metric,
+		.metric = metric_miss_pct,
+		.kinds = COUNTED,
+		.sets = COUNTERS,
+		.priority = 2,
+		.roles = ROLE(ROLE_REFERENCES) | ROLE(ROLE_MISSES),
+	},
+	{
+		.key = "mpki",
+		.title = "MPKI",
+		.help = "Cache misses per thousand instructions",
+		.unit = UNIT_TENTHS,
+		.value = from_metric,
+		.metric = metric_mpki,
+		.kinds = COUNTED | KIND(BY_NEIGHBOUR),
+		.sets = COUNTERS,
+		.priority = 2,
+		.roles = ROLE(ROLE_INSTRUCTIONS) | ROLE(ROLE_MISSES),
+	},
+	{
+		.key = "ghz",
+		.title = "GHz",
+		.help = "Cycles per nanosecond of CPU time: the clock speed it got",
+		.unit = UNIT_HUNDREDTHS,
+		.value = from_metric,
+		.metric = metric_ghz,
+		.kinds = COUNTED,
+		.sets = COUNTERS,
+		.priority = 6,
+		.roles = ROLE(ROLE_CYCLES),
+	},
+	{
+		.key = "switches_per_s",
+		.alias = "switches",
+		.title = "SWITCH/s",
+		.help = "Context switches a second: times that a task left a CPU",
+		.unit = UNIT_COUNT,
+		.value = from_metric,
+		.metric = metric_switches_per_s,
+		.kinds = COUNTED,
+		.sets = COUNTERS | SCHEDULING,
+		.priority = 5,
+	},
+	{
+		.key = "wait_pct",
+		.alias = "wait",
+		.title = "WAIT%",
+		.help = "Time spent waiting for a CPU, as a percentage of one CPU",
+		.unit = UNIT_TENTHS,
+		.value = wait_pct,
+		.kinds = KIND(BY_CGROUP) | KIND(BY_NEIGHBOUR),
+		.sets = SCHEDULING,
+		.priority = 1,
+		.details = DETAIL_WAITS,
+	},
+	{
+		.key = "verdict",
+		.title = "VERDICT",
+		.help = "Why it waits or is slow",
+		.unit = UNIT_TEXT,
+		.value = verdict_rank,
+		.text = verdict_text,
+		.width = 15,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 7,
+		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+		.details = DETAIL_WAITS,
+	},
+	{
+		.key = "throttled_pct",
+		.alias = "throttled",
+		.title = "THROT%",
+		.help = "Time held back by its own CPU limit, summed over CPUs",
+		.unit = UNIT_TENTHS,
+		.value = time_share,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 1,
+		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+	},
+	{
+		.key = "cpu_limit",
+		.title = "LIMIT",
+		.help = "Its own CPU limit, in CPUs",
+		.unit = UNIT_HUNDREDTHS,
+		.value = thousandths,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 2,
+		.gauges = GAUGE_BIT(GAUGE_CPU_LIMIT),
+	},
+	{
+		.key = "cpu_weight",
+		.title = "WEIGHT",
+		.help = "Its share of contended CPUs: cpu.weight, or cpu.shares on v1",
+		.unit = UNIT_WHOLE,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 6,
+		.gauges = GAUGE_BIT(GAUGE_CPU_WEIGHT),
+	},
+	{
+		.key = "cpu_pressure_pct",
+		.alias = "cpu_pressure",
+		.title = "CPUPSI%",
+		.help = "Time in which some task was waiting for a CPU",
+		.unit = UNIT_TENTHS,
+		.value = time_share,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 4,
+		.gauges = GAUGE_BIT(GAUGE_CPU_PRESSURE_NS),
+	},
+	{
+		.key = "memory_bytes",
+		.alias = "memory",
+		.title = "MEM",
+		.help = "Memory in use, page cache included",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 1,
+		.gauges = GAUGE_BIT(GAUGE_MEMORY_BYTES),
+	},
+	{
+		.key = "memory_limit_bytes",
+		.alias = "memory_limit",
+		.title = "MEMMAX",
+		.help = "Its own memory limit",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 2,
+		.gauges = GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES),
+	},
+	{
+		.key = "memory_pressure_pct",
+		.alias = "memory_pressure",
+		.title = "MEMPSI%",
+		.help = "Time in which some task was stalled for memory",
+		.unit = UNIT_TENTHS,
+		.value = time_share,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 5,
+		.gauges = GAUGE_BIT(GAUGE_MEMORY_PRESSURE_NS),
+	},
+	{
+		.key = "io_pressure_pct",
+		.alias = "io_pressure",
+		.title = "IOPSI%",
+		.help = "Time in which some task was stalled for I/O",
+		.unit = UNIT_TENTHS,
+		.value = time_share,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 6,
+		.gauges = GAUGE_BIT(GAUGE_IO_PRESSURE_NS),
+	},
+	{
+		.key = "io_read_bytes_per_s",
+		.alias = "io_read",
+		.title = "READ/s",
+		.help = "Bytes read from block devices a second",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 3,
+		.gauges = GAUGE_BIT(GAUGE_IO_READ_BYTES),
+	},
+	{
+		.key = "io_write_bytes_per_s",
+		.alias = "io_write",
+		.title = "WRITE/s",
+		.help = "Bytes written to block devices a second",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 3,
+		.gauges = GAUGE_BIT(GAUGE_IO_WRITE_BYTES),
+	},
+	{
+		.key = "tasks",
+		.title = "TASKS",
+		.help = "Threads in it",
+		.unit = UNIT_COUNT,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 4,
+		.gauges = GAUGE_BIT(GAUGE_TASKS),
+	},
+	{
+		.key = "cgroup",
+		.title = "CGROUP",
+		.help = "The cgroup that it ran in",
+		.unit = UNIT_TEXT,
+		.text = cgroup_text,
+		.width = 20,
+		.kinds = TASKS,
+		.sets = EVERY_SET,
+		.priority = 4,
+		.ascending = true,
+	},
+	{
+		.key = "self_pct",
+		.title = "SELF%",
+		.help = "Samples in the function itself",
+		.unit = UNIT_TENTHS,
+		.value = self_value,
+		.kinds = KIND(BY_FUNCTION),
+		.sets = EVERY_SET,
+	},
+	{
+		.key = "total_pct",
+		.title = "TOTAL%",
+		.help = "Samples in the function or in what it called",
+		.unit = UNIT_TENTHS,
+		.value = total_value,
+		.kinds = KIND(BY_FUNCTION),
+		.sets = EVERY_SET,
+		.priority = 1,
+	},
+	{
+		.key = "samples",
+		.title = "SAMPLES",
+		.help = "The number of samples in the function itself",
+		.unit = UNIT_COUNT,
+		.value = samples_value,
+		.kinds = KIND(BY_FUNCTION),
+		.sets = EVERY_SET,
+		.priority = 3,
+	},
+	{
+		.key = "object",
+		.title = "OBJECT",
+		.help = "The program or library that holds the function",
+		.unit = UNIT_TEXT,
+		.text = object_text,
+		.width = 18,
+		.kinds = KIND(BY_FUNCTION),
+		.sets = EVERY_SET,
+		.priority = 2,
+		.ascending = true,
+	},
+};
+
+const size_t fixed_column_count = ARRAY_SIZE(fixed_columns);
+
+const struct column event_rate_column = {
+	.unit = UNIT_COUNT,
+	.value = event_rate,
+	.kinds = COUNTED,
+	.sets = COUNTERS,
+	.priority = 2,
+	.of_event = true,
+};
+
+const struct column event_ratio_column = {
+	.unit = UNIT_HUNDREDTHS,
+	.value = event_ratio,
+	.kinds = COUNTED,
+	.sets = COUNTERS,
+	.priority = 4,
+	.roles = ROLE(ROLE_INSTRUCTIONS),
+	.of_event = true,
+};

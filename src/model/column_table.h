@@ -1,0 +1,9 @@
+/* The definitions behind the catalog. */
+#pragma once
+
+#include "model/columns.h"
+
+extern const struct column fixed_columns[];
+extern const size_t fixed_column_count;
+/* Patterns for each event's two columns: the catalog fills in the names and the event. */
+extern const struct column event_rate_column, event_ratio_column;

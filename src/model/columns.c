@@ -1,0 +1,183 @@
+#include "model/columns.h"
+
+#include <math.h>
+
+#include "base/parse.h"
+#include "base/text.h"
+#include "model/column_table.h"
+#include "model/model.h"
+
+enum {
+	LONGEST_EVENT_TITLE = 14
+};
+
+const char *const column_set_names[SET_COUNT] = { "Counters", "Scheduling", "Resources" };
+
+/* These have columns on every host, so that a script can name them where they are not counted. */
+static const struct usual_event {
+	const char *name, *title;
+	int priority; /* 0: the fixed columns say it better, and no set shows it */
+	bool has_ratio;
+} usual_events[] = {
+	{ "cycles", "CYCLES", 0, false },	  { "instructions", "INSTR", 4, false },
+	{ "cache-references", "REFS", 0, false }, { "cache-misses", "MISSES", 4, false },
+	{ "page-faults", "FAULTS", 2, true },
+};
+
+static char *keep(struct catalog *catalog, char *text)
+{
+	return vec_push(&catalog->strings, text);
+}
+
+static char *event_key(struct catalog *catalog, const char *name, const char *suffix)
+{
+	char *key = keep(catalog, xasprintf("%s%s", name, suffix));
+
+	for (char *c = key; (c = strpbrk(c, "-:")); c++)
+		*c = '_';
+	return key;
+}
+
+static void add_event(struct catalog *catalog, const struct usual_event *kind, int event)
+{
+	struct column rate = event_rate_column, ratio = event_ratio_column;
+
+	rate.event = ratio.event = event;
+	rate.key = event_key(catalog, kind->name, "_per_s");
+	rate.alias = keep(catalog, xstrdup(kind->name));
+	rate.title = keep(catalog, xasprintf("%.*s/s", LONGEST_EVENT_TITLE, kind->title));
+	rate.help = keep(catalog, xasprintf("The event %s, a second", kind->name));
+	rate.priority = kind->priority;
+	if (!kind->priority)
+		rate.sets = 0;
+	vec_push(&catalog->columns, rate);
+	if (!kind->has_ratio)
+		return;
+	ratio.key = event_key(catalog, kind->name, "_pki");
+	ratio.title = keep(catalog, xasprintf("%.*s/KI", LONGEST_EVENT_TITLE, kind->title));
+	ratio.help =
+		keep(catalog, xasprintf("The event %s, per thousand instructions", kind->name));
+	vec_push(&catalog->columns, ratio);
+}
+
+static void add_events(struct catalog *catalog, const struct setup *setup)
+{
+	uint32_t usual = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++) {
+		const int event = setup ? setup_find_event(setup, usual_events[i].name) : -1;
+
+		add_event(catalog, &usual_events[i], event);
+		usual |= event < 0 ? 0 : 1U << event;
+	}
+	for (int event = 0; setup && event < setup->event_count; event++) {
+		const char *name = setup->events[event].name;
+
+		if (!(usual & (1U << event)))
+			add_event(catalog, &(struct usual_event){ name, name, 2, true }, event);
+	}
+}
+
+void catalog_fill(struct catalog *catalog, const struct setup *setup)
+{
+	for (size_t i = 0; i < fixed_column_count; i++) {
+		struct column column = fixed_columns[i];
+
+		if (setup && setup->cache_level && (column.roles & (1U << ROLE_MISSES)))
+			column.title = keep(catalog,
+					    xasprintf("%.4s %s", setup->cache_level, column.title));
+		vec_push(&catalog->columns, column);
+		if (column.metric == metric_mpki)
+			add_events(catalog, setup);
+	}
+}
+
+void catalog_clear(struct catalog *catalog)
+{
+	vec_each(text, &catalog->strings)
+		free(*text);
+	vec_free(&catalog->strings);
+	vec_free(&catalog->columns);
+}
+
+const struct column *catalog_find(const struct catalog *catalog, const char *name,
+				  struct error *error)
+{
+	autofree char *word = text_trim(name);
+	const char *nearest = "cpu_pct";
+
+	vec_each(column, &catalog->columns)
+		if (text_same_word(word, column->key))
+			return column;
+	vec_each(column, &catalog->columns) {
+		/* "MISS%" still names the column whose title is "L3 MISS%". */
+		const char *last_word = strrchr(column->title, ' ');
+
+		if (text_same_word(word, column->title) ||
+		    (last_word && text_same_word(word, last_word + 1)) ||
+		    (column->alias && text_same_word(word, column->alias)))
+			return column;
+		if (error && text_distance(word, column->key) < text_distance(word, nearest))
+			nearest = column->key;
+	}
+	if (error)
+		error_usage(
+			error,
+			"unknown column '%.80s'; the nearest is %s, and --list-columns has them all",
+			word, nearest);
+	return NULL;
+}
+
+bool column_listed(const column_list *columns, const struct column *column)
+{
+	vec_each(listed, columns)
+		if (*listed == column)
+			return true;
+	return false;
+}
+
+int catalog_pick(const struct catalog *catalog, const char *names, column_list *columns,
+		 struct error *error)
+{
+	word_list words = parse_words(names);
+	int result = 0;
+
+	for (size_t i = 0; i < words.len && !result; i++) {
+		const struct column *column = catalog_find(catalog, words.at[i], error);
+
+		if (!column)
+			result = -1;
+		else if (!column_listed(columns, column))
+			vec_push(columns, column);
+	}
+	parse_words_free(&words);
+	return result;
+}
+
+bool column_counted(const struct column *column, const struct model *model)
+{
+	for (int role = 0; role < ROLE_COUNT; role++)
+		if ((column->roles & (1U << role)) && model->roles[role] < 0)
+			return false;
+	if (column->metric == metric_switches_per_s)
+		return model->setup->event_count;
+	return !column->of_event || column->event >= 0;
+}
+
+void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
+		 column_list *columns)
+{
+	/* Only cgroups have files, so only they have sets to choose from. */
+	const uint32_t sets = kind == BY_CGROUP ? 1U << set : UINT32_MAX;
+
+	vec_each(column, &model->catalog.columns)
+		if ((column->sets & sets) && (column->kinds & KIND(kind)) &&
+		    column_counted(column, model))
+			vec_push(columns, column);
+}
+
+double column_value(const struct column *column, const struct row *row)
+{
+	return column->value && (column->kinds & KIND(row->kind)) ? column->value(row, column)
+								  : NAN;
+}

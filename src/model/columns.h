@@ -1,0 +1,76 @@
+/* The one table of columns, which feeds the screen, reports, sorting, help and the manual. */
+#pragma once
+
+#include "base/error.h"
+#include "model/row.h"
+
+struct model;
+
+enum unit {
+	UNIT_NAME,  /* the row's label */
+	UNIT_TEXT,  /* from `text`; `value` orders it, if there is one */
+	UNIT_TREND, /* drawn from history, on the screen only */
+	UNIT_TENTHS,
+	UNIT_HUNDREDTHS,
+	UNIT_COUNT, /* scaled by thousands */
+	UNIT_BYTES,
+	UNIT_WHOLE, /* never scaled, and never shown as a change */
+};
+
+enum column_set {
+	SET_COUNTERS,
+	SET_SCHEDULING,
+	SET_RESOURCES,
+	SET_COUNT
+};
+
+extern const char *const column_set_names[SET_COUNT];
+
+#define KIND(breakdown) (1U << (breakdown))
+
+struct column {
+	const char *key;   /* for options, JSON and CSV */
+	const char *alias; /* also accepted when typed */
+	const char *title, *help;
+	enum unit unit;
+	/* NaN when it was not measured, infinite for a limit that is not set. */
+	double (*value)(const struct row *row, const struct column *column);
+	const char *(*text)(const struct row *row);	 /* NULL when it was not measured */
+	double (*metric)(const struct figures *figures); /* for `value` to call */
+	int width;					 /* of text; figures have their unit's */
+	uint32_t kinds;					 /* KIND()s of the rows that have it */
+	uint32_t sets;					 /* a bit for each set that shows it */
+	int priority;	/* a narrow screen drops the highest first */
+	bool ascending; /* when sorted on, unless reversed */
+	/* What it needs: */
+	uint32_t roles; /* a bit for each */
+	bool of_event;	/* the event at index `event`, which is -1 if it is not counted */
+	int event;
+	uint32_t gauges, details;
+};
+
+typedef VEC(const struct column *) column_list;
+
+/* The fixed columns, and two for each event. */
+struct catalog {
+	VEC(struct column) columns;
+	VEC(char *) strings;
+};
+
+/* `setup` may be NULL, for the columns that every host has. */
+void catalog_fill(struct catalog *catalog, const struct setup *setup);
+void catalog_clear(struct catalog *catalog);
+/* By key, alias or title, in any case. Else NULL and, unless `error` is NULL, a usage error. */
+const struct column *catalog_find(const struct catalog *catalog, const char *name,
+				  struct error *error);
+/* Appends the columns that `names` lists, but for those that are there already. */
+int catalog_pick(const struct catalog *catalog, const char *names, column_list *columns,
+		 struct error *error);
+/* Appends what a set shows for one kind of row, leaving out what this setup cannot measure. */
+void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
+		 column_list *columns);
+
+/* Whether the setup counts the events that it needs. */
+bool column_counted(const struct column *column, const struct model *model);
+bool column_listed(const column_list *columns, const struct column *column);
+double column_value(const struct column *column, const struct row *row);

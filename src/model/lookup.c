@@ -1,0 +1,200 @@
+#include "model/lookup.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define USUAL_MOUNT "/sys/fs/cgroup"
+#define HEX "0123456789abcdefABCDEF"
+
+enum {
+	SHORTEST_ID_PREFIX = 4,
+	SHORTEST_ID = 12,
+	CANDIDATES_SHOWN = 5
+};
+
+/* What follows "N:CONTROLLERS:" in a line of /proc/PID/cgroup, or "RUNTIME://" in a container id.
+ */
+static const char *after_prefix(const char *text)
+{
+	const size_t digits = strspn(text, "0123456789");
+	const char *path = strstr(text, ":/");
+
+	if (digits && text[digits] == ':' && path)
+		return path + 1;
+	if (path && path[2] == '/' && !memchr(text, '/', (size_t)(path - text)))
+		return path + strlen("://");
+	return text;
+}
+
+static const struct node *child_named(const struct node *node, const char *name)
+{
+	const struct node *found = NULL;
+
+	node_each_child(child, node)
+		if (!strcmp(child->name, name) &&
+		    (!found || (found->removed && child->born > found->born)))
+			found = child;
+	return found;
+}
+
+static const struct node *follow(const struct node *node, const char *path)
+{
+	autofree char *parts = xstrdup(path);
+	char *rest = parts;
+
+	for (const char *part; node && (part = strsep(&rest, "/"));)
+		if (*part && strcmp(part, ".") != 0)
+			node = child_named(node, part);
+	return node;
+}
+
+static const struct node *follow_under(const struct node *root, const char *mount, const char *path)
+{
+	const size_t length = strlen(mount);
+
+	if (strncmp(path, mount, length) != 0 || (path[length] && path[length] != '/'))
+		return NULL;
+	return follow(root, path + length);
+}
+
+static bool is_named(const struct node *node, const char *word,
+		     int (*compare)(const char *, const char *))
+{
+	const char *pod = node_label(node, LABEL_POD),
+		   *container = node_label(node, LABEL_CONTAINER);
+
+	return !compare(node->name, word) || !compare(node_title(node), word) ||
+	       (pod && !compare(pod, word)) || (container && !compare(container, word));
+}
+
+static bool by_name(const struct node *node, const char *word)
+{
+	return is_named(node, word, strcmp);
+}
+
+static bool ends_in(const char *path, const char *word)
+{
+	const size_t length = strlen(path), tail = strlen(word);
+
+	return length > tail && path[length - tail - 1] == '/' &&
+	       !strcasecmp(path + length - tail, word);
+}
+
+static bool by_loose_name(const struct node *node, const char *word)
+{
+	static const char *const unit_types[] = { ".service", ".scope", ".slice" };
+	const size_t length = strlen(word);
+	autofree char *path = node_path(node);
+
+	for (size_t i = 0; i < ARRAY_SIZE(unit_types); i++)
+		if (!strncasecmp(node->name, word, length) &&
+		    !strcmp(node->name + length, unit_types[i]))
+			return true;
+	return is_named(node, word, strcasecmp) || ends_in(path, word) ||
+	       ends_in(node_title(node), word);
+}
+
+static bool by_id_prefix(const struct node *node, const char *word)
+{
+	const size_t length = strlen(word);
+
+	if (length < SHORTEST_ID_PREFIX || word[strspn(word, HEX)] || strstr(node->name, "conmon"))
+		return false;
+	for (const char *at = node->name; (at = strcasestr(at, word)); at++)
+		if ((at == node->name || !isalnum((unsigned char)at[-1])) &&
+		    strspn(at, HEX) >= SHORTEST_ID)
+			return true;
+	return false;
+}
+
+/* A match hides those below it, and one that exists hides those that were removed. */
+static void collect(const struct node *root, bool (*match)(const struct node *, const char *),
+		    const char *word, node_list *found)
+{
+	for (struct node *node = node_next(root, root, true); node;) {
+		const bool matched = match(node, word);
+
+		if (matched && found->len && found->at[0]->removed && !node->removed)
+			found->len = 0;
+		if (matched && (!found->len || !node->removed || found->at[0]->removed))
+			vec_push(found, node);
+		node = node_next(root, node, !matched);
+	}
+}
+
+static void report_ambiguous(const char *word, const node_list *found, struct error *error)
+{
+	error_usage(error, "'%.80s' names %zu cgroups; give one of their paths:", word, found->len);
+	for (size_t i = 0; i < found->len && i < CANDIDATES_SHOWN; i++) {
+		autofree char *path = node_path(found->at[i]);
+
+		error_usage(error, "%s%s %s", error->message, i ? "," : "", path);
+	}
+	if (found->len > CANDIDATES_SHOWN)
+		error_usage(error, "%s, ...", error->message);
+}
+
+static void report_unknown(const struct model *model, const char *word, struct error *error)
+{
+	const char *last = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
+	const struct node *nearest = model->tree.root;
+	size_t least = SIZE_MAX;
+
+	node_each_below(node, model->tree.root) {
+		const size_t by_title = text_distance(word, node_title(node));
+		const size_t by_last = node->parent ? text_distance(last, node->name) : SIZE_MAX;
+		const size_t distance = node->parent && by_title < by_last ? by_title : by_last;
+
+		if (distance < least) {
+			least = distance;
+			nearest = node;
+		}
+	}
+	autofree char *path = node_path(nearest);
+
+	error_set(error, "no cgroup '%.200s' in the %s tree; the nearest is %s", word,
+		  model->setup->hierarchy, nearest->naming ? nearest->naming->title : path);
+}
+
+static const struct node *search(const struct model *model, const char *word, struct error *error)
+{
+	static bool (*const ways[])(const struct node *, const char *) = { by_name, by_loose_name,
+									   by_id_prefix };
+	const struct node *node = NULL;
+	node_list found = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ways) && !found.len && word[0] != '/'; i++)
+		collect(model->tree.root, ways[i], word, &found);
+	if (found.len == 1)
+		node = found.at[0];
+	else if (found.len)
+		report_ambiguous(word, &found, error);
+	else
+		report_unknown(model, word, error);
+	vec_free(&found);
+	return node;
+}
+
+const struct node *lookup_cgroup(const struct model *model, const char *typed, struct error *error)
+{
+	const struct node *root = model->tree.root;
+
+	if (!root) {
+		error_set(error, "the samples describe no cgroup tree; try another source");
+		return NULL;
+	}
+	/* As it is, first: a name can end in a space. */
+	const struct node *node = follow(root, typed ?: "");
+
+	if (node)
+		return node;
+	autofree char *trimmed = text_trim(typed);
+	autofree char *word = xstrdup(after_prefix(trimmed));
+
+	for (size_t length = strlen(word); length > 1 && word[length - 1] == '/';)
+		word[--length] = '\0';
+	return follow(root, word) ?: follow_under(root, model->setup->mount, word) ?:
+	       follow_under(root, USUAL_MOUNT, word) ?: search(model, word, error);
+}

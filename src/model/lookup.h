@@ -1,0 +1,7 @@
+/* Finding the cgroup that a CGROUP argument names, in any of the forms that people paste. */
+#pragma once
+
+#include "model/model.h"
+
+/* NULL or blank names the root. Else NULL, with the candidates or the nearest name in the error. */
+const struct node *lookup_cgroup(const struct model *model, const char *typed, struct error *error);

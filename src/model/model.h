@@ -1,0 +1,66 @@
+/*
+ * What a consumer knows: the tree, and the recent samples in bounded memory. The model does no I/O
+ * and reads no clock. Its stamps are the sum of the intervals that it has seen.
+ *
+ * When history outgrows its budget, the oldest frames are added together, so that it keeps its
+ * length and loses resolution; only after that is it shortened.
+ */
+#pragma once
+
+#include "model/columns.h"
+#include "sample/tree.h"
+
+#define MODEL_HISTORY_NS (310 * UINT64_C(1000000000))
+
+/* A removed cgroup stays in view for this many frames. */
+enum {
+	REMOVED_FRAMES = 3
+};
+
+/* What is kept of each subtree in each frame. */
+enum series {
+	SERIES_CPU_PCT,
+	SERIES_IPC,
+	SERIES_MISS_PCT,
+	SERIES_MPKI,
+	SERIES_MISSES_PER_S,
+	SERIES_SWITCHES_PER_S,
+	SERIES_COUNT,
+};
+
+struct point {
+	uint64_t cgroup;
+	float values[SERIES_COUNT];
+};
+
+struct frame {
+	struct sample sample;	  /* without its changes */
+	uint64_t stamp;		  /* of its end */
+	uint64_t removed_since;	  /* cgroups removed at or after this stamp are still shown */
+	VEC(struct point) points; /* by cgroup; empty where no history is kept */
+};
+
+/* All zeros, but for keep_ns, is an empty model. */
+struct model {
+	uint64_t keep_ns; /* how much history; 0 keeps the latest frame alone */
+	uint64_t held;	  /* a cgroup that is never forgotten, even once removed; or 0 */
+	struct tree tree;
+	struct setup *setup;
+	int roles[ROLE_COUNT]; /* each one's event, or -1 */
+	struct catalog catalog;
+	VEC(struct frame) frames; /* oldest first; never empty once a sample has been added */
+	uint64_t stamps[REMOVED_FRAMES]; /* of the latest samples, newest first */
+};
+
+/* Leaves it empty, with the same keep_ns. */
+void model_clear(struct model *model);
+/* Copies the sample as the newest frame. One with an incompatible setup, or another root, empties
+ * the model first. */
+void model_add(struct model *model, const struct sample *sample);
+/* Takes only the sample's setup and changes to the tree. */
+void model_add_tree(struct model *model, const struct sample *sample);
+/* The index of the first frame that ends at or after `stamp`, or else of the last. */
+size_t model_frame_at(const struct model *model, uint64_t stamp);
+/* A figure of `node`'s subtree, or of `node` alone, in one frame. NaN if it was not measured. */
+double model_series(const struct model *model, size_t frame, const struct node *node, bool self,
+		    enum series series);

@@ -1,0 +1,44 @@
+/* One line of any table: what the columns take their values from. */
+#pragma once
+
+#include "model/metrics.h"
+#include "sample/tree.h"
+
+/* What the rows of a table are. The first five are the values of --by. */
+enum breakdown {
+	BY_CGROUP,
+	BY_PROCESS,
+	BY_THREAD,
+	BY_CPU,
+	BY_NEIGHBOUR,
+	BY_FUNCTION
+};
+
+struct row {
+	const struct scene *scene;
+	const struct node *node; /* the cgroup that it is, or is in; NULL for a baseline's row */
+	enum breakdown kind;
+	bool self;   /* a cgroup's figures leave out those below it */
+	uint64_t id; /* its identity among its table's rows: a cgroup id, a thread key, a CPU */
+	const char *label; /* untrusted */
+	struct figures figures;
+	union {
+		struct {
+			uint32_t level;	 /* of indentation */
+			uint64_t guides; /* bit N: the row at level N on the way here has more
+					    siblings */
+			bool foldable, unfolded;
+			bool matches; /* the filter, rather than being on the way to a match */
+		} tree;
+		struct {
+			uint64_t wait_ns, preemptions;
+			double share_pct, score;
+		} neighbour;
+		struct {
+			const char *object;
+			uint64_t samples;
+			double self_pct, total_pct;
+		} function;
+	};
+	double rank; /* the sort column's value */
+};

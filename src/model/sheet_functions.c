@@ -1,0 +1,77 @@
+/* Lists the functions in a cgroup's call stacks. */
+#include "base/text.h"
+#include "model/sheet_parts.h"
+
+struct function {
+	const char *frame; /* inside a stack */
+	size_t length;
+	uint64_t self, total;
+	const struct stack *counted_in; /* so that recursion counts once */
+};
+
+static struct function *obtain(struct idmap *functions, const char *frame, size_t length)
+{
+	for (uint64_t id = text_hash(frame, length);; id++) {
+		struct function *function = idmap_obtain(functions, id, sizeof(*function));
+
+		if (!function->frame)
+			*function = (struct function){ .frame = frame, .length = length };
+		if (function->length == length && !memcmp(function->frame, frame, length))
+			return function;
+	}
+}
+
+static void count_stack(struct idmap *functions, const struct stack *stack)
+{
+	for (const char *end = strchrnul(stack->frames, '\n'); *end;) {
+		const char *frame = end + 1;
+
+		end = strchrnul(frame, '\n');
+		struct function *function = obtain(functions, frame, (size_t)(end - frame));
+
+		if (function->counted_in != stack)
+			function->total += stack->count;
+		function->counted_in = stack;
+		if (!*end)
+			function->self += stack->count;
+	}
+}
+
+static uint64_t count_stacks(struct idmap *functions, const struct scene *scene,
+			     const struct query *query)
+{
+	uint64_t samples = 0;
+
+	vec_each(stack, &scene->sample->stacks) {
+		const struct node *node = tree_find(&scene->model->tree, stack->cgroup);
+
+		if (node && (query->self ? node == query->root : node_within(node, query->root))) {
+			count_stack(functions, stack);
+			samples += stack->count;
+		}
+	}
+	return samples;
+}
+
+void sheet_list_functions(struct sheet *sheet, const struct scene *scene, const struct query *query)
+{
+	struct idmap functions = { 0 };
+	const double samples = (double)count_stacks(&functions, scene, query);
+
+	idmap_each(slot, &functions) {
+		const struct function *function = slot->value;
+		struct row row = sheet_cgroup_row(scene, query->root, query->self);
+		char *object =
+			vec_push(&sheet->strings, xstrndup(function->frame, function->length));
+
+		row.kind = BY_FUNCTION;
+		row.id = slot->id;
+		row.label = strsep(&object, "\t");
+		row.function.object = object;
+		row.function.samples = function->self;
+		row.function.self_pct = 100 * (double)function->self / samples;
+		row.function.total_pct = 100 * (double)function->total / samples;
+		vec_push(&sheet->rows, row);
+	}
+	idmap_free(&functions, free);
+}

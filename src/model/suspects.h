@@ -1,0 +1,25 @@
+/*
+ * Cache neighbours: cgroups whose CPU use goes with a victim's slowdowns, after CPI2 (EuroSys 2013)
+ * and with the victim's own history as its baseline. It is correlation, never proof.
+ */
+#pragma once
+
+#include "model/scene.h"
+
+#define SUSPECT_SCORE 0.35
+
+struct suspect {
+	const struct node *node;
+	double score;
+	double traffic; /* misses while the victim was slow; CPU time where misses are not counted
+			 */
+	bool accused;	/* it has the score, and ran and missed enough to matter */
+};
+
+struct suspects {
+	bool checked;		  /* there was enough history of the victim's IPC */
+	double slowdown_pct;	  /* of its CPI over the usual, if it is a victim; else 0 */
+	VEC(struct suspect) list; /* the accused first, likeliest first; the caller frees it */
+};
+
+struct suspects suspects_find(const struct scene *scene, const struct node *victim, bool self);

@@ -1,0 +1,192 @@
+#include "report/cell.h"
+
+#include <langinfo.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "model/baseline.h"
+
+/* The bytes of one level of guides, at most. */
+enum {
+	LEVEL_BYTES = 8
+};
+
+const struct glyphs *glyphs_choose(bool ascii)
+{
+	static const struct glyphs plain = {
+		"-",
+		"+",
+		"|",
+		"`",
+		"|",
+		"-",
+		"v",
+		"^",
+		">",
+		"~",
+		" ",
+		"d",
+		{ "_", ".", ",", "-", "=", "*", "%", "#" },
+		"|",
+		"+",
+		"<>",
+	};
+	static const struct glyphs unicode = {
+		"▾",
+		"▸",
+		"├",
+		"└",
+		"│",
+		"─",
+		"▼",
+		"▲",
+		"›",
+		"…",
+		"·",
+		"Δ",
+		{ "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+		"┤",
+		"└",
+		"←→",
+	};
+
+	return ascii || strcmp(nl_langinfo(CODESET), "UTF-8") != 0 ? &plain : &unicode;
+}
+
+/* Three significant digits and a prefix. */
+static void scale(char *text, size_t size, double value, double step)
+{
+	const char *prefix = " KMGTPE";
+	int decimals = 0;
+
+	for (; value >= 999.5 && prefix[1]; prefix++)
+		value /= step;
+	if (*prefix != ' ')
+		decimals = value < 9.995 ? 2 : value < 99.95;
+	else if (value > 0 && value < 0.95)
+		decimals = 1;
+	snprintf(text, size, "%.*f%.*s", decimals, value, *prefix != ' ', prefix);
+}
+
+static void format_magnitude(char *text, size_t size, double value, enum unit unit)
+{
+	if (unit == UNIT_WHOLE || (unit == UNIT_TENTHS && value >= 9999.95 && value < 999999.5))
+		snprintf(text, size, "%.0f", value);
+	else if (unit == UNIT_TENTHS && value < 9999.95)
+		snprintf(text, size, "%.1f", value);
+	else if (unit == UNIT_HUNDREDTHS && value < 99.995)
+		snprintf(text, size, "%.2f", value);
+	else
+		scale(text, size, value, unit == UNIT_BYTES ? 1024 : 1000);
+}
+
+void cell_figure(char text[FIGURE_SIZE], double value, enum unit unit, bool change)
+{
+	if (isnan(value)) {
+		snprintf(text, FIGURE_SIZE, "-");
+		return;
+	}
+	char magnitude[FIGURE_SIZE - 1] = "max";
+
+	if (!isinf(value))
+		format_magnitude(magnitude, sizeof(magnitude), fabs(value), unit);
+	const bool zero = !magnitude[strspn(magnitude, "0.")];
+
+	snprintf(text, FIGURE_SIZE, "%s%s",
+		 zero || !change ? ""
+		 : value < 0	 ? "-"
+				 : "+",
+		 magnitude);
+}
+
+char *cell_text(const struct query *query, const struct column *column, const struct row *row)
+{
+	char text[FIGURE_SIZE];
+
+	if (column->text)
+		return text_printable(column->text(row) ?: "-");
+	cell_figure(text, sheet_value(query, column, row), column->unit,
+		    baseline_applies(query->baseline, column, row));
+	return xstrdup(text);
+}
+
+int cell_width(const struct column *column, bool change)
+{
+	static const int widths[] = { [UNIT_TENTHS] = 6,
+				      [UNIT_HUNDREDTHS] = 5,
+				      [UNIT_COUNT] = 5,
+				      [UNIT_BYTES] = 5,
+				      [UNIT_WHOLE] = 7 };
+
+	return MAX(column->width ?: widths[column->unit], text_width(column->title)) + change;
+}
+
+const char *cell_name_title(enum breakdown kind)
+{
+	static const char *const titles[] = {
+		[BY_CGROUP] = "CGROUP", [BY_PROCESS] = "PROCESS",     [BY_THREAD] = "THREAD",
+		[BY_CPU] = "CPU",	[BY_NEIGHBOUR] = "NEIGHBOUR", [BY_FUNCTION] = "FUNCTION",
+	};
+
+	return titles[kind];
+}
+
+static bool has_more_siblings(const struct row *row, uint32_t level)
+{
+	return level < sizeof(row->tree.guides) * CHAR_BIT && (row->tree.guides >> level & 1);
+}
+
+char *cell_guides(const struct query *query, const struct row *row, uint32_t levels,
+		  const struct glyphs *glyphs)
+{
+	if (row->kind != BY_CGROUP || query->flat)
+		return xstrdup("");
+	const uint32_t last = row->tree.level, first = last > levels ? last - levels + 1 : 1;
+	char *text = xcalloc(last - first + 4, LEVEL_BYTES), *end = text;
+	const char *fold = row->tree.unfolded ? glyphs->unfolded : glyphs->folded;
+
+	for (uint32_t level = first; level < last; level++) {
+		const char *trunk = has_more_siblings(row, level) ? glyphs->trunk : " ";
+
+		end += sprintf(end, "%s ", level == first && first > 1 ? glyphs->ellipsis : trunk);
+	}
+	if (last)
+		end += sprintf(end, "%s%s",
+			       has_more_siblings(row, last) ? glyphs->branch : glyphs->last_branch,
+			       glyphs->dash);
+	sprintf(end, "%s ", row->tree.foldable ? fold : last ? glyphs->dash : " ");
+	return text;
+}
+
+char *cell_name(const struct query *query, const struct row *row)
+{
+	if (row->kind != BY_CGROUP)
+		return text_printable(row->label);
+	const struct node *node = row->node;
+
+	if (node->naming || (!query->flat && row->tree.level))
+		return text_printable(row->label);
+	autofree char *path = node_path(node);
+
+	return text_printable(path);
+}
+
+bool cell_partly_counted(const struct row *row)
+{
+	const struct counts *counts = row->figures.counts;
+
+	return row->kind < BY_FUNCTION && row->scene->sample->setup->event_count &&
+	       counts->counted_ns < counts->cpu_ns - counts->cpu_ns / 1000;
+}
+
+const char *cell_note(const struct row *row)
+{
+	const bool is_cgroup = row->kind == BY_CGROUP || row->kind == BY_NEIGHBOUR;
+
+	if (is_cgroup && scene_removed(row->scene, row->node))
+		return cell_partly_counted(row) ? " (removed) *" : " (removed)";
+	return cell_partly_counted(row) ? " *" : "";
+}

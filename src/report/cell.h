@@ -1,0 +1,38 @@
+/* The text of a table's cells, the same on the screen and in text reports. All of it is printable.
+ */
+#pragma once
+
+#include "model/sheet.h"
+
+enum {
+	FIGURE_SIZE = 24
+};
+
+/* What trees and graphs are drawn with. Each glyph takes one column. */
+struct glyphs {
+	const char *unfolded, *folded, *branch, *last_branch, *trunk, *dash;
+	const char *descending, *ascending, *separator, *ellipsis, *no_figure, *change;
+	const char *bars[8]; /* from the lowest to the highest */
+	const char *axis, *corner;
+	const char *left_right; /* two columns */
+};
+
+/* ASCII if that is asked for, or if the locale is not UTF-8. */
+const struct glyphs *glyphs_choose(bool ascii);
+
+/* "-" for NaN. With `change`, it has a sign. No wider than cell_width() allows. */
+void cell_figure(char text[FIGURE_SIZE], double value, enum unit unit, bool change);
+/* Allocated. For any column but a name or a trend. */
+char *cell_text(const struct query *query, const struct column *column, const struct row *row);
+/* The columns that hold its title, a sort mark and any figure. */
+int cell_width(const struct column *column, bool change);
+/* The title of the name column. */
+const char *cell_name_title(enum breakdown kind);
+/* Allocated: the tree's lines before a name, for at most the last `levels` levels. */
+char *cell_guides(const struct query *query, const struct row *row, uint32_t levels,
+		  const struct glyphs *glyphs);
+/* Allocated. */
+char *cell_name(const struct query *query, const struct row *row);
+/* What follows the name, in a static string: " (removed)", " *" when partly counted, or "". */
+const char *cell_note(const struct row *row);
+bool cell_partly_counted(const struct row *row);

@@ -1,0 +1,239 @@
+/* The CSV report: RFC 4180, raw numbers, and the same columns on every host. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "model/diagnosis.h"
+#include "report/report.h"
+#include "report/words.h"
+
+/* Each line is written twice over by the same code: first its keys, for the header, then values. */
+struct line {
+	FILE *stream;
+	const struct report *report;
+	const column_list *metrics;
+	enum breakdown by;
+	bool header, begun;
+};
+
+static const char *const usual_events[] = { "cycles", "instructions", "cache-references",
+					    "cache-misses", "page-faults" };
+
+static void write_text(FILE *stream, const char *bytes)
+{
+	autofree char *text = text_inert(bytes);
+	const bool quoted = strpbrk(text, "\",;");
+
+	if (quoted)
+		fputc('"', stream);
+	/* A spreadsheet would run it as a formula. */
+	if (text[strspn(text, " ")] && strchr("=+-@", text[strspn(text, " ")]))
+		fputc('\'', stream);
+	for (const char *c = text; *c; c++) {
+		if (*c == '"')
+			fputc('"', stream);
+		fputc(*c, stream);
+	}
+	if (quoted)
+		fputc('"', stream);
+}
+
+/* Returns whether the value is to be written. */
+static bool begin_field(struct line *line, const char *prefix, const char *key)
+{
+	if (line->begun)
+		fputc(',', line->stream);
+	line->begun = true;
+	if (line->header) {
+		autofree char *name = xasprintf("%s%s", prefix, key);
+
+		for (char *c = name; (c = strpbrk(c, "-:")); c++)
+			*c = '_';
+		write_text(line->stream, name);
+	}
+	return !line->header;
+}
+
+static void put_text(struct line *line, const char *key, const char *text)
+{
+	if (begin_field(line, "", key) && text)
+		write_text(line->stream, text);
+}
+
+static void put_count(struct line *line, const char *prefix, const char *key, uint64_t count,
+		      bool measured)
+{
+	if (begin_field(line, prefix, key) && measured)
+		fprintf(line->stream, "%" PRIu64, count);
+}
+
+static void put_column(struct line *line, const struct column *column, const struct row *row)
+{
+	if (column->text) {
+		put_text(line, column->key,
+			 column->kinds & KIND(row->kind) ? column->text(row) : NULL);
+		return;
+	}
+	const double value = column_value(column, row);
+
+	if (begin_field(line, "", column->key) && isfinite(value))
+		fprintf(line->stream, fabs(value) < 1e5 ? "%.6f" : "%.0f", value);
+}
+
+static void put_event(struct line *line, const char *prefix, const char *name, int event,
+		      const struct figures *figures)
+{
+	const bool measured = !isnan(metric_count(figures, event));
+
+	put_count(line, prefix, name, measured ? figures->counts->events[event] : 0, measured);
+}
+
+static void put_counts(struct line *line, const char *prefix, const struct figures *figures)
+{
+	const struct setup *setup = line->report->scene->sample->setup;
+	const struct counts *counts = figures->counts;
+	const bool measured = figures->interval_ns;
+
+	put_count(line, prefix, "cpu_ns", counts->cpu_ns, measured);
+	put_count(line, prefix, "counted_ns", counts->counted_ns, measured);
+	put_count(line, prefix, "switches", counts->switches,
+		  measured && counts_have_switches(counts, figures->absent));
+	for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++)
+		put_event(line, prefix, usual_events[i], setup_find_event(setup, usual_events[i]),
+			  figures);
+}
+
+static void put_other_events(struct line *line, const char *prefix, const struct figures *figures)
+{
+	const struct setup *setup = line->report->scene->sample->setup;
+
+	for (int event = 0; event < setup->event_count; event++) {
+		bool usual = false;
+
+		for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++)
+			usual |= setup_find_event(setup, usual_events[i]) == event;
+		if (!usual)
+			put_event(line, prefix, setup->events[event].name, event, figures);
+	}
+}
+
+static void put_place(struct line *line, const struct node *node)
+{
+	const struct scene *scene = line->report->scene;
+	autofree char *path = node_path(node);
+	char time[TIME_SIZE];
+
+	words_utc(time, scene->sample->time_ns);
+	put_text(line, "time", time);
+	put_text(line, "host", scene->sample->setup->host);
+	put_count(line, "", "interval_ns", scene->sample->interval_ns, true);
+	put_count(line, "", "id", node->id, true);
+	put_count(line, "", "parent_id", node->parent ? node->parent->id : 0, node->parent);
+	put_text(line, "path", path);
+	put_text(line, "name", node_title(node));
+	put_text(line, "workload", node_label(node, LABEL_WORKLOAD));
+	put_text(line, "removed", scene_removed(scene, node) ? "true" : "false");
+}
+
+static void put_metrics(struct line *line, const struct row *row)
+{
+	vec_each(column, line->metrics)
+		if (((*column)->value || (*column)->text) && ((*column)->kinds & KIND(line->by)))
+			put_column(line, *column, row);
+}
+
+static void put_cgroup(struct line *line, const struct node *node)
+{
+	const struct row whole = sheet_cgroup_row(line->report->scene, node, false);
+	const struct row own = sheet_cgroup_row(line->report->scene, node, true);
+
+	put_counts(line, "", &whole.figures);
+	put_counts(line, "self_", &own.figures);
+	put_metrics(line, &whole);
+	put_other_events(line, "", &whole.figures);
+	put_other_events(line, "self_", &own.figures);
+}
+
+static void put_neighbour(struct line *line, const struct node *victim, const struct row *row)
+{
+	autofree char *path = node_path(row->node);
+
+	put_text(line, "verdict",
+		 verdict_names[diagnosis_verdict(row->scene, victim,
+						 line->report->view->query.self)]);
+	put_count(line, "neighbour_", "id", row->id, true);
+	put_text(line, "neighbour_path", path);
+	put_count(line, "", "wait_ns", row->neighbour.wait_ns, true);
+	put_count(line, "", "preemptions", row->neighbour.preemptions, true);
+}
+
+static void put_function(struct line *line, const struct row *row)
+{
+	put_text(line, "function", row->label);
+	put_text(line, "object", row->function.object);
+	put_count(line, "", "samples", row->function.samples, true);
+}
+
+static void put_part(struct line *line, const struct row *row)
+{
+	if (line->by == BY_CPU) {
+		put_count(line, "", "cpu", row->id, true);
+	} else {
+		put_count(line, "", "pid", THREAD_PID(row->id), row->id);
+		if (line->by == BY_THREAD)
+			put_count(line, "", "tid", THREAD_TID(row->id), row->id);
+		put_text(line, "comm", row->label);
+	}
+	put_counts(line, "", &row->figures);
+	put_metrics(line, row);
+	put_other_events(line, "", &row->figures);
+}
+
+static void write_line(struct line *line, const struct node *node, const struct row *row)
+{
+	line->begun = false;
+	put_place(line, node);
+	if (line->by == BY_CGROUP)
+		put_cgroup(line, node);
+	else if (line->by == BY_NEIGHBOUR)
+		put_neighbour(line, node, row);
+	else if (line->by == BY_FUNCTION)
+		put_function(line, row);
+	else
+		put_part(line, row);
+	fputs("\r\n", line->stream);
+}
+
+static void write_parts(struct line *line, const struct node *node)
+{
+	const struct query query = sheet_breakdown(&line->report->view->query, line->by, node);
+	struct sheet parts = { 0 };
+
+	sheet_build(&parts, line->report->scene, &query);
+	vec_each(row, &parts.rows)
+		write_line(line, node, row);
+	sheet_clear(&parts);
+}
+
+void report_csv(FILE *stream, const struct report *report)
+{
+	const struct view *view = report->view;
+	column_list metrics = view_metrics(view, report->scene->model);
+	struct line line = { stream, report, &metrics, .header = true };
+	struct row any = sheet_cgroup_row(report->scene, view->query.root, false);
+	struct sheet cgroups = { 0 };
+
+	if (view->breakdowns)
+		line.by = any.kind = __builtin_ctz(view->breakdowns);
+	if (report->first)
+		write_line(&line, any.node, &any);
+	line.header = false;
+	sheet_build(&cgroups, report->scene, &view->query);
+	vec_each(row, &cgroups.rows)
+		if (line.by == BY_CGROUP)
+			write_line(&line, row->node, row);
+		else
+			write_parts(&line, row->node);
+	sheet_clear(&cgroups);
+	vec_free(&metrics);
+}

@@ -1,0 +1,43 @@
+/* Folded stacks: CGROUP_PATH;COMM;OUTERMOST;...;INNERMOST COUNT. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "report/report.h"
+
+/* The format has no quoting, so its separator is escaped like any byte that cannot stand. */
+static void write_part(FILE *stream, const char *name)
+{
+	autofree char *text = text_printable(name);
+
+	for (const char *c = text; *c; c++)
+		if (*c == ';')
+			fputs("\\x3b", stream);
+		else
+			fputc(*c, stream);
+}
+
+static void write_stack(FILE *stream, const struct node *node, const struct stack *stack)
+{
+	autofree char *path = node_path(node);
+	autofree char *frames = xstrdup(stack->frames);
+	char *rest = frames;
+
+	write_part(stream, path);
+	for (char *frame; (frame = strsep(&rest, "\n"));) {
+		fputc(';', stream);
+		write_part(stream, strsep(&frame, "\t"));
+	}
+	fprintf(stream, " %" PRIu64 "\n", stack->count);
+}
+
+void report_folded(FILE *stream, const struct report *report)
+{
+	const struct query *query = &report->view->query;
+
+	vec_each(stack, &report->scene->sample->stacks) {
+		const struct node *node = tree_find(&report->scene->model->tree, stack->cgroup);
+
+		if (node && (query->self ? node == query->root : node_within(node, query->root)))
+			write_stack(stream, node, stack);
+	}
+}

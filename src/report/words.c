@@ -1,0 +1,105 @@
+#include "report/words.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/diagnosis.h"
+
+void words_utc(char text[TIME_SIZE], uint64_t time_ns)
+{
+	const time_t seconds = (time_t)(time_ns / NS_PER_S);
+	struct tm parts;
+	const size_t length = strftime(text, TIME_SIZE, "%FT%T", gmtime_r(&seconds, &parts));
+
+	snprintf(text + length, TIME_SIZE - length, ".%03uZ",
+		 (unsigned)(time_ns % NS_PER_S / NS_PER_MS));
+}
+
+void words_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
+{
+	const time_t seconds = (time_t)(time_ns / NS_PER_S);
+	struct tm parts;
+
+	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
+}
+
+void words_duration(char text[TIME_SIZE], uint64_t ns)
+{
+	const double seconds = (double)ns / 1e9;
+
+	if (seconds < 0.9995)
+		snprintf(text, TIME_SIZE, "%.3gms", 1000 * seconds);
+	else if (seconds < 99.5)
+		snprintf(text, TIME_SIZE, "%.3gs", seconds);
+	else if (seconds < 99.5 * 60)
+		snprintf(text, TIME_SIZE, "%.3gm", seconds / 60);
+	else
+		snprintf(text, TIME_SIZE, "%.4gh", seconds / 3600);
+}
+
+static bool is_role(const char *name)
+{
+	for (int role = 0; role < ROLE_COUNT; role++)
+		if (!strncmp(name, role_names[role], strlen(role_names[role])))
+			return true;
+	return false;
+}
+
+char *words_events(const struct setup *setup, bool only_substitutes)
+{
+	autofree char *list = xstrdup("");
+
+	for (int i = 0; i < setup->event_count; i++) {
+		const struct setup_event *event = &setup->events[i];
+		const bool renamed = strcmp(event->name, event->spec) != 0;
+		autofree char *before = list;
+
+		if (only_substitutes && !renamed &&
+		    !(strchr(event->name, ':') && is_role(event->name)))
+			list = xstrdup(before);
+		else
+			list = xasprintf("%s%s%s%s%s", before, *before ? "," : "", event->name,
+					 renamed ? "=" : "", renamed ? event->spec : "");
+	}
+	return text_printable(list);
+}
+
+static char *describe_anomaly(const struct anomaly *anomaly)
+{
+	char since[TIME_SIZE];
+
+	if (anomaly->kind == ANOMALY_NONE)
+		return xstrdup("");
+	words_clock(since, anomaly->since_ns, false);
+	return xasprintf("%s %.0f%% since %s",
+			 anomaly->kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
+			 fabs(anomaly->change_pct), since);
+}
+
+char *words_finding(const struct scene *scene, const struct node *node, bool self)
+{
+	const struct anomaly anomaly = anomaly_find(scene, node, self);
+	autofree char *change = describe_anomaly(&anomaly);
+	struct diagnosis diagnosis;
+
+	diagnosis_make(scene, node, self, &diagnosis);
+	/* Without waits, to say "unknown" of every row would only be noise. */
+	const bool judged =
+		diagnosis.verdict != VERDICT_UNKNOWN || scene_details(scene, node, DETAIL_WAITS);
+	autofree char *finding =
+		!judged ? xstrdup(change)
+			: xasprintf("%s%s%s: %s", change, *change ? "; " : "",
+				    verdict_names[diagnosis.verdict], diagnosis.evidence);
+
+	diagnosis_clear(&diagnosis);
+	return text_printable(finding);
+}
+
+double words_host_pct(const struct sample *sample, uint64_t cpu_ns)
+{
+	const double capacity = (double)sample->interval_ns * sample->cpu_count;
+
+	return capacity > 0 ? 100 * (double)cpu_ns / capacity : NAN;
+}

@@ -1,0 +1,18 @@
+/* The interactive browser, over any source. */
+#pragma once
+
+#include "model/view.h"
+
+struct browser_options {
+	const struct view_options *view;
+	uint64_t delay_ns;
+	uint64_t start_ns; /* where to open a recording, since the epoch; 0 for its start */
+	uint64_t end_ns;   /* where playing stops; 0 for its end */
+	bool ascii, color;
+	const char *snapshot_dir; /* NULL for the usual places */
+	const char *command; /* printable; gives this source, and is completed for a snapshot */
+};
+
+/* Starts the source, and returns when the user quits. Keys come from /dev/tty if stdin is none. */
+int browser_run(struct source *source, struct event_base *loop,
+		const struct browser_options *options, struct error *error);
