@@ -1,0 +1,215 @@
+"""`cgperf profile` on the real kernel, with programs whose hot functions are known."""
+
+import os
+import random
+import re
+import shutil
+import struct
+import subprocess
+import unittest
+from pathlib import Path
+
+from support.host import WORK, workload
+from support.program import cgperf, private_directory
+from support.sandbox import Sandbox
+
+SPLIT, MANGLED, JIT = workload("split"), workload("mangled"), workload("jit")
+HOT, COLD = "seventy_percent", "thirty_percent"
+
+
+class Profile:
+    """Folded stacks."""
+
+    def __init__(self, text):
+        self.text = text
+        self.stacks = []
+        for line in text.splitlines():
+            names, count = line.rsplit(" ", 1)
+            path, comm, *frames = names.split(";")
+            self.stacks.append((path, comm, frames, int(count)))
+
+    def count(self, innermost="", path=None, comm=None):
+        return sum(
+            count
+            for its_path, its_comm, frames, count in self.stacks
+            if innermost in frames[-1] and path in (None, its_path) and comm in (None, its_comm)
+        )
+
+    def percent(self, innermost, **where):
+        return 100 * self.count(innermost, **where) / max(self.count(**where), 1)
+
+
+class ProfileTest(unittest.TestCase):
+    def setUp(self):
+        self.box = Sandbox()
+        self.addCleanup(self.box.close)
+        self.directory = Path(private_directory())
+
+    def profile(self, script, *options, **run):
+        """Of the sandbox, while a shell in its child `job` runs the script. $BOX is its directory."""
+        output = self.directory / "folded"
+        job = self.box.child("job")
+        command = ["sh", "-ec", f"echo 0 >{job.directory}/cgroup.procs\n{script}"]
+        arguments = ["profile", self.box.path, "-f", "folded", "-o", output, *options]
+        result = cgperf(
+            *arguments, "--", *command, env={"BOX": self.box.directory}, cwd=self.directory, **run
+        )
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.stderr = result.stderr
+        return Profile(output.read_text(errors="replace"))
+
+    def assert_split(self, profile, **where):
+        self.assertGreater(profile.count(**where), 100, profile.text)
+        self.assertAlmostEqual(profile.percent(HOT, **where), 70, delta=5, msg=profile.text)
+        self.assertAlmostEqual(profile.percent(COLD, **where), 30, delta=5, msg=profile.text)
+
+    def test_two_functions_read_70_and_30_under_their_callers(self):
+        profile = self.profile(f"{SPLIT} 1200")
+        self.assert_split(profile, path=f"{self.box.path}/job", comm="split")
+        self.assertRegex(profile.text, rf";main;alternate;{HOT} \d+")
+
+    def test_it_agrees_with_perf_record_on_the_same_run(self):
+        profile = self.profile(f"perf record -q -N -B -e cpu-clock -F 1499 -o data {SPLIT} 1500")
+        script = ["perf", "script", "-i", self.directory / "data", "-F", "ip,sym"]
+        lines = subprocess.check_output(script, text=True).splitlines()
+        for function in (HOT, COLD):
+            expected = 100 * sum(function in line for line in lines) / len(lines)
+            self.assertGreater(expected, 20)
+            self.assertAlmostEqual(profile.percent(function, comm="split"), expected, delta=5)
+
+    def test_a_program_in_another_mount_namespace_is_read_there(self):
+        # Outside the namespace, another program is at the same path.
+        (self.directory / "bin").mkdir()
+        shutil.copy(MANGLED, self.directory / "bin/app")
+        inside = f"mount -t tmpfs none bin && cp {SPLIT} bin/app && exec bin/app 1200"
+        self.assert_split(self.profile(f"unshare --mount sh -c '{inside}'"), comm="app")
+
+    def test_a_process_from_before_is_named_though_its_file_is_deleted(self):
+        program = shutil.copy(SPLIT, self.directory)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        process = self.box.child("old").spawn(program, 1200, "wait", **pipes)
+        process.stdout.readline()
+        os.unlink(program)
+        fds = [process.stdin.fileno(), process.stdout.fileno()]
+        script = f"echo >/proc/{os.getpid()}/fd/{fds[0]}; cat /proc/{os.getpid()}/fd/{fds[1]}"
+        self.assert_split(self.profile(script), path=f"{self.box.path}/old", comm="split")
+
+    def test_very_short_processes_are_named_after_they_exit(self):
+        profile = self.profile(f"for run in $(seq 200); do {SPLIT} 3; done")
+        self.assertGreater(profile.count(HOT) + profile.count(COLD), 300, profile.text)
+        self.assertNotRegex(profile.text, r";alternate;split\+0x")
+
+    def test_forked_children_and_threads_keep_their_symbols(self):
+        profile = self.profile(f"{SPLIT} 300 fork; {SPLIT} 300 thread")
+        self.assertGreater(profile.count(HOT, comm="split"), 100, profile.text)
+        self.assertGreater(profile.count(HOT, comm="worker"), 100, profile.text)
+
+    def test_a_file_that_is_rewritten_or_deleted_lends_no_names_to_another(self):
+        profile = self.profile(
+            f"""ln -s app first; ln -s app second; ln -s app third
+            cp {SPLIT} app; ./first 300
+            cp {MANGLED} app; ./second 1500
+            rm app; cp {SPLIT} app; ./third 1500; rm app"""
+        )
+        self.assertEqual(profile.count("::", comm="first") + profile.count("::", comm="third"), 0)
+        self.assertEqual(profile.count("_percent", comm="second"), 0)
+        self.assertGreater(profile.percent("::", comm="second"), 80, profile.text)
+        self.assertGreater(profile.percent("_percent", comm="third"), 80, profile.text)
+
+    def test_samples_go_to_the_cgroup_of_their_moment_and_others_are_left_out(self):
+        with Sandbox() as outside:
+            outside.spawn(MANGLED, 60000)
+            profile = self.profile(
+                f"""{SPLIT} 200; mkdir $BOX/new; echo 0 >$BOX/new/cgroup.procs; {SPLIT} 600""",
+                *("-e", "cpu-clock"),
+            )
+        job, new = (profile.count(path=f"{self.box.path}/{name}") for name in ("job", "new"))
+        self.assertEqual(job + new, profile.count())
+        self.assertAlmostEqual(100 * new / (job + new), 75, delta=8, msg=profile.text)
+        self.assertEqual(profile.count(comm="mangled"), 0)
+
+    def test_counts_follow_the_event_rather_than_time(self):
+        profile = self.profile(
+            f"""{WORK} --comm many touch 90000
+            {WORK} --comm few touch 30000; {WORK} --comm few spin 150""",
+            *("-e", "page-faults"),
+        )
+        many, few = profile.count(comm="many"), profile.count(comm="few")
+        self.assertAlmostEqual(100 * many / (many + few), 75, delta=5, msg=profile.text)
+
+    def test_chosen_cpus_alone_are_sampled_and_keep_their_names(self):
+        first, *_, last = sorted(os.sched_getaffinity(0))
+        # It starts on a CPU that is not sampled, so its exec goes unseen.
+        profile = self.profile(
+            f"""taskset -c {last} {MANGLED} 200
+            mkfifo go ready; taskset -c {last} {SPLIT} 1200 wait <>go >ready &
+            read line <ready; taskset -pc {first} $! >/dev/null; echo >go; wait""",
+            *("-C", first),
+        )
+        self.assert_split(profile, comm="split")
+        self.assertEqual(profile.count(comm="mangled"), 0)
+
+    def test_cxx_and_rust_names_are_demangled(self):
+        profile = self.profile(f"{MANGLED} 300")
+        for name in ("shop::Basket<int>::total", "store::cart::checkout", "store::stock::reserve"):
+            self.assertGreater(profile.percent(name, comm="mangled"), 10, profile.text)
+
+    def test_jit_code_is_named_from_the_map_in_its_own_namespaces(self):
+        inside = f"exec 3<{JIT} && mount -t tmpfs none /tmp && exec /dev/fd/3 1600"
+        profile = self.profile(f"unshare --mount --pid --fork --mount-proc sh -c '{inside}'")
+        for name in ("first tier", "second tier"):
+            self.assertGreater(profile.percent(name), 35, profile.text)
+
+    def test_a_pipe_in_place_of_a_jit_map_blocks_nothing(self):
+        inside = (
+            f"exec 3<{JIT} && mount -t tmpfs none /tmp && mkfifo /tmp/perf-$$.map && "
+            "exec /dev/fd/3 300 /dev/null"
+        )
+        profile = self.profile(f"unshare --mount sh -c '{inside}'", timeout=15)
+        self.assertGreater(profile.count("[unknown]") + profile.count("[jit]"), 100, profile.text)
+
+    def test_kernel_frames_are_named(self):
+        profile = self.profile("dd if=/dev/zero of=/dev/null bs=64k count=100000 status=none")
+        self.assertRegex(profile.text, r";dd;.*;vfs_read\b")
+
+    def test_a_stripped_program_shows_offsets_in_its_file(self):
+        subprocess.run(["strip", "-o", self.directory / "bare", SPLIT], check=True)
+        listing = subprocess.check_output(["nm", "-S", SPLIT], text=True)
+        start, size = (int(n, 16) for n in re.search(rf"(\w+) (\w+) t {HOT}", listing).groups())
+        profile = self.profile("./bare 600")
+        inside = sum(
+            count
+            for _, _, frames, count in profile.stacks
+            if frames[-1].startswith("bare+0x") and 0 <= int(frames[-1][5:], 16) - start < size
+        )
+        self.assertAlmostEqual(100 * inside / profile.count(comm="bare"), 70, delta=10)
+
+    def test_malformed_programs_do_not_spoil_the_profile(self):
+        # The kernel runs a file whatever its section headers say.
+        whole = Path(SPLIT).read_bytes()
+        (sections,) = struct.unpack_from("<Q", whole, 0x28)
+        for seed in range(6):
+            chance, image = random.Random(seed), bytearray(whole)
+            for _ in range(40 << seed):
+                image[chance.randrange(sections, len(image))] = chance.randrange(256)
+            (self.directory / f"bad{seed}").write_bytes(image)
+            (self.directory / f"bad{seed}").chmod(0o755)
+        profile = self.profile(f"for bad in ./bad?; do $bad 50; done; {SPLIT} 200")
+        for seed in range(6):
+            self.assertGreater(profile.count(comm=f"bad{seed}"), 10, profile.text)
+        self.assertGreater(profile.percent("_percent", comm="split"), 80, profile.text)
+
+    def test_an_overflow_is_reported_and_later_samples_have_names(self):
+        cpu = min(os.sched_getaffinity(0))
+        # Each fork and exit takes about 50 bytes of a 512 KiB buffer that nobody is reading.
+        profile = self.profile(
+            f"""kill -STOP $PPID; {WORK} --cpu {cpu} fork 7000 1; kill -CONT $PPID
+            sleep 0.2; taskset -c {cpu} {SPLIT} 300"""
+        )
+        self.assertRegex(self.stderr, r"[1-9]\d* samples were lost")
+        self.assertGreater(profile.percent("_percent", comm="split"), 80, profile.text)
+
+    def test_more_than_one_event_is_refused(self):
+        result = cgperf("profile", "-e", "cpu-clock,page-faults", "--duration", "0.1")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("one event", result.stderr)
