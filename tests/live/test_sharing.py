@@ -1,0 +1,327 @@
+"""Several cgperf processes on the real kernel's counters, each test on a socket of its own."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import unittest
+from datetime import datetime
+
+from support.host import CGPERF, WORK, wait_until
+from support.program import Background, Reports, environment, private_directory, report, total
+from support.sandbox import Sandbox
+
+PAGES = 20000
+NOBODY = 65534
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+
+# The kernel takes a socket's credentials from whoever connects it, not from whoever then uses it.
+CONNECT = """
+import os, socket, sys
+if int(sys.argv[3]):
+    os.setuid(int(sys.argv[3]))
+connection = socket.socket(fileno=int(sys.argv[1]))
+connection.connect(sys.argv[2])
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def held(pid, kind):
+    """How many of the process's fds are of that kind."""
+    count = 0
+    for fd in os.listdir(f"/proc/{pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            count += bool(re.match(f"anon_inode:.?{kind}", os.readlink(f"/proc/{pid}/fd/{fd}")))
+    return count
+
+
+def resident_kb(pid):
+    with open(f"/proc/{pid}/status") as status:
+        return int(re.search(r"VmRSS:\s*(\d+)", status.read())[1])
+
+
+def faults(reports, path):
+    return total(reports, path, "counts", "page-faults")
+
+
+class SharingTest(unittest.TestCase):
+    def setUp(self):
+        self.stack = contextlib.ExitStack()
+        self.addCleanup(self.stack.close)
+        self.box = self.stack.enter_context(Sandbox())
+        self.directory = private_directory()
+        os.chmod(self.directory, 0o755)
+        self.socket = os.path.join(self.directory, "socket")
+        self.options = ["--socket", self.socket, "-e", "page-faults"]
+
+    def viewer(self, delay=0.2):
+        return self.stack.enter_context(Reports(*self.options, "-d", delay, self.box.path))
+
+    def assert_one_counts(self, processes):
+        pids = [each.process.pid for each in processes]
+        counting = [pid for pid in pids if held(pid, "perf_event")]
+        self.assertEqual(len(counting), 1)
+        self.assertEqual([pid for pid in pids if held(pid, "bpf")], counting)
+
+    def assert_all_see_known_work(self, viewers, name):
+        work = self.box.child(name)
+        work.work("touch", PAGES).wait()
+        work.work("spin", 200).wait()
+        for viewer in viewers:
+            reports = viewer.so_far()
+            self.assertAlmostEqual(faults(reports, work.path), PAGES, delta=100)
+            self.assertAlmostEqual(total(reports, work.path, "cpu_ns") / work.cpu_ns(), 1, delta=0.1)
+
+
+class Viewers(SharingTest):
+    def test_five_viewers_use_one_set_of_counters_and_each_counts_right(self):
+        first = self.viewer()
+        alone = held(first.process.pid, "perf_event"), held(first.process.pid, "bpf")
+        viewers = [first] + [self.viewer(delay) for delay in (0.1, 0.13, 0.25, 0.3)]
+        self.assert_one_counts(viewers)
+        self.assertEqual(
+            (held(first.process.pid, "perf_event"), held(first.process.pid, "bpf")), alone
+        )
+        self.assertEqual([each.next()["shared"] for each in viewers], [False] + [True] * 4)
+        self.assert_all_see_known_work(viewers, "work")
+
+    def test_stat_gets_exactly_its_commands_counts_and_processes(self):
+        self.viewer(1)
+        work = self.box.child("work")
+        command = [WORK, "--cgroup", work.directory]
+        result = report("stat", *self.options, "--by", "process", "--", *command, "touch", PAGES)
+        self.assertTrue(result["shared"])
+        self.assertAlmostEqual(faults([result], work.path), PAGES, delta=100)
+        (row,) = (each for each in result["cgroups"] if each["path"] == work.path)
+        self.assertEqual([each["comm"] for each in row["processes"]], ["work"])
+
+    def test_other_events_or_cpus_count_alone_and_say_why(self):
+        self.viewer()
+        for options, why in ((["-e", "minor-faults"], "minor-faults"), (["-C", 0], "other CPUs")):
+            result = report("--socket", self.socket, "-d", 0.1, *options)
+            warnings = {each["code"]: each["message"] for each in result["warnings"]}
+            self.assertFalse(result["shared"])
+            self.assertIn(why, warnings["not_shared"])
+
+    def test_one_viewer_takes_over_within_two_intervals(self):
+        delay = 1
+        collector, viewers = self.viewer(0.1), [self.viewer(delay) for _ in range(3)]
+        for how in (signal.SIGKILL, signal.SIGTERM):
+            gone = time.time()
+            collector.stop(how)
+            for viewer in viewers:
+                later = wait_until(lambda: self.gaps_after(viewer, gone), "a gap")
+                self.assertLess(self.end_of(later[0]) - gone, 2 * delay)
+                self.assertLess(later[0]["interval_ns"] / 1e9, self.end_of(later[0]) - gone)
+            self.assert_one_counts(viewers)
+            (collector,) = (each for each in viewers if not each.received()[-1]["shared"])
+            if how == signal.SIGKILL:
+                self.assert_all_see_known_work(viewers, "after")
+            viewers.remove(collector)
+
+    @staticmethod
+    def end_of(one):
+        return datetime.fromisoformat(one["time"].replace("Z", "+00:00")).timestamp()
+
+    def gaps_after(self, viewer, moment):
+        return [each for each in viewer.received() if each["gap"] and self.end_of(each) > moment]
+
+    def test_a_suspended_collector_hands_over_and_comes_back_as_a_viewer(self):
+        # In an orphaned process group, the kernel would ignore the stop.
+        arguments = [*self.options, "-d", 0.2, self.box.path]
+        first = self.stack.enter_context(Reports(*arguments, preexec_fn=os.setpgrp))
+        second = self.viewer()
+        first.process.send_signal(signal.SIGTSTP)
+        wait_until(lambda: not second.next()["shared"], "the take-over")
+        self.assert_one_counts([first, second])
+        first.process.send_signal(signal.SIGCONT)
+        self.assertTrue(wait_until(lambda: self.gaps_after(first, 0), "a gap")[0]["shared"])
+
+    def test_simultaneous_starts_on_a_stale_socket_elect_one_collector(self):
+        self.viewer().stop(signal.SIGKILL)
+        self.assertTrue(os.path.exists(self.socket))
+        arguments = [*self.options, "-b", "-f", "json", "-d", 0.1, self.box.path]
+        starts = [self.stack.enter_context(Background(*arguments)) for _ in range(6)]
+        for each in starts:
+            each.wait_for_lines(1)
+        self.assert_one_counts(starts)
+        self.assertEqual(sum(json.loads(each.lines[0])["shared"] for each in starts), 5)
+
+    def test_stuck_viewers_stall_nobody_and_cost_no_memory(self):
+        collector, stopped, other = self.viewer(0.1), self.viewer(0.1), self.viewer(0.1)
+        stopped.process.send_signal(signal.SIGSTOP)
+        before_kb = resident_kb(collector.process.pid)
+        flood = self.stack.enter_context(socket.socket(socket.AF_UNIX))
+        flood.connect(self.socket)
+        flood.settimeout(1)
+        with self.assertRaises(socket.timeout):
+            flood.sendall(b'{"ask":"start"}\n' + b'{"ask":"sample"}\n' * 2000000)
+        self.assert_all_see_known_work([collector, other], "work")
+        if "asan" not in CGPERF:
+            self.assertLess(resident_kb(collector.process.pid) - before_kb, 2048)
+        stopped.process.send_signal(signal.SIGCONT)
+        self.assertAlmostEqual(faults(stopped.so_far(), f"{self.box.path}/work"), PAGES, delta=100)
+
+
+class Client:
+    """Speaks the protocol over a connection that a process in `cgroup` made."""
+
+    def __init__(self, test, cgroup, uid=NOBODY, prefix=()):
+        self.socket = test.stack.enter_context(socket.socket(socket.AF_UNIX))
+        fd = self.socket.fileno()
+        self.process = cgroup.spawn(
+            *(*prefix, sys.executable, "-c", CONNECT, fd, test.socket, uid),
+            pass_fds=[fd],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        test.assertEqual(self.process.stdout.readline(), b"\n")
+        self.socket.settimeout(20)
+        self.lines = test.stack.enter_context(self.socket.makefile("rb"))
+        self.heard = []
+        self.greeting = self.read()
+
+    def read(self):
+        with contextlib.suppress(ConnectionResetError):
+            if line := self.lines.readline():
+                self.heard.append(json.loads(line))
+                return self.heard[-1]
+        return None
+
+    def send(self, ask, **members):
+        self.socket.sendall(json.dumps({"ask": ask, **members}).encode() + b"\n")
+
+    def ask(self, ask, **members):
+        """The last message of the answer, or None if the connection was closed."""
+        self.send(ask, **members)
+        while (message := self.read()) and message["share"] in ("background", "part"):
+            pass
+        return message
+
+
+def values(tree, keys):
+    """Every value under one of those keys, at any depth."""
+    if isinstance(tree, list):
+        return [found for item in tree for found in values(item, keys)]
+    if not isinstance(tree, dict):
+        return []
+    own = [tree[key] for key in keys if key in tree]
+    flat = [item for each in own for item in (each if isinstance(each, list) else [each])]
+    return flat + values(list(tree.values()), keys)
+
+
+class Users(SharingTest):
+    def setUp(self):
+        super().setUp()
+        self.mine, self.secret = self.box.child("mine"), self.box.child("secret")
+        self.serve = self.stack.enter_context(Background("serve", "--allow-users", *self.options))
+        wait_until(lambda: os.path.exists(self.socket), "the socket")
+
+    def test_no_request_tells_a_user_of_another_cgroup(self):
+        inner = self.mine.child("inner")
+        self.secret.work("spin", "forever", cpu=0, comm="secret")
+        inner.work("spin", "forever", cpu=0)
+        everyone = [self.box.id, self.secret.id, self.mine.id, inner.id, 1]
+        demand = {"details": 15, "gauges": 0x7FF, "gauged": everyone}
+        root = Client(self, self.box, uid=0)
+        root.ask("start")
+        root.send("demand", root=self.box.id, **demand)
+        root.ask("sample")
+
+        user = Client(self, self.mine)
+        user.ask("start", past=True)
+        self.assertIn(inner.id, values(values(user.heard, ["cgroups"]), ["id"]))
+        self.secret.child("secret-newcomer")
+        for target in [0, *everyone]:
+            user.send("demand", root=target, **demand)
+            user.ask("sample")
+            user.ask("sample")
+        root.ask("sample")
+
+        ids = ("id", "parent", "cgroup", "holder", "root", "detail_root")
+        self.assertIn(self.secret.id, values(root.heard, ["holder"]))
+        self.assertIn("secret", values(root.heard, ["comm"]))
+        self.assertIn("work", values(user.heard, ["comm"]))
+        samples = [message | {"setup": None} for message in user.heard]  # its ids are CPUs'
+        self.assertEqual(set(values(samples, ids)), {0, self.mine.id, inner.id})
+        self.assertNotRegex(json.dumps(user.heard), f"secret|{self.box.name}|mine|frames")
+        for message in user.heard:
+            self.assertEqual(message["idle"]["cpu_ns"] + message["unattributed"]["cpu_ns"], 0)
+
+    def test_a_users_cgperf_shows_their_subtree_with_right_counts(self):
+        self.check_users_cgperf([])
+
+    def test_so_does_one_in_a_rootless_container(self):
+        namespaces = ["--map-root-user", "--cgroup", "--pid", "--fork", "--mount-proc"]
+        self.check_users_cgperf(["unshare", *namespaces])
+
+    def check_users_cgperf(self, container):
+        program = shutil.copy(CGPERF, self.directory)
+        work = self.mine.child("work")
+        viewer = self.mine.spawn(
+            *(*AS_NOBODY, *container, program, "-b", "-f", "json", "-d", 0.2, "-a"),
+            env=environment({"CGPERF_SOCKET": self.socket}),
+            stdout=subprocess.PIPE,
+        )
+        reports = [json.loads(viewer.stdout.readline())]
+        work.work("touch", PAGES).wait()
+        done = time.time()
+        while Viewers.end_of(reports[-1]) <= done:
+            reports.append(json.loads(viewer.stdout.readline()))
+        self.assertTrue(all(each["shared"] for each in reports))
+        self.assertEqual(set(values(reports, ["path"])), {"/", "/work"})
+        self.assertAlmostEqual(faults(reports, "/work"), PAGES, delta=100)
+
+    def test_uid_0_without_real_privilege_is_a_user(self):
+        for prefix in (WITHOUT_CAPABILITIES, ["unshare", "--map-root-user", "--cgroup"]):
+            greeting = Client(self, self.mine, uid=0, prefix=prefix).greeting
+            self.assertEqual((greeting["restricted"], greeting["root"]), (True, self.mine.id))
+
+    def test_a_name_that_resembles_another_gives_only_its_own_cgroup(self):
+        for name in ("secret ", "secret (deleted)", "secret:0::"):
+            lookalike = self.box.child(name)
+            self.assertEqual(Client(self, lookalike).greeting["root"], lookalike.id)
+
+    def test_a_user_who_moves_or_exits_is_cut_off(self):
+        moved, exited = Client(self, self.mine), Client(self, self.mine)
+        for client in (moved, exited):
+            self.assertEqual(client.ask("start")["share"], "ready")
+        self.secret.adopt(moved.process)
+        exited.process.kill()
+        exited.process.wait()
+        self.assertIsNone(moved.ask("sample"))
+        self.assertIsNone(exited.ask("sample"))
+
+    def test_users_cannot_crowd_out_root_or_hurry_the_collector(self):
+        clients = [Client(self, self.mine, uid=NOBODY - i // 9) for i in range(38)]
+        kinds = [client.greeting["share"] for client in clients]
+        self.assertEqual((kinds[8], kinds.count("welcome")), ("refusal", 32))
+        self.assertTrue(report(*self.options, "-d", 0.1)["shared"])
+        clients[0].ask("start")
+        self.assertGreater(sum(clients[0].ask("sample")["interval_ns"] for _ in range(5)), 0.45e9)
+        clients[1].socket.sendall(b" " * 20000)
+        self.assertIn("too long", clients[1].read()["reason"])
+
+
+class ByDefault(SharingTest):
+    def test_only_root_attaches_and_a_user_falls_back_to_files(self):
+        self.viewer()
+        mine = self.box.child("mine")
+        refusal = Client(self, mine, uid=0, prefix=WITHOUT_CAPABILITIES).greeting
+        self.assertIn("only root", refusal["reason"])
+        program = shutil.copy(CGPERF, self.directory)
+        user = mine.spawn(
+            *(*AS_NOBODY, program, "-f", "json", "-d", 0.1),
+            env=environment({"CGPERF_SOCKET": self.socket}),
+            stdout=subprocess.PIPE,
+        )
+        result = json.loads(user.stdout.read())
+        self.assertEqual((result["shared"], result["backend"]), (False, "files"))
