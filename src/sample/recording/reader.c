@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "sample/recording/backdrop.h"
 #include "sample/recording/decoding.h"
 #include "sample/recording/index.h"
-#include "sample/recording/scene.h"
 
 static const struct {
 	const char *code, *message;
@@ -126,7 +126,7 @@ static void restart_before(struct reader *reader, uint64_t time_ns)
 static enum reader_result take_sought(struct reader *reader, struct sample *sample,
 				      struct error *error)
 {
-	struct scene scene = { 0 };
+	struct backdrop backdrop = { 0 };
 	struct sample tree = { 0 };
 	enum reader_result result;
 
@@ -134,12 +134,12 @@ static enum reader_result take_sought(struct reader *reader, struct sample *samp
 	restart_before(reader, reader->seek_ns);
 	while ((result = take(reader, true, sample, error)) == READER_SAMPLE &&
 	       sample->time_ns < reader->seek_ns && reader->state != READER_END)
-		scene_apply(&scene, sample);
+		backdrop_apply(&backdrop, sample);
 	if (result == READER_SAMPLE) {
-		scene_describe(&scene, sample, &tree);
+		backdrop_describe(&backdrop, sample, &tree);
 		decoding_prepend(sample, &tree, true);
 	}
-	scene_clear(&scene);
+	backdrop_clear(&backdrop);
 	return result;
 }
 

@@ -2,7 +2,7 @@
 #include <zstd.h>
 
 #include "sample/codec.h"
-#include "sample/recording/scene.h"
+#include "sample/recording/backdrop.h"
 #include "sample/recording/store.h"
 
 enum {
@@ -20,7 +20,7 @@ struct recorder {
 	struct store *store;
 	struct encoder *encoder;
 	ZSTD_CCtx *compressor;
-	struct scene scene;
+	struct backdrop backdrop;
 	byte_list frame, batch;
 	uint64_t max_size;
 	uint64_t time_ns;  /* of the last sample */
@@ -101,7 +101,7 @@ static json_t *key_object(const struct recorder *recorder, const struct sample *
 	struct sample key = { .setup = setup_ref(next->setup), .time_ns = recorder->time_ns };
 	struct encoder *encoder = encoder_new();
 
-	scene_describe(&recorder->scene, next, &key);
+	backdrop_describe(&recorder->backdrop, next, &key);
 	vec_each(warning, &next->warnings)
 		sample_warn(&key, warning->code, "%s", warning->message);
 	json_t *object = encoder_object(encoder, &key, error);
@@ -119,13 +119,14 @@ static int add_key(struct recorder *recorder, const struct sample *next, struct 
 		return -1;
 	recorder->back = recorder->samples = 0;
 	recorder->key_size = recorder->batch.len;
-	mark(recorder, &recorder->batch, MARKER_KEY, scene_start_ns(next));
+	mark(recorder, &recorder->batch, MARKER_KEY, backdrop_start_ns(next));
 	return 0;
 }
 
 static bool key_is_due(const struct recorder *recorder, const struct sample *next)
 {
-	return !scene_leads_to(&recorder->scene, next) || recorder->samples >= KEY_SAMPLES_MOST ||
+	return !backdrop_leads_to(&recorder->backdrop, next) ||
+	       recorder->samples >= KEY_SAMPLES_MOST ||
 	       (recorder->samples >= KEY_SAMPLES_LEAST &&
 		recorder->back > (KEY_WEIGHT + 1) * recorder->key_size);
 }
@@ -174,7 +175,7 @@ int recorder_write(struct recorder *recorder, const struct sample *sample, struc
 		recorder->failed = true;
 		return -1;
 	}
-	scene_apply(&recorder->scene, sample);
+	backdrop_apply(&recorder->backdrop, sample);
 	recorder->time_ns = sample->time_ns;
 	recorder->samples++;
 	return 0;
@@ -192,7 +193,7 @@ int recorder_close(struct recorder *recorder, struct error *error)
 
 	encoder_free(recorder->encoder);
 	ZSTD_freeCCtx(recorder->compressor);
-	scene_clear(&recorder->scene);
+	backdrop_clear(&recorder->backdrop);
 	vec_free(&recorder->frame);
 	vec_free(&recorder->batch);
 	free(recorder);

@@ -13,7 +13,7 @@ enum {
 
 struct recorder_options {
 	const char *path; /* "-" is stdout */
-	bool force;	  /* replace a file that exists */
+	bool force;	  /* replace a file that exists, at the first sample */
 	/* Unless 0, the most bytes on disk at any time; the oldest samples make room. */
 	uint64_t max_size;
 	/* `path` is a directory, made if need be, whose recordings share max_size across runs. */

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "sample/recording/backdrop.h"
 #include "sample/recording/reader.h"
-#include "sample/recording/scene.h"
 
 #define BACKGROUND_NS (60 * NS_PER_S)
 
@@ -73,7 +73,7 @@ static void split_tree(struct replay *replay, struct sample *sample)
 
 	*held = *sample;
 	*sample = (struct sample){ .setup = setup_ref(held->setup),
-				   .time_ns = scene_start_ns(held),
+				   .time_ns = backdrop_start_ns(held),
 				   .cpu_count = held->cpu_count,
 				   .absent = held->absent,
 				   .blind_depth = held->blind_depth,

@@ -12,13 +12,16 @@
 
 #include "sample/recording/store.h"
 
+#define OPEN_FLAGS (O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY)
+
 struct file_store {
 	struct store store;
 	char *path;
 	char *folder; /* NULL unless we made the file */
 	uint64_t max_size;
 	struct part file, spare;
-	bool sparing; /* the spare has begun */
+	bool sparing;	/* the spare has begun */
+	bool replacing; /* the old file is still there, since no sample has come yet */
 };
 
 static int open_spare(struct file_store *store, struct error *error)
@@ -72,6 +75,25 @@ static int drop_oldest(struct file_store *store, struct error *error)
 	return open_spare(store, error);
 }
 
+static int open_new(struct file_store *store, struct error *error)
+{
+	store->file.fd = open(store->path, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
+	if (store->file.fd >= 0)
+		return 0;
+	return error_set(
+		error, "cannot create %s: %m; give -o a file in a directory that you can write to",
+		store->path);
+}
+
+/* The old file is unlinked, not emptied: its mode, owner and other links must not carry over. */
+static int replace_old(struct file_store *store, struct error *error)
+{
+	store->replacing = false;
+	if (unlink(store->path) && errno != ENOENT)
+		return error_set(error, "cannot replace %s: %m; choose another name", store->path);
+	return open_new(store, error);
+}
+
 static bool spare_is_due(const struct file_store *store)
 {
 	return store->max_size && !store->sparing && store->file.size >= store->max_size / 3;
@@ -93,6 +115,8 @@ static int write_batch(struct store *base, const struct batch *batch,
 	struct file_store *store = container_of(base, struct file_store, store);
 
 	(void)end;
+	if (store->replacing && replace_old(store, error))
+		return -1;
 	store->sparing |= spare_is_due(store);
 	if (part_append(&store->file, batch->bytes, batch->length, store->path, error))
 		return -1;
@@ -134,9 +158,10 @@ static int use_stream(struct file_store *store, int fd, struct error *error)
 	return 0;
 }
 
-/* The old file is unlinked, not emptied: its mode, owner and other links must not carry over. */
-static int make_way(const char *path, mode_t mode, bool force, struct error *error)
+static int check_old(const struct file_store *store, mode_t mode, bool force, struct error *error)
 {
+	const char *path = store->path;
+
 	if (S_ISLNK(mode))
 		return error_set(
 			error,
@@ -148,31 +173,25 @@ static int make_way(const char *path, mode_t mode, bool force, struct error *err
 	if (!force)
 		return error_set(
 			error, "%s exists; choose another name, or replace it with --force", path);
-	if (unlink(path))
+	if (access(store->folder, W_OK))
 		return error_set(error, "cannot replace %s: %m; choose another name", path);
 	return 0;
 }
 
 static int create(struct file_store *store, bool force, struct error *error)
 {
-	const int flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY;
 	autofree char *copy = xstrdup(store->path);
 	struct stat status;
 	const bool exists = !lstat(store->path, &status);
 
 	if (exists && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
-		return use_stream(store, open(store->path, flags), error);
+		return use_stream(store, open(store->path, OPEN_FLAGS), error);
 	store->folder = xstrdup(dirname(copy));
 	if ((store->max_size && !access(store->folder, W_OK) && open_spare(store, error)) ||
-	    (exists && make_way(store->path, status.st_mode, force, error)))
+	    (exists && check_old(store, status.st_mode, force, error)))
 		return -1;
-	store->file.fd = open(store->path, flags | O_CREAT | O_EXCL, 0600);
-	if (store->file.fd < 0)
-		return error_set(
-			error,
-			"cannot create %s: %m; give -o a file in a directory that you can write to",
-			store->path);
-	return 0;
+	store->replacing = exists;
+	return exists ? 0 : open_new(store, error);
 }
 
 struct store *store_open_file(const struct recorder_options *options, struct error *error)

@@ -1,0 +1,26 @@
+/*
+ * Cuts samples down to one subtree and its ancestors, with the paths and ids of the whole tree.
+ *
+ * Below each ancestor, one stand-in takes the counts of all the children that are left out. So
+ * nothing outside is named, and yet every total, an ancestor's or the host's, stays exact.
+ * All zeros is the state before any sample.
+ */
+#pragma once
+
+#include "sample/tree.h"
+
+struct excerpt {
+	struct setup *setup;
+	uint64_t top;	   /* the id of the whole tree's root */
+	struct idmap kept; /* the cgroups that have been described */
+};
+
+void excerpt_clear(struct excerpt *excerpt);
+/* Fills the empty `part`. `root` is in `tree`, to which the sample has been applied. */
+void excerpt_take(struct excerpt *excerpt, const struct tree *tree, const struct node *root,
+		  const struct sample *sample, struct sample *part);
+
+/* In a tree that was read back: the subtree that was kept, which is the root if all was. */
+const struct node *excerpt_root(const struct tree *tree);
+/* Whether it is a stand-in, or an ancestor that has one. */
+bool excerpt_is_outside(const struct tree *tree, const struct node *node);
