@@ -1,6 +1,7 @@
 #include "sample/recording/reader.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -161,6 +162,42 @@ void reader_seek(struct reader *reader, uint64_t time_ns)
 	reader->seek_ns = time_ns;
 }
 
+void reader_rewind(struct reader *reader)
+{
+	reader->seeking = false;
+	restart(reader, 0);
+}
+
+/* What does not start as a recording might never end, and its start is enough to refuse it. */
+static bool copy_recording(int from, FILE *to)
+{
+	uint8_t bytes[BUFSIZ];
+	ssize_t length;
+
+	for (bool first = true; (length = read(from, bytes, sizeof(bytes))) > 0; first = false) {
+		if (fwrite(bytes, (size_t)length, 1, to) != 1)
+			return false;
+		if (first && bytes[0] != '{' && !marker_begins(bytes, (size_t)length))
+			break;
+	}
+	return length >= 0 && !fflush(to);
+}
+
+static int spool(struct reader *reader, struct stat *status, struct error *error)
+{
+	FILE *copy = tmpfile();
+	const bool copied = copy && copy_recording(reader->fd, copy) &&
+			    dup3(fileno(copy), reader->fd, O_CLOEXEC) >= 0 &&
+			    !fstat(reader->fd, status);
+
+	if (!copied)
+		error_set(error, "cannot keep a copy of %s to seek in: %m; save it to a file first",
+			  reader->name);
+	if (copy)
+		fclose(copy);
+	return copied ? 0 : -1;
+}
+
 static int survey(struct reader *reader, uint64_t size, struct error *error)
 {
 	read_ahead(reader, true);
@@ -177,7 +214,7 @@ static int survey(struct reader *reader, uint64_t size, struct error *error)
 	return 0;
 }
 
-static int attach(struct reader *reader, struct error *error)
+static int attach(struct reader *reader, bool whole, struct error *error)
 {
 	struct stat status;
 
@@ -192,13 +229,15 @@ static int attach(struct reader *reader, struct error *error)
 	if (isatty(reader->fd))
 		return error_usage(error, "%s is a terminal; name a recording, or pipe one in",
 				   reader->name);
+	if (whole && !S_ISREG(status.st_mode) && spool(reader, &status, error))
+		return -1;
 	reader->regular = S_ISREG(status.st_mode);
 	reader->scanner =
 		scanner_new(reader->fd, reader->regular ? (uint64_t)status.st_size : SCANNER_PIPE);
 	return reader->regular ? survey(reader, (uint64_t)status.st_size, error) : 0;
 }
 
-struct reader *reader_open(const char *path, struct error *error)
+static struct reader *open_path(const char *path, bool whole, struct error *error)
 {
 	struct reader *reader = xcalloc(1, sizeof(*reader));
 	const bool from_stdin = !strcmp(path, "-");
@@ -208,10 +247,20 @@ struct reader *reader_open(const char *path, struct error *error)
 	/* A copy, so that the caller may put the terminal in stdin's place. */
 	reader->fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (!attach(reader, error))
+	if (!attach(reader, whole, error))
 		return reader;
 	reader_close(reader);
 	return NULL;
+}
+
+struct reader *reader_open(const char *path, struct error *error)
+{
+	return open_path(path, false, error);
+}
+
+struct reader *reader_open_whole(const char *path, struct error *error)
+{
+	return open_path(path, true, error);
 }
 
 void reader_close(struct reader *reader)

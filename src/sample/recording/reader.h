@@ -22,6 +22,8 @@ struct reader;
 
 /* "-" is stdin. A pipe is not read yet, so its faults show later. */
 struct reader *reader_open(const char *path, struct error *error);
+/* The same, but a pipe is first copied to a temporary file, so that it has a span. */
+struct reader *reader_open_whole(const char *path, struct error *error);
 /* Takes NULL. */
 void reader_close(struct reader *reader);
 /* Replaces `sample`, which is empty or valid. Waits for a pipe. */
@@ -39,5 +41,7 @@ uint64_t reader_last_ns(const struct reader *reader);
  * with CHANGE_RESET and describe the whole tree.
  */
 void reader_seek(struct reader *reader, uint64_t time_ns);
+/* Of a regular file: the next sample is its first. */
+void reader_rewind(struct reader *reader);
 /* What was last found cut or damaged, or NULL. A file's cut end is known from the start. */
 const char *reader_warning(const struct reader *reader);

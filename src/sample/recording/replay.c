@@ -181,7 +181,7 @@ static void release(struct source *source)
 	free(replay);
 }
 
-struct source *recording_source_open(const char *path, struct error *error)
+struct source *recording_source_new(struct reader *reader)
 {
 	static const struct source_ops file_ops = {
 		.start = start, .request = request, .seek = seek, .free = release
@@ -189,10 +189,6 @@ struct source *recording_source_open(const char *path, struct error *error)
 	static const struct source_ops stream_ops = { .start = start,
 						      .request = request,
 						      .free = release };
-	struct reader *reader = reader_open(path, error);
-
-	if (!reader)
-		return NULL;
 	struct replay *replay = xcalloc(1, sizeof(*replay));
 	const bool file = reader_can_seek(reader);
 
@@ -203,6 +199,13 @@ struct source *recording_source_open(const char *path, struct error *error)
 	replay->reader = reader;
 	replay->phase = PHASE_TREE;
 	return &replay->source;
+}
+
+struct source *recording_source_open(const char *path, struct error *error)
+{
+	struct reader *reader = reader_open(path, error);
+
+	return reader ? recording_source_new(reader) : NULL;
 }
 
 const char *recording_source_warning(const struct source *source)

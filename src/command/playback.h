@@ -1,0 +1,20 @@
+/* What the commands that read recordings share. */
+#pragma once
+
+#include "command/options.h"
+#include "sample/recording/clip.h"
+
+/* With `whole`, a pipe is read to its end first. Refuses the file that -o would overwrite. */
+struct reader *playback_open(const struct options *options, const char *path, bool whole,
+			     struct error *error);
+/* Says on stderr that `path` is cut or damaged. `warning` may be NULL. */
+void playback_warn(const char *path, const char *warning);
+/*
+ * view_update(), but a recording of one subtree opens there. Returns 1, with the error set, if
+ * all that is wrong is that CGROUP does not exist yet.
+ */
+int playback_view(struct view *view, struct model *model, const struct view_options *options,
+		  struct error *error);
+/* Prints the reports that `options` ask for. */
+int playback_report(const struct options *options, struct reader *reader, struct period span,
+		    struct error *error);

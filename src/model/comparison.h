@@ -1,0 +1,72 @@
+/*
+ * Two scenes, each the sum of a span, side by side.
+ *
+ * - A side has the cgroups that ran in its span or existed at its end.
+ * - They are matched by path. Those left over are matched by workload, replicas added up.
+ * - Each cgroup is in one pair, and no pair holds both a cgroup and one below it.
+ */
+#pragma once
+
+#include "model/view.h"
+
+enum side {
+	SIDE_BEFORE,
+	SIDE_AFTER,
+	SIDE_COUNT
+};
+
+enum outcome {
+	OUTCOME_PATH,
+	OUTCOME_WORKLOAD,
+	OUTCOME_APPEARED,
+	OUTCOME_VANISHED,
+	OUTCOME_UNRECORDED, /* the other side's recording does not cover that path */
+	OUTCOME_COUNT,
+};
+
+enum measure {
+	MEASURE_CPU_PCT,
+	MEASURE_IPC,
+	MEASURE_MISS_PCT,
+	MEASURE_MPKI,
+	MEASURE_COUNT
+};
+
+extern const char *const side_names[SIDE_COUNT], *const outcome_names[OUTCOME_COUNT],
+							 *const measure_keys[MEASURE_COUNT];
+
+struct half {
+	VEC(const struct node *) nodes; /* empty if that side has none */
+	struct counts counts;
+	bool blind;		      /* some of them were counted in an ancestor */
+	double values[MEASURE_COUNT]; /* NaN where not measured */
+};
+
+struct pair {
+	enum outcome outcome;
+	char *key; /* the workload under OUTCOME_WORKLOAD, else the path */
+	struct half sides[SIDE_COUNT];
+	double changes[MEASURE_COUNT]; /* after less before; NaN unless both measured the same thing
+					*/
+};
+
+struct comparison {
+	const struct scene *scenes[SIDE_COUNT];
+	bool self;
+	VEC(struct pair) pairs; /* the greatest change in CPU use first, up or down */
+	struct sample notes;	/* only its warnings: why the sides may not compare */
+};
+
+/* Of `view` it takes filter, depth, self, top and reverse. It lasts as long as the scenes. */
+void comparison_make(struct comparison *comparison, const struct scene *before,
+		     const struct scene *after, const struct view_options *view);
+void comparison_clear(struct comparison *comparison);
+struct figures comparison_figures(const struct comparison *comparison, const struct pair *pair,
+				  enum side side);
+/* The workload, or the human name; NULL if there is only a path. Untrusted. */
+const char *comparison_name(const struct pair *pair);
+/* NULL if it has none. */
+const char *comparison_workload(const struct pair *pair);
+
+/* For comparison_make(): fills `pairs`, in no order and without their values. */
+void comparison_match(struct comparison *comparison, uint32_t depth);
