@@ -58,7 +58,11 @@ $(SKELETONS): build/gen/%.skel.h: build/bpf/%.o
 	$(call step,SKEL) $(BPFTOOL) gen object $<.linked $< && \
 		$(BPFTOOL) gen skeleton $<.linked name $*_bpf >$@
 
-GENERATED := build/deps/build.ok $(SKELETONS) $(LIBPERF_STAMP)
+# A terminal description, in the form that ncurses takes from TERMINFO, as a C string.
+build/gen/terminfo.inc: | build/deps/build.ok
+	$(call step,GEN) infocmp -0 -q -Q2 -x xterm | sed -n 's/^b64:.*/"&"/p' >$@ && test -s $@
+
+GENERATED := build/deps/build.ok build/gen/terminfo.inc $(SKELETONS) $(LIBPERF_STAMP)
 
 # arm64
 

@@ -1,6 +1,7 @@
 /* Allocation that never returns NULL: running out of memory ends the process with a message. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -13,6 +14,8 @@ __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *xvasprintf(const char *format,
+									va_list arguments);
 /* NULL is copied as NULL. */
 char *xstrdup(const char *text);
 /* Returns `pointer`, the result of a library's allocation, which must not be NULL. */

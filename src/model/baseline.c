@@ -13,7 +13,7 @@ struct past {
 
 struct baseline {
 	struct sample sample;
-	uint64_t stamp;
+	struct idmap existed;			  /* every cgroup, whether or not it ran */
 	struct idmap by_id, by_path, by_workload; /* the last two by hash */
 };
 
@@ -78,8 +78,10 @@ struct baseline *baseline_new(const struct scene *scene, uint64_t span_ns)
 	struct baseline *baseline = xcalloc(1, sizeof(*baseline));
 	size_t first = scene->index;
 
-	baseline->stamp = scene->frame->stamp;
-	while (first && baseline->stamp - model->frames.at[first - 1].stamp < span_ns)
+	idmap_each(slot, &model->tree.nodes)
+		if (scene_shows(scene, slot->value))
+			idmap_put(&baseline->existed, slot->id, baseline);
+	while (first && scene->frame->stamp - model->frames.at[first - 1].stamp < span_ns)
 		first--;
 	for (size_t frame = first; frame <= scene->index; frame++)
 		sample_add(&baseline->sample, &model->frames.at[frame].sample);
@@ -95,6 +97,7 @@ void baseline_free(struct baseline *baseline)
 	if (!baseline)
 		return;
 	sample_clear(&baseline->sample);
+	idmap_free(&baseline->existed, NULL);
 	idmap_free(&baseline->by_id, free);
 	idmap_free(&baseline->by_path, free);
 	idmap_free(&baseline->by_workload, free);
@@ -118,7 +121,7 @@ static const struct past *match(const struct baseline *baseline, const struct no
 	const char *workload = node_label(node, LABEL_WORKLOAD);
 	const struct past *past = idmap_get(&baseline->by_id, node->id);
 
-	if (past || node->born <= baseline->stamp)
+	if (past || idmap_get(&baseline->existed, node->id))
 		return past;
 	past = idmap_get(&baseline->by_path, path_hash(node));
 	return past || !workload ? past : idmap_get(&baseline->by_workload, hash_of(workload));
@@ -131,7 +134,7 @@ double baseline_value(const struct baseline *baseline, const struct column *colu
 	const struct past *past = match(baseline, row->node);
 	const struct scene then = { .sample = &baseline->sample };
 
-	if (!past && row->node->born > baseline->stamp)
+	if (!past && !idmap_get(&baseline->existed, row->id))
 		return NAN;
 	past = past ?: &idle;
 	const struct row old = {

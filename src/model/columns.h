@@ -38,6 +38,7 @@ struct column {
 	const char *(*text)(const struct row *row);	 /* NULL when it was not measured */
 	double (*metric)(const struct figures *figures); /* for `value` to call */
 	int width;					 /* of text; figures have their unit's */
+	bool elastic;					 /* wider where there is room */
 	uint32_t kinds;					 /* KIND()s of the rows that have it */
 	uint32_t sets;					 /* a bit for each set that shows it */
 	int priority;	/* a narrow screen drops the highest first */

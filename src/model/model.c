@@ -90,6 +90,18 @@ static void plot(struct model *model, size_t index)
 	scene_free(scene);
 }
 
+static bool is_held(const struct model *model, size_t index)
+{
+	return model->frames.at[index].stamp == model->held_stamp &&
+	       model->frames.at[index].sample.interval_ns;
+}
+
+/* The first frame that may be dropped, which is the last if there is no other. */
+static size_t first_loose(const struct model *model)
+{
+	return model->frames.len > 1 && is_held(model, 0);
+}
+
 /* Adds the two neighbours that are shortest together. False if no two may be added. */
 static bool coarsen(struct model *model)
 {
@@ -101,7 +113,8 @@ static bool coarsen(struct model *model)
 		const uint64_t both =
 			frames[i].sample.interval_ns + frames[i + 1].sample.interval_ns;
 
-		if (both < shortest && !frames[i + 1].sample.gap) {
+		if (both < shortest && !frames[i + 1].sample.gap && !is_held(model, i) &&
+		    !is_held(model, i + 1)) {
 			/* A tenth shorter to displace it, or jitter would choose rather than age.
 			 */
 			shortest = both - both / 10;
@@ -128,29 +141,46 @@ static bool over_budget(const struct model *model)
 	       bytes > MIN(MAX(budget, LEAST_BUDGET), GREATEST_BUDGET);
 }
 
+static void hold_node(struct model *model, uint64_t id)
+{
+	struct node *node = tree_find(&model->tree, id);
+
+	if (node)
+		node->ran = model->stamps[0];
+}
+
 static void forget_nodes(struct model *model)
 {
-	const struct frame *oldest = &model->frames.at[0];
+	const struct frame *oldest = &model->frames.at[first_loose(model)];
 	const uint64_t late = model->stamps[1] - MIN(model->stamps[1], LATE_COUNTS_NS);
-	struct node *held = tree_find(&model->tree, model->held);
 
-	if (held)
-		held->ran = model->stamps[0];
+	hold_node(model, model->held);
+	if (is_held(model, 0))
+		vec_each(account, &model->frames.at[0].sample.tables[TABLE_CGROUPS])
+			hold_node(model, account->cgroup);
 	tree_forget(&model->tree, MIN(late, model->stamps[REMOVED_FRAMES - 1]),
 		    oldest->stamp - MIN(oldest->stamp, oldest->sample.interval_ns));
 }
 
+static bool can_drop(const struct model *model)
+{
+	return first_loose(model) + 1 < model->frames.len;
+}
+
+static bool too_old(const struct model *model, const struct frame *frame)
+{
+	return !frame->sample.interval_ns || model->stamps[0] - frame->stamp >= model->keep_ns;
+}
+
 static void trim(struct model *model)
 {
-	while (model->frames.len > 1 &&
-	       (!model->frames.at[0].sample.interval_ns ||
-		model->stamps[0] - model->frames.at[0].stamp >= model->keep_ns))
-		drop_frame(model, 0);
+	while (can_drop(model) && too_old(model, &model->frames.at[first_loose(model)]))
+		drop_frame(model, first_loose(model));
 	forget_nodes(model);
-	while (model->frames.len > 1 && over_budget(model)) {
+	while (can_drop(model) && over_budget(model)) {
 		if (coarsen(model))
 			continue;
-		drop_frame(model, 0);
+		drop_frame(model, first_loose(model));
 		forget_nodes(model);
 	}
 }

@@ -42,8 +42,9 @@ struct frame {
 
 /* All zeros, but for keep_ns, is an empty model. */
 struct model {
-	uint64_t keep_ns; /* how much history; 0 keeps the latest frame alone */
-	uint64_t held;	  /* a cgroup that is never forgotten, even once removed; or 0 */
+	uint64_t keep_ns;    /* how much history; 0 keeps the latest frame alone */
+	uint64_t held;	     /* a cgroup that is never forgotten, even once removed; or 0 */
+	uint64_t held_stamp; /* of a frame that is never dropped or added to; or 0 */
 	struct tree tree;
 	struct setup *setup;
 	int roles[ROLE_COUNT]; /* each one's event, or -1 */

@@ -37,6 +37,11 @@ struct query sheet_breakdown(const struct query *cgroups, enum breakdown by,
 	};
 }
 
+bool sheet_covers(const struct query *query, const struct node *node)
+{
+	return node && (query->self ? node == query->root : node_within(node, query->root));
+}
+
 struct row sheet_cgroup_row(const struct scene *scene, const struct node *node, bool self)
 {
 	return (struct row){
@@ -129,6 +134,7 @@ void sheet_clear(struct sheet *sheet)
 	vec_each(text, &sheet->strings)
 		free(*text);
 	vec_free(&sheet->strings);
+	*sheet = (struct sheet){ 0 };
 }
 
 void sheet_build(struct sheet *sheet, const struct scene *scene, const struct query *query)

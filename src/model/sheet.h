@@ -23,13 +23,16 @@ struct query {
 	const struct node *pinned;    /* listed even when it is idle */
 	/* Threads: */
 	uint32_t pid; /* only this process's; 0 for all */
+	/* Functions: */
+	uint64_t span_ns; /* earlier frames' stacks count too, up to this long in all */
 };
 
 struct sheet {
 	VEC(struct row) rows;
-	const struct column *sort; /* the one that was used */
-	bool measured;		   /* the sample has the detail that these rows come from */
-	struct sample storage;	   /* sums that the rows point to */
+	const struct column *sort;	/* the one that was used */
+	bool measured;			/* the sample has the detail that these rows come from */
+	uint64_t span_ns, lost_samples; /* of the stacks behind functions */
+	struct sample storage;		/* sums that the rows point to */
 	VEC(char *) strings;
 };
 
@@ -38,6 +41,8 @@ uint32_t breakdown_detail(enum breakdown by);
 /* The query for what --by lists beside one cgroup of `cgroups`. */
 struct query sheet_breakdown(const struct query *cgroups, enum breakdown by,
 			     const struct node *node);
+/* Whether a breakdown takes in what ran in `node`, which may be NULL. */
+bool sheet_covers(const struct query *query, const struct node *node);
 /* Replaces the table's rows. All zeros is an empty table. */
 void sheet_build(struct sheet *sheet, const struct scene *scene, const struct query *query);
 void sheet_clear(struct sheet *sheet);

@@ -37,15 +37,13 @@ static void count_stack(struct idmap *functions, const struct stack *stack)
 	}
 }
 
-static uint64_t count_stacks(struct idmap *functions, const struct scene *scene,
-			     const struct query *query)
+static uint64_t count_stacks(struct idmap *functions, const struct tree *tree,
+			     const struct sample *sample, const struct query *query)
 {
 	uint64_t samples = 0;
 
-	vec_each(stack, &scene->sample->stacks) {
-		const struct node *node = tree_find(&scene->model->tree, stack->cgroup);
-
-		if (node && (query->self ? node == query->root : node_within(node, query->root))) {
+	vec_each(stack, &sample->stacks) {
+		if (sheet_covers(query, tree_find(tree, stack->cgroup))) {
 			count_stack(functions, stack);
 			samples += stack->count;
 		}
@@ -53,10 +51,30 @@ static uint64_t count_stacks(struct idmap *functions, const struct scene *scene,
 	return samples;
 }
 
+static uint64_t count_frames(struct idmap *functions, struct sheet *sheet,
+			     const struct scene *scene, const struct query *query)
+{
+	uint64_t samples = 0;
+
+	for (size_t frame = scene->index + 1; frame; frame--) {
+		const struct sample *sample = &scene->model->frames.at[frame - 1].sample;
+
+		if (!(sample->details & DETAIL_STACKS) ||
+		    sample->detail_root != scene->sample->detail_root)
+			break;
+		samples += count_stacks(functions, &scene->model->tree, sample, query);
+		sheet->span_ns += sample->interval_ns;
+		sheet->lost_samples += sample->lost_stacks;
+		if (sheet->span_ns >= query->span_ns)
+			break;
+	}
+	return samples;
+}
+
 void sheet_list_functions(struct sheet *sheet, const struct scene *scene, const struct query *query)
 {
 	struct idmap functions = { 0 };
-	const double samples = (double)count_stacks(&functions, scene, query);
+	const double samples = (double)count_frames(&functions, sheet, scene, query);
 
 	idmap_each(slot, &functions) {
 		const struct function *function = slot->value;

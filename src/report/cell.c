@@ -190,3 +190,15 @@ const char *cell_note(const struct row *row)
 		return cell_partly_counted(row) ? " (removed) *" : " (removed)";
 	return cell_partly_counted(row) ? " *" : "";
 }
+
+char *cell_title(const struct query *query, const struct column *column,
+		 const struct glyphs *glyphs)
+{
+	const bool change =
+		baseline_applies(query->baseline, column, &(struct row){ .kind = query->by });
+	autofree char *title = text_printable(column->title);
+
+	if (column->unit == UNIT_NAME)
+		return xstrdup(cell_name_title(query->by));
+	return xasprintf("%s%s", change ? glyphs->change : "", title);
+}

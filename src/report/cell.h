@@ -26,6 +26,9 @@ void cell_figure(char text[FIGURE_SIZE], double value, enum unit unit, bool chan
 char *cell_text(const struct query *query, const struct column *column, const struct row *row);
 /* The columns that hold its title, a sort mark and any figure. */
 int cell_width(const struct column *column, bool change);
+/* Allocated. */
+char *cell_title(const struct query *query, const struct column *column,
+		 const struct glyphs *glyphs);
 /* The title of the name column. */
 const char *cell_name_title(enum breakdown kind);
 /* Allocated: the tree's lines before a name, for at most the last `levels` levels. */

@@ -37,7 +37,7 @@ void report_folded(FILE *stream, const struct report *report)
 	vec_each(stack, &report->scene->sample->stacks) {
 		const struct node *node = tree_find(&report->scene->model->tree, stack->cgroup);
 
-		if (node && (query->self ? node == query->root : node_within(node, query->root)))
+		if (sheet_covers(query, node))
 			write_stack(stream, node, stack);
 	}
 }

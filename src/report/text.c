@@ -15,10 +15,9 @@ __attribute__((format(printf, 3, 4))) static void say(FILE *stream, const char *
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&line, format, arguments) < 0)
-		line = NULL;
+	line = xvasprintf(format, arguments);
 	va_end(arguments);
-	autofree char *printable = text_printable(alloc_check(line));
+	autofree char *printable = text_printable(line);
 
 	fprintf(stream, "%-9s%s\n", label, printable);
 }
@@ -92,7 +91,7 @@ static bool write_sheet(FILE *stream, const struct report *report, const struct 
 	text_table_columns(report->scene->model, query, &report->view->columns, &columns);
 	if (query->by == BY_FUNCTION && sheet.measured)
 		say(stream, "Sampled:", "%s, %" PRIu64 " samples lost", sample->stack_event ?: "-",
-		    sample->lost_stacks);
+		    sheet.lost_samples);
 	if (!sheet.measured)
 		fprintf(stream, "%s: not measured\n", cell_name_title(query->by));
 	else if (sheet.rows.len || query->by != BY_NEIGHBOUR)

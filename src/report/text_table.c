@@ -3,17 +3,18 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "model/baseline.h"
 
 /* One name longer than this pushes only its own row's figures aside. */
 enum {
 	WIDEST_ALIGNED = 160,
+	WIDEST_FUNCTION = 60,
 	GAP = 2
 };
 
 struct grid {
 	VEC(char *) cells; /* row by row, titles first */
 	VEC(int) widths;
+	int widest;
 };
 
 void text_table_columns(const struct model *model, const struct query *query,
@@ -48,24 +49,12 @@ static char *name_cell(const struct query *query, const struct row *row,
 	return xasprintf("%s%s%s", guides, name, cell_note(row));
 }
 
-static char *title_cell(const struct query *query, const struct column *column,
-			const struct glyphs *glyphs)
-{
-	const bool change =
-		baseline_applies(query->baseline, column, &(struct row){ .kind = query->by });
-	autofree char *title = text_printable(column->title);
-
-	if (column->unit == UNIT_NAME)
-		return xstrdup(cell_name_title(query->by));
-	return xasprintf("%s%s", change ? glyphs->change : "", title);
-}
-
 static void add_cell(struct grid *grid, char *text)
 {
 	int *width = &grid->widths.at[grid->cells.len % grid->widths.len];
 	const int needed = text_width(text);
 
-	if (needed <= WIDEST_ALIGNED)
+	if (needed <= grid->widest)
 		*width = MAX(*width, needed);
 	vec_push(&grid->cells, text);
 }
@@ -86,7 +75,8 @@ static void write_grid(FILE *stream, const struct grid *grid, const column_list 
 bool text_table(FILE *stream, const struct sheet *sheet, const struct query *query,
 		const column_list *columns, const struct glyphs *glyphs)
 {
-	struct grid grid = { 0 };
+	struct grid grid = { .widest =
+				     query->by == BY_FUNCTION ? WIDEST_FUNCTION : WIDEST_ALIGNED };
 	column_list drawn = { 0 };
 	bool partial = false;
 
@@ -98,7 +88,7 @@ bool text_table(FILE *stream, const struct sheet *sheet, const struct query *que
 			 (*column)->unit > UNIT_TEXT ? cell_width(*column, false) : 0);
 	}
 	vec_each(column, &drawn)
-		add_cell(&grid, title_cell(query, *column, glyphs));
+		add_cell(&grid, cell_title(query, *column, glyphs));
 	vec_each(row, &sheet->rows) {
 		partial |= cell_partly_counted(row);
 		vec_each(column, &drawn)

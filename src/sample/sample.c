@@ -64,8 +64,7 @@ void sample_warn(struct sample *sample, const char *code, const char *format, ..
 	char *message;
 
 	va_start(arguments, format);
-	if (vasprintf(&message, format, arguments) < 0)
-		message = NULL;
+	message = xvasprintf(format, arguments);
 	va_end(arguments);
 	vec_each(warning, &sample->warnings)
 		if (!strcmp(warning->code, code))
@@ -75,7 +74,7 @@ void sample_warn(struct sample *sample, const char *code, const char *format, ..
 		slot->code = xstrdup(code);
 	}
 	free(slot->message);
-	slot->message = alloc_check(message);
+	slot->message = message;
 }
 
 size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t cgroup)

@@ -63,8 +63,8 @@ const char *node_title(const struct node *node);
 /* NULL if it has no such label. */
 const char *node_label(const struct node *node, enum label label);
 
-#define node_each_child(child, node) \
-	for (struct node *child = (node)->first_child; child; child = child->next_sibling)
+#define node_each_child(child, above) \
+	for (struct node *child = (above)->first_child; child; child = child->next_sibling)
 /* `root` itself, then everything below it. */
 #define node_each_below(each, root) \
 	for (struct node *each = (struct node *)(root); each; each = node_next(root, each, true))

@@ -1,0 +1,250 @@
+/* The browser's event loop: samples, keys, the timer and signals. */
+#include "ui/browser.h"
+
+#include <event2/event.h>
+#include <signal.h>
+
+#include "ui/draw.h"
+#include "ui/feed.h"
+#include "ui/folds.h"
+#include "ui/keys.h"
+#include "ui/snapshot.h"
+#include "ui/terminal.h"
+#include "ui/views.h"
+
+static const int handled_signals[] = {
+	SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH
+};
+
+/* Read at once, so that a paste or a held key does not starve the samples. */
+enum {
+	KEYS_AT_ONCE = 256
+};
+
+struct browser {
+	struct state state;
+	struct sink sink;
+	struct terminal terminal;
+	struct event_base *loop;
+	struct event *input, *signals[ARRAY_SIZE(handled_signals)];
+	bool sought; /* the start of a recording */
+	struct error *error;
+	int result;
+};
+
+static void fail(struct browser *browser)
+{
+	browser->result = -1;
+	browser->state.quit = true;
+	event_base_loopbreak(browser->loop);
+}
+
+static void show(struct browser *browser)
+{
+	struct state *state = &browser->state;
+
+	if (state->quit) {
+		event_base_loopbreak(browser->loop);
+	} else if (state->feed.ready) {
+		draw_screen(state);
+		feed_demand(state);
+	}
+}
+
+static void rebuild(struct browser *browser)
+{
+	struct state *state = &browser->state;
+
+	if (!state->feed.ready || state->quit)
+		return;
+	if (!state->model.tree.root) {
+		error_set(browser->error,
+			  "the samples describe no cgroup tree; try another source");
+		fail(browser);
+		return;
+	}
+	state_build(state);
+	if (folds_show_load(state))
+		state_build(state);
+	if (state->snapshot_due && !state->feed.awaited) {
+		snapshot_save(state);
+		state_arrange(state);
+	}
+	show(browser);
+}
+
+static void on_input(evutil_socket_t fd, short what, void *context)
+{
+	struct browser *browser = context;
+	struct state *state = &browser->state;
+	int count = 0;
+
+	(void)fd;
+	(void)what;
+	for (int key;
+	     count < KEYS_AT_ONCE && state->feed.ready && !state->quit && (key = terminal_key());
+	     count++)
+		keys_press(state, key);
+	if (terminal_gone(&browser->terminal))
+		state->quit = true;
+	/* curses may hold keys that it has already read. */
+	if (count == KEYS_AT_ONCE)
+		event_add(browser->input, &(struct timeval){ 0, 1 });
+	else
+		event_remove_timer(browser->input);
+	/* Keys wait in the terminal while a recording seeks. */
+	if (!state->feed.ready)
+		event_del(browser->input);
+	show(browser);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct browser *browser = context;
+
+	(void)fd;
+	(void)what;
+	feed_tick(&browser->state);
+	if (browser->state.feed.source->kind == SOURCE_RECORDING)
+		rebuild(browser);
+}
+
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+	struct browser *browser = context;
+	const bool open = browser->terminal.screen;
+
+	(void)what;
+	if (number == SIGTSTP) {
+		if (open)
+			terminal_leave();
+		source_suspend(browser->state.feed.source);
+	} else if (number != SIGCONT && number != SIGWINCH) {
+		browser->state.quit = true;
+		event_base_loopbreak(browser->loop);
+		return;
+	}
+	if (open) {
+		terminal_reset();
+		rebuild(browser);
+	}
+}
+
+static void on_sample(struct sink *sink, const struct sample *sample)
+{
+	struct browser *browser = container_of(sink, struct browser, sink);
+
+	feed_take(&browser->state, sample);
+	rebuild(browser);
+}
+
+static void adopt_options(struct state *state, const struct view *view)
+{
+	const struct view_options *options = state->options->view;
+	const enum breakdown by = view->breakdowns ? __builtin_ctz(view->breakdowns) : BY_CGROUP;
+
+	state->flat = options->flat;
+	state->self = options->self;
+	state->all = true;
+	state->set = options->columns ? SET_CUSTOM : SET_COUNTERS;
+	state->orders[by] =
+		(struct order){ view->query.sort ? xstrdup(view->query.sort->key) : NULL,
+				options->reverse };
+	view_push(state, BY_CGROUP, view->query.root);
+	if (by != BY_CGROUP)
+		view_push(state, by, view->query.root);
+	snprintf(state_place(state)->filter, TYPED_SIZE, "%s", options->filter ?: "");
+}
+
+/* The terminal is taken only now, so that a wrong name is a plain error. */
+static int open_screen(struct browser *browser)
+{
+	struct state *state = &browser->state;
+	struct view view = { 0 };
+	const int result = view_update(&view, &state->model, state->options->view, browser->error) ?:
+			   view_check(&view, &state->model, false, browser->error) ?:
+			   terminal_open(&browser->terminal, state->options->color, browser->error);
+
+	if (!result) {
+		adopt_options(state, &view);
+		browser->input =
+			alloc_check(event_new(browser->loop, fileno(browser->terminal.input),
+					      EV_READ | EV_PERSIST, on_input, browser));
+	}
+	view_clear(&view);
+	return result;
+}
+
+static void on_ready(struct sink *sink)
+{
+	struct browser *browser = container_of(sink, struct browser, sink);
+	struct state *state = &browser->state;
+
+	if (state->options->start_ns && !browser->sought &&
+	    state->feed.source->kind == SOURCE_RECORDING) {
+		browser->sought = true;
+		feed_seek(state, state->options->start_ns);
+		return;
+	}
+	if (!browser->input && open_screen(browser)) {
+		fail(browser);
+		return;
+	}
+	state->feed.ready = true;
+	event_add(browser->input, NULL);
+	event_active(browser->input, EV_READ, 0);
+	rebuild(browser);
+	if (!state->quit && !state->feed.awaited)
+		feed_begin(state);
+}
+
+static void on_end(struct sink *sink, const struct error *error)
+{
+	struct browser *browser = container_of(sink, struct browser, sink);
+	struct state *state = &browser->state;
+
+	/* What has been read of a recording can still be browsed. */
+	if (!state->feed.ready || state->feed.source->kind == SOURCE_LIVE) {
+		error_set(browser->error, "%s",
+			  error ? error->message : "there are no samples; record for longer");
+		fail(browser);
+		return;
+	}
+	state->feed.ended = true;
+	state->feed.playing = false;
+	state->feed.outstanding = 0;
+	state_say(state, error, "%s", error ? error->message : "This is the end of the recording.");
+	rebuild(browser);
+}
+
+int browser_run(struct source *source, struct event_base *loop,
+		const struct browser_options *options, struct error *error)
+{
+	struct browser browser = {
+		.state = { .options = options,
+			   .glyphs = glyphs_choose(options->ascii),
+			   .model.keep_ns = MODEL_HISTORY_NS,
+			   .feed = { .source = source, .delay_ns = options->delay_ns } },
+		.sink = { on_sample, on_ready, on_end },
+		.loop = loop,
+		.error = error,
+	};
+
+	browser.state.feed.timer = alloc_check(evtimer_new(loop, on_timer, &browser));
+	/* Before curses starts, which takes whichever signals are still free. */
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
+		browser.signals[i] =
+			alloc_check(evsignal_new(loop, handled_signals[i], on_signal, &browser));
+		event_add(browser.signals[i], NULL);
+	}
+	source->ops->start(source, loop, &browser.sink);
+	event_base_dispatch(loop);
+	if (browser.input)
+		event_free(browser.input);
+	terminal_close(&browser.terminal);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		event_free(browser.signals[i]);
+	event_free(browser.state.feed.timer);
+	state_clear(&browser.state);
+	return browser.result;
+}

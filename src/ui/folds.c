@@ -1,0 +1,126 @@
+#include "ui/folds.h"
+
+/* Of one CPU: what is worth unfolding if there is room. */
+#define NOTABLE_PCT 1.0
+/* Of one CPU, and of the load in view: what is unfolded even if it pushes rows off the screen. */
+#define MAJOR_PCT 5.0
+#define MAJOR_SHARE 0.2
+
+void folds_set(struct state *state, const struct node *node, bool unfolded)
+{
+	if (unfolded)
+		idmap_put(&state->unfolded, node->id, state);
+	else
+		idmap_take(&state->unfolded, node->id);
+}
+
+void folds_reveal(struct state *state, const struct node *node)
+{
+	while ((node = node->parent))
+		folds_set(state, node, true);
+}
+
+void folds_set_all(struct state *state, bool unfolded)
+{
+	node_each_below(node, state->query.root)
+		folds_set(state, node, unfolded || node == state->query.root);
+	state->unfold_new = unfolded;
+}
+
+static void forget_gone(struct state *state)
+{
+	struct idmap known = { 0 };
+
+	idmap_each(slot, &state->unfolded)
+		if (tree_find(&state->model.tree, slot->id))
+			idmap_put(&known, slot->id, slot->value);
+	idmap_free(&state->unfolded, NULL);
+	state->unfolded = known;
+}
+
+void folds_update(struct state *state, const struct sample *sample)
+{
+	const struct model *model = &state->model;
+
+	vec_each(change, &sample->changes) {
+		const struct node *node =
+			state->unfold_new ? tree_find(&model->tree, change->id) : NULL;
+
+		if (node && node->born == model->stamps[0])
+			folds_set(state, node, true);
+	}
+	if (state->unfolded.len > 2 * model->tree.nodes.len)
+		forget_gone(state);
+}
+
+static size_t count_children(const struct node *node, size_t enough)
+{
+	size_t count = 0;
+
+	for (const struct node *child = node->first_child; child && count < enough;
+	     child = child->next_sibling)
+		count++;
+	return count;
+}
+
+static bool fits_whole(const struct state *state, size_t height)
+{
+	size_t count = 0;
+
+	for (const struct node *node = state->query.root; node && count <= height;
+	     node = node_next(state->query.root, node, true))
+		count++;
+	return count <= height;
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct total *a = *(const struct total *const *)left,
+			   *b = *(const struct total *const *)right;
+
+	return COMPARE(b->counts.cpu_ns, a->counts.cpu_ns)
+		       ?: COMPARE(a->node->depth, b->node->depth);
+}
+
+static void unfold_busy(struct state *state, const struct total *root, size_t height)
+{
+	const double one_pct = (double)state->scene->sample->interval_ns / 100;
+	VEC(const struct total *) folded = { 0 };
+	size_t rows = state->sheet.rows.len;
+
+	for (const struct total *total = root; total; total = total_next(root, total))
+		if (total != root && total->first_child &&
+		    !idmap_get(&state->unfolded, total->node->id))
+			vec_push(&folded, total);
+	vec_sort(&folded, busiest_first);
+	vec_each(entry, &folded) {
+		const struct node *node = (*entry)->node;
+		const double below_ns = (double)((*entry)->counts.cpu_ns - (*entry)->self->cpu_ns);
+		const bool major = below_ns >= MAJOR_PCT * one_pct &&
+				   below_ns >= MAJOR_SHARE * (double)(root->counts.cpu_ns -
+								      root->self->cpu_ns);
+		const size_t more = count_children(node, height);
+
+		if (idmap_get(&state->unfolded, node->parent->id) &&
+		    below_ns >= NOTABLE_PCT * one_pct && (major || rows + more <= height)) {
+			folds_set(state, node, true);
+			rows += more;
+		}
+	}
+	vec_free(&folded);
+}
+
+bool folds_show_load(struct state *state)
+{
+	const struct total *root = scene_total(state->scene, state->query.root);
+	const size_t before = state->unfolded.len, height = (size_t)state->bands[BAND_ROWS].height;
+
+	if (state->folds_chosen || state->query.by != BY_CGROUP || state->flat)
+		return false;
+	if (fits_whole(state, height))
+		node_each_below(node, state->query.root)
+			folds_set(state, node, true);
+	else if (root)
+		unfold_busy(state, root, height);
+	return state->unfolded.len != before;
+}

@@ -1,0 +1,199 @@
+#include "ui/snapshot.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "report/report.h"
+#include "report/words.h"
+#include "ui/actions.h"
+#include "ui/views.h"
+
+enum {
+	MOST_IN_A_SECOND = 1000,
+	LONGEST_HOST = 64
+};
+
+void snapshot_request(struct state *state, int unused UNUSED)
+{
+	struct demand needs = { 0 };
+
+	vec_each(column, &state->columns)
+		demand_column(&needs, *column);
+	state->snapshot_due =
+		needs.gauges && state->feed.source->kind == SOURCE_LIVE && !state->stamp;
+	if (!state->snapshot_due)
+		snapshot_save(state);
+}
+
+static void put_option(FILE *stream, const char *option, const char *value)
+{
+	autofree char *word = text_shell_word(value);
+
+	fprintf(stream, " %s%s", option, word);
+}
+
+static void put_columns(FILE *stream, const struct state *state)
+{
+	const char *separator = " -c ";
+
+	vec_each(column, &state->columns) {
+		if ((*column)->unit == UNIT_NAME || (*column)->unit == UNIT_TREND)
+			continue;
+		autofree char *key = text_shell_word((*column)->key);
+
+		fprintf(stream, "%s%s", separator, key);
+		separator = ",";
+	}
+}
+
+static void put_time(FILE *stream, const struct state *state)
+{
+	const struct sample *sample = state->scene->sample;
+	char time[TIME_SIZE];
+
+	if (state->feed.source->kind == SOURCE_LIVE) {
+		words_duration(time, state->feed.delay_ns);
+		put_option(stream, "-d ", time);
+	} else {
+		words_utc(time, sample->time_ns - sample->interval_ns / 2);
+		put_option(stream, "-n 1 --from ", time);
+	}
+}
+
+static void put_selection(FILE *stream, const struct query *query)
+{
+	const bool cgroups = query->by == BY_CGROUP;
+
+	if (!cgroups)
+		put_option(stream, "--by ", view_kinds[query->by].by);
+	if (query->sort)
+		put_option(stream, "-s ", query->sort->key);
+	if (*query->filter)
+		put_option(stream, "--filter=", query->filter);
+	if (!cgroups || query->depth != DEPTH_UNLIMITED)
+		fprintf(stream, " --depth %u", cgroups ? query->depth : 0);
+	if (query->top)
+		fprintf(stream, " --top %zu", query->top);
+	fprintf(stream, "%s%s%s%s", query->reverse ? " --reverse" : "",
+		cgroups && query->flat ? " --flat" : "", query->self ? " --self" : "",
+		cgroups && query->all ? " --all" : "");
+}
+
+static char *make_command(const struct state *state)
+{
+	autofree char *path = node_path(state->query.root);
+	char *command = NULL;
+	size_t size = 0;
+	FILE *stream = alloc_check(open_memstream(&command, &size));
+
+	fprintf(stream, "%s -f text", state->options->command);
+	if (state->feed.source->kind == SOURCE_LIVE)
+		put_option(stream, "--hierarchy ", state->model.setup->hierarchy);
+	put_time(stream, state);
+	put_selection(stream, &state->query);
+	if (state->query.by == BY_CGROUP && state->set != SET_COUNTERS)
+		put_columns(stream, state);
+	put_option(stream, "", path);
+	fclose(stream);
+	return command;
+}
+
+static void write_report(FILE *stream, const struct state *state)
+{
+	autofree char *command = make_command(state);
+	struct view view = { .query = state->query, .columns = state->columns };
+
+	/* What is folded away is part of the view too, and no command could fold it the same. */
+	view.query.unfolded = NULL;
+	view.query.pinned = NULL;
+	report_text(stream, &(struct report){ state->scene, &view, state->glyphs, true,
+					      state_selection(state), command });
+}
+
+static char *make_stem(const struct sample *sample)
+{
+	autofree char *host = xstrndup(sample->setup->host, LONGEST_HOST);
+	const time_t seconds = (time_t)(sample->time_ns / NS_PER_S);
+	char time[TIME_SIZE];
+	struct tm parts;
+
+	for (char *c = host; *c; c++)
+		if (!isascii(*c) || !(isalnum(*c) || strchr(".-", *c)))
+			*c = '_';
+	strftime(time, sizeof(time), "%Y%m%d-%H%M%S", gmtime_r(&seconds, &parts));
+	return xasprintf("cgperf-%s-%s", host, time);
+}
+
+/* Returns an fd, or -1 with errno. Either way `path` is replaced by the last one tried. */
+static int create(const char *directory, const char *stem, char **path)
+{
+	int fd = -1;
+
+	for (int n = 1; fd < 0 && n <= MOST_IN_A_SECOND && (n == 1 || errno == EEXIST); n++) {
+		free(*path);
+		*path = n == 1 ? xasprintf("%s/%s.txt", directory, stem)
+			       : xasprintf("%s/%s-%d.txt", directory, stem, n);
+		fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	}
+	return fd;
+}
+
+static int create_somewhere(const struct state *state, char **path)
+{
+	autofree char *stem = make_stem(state->scene->sample);
+	autofree char *working = getcwd(NULL, 0);
+	const char *chosen = state->options->snapshot_dir, *temporary = getenv("TMPDIR");
+	const int fd = create(chosen ?: !working ? "." : working[1] ? working : "", stem, path);
+
+	/* /proc and /sys refuse with ENOENT, as a deleted directory does. */
+	if (fd >= 0 || chosen ||
+	    !(errno == EROFS || errno == EACCES || errno == EPERM || errno == ENOENT))
+		return fd;
+	return create(temporary && *temporary ? temporary : P_tmpdir, stem, path);
+}
+
+static void give_to_invoker(int fd)
+{
+	uint64_t uid = 0, gid = 0;
+	struct error ignored;
+
+	if (geteuid() ||
+	    parse_count("", getenv("SUDO_UID") ?: "", 0, UINT_MAX - 1, &uid, &ignored) ||
+	    parse_count("", getenv("SUDO_GID") ?: "0", 0, UINT_MAX - 1, &gid, &ignored))
+		return;
+	/* Where ownership cannot change, a snapshot that root can read is better than none. */
+	if (fchown(fd, (uid_t)uid, (gid_t)gid))
+		return;
+}
+
+void snapshot_save(struct state *state)
+{
+	autofree char *path = NULL;
+	const int fd = create_somewhere(state, &path);
+
+	state->snapshot_due = false;
+	if (fd < 0) {
+		state_say(state, true, "No snapshot: %m: %s; use --snapshot-dir", path);
+		return;
+	}
+	FILE *stream = alloc_check(fdopen(fd, "w"));
+
+	give_to_invoker(fd);
+	write_report(stream, state);
+	const bool failed = ferror(stream);
+
+	if (fclose(stream) || failed) {
+		state_say(state, true,
+			  "No snapshot: %m: %s; free some space, or use --snapshot-dir", path);
+		unlink(path);
+		return;
+	}
+	state_say(state, false, "Saved %s", path);
+}

@@ -1,0 +1,187 @@
+#include "ui/state.h"
+
+#include <stdarg.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "report/text_table.h"
+#include "ui/draw.h"
+#include "ui/views.h"
+
+/* One interval has too few samples for a steady ranking. */
+#define PROFILE_SPAN_NS (10 * NS_PER_S)
+
+struct place *state_place(const struct state *state)
+{
+	return vec_last(&state->places);
+}
+
+const struct row *state_row(const struct state *state)
+{
+	const size_t cursor = state_place(state)->cursor;
+
+	return cursor < state->sheet.rows.len ? &state->sheet.rows.at[cursor] : NULL;
+}
+
+const struct node *state_selection(const struct state *state)
+{
+	const struct row *row = state_row(state);
+
+	return row && row->kind == BY_CGROUP ? row->node : state->query.root;
+}
+
+bool state_selection_is_self(const struct state *state)
+{
+	const struct row *row = state_row(state);
+
+	return row && row->kind == BY_CGROUP ? row->self : state->self;
+}
+
+void state_move_to(struct state *state, size_t row)
+{
+	struct place *place = state_place(state);
+
+	if (!state->sheet.rows.len)
+		return;
+	place->cursor = MIN(row, state->sheet.rows.len - 1);
+	place->cursor_id = state->sheet.rows.at[place->cursor].id;
+	place->moved = true;
+}
+
+void state_say(struct state *state, bool is_error, const char *format, ...)
+{
+	va_list arguments;
+
+	free(state->status);
+	va_start(arguments, format);
+	state->status = xvasprintf(format, arguments);
+	va_end(arguments);
+	state->status_is_error = is_error;
+}
+
+static void build_query(struct state *state)
+{
+	const struct place *place = state_place(state);
+	const struct order *order = &state->orders[place->by];
+	const struct model *model = &state->model;
+	const struct node *root = tree_find(&model->tree, place->root);
+
+	state->query = (struct query){
+		.by = place->by,
+		.root = root ?: model->tree.root,
+		.filter = place->filter,
+		.sort = order->key ? catalog_find(&model->catalog, order->key, NULL) : NULL,
+		.reverse = order->reverse,
+		.self = state->self,
+		.top = state->options->view->top,
+		.baseline = place->by == BY_CGROUP ? state->baseline : NULL,
+		.flat = state->flat,
+		.all = state->all,
+		.depth = state->options->view->depth,
+		.unfolded = &state->unfolded,
+		.pinned = place->moved ? tree_find(&model->tree, place->cursor_id) : NULL,
+		.pid = place->pid,
+		.span_ns = PROFILE_SPAN_NS,
+	};
+}
+
+static void choose_columns(struct state *state)
+{
+	const struct model *model = &state->model;
+	column_list chosen = { 0 };
+
+	if (state->set == SET_CUSTOM)
+		catalog_pick(&model->catalog, state->options->view->columns, &chosen, NULL);
+	else if (state->query.by == BY_CGROUP)
+		catalog_set(model, state->set, BY_CGROUP, &chosen);
+	state->columns.len = 0;
+	text_table_columns(model, &state->query, &chosen, &state->columns);
+	vec_free(&chosen);
+}
+
+static bool find_row(const struct state *state, uint64_t id, size_t *index)
+{
+	vec_each(row, &state->sheet.rows) {
+		if (row->id == id) {
+			*index = (size_t)(row - state->sheet.rows.at);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* If its row is gone for now, the cursor waits on the nearest one, and returns when it is back. */
+static void follow_cursor(struct state *state)
+{
+	struct place *place = state_place(state);
+	const struct node *node =
+		place->by == BY_CGROUP && !state->flat ? state->query.pinned : NULL;
+
+	if (!place->moved)
+		place->cursor = 0;
+	else if (!find_row(state, place->cursor_id, &place->cursor))
+		while (node && !find_row(state, node->id, &place->cursor))
+			node = node->parent;
+	place->cursor = MIN(place->cursor, MAX(state->sheet.rows.len, 1) - 1);
+}
+
+void state_build(struct state *state)
+{
+	struct model *model = &state->model;
+
+	scene_free(state->scene);
+	state->scene = state->stamp ? scene_new(model, model_frame_at(model, state->stamp))
+				    : scene_latest(model);
+	build_query(state);
+	model->held = state->query.root->id;
+	model->held_stamp = state->stamp;
+	sheet_build(&state->sheet, state->scene, &state->query);
+	choose_columns(state);
+	follow_cursor(state);
+	state_arrange(state);
+}
+
+static void scroll_to_cursor(struct state *state)
+{
+	struct place *place = state_place(state);
+	const size_t height = (size_t)MAX(state->bands[BAND_ROWS].height, 1);
+	const size_t count = state->sheet.rows.len;
+
+	place->scroll = MIN(MIN(place->scroll, place->cursor), count - MIN(count, height));
+	if (place->cursor >= place->scroll + height)
+		place->scroll = place->cursor + 1 - height;
+}
+
+void state_arrange(struct state *state)
+{
+	const struct view_kind *view = &view_kinds[state->query.by];
+
+	for (int id = 0; id < BAND_COUNT; id++)
+		state->bands[id].height = 1;
+	state->bands[BAND_NOTICES].height = notices_height(state);
+	state->bands[BAND_TIMELINE].height = state->feed.source->kind == SOURCE_RECORDING;
+	state->bands[BAND_BANNER].height = view->banner_height ? view->banner_height(state) : 0;
+	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
+	state->bands[BAND_FINDING].height = finding_height(state);
+	layout_bands(state->bands, LINES);
+	layout_columns(&state->slots, &state->columns, state->sheet.sort, state->query.baseline,
+		       COLS);
+	scroll_to_cursor(state);
+}
+
+void state_clear(struct state *state)
+{
+	sheet_clear(&state->sheet);
+	scene_free(state->scene);
+	model_clear(&state->model);
+	baseline_free(state->baseline);
+	idmap_free(&state->unfolded, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(state->orders); i++)
+		free(state->orders[i].key);
+	free(state->status);
+	vec_free(&state->feed.demand.gauged);
+	vec_free(&state->places);
+	vec_free(&state->columns);
+	vec_free(&state->slots);
+	vec_free(&state->hotspots);
+}

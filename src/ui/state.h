@@ -1,0 +1,112 @@
+/*
+ * Everything that the browser knows. Keys and samples change the settings; state_build() then
+ * derives what is shown from them, and drawing changes nothing but the hotspots.
+ *
+ * Settings name cgroups by id and columns by key, since the model can be replaced under them.
+ */
+#pragma once
+
+#include "model/baseline.h"
+#include "report/cell.h"
+#include "ui/browser.h"
+#include "ui/layout.h"
+
+struct state;
+
+enum {
+	TYPED_SIZE = 512,
+	SET_CUSTOM = SET_COUNT
+};
+
+/* One view of one cgroup. Drilling down pushes a place, and backing up pops one. */
+struct place {
+	enum breakdown by;
+	uint64_t root;
+	uint32_t pid; /* whose threads */
+	char process[COMM_SIZE];
+	char filter[TYPED_SIZE];
+	bool moved; /* until then the cursor stays at the top */
+	uint64_t cursor_id;
+	size_t cursor, scroll;
+};
+
+struct order {
+	char *key; /* NULL for the usual */
+	bool reverse;
+};
+
+enum prompt {
+	PROMPT_NONE,
+	PROMPT_FILTER,
+	PROMPT_TIME
+};
+
+/* Somewhere to click. */
+struct hotspot {
+	int y, x, end;
+	void (*click)(struct state *state, int argument);
+	int argument;
+};
+
+/* How samples are asked for. */
+struct feed {
+	struct source *source;
+	struct event *timer;
+	struct demand demand;
+	uint64_t delay_ns;
+	uint32_t outstanding; /* requests */
+	uint32_t priming;     /* of those, how many are answered up to the last change of demand */
+	bool awaited;	      /* no sample has come yet with what was last demanded */
+	bool ready;	      /* the background has come */
+	bool playing;	      /* a recording */
+	bool ended;
+};
+
+struct state {
+	const struct browser_options *options;
+	const struct glyphs *glyphs;
+	struct model model;
+	struct feed feed;
+	/* Settings: */
+	VEC(struct place) places; /* never empty once the browser is open */
+	struct order orders[BY_FUNCTION + 1];
+	int set;
+	bool flat, self, all, pane, help;
+	size_t help_scroll;
+	struct idmap unfolded;
+	bool folds_chosen,
+		unfold_new; /* the user has taken over the folding; and wants it all open */
+	uint64_t stamp;	    /* of the frame shown; 0 follows the newest */
+	struct baseline *baseline;
+	enum prompt prompt;
+	char typed[TYPED_SIZE];
+	char *status; /* until the next key; NULL for none */
+	bool status_is_error;
+	bool snapshot_due; /* at the next sample, which will have read every row's files */
+	uint64_t clicked_ns;
+	bool quit;
+	/* Derived: */
+	struct scene *scene;
+	struct query query;
+	struct sheet sheet;
+	column_list columns;
+	slot_list slots;
+	struct band bands[BAND_COUNT];
+	VEC(struct hotspot) hotspots;
+};
+
+/* Derives the scene and the rows from the model and the settings. */
+void state_build(struct state *state);
+/* Places the bands and columns on the screen as it now is, and scrolls to the cursor. */
+void state_arrange(struct state *state);
+void state_clear(struct state *state);
+struct place *state_place(const struct state *state);
+/* NULL if there are no rows. */
+const struct row *state_row(const struct state *state);
+/* The cgroup under the cursor, or the one that the view is of. */
+const struct node *state_selection(const struct state *state);
+/* Whether the selection's figures leave out the cgroups below it. */
+bool state_selection_is_self(const struct state *state);
+void state_move_to(struct state *state, size_t row);
+__attribute__((format(printf, 3, 4))) void state_say(struct state *state, bool is_error,
+						     const char *format, ...);

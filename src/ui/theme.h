@@ -1,0 +1,22 @@
+/* How each kind of text looks. It reads on light and dark backgrounds, and with no colour at all.
+ */
+#pragma once
+
+#include <curses.h>
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_STRONG,
+	STYLE_FAINT,
+	STYLE_ACCENT, /* keys, and names of things */
+	STYLE_GRAPH,
+	STYLE_NOTICE, /* warnings */
+	STYLE_ALERT,  /* what needs attention */
+	STYLE_HEADING,
+	STYLE_CURSOR,
+	STYLE_BADGE, /* the screen is not live */
+	STYLE_COUNT,
+};
+
+void theme_start(bool color);
+attr_t theme_attributes(enum style style);
