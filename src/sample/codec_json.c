@@ -5,24 +5,19 @@
 #include <stdio.h>
 
 #include "sample/codec.h"
+#include "sample/codec_columns.h"
 
 struct bulk {
 	size_t values, structure, nesting, deepest;
 };
-
-/* The index of the quote that closes the string opened at `i`, or one beyond the line. */
-static size_t skip_string(const char *line, size_t length, size_t i)
-{
-	for (i++; i < length && line[i] != '"'; i++)
-		i += line[i] == '\\';
-	return i;
-}
 
 static struct bulk measure(const char *line, size_t length)
 {
 	struct bulk bulk = { 0 };
 
 	for (size_t i = 0; i < length; i++) {
+		if (line[i] >= '0' && line[i] <= '9')
+			continue;
 		const bool opens = line[i] == '[' || line[i] == '{';
 
 		bulk.values += opens || line[i] == ',';
@@ -32,7 +27,7 @@ static struct bulk measure(const char *line, size_t length)
 		else if ((line[i] == ']' || line[i] == '}') && bulk.nesting)
 			bulk.nesting--;
 		else if (line[i] == '"')
-			i = skip_string(line, length, i);
+			i = codec_skip_string(line, length, i);
 	}
 	return bulk;
 }
@@ -62,7 +57,7 @@ json_t *codec_parse(const char *line, size_t length, struct error *error)
 
 	if (check_bulk(line, length, error))
 		return NULL;
-	json_t *object = json_loadb(line, length, 0, &fault);
+	json_t *object = codec_load(line, length, &fault);
 
 	if (json_is_object(object))
 		return object;
