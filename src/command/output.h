@@ -4,12 +4,15 @@
 #include <stdio.h>
 
 #include "command/options.h"
+#include "report/exporter.h"
 
 struct output {
 	const struct options *options;
 	FILE *stream; /* without -o: stdout, unless it is set */
 	bool opened;  /* `stream` is a file of ours */
 	uint64_t reports;
+	struct exporter exporter; /* OpenMetrics' counters, over every report so far */
+	char *replaced;		  /* the file that each report replaces, if there is no `stream` */
 };
 
 /* Replaces the file, so call it once the rest of the input is known to be good. */

@@ -1,0 +1,157 @@
+# promtool test rules cgperf.rules.test.yml. The series are synthetic.
+rule_files: [cgperf.rules.yml]
+evaluation_interval: 1m
+group_eval_order: [cgperf-workloads, cgperf-health]
+tests:
+  - name: ratios add counts across hosts, and never mix cache levels
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="web",cache_level="L3",event="cycles"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="web",cache_level="L3",event="instructions"}
+        values: 0+180000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="web",cache_level="L3",event="cache-misses"}
+        values: 0+120000x10
+      - series: cgperf_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",event="cycles"}
+        values: 0+180000000x10
+      - series: cgperf_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",event="instructions"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",event="cache-misses"}
+        values: 0+360000x10
+      - series: cgperf_events_total{instance="c",cgroup="/p3",workload="web",cache_level="L2",event="cycles"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="c",cgroup="/p3",workload="web",cache_level="L2",event="instructions"}
+        values: 0+120000000x10
+      - series: cgperf_events_total{instance="c",cgroup="/p3",workload="web",cache_level="L2",event="cache-misses"}
+        values: 0+2400000x10
+      # No cache events; an unknown level; no cycles.
+      - series: cgperf_events_total{instance="d",cgroup="/p4",workload="web",cache_level="L3",event="cycles"}
+        values: 0+120000000x10
+      - series: cgperf_events_total{instance="d",cgroup="/p4",workload="web",cache_level="L3",event="instructions"}
+        values: 0+480000000x10
+      - series: cgperf_events_total{instance="e",cgroup="/p5",workload="web",event="cycles"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="e",cgroup="/p5",workload="web",event="instructions"}
+        values: 0+120000000x10
+      - series: cgperf_events_total{instance="e",cgroup="/p5",workload="web",event="cache-misses"}
+        values: 0+5400000x10
+      - series: cgperf_events_total{instance="f",cgroup="/p6",workload="web",event="instructions"}
+        values: 0+3000000000x10
+      # A service with a cgroup inside it; too little to divide by; no workload at all.
+      - series: cgperf_events_total{instance="a",cgroup="/system.slice/db.service",cache_level="L3",event="cycles"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/system.slice/db.service",cache_level="L3",event="instructions"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/system.slice/db.service/w",cache_level="L3",event="cycles"}
+        values: 0+180000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/system.slice/db.service/w",cache_level="L3",event="instructions"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/p7",workload="quiet",cache_level="L3",event="cycles"}
+        values: 0+120x10
+      - series: cgperf_events_total{instance="a",cgroup="/p7",workload="quiet",cache_level="L3",event="instructions"}
+        values: 0+540x10
+      - series: cgperf_events_total{instance="a",cgroup="/p7",workload="quiet",cache_level="L3",event="cache-misses"}
+        values: 0+60x10
+      - series: cgperf_events_total{instance="a",cgroup="/user.slice",cache_level="L3",event="cycles"}
+        values: 0+60000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/user.slice",cache_level="L3",event="instructions"}
+        values: 0+60000000x10
+    promql_expr_test:
+      - expr: round(workload:cgperf_ipc:ratio_rate5m * 1000) / 1000
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{workload="web"}', value: 2}
+          - {labels: '{workload="db.service"}', value: 0.5}
+      - expr: round(workload_cache_level:cgperf_mpki:ratio_rate5m * 1000) / 1000
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{workload="web",cache_level="L3"}', value: 2}
+          - {labels: '{workload="web",cache_level="L2"}', value: 20}
+
+  - name: only a busy workload that got worse raises an alert
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="hurt",cache_level="L3",event="cycles"}
+        values: 0+60000000000x60 3660000000000+60000000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="hurt",cache_level="L3",event="instructions"}
+        values: 0+120000000000x60 7260000000000+60000000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="hurt",cache_level="L3",event="cache-misses"}
+        values: 0+120000000x60 7680000000+480000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p2",workload="steady",cache_level="L3",event="cycles"}
+        values: 0+60000000000x60 3720000000000+120000000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p2",workload="steady",cache_level="L3",event="instructions"}
+        values: 0+60000000000x60 3720000000000+120000000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p2",workload="steady",cache_level="L3",event="cache-misses"}
+        values: 0+300000000x60 18600000000+600000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p3",workload="tiny",cache_level="L3",event="cycles"}
+        values: 0+60000000x60 3660000000+60000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p3",workload="tiny",cache_level="L3",event="instructions"}
+        values: 0+120000000x60 7260000000+60000000x40
+      - series: cgperf_events_total{instance="a",cgroup="/p3",workload="tiny",cache_level="L3",event="cache-misses"}
+        values: 0+120000x60 7680000+480000x40
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: CgperfIpcDropped
+        exp_alerts: []
+      - eval_time: 70m
+        alertname: CgperfMpkiRose
+        exp_alerts: []
+      - eval_time: 85m
+        alertname: CgperfIpcDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, workload: hurt}
+            exp_annotations: {summary: 'IPC of hurt fell to 1.00'}
+      - eval_time: 85m
+        alertname: CgperfMpkiRose
+        exp_alerts:
+          - exp_labels: {severity: warning, workload: hurt, cache_level: L3}
+            exp_annotations: {summary: 'L3 MPKI of hurt rose to 8.0'}
+
+  - name: only an unhealthy collector raises an alert
+    interval: 1m
+    input_series:
+      - series: cgperf_observed_seconds_total{instance="ill"}
+        values: 0+10x20
+      - series: cgperf_cpu_seconds_total{instance="ill",cgroup="/"}
+        values: 0+60x20
+      - series: cgperf_counted_seconds_total{instance="ill",cgroup="/"}
+        values: 0+30x20
+      - series: cgperf_unattributed_seconds_total{instance="ill"}
+        values: 0+6x20
+      - series: cgperf_cpus{instance="ill"}
+        values: 2+0x20
+      - series: cgperf_warning{instance="ill",code="not_recording"}
+        values: 1+0x20
+      - series: cgperf_observed_seconds_total{instance="well"}
+        values: 0+60x20
+      - series: cgperf_cpu_seconds_total{instance="well",cgroup="/"}
+        values: 0+60x20
+      - series: cgperf_counted_seconds_total{instance="well",cgroup="/"}
+        values: 0+60x20
+      - series: cgperf_unattributed_seconds_total{instance="well"}
+        values: 0+0x20
+      - series: cgperf_cpus{instance="well"}
+        values: 2+0x20
+      - series: cgperf_warning{instance="well",code="no_pmu"}
+        values: 1+0x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: CgperfNotSampling
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations: {summary: 'cgperf on ill observes less than half of the time'}
+      - eval_time: 20m
+        alertname: CgperfCountersOff
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations: {summary: 'Events on ill cover under 90% of the CPU time'}
+      - eval_time: 20m
+        alertname: CgperfUnattributed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations: {summary: 'Over 1% of the time on ill is charged to no cgroup'}
+      - eval_time: 20m
+        alertname: CgperfNotRecording
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill, code: not_recording}
+            exp_annotations: {summary: 'cgperf on ill cannot write its recordings'}

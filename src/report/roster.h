@@ -1,0 +1,45 @@
+/*
+ * The exported counters: one entry for each set of labels, of a bounded number and size. All zeros
+ * is an empty roster. Times are the owner's own, and never fall.
+ *
+ * An entry that is no longer in use is shown for LINGER_NS. It is then kept unseen for as long
+ * again, so that a path which comes back between two scrapes does not show a counter that fell.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "sample/tree.h"
+
+#define LINGER_NS (300 * NS_PER_S)
+
+enum {
+	ROSTER_LIMIT = 10000,
+	ROSTER_TEXT_LIMIT = 4 << 20, /* bytes of labels, in all */
+	ROSTER_STORM = 1000,	     /* so many lingering entries make a storm */
+};
+
+struct roster_entry {
+	char *labels; /* as they stand between the braces */
+	struct counts counts;
+	uint64_t used_ns;
+	uint32_t holders; /* it is not freed while it has any */
+	bool inhabited;	  /* its cgroup exists; the owner says so before each sweep */
+	bool unmeasured;  /* its cgroup exists, but has no counts of its own just now */
+};
+
+struct roster {
+	VEC(struct roster_entry *) entries; /* oldest first */
+	void *index;			    /* by labels, for tsearch() */
+	size_t text_bytes, lingering;
+	uint64_t now_ns;
+};
+
+void roster_clear(struct roster *roster);
+/* NULL if there is none. */
+struct roster_entry *roster_find(const struct roster *roster, const char *labels);
+/* In a storm there is room only for a cgroup that has `lasted`. */
+bool roster_has_room(const struct roster *roster, size_t label_bytes, bool lasted);
+struct roster_entry *roster_add(struct roster *roster, const char *labels, bool lingering);
+/* Frees what has been out of use for long enough, and counts what lingers. */
+void roster_sweep(struct roster *roster);
+bool roster_shows(const struct roster *roster, const struct roster_entry *entry);

@@ -1,0 +1,158 @@
+"""OpenMetrics in files, serve's options, and what is shipped for a fleet."""
+
+import os
+import re
+import socket
+import subprocess
+import unittest
+from pathlib import Path
+
+from support import CGPERF, ROOT, Background, cgperf, wait_until
+from support.metrics import Page, Server, get
+from support.program import private_directory
+
+OPENMETRICS = ("-f", "openmetrics", "-d", "0.02")
+OBSERVED = "cgperf_observed_seconds_total"
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        self.directory = Path(private_directory())
+        self.file = self.directory / "cgperf.prom"
+
+    def test_counters_run_from_the_start(self):
+        texts = cgperf(*OPENMETRICS, "-n", 10).stdout.split("# EOF\n")[:-1]
+        pages = [Page(text + "# EOF\n") for text in texts]
+        seconds = [page.sum(OBSERVED) for page in pages]
+        self.assertEqual(seconds, sorted(set(seconds)))
+        self.assertGreater(seconds[9], 0.18)
+        pages[9].lint()
+
+    def test_a_reader_always_finds_one_whole_report(self):
+        with Background(*OPENMETRICS, "-b", "-o", self.file, umask=0o022):
+            wait_until(self.file.exists, "the first report")
+            with self.file.open() as early:
+                first = Page(early.read())
+                later = first.sum(OBSERVED) + 0.3
+                wait_until(lambda: Page(self.file.read_text()).sum(OBSERVED) > later, "reports")
+                early.seek(0)
+                self.assertEqual(early.read(), first.text)
+        self.assertEqual(os.listdir(self.directory), [self.file.name])
+        self.assertEqual(self.file.stat().st_mode & 0o777, 0o644)
+
+    def test_a_link_and_the_mode_survive(self):
+        link = self.directory / "link"
+        self.file.touch(0o600)
+        link.symlink_to(self.file)
+        self.assertEqual(cgperf(*OPENMETRICS, "-o", link).returncode, 0)
+        self.assertTrue(link.is_symlink())
+        self.assertEqual(self.file.stat().st_mode & 0o777, 0o600)
+        Page(self.file.read_text()).lint()
+
+    def test_a_fifo_is_written_not_replaced(self):
+        os.mkfifo(self.file)
+        with Background(*OPENMETRICS, "-o", self.file):
+            Page(self.file.read_text()).lint()
+        self.assertTrue(self.file.is_fifo())
+
+    def test_a_failed_write_keeps_the_last_report(self):
+        self.file.write_text("earlier")
+        result = cgperf(*OPENMETRICS, "-o", self.file, prefix=("prlimit", "--fsize=100"))
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("free some space", result.stderr)
+        self.assertEqual(self.file.read_text(), "earlier")
+        self.assertEqual(os.listdir(self.directory), [self.file.name])
+
+    def test_options_that_would_break_sums_are_refused(self):
+        for option in (("--top", 3), ("--filter", "a"), ("--by", "cpu")):
+            result = cgperf(*OPENMETRICS, *option)
+            self.assertEqual((result.returncode, result.stdout), (2, ""))
+            self.assertIn(option[0], result.stderr)
+
+
+class Listening(unittest.TestCase):
+    def test_it_is_loopback_unless_an_address_is_given(self):
+        for typed in ("{}", " :{} ", "LocalHost:{}", "http://127.0.0.1:{}/metrics"):
+            with self.subTest(typed), Server(listen=typed) as server:
+                table = Path("/proc/net/tcp").read_text()
+                bound = re.findall(rf"(\w+):{server.port:04X} \S+ 0A", table)
+                self.assertEqual(bound, ["0100007F"])
+
+    def test_ipv6_serves_or_says_why_not(self):
+        try:
+            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+        except OSError:
+            result = cgperf("serve", "--listen", "[::1]:19464")
+            self.assertIn("cannot listen on [::1]:19464", result.stderr)
+            return
+        with Server(listen="[::1]:{}", host="::1") as server:
+            server.scrape().lint()
+
+    def test_the_dialect_follows_accept(self):
+        with Server() as server:
+            for accept, kind, family in (
+                ("*/*", "text/plain; version=0.0.4", "cgperf_cpu_seconds_total"),
+                ("application/openmetrics-text", "application/openmetrics", "cgperf_cpu_seconds"),
+            ):
+                response, body = get(server.host, server.port, "/metrics?a=b", Accept=accept)
+                self.assertIn(kind, response.getheader("Content-Type"))
+                self.assertIn(f"# TYPE {family} counter\n", body)
+
+    def test_bad_options_name_their_cause(self):
+        for args, cause in (
+            (("--listen", "65536"), "port"),
+            (("--listen", "0"), "port"),
+            (("--listen", "127.0.0.1"), "no port"),
+            (("--listen", "[::1]"), "no port"),
+            (("--listen", "::1:19464"), "brackets"),
+            (("--listen", "[::1:19464"), "not an IP address"),
+            (("--listen", "127.0.0.256:19464"), "not an IP address"),
+            (("--listen", "https://127.0.0.1:19464"), "plain HTTP"),
+            (("--max-size", "1M"), "--record"),
+            (("--depth", "1"), "--listen"),
+            (("--no-share",), "nothing to serve"),
+            (("--no-share", "--allow-users"), "no viewers"),
+        ):
+            with self.subTest(args):
+                result = cgperf("serve", "--duration", "0.1", *args)
+                self.assertEqual(result.returncode, 2)
+                self.assertIn(cause, result.stderr)
+
+    def test_a_port_in_use_is_refused_before_anything_starts(self):
+        directory = private_directory()
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            options = ("--socket", f"{directory}/socket", "--record", f"{directory}/kept")
+            result = cgperf("serve", "--listen", taken.getsockname()[1], *options)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("already in use", result.stderr)
+        self.assertEqual(os.listdir(directory), [])
+
+    def test_a_directory_that_cannot_be_made_is_refused(self):
+        result = cgperf("serve", "--record", f"{private_directory()}/no/such")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("cannot record in", result.stderr)
+
+
+class Shipped(unittest.TestCase):
+    def run_quietly(self, *command):
+        result = subprocess.run(command, capture_output=True, text=True)
+        self.assertEqual((result.returncode, result.stderr), (0, ""), result.stdout)
+
+    def test_rules_give_the_known_ratios_and_alerts(self):
+        tests = ROOT / "packaging/prometheus/cgperf.rules.test.yml"
+        self.run_quietly("promtool", "test", "rules", tests)
+
+    def test_systemd_accepts_the_unit(self):
+        unit = Path(private_directory()) / "cgperf.service"
+        text = (ROOT / "packaging/cgperf.service").read_text()
+        unit.write_text(text.replace("/usr/bin/cgperf", CGPERF))
+        self.run_quietly("systemd-analyze", "verify", unit)
+
+    def test_the_manual_and_the_rules_name_what_is_exported(self):
+        exported = set(re.findall(r"# TYPE (\w+)", cgperf(*OPENMETRICS).stdout))
+
+        def named(file):
+            return set(re.findall(r"(?<![:\w])cgperf_\w+", (ROOT / file).read_text()))
+
+        self.assertEqual(named("docs/fleet.md"), exported)
+        self.assertLessEqual(named("packaging/prometheus/cgperf.rules.yml"), exported)
