@@ -1,5 +1,6 @@
 /* `cgperf profile`: hot functions, over a span of time or a command's run. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "command/commands.h"
 #include "command/output.h"
 #include "command/session.h"
@@ -8,19 +9,32 @@
 
 static int begin(struct session *session, const struct sample *sample, struct error *error)
 {
-	vec_each(warning, &sample->warnings)
-		if (!strcmp(warning->code, "no_profile"))
-			return error_set(error, "%s", warning->message);
+	const char *refusal = sample_warning(sample, "no_profile");
+
+	if (refusal)
+		return error_set(error, "%s", refusal);
 	return session_open_output(session, sample, error);
+}
+
+/* Folded stacks have no place for these. */
+static void warn_aside(const struct sample *sample)
+{
+	vec_each(warning, &sample->warnings) {
+		autofree char *message = text_printable(warning->message);
+
+		if (strstr(warning->code, "profile") || strstr(warning->code, "symbols"))
+			fprintf(stderr, "cgperf: %s\n", message);
+	}
+	if (sample->lost_stacks)
+		fprintf(stderr, "cgperf: %ju samples were lost\n", (uintmax_t)sample->lost_stacks);
 }
 
 static int write_profile(struct session *session, const struct sample *sample, struct error *error)
 {
 	session->view.query.by = BY_FUNCTION;
 	session->view.breakdowns = 0;
-	/* Folded stacks have no place to say this. */
-	if (sample->lost_stacks && session->options->format == FORMAT_FOLDED)
-		fprintf(stderr, "cgperf: %ju samples were lost\n", (uintmax_t)sample->lost_stacks);
+	if (session->options->format == FORMAT_FOLDED)
+		warn_aside(sample);
 	return session_write_report(session, sample, error);
 }
 

@@ -210,7 +210,10 @@ static void write_cgroups(struct writing *out)
 
 static void write_account(struct writing *out, const char *key, const struct counts *counts)
 {
-	const struct figures figures = scene_figures(out->scene, counts);
+	struct figures figures = scene_figures(out->scene, counts);
+
+	if (!words_host_known(out->scene->sample))
+		figures.interval_ns = 0;
 
 	json_writer_open(&out->json, key, '{');
 	write_counts(out, &figures);
@@ -237,7 +240,7 @@ static void write_facts(struct writing *out)
 	json_writer_flag(&out->json, "shared", setup->shared);
 	write_number(out, "cpu_count", sample->cpu_count);
 	json_writer_text(&out->json, "cache_level", setup->cache_level);
-	write_number(out, "cost_ns", sample->cost_ns);
+	json_writer_count(&out->json, "cost_ns", sample->cost_ns, words_host_known(sample));
 }
 
 static void write_warnings_and_events(struct writing *out)

@@ -97,9 +97,14 @@ char *words_finding(const struct scene *scene, const struct node *node, bool sel
 	return text_printable(finding);
 }
 
+bool words_host_known(const struct sample *sample)
+{
+	return !sample_warning(sample, "own_cgroup_only");
+}
+
 double words_host_pct(const struct sample *sample, uint64_t cpu_ns)
 {
 	const double capacity = (double)sample->interval_ns * sample->cpu_count;
 
-	return capacity > 0 ? 100 * (double)cpu_ns / capacity : NAN;
+	return capacity > 0 && words_host_known(sample) ? 100 * (double)cpu_ns / capacity : NAN;
 }

@@ -77,6 +77,14 @@ void sample_warn(struct sample *sample, const char *code, const char *format, ..
 	slot->message = message;
 }
 
+const char *sample_warning(const struct sample *sample, const char *code)
+{
+	vec_each(warning, &sample->warnings)
+		if (!strcmp(warning->code, code))
+			return warning->message;
+	return NULL;
+}
+
 size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t cgroup)
 {
 	size_t low = 0;

@@ -125,6 +125,8 @@ void sample_drop_changes(struct sample *sample);
 /* Replaces any warning with that code. */
 __attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, const char *code,
 						       const char *format, ...);
+/* The message of the warning with that code, or NULL. */
+const char *sample_warning(const struct sample *sample, const char *code);
 struct account_span sample_accounts(const struct sample *sample, enum table table, uint64_t cgroup);
 /* The index of the first of `cgroup`'s entries in a list whose items start with a cgroup id. */
 #define sample_seek(list, cgroup) \

@@ -66,6 +66,11 @@ static void rebuild(struct browser *browser)
 	state_build(state);
 	if (folds_show_load(state))
 		state_build(state);
+	if (!feed_is_behind(state) && !event_pending(browser->input, EV_READ, NULL)) {
+		event_add(browser->input, NULL);
+		/* curses may hold a key that it has already read. */
+		event_active(browser->input, EV_READ, 0);
+	}
 	if (state->snapshot_due && !state->feed.awaited) {
 		snapshot_save(state);
 		state_arrange(state);
@@ -81,21 +86,17 @@ static void on_input(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	for (int key;
-	     count < KEYS_AT_ONCE && state->feed.ready && !state->quit && (key = terminal_key());
+	for (int key; count < KEYS_AT_ONCE && !feed_is_behind(state) && !state->quit &&
+		      (key = terminal_key());
 	     count++)
 		keys_press(state, key);
 	if (terminal_gone(&browser->terminal))
 		state->quit = true;
-	/* curses may hold keys that it has already read. */
-	if (count == KEYS_AT_ONCE)
-		event_add(browser->input, &(struct timeval){ 0, 1 });
-	else
-		event_remove_timer(browser->input);
-	/* Keys wait in the terminal while a recording seeks. */
-	if (!state->feed.ready)
+	/* Keys wait in the terminal, so that each acts on the result of the one before. */
+	if (feed_is_behind(state))
 		event_del(browser->input);
-	show(browser);
+	if (count || state->quit)
+		show(browser);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -191,8 +192,6 @@ static void on_ready(struct sink *sink)
 		return;
 	}
 	state->feed.ready = true;
-	event_add(browser->input, NULL);
-	event_active(browser->input, EV_READ, 0);
 	rebuild(browser);
 	if (!state->quit && !state->feed.awaited)
 		feed_begin(state);

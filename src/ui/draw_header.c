@@ -2,6 +2,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "report/words.h"
 #include "ui/actions.h"
@@ -48,7 +49,8 @@ static char *describe_pace(const struct state *state)
 		return xstrdup(feed->ended ? " stream ended " : "stream");
 	if (!state->stamp)
 		return xasprintf("live %s", time);
-	words_duration(time, (behind + 500000000) / 1000000000 * 1000000000);
+	words_duration(time,
+		       behind < NS_PER_S ? behind : (behind + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
 	return behind ? xasprintf(" paused: history, %s ago ", time) : xstrdup(" paused ");
 }
 
@@ -105,7 +107,8 @@ static void draw_host_figure(const struct state *state, struct pen *pen, const c
 
 		graph_sparkline(&trend, STYLE_GRAPH,
 				&(struct trace){ state->scene, state->model.tree.root, false,
-						 series, state->glyphs });
+						 series, state->glyphs },
+				state->scene->sample->cpu_count);
 	}
 	pen->x += 2;
 }
@@ -122,21 +125,30 @@ static void draw_host_column(const struct state *state, struct pen *pen, const c
 		draw_host_figure(state, pen, column->title, figure, series);
 }
 
-static void draw_host(const struct state *state)
+static void draw_host_totals(const struct state *state, struct pen *pen)
 {
 	const struct scene *scene = state->scene;
 	const double busy = words_host_pct(scene->sample, scene->busy.cpu_ns);
 	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
+
+	draw_host_figure(state, pen, "CPU", percent, SERIES_CPU_PCT);
+	draw_host_column(state, pen, "ipc", SERIES_IPC);
+	draw_host_column(state, pen, "miss_pct", -1);
+	draw_host_column(state, pen, "mpki", -1);
+	draw_host_column(state, pen, "switches_per_s", -1);
+	draw_host_column(state, pen, "page_faults_per_s", -1);
+}
+
+static void draw_host(const struct state *state)
+{
+	const struct scene *scene = state->scene;
 	autofree char *tree = xasprintf(" %s tree ", scene->sample->setup->hierarchy);
 	struct pen pen = band_pen(state, BAND_HOST);
 	struct pen figures = pen_take(&pen, pen_room(&pen) - text_width(tree));
 
-	draw_host_figure(state, &figures, "CPU", percent, SERIES_CPU_PCT);
-	draw_host_column(state, &figures, "ipc", SERIES_IPC);
-	draw_host_column(state, &figures, "miss_pct", -1);
-	draw_host_column(state, &figures, "mpki", -1);
-	draw_host_column(state, &figures, "switches_per_s", -1);
-	draw_host_column(state, &figures, "page_faults_per_s", -1);
+	/* A user who is shown their own cgroup is told nothing of the host. */
+	if (words_host_known(scene->sample))
+		draw_host_totals(state, &figures);
 	pen_text(&pen, STYLE_PLAIN, tree);
 }
 

@@ -61,6 +61,17 @@ static void draw_heading(struct state *state)
 		draw_title(state, &line, slot);
 }
 
+/* Under "shop/web", the container "shop/web/app" is just "app". */
+static size_t said_by_parent(const struct state *state, const struct row *row, const char *name)
+{
+	if (row->kind != BY_CGROUP || state->flat || !row->tree.level || !row->node->parent->naming)
+		return 0;
+	const char *above = node_title(row->node->parent);
+	const size_t length = strlen(above);
+
+	return !strncmp(name, above, length) && name[length] == '/' ? length + 1 : 0;
+}
+
 static void draw_name(struct state *state, struct pen *pen, const struct row *row, enum style style,
 		      bool marked)
 {
@@ -77,7 +88,7 @@ static void draw_name(struct state *state, struct pen *pen, const struct row *ro
 	struct pen text = *pen;
 
 	text.end -= MIN(text_width(note), pen_room(pen) / 2);
-	pen_name(&text, style, name, state->glyphs->ellipsis);
+	pen_name(&text, style, name + said_by_parent(state, row, name), state->glyphs->ellipsis);
 	pen->x = text.x;
 	pen_text(pen, marked ? STYLE_ALERT : STYLE_NOTICE, note);
 }
@@ -134,7 +145,8 @@ static void draw_row(struct state *state, struct pen line, const struct row *row
 		else if (slot->column->unit == UNIT_TREND)
 			graph_sparkline(&pen, marked ? STYLE_ALERT : STYLE_GRAPH,
 					&(struct trace){ row->scene, row->node, row->self,
-							 trend_series(state), state->glyphs });
+							 trend_series(state), state->glyphs },
+					1);
 		else if (pen_room(&pen) == slot->width) /* a figure is never cut short */
 			draw_cell(state, &pen, slot->column, row, &anomaly);
 	}

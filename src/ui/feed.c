@@ -20,6 +20,11 @@ static bool is_recording(const struct state *state)
 	return state->feed.source->kind == SOURCE_RECORDING;
 }
 
+bool feed_is_behind(const struct state *state)
+{
+	return !state->feed.ready || (is_recording(state) && state->feed.outstanding);
+}
+
 static void request(struct feed *feed)
 {
 	feed->outstanding++;

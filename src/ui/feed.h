@@ -6,6 +6,8 @@
 
 /* The source has given its background: start asking. */
 void feed_begin(struct state *state);
+/* Whether a recording has yet to give the sample that the last key asked for. */
+bool feed_is_behind(const struct state *state);
 /* The timer's tick. */
 void feed_tick(struct state *state);
 void feed_take(struct state *state, const struct sample *sample);

@@ -13,8 +13,9 @@ enum {
 	NARROWEST_PLOT = 8
 };
 
-/* So that a cgroup that hardly runs does not look as dramatic as a busy one. */
-#define LEAST_CPU_SCALE 20.0
+/* Sparklines share these scales unless they need more, so that rows can be compared. */
+#define USUAL_CPU_PCT 100.0
+#define USUAL_IPC 2.4
 
 typedef VEC(double) value_list;
 
@@ -30,23 +31,24 @@ static double value_at(const struct trace *trace, size_t frame)
 	return model_series(trace->scene->model, frame, trace->node, trace->self, trace->series);
 }
 
-static double scale_of(const struct trace *trace, const value_list *values)
+static double highest(const value_list *values, double top)
 {
-	double top = trace->series == SERIES_CPU_PCT ? LEAST_CPU_SCALE : 0;
 
 	vec_each(value, values)
 		top = fmax(top, *value);
 	return top;
 }
 
-void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace)
+void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace, uint32_t cpus)
 {
 	const size_t end = trace->scene->index + 1;
 	value_list values = { 0 };
 
 	for (size_t back = (size_t)pen_room(pen); back; back--)
 		vec_push(&values, back <= end ? value_at(trace, end - back) : NAN);
-	const double top = scale_of(trace, &values);
+	const double usual = trace->series == SERIES_IPC ? USUAL_IPC : USUAL_CPU_PCT * cpus;
+	/* Short of the full block, which would run into the row above. */
+	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 
 	vec_each(value, &values)
 		pen_text(pen, *value > 0 ? style : STYLE_FAINT,
@@ -157,7 +159,7 @@ void graph_plot(struct band band, int x, int width, const struct trace *trace,
 	for (uint64_t back = (uint64_t)columns; back; back--)
 		vec_push(&values, mean_between(trace, span_ns * back / (uint64_t)columns,
 					       span_ns * (back - 1) / (uint64_t)columns));
-	const double top = round_up(scale_of(trace, &values));
+	const double top = round_up(highest(&values, 0));
 	struct pen pen = pen_at(band.y, x + LABEL_WIDTH + 1, columns);
 
 	cell_figure(figure, value_at(trace, trace->scene->index), column->unit, false);
