@@ -37,7 +37,19 @@ struct css_set {
 } RELOCATED;
 
 struct sched_info {
-	unsigned long long run_delay;
+	unsigned long long run_delay, last_arrival;
+} RELOCATED;
+
+struct rq {
+	__u64 clock;
+} RELOCATED;
+
+struct cfs_rq {
+	struct rq *rq;
+} RELOCATED;
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
 } RELOCATED;
 
 struct task_struct {
@@ -48,6 +60,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct css_set *cgroups;
 	struct sched_info sched_info;
+	struct sched_entity se;
 } RELOCATED;
 
 /* Before Linux 5.14. */

@@ -8,6 +8,7 @@
 #define LONGEST_CHAIN 6
 /* Prime, so that it does not fall in step with tasks that take turns. */
 #define TIMED_EVERY 251
+#define UNTIMED_AT_FIRST 32
 
 const volatile struct ledger_config config = {};
 

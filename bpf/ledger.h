@@ -15,6 +15,8 @@
 
 /* The owner of a CPU that runs its idle task. */
 #define OWNER_IDLE 0
+/* No cgroup has this id, so userspace adds its entries to unattributed. */
+#define OWNER_UNKNOWN (~0ULL)
 /* In an entry's `detail`: the entry is a wait, and the other bits are the holder's cgroup. */
 #define DETAIL_WAIT (1ULL << 63)
 
@@ -43,14 +45,15 @@ struct ledger_page {
 struct ledger_cpu {
 	__u32 enabled;
 	__u32 open_page;
-	__u32 mask; /* the events being read; the kernel clears it when they stop counting */
-	__u32 pid;  /* of the running process */
-	__u32 busy; /* a flush is under way, which an interrupt must not cut into */
+	__u32 mask;	/* the events being read; the kernel clears it when they stop counting */
+	__u32 pid, tid; /* of the task that was last seen to be switched in */
+	__u32 busy;	/* a flush is under way, which an interrupt must not cut into */
 	__u32 until_timed;
 	__u64 owner, thread; /* who has run since stamp_ns; thread is 0 unless it is watched */
 	__u64 watched;	     /* the cgroup whose subtree is split by thread, or 0 */
 	__u64 switches;	     /* since stamp_ns */
 	__u64 stamp_ns;	     /* 0 until the CPU's clock is started */
+	__u64 skew_ns;	     /* stamp_ns less the scheduler's clock, at a recent switch; or 0 */
 	__u64 values[LEDGER_EVENTS]; /* the counters at stamp_ns */
 	struct ledger_page pages[2];
 } __attribute__((aligned(64)));

@@ -10,6 +10,8 @@
 #define MAX_ERRNO 4095
 /* Deeper than this below the watched cgroup, threads are split without asking whose they are. */
 #define WATCH_DEPTH 24
+/* Beside an unseen switch, a turn this short leaves its counts to the other, as interrupts do. */
+#define BRIEF_NS 250000
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -51,23 +53,25 @@ static __always_inline void name_thread(struct ledger_entry *entry)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 
+	if (bpf_get_current_pid_tgid() != entry->detail)
+		return;
 	bpf_get_current_comm(entry->comm, sizeof(entry->comm));
 	BPF_CORE_READ_STR_INTO(&entry->leader_comm, task, group_leader, comm);
 }
 
-/* The stored owner's, not current's: the task may have been moved while it ran. */
-static __always_inline struct tally *owner_tally(struct ledger_cpu *state, __u32 cpu)
+static __always_inline struct tally *tally_of(struct ledger_cpu *state, __u32 cpu, __u64 owner,
+					      __u64 thread)
 {
 	struct ledger_entry *entry = NULL;
 
-	if (state->owner == OWNER_IDLE)
+	if (owner == OWNER_IDLE)
 		return &open_page(state)->idle;
-	if (state->thread)
-		entry = find_entry(state, cpu, state->owner, state->thread, room_for_detail());
+	if (thread)
+		entry = find_entry(state, cpu, owner, thread, room_for_detail());
 	if (entry)
 		name_thread(entry);
 	else
-		entry = find_entry(state, cpu, state->owner, 0, config.page_entries);
+		entry = find_entry(state, cpu, owner, 0, config.page_entries);
 	if (entry)
 		return &entry->tally;
 	open_page(state)->overflows++;
@@ -81,7 +85,8 @@ static __always_inline void settle(struct ledger_cpu *state, __u32 cpu)
 	const bool counted = mask && read_counters(cpu, mask, values);
 	const __u64 now = bpf_ktime_get_ns();
 	const __u64 elapsed = state->stamp_ns ? now - state->stamp_ns : 0;
-	struct tally *tally = owner_tally(state, cpu);
+	/* The stored owner's, not current's: the task may have been moved while it ran. */
+	struct tally *tally = tally_of(state, cpu, state->owner, state->thread);
 
 	tally->cpu_ns += elapsed;
 	tally->switches += state->switches;
@@ -139,6 +144,80 @@ __noinline int hand_over(__u32 cpu, __u64 owner, __u64 thread)
 	return 0;
 }
 
+static __always_inline bool arrivals_known(void)
+{
+	return bpf_core_field_exists(struct task_struct, sched_info) &&
+	       bpf_core_field_exists(struct sched_entity, cfs_rq) &&
+	       bpf_core_field_exists(struct cfs_rq, rq);
+}
+
+/* When the running task was switched in, by the scheduler's record; 0 if that is not known. */
+static __always_inline __u64 arrival_of(struct task_struct *task, const struct ledger_cpu *state,
+					__u64 now)
+{
+	/* The idle task has no record, and on_idle() follows its arrival closely. */
+	if (!state->tid)
+		return now;
+	if (!arrivals_known() || !state->skew_ns)
+		return 0;
+	const __u64 arrival = BPF_CORE_READ(task, sched_info.last_arrival) + state->skew_ns;
+
+	return arrival < state->stamp_ns ? state->stamp_ns : arrival > now ? now : arrival;
+}
+
+/* Charges part of the time since the stamp, and leaves the rest and all counts unsettled. */
+__noinline int charge_time(__u32 cpu, __u64 owner, __u64 thread, __u64 ns, __u32 counted)
+{
+	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+
+	if (!state || !ns)
+		return 0;
+	struct tally *tally = tally_of(state, cpu, owner, thread);
+
+	tally->cpu_ns += ns;
+	tally->counted_ns += counted && state->mask ? ns : 0;
+	state->stamp_ns += ns;
+	return 0;
+}
+
+/*
+ * The running task came in by a switch that no hook saw: some kernels run none as certain tasks
+ * leave. The scheduler knows when that was, which splits the time. Nothing can split the counts,
+ * so they are unattributed unless one side was brief.
+ */
+__noinline int catch_up(__u32 cpu)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+
+	if (!state)
+		return 0;
+	const __u64 owner = owner_of(false, task), thread = thread_of(false, state, task, owner);
+
+	state->tid = (__u32)bpf_get_current_pid_tgid();
+	state->pid = bpf_get_current_pid_tgid() >> 32;
+	if (owner == state->owner && thread == state->thread)
+		return 0;
+	if (!state->stamp_ns)
+		return hand_over(cpu, owner, thread);
+	const __u64 now = bpf_ktime_get_ns(), arrival = arrival_of(task, state, now);
+	const __u64 before = arrival - state->stamp_ns, after = now - arrival;
+
+	if (arrival && after <= BRIEF_NS) {
+		charge_time(cpu, owner, thread, after, true);
+	} else if (arrival && before <= BRIEF_NS) {
+		charge_time(cpu, state->owner, state->thread, before, true);
+		state->owner = owner;
+		state->thread = thread;
+	} else {
+		charge_time(cpu, state->owner, state->thread, arrival ? before : 0, false);
+		charge_time(cpu, owner, thread, arrival ? after : 0, false);
+		state->owner = OWNER_UNKNOWN;
+		state->thread = 0;
+	}
+	return hand_over(cpu, owner, thread);
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
@@ -151,12 +230,27 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	const __u64 owner = owner_of(true, next);
 	const __u64 thread = thread_of(true, state, next, owner);
 
+	if ((__u32)prev->pid != state->tid)
+		catch_up(cpu);
 	state->switches++;
 	state->pid = next->tgid;
-	if (owner != state->owner || thread != state->thread)
+	state->tid = next->pid;
+	if (owner != state->owner || thread != state->thread) {
 		hand_over(cpu, owner, thread);
+		if (arrivals_known())
+			state->skew_ns = state->stamp_ns - next->se.cfs_rq->rq->clock;
+	}
 	cost_end(state, began);
 	return 0;
+}
+
+SEC("raw_tp/cpu_idle")
+int on_idle(void *context)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	const struct ledger_cpu *state = counted_cpu(cpu);
+
+	return state && state->tid ? catch_up(cpu) : 0;
 }
 
 /* Settles if the running task is no longer in the cgroup in which it was switched in. */
@@ -168,6 +262,8 @@ static __always_inline int follow_current(void)
 
 	if (!state || state->busy)
 		return 0;
+	if ((__u32)bpf_get_current_pid_tgid() != state->tid)
+		catch_up(cpu);
 	const __u64 owner = owner_of(false, task);
 
 	if (owner != state->owner)
@@ -229,14 +325,18 @@ int flush(struct flush_request *request)
 		return 0;
 	guard = state;
 	guard->busy = 1;
+	if ((__u32)bpf_get_current_pid_tgid() != state->tid)
+		catch_up(cpu);
 	state->watched = request->watched;
-	state->pid = BPF_CORE_READ(task, tgid);
 	const __u64 owner = owner_of(false, task);
 
 	hand_over(cpu, owner, thread_of(false, state, task, owner));
 	if (request->rearm)
 		state->mask = read_counters(cpu, request->mask, state->values) ? request->mask : 0;
 	state->open_page ^= 1;
+	/* The first runs of a hook are cold, and would misstate its cost. */
+	if (!state->enabled)
+		state->until_timed = UNTIMED_AT_FIRST;
 	state->enabled = 1;
 	guard->busy = 0;
 	return 0;

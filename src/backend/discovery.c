@@ -45,7 +45,8 @@ void discovery_put(struct discovery *discovery, uint64_t id, uint64_t parent, co
 {
 	const struct node *known = tree_find(&discovery->tree, id);
 
-	if (known && !known->removed && !strcmp(known->name, name))
+	/* In a cgroup namespace on v1, even the root can be renamed. */
+	if (known && (!known->parent || (!known->removed && !strcmp(known->name, name))))
 		return;
 	if (make_change(discovery,
 			&(struct change){ CHANGE_PUT, id, parent, (char *)name, NULL }) &&

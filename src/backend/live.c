@@ -175,9 +175,12 @@ static void live_demand(struct source *source, const struct demand *demand)
 {
 	struct live *live = from_source(source);
 	struct meter *meter = live->rig.meter;
+	const uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	if (meter->ops->demand)
 		meter->ops->demand(meter, demand);
+	/* Loading a program is starting up too. */
+	live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
 	gauges_demand(live->gauges, demand);
 	want_profile(live, demand);
 }

@@ -1,23 +1,17 @@
 #include "backend/rig.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "backend/descriptors.h"
 #include "backend/discovery.h"
 #include "backend/events.h"
 
+/* One for each hierarchy, and for each event while it is tried. */
+enum {
+	DESCRIPTORS_TO_PREPARE = 16 + EVENT_LIMIT
+};
+
 const char *const backend_names[] = { "auto", "bpf", "cgroup-fd", "files", NULL };
-
-/* 256 CPUs with four events already need more than the usual soft limit. */
-static void raise_fd_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
 
 static bool lists(const cpu_list *cpus, uint32_t wanted)
 {
@@ -52,7 +46,8 @@ int rig_prepare(struct rig *rig, const struct live_options *options, struct erro
 	rig->context = (struct meter_context){ .mounted = &rig->mounted,
 					       .topology = rig->topology,
 					       .verbose = options->verbose };
-	raise_fd_limit();
+	if (descriptors_require(DESCRIPTORS_TO_PREPARE, error))
+		return -1;
 	rig->events = events_parse(options->events, rig->topology, error);
 	if (!rig->events || choose_cpus(rig, error) || hierarchy_list_mounted(&rig->mounted, error))
 		return -1;

@@ -8,6 +8,7 @@
 #include <getopt.h>
 #include <limits.h>
 #include <linux/perf_event.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -60,15 +61,20 @@ static void say(const char *line)
 	require(puts(line) >= 0 && fflush(stdout) == 0, "stdout");
 }
 
+static void write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+
+	require(fd >= 0 && write(fd, text, strlen(text)) > 0, path);
+	close(fd);
+}
+
 static void join(const char *cgroup)
 {
 	char path[PATH_MAX + 16];
 
 	snprintf(path, sizeof(path), "%s/cgroup.procs", cgroup);
-	int fd = open(path, O_WRONLY);
-
-	require(fd >= 0 && write(fd, "0", 1) == 1, path);
-	close(fd);
+	write_file(path, "0");
 }
 
 static void pin(uint64_t cpu)
@@ -221,6 +227,26 @@ static void run_fork(char **args)
 	}
 }
 
+static void run_born(char **args)
+{
+	const int directory = open(args[0], O_RDONLY | O_DIRECTORY);
+	struct clone_args into = { .flags = CLONE_INTO_CGROUP,
+				   .exit_signal = SIGCHLD,
+				   .cgroup = (uint64_t)directory };
+
+	require(directory >= 0, args[0]);
+	for (uint64_t left = number(args[1]); left > 0; left--) {
+		pid_t child = (pid_t)syscall(SYS_clone3, &into, sizeof(into));
+
+		require(child >= 0, "clone3");
+		if (child == 0) {
+			spin(ns_from_ms(args[2]));
+			_exit(0);
+		}
+		reap(child);
+	}
+}
+
 static void run_move(char **args)
 {
 	uint64_t moves = number(args[0]);
@@ -228,6 +254,17 @@ static void run_move(char **args)
 	for (uint64_t i = 0; i < moves; i++) {
 		join(args[1 + i % 2 * 2]);
 		spin(ns_from_ms(args[2 + i % 2 * 2]));
+	}
+}
+
+static void run_shuttle(char **args)
+{
+	for (uint64_t i = 0; i < number(args[1]); i++) {
+		const uint64_t ns = ns_from_ms(args[3 + i % 2 * 2]);
+		const struct timespec stay = { (time_t)(ns / 1000000000), (long)(ns % 1000000000) };
+
+		write_file(args[2 + i % 2 * 2], args[0]);
+		nanosleep(&stay, NULL);
 	}
 }
 
@@ -317,6 +354,10 @@ static const struct command {
 	  "with a child (in DIR): two switches a round on one CPU" },
 	{ "fork", "COUNT PAGES", 2, 2, run_fork, "children, one at a time, that each touch PAGES" },
 	{ "move", "MOVES DIR MS DIR MS", 5, 5, run_move, "join each in turn, and spin there" },
+	{ "shuttle", "ID MOVES FILE MS FILE MS", 6, 6, run_shuttle,
+	  "write ID to each cgroup.procs or cgroup.threads in turn, and sleep" },
+	{ "born", "DIR COUNT MS", 3, 3, run_born,
+	  "children, one at a time, cloned into DIR to spin" },
 	{ "churn", "DIR COUNT MS", 3, 3, run_churn,
 	  "make DIR/churn-N, spin there in a child unless MS is 0, remove it" },
 	{ "hold", "COUNTERS [CPU]", 1, 2, run_hold,
@@ -331,7 +372,7 @@ static _Noreturn void usage(void)
 	      "Options act in order. --wait says 'ready', then waits for input or its end.\n",
 	      stderr);
 	for (const struct command *each = commands; each->name; each++)
-		fprintf(stderr, "  %-12s %-20s %s\n", each->name, each->arguments, each->help);
+		fprintf(stderr, "  %-12s %-24s %s\n", each->name, each->arguments, each->help);
 	exit(2);
 }
 

@@ -89,6 +89,7 @@ uint64_t drain_page(const struct ledger *ledger, uint32_t page, const struct dra
 		cpu_ns += take_entry(drain, entry);
 		entries[ledger_hash(entry->cgroup, entry->detail, ledger->page_entries)].head = 0;
 		entry->tally = (struct tally){ 0 };
+		entry->comm[0] = entry->leader_comm[0] = '\0';
 	}
 	*closed = (struct ledger_page){ 0 };
 	return cpu_ns;

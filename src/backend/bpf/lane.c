@@ -1,6 +1,7 @@
 #include "backend/bpf/lane.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 
 static volatile struct ledger_cpu *state_of(const struct lane *lane,
 					    const struct lane_context *context)
@@ -16,9 +17,14 @@ static void drain(struct lane *lane, struct lane_context *context, uint32_t page
 	lane->cpu_ns += drain_page(programs_ledger(context->programs), page, &into);
 }
 
-/* The ledger holds a reference to each counter, which would keep it on the PMU. */
+/*
+ * The programs' references to the counters outlast this by an RCU grace period. Left enabled, the
+ * group would keep its successor off the PMU.
+ */
 static void release(struct lane *lane, const struct lane_context *context)
 {
+	if (lane->group)
+		ioctl(group_fd(lane->group, group_leader(lane->group)), PERF_EVENT_IOC_DISABLE, 0);
 	for (int event = 0; lane->group && event < events_count(context->events); event++)
 		programs_set_counter(context->programs, lane->cpu, event, -1);
 	lane_close(lane);
@@ -64,7 +70,8 @@ void lane_flush(struct lane *lane, struct lane_context *context)
 {
 	if (flush(lane, context, (struct flush_request){ 0 }, mask_of(lane)))
 		return;
-	if (!state_of(lane, context)->mask) {
+	/* A core type that has none of the events has an empty group, and has lost nothing. */
+	if (!lane->group || state_of(lane, context)->mask != mask_of(lane)) {
 		lane->interrupted = true;
 		release(lane, context);
 	}
@@ -93,12 +100,13 @@ static int arm(struct lane *lane, struct lane_context *context)
 
 int lane_open(struct lane *lane, struct lane_context *context)
 {
-	int result = acquire(lane, context);
+	const int opened = acquire(lane, context);
+	const int armed = arm(lane, context);
 
-	if (result && result != -EBUSY && result != -ENODEV)
-		return result;
-	result = arm(lane, context);
-	return result == -ENXIO ? 0 : result;
+	/* What an offline CPU says to an event depends on the PMU's driver. */
+	if (armed)
+		return armed == -ENXIO ? 0 : armed;
+	return opened == -EBUSY || opened == -ENODEV ? 0 : opened;
 }
 
 void lane_close(struct lane *lane)

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "backend/descriptors.h"
 #include "backend/events.h"
 #include "split.skel.h"
 #include "waits.skel.h"
@@ -16,6 +17,11 @@ enum {
 	MOST_ENTRIES = 4096,
 	FEWEST_ENTRIES = 512,
 	ENTRIES_FOR_HOST = 32768
+};
+
+/* The maps, programs and links, and what libbpf opens on the way. */
+enum {
+	DESCRIPTORS_TO_LOAD = 32
 };
 
 #define SEE_MORE "--verbose shows the kernel's reasons, and `cgperf doctor` the remedy"
@@ -108,6 +114,7 @@ static int load(struct programs *programs)
 				  !access("/sys/bus/event_source/devices/kprobe", F_OK));
 	bpf_program__set_autoattach(split->progs.on_perf_move, false);
 	bpf_program__set_autoattach(split->progs.on_interrupt, false);
+	bpf_program__set_autoattach(split->progs.on_idle, false);
 	return split_bpf__load(split);
 }
 
@@ -117,6 +124,7 @@ static int attach(struct split_bpf *split)
 
 	if (result)
 		return result;
+	split->links.on_idle = bpf_program__attach(split->progs.on_idle);
 	/* Without either, a move from another CPU is settled when userspace hears of it. */
 	split->links.on_interrupt = bpf_program__attach(split->progs.on_interrupt);
 	if (!split->links.on_interrupt && bpf_program__autoload(split->progs.on_perf_move))
@@ -174,7 +182,7 @@ struct programs *programs_load(const struct meter_context *context, notice_handl
 	programs->handle = handle;
 	programs->handler_context = handler_context;
 	libbpf_set_print(context->verbose ? print_log : NULL);
-	if (configure(programs, context, error))
+	if (descriptors_require(DESCRIPTORS_TO_LOAD, error) || configure(programs, context, error))
 		goto fail;
 	result = load(programs) ?: share_memory(programs) ?: attach(programs->split);
 	if (!result)
