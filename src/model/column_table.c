@@ -180,7 +180,7 @@ const struct column fixed_columns[] = {
 		.width = 11,
 		.kinds = KIND(BY_CPU),
 		.sets = EVERY_SET,
-		.priority = 3,
+		.priority = 1,
 		.ascending = true,
 	},
 	{
@@ -191,7 +191,7 @@ const struct column fixed_columns[] = {
 		.value = numa_value,
 		.kinds = KIND(BY_CPU),
 		.sets = EVERY_SET,
-		.priority = 3,
+		.priority = 1,
 		.ascending = true,
 	},
 	{
@@ -471,7 +471,7 @@ const struct column fixed_columns[] = {
 		.elastic = true,
 		.kinds = TASKS,
 		.sets = EVERY_SET,
-		.priority = 4,
+		.priority = 3,
 		.ascending = true,
 	},
 	{

@@ -164,6 +164,11 @@ bool column_counted(const struct column *column, const struct model *model)
 	return !column->of_event || column->event >= 0;
 }
 
+static bool has_core_types(const struct setup *setup)
+{
+	return setup->cpus.len && setup->cpus.at[0].core_type[0];
+}
+
 void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
 		 column_list *columns)
 {
@@ -172,6 +177,7 @@ void catalog_set(const struct model *model, enum column_set set, enum breakdown 
 
 	vec_each(column, &model->catalog.columns)
 		if ((column->sets & sets) && (column->kinds & KIND(kind)) &&
+		    (strcmp(column->key, "core_type") != 0 || has_core_types(model->setup)) &&
 		    column_counted(column, model))
 			vec_push(columns, column);
 }

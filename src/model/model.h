@@ -63,5 +63,5 @@ void model_add_tree(struct model *model, const struct sample *sample);
 /* The index of the first frame that ends at or after `stamp`, or else of the last. */
 size_t model_frame_at(const struct model *model, uint64_t stamp);
 /* A figure of `node`'s subtree, or of `node` alone, in one frame. NaN if it was not measured. */
-double model_series(const struct model *model, size_t frame, const struct node *node, bool self,
+double model_series(const struct model *model, size_t index, const struct node *node, bool self,
 		    enum series series);

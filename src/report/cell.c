@@ -17,7 +17,7 @@ enum {
 const struct glyphs *glyphs_choose(bool ascii)
 {
 	static const struct glyphs plain = {
-		"-",
+		"v",
 		"+",
 		"|",
 		"`",

@@ -87,7 +87,7 @@ static void draw_name(struct state *state, struct pen *pen, const struct row *ro
 			     (int)(row - state->sheet.rows.at));
 	struct pen text = *pen;
 
-	text.end -= MIN(text_width(note), pen_room(pen) / 2);
+	text.end -= MIN(text_width(note), pen_room(pen) * 2 / 3);
 	pen_name(&text, style, name + said_by_parent(state, row, name), state->glyphs->ellipsis);
 	pen->x = text.x;
 	pen_text(pen, marked ? STYLE_ALERT : STYLE_NOTICE, note);

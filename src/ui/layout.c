@@ -7,6 +7,7 @@
 enum {
 	FEWEST_ROWS = 4,
 	NARROWEST_NAME = 14,
+	USUAL_NAME = 32,
 	WIDEST_TREND = 60,
 	WIDEST_TEXT = 48,
 	MARGINS = 2
@@ -74,10 +75,17 @@ static void stretch(slot_list *slots, int spare)
 	}
 }
 
-void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
-		    bool changes, int width)
+static int name_width(enum breakdown kind, int width)
 {
-	const int name_wants = MAX(width / 3, NARROWEST_NAME);
+	if (kind == BY_PROCESS || kind == BY_THREAD || kind == BY_CPU)
+		return COMM_SIZE + MARGINS;
+	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
+}
+
+void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
+		    enum breakdown kind, bool changes, int width)
+{
+	const int name_wants = name_width(kind, width);
 
 	slots->len = 0;
 	vec_each(column, columns)

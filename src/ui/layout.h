@@ -40,4 +40,4 @@ typedef VEC(struct slot) slot_list;
  * never `sort`. `changes` leaves room for signs.
  */
 void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
-		    bool changes, int width);
+		    enum breakdown kind, bool changes, int width);

@@ -164,8 +164,8 @@ void state_arrange(struct state *state)
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);
 	layout_bands(state->bands, LINES);
-	layout_columns(&state->slots, &state->columns, state->sheet.sort, state->query.baseline,
-		       COLS);
+	layout_columns(&state->slots, &state->columns, state->sheet.sort, state->query.by,
+		       state->query.baseline, COLS);
 	scroll_to_cursor(state);
 }
 
