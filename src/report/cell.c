@@ -64,6 +64,10 @@ static void scale(char *text, size_t size, double value, double step)
 
 	for (; value >= 999.5 && prefix[1]; prefix++)
 		value /= step;
+	if (value >= 999.5) {
+		snprintf(text, size, ">999%c", *prefix);
+		return;
+	}
 	if (*prefix != ' ')
 		decimals = value < 9.995 ? 2 : value < 99.95;
 	else if (value > 0 && value < 0.95)
@@ -73,7 +77,8 @@ static void scale(char *text, size_t size, double value, double step)
 
 static void format_magnitude(char *text, size_t size, double value, enum unit unit)
 {
-	if (unit == UNIT_WHOLE || (unit == UNIT_TENTHS && value >= 9999.95 && value < 999999.5))
+	if ((unit == UNIT_WHOLE && value < 9999999.5) ||
+	    (unit == UNIT_TENTHS && value >= 9999.95 && value < 999999.5))
 		snprintf(text, size, "%.0f", value);
 	else if (unit == UNIT_TENTHS && value < 9999.95)
 		snprintf(text, size, "%.1f", value);
@@ -96,9 +101,10 @@ void cell_figure(char text[FIGURE_SIZE], double value, enum unit unit, bool chan
 	const bool zero = !magnitude[strspn(magnitude, "0.")];
 
 	snprintf(text, FIGURE_SIZE, "%s%s",
-		 zero || !change ? ""
-		 : value < 0	 ? "-"
-				 : "+",
+		 zero	     ? ""
+		 : value < 0 ? "-"
+		 : change    ? "+"
+			     : "",
 		 magnitude);
 }
 
