@@ -165,22 +165,25 @@ bool text_same_word(const char *a, const char *b)
 
 size_t text_distance(const char *a, const char *b)
 {
-	const size_t width = strnlen(b, DISTANCE_LONGEST);
-	size_t row[DISTANCE_LONGEST + 1];
+	const size_t height = strnlen(a, DISTANCE_LONGEST), width = strnlen(b, DISTANCE_LONGEST);
+	size_t rows[3][DISTANCE_LONGEST + 1];
 
 	for (size_t j = 0; j <= width; j++)
-		row[j] = j;
-	for (size_t i = 0; i < DISTANCE_LONGEST && a[i]; i++) {
-		size_t diagonal = row[0]++;
+		rows[0][j] = j;
+	for (size_t i = 1; i <= height; i++) {
+		const size_t *above = rows[(i - 1) % 3], *two_above = rows[(i + 1) % 3];
+		size_t *row = rows[i % 3];
 
+		row[0] = i;
 		for (size_t j = 1; j <= width; j++) {
-			const size_t replace = diagonal + (fold(a[i]) != fold(b[j - 1]));
-
-			diagonal = row[j];
-			row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+			row[j] = MIN(above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1])),
+				     MIN(above[j], row[j - 1]) + 1);
+			if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
+			    fold(a[i - 2]) == fold(b[j - 1]))
+				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
-	return row[width];
+	return rows[height % 3][width];
 }
 
 /* FNV-1a. */

@@ -21,7 +21,7 @@ size_t text_wrap(const char *text, int columns);
 char *text_trim(const char *text);
 /* Whether two typed words are the same but for letter case and '-' against '_'. */
 bool text_same_word(const char *a, const char *b);
-/* How many single-byte edits apart two names are, ignoring case: for "did you mean". */
+/* How many single-byte edits or swaps apart two names are, ignoring case: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
 /* For keying an idmap by text. */
 uint64_t text_hash(const char *bytes, size_t length);
