@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "base/parse.h"
 #include "base/text.h"
 
 #define USUAL_MOUNT "/sys/fs/cgroup"
+#define DELETED " (deleted)"
 #define HEX "0123456789abcdefABCDEF"
 
 enum {
@@ -23,7 +25,7 @@ static const char *after_prefix(const char *text)
 
 	if (digits && text[digits] == ':' && path)
 		return path + 1;
-	if (path && path[2] == '/' && !memchr(text, '/', (size_t)(path - text)))
+	if (path && path[2] == '/' && path[3] && !memchr(text, '/', (size_t)(path - text)))
 		return path + strlen("://");
 	return text;
 }
@@ -34,7 +36,7 @@ static const struct node *child_named(const struct node *node, const char *name)
 
 	node_each_child(child, node)
 		if (!strcmp(child->name, name) &&
-		    (!found || (found->removed && child->born > found->born)))
+		    (!found || (found->removed && (!child->removed || child->born > found->born))))
 			found = child;
 	return found;
 }
@@ -59,6 +61,24 @@ static const struct node *follow_under(const struct node *root, const char *moun
 	return follow(root, path + length);
 }
 
+/* Controllers that are mounted together, as cpu,cpuacct, each have a link to that directory. */
+static const struct node *follow_under_link(const struct node *root, const char *mount,
+					    const char *path)
+{
+	const char *slash = strrchr(mount, '/');
+	word_list controllers = parse_words(slash ? slash + 1 : "");
+	const struct node *node = NULL;
+
+	vec_each(controller, &controllers) {
+		autofree char *link =
+			xasprintf("%.*s/%s", (int)(slash - mount), mount, *controller);
+
+		node = node ?: follow_under(root, link, path);
+	}
+	parse_words_free(&controllers);
+	return node;
+}
+
 static bool is_named(const struct node *node, const char *word,
 		     int (*compare)(const char *, const char *))
 {
@@ -72,6 +92,11 @@ static bool is_named(const struct node *node, const char *word,
 static bool by_name(const struct node *node, const char *word)
 {
 	return is_named(node, word, strcmp);
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+	return strlen(text) > strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
 static bool ends_in(const char *path, const char *word)
@@ -193,8 +218,11 @@ const struct node *lookup_cgroup(const struct model *model, const char *typed, s
 	autofree char *trimmed = text_trim(typed);
 	autofree char *word = xstrdup(after_prefix(trimmed));
 
+	/* The kernel adds this to the line of a process whose cgroup has gone. */
+	if (ends_with(word, DELETED))
+		word[strlen(word) - strlen(DELETED)] = '\0';
 	for (size_t length = strlen(word); length > 1 && word[length - 1] == '/';)
 		word[--length] = '\0';
 	return follow(root, word) ?: follow_under(root, model->setup->mount, word) ?:
-	       follow_under(root, USUAL_MOUNT, word) ?: search(model, word, error);
+	       follow_under_link(root, model->setup->mount, word) ?: follow_under(root, USUAL_MOUNT, word) ?: search(model, word, error);
 }
