@@ -21,6 +21,7 @@ struct turn {
 struct recent {
 	__u64 since_ns;	 /* when the running task was switched in */
 	__u64 run_delay; /* its own, at that time */
+	__u32 tid;	 /* its own */
 	__u32 newest;
 	struct turn turns[TURNS];
 };
@@ -137,9 +138,13 @@ int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct
 
 	if (leaving != OWNER_IDLE) {
 		const __u64 preemptor = preempt || still_runnable(prev) ? coming : NO_HOLDER;
+		const __u64 run_delay = prev->sched_info.run_delay;
 
-		if (recent->since_ns)
-			share_wait(recent, leaving, prev->sched_info.run_delay - recent->run_delay);
+		/* A switch can go unseen, and another task's run_delay is no baseline. */
+		if (recent->tid == (__u32)prev->pid && run_delay >= recent->run_delay)
+			share_wait(recent, leaving, run_delay - recent->run_delay);
+		else
+			arrive(prev, leaving);
 		if (preemptor != NO_HOLDER)
 			charge_wait(leaving, preemptor, 0, 1);
 		depart(prev, preemptor);
@@ -149,6 +154,7 @@ int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct
 	if (coming != OWNER_IDLE)
 		arrive(next, coming);
 	recent->since_ns = now;
+	recent->tid = next->pid;
 	recent->run_delay = next->sched_info.run_delay;
 	cost_end(state, began);
 	return 0;

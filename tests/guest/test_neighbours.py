@@ -1,0 +1,46 @@
+"""Verdicts that need the cpu controller, and the waits program on each of Debian's kernels."""
+
+import unittest
+
+from support import row, run_in_guest
+
+SCRIPT = """
+cd /sys/fs/cgroup
+echo +cpu >cgroup.subtree_control
+mkdir victim hog
+work --cpu 0 --cgroup victim spin forever &
+work --cpu 0 --cgroup hog spin forever &
+wait_for hog/cgroup.procs $!
+section shared
+cgperf --by neighbour -f json
+echo '10000 100000' >victim/cpu.max
+section limited
+cgperf --by neighbour -f json
+kill $!
+wait $! || true
+section alone
+cgperf --by neighbour -f json -c throttled_pct,cpu_limit
+"""
+
+
+def check(test, guest):
+    victim = row(guest.report("shared"), "/victim")
+    test.assertEqual(victim["verdict"], "cpu_neighbour", victim)
+    test.assertEqual(victim["neighbours"][0]["path"], "/hog")
+    test.assertAlmostEqual(victim["wait_ns"] / guest.report("shared")["interval_ns"], 0.5, delta=0.1)
+    for section in ("limited", "alone"):
+        test.assertEqual(row(guest.report(section), "/victim")["verdict"], "throttled", section)
+    test.assertNotEqual(row(guest.report("limited"), "/hog")["verdict"], "throttled")
+    metrics = row(guest.report("alone"), "/victim")["metrics"]
+    test.assertEqual(metrics["cpu_limit"], 0.1)
+    test.assertAlmostEqual(metrics["throttled_pct"], 90, delta=20)
+
+
+class Linux61(unittest.TestCase):
+    def test_a_hog_is_named_until_the_quota_is_the_cause(self):
+        check(self, run_in_guest(SCRIPT, kernel="6.1", icount=2))
+
+
+class Linux612(unittest.TestCase):
+    def test_a_hog_is_named_until_the_quota_is_the_cause(self):
+        check(self, run_in_guest(SCRIPT, kernel="6.12", icount=2))
