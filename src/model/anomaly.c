@@ -11,6 +11,8 @@ enum {
 /* The ratios of a cgroup that hardly runs are mostly its wake-ups. */
 #define LEAST_CPU_PCT 5.0
 #define DEVIATIONS 3.0
+/* A few frames can understate the noise. 1 + this / their number follows Student's t. */
+#define SMALL_SAMPLE 4.5
 
 struct watch {
 	const struct scene *scene;
@@ -34,9 +36,10 @@ static double value_at(const struct watch *watch, size_t frame)
 static bool is_unusual(const struct watch *watch, const struct spread *usual, double value)
 {
 	const double least = fmax(watch->least_part * usual->mean, watch->least);
+	const double deviations = DEVIATIONS * (1 + SMALL_SAMPLE / fmax((double)usual->count, 1));
 
 	return watch->direction * (value - usual->mean) >
-	       fmax(DEVIATIONS * spread_deviation(usual), least);
+	       fmax(deviations * spread_deviation(usual), least);
 }
 
 /* The oldest frames in which it ran, so that a change stays marked for as long as can be. */

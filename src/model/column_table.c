@@ -216,7 +216,7 @@ const struct column fixed_columns[] = {
 	{
 		.key = "cache_score",
 		.title = "CACHE",
-		.help = "How closely its CPU use follows the slowdown; 0.35 is suspect",
+		.help = "How closely its CPU use follows the slowdown; 0.35 is strong",
 		.unit = UNIT_HUNDREDTHS,
 		.value = score_value,
 		.kinds = KIND(BY_NEIGHBOUR),

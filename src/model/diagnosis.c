@@ -196,10 +196,11 @@ static bool judge_cache_neighbour(struct hearing *hearing)
 	if (!suspects->list.len || !suspects->list.at[0].accused)
 		return false;
 	list_neighbours(hearing, true);
-	return conclude(hearing, VERDICT_CACHE_NEIGHBOUR,
-			"suspect %.120s runs when its instructions take %.0f%% longer (score %.2f)",
-			node_title(suspects->list.at[0].node), suspects->slowdown_pct,
-			suspects->list.at[0].score);
+	return conclude(
+		hearing, VERDICT_CACHE_NEIGHBOUR,
+		"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
+		node_title(suspects->list.at[0].node), suspects->slowdown_pct,
+		suspects->list.at[0].correlation);
 }
 
 static bool judge_self(struct hearing *hearing)

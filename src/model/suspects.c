@@ -10,30 +10,41 @@ enum {
 
 #define LEAST_CPU_PCT 25.0
 #define RECENT_NS (60 * NS_PER_S)
-/* Slowdowns are in the history too. CPIs this far above its lower quartile are not "usual". */
-#define USUAL_CEILING 1.35
-#define LEAST_DEVIATION 0.02 /* of the mean */
+#define LEAST_DEVIATION 0.02 /* of the usual CPI */
+#define LEAST_SLOWDOWN 0.1
+/* The median difference of two normal variables, in standard deviations of one. */
+#define MEDIAN_STEP 0.954
+#define USUAL_DEVIATIONS 3.0
 #define ACTIVE_CPUS 0.1
 #define LEAST_MISS_SHARE 0.1 /* of the victim's own misses */
+/* A suspect has the score and the weaker correlation, or else the stronger correlation. */
+#define SUSPECT_SCORE 0.35
+#define WEAK_CORRELATION 0.6
+#define STRONG_CORRELATION 0.7
+/* What a correlation has to show besides, by Student's t, so that a short history is no proof. */
+#define LEAST_T 6.0
 
 /* A frame in which the victim ran enough to be judged. */
 struct observation {
 	const struct frame *frame;
-	double cpi, misses;
+	double cpi, misses_per_s;
 };
 
 typedef VEC(struct observation) observation_list;
+typedef VEC(double) number_list;
 
+/* One other cgroup's sums over the observations. Where it did not run, it adds nothing. */
 struct tally {
-	double use, weighted, traffic;
+	double use, weighted;
+	double traffic, squares, products, slow_traffic;
 	size_t active_outliers;
 };
 
 struct inquiry {
 	const struct model *model;
 	double threshold;
-	size_t outliers;
-	double victim_misses; /* over the outliers; NaN if they are not counted */
+	struct spread cpi;	   /* of every observation */
+	struct spread slow_misses; /* the victim's, in its outliers; NaN if they are not counted */
 	struct idmap tallies;
 };
 
@@ -45,55 +56,113 @@ static observation_list observe(const struct scene *scene, const struct node *vi
 	for (size_t i = 0; i <= scene->index; i++) {
 		if (!(model_series(model, i, victim, self, SERIES_CPU_PCT) >= LEAST_CPU_PCT))
 			continue;
-		const struct frame *frame = &model->frames.at[i];
 		const double ipc = model_series(model, i, victim, self, SERIES_IPC);
 		const double rate = model_series(model, i, victim, self, SERIES_MISSES_PER_S);
 
 		if (ipc > 0)
-			vec_push(&seen, ((struct observation){
-						frame, 1 / ipc,
-						rate * (double)frame->sample.interval_ns / 1e9 }));
+			vec_push(&seen,
+				 ((struct observation){ &model->frames.at[i], 1 / ipc, rate }));
 	}
 	return seen;
 }
 
-static int by_cpi(const void *a, const void *b)
+static int ascending(const void *a, const void *b)
 {
-	return COMPARE(((const struct observation *)a)->cpi, ((const struct observation *)b)->cpi);
+	return COMPARE(*(const double *)a, *(const double *)b);
 }
 
-static struct spread usual_cpi(observation_list *seen)
+/* Frees the list. */
+static double quantile(number_list *numbers, double part)
 {
+	vec_sort(numbers, ascending);
+	const double value = numbers->len ? numbers->at[(size_t)(part * (double)numbers->len)] : 0;
+
+	vec_free(numbers);
+	return value;
+}
+
+/*
+ * Slowdowns are in the history too, and must not pass for noise. They hardly move the lower
+ * quartile, or the median step from one frame to the next, so those two say what is usual.
+ */
+static struct spread usual_cpi(const observation_list *seen)
+{
+	number_list levels = { 0 }, steps = { 0 };
 	struct spread usual = { 0 };
 
-	vec_sort(seen, by_cpi);
+	vec_each(observation, seen) {
+		vec_push(&levels, observation->cpi);
+		if (observation > seen->at)
+			vec_push(&steps, fabs(log(observation->cpi / observation[-1].cpi)));
+	}
+	const double noise = fmax(quantile(&steps, 0.5) / MEDIAN_STEP, LEAST_DEVIATION);
+	const double ceiling = quantile(&levels, 0.25) * (1 + USUAL_DEVIATIONS * noise);
+
 	vec_each(observation, seen)
-		if (observation->cpi <= USUAL_CEILING * seen->at[seen->len / 4].cpi)
+		if (observation->cpi <= ceiling)
 			spread_add(&usual, observation->cpi);
 	return usual;
+}
+
+static double traffic_of(const struct inquiry *inquiry, const struct sample *sample,
+			 const struct counts *counts)
+{
+	if (isnan(inquiry->slow_misses.mean))
+		return (double)counts->cpu_ns / (double)sample->interval_ns;
+	return 1e9 * (double)counts->events[inquiry->model->roles[ROLE_MISSES]] /
+	       (double)sample->interval_ns;
 }
 
 static void tally_frame(struct inquiry *inquiry, const struct observation *observation)
 {
 	const struct sample *sample = &observation->frame->sample;
 	const double cpi = observation->cpi, threshold = inquiry->threshold;
-	const int misses = inquiry->model->roles[ROLE_MISSES];
 
 	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
 		struct tally *tally =
 			idmap_obtain(&inquiry->tallies, account->cgroup, sizeof(*tally));
 		const double use = (double)account->counts.cpu_ns;
+		const double traffic = traffic_of(inquiry, sample, &account->counts);
 
 		tally->use += use;
 		tally->weighted +=
 			use * (cpi > threshold ? 1 - threshold / cpi : cpi / threshold - 1);
+		tally->traffic += traffic;
+		tally->squares += traffic * traffic;
+		tally->products += traffic * (cpi - inquiry->cpi.mean);
 		if (cpi <= threshold)
 			continue;
 		tally->active_outliers += use >= ACTIVE_CPUS * (double)sample->interval_ns;
-		tally->traffic += isnan(inquiry->victim_misses)
-					  ? use
-					  : (double)account->counts.events[misses];
+		tally->slow_traffic += traffic;
 	}
+}
+
+static bool follows(const struct suspect *suspect, double frames)
+{
+	const double r = suspect->correlation;
+
+	return r >= (suspect->score >= SUSPECT_SCORE ? WEAK_CORRELATION : STRONG_CORRELATION) &&
+	       r * r * (frames - 2) >= LEAST_T * LEAST_T * (1 - r * r);
+}
+
+static struct suspect weigh(const struct inquiry *inquiry, const struct node *node,
+			    const struct tally *tally)
+{
+	const double frames = (double)inquiry->cpi.count, slow = (double)inquiry->slow_misses.count;
+	const double variation = tally->squares - tally->traffic * tally->traffic / frames;
+	struct suspect suspect = {
+		.node = node,
+		.score = tally->weighted / tally->use,
+		.correlation = variation > 0
+				       ? tally->products / sqrt(variation * inquiry->cpi.squares)
+				       : 0,
+		.traffic = tally->slow_traffic / slow -
+			   (tally->traffic - tally->slow_traffic) / (frames - slow),
+	};
+
+	suspect.accused = follows(&suspect, frames) && tally->active_outliers >= VICTIM_OUTLIERS &&
+			  !(suspect.traffic < LEAST_MISS_SHARE * inquiry->slow_misses.mean);
+	return suspect;
 }
 
 static int likeliest_first(const void *left, const void *right)
@@ -101,7 +170,8 @@ static int likeliest_first(const void *left, const void *right)
 	const struct suspect *a = left, *b = right;
 
 	return COMPARE(b->accused, a->accused) ?:
-	       COMPARE(b->score * b->traffic, a->score * a->traffic) ?: COMPARE(a->node->id, b->node->id);
+	       COMPARE(b->correlation * b->traffic, a->correlation * a->traffic) ?:
+	       COMPARE(a->node->id, b->node->id);
 }
 
 static void rank(const struct inquiry *inquiry, const struct node *victim, struct suspects *found)
@@ -110,23 +180,15 @@ static void rank(const struct inquiry *inquiry, const struct node *victim, struc
 		const struct tally *tally = slot->value;
 		const struct node *node = tree_find(&inquiry->model->tree, slot->id);
 
-		if (!node || node_within(node, victim) || node_within(victim, node) ||
-		    tally->use <= 0)
-			continue;
-		struct suspect suspect = { node, tally->weighted / tally->use, tally->traffic,
-					   false };
-
-		suspect.accused = suspect.score >= SUSPECT_SCORE &&
-				  tally->active_outliers >= VICTIM_OUTLIERS &&
-				  3 * tally->active_outliers >= inquiry->outliers &&
-				  !(tally->traffic < LEAST_MISS_SHARE * inquiry->victim_misses);
-		vec_push(&found->list, suspect);
+		if (node && tally->use > 0 && !node_within(node, victim) &&
+		    !node_within(victim, node))
+			vec_push(&found->list, weigh(inquiry, node, tally));
 	}
 	vec_sort(&found->list, likeliest_first);
 }
 
-static void inquire(const struct scene *scene, const struct node *victim, observation_list *seen,
-		    struct suspects *found)
+static void inquire(const struct scene *scene, const struct node *victim,
+		    const observation_list *seen, struct suspects *found)
 {
 	const struct spread usual = usual_cpi(seen);
 	const double deviation = fmax(spread_deviation(&usual), LEAST_DEVIATION * usual.mean);
@@ -134,19 +196,17 @@ static void inquire(const struct scene *scene, const struct node *victim, observ
 	struct spread recent = { 0 };
 
 	vec_each(observation, seen) {
+		spread_add(&inquiry.cpi, observation->cpi);
 		if (observation->cpi <= inquiry.threshold)
 			continue;
-		inquiry.outliers++;
-		inquiry.victim_misses += observation->misses;
-		if (scene->frame->stamp - observation->frame->stamp < RECENT_NS)
+		spread_add(&inquiry.slow_misses, observation->misses_per_s);
+		if (scene->frame->stamp - observation->frame->stamp < RECENT_NS &&
+		    observation->cpi >= (1 + LEAST_SLOWDOWN) * usual.mean)
 			spread_add(&recent, observation->cpi);
 	}
 	if (recent.count < VICTIM_OUTLIERS)
 		return;
 	found->slowdown_pct = 100 * (recent.mean / usual.mean - 1);
-	/* No score can pass that of the worst frame, which spares the usual case the search. */
-	if (1 - inquiry.threshold / vec_last(seen)->cpi < SUSPECT_SCORE)
-		return;
 	vec_each(observation, seen)
 		tally_frame(&inquiry, observation);
 	rank(&inquiry, victim, found);

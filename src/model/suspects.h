@@ -6,14 +6,12 @@
 
 #include "model/scene.h"
 
-#define SUSPECT_SCORE 0.35
-
 struct suspect {
 	const struct node *node;
-	double score;
-	double traffic; /* misses while the victim was slow; CPU time where misses are not counted
-			 */
-	bool accused;	/* it has the score, and ran and missed enough to matter */
+	double score;	    /* CPI2's, which cannot reach its threshold for a mild slowdown */
+	double correlation; /* of its traffic with the victim's CPI */
+	double traffic;	    /* misses a second, or else CPUs, more while the victim was slow */
+	bool accused;	    /* it follows the slowdowns, and ran and missed enough to matter */
 };
 
 struct suspects {

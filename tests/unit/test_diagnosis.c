@@ -1,0 +1,187 @@
+/* Verdicts on synthetic seconds. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "model/diagnosis.h"
+#include "support/stage.h"
+
+#include <cmocka.h>
+
+#define assert_verdict(stage, path, self, verdict, words) \
+	check_verdict(stage, path, self, verdict, words, __LINE__)
+
+static void check_verdict(struct stage *stage, const char *path, bool self, const char *verdict,
+			  const char *words, int line)
+{
+	const struct node *node = stage_node(stage, path);
+	struct diagnosis diagnosis;
+
+	diagnosis_make(stage->scene, node, self, &diagnosis);
+	diagnosis_clear(&diagnosis);
+	if (strcmp(verdict_names[diagnosis.verdict], verdict) != 0 ||
+	    !strstr(diagnosis.evidence, words))
+		fail_msg("line %d: %s: %s", line, verdict_names[diagnosis.verdict],
+			 diagnosis.evidence);
+	assert_int_equal(diagnosis_verdict(stage->scene, node, self), diagnosis.verdict);
+}
+
+static void throttle(struct stage *stage, const char *path, uint64_t ms)
+{
+	const struct reading reading = { stage_id(stage, path), GAUGE_THROTTLED_NS, ms * NS_PER_MS,
+					 NS_PER_S };
+
+	vec_push(&stage->next.readings, reading);
+}
+
+static void neighbours_come_worst_first_and_add_up_over_the_subtree(void **state)
+{
+	(void)state;
+	struct stage stage;
+	struct diagnosis diagnosis;
+
+	stage_open(&stage, 0, 0);
+	stage_run(&stage, "/v/a", 0.5, 1, 1);
+	stage_wait(&stage, "/v/a", "/small", 0.25);
+	stage_wait(&stage, "/v/a", "/hog", 0.2);
+	stage_wait(&stage, "/v/b", "/hog", 0.2);
+	stage_wait(&stage, "/v/b", "/v/a", 0.1);
+	stage_wait(&stage, "/v/b", NULL, 0.05);
+	stage_wait(&stage, "/hog", "/v/a", 0.4);
+	stage_tick(&stage);
+	diagnosis_make(stage.scene, stage_node(&stage, "/v"), false, &diagnosis);
+	assert_int_equal(diagnosis.wait_ns, 800 * NS_PER_MS);
+	assert_int_equal(diagnosis.own_wait_ns, 100 * NS_PER_MS);
+	assert_int_equal(diagnosis.neighbours.len, 2);
+	assert_string_equal(diagnosis.neighbours.at[0].node->name, "hog");
+	assert_int_equal(diagnosis.neighbours.at[0].wait_ns, 400 * NS_PER_MS);
+	assert_int_equal(diagnosis.neighbours.at[0].preemptions, 2);
+	assert_verdict(&stage, "/v", false, "cpu_neighbour", "hog held the CPU for 50%");
+	diagnosis_clear(&diagnosis);
+	stage_close(&stage);
+}
+
+static void siblings_are_neighbours_to_each_other_and_self_to_their_parent(void **state)
+{
+	(void)state;
+	struct stage stage;
+
+	stage_open(&stage, 0, 0);
+	stage_run(&stage, "/v/a", 0.5, 1, 1);
+	stage_run(&stage, "/v/b", 0.5, 1, 1);
+	stage_wait(&stage, "/v/a", "/v/b", 0.5);
+	stage_wait(&stage, "/v/b", "/v/a", 0.5);
+	stage_tick(&stage);
+	assert_verdict(&stage, "/v/a", false, "cpu_neighbour", "b held");
+	assert_verdict(&stage, "/v", false, "self", "100% of a CPU");
+	assert_verdict(&stage, "/v", true, "unknown", "too little");
+	stage_close(&stage);
+}
+
+static void a_limit_here_or_above_outweighs_a_neighbour(void **state)
+{
+	(void)state;
+	struct stage stage;
+
+	stage_open(&stage, 0, 0);
+	stage_run(&stage, "/pod/app", 0.2, 1, 1);
+	stage_run(&stage, "/hog", 0.8, 1, 1);
+	stage_wait(&stage, "/pod/app", "/hog", 0.8);
+	throttle(&stage, "/pod", 700);
+	stage_tick(&stage);
+	assert_verdict(&stage, "/pod", false, "throttled",
+		       "its own CPU limit held it back for 70%");
+	assert_verdict(&stage, "/pod/app", false, "throttled", "the CPU limit of pod");
+	assert_verdict(&stage, "/hog", false, "none", "");
+	stage_close(&stage);
+}
+
+static void steal_is_blamed_only_when_it_is_a_real_part_of_busy_time(void **state)
+{
+	(void)state;
+	static const struct {
+		double cpus;
+		uint64_t steal_ms;
+		const char *verdict, *words;
+	} cases[] = { { 2, 600, "steal", "30%" },
+		      { 2, 100, "none", "" },
+		      { 0.05, 20, "none", "" } };
+	struct stage stage;
+
+	stage_open(&stage, 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		stage_run(&stage, "/v", cases[i].cpus, 1, 1);
+		stage.next.details = DETAIL_WAITS;
+		stage.next.steal_ns = cases[i].steal_ms * NS_PER_MS;
+		stage_tick(&stage);
+		assert_verdict(&stage, "/v", false, cases[i].verdict, cases[i].words);
+	}
+	stage_close(&stage);
+}
+
+static void too_little_to_judge_is_unknown_and_not_none(void **state)
+{
+	(void)state;
+	struct stage stage;
+
+	stage_open(&stage, ROLE_COUNT, 0);
+	stage_run(&stage, "/v", 1, 1, 1);
+	stage_tick(&stage);
+	assert_verdict(&stage, "/v", false, "unknown", "not measured");
+	stage_run(&stage, "/v", 0.5, 1, 1);
+	stage_run(&stage, "/tiny", 0.001, 1, 1);
+	stage_wait(&stage, "/v", NULL, 0.5);
+	stage_tick(&stage);
+	assert_verdict(&stage, "/v", false, "unknown", "no one clear cause");
+	assert_verdict(&stage, "/tiny", false, "unknown", "too little");
+	stage_close(&stage);
+}
+
+static void none_says_whether_the_cache_was_checked(void **state)
+{
+	(void)state;
+	static const struct {
+		int events, seconds;
+		double cpus;
+		uint64_t keep_ns;
+		const char *words;
+	} cases[] = {
+		{ ROLE_COUNT, 30, 1, MODEL_HISTORY_NS, "no cache suspect" },
+		{ 0, 30, 1, MODEL_HISTORY_NS, "not checked" },
+		{ ROLE_COUNT, 3, 1, MODEL_HISTORY_NS, "not checked" },
+		{ ROLE_COUNT, 30, 0.1, MODEL_HISTORY_NS, "not checked" },
+		{ ROLE_COUNT, 30, 1, 0, "not checked" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stage stage;
+
+		stage_open(&stage, cases[i].events, 0);
+		stage.model.keep_ns = cases[i].keep_ns;
+		for (int second = 0; second < cases[i].seconds; second++) {
+			stage_run(&stage, "/v", cases[i].cpus, 1, 1);
+			stage_wait(&stage, "/v", "/other", 0.001);
+			stage_tick(&stage);
+		}
+		assert_verdict(&stage, "/v", false, "none", cases[i].words);
+		stage_close(&stage);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(neighbours_come_worst_first_and_add_up_over_the_subtree),
+		cmocka_unit_test(siblings_are_neighbours_to_each_other_and_self_to_their_parent),
+		cmocka_unit_test(a_limit_here_or_above_outweighs_a_neighbour),
+		cmocka_unit_test(steal_is_blamed_only_when_it_is_a_real_part_of_busy_time),
+		cmocka_unit_test(too_little_to_judge_is_unknown_and_not_none),
+		cmocka_unit_test(none_says_whether_the_cache_was_checked),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
