@@ -1,0 +1,69 @@
+/* A live source that is read in step with its caller. */
+#include <event2/event.h>
+
+#include "command/doctor.h"
+#include "command/origin.h"
+
+static void on_sample(struct sink *sink, const struct sample *sample)
+{
+	struct trial *trial = container_of(sink, struct trial, sink);
+
+	vec_each(change, &sample->changes)
+		if (change->kind == CHANGE_PUT && !change->parent)
+			trial->root = change->id;
+	sample_clear(&trial->sample);
+	sample_add(&trial->sample, sample);
+	event_base_loopbreak(trial->loop);
+}
+
+static void on_ready(struct sink *sink)
+{
+	(void)sink;
+}
+
+static void on_end(struct sink *sink, const struct error *error)
+{
+	(void)error;
+	event_base_loopbreak(container_of(sink, struct trial, sink)->loop);
+}
+
+void trial_next(struct trial *trial, uint32_t details)
+{
+	struct source *source = trial->source;
+
+	source->ops->demand(source,
+			    &(struct demand){ .details = details, .detail_root = trial->root });
+	source->ops->request(source);
+	event_base_dispatch(trial->loop);
+}
+
+int trial_open(struct trial *trial, const struct live_options *options, uint32_t details,
+	       struct error *error)
+{
+	*trial = (struct trial){ .loop = origin_loop(error),
+				 .sink = { on_sample, on_ready, on_end } };
+	trial->source = trial->loop ? live_open(options, error) : NULL;
+	if (!trial->source)
+		return -1;
+	trial->source->ops->start(trial->source, trial->loop, &trial->sink);
+	event_base_dispatch(trial->loop);
+	trial_next(trial, details);
+	return 0;
+}
+
+const char *trial_warning(const struct trial *trial, const char *code)
+{
+	vec_each(warning, &trial->sample.warnings)
+		if (!strcmp(warning->code, code))
+			return warning->message;
+	return NULL;
+}
+
+void trial_close(struct trial *trial)
+{
+	if (trial->source)
+		trial->source->ops->free(trial->source);
+	if (trial->loop)
+		event_base_free(trial->loop);
+	sample_clear(&trial->sample);
+}
