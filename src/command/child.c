@@ -6,12 +6,36 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/vec.h"
+
 enum {
 	SIGNAL_BASE = 128
 };
 
-pid_t child_spawn(char *const *argv, bool keep_stdout_clean, struct error *error)
+/* posix_spawnp(), unlike execvp(), leaves a script without a "#!" line to its caller. */
+static int spawn(pid_t *pid, const posix_spawn_file_actions_t *actions,
+		 const posix_spawnattr_t *attributes, char *const *argv)
 {
+	static char *const shell[] = { "/bin/sh", "-c", "exec \"$@\"", "sh" };
+	int result = posix_spawnp(pid, argv[0], actions, attributes, argv, environ);
+	VEC(char *) words = { 0 };
+
+	if (result != ENOEXEC)
+		return result;
+	for (size_t i = 0; i < ARRAY_SIZE(shell); i++)
+		vec_push(&words, shell[i]);
+	do
+		vec_push(&words, *argv);
+	while (*argv++);
+	result = posix_spawn(pid, shell[0], actions, attributes, words.at, environ);
+	vec_free(&words);
+	return result;
+}
+
+pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit *files,
+		  struct error *error)
+{
+	struct rlimit raised;
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t ignored_here;
@@ -26,8 +50,11 @@ pid_t child_spawn(char *const *argv, bool keep_stdout_clean, struct error *error
 	posix_spawn_file_actions_init(&actions);
 	if (keep_stdout_clean)
 		posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-	const int result = posix_spawnp(&pid, argv[0], &actions, &attributes, argv, environ);
+	getrlimit(RLIMIT_NOFILE, &raised);
+	setrlimit(RLIMIT_NOFILE, files);
+	const int result = spawn(&pid, &actions, &attributes, argv);
 
+	setrlimit(RLIMIT_NOFILE, &raised);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	if (!result)

@@ -2,11 +2,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 
-/* Returns its pid, or -1. With `keep_stdout_clean`, its standard output is our standard error. */
-pid_t child_spawn(char *const *argv, bool keep_stdout_clean, struct error *error);
+/*
+ * Returns its pid, or -1. With `keep_stdout_clean`, its standard output is our standard error.
+ * `files` is the user's limit on file descriptors, which counting raises for cgperf alone.
+ */
+pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit *files,
+		  struct error *error);
 /* Its exit status as a shell gives it, or -1 if it is still running and `block` is false. */
 int child_reap(pid_t pid, bool block);

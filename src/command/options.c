@@ -14,6 +14,11 @@ enum {
 	FIRST_OPTION = 256
 };
 
+/* With fewer, libraries fail on the way up, and blame something else. */
+enum {
+	FEWEST_FILES = 32
+};
+
 struct parser {
 	struct options *options;
 	struct option *longs;
@@ -152,6 +157,17 @@ static int check(const struct parser *parser, const char *called, struct error *
 	return 0;
 }
 
+static int make_room_for_files(const struct rlimit *limit, struct error *error)
+{
+	if (limit->rlim_cur >= FEWEST_FILES ||
+	    !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ FEWEST_FILES, limit->rlim_max }))
+		return 0;
+	return error_set(
+		error,
+		"cannot start: too few file descriptors (the limit is %ju); raise it with `ulimit -n`",
+		(uintmax_t)limit->rlim_max);
+}
+
 static int finish(struct parser *parser, size_t taken, struct error *error)
 {
 	const struct options *options = parser->options;
@@ -161,7 +177,7 @@ static int finish(struct parser *parser, size_t taken, struct error *error)
 
 	if (options->help || options->version || options->list_columns)
 		return 0;
-	return take_operands(parser, taken, usage, error) ?: check(parser, called, error);
+	return take_operands(parser, taken, usage, error) ?: check(parser, called, error) ?: make_room_for_files(&options->files_limit, error);
 }
 
 int options_parse(struct options *options, int argc, char **argv, struct error *error)
@@ -169,6 +185,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	struct parser parser = { .options = options };
 
 	*options = (struct options){ .delay_ns = NS_PER_S, .view.depth = DEPTH_UNLIMITED };
+	getrlimit(RLIMIT_NOFILE, &options->files_limit);
 	describe_to_getopt(&parser);
 	int result = take_arguments(&parser, argc, argv, error);
 	const size_t taken = take_command(&parser);

@@ -1,6 +1,8 @@
 /* The command line, parsed and checked. Strings point into argv, and NULL was not given. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "backend/live.h"
 #include "model/view.h"
 
@@ -36,8 +38,9 @@ struct options {
 	enum command_id command;
 	struct live_options live;
 	struct view_options view;
-	const char *files[2]; /* replay's and diff's */
-	char **child;	      /* what follows "--" */
+	const char *files[2];	   /* replay's and diff's */
+	char **child;		   /* what follows "--" */
+	struct rlimit files_limit; /* as the user had it, for the child */
 	uint64_t pid;
 	enum format format;
 	bool format_given;

@@ -115,8 +115,8 @@ static int begin(struct run *run, const struct sample *sample)
 	schedule(run);
 	if (!session->options->child)
 		return 0;
-	const pid_t child =
-		child_spawn(session->options->child, session->plan->owns_stdout, run->error);
+	const pid_t child = child_spawn(session->options->child, session->plan->owns_stdout,
+					&session->options->files_limit, run->error);
 
 	run->child = MAX(child, 0);
 	return run->child ? 0 : -1;
