@@ -77,6 +77,11 @@ class Spans(unittest.TestCase):
         self.assertEqual((used([whole]), whole["interval_ns"]), ([55], 10 * SECOND))
         self.assertAlmostEqual(row(whole, "/a")["metrics"]["ipc"], 10 / (2 * 55), places=4)
 
+    def test_openmetrics_is_one_exposition_of_the_span(self):
+        text = cgperf("replay", self.file, "--to", "+4s", "-f", "openmetrics").stdout
+        self.assertEqual(text.count("# EOF"), 1)
+        self.assertRegex(text, r'cgperf_cpu_seconds_total\{cgroup="/a".*\} 0\.010*\n')
+
     def test_a_delay_adds_samples_up_and_keeps_the_rest(self):
         self.assertEqual(used(replay(self.file, "-d", "3s")), [6, 15, 24, 10])
         self.assertEqual(used(replay(self.file, "-d", "3s", "-n", 2)), [6, 15])

@@ -127,6 +127,15 @@ class Recording(unittest.TestCase):
         self.assertEqual(row(result, other.path)["match"], "unrecorded")
         self.assertEqual(row(result, self.web.path)["after"]["cpu_ns"], 0)
 
+    def test_a_whole_recording_behind_a_subtrees_opens_at_the_root_again(self):
+        joined = self.file.with_name("joined")
+        with open(joined, "wb") as file:
+            for root in (self.web.path, "/"):
+                cgperf("record", "-o", "-", "-n", 1, *FAST, root, stdout=file)
+        part, whole = json_lines(cgperf("replay", joined, "-f", "json").stdout)
+        self.assertEqual([one["cgroups"][0]["path"] for one in (part, whole)], [self.web.path, "/"])
+        self.assertEqual((part["gap"], whole["gap"]), (False, True))
+
     def test_a_commands_output_stays_out_of_a_piped_recording(self):
         script = 'echo noise; "$@"; exit 7'
         command = [CGPERF, "record", "-o", "-", *FAST, "--", "sh", "-c", script, "sh"]

@@ -213,5 +213,9 @@ bool excerpt_is_outside(const struct tree *tree, const struct node *node)
 {
 	const struct node *other = tree_find(tree, stand_in_of(node->id));
 
-	return other && (other->parent == node || node->parent == other);
+	if (!other)
+		return false;
+	/* A whole recording that is joined on behind removes the stand-in, but not its parent. */
+	return node->parent == other ||
+	       (other->parent == node && (!other->removed || node->removed));
 }
