@@ -23,7 +23,9 @@ from .soak import soak
 from .switch import shape, switch
 from .synthetic import recording, scale
 
-PARTS = {part.__name__: part for part in (switch, shape, refresh, keys, scale, recording, scrape, soak)}
+PARTS = {
+    part.__name__: part for part in (switch, shape, refresh, keys, scale, recording, scrape, soak)
+}
 PAGE = ROOT / "docs/performance.md"
 
 
@@ -41,7 +43,11 @@ def describe(rig: Rig) -> str:
         f"Linux {platform.release()}; {_output(CGPERF, '-V').splitlines()[0]}, perf from {source}; "
         f"{'hardware' if rig.events == HARDWARE else 'no PMU, so software'} events `{rig.events}`; "
         f"{busy_cpus(0.5):.1f} CPUs busy beforehand; {datetime.date.today()}."
-        + (" **A quick run: these figures only show that the benchmark works.**" if rig.quick else "")
+        + (
+            " **A quick run: these figures only show that the benchmark works.**"
+            if rig.quick
+            else ""
+        )
     )
 
 
@@ -73,7 +79,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--perf", required=True, help="a perf that has --bpf-counters")
     purpose = parser.add_mutually_exclusive_group()
-    purpose.add_argument("--quick", action="store_true", help="few rounds, to try the benchmark itself")
+    purpose.add_argument(
+        "--quick", action="store_true", help="few rounds, to try the benchmark itself"
+    )
     purpose.add_argument("--publish", action="store_true", help=f"put the tables in {PAGE.name}")
     parser.add_argument("parts", nargs="*", help="the default is all but soak")
     options = parser.parse_args()

@@ -67,7 +67,9 @@ class Browser:
         for snapshot in self._snapshots.iterdir():
             words.update(word.rpartition("/")[2] for word in snapshot.read_text().split())
             snapshot.unlink()
-        check(all(each.directory.name in words for each in running), "the browser missed the workload")
+        check(
+            all(each.directory.name in words for each in running), "the browser missed the workload"
+        )
 
 
 @contextlib.contextmanager
@@ -82,7 +84,9 @@ def browsing(rig: Rig, *args: object, shared: bool = False) -> Iterator[Browser]
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
         with open(theirs, "r+b", buffering=0) as terminal:
             streams = {"stdin": terminal, "stdout": terminal}
-            process = stack.enter_context(started(["setsid", "--ctty", *command], env=environment, **streams))
+            process = stack.enter_context(
+                started(["setsid", "--ctty", *command], env=environment, **streams)
+            )
         browser = Browser(process, ours, snapshots)
         check(browser.await_screen(), "the browser drew nothing")
         yield browser

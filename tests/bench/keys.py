@@ -38,4 +38,8 @@ def keys(rig: Rig) -> list[str]:
     for name in ACTIONS:
         slower = max(active[name], everything[name], key=lambda figure: figure.value)
         rows.append([name, active[name], everything[name], *against(slower, 16)])
-    return [table(("Keys", "Those that ran, unfolded", "All 10,000, unfolded", "Target", "Result"), rows)]
+    return [
+        table(
+            ("Keys", "Those that ran, unfolded", "All 10,000, unfolded", "Target", "Result"), rows
+        )
+    ]

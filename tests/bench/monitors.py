@@ -98,5 +98,8 @@ def cgperf(rig: Rig, tree: Tree, by: Optional[str] = None, viewers: int = 0) -> 
         yield counts
         for process in processes:
             _finish(process)
-    seen = [cgperf_counts(_read_report(path, tree, by, viewers > 0), rig.events.proof) for path in outputs]
+    seen = [
+        cgperf_counts(_read_report(path, tree, by, viewers > 0), rig.events.proof)
+        for path in outputs
+    ]
     counts.update({path: min(each.get(path, 0) for each in seen) for path in seen[0]})

@@ -75,7 +75,17 @@ def _cgtop(rig: Rig, tree: Tree, running: Sequence[Cgroup]) -> Turn:
     script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
     command = ["systemd-cgtop", "-b", "-n", 0, "-d", DELAY, "--depth", 32, "--cpu=time", "--raw"]
     return _follow(
-        ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, tree.top.mount, *command],
+        [
+            "unshare",
+            "--mount",
+            "--propagation",
+            "private",
+            "sh",
+            "-c",
+            script,
+            tree.top.mount,
+            *command,
+        ],
         lambda stream: list(itertools.takewhile(bytes.strip, stream)),
         _cgtop_counts,
         running,
@@ -131,7 +141,9 @@ def _targets(large: Results, small: Results) -> list[list[object]]:
     rows.append(beside("CPU to the first report", large.start(JSON), PERF, large.start(PERF), 0.15))
     for name, label in ((JSON, "JSON"), (BROWSER, "browser")):
         ours, theirs = large.memory(name), large.memory(PERF)
-        rows.append([f"Memory, {label}", ours, PERF, theirs, ratio(ours, theirs), *against(ours, 32)])
+        rows.append(
+            [f"Memory, {label}", ours, PERF, theirs, ratio(ours, theirs), *against(ours, 32)]
+        )
     return rows
 
 

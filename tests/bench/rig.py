@@ -40,7 +40,9 @@ class Events:
 
 HARDWARE = Events(("instructions", "cycles", "cache-references", "cache-misses"), 0, (1, 0, 2, 3))
 # None of these fires at a switch or keeps a timer, so a monitor pays only for how it reads them.
-SOFTWARE = Events(("page-faults", "minor-faults", "major-faults", "alignment-faults"), 1, (2, 5, 6, 7))
+SOFTWARE = Events(
+    ("page-faults", "minor-faults", "major-faults", "alignment-faults"), 1, (2, 5, 6, 7)
+)
 
 
 @dataclass(frozen=True)

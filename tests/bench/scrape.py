@@ -36,7 +36,9 @@ def _get(port: int, encoding: str) -> bytes:
 
 def _counted(body: bytes, event: str) -> set[str]:
     series = re.findall(r"^cgperf_events_total\{(.*)\} (\S+)", body.decode(), re.MULTILINE)
-    labels = [dict(re.findall(r'(\w+)="([^"]*)"', text)) for text, value in series if float(value) > 0]
+    labels = [
+        dict(re.findall(r'(\w+)="([^"]*)"', text)) for text, value in series if float(value) > 0
+    ]
     return {each.get("cgroup") for each in labels if each["event"] == event}
 
 
@@ -57,11 +59,15 @@ def scrape(rig: Rig) -> list[str]:
     port = _free_port()
     with grown(1000) as tree:
         running = [tree.top, *tree.spines[0][1:], *tree.spines[1][1:], *tree.others]
-        with crowd(running, 400), started(rig.cgperf("serve", "--listen", f"{LOOPBACK}:{port}", shared=True)) as server:
+        with crowd(running, 400), started(
+            rig.cgperf("serve", "--listen", f"{LOOPBACK}:{port}", shared=True)
+        ) as server:
             wait_until(lambda: server.poll() is not None or _listening(port), "the exporter")
             check(server.poll() is None, "the exporter ended")
             time.sleep(1.5)
             counted = _counted(_get(port, "identity"), rig.events.proof)
             check(all(each.path in counted for each in running), "the exporter missed the workload")
-            rows = [[name, *_measure(rig, server.pid, port, value)] for name, value in ENCODINGS.items()]
+            rows = [
+                [name, *_measure(rig, server.pid, port, value)] for name, value in ENCODINGS.items()
+            ]
     return [table(("Scrape", "Body", "CPU", "Target", "Result"), rows)]

@@ -23,7 +23,14 @@ from .usage import Footprint, footprint
 PERIODS, TICK, TICKS_PER_KEY = 10, 0.05, 5
 KEYS = [
     *"jkgG*/<>rtxa\tdpcnf []b+-s?19",
-    *(terminal.UP, terminal.DOWN, terminal.LEFT, terminal.RIGHT, terminal.PAGE_UP, terminal.PAGE_DOWN),
+    *(
+        terminal.UP,
+        terminal.DOWN,
+        terminal.LEFT,
+        terminal.RIGHT,
+        terminal.PAGE_UP,
+        terminal.PAGE_DOWN,
+    ),
     *(terminal.ENTER, terminal.BACKSPACE, terminal.ESCAPE) * 3,
 ]
 
@@ -39,7 +46,11 @@ class Churn:
     def step(self) -> None:
         self.made += 1
         cgroup = self._parents[self.made % len(self._parents)].child(f"brief{self.made}")
-        subprocess.run([WORK, "--cgroup", cgroup.directory, "touch", "100"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [WORK, "--cgroup", cgroup.directory, "touch", "100"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         cgroup.directory.rmdir()
 
 
@@ -113,12 +124,22 @@ def soak(rig: Rig) -> list[str]:
     seconds = 3 if rig.quick else 60
     histories, made, reported = _run(rig, seconds)
     targets = [row for name, history in histories.items() for row in _targets(name, history)]
-    targets.append(["Short-lived cgroups in the JSON", f"{reported:,}", f"all {made:,}", verdict(made, reported)])
+    targets.append(
+        [
+            "Short-lived cgroups in the JSON",
+            f"{reported:,}",
+            f"all {made:,}",
+            verdict(made, reported),
+        ]
+    )
     columns = ["Until"]
     for name in histories:
         columns += [f"{name}: median MB (most)", "Fewest fds (most)"]
     rows = [
-        [f"{(period + 1) * seconds} s", *(cell for each in histories.values() for cell in _cells(each[period]))]
+        [
+            f"{(period + 1) * seconds} s",
+            *(cell for each in histories.values() for cell in _cells(each[period])),
+        ]
         for period in range(PERIODS)
     ]
     return [table(("Measure", "cgperf", "Target", "Result"), targets), table(columns, rows)]

@@ -73,7 +73,10 @@ class Contest:
             path = spine[:DEEPEST_FOR_PERF][-1].path if name == PERF_BPF else spine[-1].path
             count = counts.get(path, 0)
             right = PAGES <= count and (self._rig.events != SOFTWARE or count < 1.05 * PAGES)
-            check(right, f"{name} counted {count} {self._rig.events.proof} for {PAGES} faults in {path}")
+            check(
+                right,
+                f"{name} counted {count} {self._rig.events.proof} for {PAGES} faults in {path}",
+            )
 
     def _turn(self, name: str, monitor: Monitor) -> list[float]:
         with monitor() as counts:
@@ -137,7 +140,9 @@ def _compare(
 
 def _in_ns(costs: Costs, pair: int, controls: Sequence[float]) -> dict[str, Figure]:
     ns = statistics.median(controls)
-    return {name: Figure([turn[pair] * ns for turn in turns], "ns") for name, turns in costs.items()}
+    return {
+        name: Figure([turn[pair] * ns for turn in turns], "ns") for name, turns in costs.items()
+    }
 
 
 def switch(rig: Rig) -> list[str]:
@@ -155,7 +160,12 @@ def switch(rig: Rig) -> list[str]:
         beside("Between cgroups, ten viewers", between[TEN], "one viewer", between[ONE], SAME),
     ]
     rows = [
-        [name, between[name], "" if name == BARE else ratio(between[name], between[PERF_BPF]), within[name]]
+        [
+            name,
+            between[name],
+            "" if name == BARE else ratio(between[name], between[PERF_BPF]),
+            within[name],
+        ]
         for name in costs
     ]
     columns = ("Added to a switch by", "Between cgroups", "To `--bpf-counters`", "Within a cgroup")
@@ -179,5 +189,14 @@ def shape(rig: Rig) -> list[str]:
         usual = usual or cost
         theirs = [figures.get(name, "not run") for name in (PERF_BPF, PERF_PLAIN)]
         rows.append([f"{count:,}", depth, *theirs, cost, *judged])
-    columns = ("Cgroups", "Depth", PERF_BPF, PERF_PLAIN, CGPERF, "To the first row", "Target", "Result")
+    columns = (
+        "Cgroups",
+        "Depth",
+        PERF_BPF,
+        PERF_PLAIN,
+        CGPERF,
+        "To the first row",
+        "Target",
+        "Result",
+    )
     return [table(columns, rows)]

@@ -23,13 +23,25 @@ def scale(rig: Rig) -> list[str]:
         return Figure([run[key] for run in runs[size]], "MB" if key == "heap_mb" else "ms")
 
     keys = ["tree_ms", *(f"{stage}_ms" for stage in STAGES), "refresh_ms", "heap_mb"]
-    columns = ("CPUs", "Cgroups", "First tree", "Drain", "Normalize", "Model", "JSON", "Whole refresh", "Heap")
+    columns = (
+        "CPUs",
+        "Cgroups",
+        "First tree",
+        "Drain",
+        "Normalize",
+        "Model",
+        "JSON",
+        "Whole refresh",
+        "Heap",
+    )
     rows = [[size[0], f"{size[1]:,}", *(figure(size, key) for key in keys)] for size in SIZES]
     targets, more = [], SIZES[-1][1] / SIZES[0][1]
     for measure, key in (("First tree", "tree_ms"), ("Refresh", "refresh_ms"), ("Heap", "heap_mb")):
         growth = figure(SIZES[-1], key).value / figure(SIZES[0], key).value
         judged = [f"≤ {MOST_GROWTH}×", verdict(growth / more, MOST_GROWTH)]
-        targets.append([measure, f"{growth:.0f}×", f"{more:.0f}×", f"{growth / more:.2f}×", *judged])
+        targets.append(
+            [measure, f"{growth:.0f}×", f"{more:.0f}×", f"{growth / more:.2f}×", *judged]
+        )
     target_columns = ("Smallest to largest", "Grew", "The input grew", "Ratio", "Target", "Result")
     return [table(target_columns, targets), table(columns, rows)]
 
@@ -44,7 +56,11 @@ def recording(rig: Rig) -> list[str]:
         return Figure([each[key] * factor for each in reads], unit)
 
     targets = [
-        ("For each running cgroup in a sample", Figure([written["bytes_per_running_cgroup"]], "bytes"), 40),
+        (
+            "For each running cgroup in a sample",
+            Figure([written["bytes_per_running_cgroup"]], "bytes"),
+            40,
+        ),
         ("Opening, from disk", read("uncached_open_ms", "ms"), 500),
         ("Opening, from the page cache", read("cached_open_ms", "ms"), 500),
         ("Slowest of 50 seeks, from disk", read("uncached_slowest_seek_ms", "ms"), 500),
@@ -53,5 +69,12 @@ def recording(rig: Rig) -> list[str]:
     ]
     rows = [[measure, figure, *against(figure, most)] for measure, figure, most in targets]
     rows.append([f"The file, of {hours} h", Figure([written["file_bytes"] / MB], "MB"), "", ""])
-    rows.append(["CPU to make up and write a sample", Figure([written["write_cpu_ms_per_sample"]], "ms"), "", ""])
+    rows.append(
+        [
+            "CPU to make up and write a sample",
+            Figure([written["write_cpu_ms_per_sample"]], "ms"),
+            "",
+            "",
+        ]
+    )
     return [table(("Measure", "cgperf", "Target", "Result"), rows)]

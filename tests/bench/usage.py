@@ -53,7 +53,11 @@ def footprint(pid: int) -> Footprint:
     process = Path(f"/proc/{pid}")
     fds = [_fields(path) for path in (process / "fdinfo").iterdir()]
     # Two fds can stand for one map or program.
-    objects = {(fd.get("map_id"), fd.get("prog_id")): int(fd["memlock"]) for fd in fds if "memlock" in fd}
+    objects = {
+        (fd.get("map_id"), fd.get("prog_id")): int(fd["memlock"]) for fd in fds if "memlock" in fd
+    }
     resident, mapped = _resident_bytes(process)
     peak = int(_fields(process / "status")["VmHWM"].split()[0]) * 1024
-    return Footprint(resident / MB, max(peak - mapped, resident) / MB, sum(objects.values()) / MB, len(fds))
+    return Footprint(
+        resident / MB, max(peak - mapped, resident) / MB, sum(objects.values()) / MB, len(fds)
+    )
