@@ -13,7 +13,7 @@ from typing import Iterator, Optional, Sequence
 
 from support import Cgroup
 
-from .rig import Invalid, Rig, check, started
+from .rig import Invalid, Rig, Tree, check, started
 
 # Output that pauses for this long has finished a screen.
 SILENCE = 0.04
@@ -55,21 +55,29 @@ class Browser:
         pressed = time.monotonic()
         self.send(key)
         drawn = self.await_screen()
-        check(drawn, f"the browser drew nothing for the key {key!r}")
+        if drawn is None:
+            raise Invalid(f"the browser drew nothing for the key {key!r}")
         return (drawn - pressed) * 1000
 
-    def check_shows(self, running: Sequence[Cgroup]) -> None:
-        """From the tree view: the ranking, which lists only what ran, must have them all."""
-        self.press("t")
+    def _listed(self) -> set[str]:
+        """Every word in a snapshot of the view, with paths cut to their last names."""
         self.press("s")
-        self.press("t")
-        words = set()
+        words: set[str] = set()
         for snapshot in self._snapshots.iterdir():
             words.update(word.rpartition("/")[2] for word in snapshot.read_text().split())
             snapshot.unlink()
-        check(
-            all(each.directory.name in words for each in running), "the browser missed the workload"
-        )
+        return words
+
+    def lists(self, cgroups: Sequence[Cgroup]) -> bool:
+        return {each.directory.name for each in cgroups} <= self._listed()
+
+    def check_counted(self, tree: Tree, running: Sequence[Cgroup]) -> None:
+        """From the whole tree, unfolded. Hiding what is idle must leave the workload."""
+        check(self.lists(tree.others), "the browser did not list every cgroup")
+        self.press("a")
+        check(self.lists(running), "the browser missed the workload")
+        check(not self.lists(tree.others), "the browser did not hide idle cgroups")
+        self.press("a")
 
 
 @contextlib.contextmanager

@@ -17,7 +17,9 @@ ACTIONS = {
 
 def _time_actions(browser: Browser, rounds: range) -> dict[str, Figure]:
     """For each action, its slowest key."""
-    times = {name: [[] for _ in keys] for name, keys in ACTIONS.items()}
+    times: dict[str, list[list[float]]] = {
+        name: [[] for _ in keys] for name, keys in ACTIONS.items()
+    }
     for _ in rounds:
         for name, keys in ACTIONS.items():
             for key, so_far in zip(keys, times[name]):
@@ -29,11 +31,12 @@ def _time_actions(browser: Browser, rounds: range) -> dict[str, Figure]:
 def keys(rig: Rig) -> list[str]:
     with grown(10000) as tree, crowd(tree.leaves(100)), browsing(rig) as browser:
         browser.watch(2.5)
-        browser.check_shows(tree.leaves(100))
         browser.press("*")
-        active = _time_actions(browser, rig.rounds(7))
-        browser.press("a")
+        browser.check_counted(tree, tree.leaves(100))
         everything = _time_actions(browser, rig.rounds(7))
+        browser.check_counted(tree, tree.leaves(100))
+        browser.press("a")
+        active = _time_actions(browser, rig.rounds(7))
     rows = []
     for name in ACTIONS:
         slower = max(active[name], everything[name], key=lambda figure: figure.value)

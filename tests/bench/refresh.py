@@ -1,23 +1,25 @@
 """CPU for each refresh, CPU from start to the first report, and memory, while 100 cgroups run."""
 
+import functools
 import itertools
 import json
 from dataclasses import dataclass
-from typing import BinaryIO, Callable, Sequence
+from typing import IO, Callable, Sequence
 
 from support import Cgroup
 
-from .browser import browsing
+from .browser import Browser, browsing
 from .figures import TARGET_COLUMNS, Figure, against, beside, ratio, table
 from .monitors import Counts, cgperf_counts, perf_counts
 from .rig import Rig, Tree, check, crowd, grown, started
 from .usage import Footprint, cpu_ms, footprint
 
-DELAY, REFRESHES, RUNNING = 0.5, 4, 100
+DELAY, REFRESHES, RUNNING = 0.5, 3, 100
 # Ten times as many cgroups exist, and the same number run.
 MOST_GROWTH = 1.5
 
 JSON, BROWSER = "cgperf `-b -f json`", "cgperf's browser"
+UNFOLDED = "cgperf's browser, every row unfolded"
 PERF, CGTOP = "perf `--bpf-counters`", "systemd-cgtop"
 
 
@@ -30,7 +32,7 @@ class Turn:
 
 def _follow(
     command: Sequence[object],
-    read_report: Callable[[BinaryIO], list[bytes]],
+    read_report: Callable[[IO[bytes]], list[bytes]],
     parse: Callable[[list[bytes]], Counts],
     running: Sequence[Cgroup],
     refreshes: int = REFRESHES,
@@ -93,20 +95,34 @@ def _cgtop(rig: Rig, tree: Tree, running: Sequence[Cgroup]) -> Turn:
     )
 
 
-def _browser(rig: Rig, tree: Tree, running: Sequence[Cgroup]) -> Turn:
+def _browser_refresh_ms(browser: Browser) -> float:
+    """Between two moments that each come just after a refresh."""
+    browser.await_screen()
+    before = cpu_ms(browser.pid)
+    browser.watch(REFRESHES * DELAY)
+    return (cpu_ms(browser.pid) - before) / REFRESHES
+
+
+def _browser(rig: Rig, tree: Tree, running: Sequence[Cgroup], unfolded: bool = False) -> Turn:
     with browsing(rig, "-d", DELAY) as browser:
-        # Unfolded, the screen is full of rows that change.
-        browser.watch(DELAY)
-        browser.press("*")
         browser.await_screen()
         start_ms = cpu_ms(browser.pid)
-        browser.watch(REFRESHES * DELAY)
-        turn = Turn(start_ms, (cpu_ms(browser.pid) - start_ms) / REFRESHES, footprint(browser.pid))
-        browser.check_shows(running)
+        if unfolded:
+            browser.press("*")
+        turn = Turn(start_ms, _browser_refresh_ms(browser), footprint(browser.pid))
+        if not unfolded:
+            browser.press("*")
+        browser.check_counted(tree, running)
     return turn
 
 
-MONITORS = {JSON: _json, BROWSER: _browser, PERF: _perf, CGTOP: _cgtop}
+MONITORS: dict[str, Callable[[Rig, Tree, Sequence[Cgroup]], Turn]] = {
+    JSON: _json,
+    BROWSER: _browser,
+    UNFOLDED: functools.partial(_browser, unfolded=True),
+    PERF: _perf,
+    CGTOP: _cgtop,
+}
 
 
 class Results:
@@ -138,6 +154,8 @@ def _targets(large: Results, small: Results) -> list[list[object]]:
             beside(measure, cost, CGTOP, large.refresh(CGTOP)),
             beside(measure, cost, "itself with 1,000 cgroups", small.refresh(name), MOST_GROWTH),
         ]
+    measure = "CPU per refresh, browser with every row unfolded"
+    rows.append(beside(measure, large.refresh(UNFOLDED), PERF, large.refresh(PERF), 0.1))
     rows.append(beside("CPU to the first report", large.start(JSON), PERF, large.start(PERF), 0.15))
     for name, label in ((JSON, "JSON"), (BROWSER, "browser")):
         ours, theirs = large.memory(name), large.memory(PERF)

@@ -13,7 +13,7 @@ from .rig import Rig, check, crowd, grown, started
 from .usage import cpu_ms
 
 LOOPBACK = "127.0.0.1"
-ENCODINGS = {"Plain": "identity", "Accepting gzip, as Prometheus does": "gzip"}
+DELAY = 1
 
 
 def _free_port() -> int:
@@ -26,9 +26,9 @@ def _listening(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
-def _get(port: int, encoding: str) -> bytes:
+def _get(port: int) -> bytes:
     with contextlib.closing(http.client.HTTPConnection(LOOPBACK, port, timeout=30)) as connection:
-        connection.request("GET", "/metrics", headers={"Accept-Encoding": encoding})
+        connection.request("GET", "/metrics")
         response = connection.getresponse()
         check(response.status == 200, f"a scrape got status {response.status}")
         return response.read()
@@ -39,35 +39,36 @@ def _counted(body: bytes, event: str) -> set[str]:
     labels = [
         dict(re.findall(r'(\w+)="([^"]*)"', text)) for text, value in series if float(value) > 0
     ]
-    return {each.get("cgroup") for each in labels if each["event"] == event}
+    return {each.get("cgroup", "") for each in labels if each["event"] == event}
 
 
-def _measure(rig: Rig, pid: int, port: int, encoding: str) -> list[object]:
-    costs, body = [], b""
-    for _ in rig.rounds(7):
-        time.sleep(0.55)
-        before = cpu_ms(pid)
-        body = _get(port, encoding)
-        # It may still be tidying up after the last byte.
-        time.sleep(0.02)
-        costs.append(cpu_ms(pid) - before)
-    cost = Figure(costs, "ms")
-    return [Figure([len(body) / MB], "MB"), cost, *against(cost, 20)]
+def _measure(rig: Rig, pid: int, port: int) -> list[list[object]]:
+    """The page is kept until the next refresh, so scrapes are a whole interval apart."""
+    requests, intervals = [], []
+    for _ in rig.rounds(9):
+        began, before = time.monotonic(), cpu_ms(pid)
+        size = len(_get(port))
+        requests.append(cpu_ms(pid) - before)
+        time.sleep(max(began + DELAY - time.monotonic(), 0))
+        intervals.append(cpu_ms(pid) - before)
+    whole = Figure(intervals, "ms")
+    return [
+        ["CPU for one refresh and one scrape", whole, *against(whole, 20)],
+        ["Of which during the request", Figure(requests, "ms"), "", ""],
+        ["The page", Figure([size / MB], "MB"), "", ""],
+    ]
 
 
 def scrape(rig: Rig) -> list[str]:
     port = _free_port()
+    command = rig.cgperf("serve", "--listen", f"{LOOPBACK}:{port}", "-d", DELAY, shared=True)
     with grown(1000) as tree:
         running = [tree.top, *tree.spines[0][1:], *tree.spines[1][1:], *tree.others]
-        with crowd(running, 400), started(
-            rig.cgperf("serve", "--listen", f"{LOOPBACK}:{port}", shared=True)
-        ) as server:
+        with crowd(running, 400), started(command) as server:
             wait_until(lambda: server.poll() is not None or _listening(port), "the exporter")
             check(server.poll() is None, "the exporter ended")
-            time.sleep(1.5)
-            counted = _counted(_get(port, "identity"), rig.events.proof)
+            time.sleep(2.5 * DELAY)
+            counted = _counted(_get(port), rig.events.proof)
             check(all(each.path in counted for each in running), "the exporter missed the workload")
-            rows = [
-                [name, *_measure(rig, server.pid, port, value)] for name, value in ENCODINGS.items()
-            ]
-    return [table(("Scrape", "Body", "CPU", "Target", "Result"), rows)]
+            rows = _measure(rig, server.pid, port)
+    return [table(("Measure", "cgperf", "Target", "Result"), rows)]

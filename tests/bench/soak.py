@@ -67,7 +67,7 @@ def _period(browser: Browser, churn: Churn, keys: random.Random, seconds: float)
 
 
 def _count_brief(rig: Rig, reports: Path) -> int:
-    seen = set()
+    seen: set[str] = set()
     with reports.open("rb") as lines:
         for line in filter(lambda line: line.endswith(b"\n"), lines):
             counts = cgperf_counts(json.loads(line), rig.events.proof)

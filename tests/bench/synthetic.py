@@ -11,7 +11,7 @@ MOST_GROWTH = 1.5
 
 
 def scale(rig: Rig) -> list[str]:
-    runs = {size: [] for size in SIZES}
+    runs: dict[tuple[int, int], list[dict[str, float]]] = {size: [] for size in SIZES}
     for _ in rig.rounds(5):
         for cpus, count in SIZES:
             run = printed_figures(PROGRAMS / "scale", cpus, count, count // 10)
