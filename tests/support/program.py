@@ -144,8 +144,10 @@ class Background:
 
     def stop(self, how: int = signal.SIGTERM) -> int:
         """Signals it, unless it has ended, and returns its status."""
+        # First, because a SIGCONT that arrives during LeakSanitizer's check at exit hangs it.
+        if how != signal.SIGKILL:
+            self.process.send_signal(signal.SIGCONT)
         self.process.send_signal(how)
-        self.process.send_signal(signal.SIGCONT)
         try:
             self.process.wait(15)
         finally:
