@@ -11,7 +11,7 @@ from support import CGPERF, ROOT, Background, cgperf, wait_until
 from support.metrics import Page, Server, get
 from support.program import private_directory
 
-OPENMETRICS = ("-f", "openmetrics", "-d", "0.02")
+OPENMETRICS = ("-f", "openmetrics", "-d", "0.02", "--depth", 1)
 OBSERVED = "cgperf_observed_seconds_total"
 
 

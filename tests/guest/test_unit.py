@@ -51,13 +51,13 @@ for each in /etc /home/ann /run /run/cgperf /sys/fs/cgroup /usr/bin /var/lib /va
 done
 section paranoid; cat /proc/sys/kernel/perf_event_paranoid
 section recordings; ls /var/lib/cgperf
-work --cgroup $shop fork 100000 1000 &
-section viewer
-for try in 1 2 3 4 5; do
-    cgperf -f json --by function -n $((2 * try)) | tail -n 1 >/report
-    if grep -q handle_mm_fault /report; then break; fi
+cgperf -b -f json --by function >/reports &
+for try in $(seq 80); do
+    work --cgroup $shop spin 50 && work --cgroup $shop touch 2000 && sleep 0.5
+    if grep -q handle_mm_fault /reports; then break; fi
 done
-cat /report
+kill $! && wait
+section viewer; cat /reports
 END
 
 for each in dev sys; do mount -o rbind /$each $each; done
@@ -93,7 +93,7 @@ class Unit(unittest.TestCase):
         self.assertRegex(self.guest["recordings"], r"cgperf-.*\.cgperf")
 
     def test_a_viewer_gets_the_names_of_functions(self):
-        last = self.guest.report("viewer")
-        functions = [each for cgroup in last["cgroups"] for each in cgroup.get("functions", [])]
-        self.assertTrue(last["shared"])
+        reports = self.guest.reports("viewer")
+        functions = [each for one in reports for each in one["cgroups"][0].get("functions", [])]
+        self.assertTrue(all(one["shared"] for one in reports))
         self.assertLessEqual({"touch", "handle_mm_fault"}, {each["name"] for each in functions})

@@ -108,6 +108,20 @@ class Exporting(unittest.TestCase):
 
 
 class Recording(unittest.TestCase):
+    def test_replay_exports_the_counts_that_were_served(self):
+        directory = Path(private_directory())
+        with Sandbox() as box, Server(*FAST, "--record", directory, box.path) as server:
+            box.child("job").work("touch", 10000).wait()
+            served = server.so_far().sum(EVENTS)
+        [recording] = directory.iterdir()
+        self.assertAlmostEqual(served, 10050, delta=50)
+        for how in ("--total", "-b"):
+            result = cgperf("replay", recording, how, "-f", "openmetrics", "-o", directory / "out")
+            self.assertEqual(result.returncode, 0, result.stderr)
+            page = Page((directory / "out").read_text())
+            page.lint()
+            self.assertEqual(page.sum(EVENTS), served)
+
     def test_recordings_stay_within_their_size_across_restarts(self):
         directory = Path(private_directory())
         options = ("--record", directory, "--max-size", "16k", "-d", "10ms", "--duration", 0.7)
