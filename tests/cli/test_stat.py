@@ -49,8 +49,8 @@ class Stat(unittest.TestCase):
         self.assertEqual(json.loads(result.stderr)["schema"], 1)
 
     def test_the_command_inherits_nothing_of_cgperfs(self):
-        # The masks' upper halves hold the C library's own signals.
-        masks = r"sed -En 's/^(SigIgn|SigBlk):.{9}//p' /proc/self/status"
+        # The masks' upper digits hold the C library's own signals.
+        masks = r"sed -En 's/^(SigIgn|SigBlk):.*(.{7})$/\2/p' /proc/self/status"
         look = ["sh", "-c", f"ulimit -Sn; ls /proc/$$/fd; {masks}"]
         prefix = ["prlimit", "--nofile=1000:4000"]
         expected = subprocess.check_output([*prefix, *look], stdin=subprocess.DEVNULL, text=True)

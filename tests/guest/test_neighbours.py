@@ -8,6 +8,9 @@ SCRIPT = """
 cd /sys/fs/cgroup
 echo +cpu >cgroup.subtree_control
 mkdir victim hog
+# The least, so that cgperf starts quickly beside them.
+echo 1 >victim/cpu.weight
+echo 1 >hog/cpu.weight
 work --cpu 0 --cgroup victim spin forever &
 work --cpu 0 --cgroup hog spin forever &
 wait_for hog/cgroup.procs $!
@@ -38,9 +41,9 @@ def check(test, guest):
 
 class Linux61(unittest.TestCase):
     def test_a_hog_is_named_until_the_quota_is_the_cause(self):
-        check(self, run_in_guest(SCRIPT, kernel="6.1", icount=2))
+        check(self, run_in_guest(SCRIPT, kernel="6.1"))
 
 
 class Linux612(unittest.TestCase):
     def test_a_hog_is_named_until_the_quota_is_the_cause(self):
-        check(self, run_in_guest(SCRIPT, kernel="6.12", icount=2))
+        check(self, run_in_guest(SCRIPT, kernel="6.12"))
