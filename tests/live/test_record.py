@@ -18,10 +18,6 @@ def codes(one):
     return [warning["code"] for warning in one["warnings"]]
 
 
-def faults(one, path):
-    return row(one, path)["counts"]["page-faults"]
-
-
 class Recording(unittest.TestCase):
     def setUp(self):
         self.box = Sandbox()
@@ -47,6 +43,14 @@ class Recording(unittest.TestCase):
     def touch(self, cgroup):
         return [WORK, "--cgroup", cgroup.directory, "touch", PAGES]
 
+    def assert_faults(self, one, cgroup, runs=1):
+        """Around a switch that the kernel does not announce, counts are unattributed."""
+        counted = cgroup["counts"]["page-faults"]
+        partial = cgroup["counted_ns"] < cgroup["cpu_ns"]
+        elsewhere = one["unattributed"]["counts"]["page-faults"] if partial else 0
+        self.assertLessEqual(counted, runs * PAGES * 1.01)
+        self.assertGreaterEqual(counted + elsewhere, runs * PAGES * 0.99)
+
     def test_the_total_has_the_known_counts_of_a_cgroup_that_is_gone(self):
         recorder = self.start()
         job = self.box.child("job")
@@ -56,7 +60,7 @@ class Recording(unittest.TestCase):
         job.remove()
         self.assertEqual(recorder.stop(), 0)
         whole = self.total(job.path)
-        self.assertAlmostEqual(faults(whole, job.path), PAGES, delta=200)
+        self.assert_faults(whole, row(whole, job.path))
         self.assertAlmostEqual(row(whole, job.path)["cpu_ns"], used, delta=used / 50)
         self.assertEqual((row(whole, job.path)["id"], row(whole, job.path)["removed"]), (job.id, True))
 
@@ -67,7 +71,7 @@ class Recording(unittest.TestCase):
             self.web.work("touch", PAGES).wait()
             self.assertEqual(recorder.stop(how), 0)
             (only,) = self.replay()
-            self.assertAlmostEqual(faults(only, self.web.path), PAGES, delta=200)
+            self.assert_faults(only, row(only, self.web.path))
             self.assertNotIn("recording_cut", codes(only))
 
     def test_a_recording_has_exactly_the_counts_that_a_live_viewer_saw(self):
@@ -104,8 +108,8 @@ class Recording(unittest.TestCase):
         self.assertEqual(self.total()["cgroups"][0]["id"], self.web.id)
         whole = self.total("/")
         self.assertIn("subtree_only", codes(whole))
-        self.assertAlmostEqual(faults(whole, inner.path), PAGES, delta=200)
-        self.assertAlmostEqual(faults(whole, self.box.path), 3 * PAGES, delta=600)
+        self.assert_faults(whole, row(whole, inner.path))
+        self.assert_faults(whole, row(whole, self.box.path), runs=3)
         self.assertEqual(row(whole, self.box.path)["self"]["cpu_ns"], 0)
 
     def test_a_subtree_follows_a_service_that_restarts(self):
@@ -115,8 +119,11 @@ class Recording(unittest.TestCase):
             self.web.remove()
             self.web = self.box.child("shop/web")
         self.assertEqual(recorder.stop(), 0)
-        runs = [each for each in self.total("/")["cgroups"] if each["path"] == self.web.path]
-        self.assertEqual([round(each["counts"]["page-faults"] / PAGES) for each in runs], [1, 1, 1])
+        whole = self.total("/")
+        runs = [each for each in whole["cgroups"] if each["path"] == self.web.path]
+        self.assertEqual(len(runs), 3)
+        for each in runs:
+            self.assert_faults(whole, each)
 
     def test_diff_does_not_call_what_was_not_recorded_new(self):
         other, part = self.box.child("other"), self.file.with_name("part")
@@ -147,7 +154,7 @@ class Recording(unittest.TestCase):
         ) as recorder:
             whole = report("replay", "-", "--total", stdin=recorder.stdout)
             self.assertEqual((recorder.stderr.read(), recorder.wait()), (b"noise\n", 7))
-        self.assertAlmostEqual(faults(whole, self.web.path), PAGES, delta=200)
+        self.assert_faults(whole, row(whole, self.web.path))
         self.assertNotIn("recording_damaged", codes(whole))
 
     def test_a_pipe_is_reported_while_it_is_being_written(self):
