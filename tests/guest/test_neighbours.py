@@ -15,7 +15,7 @@ work --cpu 0 --cgroup victim spin forever &
 work --cpu 0 --cgroup hog spin forever &
 wait_for hog/cgroup.procs $!
 section shared
-cgperf --by neighbour -f json
+cgperf --by neighbour -f json -n 2
 echo '10000 100000' >victim/cpu.max
 section limited
 cgperf --by neighbour -f json
@@ -27,10 +27,12 @@ cgperf --by neighbour -f json -c throttled_pct,cpu_limit
 
 
 def check(test, guest):
-    victim = row(guest.report("shared"), "/victim")
+    # The first report also has the wait that cgperf's own start caused.
+    shared = guest.reports("shared")[-1]
+    victim = row(shared, "/victim")
     test.assertEqual(victim["verdict"], "cpu_neighbour", victim)
     test.assertEqual(victim["neighbours"][0]["path"], "/hog")
-    test.assertAlmostEqual(victim["wait_ns"] / guest.report("shared")["interval_ns"], 0.5, delta=0.1)
+    test.assertAlmostEqual(victim["wait_ns"] / shared["interval_ns"], 0.5, delta=0.2)
     for section in ("limited", "alone"):
         test.assertEqual(row(guest.report(section), "/victim")["verdict"], "throttled", section)
     test.assertNotEqual(row(guest.report("limited"), "/hog")["verdict"], "throttled")

@@ -13,7 +13,7 @@ FIRST, LAST = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 
 def take_priority():
-    """So that the machine's other work gets about 1% of the CPU, and is no neighbour to speak of."""
+    """So that the machine's other work gets little of the CPU."""
     os.setsid()
     os.nice(-40)
     with contextlib.suppress(OSError):
