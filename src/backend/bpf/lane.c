@@ -40,8 +40,10 @@ static void park(struct lane *lane, struct lane_context *context, uint32_t mask)
 {
 	volatile struct ledger_cpu *state = state_of(lane, context);
 
-	if (lane->online)
+	if (lane->online) {
 		drain(lane, context, state->open_page & 1, mask);
+		lane->interrupted = true;
+	}
 	lane->online = lane->steady = false;
 	state->mask = 0;
 	state->stamp_ns = 0;

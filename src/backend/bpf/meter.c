@@ -80,6 +80,11 @@ static void begin_interval(struct bpf_meter *self)
 		lane_begin(lane);
 }
 
+static bool took_part(const struct lane *lane)
+{
+	return lane->online || lane->cpu_ns;
+}
+
 /* Each CPU's interval runs between its own flushes. Their mean keeps CPUs x interval exact. */
 static void measure_interval(const struct bpf_meter *self, struct sample *sample)
 {
@@ -87,13 +92,17 @@ static void measure_interval(const struct bpf_meter *self, struct sample *sample
 
 	sample->absent = self->shared.all_events;
 	vec_each(lane, &self->lanes) {
-		sample->cpu_count += lane->online;
+		sample->cpu_count += took_part(lane);
 		sample->absent &= ~lane->counted;
 		steady += lane->steady;
 		steady_ns += lane->steady ? lane->cpu_ns : 0;
 	}
 	sample->interval_ns =
 		steady ? steady_ns / steady : clock_ns(CLOCK_MONOTONIC) - self->began_ns;
+	/* A CPU that came or went was idle for the rest, as is one that went and came back. */
+	vec_each(lane, &self->lanes)
+		if (took_part(lane) && !lane->steady && lane->cpu_ns < sample->interval_ns)
+			sample->idle.cpu_ns += sample->interval_ns - lane->cpu_ns;
 }
 
 static void warn_of_counters(const struct bpf_meter *self, struct sample *sample)
@@ -123,8 +132,8 @@ static void warn_of_counters(const struct bpf_meter *self, struct sample *sample
 			    reduced, sample->cpu_count);
 	if (replugged)
 		sample_warn(sample, "cpu_hotplug",
-			    "%u CPUs came online, and events were not counted there until now",
-			    replugged);
+			    "%u of %u CPUs went offline or came online, and lack some counts",
+			    replugged, sample->cpu_count);
 }
 
 static void add_hook_cost(struct bpf_meter *self, struct sample *sample)

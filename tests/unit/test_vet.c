@@ -1,0 +1,159 @@
+/* The checks on a raw sample, with synthetic counts. No emulator has a counter that sticks. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <fcntl.h>
+
+#include "backend/discovery.h"
+#include "backend/events.h"
+#include "backend/vet.h"
+#include "base/clock.h"
+#include "support/fake_host.h"
+
+enum {
+	ROOT = 1,
+	STRANGER = 77
+};
+
+struct bench {
+	char *root;
+	struct topology *topology;
+	struct events *events;
+	struct hierarchy hierarchy;
+	struct meter_context context;
+	struct vet vet;
+	struct sample sample;
+};
+
+static int set_up(void **state)
+{
+	struct bench *bench = *state = xcalloc(1, sizeof(*bench));
+	struct error error;
+
+	bench->root = fake_host_new(FAKE_INTEL);
+	bench->topology = topology_new(bench->root);
+	bench->events = events_parse(NULL, bench->topology, &error);
+	bench->hierarchy = (struct hierarchy){ .fd = AT_FDCWD, .root_id = ROOT };
+	bench->context.hierarchy = &bench->hierarchy;
+	bench->context.events = bench->events;
+	bench->context.discovery = discovery_new(&bench->hierarchy, NULL);
+	bench->context.tree = discovery_tree(bench->context.discovery);
+	return !bench->events;
+}
+
+static int tear_down(void **state)
+{
+	struct bench *bench = *state;
+
+	sample_clear(&bench->sample);
+	discovery_free(bench->context.discovery);
+	events_free(bench->events);
+	topology_free(bench->topology);
+	fake_host_free(bench->root);
+	free(bench);
+	return 0;
+}
+
+/* One busy second of one CPU. The default events are in the order of their roles. */
+static void vet_second(struct bench *bench, uint64_t cgroup, struct counts counts)
+{
+	struct sample *sample = &bench->sample;
+
+	sample_clear(sample);
+	*sample = (struct sample){ .setup = setup_new(), .interval_ns = NS_PER_S, .cpu_count = 1 };
+	events_describe(bench->events, sample->setup);
+	counts.cpu_ns = counts.counted_ns = NS_PER_S;
+	vec_push(&sample->tables[TABLE_CGROUPS],
+		 ((struct account){ .cgroup = cgroup, .counts = counts }));
+	vet_sample(&bench->vet, &bench->context, sample);
+}
+
+static bool shows(const struct bench *bench, enum role role)
+{
+	const struct sample *sample = &bench->sample;
+
+	return counts_have_event(&sample->tables[TABLE_CGROUPS].at->counts, sample->absent,
+				 (int)role);
+}
+
+static bool warns(const struct bench *bench, const char *code)
+{
+	vec_each(warning, &bench->sample.warnings)
+		if (!strcmp(warning->code, code))
+			return true;
+	return false;
+}
+
+static void any_counter_that_stays_at_zero_is_absent_with_a_warning(void **state)
+{
+	struct bench *bench = *state;
+
+	for (enum role stuck = 0; stuck < ROLE_COUNT; stuck++) {
+		struct counts counts = { .events = { 4000000, 3000000, 20000, 1000 } };
+
+		counts.events[stuck] = 0;
+		bench->vet = (struct vet){ 0 };
+		vet_second(bench, ROOT, counts);
+		assert_true(warns(bench, "counter_stuck"));
+		for (enum role role = 0; role < ROLE_COUNT; role++)
+			assert_int_equal(shows(bench, role), role != stuck);
+	}
+}
+
+static void no_misses_is_a_true_zero_once_some_were_counted(void **state)
+{
+	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 1000 } });
+	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 0 } });
+	assert_true(shows(*state, ROLE_MISSES));
+	assert_false(warns(*state, "counter_stuck"));
+}
+
+static void instructions_that_stop_are_absent_until_they_start_again(void **state)
+{
+	const struct counts sound = { .events = { 4000000, 3000000, 20000, 1000 } };
+
+	vet_second(*state, ROOT, sound);
+	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 0, 20000, 1000 } });
+	assert_false(shows(*state, ROLE_INSTRUCTIONS));
+	vet_second(*state, ROOT, sound);
+	assert_true(shows(*state, ROLE_INSTRUCTIONS));
+	assert_false(warns(*state, "counter_stuck"));
+}
+
+static void a_cgroup_without_a_name_is_unattributed_with_a_warning(void **state)
+{
+	const struct bench *bench = *state;
+
+	vet_second(*state, STRANGER, (struct counts){ .events = { 4, 3, 2, 1 } });
+	assert_int_equal(bench->sample.tables[TABLE_CGROUPS].len, 0);
+	assert_int_equal(bench->sample.unattributed.cpu_ns, NS_PER_S);
+	assert_int_equal(bench->sample.unattributed.events[ROLE_INSTRUCTIONS], 3);
+	assert_true(warns(bench, "unattributed"));
+}
+
+static void the_root_of_a_namespace_takes_no_name_from_outside_it(void **state)
+{
+	const struct bench *bench = *state;
+
+	discovery_put(bench->context.discovery, ROOT, STRANGER, "lxc.payload.renamed");
+	assert_string_equal(bench->context.tree->root->name, "");
+}
+
+#define vet_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		vet_test(any_counter_that_stays_at_zero_is_absent_with_a_warning),
+		vet_test(no_misses_is_a_true_zero_once_some_were_counted),
+		vet_test(instructions_that_stop_are_absent_until_they_start_again),
+		vet_test(a_cgroup_without_a_name_is_unattributed_with_a_warning),
+		vet_test(the_root_of_a_namespace_takes_no_name_from_outside_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
