@@ -145,7 +145,7 @@ class LiveCase(ExactCase):
 
     def assert_busy(self, measured: int, known: int) -> None:
         """For thousands of wake-ups, each of which cpu.stat dates before its switch."""
-        self.assert_near(measured, known, 0.15)
+        self.assert_cpu(measured, known, known // 8)
 
     def assert_cpu(self, measured: int, known: int, slack: int = 2 * MS) -> None:
         """Within 1%. The scheduler leaves out time that a hypervisor took, and cgperf cannot."""
