@@ -142,5 +142,5 @@ class Lifetimes(LiveCase):
         self.assert_nothing_lost(seen)
         self.assert_cpu(total(seen, unannounced.path, "cpu_ns"), unannounced.cpu_ns())
         below = (each for each in seen[-1]["cgroups"] if each["parent_id"] == self.box.id)
-        self.assertEqual([each["path"] for each in below if not each["removed"]], [unannounced.path])
+        self.assertEqual([each["id"] for each in below if not each["removed"]], [unannounced.id])
         self.assertFalse({"table_full", "lost_changes"} & codes(seen[-1]))

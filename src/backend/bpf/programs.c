@@ -9,6 +9,12 @@
 
 #include "backend/descriptors.h"
 #include "backend/events.h"
+
+/* The analyser assumes that a system library's function never frees its argument. */
+#ifdef __clang_analyzer__
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
 #include "split.skel.h"
 #include "waits.skel.h"
 
