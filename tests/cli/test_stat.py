@@ -31,7 +31,7 @@ class Stat(unittest.TestCase):
             [self.script("bare", 'exit "$1"', 0o755), "7"],
             [self.directory],
         ):
-            expected = subprocess.run(["env", *command], capture_output=True, check=False).returncode
+            expected = subprocess.call(["env", *command], stderr=subprocess.DEVNULL)
             self.assertEqual(cgperf("stat", "--", *command).returncode, expected, command)
 
     def test_a_command_that_is_killed_gives_128_plus_the_signal(self):

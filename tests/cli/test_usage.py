@@ -18,7 +18,8 @@ QUICK = ("-d", "0.01")
 
 
 def in_private_mounts(script):
-    return ["unshare", "--mount", "--propagation", "private", "sh", "-c", f'{script}; exec "$@"', "sh"]
+    shell = ["sh", "-c", f'{script}; exec "$@"', "sh"]
+    return ["unshare", "--mount", "--propagation", "private", *shell]
 
 
 class Information(unittest.TestCase):
@@ -157,6 +158,8 @@ class Failures(unittest.TestCase):
     def test_require_gives_3_for_what_cannot_be_measured(self):
         self.fails(3, "^cgperf: ipc cannot", "--require", "cpu_pct,IPC", "-e", "page-faults")
         self.fails(3, "wait_pct cannot", *QUICK, "--require", "wait_pct", "--backend", "files")
-        self.fails(3, "mpki cannot", "stat", "--require", "mpki", "-e", "page-faults", "--", "echo", "ran")
+        self.fails(
+            3, "mpki cannot", "stat", "--require", "mpki", "-e", "page-faults", "--", "echo", "ran"
+        )
         self.assertEqual(cgperf(*QUICK, "--require", "cpu_pct,wait_pct").returncode, 0)
         self.assertEqual(cgperf(*QUICK, "--require", "ipc").returncode, 0 if has_pmu() else 3)

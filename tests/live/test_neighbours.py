@@ -92,7 +92,8 @@ class Neighbours(unittest.TestCase):
 
     def test_no_wait_is_a_difference_that_wrapped_around(self):
         self.spin(self.victim, FIRST)
-        with Reports("--by", "neighbour", "--hierarchy", "unified", "-d", "0.02", **HIGH) as reports:
+        args = ("--by", "neighbour", "--hierarchy", "unified", "-d", "0.02")
+        with Reports(*args, **HIGH) as reports:
             reports.wait_for_lines(50)
         waits = [each["wait_ns"] for one in reports.received() for each in one["cgroups"]]
         self.assertTrue(0 < max(waits) < 1000 * time.monotonic_ns(), max(waits))

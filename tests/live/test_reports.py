@@ -32,11 +32,15 @@ class Timing(unittest.TestCase):
 
     def test_iterations_tile_the_time_at_the_delay(self):
         seen = self.reports("-n", 4, "-d", "200 ms")
-        ends = [datetime.fromisoformat(one["time"].replace("Z", "+00:00")).timestamp() for one in seen]
+        ends = [
+            datetime.fromisoformat(one["time"].replace("Z", "+00:00")).timestamp() for one in seen
+        ]
         self.assertEqual(len(seen), 4)
         self.assertAlmostEqual(ends[-1], time.time(), delta=5)
         self.assertAlmostEqual(sum(one["interval_ns"] for one in seen), 0.8e9, delta=0.15e9)
-        self.assertAlmostEqual(sum(one["interval_ns"] for one in seen[1:]) / 1e9, ends[-1] - ends[0], delta=0.05)
+        self.assertAlmostEqual(
+            sum(one["interval_ns"] for one in seen[1:]) / 1e9, ends[-1] - ends[0], delta=0.05
+        )
 
     def test_a_duration_cuts_the_last_interval_short(self):
         seen = self.reports("--duration", "0,6", "-d", "0.5")
@@ -66,10 +70,14 @@ class Selection(unittest.TestCase):
             cls.box.child(name)
         cls.unit = cls.box.child(f"idle/{cls.box.name}-web.service")
         work = {"a": "spin 80", "b/y": "spin 130", "b/x": "touch 2000", "b": "spin 0"}
-        cls.script = "; ".join(f"{WORK} --cgroup {cls.box.directory}/{k} {v}" for k, v in work.items())
+        cls.script = "; ".join(
+            f"{WORK} --cgroup {cls.box.directory}/{k} {v}" for k, v in work.items()
+        )
 
     def listed(self, *args):
-        one = report("stat", "-e", "page-faults", *args, self.box.path, "--", "sh", "-c", self.script)
+        one = report(
+            "stat", "-e", "page-faults", *args, self.box.path, "--", "sh", "-c", self.script
+        )
         return " ".join(each["path"][len(self.box.path) + 1 :] or "." for each in one["cgroups"])
 
     def test_rows_are_ordered_and_cut_as_asked(self):
@@ -119,7 +127,9 @@ class Selection(unittest.TestCase):
             box.work("spin", "forever", 2, cpu=0)
             columns = "cpu_pressure,memory_bytes"
             metrics = row(report("-d", "0.5", "-c", columns, box.path), box.path)["metrics"]
-            has_psi, has_memory = ((box.directory / f).exists() for f in ("cpu.pressure", "memory.current"))
+            has_psi, has_memory = (
+                (box.directory / f).exists() for f in ("cpu.pressure", "memory.current")
+            )
         self.assertEqual(metrics["memory_bytes"] is not None, has_memory)
         if has_psi:
             self.assertAlmostEqual(metrics["cpu_pressure_pct"], 100, delta=25)
@@ -128,8 +138,8 @@ class Selection(unittest.TestCase):
 
 
 class HostileNames(unittest.TestCase):
-    NAMES = ["\033[2J\033]0;x\a", 'a,"b";c', "日本語", "=cmd()", "a\\x2db", "%n%s", "\udcff\udcfe", "a\rb\tc"]
-    NAMES += ["\u202eabc", "\u009b2J", " ", "x" * 255]
+    NAMES = ["\033[2J\033]0;x\a", 'a,"b";c', "日本語", "=cmd()", "a\\x2db", "%n%s", "\udcff\udcfe"]
+    NAMES += ["a\rb\tc", "\u202eabc", "\u009b2J", " ", "x" * 255]
     COMM = '\033[31m",\n\udcff'
 
     @classmethod
@@ -138,7 +148,8 @@ class HostileNames(unittest.TestCase):
         cls.addClassCleanup(cls.box.close)
         for name in cls.NAMES:
             cls.box.child(name)
-        cls.command = [WORK, "--comm", cls.COMM, "--cgroup", cls.box.child(cls.NAMES[0]).directory, "spin", 20]
+        directory = cls.box.child(cls.NAMES[0]).directory
+        cls.command = [WORK, "--comm", cls.COMM, "--cgroup", directory, "spin", 20]
 
     def written(self, *args, **options):
         result = cgperf("stat", "-a", "-o", "-", *args, self.box.path, "--", *self.command,
@@ -149,13 +160,15 @@ class HostileNames(unittest.TestCase):
     def test_json_has_each_name_exactly_in_any_locale(self):
         expected = {os.fsencode(name).decode(errors="backslashreplace") for name in self.NAMES}
         for locale in ("C", "C.UTF-8"):
-            one = json.loads(self.written("-f", "json", "--by", "process", env={"LC_ALL": locale}).decode())
+            text = self.written("-f", "json", "--by", "process", env={"LC_ALL": locale}).decode()
+            one = json.loads(text)
             self.assertEqual({each["name"] for each in one["cgroups"][1:]}, expected)
             self.assertEqual(one["cgroups"][1]["processes"][0]["comm"], '\033[31m",\n\\xff')
 
     def test_text_is_printable_in_any_locale(self):
         for locale, encoding in (("C.UTF-8", "utf-8"), ("C", "ascii"), ("xx_XX.nonsense", "ascii")):
-            text = self.written("--by", "thread,cpu,neighbour", env={"LC_ALL": locale}).decode(encoding)
+            raw = self.written("--by", "thread,cpu,neighbour", env={"LC_ALL": locale})
+            text = raw.decode(encoding)
             self.assertTrue(text.replace("\n", "").isprintable(), ascii(text))
             self.assertIn("\\x1b[2J", text)
             self.assertIn("\\x1b[31m", text)
@@ -197,7 +210,8 @@ class ContainerNames(unittest.TestCase):
         self.box.child("other")
         rows = report(*self.options, "--filter", "BILLING", self.box.path)["cgroups"]
         self.assertEqual([each["name"] for each in rows], [self.box.name, "billing-db"])
-        self.assertEqual((rows[1]["path"], rows[1]["labels"]["runtime"]), (self.docker.path, "docker"))
+        self.assertEqual(rows[1]["path"], self.docker.path)
+        self.assertEqual(rows[1]["labels"]["runtime"], "docker")
         self.assertIn(" billing-db ", cgperf(*self.options, self.box.path).stdout)
         for typed in ("billing-db", ID[:12], f"docker://{ID}"):
             self.assertEqual(report(*self.options, typed)["cgroups"][0]["id"], self.docker.id)
