@@ -128,10 +128,10 @@ MONITORS: dict[str, Callable[[Rig, Tree, Sequence[Cgroup]], Turn]] = {
 class Results:
     """Every monitor's turns on one tree."""
 
-    def __init__(self, rig: Rig, count: int) -> None:
+    def __init__(self, rig: Rig, count: int, rounds: int) -> None:
         self._turns: dict[str, list[Turn]] = {name: [] for name in MONITORS}
         with grown(count) as tree, crowd(tree.leaves(RUNNING)):
-            for _ in rig.rounds(3):
+            for _ in rig.rounds(rounds):
                 for name, monitor in MONITORS.items():
                     self._turns[name].append(monitor(rig, tree, tree.leaves(RUNNING)))
 
@@ -166,7 +166,7 @@ def _targets(large: Results, small: Results) -> list[list[object]]:
 
 
 def refresh(rig: Rig) -> list[str]:
-    small, large = Results(rig, 1000), Results(rig, 10000)
+    small, large = Results(rig, 1000, rounds=2), Results(rig, 10000, rounds=3)
     columns = ("Monitor", "Cgroups", "Refresh", "Start", "Memory", "Of which BPF", "Peak memory")
     rows = [
         [name, count, each.refresh(name), each.start(name)]
