@@ -1,0 +1,137 @@
+/*
+ * Prints what completion needs from cgperf's tables, as a function that bash and zsh both read.
+ * `_cgperf_table QUESTION` prints one answer a line: a word, or a word, a tab and its meaning.
+ */
+#include <stdio.h>
+
+#include "backend/selector.h"
+#include "base/text.h"
+#include "command/commands.h"
+#include "command/option_table.h"
+#include "model/columns.h"
+
+static void ask(const char *topic, const char *subject)
+{
+	printf("\t'%s%s') printf '%%s\\n'", topic, subject);
+}
+
+static void answer(const char *word, const char *meaning)
+{
+	autofree char *quoted = meaning ? text_shell_word(meaning) : NULL;
+
+	printf(" \\\n\t\t%s%s%s", word, quoted ? "$'\\t'" : "", quoted ?: "");
+}
+
+static void finish(void)
+{
+	puts(" ;;");
+}
+
+static void put_choices(const char *option, const char *const *names)
+{
+	ask("values ", option);
+	while (*names)
+		answer(*names++, NULL);
+	finish();
+}
+
+static void put_commands(void)
+{
+	ask("commands", "");
+	for (int id = COMMAND_BROWSE + 1; id < COMMAND_COUNT; id++)
+		answer(commands[id].name, commands[id].help);
+	finish();
+}
+
+static void put_options(int id)
+{
+	ask("options ", commands[id].name);
+	for (size_t i = 0; i < option_count; i++) {
+		const struct option_info *info = &option_table[i];
+		autofree char *name = xasprintf("--%s", info->name);
+
+		if (!(info->commands & FOR(id)))
+			continue;
+		answer(name, info->help);
+		if (info->letter)
+			answer((char[]){ '-', info->letter, '\0' }, info->help);
+	}
+	finish();
+}
+
+static void put_formats(const struct command *command)
+{
+	ask("formats ", command->name);
+	for (int format = 0; format_names[format]; format++)
+		if (command->formats & FORMAT(format))
+			answer(format_names[format], NULL);
+	finish();
+}
+
+static void put_operands(const struct command *command)
+{
+	int place = 0;
+
+	while (place < command->most_files)
+		printf("\t'operand %s %d') echo FILE ;;\n", command->name, place++);
+	if (command->takes_cgroup)
+		printf("\t'operand %s %d') echo CGROUP ;;\n", command->name, place);
+	if (command->takes_child)
+		printf("\t'child %s') echo yes ;;\n", command->name);
+}
+
+static void put_argument(const struct option_info *info)
+{
+	printf("\t'takes --%s'", info->name);
+	if (info->letter)
+		printf(" | 'takes -%c'", info->letter);
+	printf(") echo '%s %s' ;;\n", info->name, info->argument);
+}
+
+static void put_columns(void)
+{
+	struct catalog catalog = { 0 };
+
+	catalog_fill(&catalog, NULL);
+	ask("columns", "");
+	vec_each(column, &catalog.columns)
+		answer(column->key, column->help);
+	finish();
+	catalog_clear(&catalog);
+}
+
+/* The linker puts this in the place of hint_offer(), to which each known event is shown. */
+void offer_event(struct hint *hint, const char *name) __asm__("__wrap_hint_offer");
+
+void offer_event(__attribute__((unused)) struct hint *hint, const char *name)
+{
+	answer(name, NULL);
+}
+
+static void put_events(void)
+{
+	ask("values ", "events");
+	selector_hint_generic(NULL);
+	finish();
+}
+
+int main(void)
+{
+	puts("_cgperf_table() {\n\tcase $1 in");
+	put_commands();
+	for (int id = 0; id < COMMAND_COUNT; id++) {
+		put_options(id);
+		put_formats(&commands[id]);
+		put_operands(&commands[id]);
+	}
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].argument)
+			put_argument(&option_table[i]);
+	put_columns();
+	put_events();
+	put_choices("by", breakdown_names);
+	put_choices("backend", backend_names);
+	put_choices("color", (const char *[]){ "auto", "always", "never", NULL });
+	puts("\tesac\n}");
+	return fflush(stdout) || ferror(stdout);
+}

@@ -1,0 +1,50 @@
+# make install and uninstall [PREFIX=/usr/local] [DESTDIR=], make deb and make reference.
+
+PREFIX ?= /usr/local
+DEB_DIR ?= build
+export PREFIX DESTDIR UNITDIR ZSHDIR
+
+SHARED_FILES := $(addprefix build/share/,cgperf.1 cgperf.bash cgperf.zsh)
+COMPLETION_PARTS := build/share/words.sh packaging/completion/common.sh
+SOURCE_DATE = $(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct 2>/dev/null || date +%s))
+
+.PHONY: install uninstall deb reference
+install: $(OUT)/cgperf $(SHARED_FILES)
+	$(Q)packaging/install add $<
+
+uninstall:
+	$(Q)packaging/install remove
+
+deb: build/cgperf $(SHARED_FILES)
+	$(if $(filter-out build build/$(HOST_ARCH),$(OUT)),$(error a package is built on its own \
+		architecture; leave ARCH out, or use `make ARCH=$(ARCH) static`))
+	$(Q)packaging/deps check deb
+	$(Q)SOURCE_DATE_EPOCH=$(SOURCE_DATE) packaging/deb $(VERSION) '$(DEB_DIR)'
+
+reference: build/share/reference.md
+	$(Q)cmp -s $< docs/reference.md || cp $< docs/reference.md
+
+# Built before the tests start, so that they belong to the user rather than to root.
+test-needs: $(if $(filter cli cli/% live live/%,$(or $(ONLY:tests/%=%),cli)),build/cgperf $(SHARED_FILES))
+
+build/tools/reference: build/obj/packaging/manual/reference.o build/libcgperf.a
+	$(call step,LINK) $(CC) $(LINK_FLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+build/tools/words: build/obj/packaging/completion/words.o build/libcgperf.a
+	$(call step,LINK) $(CC) $(LINK_FLAGS) $(LDFLAGS) -Wl,--wrap=hint_offer $^ $(LIBS) -o $@
+
+build/share/reference.md: build/tools/reference docs/reference.md
+	$(call step,GEN) $< <docs/reference.md >$@
+
+build/share/cgperf.1: packaging/manual/man.awk build/share/reference.md Makefile
+	$(call step,GEN) awk -v version=$(VERSION) -v date=$$(date -u -d @$(SOURCE_DATE) +%F) \
+		-f $< build/share/reference.md >$@
+
+build/share/words.sh: build/tools/words
+	$(call step,GEN) $< >$@
+
+build/share/cgperf.bash: $(COMPLETION_PARTS) packaging/completion/cgperf.bash
+	$(call step,GEN) cat $^ >$@
+
+build/share/cgperf.zsh: $(COMPLETION_PARTS) packaging/completion/cgperf.zsh
+	$(call step,GEN) echo '#compdef cgperf' | cat - $^ >$@

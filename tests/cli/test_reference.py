@@ -1,0 +1,39 @@
+"""docs/reference.md and the man page, which are made from the code's tables."""
+
+import re
+import subprocess
+import unittest
+
+from support import BUILD, ROOT, cgperf, environment
+
+
+class Reference(unittest.TestCase):
+    maxDiff = None
+
+    @classmethod
+    def setUpClass(cls):
+        command = ["man", "--warnings=w", "-E", "UTF-8", "-l", BUILD / "share/cgperf.1"]
+        variables = environment({"MANWIDTH": "80"})
+        cls.manual = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+        cls.page = (ROOT / "docs/reference.md").read_text()
+
+    def test_the_page_is_not_stale(self):
+        fresh = subprocess.check_output(BUILD / "tools/reference", input=self.page, text=True)
+        self.assertEqual(self.page, fresh, "run `make reference`")
+
+    def test_the_manual_renders_without_warnings_or_markdown(self):
+        self.assertEqual(self.manual.stderr, "")
+        self.assertNotRegex(self.manual.stdout, r"`|<!--|\]\(|\|---|\\[*<]")
+        self.assertLessEqual(max(map(len, self.manual.stdout.splitlines())), 80)
+
+    def test_both_have_every_option_and_column_that_the_program_lists(self):
+        options = re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", cgperf("--help").stdout)
+        columns = re.findall(r"(?m)^([a-z_]+) ", cgperf("--list-columns").stdout)
+        self.assertLessEqual({"--delay", "--listen", "ipc", "page_faults_per_s"}, {*options, *columns})
+        for name in options + columns:
+            self.assertRegex(self.page, rf"(?m)^\| (`-\w`, )?`{name}[ `]")
+            self.assertRegex(self.manual.stdout, rf"(?m)^ {{7}}(-\w, )?{name}\b")
+
+    def test_the_manual_has_the_keys_and_the_prose(self):
+        for text in (r"< > r +Sort", r"q F10 +Quit", "EXIT STATUS", "NO_COLOR", "sudo cgperf stat -- "):
+            self.assertRegex(self.manual.stdout, text)
