@@ -20,6 +20,9 @@ for name in shop/web batch; do
 	sh -c "echo 0 >/sys/fs/cgroup/$name/cgroup.procs; while :; do sleep 0.1; done" &
 done
 cgperf -f json -d 0.5 /shop | sed -n 's/.*\("backend": *"[a-z-]*"\).*\("path": *"[^"]*"\).*/{\1,\2}/p'
+cgperf serve -d 0.2 --listen 19464 2>/dev/null &
+until wget -qO- http://127.0.0.1:19464/metrics 2>/dev/null | grep 'cpu_seconds.*shop/web'; do sleep 0.2; done
+kill $! && wait $!
 echo "ready"; read -r _
 modes=$(stty -g)
 TERM=unheard-of LANG=en_US.UTF-8 cgperf -d 0.5
@@ -52,6 +55,7 @@ class Static(unittest.TestCase):
         self.assertIn("files: /bin/busybox /etc/passwd /init /root/cgperf /root/script.", text)
         found = json.loads(re.search(r"\{.*\}", text)[0])
         self.assertEqual(found, {"backend": "bpf", "path": "/shop/web"})
+        self.assertRegex(text, r'cgperf_cpu_seconds_total\{.*cgroup="/shop/web"')
 
     def check_browser(self, screen):
         tree = screen.wait_for(re.compile(r"batch +\d+\.\d"), BOOT_SECONDS)
