@@ -21,7 +21,9 @@ struct live {
 	struct event *due;
 	bool introduced;
 	uint32_t requests;
-	uint64_t steal_ns, own_ns; /* running totals at the last sample */
+	/* At the last sample: */
+	cpu_time_list cpu_times;
+	uint64_t own_ns;
 	/* The profile: what is wanted, and what has run since the last sample. */
 	struct demand wanted;
 	bool profile_changed;
@@ -35,21 +37,15 @@ static struct live *from_source(struct source *source)
 	return container_of(source, struct live, source);
 }
 
-static uint64_t growth(uint64_t *last, uint64_t now)
-{
-	const uint64_t before = *last;
-
-	*last = now;
-	return now > before ? now - before : 0;
-}
-
 static void measure_overheads(struct live *live, struct sample *sample)
 {
 	const struct meter_context *context = &live->rig.context;
+	const uint64_t own_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	sample->steal_ns =
-		growth(&live->steal_ns, topology_steal_ns(context->topology, &context->cpus));
-	sample->cost_ns += growth(&live->own_ns, clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+		topology_steal_since(context->topology, &context->cpus, &live->cpu_times);
+	sample->cost_ns += own_ns - live->own_ns;
+	live->own_ns = own_ns;
 }
 
 static void restart_profiler(struct live *live)
@@ -196,6 +192,7 @@ static void live_free(struct source *source)
 	if (live->due)
 		event_free(live->due);
 	free((char *)live->wanted.stack_event);
+	vec_free(&live->cpu_times);
 	setup_unref(live->setup);
 	rig_clear(&live->rig);
 	free(live);

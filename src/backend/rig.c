@@ -13,14 +13,6 @@ enum {
 
 const char *const backend_names[] = { "auto", "bpf", "cgroup-fd", "files", NULL };
 
-static bool lists(const cpu_list *cpus, uint32_t wanted)
-{
-	vec_each(cpu, cpus)
-		if (*cpu == wanted)
-			return true;
-	return false;
-}
-
 static int choose_cpus(struct rig *rig, struct error *error)
 {
 	cpu_list *cpus = &rig->context.cpus;
@@ -29,7 +21,7 @@ static int choose_cpus(struct rig *rig, struct error *error)
 	if (!cpus->len)
 		return error_set(error, "cannot list the CPUs; mount sysfs on /sys");
 	vec_each(cpu, &rig->options->cpus)
-		if (!lists(cpus, *cpu))
+		if (!cpu_list_has(cpus, *cpu))
 			return error_usage(error, "--cpus: this host has no CPU %u; its last is %u",
 					   *cpu, *vec_last(cpus));
 	rig->context.cpus_chosen = rig->options->cpus.len;
@@ -64,9 +56,8 @@ const struct hierarchy *rig_hierarchy(const struct rig *rig, enum backend backen
 {
 	const char *wanted = rig->options->hierarchy;
 
-	/* The kernel's cgroup events exist only in the tree that has the perf_event controller. */
-	if (!wanted && backend == BACKEND_CGROUP_FD)
-		wanted = hierarchy_find(&rig->mounted, "perf_event") ? "perf_event" : "unified";
+	if (!wanted && backend == BACKEND_CGROUP_FD && hierarchy_of_perf_events(&rig->mounted))
+		return hierarchy_of_perf_events(&rig->mounted);
 	return hierarchy_choose(&rig->mounted, wanted, rig->options->cgroup,
 				backend == BACKEND_FILES, error);
 }

@@ -211,16 +211,23 @@ void topology_describe(const struct topology *topology, const cpu_list *cpus, st
 	vec_free(&present);
 }
 
-uint64_t topology_steal_ns(const struct topology *topology, const cpu_list *cpus)
+uint64_t topology_steal_since(const struct topology *topology, const cpu_list *cpus,
+			      cpu_time_list *last)
 {
 	cpu_time_list times = { 0 };
 	uint64_t sum = 0;
+	size_t at = 0;
 
 	cpu_times_read(topology->root, &times);
-	vec_each(time, &times)
-		if (cpu_list_has(cpus, time->cpu))
-			sum += time->steal_ns;
-	vec_free(&times);
+	vec_each(time, &times) {
+		while (at < last->len && last->at[at].cpu < time->cpu)
+			at++;
+		if (at < last->len && last->at[at].cpu == time->cpu &&
+		    cpu_list_has(cpus, time->cpu) && time->steal_ns > last->at[at].steal_ns)
+			sum += time->steal_ns - last->at[at].steal_ns;
+	}
+	vec_free(last);
+	*last = times;
 	return sum;
 }
 

@@ -1,6 +1,7 @@
 /* What this host's CPUs are, from sysfs and procfs. Read once, but for the online mask. */
 #pragma once
 
+#include "backend/cpu_times.h"
 #include "base/parse.h"
 #include "sample/setup.h"
 
@@ -33,8 +34,12 @@ void topology_possible(const struct topology *topology, cpu_list *cpus);
 void topology_online(const struct topology *topology, cpu_list *cpus);
 /* Fills in host, boot_id, kernel, cpu_model and, for those of `cpus` that are present, cpus. */
 void topology_describe(const struct topology *topology, const cpu_list *cpus, struct setup *setup);
-/* Time since boot that a hypervisor took from those of `cpus` that are online, in whole ticks. */
-uint64_t topology_steal_ns(const struct topology *topology, const cpu_list *cpus);
+/*
+ * What a hypervisor took, in whole ticks, from those of `cpus` that are online both now and in
+ * `last`, which is then replaced by this reading.
+ */
+uint64_t topology_steal_since(const struct topology *topology, const cpu_list *cpus,
+			      cpu_time_list *last);
 /* Replaces `cpus` with those of `among` that are online. Both are sorted. */
 void topology_online_among(const struct topology *topology, const cpu_list *among, cpu_list *cpus);
 

@@ -89,16 +89,32 @@ static void the_online_mask_is_read_afresh(void **state)
 	assert_int_equal(host->cpus.at[1], 3);
 }
 
-static void steal_is_summed_over_the_chosen_cpus_only(void **state)
+static void steal_is_of_the_chosen_cpus_and_hotplug_makes_no_spike(void **state)
 {
 	const struct host *host = describe(state, FAKE_INTEL);
 	uint32_t chosen[] = { 0, 2 };
+	cpu_time_list last = { 0 };
+	const struct {
+		const char *stat;
+		uint64_t ticks;
+	} steps[] = {
+		{ "cpu0 9 9 9 9 9 9 9 1\ncpu1 9 9 9 9 9 9 9 1\ncpu2 9 9 9 9 9 9 9 500\n", 0 },
+		{ "cpu0 9 9 9 9 9 9 9 2\ncpu1 9 9 9 9 9 9 9 11\ncpu2 9 9 9 9 9 9 9 600\n", 101 },
+		/* CPU 2 goes offline, then comes back with all its past. */
+		{ "cpu0 9 9 9 9 9 9 9 5\ncpu1 9 9 9 9 9 9 9 11\n", 3 },
+		{ "cpu0 9 9 9 9 9 9 9 9\ncpu1 9 9 9 9 9 9 9 11\ncpu2 9 9 9 9 9 9 9 600\n", 4 },
+	};
 
-	fake_host_put(host->root, "proc/stat",
-		      "cpu  9 9 9 9 9 9 9 111 0 0\ncpu0 9 9 9 9 9 9 9 1 0 0\n"
-		      "cpu1 9 9 9 9 9 9 9 10 0 0\ncpu2 9 9 9 9 9 9 9 100 0 0\nintr 5");
-	assert_int_equal(topology_steal_ns(host->topology, &(cpu_list){ chosen, 2, 2 }),
-			 1010000000);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		autofree char *stat =
+			xasprintf("cpu  9 9 9 9 9 9 9 9 0 0\n%sintr 5", steps[i].stat);
+
+		fake_host_put(host->root, "proc/stat", stat);
+		assert_int_equal(
+			topology_steal_since(host->topology, &(cpu_list){ chosen, 2, 2 }, &last),
+			steps[i].ticks * 10000000);
+	}
+	vec_free(&last);
 }
 
 int main(void)
@@ -111,8 +127,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(arm_cores_are_named_from_their_part_numbers, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(the_online_mask_is_read_afresh, set_up, tear_down),
-		cmocka_unit_test_setup_teardown(steal_is_summed_over_the_chosen_cpus_only, set_up,
-						tear_down),
+		cmocka_unit_test_setup_teardown(
+			steal_is_of_the_chosen_cpus_and_hotplug_makes_no_spike, set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

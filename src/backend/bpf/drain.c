@@ -52,6 +52,11 @@ static uint64_t take_entry(const struct drain *drain, const struct ledger_entry 
 					 counts.switches }));
 		return 0;
 	}
+	if (entry->cgroup == OWNER_UNKNOWN) {
+		counts_add(&drain->sample->unattributed, &counts);
+		drain->totals->unsplit = true;
+		return counts.cpu_ns;
+	}
 	if (!counts.cpu_ns)
 		return 0;
 	add_account(drain, TABLE_CGROUPS, entry, 0)->counts = counts;

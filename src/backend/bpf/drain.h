@@ -6,6 +6,7 @@
 /* What a page tells of the hooks themselves. */
 struct hook_totals {
 	uint64_t runs, timed_runs, timed_ns, overflows;
+	bool unsplit; /* some counts lie across a switch that no hook saw */
 };
 
 struct drain {

@@ -172,6 +172,10 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 		sample_warn(
 			sample, "table_full",
 			"too many cgroups ran while cgperf was held up; the excess is unattributed");
+	if (self->shared.totals.unsplit)
+		sample_warn(
+			sample, "unseen_switches",
+			"the kernel hid some switches; the counts around them are unattributed");
 	if (self->waits_error.message[0])
 		sample_warn(sample, "no_waits", "%s", self->waits_error.message);
 	begin_interval(self);
