@@ -109,7 +109,7 @@ static void steal_is_of_the_chosen_cpus_and_hotplug_makes_no_spike(void **state)
 		autofree char *stat =
 			xasprintf("cpu  9 9 9 9 9 9 9 9 0 0\n%sintr 5", steps[i].stat);
 
-		fake_host_put(host->root, "proc/stat", stat);
+		fake_host_put(host->root, "proc/stat", "%s", stat);
 		assert_int_equal(
 			topology_steal_since(host->topology, &(cpu_list){ chosen, 2, 2 }, &last),
 			steps[i].ticks * 10000000);
