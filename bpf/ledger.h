@@ -47,7 +47,7 @@ struct ledger_cpu {
 	__u32 open_page;
 	__u32 mask;	/* the events being read; the kernel clears it when they stop counting */
 	__u32 pid, tid; /* of the task that was last seen to be switched in */
-	__u32 busy;	/* a flush is under way, which an interrupt must not cut into */
+	__u32 busy;	/* a program is under way that an interrupt must not cut into */
 	__u32 until_timed;
 	__u64 owner, thread; /* who has run since stamp_ns; thread is 0 unless it is watched */
 	__u64 watched;	     /* the cgroup whose subtree is split by thread, or 0 */
@@ -57,6 +57,9 @@ struct ledger_cpu {
 	__u64 values[LEDGER_EVENTS]; /* the counters at stamp_ns */
 	struct ledger_page pages[2];
 } __attribute__((aligned(64)));
+
+/* What the flush program returns, having done nothing, if it interrupted a hook. */
+#define FLUSH_AGAIN 1
 
 /* The arguments of the flush program. */
 struct flush_request {
@@ -78,6 +81,7 @@ enum notice_kind {
 	NOTICE_REMOVE,
 	NOTICE_MOVE,	/* a task of process `other` is now in cgroup `id` */
 	NOTICE_FILLING, /* CPU `id` has used half of its open page */
+	NOTICE_UNSEEN,	/* the first switch that ran no hook */
 };
 
 /* Through the ring buffer. A PUT has its parent in `other`, and is followed by the name. */

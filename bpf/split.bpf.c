@@ -23,6 +23,7 @@ struct {
 } counters SEC(".maps");
 
 __u64 lost_notices;
+bool switches_unseen;
 
 /* One is enough: the kernel holds a global lock around every cgroup tracepoint. */
 struct {
@@ -155,7 +156,7 @@ static __always_inline bool arrivals_known(void)
 static __always_inline __u64 arrival_of(struct task_struct *task, const struct ledger_cpu *state,
 					__u64 now)
 {
-	/* The idle task has no record, and on_idle() follows its arrival closely. */
+	/* The idle task has no record, and on_arrival() follows its arrival closely. */
 	if (!state->tid)
 		return now;
 	if (!arrivals_known() || !state->skew_ns)
@@ -194,6 +195,10 @@ __noinline int catch_up(__u32 cpu)
 		return 0;
 	const __u64 owner = owner_of(false, task), thread = thread_of(false, state, task, owner);
 
+	if (state->stamp_ns && !switches_unseen) {
+		switches_unseen = true;
+		notify(NOTICE_UNSEEN, cpu, 0);
+	}
 	state->tid = (__u32)bpf_get_current_pid_tgid();
 	state->pid = bpf_get_current_pid_tgid() >> 32;
 	if (owner == state->owner && thread == state->thread)
@@ -244,13 +249,22 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	return 0;
 }
 
+/*
+ * Notices an unseen switch soon after it. Where such switches happen, userspace attaches this to
+ * the scheduler's exit as well, which the incoming task passes with interrupts on.
+ */
 SEC("raw_tp/cpu_idle")
-int on_idle(void *context)
+int on_arrival(void *context)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
-	const struct ledger_cpu *state = counted_cpu(cpu);
+	volatile struct ledger_cpu *state = counted_cpu(cpu);
 
-	return state && state->tid ? catch_up(cpu) : 0;
+	if (!state || state->tid == (__u32)bpf_get_current_pid_tgid())
+		return 0;
+	state->busy = 1;
+	catch_up(cpu);
+	state->busy = 0;
+	return 0;
 }
 
 /* Settles if the running task is no longer in the cgroup in which it was switched in. */
@@ -324,6 +338,8 @@ int flush(struct flush_request *request)
 	if (!state)
 		return 0;
 	guard = state;
+	if (guard->busy)
+		return FLUSH_AGAIN;
 	guard->busy = 1;
 	if ((__u32)bpf_get_current_pid_tgid() != state->tid)
 		catch_up(cpu);

@@ -35,6 +35,7 @@ enum {
 struct programs {
 	struct split_bpf *split;
 	struct waits_bpf *waits;
+	struct bpf_link *on_every_arrival;
 	struct ring_buffer *notices;
 	struct ledger_config config;
 	struct ledger ledger;
@@ -120,7 +121,7 @@ static int load(struct programs *programs)
 				  !access("/sys/bus/event_source/devices/kprobe", F_OK));
 	bpf_program__set_autoattach(split->progs.on_perf_move, false);
 	bpf_program__set_autoattach(split->progs.on_interrupt, false);
-	bpf_program__set_autoattach(split->progs.on_idle, false);
+	bpf_program__set_autoattach(split->progs.on_arrival, false);
 	return split_bpf__load(split);
 }
 
@@ -130,7 +131,7 @@ static int attach(struct split_bpf *split)
 
 	if (result)
 		return result;
-	split->links.on_idle = bpf_program__attach(split->progs.on_idle);
+	split->links.on_arrival = bpf_program__attach(split->progs.on_arrival);
 	/* Without either, a move from another CPU is settled when userspace hears of it. */
 	split->links.on_interrupt = bpf_program__attach(split->progs.on_interrupt);
 	if (!split->links.on_interrupt && bpf_program__autoload(split->progs.on_perf_move))
@@ -157,11 +158,16 @@ static void *map_memory(const struct bpf_map *map)
 
 static int take_notice(void *context, void *data, size_t size)
 {
-	const struct programs *programs = context;
+	struct programs *programs = context;
 	const struct notice *notice = data;
 
-	programs->handle(programs->handler_context, notice,
-			 size > sizeof(*notice) ? (const char *)(notice + 1) : "");
+	/* From Linux 6.16. It costs at every switch, so only a host that needs it has it. */
+	if (notice->kind == NOTICE_UNSEEN && !programs->on_every_arrival)
+		programs->on_every_arrival = bpf_program__attach_raw_tracepoint(
+			programs->split->progs.on_arrival, "sched_exit_tp");
+	if (notice->kind != NOTICE_UNSEEN)
+		programs->handle(programs->handler_context, notice,
+				 size > sizeof(*notice) ? (const char *)(notice + 1) : "");
 	return 0;
 }
 
@@ -208,6 +214,7 @@ void programs_free(struct programs *programs)
 		munmap((void *)programs->ledger.cpus, map_bytes(programs->split->maps.cpus));
 	if (programs->ledger.entries)
 		munmap(programs->ledger.entries, map_bytes(programs->split->maps.entries));
+	bpf_link__destroy(programs->on_every_arrival);
 	waits_bpf__destroy(programs->waits);
 	split_bpf__destroy(programs->split);
 	free(programs);
@@ -233,7 +240,13 @@ int programs_flush(const struct programs *programs, uint32_t cpu,
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = request, .ctx_size_in = sizeof(*request),
 		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
-	return bpf_prog_test_run_opts(bpf_program__fd(programs->split->progs.flush), &run);
+	int result;
+
+	do
+		result =
+			bpf_prog_test_run_opts(bpf_program__fd(programs->split->progs.flush), &run);
+	while (!result && run.retval == FLUSH_AGAIN);
+	return result;
 }
 
 static int load_waits(struct programs *programs)
