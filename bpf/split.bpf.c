@@ -250,8 +250,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 }
 
 /*
- * Notices an unseen switch soon after it. Where such switches happen, userspace attaches this to
- * the scheduler's exit as well, which the incoming task passes with interrupts on.
+ * Notices an unseen switch soon after it. Where such switches happen, userspace moves this to
+ * the scheduler's exit, which the incoming task passes with interrupts on.
  */
 SEC("raw_tp/cpu_idle")
 int on_arrival(void *context)

@@ -1,10 +1,15 @@
 /* cgperf: top for the CPU's counters, by cgroup. */
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 
 #include "command/commands.h"
 #include "command/help.h"
 #include "command/output.h"
+
+enum {
+	LARGE_BLOCK = 512 << 10
+};
 
 static int inform(const struct options *options, struct error *error)
 {
@@ -39,6 +44,9 @@ int main(int argc, char **argv)
 
 	/* Numbers and dates are written the same everywhere. */
 	setlocale(LC_CTYPE, "");
+	/* Left to itself, glibc raises this after loading BTF, and then keeps such blocks for good.
+	 */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 	/* A closed pipe and a file that is too large are reported, like any failed write. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

@@ -58,10 +58,8 @@ static double wait_pct(const struct row *row, const struct column *column)
 	if (!row->node || !scene_details(row->scene, row->node, DETAIL_WAITS))
 		return NAN;
 	const struct total *total = scene_total(row->scene, row->node);
-	uint64_t ns = !total ? 0 : row->self ? total->self_wait_ns : total->wait_ns;
+	const uint64_t ns = !total ? 0 : row->self ? total->self_wait_ns : total->wait_ns;
 
-	if (row->kind == BY_NEIGHBOUR)
-		ns = row->neighbour.wait_ns;
 	return 100 * (double)ns / (double)row->scene->sample->interval_ns;
 }
 
@@ -313,7 +311,7 @@ const struct column fixed_columns[] = {
 		.help = "Time spent waiting for a CPU, as a percentage of one CPU",
 		.unit = UNIT_TENTHS,
 		.value = wait_pct,
-		.kinds = KIND(BY_CGROUP) | KIND(BY_NEIGHBOUR),
+		.kinds = KIND(BY_CGROUP),
 		.sets = SCHEDULING,
 		.priority = 1,
 		.details = DETAIL_WAITS,

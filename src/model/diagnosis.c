@@ -183,10 +183,9 @@ static bool judge_cpu_neighbour(struct hearing *hearing)
 	const struct neighbour *worst = &diagnosis->neighbours.at[0];
 
 	return conclude(hearing, VERDICT_CPU_NEIGHBOUR,
-			"%.120s held the CPU for %.0f%% of its wait of %.0f%% of a CPU",
-			node_title(worst->node),
-			100 * (double)worst->wait_ns / (double)diagnosis->wait_ns,
-			pct(hearing, diagnosis->wait_ns));
+			"it waited for %.0f%% of a CPU; %.120s held the CPU for %.0f%% of that",
+			pct(hearing, diagnosis->wait_ns), node_title(worst->node),
+			100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
 }
 
 static bool judge_cache_neighbour(struct hearing *hearing)

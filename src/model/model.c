@@ -12,7 +12,7 @@
 #define COARSEST_FRAME_NS (30 * NS_PER_S)
 
 enum {
-	LEAST_BUDGET = 8 << 20,
+	LEAST_BUDGET = 6 << 20,
 	GREATEST_BUDGET = 64 << 20,
 	BUDGET_FRAMES = 48, /* between those two, room for this many frames like the newest */
 	MOST_FRAMES = 640,
@@ -70,22 +70,26 @@ static int compare_points(const void *a, const void *b)
 	return COMPARE(((const struct point *)a)->cgroup, ((const struct point *)b)->cgroup);
 }
 
+static void add_point(struct frame *frame, uint64_t cgroup, struct figures figures)
+{
+	struct point *point = vec_add(&frame->points);
+
+	point->cgroup = cgroup;
+	for (int series = 0; series < SERIES_COUNT; series++)
+		point->values[series] = (float)series_of(&figures, series);
+}
+
 static void plot(struct model *model, size_t index)
 {
 	struct frame *frame = &model->frames.at[index];
 	struct scene *scene = scene_new(model, index);
 
 	vec_free(&frame->points);
-	vec_reserve(&frame->points, scene->totals.len);
-	idmap_each(slot, &scene->totals) {
-		const struct total *total = slot->value;
-		const struct figures figures = scene_figures(scene, &total->counts);
-		struct point *point = vec_add(&frame->points);
-
-		point->cgroup = slot->id;
-		for (int series = 0; series < SERIES_COUNT; series++)
-			point->values[series] = (float)series_of(&figures, series);
-	}
+	vec_reserve(&frame->points, scene->totals.len + 1);
+	add_point(frame, 0, scene_figures(scene, &scene->busy));
+	idmap_each(slot, &scene->totals)
+		add_point(frame, slot->id,
+			  scene_figures(scene, &((const struct total *)slot->value)->counts));
 	vec_sort(&frame->points, compare_points);
 	scene_free(scene);
 }
@@ -272,6 +276,8 @@ double model_series(const struct model *model, size_t index, const struct node *
 	const struct sample *sample = &frame->sample;
 	struct figures figures = { &nothing, sample->interval_ns, sample->absent, model->roles };
 
+	if (!node)
+		return frame->points.len ? frame->points.at[0].values[series] : NAN;
 	if (node->born > frame->stamp ||
 	    (sample->blind_depth && node->depth >= sample->blind_depth))
 		return NAN;

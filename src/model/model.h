@@ -62,6 +62,9 @@ void model_add(struct model *model, const struct sample *sample);
 void model_add_tree(struct model *model, const struct sample *sample);
 /* The index of the first frame that ends at or after `stamp`, or else of the last. */
 size_t model_frame_at(const struct model *model, uint64_t stamp);
-/* A figure of `node`'s subtree, or of `node` alone, in one frame. NaN if it was not measured. */
+/*
+ * A figure in one frame, of `node`'s subtree, of `node` alone or, if it is NULL, of all that was
+ * not idle. NaN if it was not measured.
+ */
 double model_series(const struct model *model, size_t index, const struct node *node, bool self,
 		    enum series series);

@@ -141,7 +141,13 @@ void sheet_build(struct sheet *sheet, const struct scene *scene, const struct qu
 {
 	const struct kind *kind = &kinds[query->by];
 
+	struct sheet fresh = { .rows = sheet->rows };
+
+	/* The rows keep their memory: with 10,000 of them, faulting it in again costs the most. */
+	fresh.rows.len = 0;
+	sheet->rows.at = NULL;
 	sheet_clear(sheet);
+	*sheet = fresh;
 	sheet->sort = choose_sort(scene, query);
 	sheet->measured = !kind->detail || scene_details(scene, query->root, kind->detail);
 	if (sheet->measured)

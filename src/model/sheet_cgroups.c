@@ -11,7 +11,7 @@ struct listing {
 	const struct scene *scene;
 	const struct query *query;
 	char *filter;	     /* NULL for none */
-	struct idmap marked; /* under a filter: the matches, and the cgroups above them */
+	struct idmap marked; /* under a filter: the topmost matches, and the cgroups above them */
 	row_list pending;    /* a stack: the next row is on top */
 	row_list busy, idle; /* the rows being put in order */
 };
@@ -19,40 +19,47 @@ struct listing {
 /* Values of `marked`; only their addresses matter. */
 static const char as_match, as_ancestor;
 
+/* What is above it has been tried, so only a filter with a slash needs the whole path. */
 static bool matches(const struct listing *listing, const struct node *node)
 {
-	autofree char *path = node_path(node);
+	const bool whole = node == listing->query->root || strchr(listing->filter, '/');
+	autofree char *path = whole ? node_path(node) : NULL;
 
-	return strcasestr(path, listing->filter) ||
+	return strcasestr(path ?: node->name, listing->filter) ||
 	       (node->naming && strcasestr(node->naming->title, listing->filter));
 }
 
-static void mark_if_match(struct listing *listing, const struct node *node)
+/* Returns whether to look below it. */
+static bool try_node(struct listing *listing, const struct node *node)
 {
-	if (!scene_shows(listing->scene, node) || !matches(listing, node))
-		return;
+	if (!scene_shows(listing->scene, node) ||
+	    (!listing->query->all && !scene_total(listing->scene, node)))
+		return false;
+	if (!matches(listing, node))
+		return true;
 	idmap_put(&listing->marked, node->id, (void *)&as_match);
 	while ((node = node->parent) && !idmap_get(&listing->marked, node->id))
 		idmap_put(&listing->marked, node->id, (void *)&as_ancestor);
+	return false;
 }
 
 static void mark_matches(struct listing *listing)
 {
-	const struct query *query = listing->query;
-	const struct total *root = scene_total(listing->scene, query->root);
+	const struct node *root = listing->query->root;
 
-	if (query->all)
-		node_each_below(node, query->root)
-			mark_if_match(listing, node);
-	else
-		for (const struct total *total = root; total; total = total_next(root, total))
-			mark_if_match(listing, total->node);
+	for (const struct node *node = root; node;)
+		node = node_next(root, node, try_node(listing, node));
 }
 
-static bool selected(const struct listing *listing, const struct node *node)
+static bool is_match(const struct listing *listing, const struct node *node, bool below_match)
+{
+	return below_match || idmap_get(&listing->marked, node->id) == &as_match;
+}
+
+static bool selected(const struct listing *listing, const struct node *node, bool below_match)
 {
 	return scene_shows(listing->scene, node) &&
-	       (!listing->filter || idmap_get(&listing->marked, node->id));
+	       (!listing->filter || below_match || idmap_get(&listing->marked, node->id));
 }
 
 static uint32_t level_of(const struct listing *listing, const struct node *node)
@@ -69,13 +76,13 @@ static bool idle_rows_tie(const struct listing *listing)
 	       !listing->query->reverse;
 }
 
-static void offer(struct listing *listing, const struct node *node, bool self)
+static void offer(struct listing *listing, const struct node *node, bool self, bool match)
 {
 	struct row row = sheet_cgroup_row(listing->scene, node, self);
 	row_list *list = !row.figures.counts->cpu_ns && idle_rows_tie(listing) ? &listing->idle
 									       : &listing->busy;
 
-	row.tree.matches = idmap_get(&listing->marked, node->id) == &as_match;
+	row.tree.matches = match;
 	vec_push(list, row);
 }
 
@@ -98,19 +105,19 @@ static const struct node *idle_pinned_child(const struct listing *listing, const
 	return child && !scene_total(listing->scene, child) ? child : NULL;
 }
 
-static void children_of(const struct listing *listing, const struct node *node, bool just_one,
-			node_list *children)
+static void children_of(const struct listing *listing, const struct node *node, bool match,
+			bool just_one, node_list *children)
 {
 	const struct total *total = scene_total(listing->scene, node);
 
 	children->len = 0;
-	if (level_of(listing, node) >= listing->query->depth)
+	if (!node->first_child || level_of(listing, node) >= listing->query->depth)
 		return;
 	if (listing->query->all) {
 		if (!just_one)
 			node_sort_children((struct node *)node);
 		node_each_child(child, node) {
-			if (selected(listing, child))
+			if (selected(listing, child, match))
 				vec_push(children, child);
 			if (just_one && children->len)
 				return;
@@ -118,11 +125,11 @@ static void children_of(const struct listing *listing, const struct node *node, 
 		return;
 	}
 	for (total = total ? total->first_child : NULL; total; total = total->next_sibling)
-		if (selected(listing, total->node))
+		if (selected(listing, total->node, match))
 			vec_push(children, (struct node *)total->node);
 	const struct node *pinned = idle_pinned_child(listing, node);
 
-	if (pinned && selected(listing, pinned))
+	if (pinned && selected(listing, pinned, match))
 		vec_push(children, (struct node *)pinned);
 }
 
@@ -141,7 +148,8 @@ static void push_children(struct listing *listing, const struct row *parent,
 	const uint64_t bit = level < sizeof(uint64_t) * CHAR_BIT ? UINT64_C(1) << level : 0;
 
 	vec_each(child, children)
-		offer(listing, *child, listing->query->self);
+		offer(listing, *child, listing->query->self,
+		      is_match(listing, *child, parent->tree.matches));
 	order_offers(listing);
 	for (bool last = true; listing->busy.len; last = false) {
 		struct row *row = &listing->busy.at[--listing->busy.len];
@@ -158,13 +166,13 @@ static void list_tree(struct listing *listing)
 	struct row root = sheet_cgroup_row(listing->scene, query->root, query->self);
 	node_list children = { 0 };
 
-	root.tree.matches = idmap_get(&listing->marked, root.id) == &as_match;
+	root.tree.matches = is_match(listing, root.node, false);
 	vec_push(&listing->pending, root);
 	while (listing->pending.len) {
 		struct row row = listing->pending.at[--listing->pending.len];
-		const bool unfolded = is_unfolded(listing, &row);
+		const bool unfolded = row.node->first_child && is_unfolded(listing, &row);
 
-		children_of(listing, row.node, !unfolded, &children);
+		children_of(listing, row.node, row.tree.matches, !unfolded, &children);
 		row.tree.foldable = children.len;
 		row.tree.unfolded = unfolded && children.len;
 		vec_push(&listing->sheet->rows, row);
@@ -174,29 +182,33 @@ static void list_tree(struct listing *listing)
 	vec_free(&children);
 }
 
-static void offer_for_ranking(struct listing *listing, const struct node *node)
+static void offer_for_ranking(struct listing *listing, const struct node *node, bool match)
 {
 	const struct query *query = listing->query;
 	/* What lies below the last level listed would otherwise be in no row. */
 	const bool self = query->self || level_of(listing, node) < query->depth;
 
-	if (listing->filter && idmap_get(&listing->marked, node->id) != &as_match)
+	if (listing->filter && !match)
 		return;
 	if (query->all || node == query->pinned ||
 	    scene_figures_of(listing->scene, node, self).counts->cpu_ns)
-		offer(listing, node, self);
+		offer(listing, node, self, match);
 }
 
 static void list_flat(struct listing *listing)
 {
 	node_list pending = { 0 }, children = { 0 };
+	const struct node *top_match = NULL;
 
 	vec_push(&pending, (struct node *)listing->query->root);
 	while (pending.len) {
 		const struct node *node = pending.at[--pending.len];
 
-		offer_for_ranking(listing, node);
-		children_of(listing, node, false, &children);
+		/* Depth first, so a match's subtree ends with the next node that is no deeper. */
+		if (!top_match || node->depth <= top_match->depth)
+			top_match = is_match(listing, node, false) ? node : NULL;
+		offer_for_ranking(listing, node, top_match);
+		children_of(listing, node, top_match, false, &children);
 		while (children.len)
 			vec_push(&pending, children.at[--children.len]);
 	}

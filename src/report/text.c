@@ -92,6 +92,11 @@ static bool write_sheet(FILE *stream, const struct report *report, const struct 
 	if (query->by == BY_FUNCTION && sheet.measured)
 		say(stream, "Sampled:", "%s, %" PRIu64 " samples lost", sample->stack_event ?: "-",
 		    sheet.lost_samples);
+	if (query->by == BY_NEIGHBOUR && sheet.measured) {
+		autofree char *waits = words_waits(report->scene, query->root, query->self);
+
+		say(stream, "Waits:", "%s", waits);
+	}
 	if (!sheet.measured)
 		fprintf(stream, "%s: not measured\n", cell_name_title(query->by));
 	else if (sheet.rows.len || query->by != BY_NEIGHBOUR)

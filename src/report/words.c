@@ -97,6 +97,26 @@ char *words_finding(const struct scene *scene, const struct node *node, bool sel
 	return text_printable(finding);
 }
 
+char *words_waits(const struct scene *scene, const struct node *node, bool self)
+{
+	struct diagnosis diagnosis;
+	uint64_t others_ns = 0;
+
+	diagnosis_make(scene, node, self, &diagnosis);
+	vec_each(neighbour, &diagnosis.neighbours)
+		others_ns += neighbour->wait_ns;
+	diagnosis_clear(&diagnosis);
+	if (!diagnosis.wait_ns)
+		return xstrdup("no wait for a CPU");
+	const double one_pct = (double)diagnosis.wait_ns / 100;
+
+	return xasprintf(
+		"waited %.1fms: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
+		(double)diagnosis.wait_ns / 1e6, (double)others_ns / one_pct,
+		(double)diagnosis.own_wait_ns / one_pct,
+		(double)(diagnosis.wait_ns - others_ns - diagnosis.own_wait_ns) / one_pct);
+}
+
 bool words_host_known(const struct sample *sample)
 {
 	return !sample_warning(sample, "own_cgroup_only");

@@ -17,6 +17,8 @@ void words_duration(char text[TIME_SIZE], uint64_t ns);
 char *words_events(const struct setup *setup, bool only_substitutes);
 /* "IPC down 27% since 10:14:31", then the verdict and its evidence; "" if there is neither. */
 char *words_finding(const struct scene *scene, const struct node *node, bool self);
+/* How long it waited for a CPU, and behind whom, in shares that add up. */
+char *words_waits(const struct scene *scene, const struct node *node, bool self);
 /* False in the samples that a collector gives a user, whose idle and unattributed are withheld. */
 bool words_host_known(const struct sample *sample);
 /* Percent of all the counted CPUs' time. */

@@ -135,8 +135,8 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 {
 	struct browser *browser = container_of(sink, struct browser, sink);
 
-	feed_take(&browser->state, sample);
-	rebuild(browser);
+	if (feed_take(&browser->state, sample))
+		rebuild(browser);
 }
 
 static void adopt_options(struct state *state, const struct view *view)

@@ -55,6 +55,13 @@ static void put_count(struct flow *flow, const char *label, uint64_t count, bool
 	put_fact(flow, label, text);
 }
 
+static void put_time(struct flow *flow, const char *label, uint64_t ns, bool measured)
+{
+	autofree char *text = measured ? xasprintf("%.3fms", (double)ns / 1e6) : xstrdup("-");
+
+	put_fact(flow, label, text);
+}
+
 static void put_identity(struct flow *flow, const struct node *node)
 {
 	autofree char *path = node_path(node);
@@ -74,10 +81,10 @@ static void put_counts(struct flow *flow, const struct row *row)
 	char interval[TIME_SIZE];
 
 	words_duration(interval, row->scene->sample->interval_ns);
-	put_fact(flow, "in", interval);
-	put_count(flow, "cpu_ns", counts->cpu_ns, figures->interval_ns);
+	put_fact(flow, "interval", interval);
+	put_time(flow, "CPU time", counts->cpu_ns, figures->interval_ns);
 	if (cell_partly_counted(row))
-		put_count(flow, "counted_ns", counts->counted_ns, true);
+		put_time(flow, "counted", counts->counted_ns, true);
 	put_count(flow, "switches", counts->switches, !isnan(metric_switches_per_s(figures)));
 	for (int event = 0; event < setup->event_count; event++)
 		put_count(flow, setup->events[event].name, counts->events[event],
@@ -89,7 +96,7 @@ static void put_limits(struct flow *flow, const struct state *state, const struc
 	static const char *const labels[][2] = {
 		{ "cpu_limit", "CPU limit" },	   { "cpu_weight", "weight" },
 		{ "throttled_pct", "throttled%" }, { "memory_bytes", "memory" },
-		{ "memory_limit_bytes", "limit" }, { "tasks", "tasks" },
+		{ "memory_limit_bytes", "of" },	   { "tasks", "tasks" },
 	};
 	char figure[FIGURE_SIZE];
 

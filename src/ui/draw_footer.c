@@ -18,6 +18,12 @@ static char *make_finding(const struct state *state)
 		return text_printable(state->status);
 	const struct node *node = state_selection(state);
 	autofree char *finding = words_finding(state->scene, node, state_selection_is_self(state));
+	const struct row *row = state_row(state);
+
+	if (!*finding && row && cell_partly_counted(row)) {
+		free(finding);
+		finding = xstrdup("* its counts cover only part of its CPU time");
+	}
 	autofree char *path = node_path(node);
 	autofree char *name = text_printable(node->naming || *finding ? node_title(node) : path);
 	const char *dash = state->glyphs->dash;
@@ -65,8 +71,8 @@ static void draw_finding(const struct state *state)
 			     pen_room(&pen) > text_width(position);
 	struct pen rule = pen_take(&pen, pen_room(&pen) - (scrolls ? text_width(position) : 0));
 
-	rule.x += finding[strlen(finding) - 1] != ' ';
-	rule.x -= finding[strlen(finding) - 1] == ' ';
+	/* With nothing to say, the rule takes the whole line. */
+	rule.x = finding[strlen(finding) - 1] == ' ' ? 1 : rule.x + 1;
 	pen_fill(&rule, STYLE_FAINT, state->glyphs->dash);
 	pen_text(&pen, STYLE_FAINT, position);
 }

@@ -59,7 +59,8 @@ static void draw_facts(const struct state *state, struct pen *pen)
 	const struct sample *sample = state->scene->sample;
 	const struct setup *setup = sample->setup;
 	const size_t count = state->model.tree.existing;
-	autofree char *cpus = xasprintf("%zu CPUs", sample->cpu_count ?: setup->cpus.len);
+	const size_t cpu_count = sample->cpu_count ?: setup->cpus.len;
+	autofree char *cpus = xasprintf("%zu CPU%s", cpu_count, cpu_count == 1 ? "" : "s");
 	autofree char *cgroups = xasprintf("%zu cgroup%s", count, count == 1 ? "" : "s");
 	autofree char *backend = xasprintf("%s backend", setup->backend);
 	struct pen host = pen_take(pen, MIN(text_width(setup->host), MAX(pen_room(pen) / 2, 1)));
@@ -105,10 +106,9 @@ static void draw_host_figure(const struct state *state, struct pen *pen, const c
 		pen->x++;
 		struct pen trend = pen_take(pen, line);
 
-		graph_sparkline(&trend, STYLE_GRAPH,
-				&(struct trace){ state->scene, state->model.tree.root, false,
-						 series, state->glyphs },
-				state->scene->sample->cpu_count);
+		graph_sparkline(
+			&trend, STYLE_GRAPH,
+			&(struct trace){ state->scene, NULL, false, series, state->glyphs });
 	}
 	pen->x += 2;
 }

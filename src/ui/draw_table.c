@@ -140,13 +140,14 @@ static void draw_row(struct state *state, struct pen line, const struct row *row
 	vec_each(slot, &state->slots) {
 		struct pen pen = slot_pen(&line, slot);
 
+		/* In reverse, its bars would hang from the top. */
+		pen.on_cursor &= slot->column->unit != UNIT_TREND;
 		if (slot->column->unit == UNIT_NAME)
 			draw_name(state, &pen, row, name_style(row), marked);
 		else if (slot->column->unit == UNIT_TREND)
 			graph_sparkline(&pen, marked ? STYLE_ALERT : STYLE_GRAPH,
 					&(struct trace){ row->scene, row->node, row->self,
-							 trend_series(state), state->glyphs },
-					1);
+							 trend_series(state), state->glyphs });
 		else if (pen_room(&pen) == slot->width) /* a figure is never cut short */
 			draw_cell(state, &pen, slot->column, row, &anomaly);
 	}

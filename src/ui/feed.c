@@ -98,7 +98,7 @@ void feed_tick(struct state *state)
 		wake_in(feed, feed->delay_ns);
 }
 
-void feed_take(struct state *state, const struct sample *sample)
+bool feed_take(struct state *state, const struct sample *sample)
 {
 	struct feed *feed = &state->feed;
 	const bool primer = feed->ready && feed->priming;
@@ -111,11 +111,16 @@ void feed_take(struct state *state, const struct sample *sample)
 	if (primer && !feed->priming)
 		wake_in(feed, MIN(QUICK_NS, feed->delay_ns));
 	/* So short an interval would flash figures that are mostly cgperf's own work. */
-	if (primer && sample->interval_ns < QUICK_NS)
+	const bool too_short = primer && sample->interval_ns < QUICK_NS;
+
+	if (too_short && !sample->changes.len && sample->setup == state->model.setup)
+		return false;
+	if (too_short)
 		model_add_tree(&state->model, sample);
 	else
 		model_add(&state->model, sample);
 	folds_update(state, sample);
+	return true;
 }
 
 static void demand_rows(const struct state *state, struct demand *demand)

@@ -10,7 +10,8 @@ void feed_begin(struct state *state);
 bool feed_is_behind(const struct state *state);
 /* The timer's tick. */
 void feed_tick(struct state *state);
-void feed_take(struct state *state, const struct sample *sample);
+/* Returns whether the model changed in a way that shows. */
+bool feed_take(struct state *state, const struct sample *sample);
 /* Tells the source what the screen needs, as last built. */
 void feed_demand(struct state *state);
 /* The times that can be gone to. */

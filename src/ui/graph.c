@@ -13,8 +13,8 @@ enum {
 	NARROWEST_PLOT = 8
 };
 
-/* Sparklines share these scales unless they need more, so that rows can be compared. */
-#define USUAL_CPU_PCT 100.0
+/* A sparkline's scale is no less than these, so that rows compare and a trickle looks like one. */
+#define USUAL_CPU_PCT 20.0
 #define USUAL_IPC 2.4
 
 typedef VEC(double) value_list;
@@ -39,20 +39,22 @@ static double highest(const value_list *values, double top)
 	return top;
 }
 
-void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace, uint32_t cpus)
+void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace)
 {
 	const size_t end = trace->scene->index + 1;
 	value_list values = { 0 };
 
 	for (size_t back = (size_t)pen_room(pen); back; back--)
 		vec_push(&values, back <= end ? value_at(trace, end - back) : NAN);
-	const double usual = trace->series == SERIES_IPC ? USUAL_IPC : USUAL_CPU_PCT * cpus;
+	const double cpu_scale =
+		trace->node ? USUAL_CPU_PCT : 100.0 * trace->scene->sample->cpu_count;
+	const double usual = trace->series == SERIES_IPC ? USUAL_IPC : cpu_scale;
 	/* Short of the full block, which would run into the row above. */
 	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 
 	vec_each(value, &values)
 		pen_text(pen, *value > 0 ? style : STYLE_FAINT,
-			 graph_bar(trace->glyphs, *value / top));
+			 *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
 	vec_free(&values);
 }
 
@@ -83,7 +85,7 @@ static double mean_between(const struct trace *trace, uint64_t begin, uint64_t e
 
 static uint64_t span_of(const struct scene *scene)
 {
-	static const uint64_t spans_s[] = { 30, 60, 120, 300 };
+	static const uint64_t spans_s[] = { 30, 45, 60, 90, 120, 180, 240, 300 };
 	const uint64_t known = scene->frame->stamp - scene->model->frames.at[0].stamp;
 	size_t i = 0;
 

@@ -9,7 +9,7 @@
 /* One figure of one cgroup, up to a scene. */
 struct trace {
 	const struct scene *scene;
-	const struct node *node;
+	const struct node *node; /* NULL for the host */
 	bool self;
 	enum series series;
 	const struct glyphs *glyphs;
@@ -17,8 +17,8 @@ struct trace {
 
 /* The bar for a share from 0 to 1, or the glyph for no figure. */
 const char *graph_bar(const struct glyphs *glyphs, double share);
-/* One frame to a column, filling the pen, of IPC or of CPU use on a scale of at least `cpus`. */
-void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace, uint32_t cpus);
+/* One frame to a column, filling the pen, of IPC or of CPU use. */
+void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace);
 /* The last minutes in columns `x` to `x + width` of the band, title and axes included. */
 void graph_plot(struct band band, int x, int width, const struct trace *trace,
 		const struct column *column);

@@ -44,19 +44,12 @@ static void rub_out(char *typed)
 
 static void apply_filter(struct state *state)
 {
-	memcpy(state_place(state)->filter, state->typed, TYPED_SIZE);
-	if (!state->typed[0]) {
+	struct place *place = state_place(state);
+
+	memcpy(place->filter, state->typed, TYPED_SIZE);
+	place->seeks_match = state->typed[0];
+	if (!place->seeks_match)
 		folds_reveal(state, state_selection(state));
-		return;
-	}
-	state_place(state)->moved = false;
-	state_build(state);
-	vec_each(row, &state->sheet.rows) {
-		if (row->kind != BY_CGROUP || row->tree.matches) {
-			state_move_to(state, (size_t)(row - state->sheet.rows.at));
-			return;
-		}
-	}
 }
 
 static void go_to_time(struct state *state)

@@ -110,6 +110,17 @@ static bool find_row(const struct state *state, uint64_t id, size_t *index)
 	return false;
 }
 
+static void move_to_match(struct state *state)
+{
+	size_t first = 0;
+
+	while (first < state->sheet.rows.len && state->query.by == BY_CGROUP &&
+	       !state->sheet.rows.at[first].tree.matches)
+		first++;
+	state_move_to(state, first);
+	state_place(state)->seeks_match = false;
+}
+
 /* If its row is gone for now, the cursor waits on the nearest one, and returns when it is back. */
 static void follow_cursor(struct state *state)
 {
@@ -117,7 +128,9 @@ static void follow_cursor(struct state *state)
 	const struct node *node =
 		place->by == BY_CGROUP && !state->flat ? state->query.pinned : NULL;
 
-	if (!place->moved)
+	if (place->seeks_match)
+		move_to_match(state);
+	else if (!place->moved)
 		place->cursor = 0;
 	else if (!find_row(state, place->cursor_id, &place->cursor))
 		while (node && !find_row(state, node->id, &place->cursor))

@@ -25,7 +25,8 @@ struct place {
 	uint32_t pid; /* whose threads */
 	char process[COMM_SIZE];
 	char filter[TYPED_SIZE];
-	bool moved; /* until then the cursor stays at the top */
+	bool moved;	  /* until then the cursor stays at the top */
+	bool seeks_match; /* the filter has changed, and the cursor goes to its first match */
 	uint64_t cursor_id;
 	size_t cursor, scroll;
 };

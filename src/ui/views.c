@@ -96,9 +96,17 @@ static void draw_cpu_map(const struct state *state, struct band band)
 	}
 }
 
-static int profile_height(const struct state *state)
+static int note_height(const struct state *state)
 {
 	return state->sheet.measured;
+}
+
+static void draw_wait_note(const struct state *state, struct band band)
+{
+	autofree char *note = words_waits(state->scene, state->query.root, state->self);
+	struct pen pen = pen_line(band.y);
+
+	pen_format(&pen, STYLE_FAINT, " %s", note);
 }
 
 static void draw_profile_note(const struct state *state, struct band band)
@@ -144,11 +152,13 @@ const struct view_kind view_kinds[] = {
 .by = "neighbour",
 .empty = "No other cgroup was in its way in this interval.",
 .drill = drill_neighbour,
+.banner_height = note_height,
+.draw_banner = draw_wait_note,
 },
 	[BY_FUNCTION] = {
 .name = "functions",
 .by = "function",
 .empty = "No samples here yet.",
-.banner_height = profile_height, .draw_banner = draw_profile_note,
+.banner_height = note_height, .draw_banner = draw_profile_note,
 },
 };

@@ -65,7 +65,7 @@ class Neighbours(unittest.TestCase):
         self.spin(self.victim, LAST)
         self.spin(self.hog, LAST)
         text = cgperf("--by", "neighbor", "-d", "0.3", self.victim.path, **HIGH).stdout
-        self.assertRegex(text, rf"Verdict: {self.victim.path}: cpu_neighbour: hog held the CPU")
+        self.assertRegex(text, rf"Verdict: {self.victim.path}: cpu_neighbour: .* hog held the CPU")
         self.assertRegex(text, rf"NEIGHBOUR.*\n{self.hog.path} ")
 
     def test_two_threads_on_one_cpu_have_themselves_to_blame(self):

@@ -13,6 +13,7 @@ import time
 import unittest
 from datetime import datetime
 
+from support.exact import LiveCase
 from support.host import CGPERF, WORK, wait_until
 from support.program import Background, Reports, environment, private_directory, report, total
 from support.sandbox import Sandbox
@@ -52,11 +53,11 @@ def faults(reports, path):
     return total(reports, path, "counts", "page-faults")
 
 
-class SharingTest(unittest.TestCase):
+class SharingTest(LiveCase):
     def setUp(self):
+        super().setUp()
         self.stack = contextlib.ExitStack()
         self.addCleanup(self.stack.close)
-        self.box = self.stack.enter_context(Sandbox())
         self.directory = private_directory()
         os.chmod(self.directory, 0o755)
         self.socket = os.path.join(self.directory, "socket")
@@ -77,8 +78,8 @@ class SharingTest(unittest.TestCase):
         work.work("spin", 200).wait()
         for viewer in viewers:
             reports = viewer.so_far()
-            self.assertAlmostEqual(faults(reports, work.path), PAGES, delta=100)
-            self.assertAlmostEqual(total(reports, work.path, "cpu_ns") / work.cpu_ns(), 1, delta=0.1)
+            self.assert_faults(faults(reports, work.path), PAGES, reports)
+            self.assert_cpu(total(reports, work.path, "cpu_ns"), work.cpu_ns())
 
 
 class Viewers(SharingTest):
@@ -99,7 +100,7 @@ class Viewers(SharingTest):
         command = [WORK, "--cgroup", work.directory]
         result = report("stat", *self.options, "--by", "process", "--", *command, "touch", PAGES)
         self.assertTrue(result["shared"])
-        self.assertAlmostEqual(faults([result], work.path), PAGES, delta=100)
+        self.assert_faults(faults([result], work.path), PAGES, [result])
         (row,) = (each for each in result["cgroups"] if each["path"] == work.path)
         self.assertEqual([each["comm"] for each in row["processes"]], ["work"])
 

@@ -35,7 +35,6 @@ enum {
 struct programs {
 	struct split_bpf *split;
 	struct waits_bpf *waits;
-	struct bpf_link *on_every_arrival;
 	struct ring_buffer *notices;
 	struct ledger_config config;
 	struct ledger ledger;
@@ -156,16 +155,26 @@ static void *map_memory(const struct bpf_map *map)
 	return memory;
 }
 
+/* From Linux 6.16. It costs at every switch, so only a host that needs it has it. */
+static void watch_every_arrival(struct split_bpf *split)
+{
+	struct bpf_link *link =
+		bpf_program__attach_raw_tracepoint(split->progs.on_arrival, "sched_exit_tp");
+
+	if (link) {
+		bpf_link__destroy(split->links.on_arrival);
+		split->links.on_arrival = link;
+	}
+}
+
 static int take_notice(void *context, void *data, size_t size)
 {
-	struct programs *programs = context;
+	const struct programs *programs = context;
 	const struct notice *notice = data;
 
-	/* From Linux 6.16. It costs at every switch, so only a host that needs it has it. */
-	if (notice->kind == NOTICE_UNSEEN && !programs->on_every_arrival)
-		programs->on_every_arrival = bpf_program__attach_raw_tracepoint(
-			programs->split->progs.on_arrival, "sched_exit_tp");
-	if (notice->kind != NOTICE_UNSEEN)
+	if (notice->kind == NOTICE_UNSEEN)
+		watch_every_arrival(programs->split);
+	else
 		programs->handle(programs->handler_context, notice,
 				 size > sizeof(*notice) ? (const char *)(notice + 1) : "");
 	return 0;
@@ -214,7 +223,6 @@ void programs_free(struct programs *programs)
 		munmap((void *)programs->ledger.cpus, map_bytes(programs->split->maps.cpus));
 	if (programs->ledger.entries)
 		munmap(programs->ledger.entries, map_bytes(programs->split->maps.entries));
-	bpf_link__destroy(programs->on_every_arrival);
 	waits_bpf__destroy(programs->waits);
 	split_bpf__destroy(programs->split);
 	free(programs);
