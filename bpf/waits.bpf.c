@@ -8,8 +8,16 @@
  */
 #include "ledger.bpf.h"
 
-/* How many turns back a wait is traced. What is older has no known holder. */
-#define TURNS 16
+/*
+ * A CPU's past is a chain of rings of turns. The first has them one by one. Each later ring takes
+ * what falls out of the one before, and adds up an owner's brief turns within an epoch, so that
+ * neighbours who switch every microsecond do not wipe out a wait of a second.
+ */
+#define RINGS 3
+#define TURNS 32
+#define FIRST_EPOCH_NS 2000000ULL
+#define EPOCH_GROWTH 50
+#define OWNERS_IN_EPOCH 8
 #define NO_HOLDER 0
 
 char LICENSE[] SEC("license") = "GPL";
@@ -22,7 +30,12 @@ struct recent {
 	__u64 since_ns;	 /* when the running task was switched in */
 	__u64 run_delay; /* its own, at that time */
 	__u32 tid;	 /* its own */
+};
+
+struct ring {
 	__u32 newest;
+	__u32 epoch_turns; /* how many of the newest are in the epoch that is open */
+	__u64 epoch_ns;
 	struct turn turns[TURNS];
 };
 
@@ -39,10 +52,17 @@ struct {
 	__type(value, struct recent);
 } recents SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RINGS);
+	__type(key, __u32);
+	__type(value, struct ring);
+} rings SEC(".maps");
+
 /* By tid. An eviction costs no more than that task's next wait on a CPU where it did not run. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 32768);
+	__uint(max_entries, 16384);
 	__type(key, __u32);
 	__type(value, struct departure);
 } departures SEC(".maps");
@@ -68,10 +88,18 @@ __noinline int charge_wait(__u64 victim, __u64 holder, __u64 ns, __u64 preemptio
 	return 0;
 }
 
-static __always_inline void share_wait(const struct recent *recent, __u64 victim, __u64 ns)
+static __always_inline struct turn *turn_before(struct ring *ring, __u32 back)
 {
-	for (__u32 back = 0; back < TURNS && ns; back++) {
-		const struct turn *turn = &recent->turns[(recent->newest - back) & (TURNS - 1)];
+	return &ring->turns[(ring->newest - back) & (TURNS - 1)];
+}
+
+/* Returns the part of the wait that is older than the ring. */
+__noinline __u64 share_in_ring(__u32 index, __u64 victim, __u64 ns)
+{
+	struct ring *ring = bpf_map_lookup_elem(&rings, &index);
+
+	for (__u32 back = 0; ring && back < TURNS && ns; back++) {
+		const struct turn *turn = turn_before(ring, back);
 		const __u64 part = ns < turn->ns ? ns : turn->ns;
 
 		if (!part)
@@ -79,19 +107,58 @@ static __always_inline void share_wait(const struct recent *recent, __u64 victim
 		charge_wait(victim, turn->owner, part, 0);
 		ns -= part;
 	}
+	return ns;
+}
+
+static __always_inline void share_wait(__u64 victim, __u64 ns)
+{
+	for (__u32 index = 0; index < RINGS && ns; index++)
+		ns = share_in_ring(index, victim, ns);
 	if (ns)
 		charge_wait(victim, NO_HOLDER, ns, 0);
 }
 
-static __always_inline void end_turn(struct recent *recent, __u64 owner, __u64 now)
+/* Adds `turn`, and replaces it with the one that this pushes out, which may be empty. */
+static __always_inline void add_turn(struct ring *ring, struct turn *turn, __u64 epoch_ns)
 {
-	struct turn *turn = &recent->turns[recent->newest & (TURNS - 1)];
+	const struct turn added = *turn;
+	const bool brief = added.ns < epoch_ns / OWNERS_IN_EPOCH;
 
-	if (turn->owner != owner) {
-		turn = &recent->turns[++recent->newest & (TURNS - 1)];
-		*turn = (struct turn){ owner, 0 };
+	if (!brief || ring->epoch_ns >= epoch_ns)
+		ring->epoch_turns = ring->epoch_ns = 0;
+	ring->epoch_ns += brief ? added.ns : epoch_ns;
+	for (__u32 back = 0; back < OWNERS_IN_EPOCH && (!back || back < ring->epoch_turns);
+	     back++) {
+		struct turn *same = turn_before(ring, back);
+
+		if (same->owner == added.owner) {
+			same->ns += added.ns;
+			turn->ns = 0;
+			return;
+		}
 	}
-	turn->ns += now - recent->since_ns;
+	ring->newest++;
+	ring->epoch_turns++;
+	*turn = *turn_before(ring, 0);
+	*turn_before(ring, 0) = added;
+}
+
+__noinline int end_turn(__u64 owner, __u64 ns)
+{
+	struct turn turn = { owner, ns };
+	__u64 epoch_ns = 0;
+
+#pragma unroll
+	for (__u32 each = 0; each < RINGS; each++) {
+		const __u32 index = each;
+		struct ring *ring = turn.ns ? bpf_map_lookup_elem(&rings, &index) : NULL;
+
+		if (!ring)
+			break;
+		add_turn(ring, &turn, epoch_ns);
+		epoch_ns = epoch_ns ? epoch_ns * EPOCH_GROWTH : FIRST_EPOCH_NS;
+	}
+	return 0;
 }
 
 static __always_inline bool still_runnable(struct task_struct *task)
@@ -142,7 +209,7 @@ int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct
 
 		/* A switch can go unseen, and another task's run_delay is no baseline. */
 		if (recent->tid == (__u32)prev->pid && run_delay >= recent->run_delay)
-			share_wait(recent, leaving, run_delay - recent->run_delay);
+			share_wait(leaving, run_delay - recent->run_delay);
 		else
 			arrive(prev, leaving);
 		if (preemptor != NO_HOLDER)
@@ -150,7 +217,7 @@ int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct
 		depart(prev, preemptor);
 	}
 	if (recent->since_ns)
-		end_turn(recent, leaving, now);
+		end_turn(leaving, now - recent->since_ns);
 	if (coming != OWNER_IDLE)
 		arrive(next, coming);
 	recent->since_ns = now;

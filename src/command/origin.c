@@ -1,8 +1,20 @@
 #include "command/origin.h"
 
 #include <event2/event.h>
+#include <malloc.h>
 
 #include "share/share.h"
+
+/* glibc keeps what a burst of cgroups or a closed view has freed, unless it is asked not to. */
+static void return_memory(evutil_socket_t fd, short what, void *loop)
+{
+	const struct timeval period = { .tv_sec = 5 };
+
+	(void)fd;
+	if (what)
+		malloc_trim(0);
+	event_base_once(loop, -1, EV_TIMEOUT, return_memory, loop, &period);
+}
 
 struct event_base *origin_loop(struct error *error)
 {
@@ -13,7 +25,9 @@ struct event_base *origin_loop(struct error *error)
 	struct event_base *loop = event_base_new_with_config(config);
 
 	event_config_free(config);
-	if (!loop)
+	if (loop)
+		return_memory(-1, 0, loop);
+	else
 		error_set(error, "cannot start: too few file descriptors; raise `ulimit -n`");
 	return loop;
 }

@@ -11,6 +11,7 @@
 /* A loss counts when it is this part of the victim's CPU time, and this part of the interval. */
 #define LEAST_LOSS 0.1
 #define LEAST_SHARE 0.01
+#define LEAST_EXPLAINED 0.25
 /* /proc/stat gives steal in hundredths of a second. */
 #define LEAST_STEAL_NS (50 * NS_PER_MS)
 
@@ -173,12 +174,19 @@ static bool judge_limit(struct hearing *hearing)
 			pct(hearing, hearing->throttled_ns));
 }
 
+/* Whoever is known for a sliver of a wait is not to blame for the rest. */
+static bool explains(const struct hearing *hearing, uint64_t wait_ns)
+{
+	return (double)wait_ns >= LEAST_EXPLAINED * (double)hearing->diagnosis->wait_ns;
+}
+
 static bool judge_cpu_neighbour(struct hearing *hearing)
 {
 	const struct diagnosis *diagnosis = hearing->diagnosis;
 
 	if (!matters(hearing, hearing->others_wait_ns) ||
-	    hearing->others_wait_ns < diagnosis->own_wait_ns)
+	    hearing->others_wait_ns < diagnosis->own_wait_ns ||
+	    !explains(hearing, hearing->others_wait_ns))
 		return false;
 	const struct neighbour *worst = &diagnosis->neighbours.at[0];
 
@@ -206,7 +214,7 @@ static bool judge_self(struct hearing *hearing)
 {
 	const uint64_t own_ns = hearing->diagnosis->own_wait_ns;
 
-	return matters(hearing, own_ns) &&
+	return matters(hearing, own_ns) && explains(hearing, own_ns) &&
 	       conclude(hearing, VERDICT_SELF,
 			"its own tasks kept each other waiting for %.0f%% of a CPU",
 			pct(hearing, own_ns));

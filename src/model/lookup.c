@@ -13,6 +13,7 @@
 enum {
 	SHORTEST_ID_PREFIX = 4,
 	SHORTEST_ID = 12,
+	SLIP = 2,
 	CANDIDATES_SHOWN = 5
 };
 
@@ -121,6 +122,13 @@ static bool by_loose_name(const struct node *node, const char *word)
 	       ends_in(node_title(node), word);
 }
 
+static bool by_workload(const struct node *node, const char *word)
+{
+	const char *workload = node_label(node, LABEL_WORKLOAD);
+
+	return workload && (!strcasecmp(workload, word) || ends_in(workload, word));
+}
+
 static bool by_id_prefix(const struct node *node, const char *word)
 {
 	const size_t length = strlen(word);
@@ -151,14 +159,20 @@ static void collect(const struct node *root, bool (*match)(const struct node *, 
 
 static void report_ambiguous(const char *word, const node_list *found, struct error *error)
 {
-	error_usage(error, "'%.80s' names %zu cgroups; give one of their paths:", word, found->len);
+	error_usage(error, "'%.80s' names %zu cgroups; use --filter for all, or give one of:", word,
+		    found->len);
 	for (size_t i = 0; i < found->len && i < CANDIDATES_SHOWN; i++) {
 		autofree char *path = node_path(found->at[i]);
 
-		error_usage(error, "%s%s %s", error->message, i ? "," : "", path);
+		const char *title = node_title(found->at[i]);
+		const bool telling =
+			node_label(found->at[i], LABEL_POD) && strcasecmp(title, word) != 0;
+
+		error_usage(error, "%s%s %s", error->message, i ? "," : "", telling ? title : path);
 	}
 	if (found->len > CANDIDATES_SHOWN)
-		error_usage(error, "%s, ...", error->message);
+		error_usage(error, "%s and %zu more", error->message,
+			    found->len - CANDIDATES_SHOWN);
 }
 
 static void report_unknown(const struct model *model, const char *word, struct error *error)
@@ -170,7 +184,11 @@ static void report_unknown(const struct model *model, const char *word, struct e
 	node_each_below(node, model->tree.root) {
 		const size_t by_title = text_distance(word, node_title(node));
 		const size_t by_last = node->parent ? text_distance(last, node->name) : SIZE_MAX;
-		const size_t distance = node->parent && by_title < by_last ? by_title : by_last;
+		size_t distance = node->parent && by_title < by_last ? by_title : by_last;
+
+		/* Part of a long name is nearer than anything but a slip of the finger. */
+		if (distance > SLIP && strlen(last) > SLIP && strcasestr(node_title(node), last))
+			distance = SLIP;
 
 		if (distance < least) {
 			least = distance;
@@ -186,6 +204,7 @@ static void report_unknown(const struct model *model, const char *word, struct e
 static const struct node *search(const struct model *model, const char *word, struct error *error)
 {
 	static bool (*const ways[])(const struct node *, const char *) = { by_name, by_loose_name,
+									   by_workload,
 									   by_id_prefix };
 	const struct node *node = NULL;
 	node_list found = { 0 };

@@ -70,6 +70,24 @@ static bool measured(const struct column *column, const struct model *model)
 	return !(events & sample->absent) && !(column->gauges & ~gauges);
 }
 
+static const char *why_not(const struct column *column, const struct sample *sample)
+{
+	static const char *const of_waits[] = { "no_waits", "no_privilege", "backend_fallback",
+						NULL };
+	static const char *const of_events[] = {
+		"no_privilege",	   "no_counters",      "no_pmu",
+		"no_cache_events", "counters_taken",   "counters_reduced",
+		"counter_stuck",   "backend_fallback", NULL
+	};
+
+	if (column->gauges && !column->details)
+		return "no cgroup has its file";
+	for (const char *const *code = column->details ? of_waits : of_events; *code; code++)
+		if (sample_warning(sample, *code))
+			return sample_warning(sample, *code);
+	return column->details ? "it needs the bpf backend" : "its events are not counted";
+}
+
 int view_check(const struct view *view, const struct model *model, bool demanded,
 	       struct error *error)
 {
@@ -80,12 +98,8 @@ int view_check(const struct view *view, const struct model *model, bool demanded
 
 		if (column_counted(column, model) && (!demanded || measured(column, model)))
 			continue;
-		const char *why = sample->warnings.len ? sample->warnings.at[0].message
-						       : "what it needs is not counted";
-
 		error_set(error, "%s cannot be measured here (%s); see `cgperf doctor`",
-			  column->key,
-			  column->gauges && !column->details ? "no cgroup has its file" : why);
+			  column->key, why_not(column, sample));
 		error->status = STATUS_UNMET;
 		return -1;
 	}

@@ -70,7 +70,7 @@ static void scale(char *text, size_t size, double value, double step)
 	}
 	if (*prefix != ' ')
 		decimals = value < 9.995 ? 2 : value < 99.95;
-	else if (value > 0 && value < 0.95)
+	else if (value >= 0.05 && value < 0.95)
 		decimals = 1;
 	snprintf(text, size, "%.*f%.*s", decimals, value, *prefix != ' ', prefix);
 }
@@ -178,6 +178,28 @@ char *cell_name(const struct query *query, const struct row *row)
 	autofree char *path = node_path(node);
 
 	return text_printable(path);
+}
+
+char *cell_shorten(const struct node *node, const char *name, int width,
+		   const struct glyphs *glyphs)
+{
+	const char *pod = node_label(node, LABEL_POD), *workload = node_label(node, LABEL_WORKLOAD);
+	const char *owner = workload ? strchr(workload, '/') : NULL, *slash = strchr(name, '/');
+
+	if (!pod || !owner || !slash || strncmp(slash + 1, pod, strlen(pod)) != 0 ||
+	    text_width(name) <= width)
+		return xstrdup(name);
+	const size_t kept = strcspn(owner + 1, "/");
+	const char *suffix = strrchr(pod, '-'), *rest = slash + 1 + strlen(pod);
+	const bool hashed = suffix && suffix > pod + kept;
+	autofree char *bare =
+		hashed ? xasprintf("%.*s%s%s%s", (int)kept, pod, glyphs->ellipsis, suffix + 1, rest)
+		       : xstrdup(slash + 1);
+	autofree char *placed = xasprintf("%.*s/%s", (int)(slash - name), name, bare);
+
+	if (hashed && text_width(bare) > width)
+		return xasprintf("%.*s%s", (int)kept, pod, rest);
+	return xstrdup(text_width(placed) <= width ? placed : bare);
 }
 
 bool cell_partly_counted(const struct row *row)

@@ -36,6 +36,12 @@ char *cell_guides(const struct query *query, const struct row *row, uint32_t lev
 		  const struct glyphs *glyphs);
 /* Allocated. */
 char *cell_name(const struct query *query, const struct row *row);
+/*
+ * Allocated: `name`, which is the end of `node`'s title, made to fit `width` as far as that can be
+ * done by dropping a pod's hash, then its namespace, then its suffix.
+ */
+char *cell_shorten(const struct node *node, const char *name, int width,
+		   const struct glyphs *glyphs);
 /* What follows the name, in a static string: " (removed)", " *" when partly counted, or "". */
 const char *cell_note(const struct row *row);
 bool cell_partly_counted(const struct row *row);

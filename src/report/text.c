@@ -146,6 +146,6 @@ void report_text(FILE *stream, const struct report *report)
 		if (report->view->breakdowns & KIND(by))
 			partial |= write_breakdown(stream, report, by);
 	if (partial)
-		fputs("\n* Counters were off for part of this row's time; it covers the rest.\n",
+		fputs("\n* Counters were off for some or all of this row's time, which its counts leave out.\n",
 		      stream);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "report/words.h"
+#include "ui/actions.h"
 #include "ui/draw.h"
 #include "ui/keys.h"
 
@@ -16,6 +17,9 @@ static char *make_finding(const struct state *state)
 {
 	if (state->status)
 		return text_printable(state->status);
+	if (state->query.by == BY_CGROUP && *state->query.filter && state->sheet.rows.len == 1 &&
+	    !state->sheet.rows.at[0].tree.matches)
+		return xasprintf("%s nothing matches the filter", state->glyphs->dash);
 	const struct node *node = state_selection(state);
 	autofree char *finding = words_finding(state->scene, node, state_selection_is_self(state));
 	const struct row *row = state_row(state);
@@ -98,20 +102,30 @@ static int hint_width(const struct state *state, const struct binding *binding)
 	return text_width(keys_short_label(binding, state->glyphs)) + text_width(binding->hint) + 3;
 }
 
-static bool hinted(const struct state *state, const struct binding *binding, int most_rank)
+static bool is_offered(const struct state *state, const struct binding *binding)
 {
-	return binding->hint && binding->rank <= most_rank &&
-	       (!binding->offered || binding->offered(state));
+	if (binding->act == action_view && binding->argument == (int)state->query.by)
+		return false;
+	return binding->hint && (!binding->offered || binding->offered(state));
 }
 
-static int bar_width(const struct state *state, int most_rank)
+/* A bit for each binding that the bar has room for, taken by rank. */
+static uint64_t choose_hints(const struct state *state, int room)
 {
-	int width = 0;
+	uint64_t chosen = 0;
 
-	for (size_t i = 0; i < binding_count; i++)
-		if (hinted(state, &bindings[i], most_rank))
-			width += hint_width(state, &bindings[i]);
-	return width;
+	for (int rank = 0; rank < (int)binding_count; rank++) {
+		for (size_t i = 0; i < binding_count; i++) {
+			const struct binding *binding = &bindings[i];
+
+			if (binding->rank == rank && is_offered(state, binding) &&
+			    hint_width(state, binding) <= room + 1) {
+				chosen |= UINT64_C(1) << i;
+				room -= hint_width(state, binding);
+			}
+		}
+	}
+	return chosen;
 }
 
 static void click_hint(struct state *state, int index)
@@ -121,15 +135,13 @@ static void click_hint(struct state *state, int index)
 
 static void draw_key_bar(struct state *state, struct pen *pen)
 {
-	int most_rank = (int)binding_count;
+	const uint64_t chosen = choose_hints(state, pen_room(pen));
 
-	while (most_rank && bar_width(state, most_rank) - 1 > pen_room(pen))
-		most_rank--;
 	for (size_t i = 0; i < binding_count; i++) {
 		const struct binding *binding = &bindings[i];
 		const int x = pen->x;
 
-		if (!hinted(state, binding, most_rank))
+		if (!(chosen >> i & 1))
 			continue;
 		pen_format(pen, STYLE_ACCENT, " %s", keys_short_label(binding, state->glyphs));
 		pen_format(pen, STYLE_PLAIN, " %s ", binding->hint);

@@ -35,6 +35,17 @@ static void draw_if_room(struct pen *pen, enum style style, const char *text)
 		pen_format(pen, style, "  %s", printable);
 }
 
+/* The first figures of a view come early, and must not pass for those of a long delay. */
+static char *describe_live(const char *delay, uint64_t interval_ns, uint64_t delay_ns)
+{
+	char interval[TIME_SIZE];
+
+	words_duration(interval, interval_ns);
+	if (interval_ns && delay_ns > NS_PER_S && interval_ns < delay_ns / 2)
+		return xasprintf("live %s (these: %s)", delay, interval);
+	return xasprintf("live %s", delay);
+}
+
 static char *describe_pace(const struct state *state)
 {
 	const struct feed *feed = &state->feed;
@@ -48,7 +59,7 @@ static char *describe_pace(const struct state *state)
 	if (!state->stamp && feed->source->kind == SOURCE_STREAM)
 		return xstrdup(feed->ended ? " stream ended " : "stream");
 	if (!state->stamp)
-		return xasprintf("live %s", time);
+		return describe_live(time, state->scene->sample->interval_ns, feed->delay_ns);
 	words_duration(time,
 		       behind < NS_PER_S ? behind : (behind + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
 	return behind ? xasprintf(" paused: history, %s ago ", time) : xstrdup(" paused ");
@@ -174,8 +185,11 @@ static text_list list_notices(const struct state *state)
 		vec_push(&notices, xasprintf("counting %s", substitutes));
 	if (sample->gap)
 		vec_push(&notices, xstrdup("gap: some time before this interval was not observed"));
-	vec_each(warning, &sample->warnings)
-		vec_push(&notices, text_printable(warning->message));
+	/* What the host lacks comes first, and stays put while passing troubles come and go. */
+	for (int lasting = 1; lasting >= 0; lasting--)
+		vec_each(warning, &sample->warnings)
+			if ((strncmp(warning->code, "no_", strlen("no_")) == 0) == lasting)
+				vec_push(&notices, text_printable(warning->message));
 	return notices;
 }
 

@@ -87,9 +87,10 @@ static int put_page(const struct state *state, int y)
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
 		put_entry(&page, marks[i][0], marks[i][1]);
 	put_heading(&page, "Columns: a row covers its whole subtree, but for self and flat");
-	vec_each(column, &state->model.catalog.columns)
-		if (column->sets)
-			put_entry(&page, column->title, column->help);
+	for (int pass = 0; pass < 2; pass++)
+		vec_each(column, &state->model.catalog.columns)
+			if (column->sets && ((column->kinds & KIND(BY_CGROUP)) == 0) == pass)
+				put_entry(&page, column->title, column->help);
 	return page.count;
 }
 

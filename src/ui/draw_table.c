@@ -88,7 +88,10 @@ static void draw_name(struct state *state, struct pen *pen, const struct row *ro
 	struct pen text = *pen;
 
 	text.end -= MIN(text_width(note), pen_room(pen) * 2 / 3);
-	pen_name(&text, style, name + said_by_parent(state, row, name), state->glyphs->ellipsis);
+	autofree char *fitted = cell_shorten(row->node, name + said_by_parent(state, row, name),
+					     pen_room(&text), state->glyphs);
+
+	pen_name(&text, style, fitted, state->glyphs->ellipsis);
 	pen->x = text.x;
 	pen_text(pen, marked ? STYLE_ALERT : STYLE_NOTICE, note);
 }
@@ -112,10 +115,13 @@ static void draw_cell(const struct state *state, struct pen *pen, const struct c
 
 	if (is_at_fault(column, anomaly, text))
 		style = STYLE_ALERT;
-	if (column->text)
-		pen_name(pen, style, text, state->glyphs->ellipsis);
-	else
+	if (!column->text) {
 		pen_right(pen, style, text);
+		return;
+	}
+	autofree char *fitted = cell_shorten(row->node, text, pen_room(pen), state->glyphs);
+
+	pen_name(pen, style, fitted, state->glyphs->ellipsis);
 }
 
 static enum style name_style(const struct row *row)

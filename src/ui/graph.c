@@ -4,13 +4,12 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/words.h"
 
 enum {
 	BAR_STEPS = 8,
 	LABEL_WIDTH = 6,
-	NARROWEST_PLOT = 8
+	CLOCK_WIDTH = 8
 };
 
 /* A sparkline's scale is no less than these, so that rows compare and a trickle looks like one. */
@@ -132,20 +131,24 @@ static void draw_level(struct pen *pen, const struct trace *trace, const value_l
 	}
 }
 
+/* Clock times, evenly spaced: the first starts at its moment, and the last ends at its own. */
 static void draw_time_axis(struct pen *pen, const struct trace *trace, uint64_t span_ns)
 {
-	char span[TIME_SIZE], end[TIME_SIZE];
+	char time[TIME_SIZE];
 
-	words_duration(span, span_ns);
-	words_clock(end, trace->scene->sample->time_ns, false);
 	draw_axis(pen, "0", trace->glyphs->corner);
-	pen_format(pen, STYLE_FAINT, "-%s", span);
-	if (pen_room(pen) <= text_width(end))
-		end[0] = '\0';
-	struct pen line = pen_take(pen, pen_room(pen) - text_width(end));
+	const int width = pen_room(pen), gaps = MAX(width / (2 * CLOCK_WIDTH + 4), 1);
+	struct pen line = *pen;
 
 	pen_fill(&line, STYLE_FAINT, trace->glyphs->dash);
-	pen_text(pen, STYLE_FAINT, end);
+	for (int i = width > 2 * CLOCK_WIDTH ? 0 : gaps; i <= gaps; i++) {
+		line.x = pen->x + (width - CLOCK_WIDTH) * i / gaps;
+		words_clock(time,
+			    trace->scene->sample->time_ns -
+				    span_ns * (uint64_t)(gaps - i) / (uint64_t)gaps,
+			    false);
+		pen_text(&line, STYLE_FAINT, time);
+	}
 }
 
 void graph_plot(struct band band, int x, int width, const struct trace *trace,
@@ -156,7 +159,7 @@ void graph_plot(struct band band, int x, int width, const struct trace *trace,
 	value_list values = { 0 };
 	char figure[FIGURE_SIZE];
 
-	if (lines < 1 || columns < NARROWEST_PLOT)
+	if (lines < 1 || columns < CLOCK_WIDTH)
 		return;
 	for (uint64_t back = (uint64_t)columns; back; back--)
 		vec_push(&values, mean_between(trace, span_ns * back / (uint64_t)columns,

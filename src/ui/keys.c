@@ -294,6 +294,7 @@ const struct binding bindings[] = {
 };
 
 const size_t binding_count = ARRAY_SIZE(bindings);
+_Static_assert(ARRAY_SIZE(bindings) <= 64, "the key bar has a bit for each");
 
 const char *keys_short_label(const struct binding *binding, const struct glyphs *glyphs)
 {

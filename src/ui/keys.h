@@ -15,7 +15,7 @@ struct binding {
 	/* Help has a line for each binding with these; it also speaks for those after it without.
 	 */
 	const char *label, *help;
-	/* The key bar shows the lowest ranks that fit. */
+	/* The key bar takes what fits, lowest rank first. */
 	const char *key, *hint;
 	int rank;
 	bool (*offered)(const struct state *state); /* NULL for always */

@@ -86,6 +86,20 @@ static void put_selection(FILE *stream, const struct query *query)
 		cgroups && query->all ? " --all" : "");
 }
 
+/* What no option can say, as a shell comment. */
+static void put_remarks(FILE *stream, const struct state *state)
+{
+	const struct place *place = state_place(state);
+	autofree char *process = text_printable(place->process);
+
+	if (place->pid)
+		fprintf(stream, "  # here only the threads of %s (%u)", process, place->pid);
+	if (state->query.baseline)
+		fputs("  # here against a baseline", stream);
+	if (state->stamp && state->feed.source->kind == SOURCE_LIVE)
+		fputs("  # here as it was at the time above", stream);
+}
+
 static char *make_command(const struct state *state)
 {
 	autofree char *path = node_path(state->query.root);
@@ -101,6 +115,7 @@ static char *make_command(const struct state *state)
 	if (state->query.by == BY_CGROUP && state->set != SET_COUNTERS)
 		put_columns(stream, state);
 	put_option(stream, "", path);
+	put_remarks(stream, state);
 	fclose(stream);
 	return command;
 }

@@ -10,6 +10,7 @@
 
 /* One interval has too few samples for a steady ranking. */
 #define PROFILE_SPAN_NS (10 * NS_PER_S)
+#define NOTICE_ROOM_NS (15 * NS_PER_S)
 
 struct place *state_place(const struct state *state)
 {
@@ -165,13 +166,27 @@ static void scroll_to_cursor(struct state *state)
 		place->scroll = place->cursor + 1 - height;
 }
 
+/* Live, a warning that comes and goes must not make the table jump up and down. */
+static int steady_notice_lines(struct state *state)
+{
+	const int needed = notices_height(state);
+	const uint64_t now = state->model.stamps[0];
+
+	if (needed >= state->notice_lines || now - state->noticed > NOTICE_ROOM_NS ||
+	    state->feed.source->kind == SOURCE_RECORDING) {
+		state->notice_lines = needed;
+		state->noticed = now;
+	}
+	return state->notice_lines;
+}
+
 void state_arrange(struct state *state)
 {
 	const struct view_kind *view = &view_kinds[state->query.by];
 
 	for (int id = 0; id < BAND_COUNT; id++)
 		state->bands[id].height = 1;
-	state->bands[BAND_NOTICES].height = notices_height(state);
+	state->bands[BAND_NOTICES].height = steady_notice_lines(state);
 	state->bands[BAND_TIMELINE].height = state->feed.source->kind == SOURCE_RECORDING;
 	state->bands[BAND_BANNER].height = view->banner_height ? view->banner_height(state) : 0;
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;

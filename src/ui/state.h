@@ -93,6 +93,8 @@ struct state {
 	column_list columns;
 	slot_list slots;
 	struct band bands[BAND_COUNT];
+	int notice_lines;
+	uint64_t noticed; /* the stamp when that many were last needed */
 	VEC(struct hotspot) hotspots;
 };
 

@@ -139,7 +139,7 @@ const struct view_kind view_kinds[] = {
 	[BY_THREAD] = {
 .name = "threads",
 .by = "thread",
-.empty = "No thread ran in this interval.",
+.empty = "None of its threads ran in this interval; it may have exited.",
 },
 	[BY_CPU] = {
 .name = "CPUs",

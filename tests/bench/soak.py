@@ -16,7 +16,6 @@ from support import WORK
 from . import browser as terminal
 from .browser import Browser, browsing
 from .figures import Figure, against, table, verdict
-from .monitors import cgperf_counts
 from .rig import Rig, Tree, check, crowd, grown, started
 from .usage import Footprint, footprint
 
@@ -66,12 +65,12 @@ def _period(browser: Browser, churn: Churn, keys: random.Random, seconds: float)
         yield
 
 
-def _count_brief(rig: Rig, reports: Path) -> int:
+def _count_brief(reports: Path) -> int:
     seen: set[str] = set()
     with reports.open("rb") as lines:
         for line in filter(lambda line: line.endswith(b"\n"), lines):
-            counts = cgperf_counts(json.loads(line), rig.events.proof)
-            seen.update(path for path, count in counts.items() if count and "/brief" in path)
+            ran = (each["path"] for each in json.loads(line)["cgroups"] if each["cpu_ns"])
+            seen.update(path for path in ran if "/brief" in path)
     return len(seen)
 
 
@@ -90,7 +89,7 @@ def _run(rig: Rig, seconds: float) -> tuple[dict[str, History], int, int]:
                     for name, pid in pids.items():
                         histories[name][period].append(footprint(pid))
             browser.watch(2)
-    reported = _count_brief(rig, reports)
+    reported = _count_brief(reports)
     check(reported, "the JSON viewer missed the workload")
     return histories, churn.made, reported
 

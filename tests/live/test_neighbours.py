@@ -68,6 +68,17 @@ class Neighbours(unittest.TestCase):
         self.assertRegex(text, rf"Verdict: {self.victim.path}: cpu_neighbour: .* hog held the CPU")
         self.assertRegex(text, rf"NEIGHBOUR.*\n{self.hog.path} ")
 
+    def test_neighbours_that_switch_every_few_microseconds_are_still_named(self):
+        other = self.box.child("other")
+        self.spin(self.victim, LAST)
+        self.hog.work("pingpong", "forever", other.directory, cpu=LAST, **HIGH)
+        wait_until(lambda: other.read("cgroup.threads"), "the partner")
+        victim = row(self.judged(), self.victim.path)
+        self.assertEqual(victim["verdict"], "cpu_neighbour")
+        shares = {each["path"]: each["wait_ns"] / victim["wait_ns"] for each in victim["neighbours"]}
+        self.assertAlmostEqual(shares[self.hog.path], 0.5, delta=0.2)
+        self.assertAlmostEqual(shares[other.path], 0.5, delta=0.2)
+
     def test_two_threads_on_one_cpu_have_themselves_to_blame(self):
         self.spin(self.victim, LAST, threads=2)
         self.assertEqual(row(self.judged(), self.victim.path)["verdict"], "self")

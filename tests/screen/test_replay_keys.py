@@ -64,6 +64,15 @@ class Replay(unittest.TestCase):
         marked = [name for name, line in zip(names(shown), table(shown)) if " !" in line]
         self.assertEqual(marked, ["/", "kubepods.slice", "shop/checkout-7d4f9c-q8w2n", "app"])
 
+    def test_a_narrow_name_keeps_the_deployment_and_loses_the_hash(self):
+        for width, name in ((80, "shop/checkout…q8w2n"), (70, "checkout…q8w2n")):
+            self.screen.resize(width, 24)
+            self.screen.wait_for(lambda shown: any(each.endswith(name) for each in names(shown)))
+
+    def test_a_filter_that_matches_nothing_says_so(self):
+        self.screen.keys("/", "zzz")
+        self.screen.wait_for("nothing matches")
+
     def test_the_command_in_a_snapshot_gives_the_same_table(self):
         self.jump("10:15:45")
         self.screen.keys("/", "shop", "Enter", ">", "r", "Tab", "s")

@@ -65,6 +65,24 @@ static void neighbours_come_worst_first_and_add_up_over_the_subtree(void **state
 	stage_close(&stage);
 }
 
+static void nobody_is_blamed_for_a_wait_of_which_they_caused_a_sliver(void **state)
+{
+	static const char *const holders[] = { "/other", "/v" };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(holders); i++) {
+		struct stage stage;
+
+		stage_open(&stage, 0, 0);
+		stage_run(&stage, "/v", 0.1, 1, 1);
+		stage_wait(&stage, "/v", holders[i], 0.05);
+		stage_wait(&stage, "/v", NULL, 0.85);
+		stage_tick(&stage);
+		assert_verdict(&stage, "/v", false, "unknown", "no one clear cause");
+		stage_close(&stage);
+	}
+}
+
 static void siblings_are_neighbours_to_each_other_and_self_to_their_parent(void **state)
 {
 	(void)state;
@@ -176,6 +194,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(neighbours_come_worst_first_and_add_up_over_the_subtree),
+		cmocka_unit_test(nobody_is_blamed_for_a_wait_of_which_they_caused_a_sliver),
 		cmocka_unit_test(siblings_are_neighbours_to_each_other_and_self_to_their_parent),
 		cmocka_unit_test(a_limit_here_or_above_outweighs_a_neighbour),
 		cmocka_unit_test(steal_is_blamed_only_when_it_is_a_real_part_of_busy_time),

@@ -29,6 +29,8 @@ static void set_stage(struct stage *stage)
 	stage_name(stage, DOCKER, "redis", NULL, "redis", "redis");
 	stage_name(stage, POD, "shop/web-0", "web-0", NULL, NULL);
 	stage_name(stage, IN_POD, "shop/web-0/app", "web-0", "app", NULL);
+	stage_name(stage, "/kubepods/pod2", "eu/payments-7d9f8b6c5d-8nlll",
+		   "payments-7d9f8b6c5d-8nlll", NULL, "eu/payments");
 	stage_tick(stage);
 }
 
@@ -45,6 +47,8 @@ static void every_pasted_form_finds_its_cgroup(void **state)
 	(void)state;
 	static const char *const cases[][2] = {
 		{ NULL, "/" },
+		{ "payments", "/kubepods/pod2" },
+		{ "EU/Payments", "/kubepods/pod2" },
 		{ " ", "/" },
 		{ "0::/", "/" },
 		{ "/sys/fs/cgroup/", "/" },
@@ -106,6 +110,7 @@ static void what_names_no_one_cgroup_gets_candidates_or_the_nearest(void **state
 		{ "ngnix.service", NGINX },
 		{ "/nginx.service", NGINX },
 		{ "rediss", "is redis" },
+		{ "payments-7d9f", "is eu/payments-7d9f8b6c5d-8nlll" },
 		{ "012", "no cgroup" },
 		{ "4567", "no cgroup" },
 		{ "docker://", "no cgroup" },
