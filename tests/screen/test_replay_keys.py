@@ -65,9 +65,9 @@ class Replay(unittest.TestCase):
         self.assertEqual(marked, ["/", "kubepods.slice", "shop/checkout-7d4f9c-q8w2n", "app"])
 
     def test_a_narrow_name_keeps_the_deployment_and_loses_the_hash(self):
-        for width, name in ((80, "shop/checkout…q8w2n"), (70, "checkout…q8w2n")):
+        for width, name in ((76, "shop/checkout…q8w2n"), (60, "checkout…q8w2n"), (46, "checkout")):
             self.screen.resize(width, 24)
-            self.screen.wait_for(lambda shown: any(each.endswith(name) for each in names(shown)))
+            self.screen.wait_for(lambda shown: name in names(shown))
 
     def test_a_filter_that_matches_nothing_says_so(self):
         self.screen.keys("/", "zzz")

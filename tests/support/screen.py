@@ -7,7 +7,7 @@ from .host import wait_until
 from .terminal import Terminal
 
 _GUIDES = " │├└─▾▸…"
-_HEADING = re.compile(r" (CGROUP|PROCESS|THREAD|CPU|NEIGHBOUR|FUNCTION)[▲▼]?  +\D")
+_HEADING = re.compile(r" (CGROUP|PROCESS|THREAD|CPU|NEIGHBOUR|FUNCTION)[▲▼]?  +[A-ZΔ]")
 _REVERSE = re.compile(r"\x1b\[(\d+;)*7(;\d+)*m")
 _STYLE = re.compile(r"\x1b\[[\d;]*m")
 
