@@ -227,7 +227,8 @@ static int find_pmu(const char *name, const struct core_kinds *kinds, const stru
 static char *tidy_terms(struct selector *event, const char *terms)
 {
 	word_list words = parse_words(terms);
-	char *tidy = xcalloc(strlen(terms) + 1, 1), *end = tidy;
+	autofree char *tidy = xcalloc(strlen(terms) + 1, 1);
+	char *end = tidy;
 
 	vec_each(word, &words) {
 		if (strncasecmp(*word, "name=", 5) != 0)
@@ -235,11 +236,8 @@ static char *tidy_terms(struct selector *event, const char *terms)
 		else if (!event->name)
 			event->name = xstrdup(*word + 5);
 	}
-	for (char *at = tidy; at < end; at++)
-		if (*at >= 'A' && *at <= 'Z')
-			*at += 'a' - 'A';
 	parse_words_free(&words);
-	return tidy;
+	return text_lower(tidy);
 }
 
 static int from_terms(struct selector *event, const char *text, const struct core_kinds *kinds,

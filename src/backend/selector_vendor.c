@@ -5,6 +5,7 @@
 #include <perfmon/pfmlib.h>
 
 #include "backend/selector.h"
+#include "base/text.h"
 
 /* libpfm4's perf header brings its own perf_event_attr unless the kernel's is declared as its. */
 #define __PERFMON_PERF_EVENT_H__
@@ -67,17 +68,6 @@ static int encode_for(struct selector *event, const char *text, const pfm_pmu_in
 	return result;
 }
 
-/* As perf spells them: lower case. */
-static char *lower_case(const char *text)
-{
-	char *copy = xstrdup(text);
-
-	for (char *at = copy; *at; at++)
-		if (*at >= 'A' && *at <= 'Z')
-			*at += 'a' - 'A';
-	return copy;
-}
-
 int selector_from_vendor(struct selector *event, const char *text, const struct core_kinds *kinds,
 			 struct error *error)
 {
@@ -92,7 +82,7 @@ int selector_from_vendor(struct selector *event, const char *text, const struct 
 			failure = result;
 	}
 	if (event->hardware)
-		event->spec = lower_case(text);
+		event->spec = text_lower(text);
 	else if (failure)
 		return error_usage(error,
 				   "-e: cannot encode '%.80s': %s; write it like EVENT.UMASK, as "

@@ -59,12 +59,9 @@ struct question {
 
 static char *folded(const char *text)
 {
-	char *word = text_trim(text);
+	autofree char *word = text_trim(text);
 
-	for (char *c = word; *c; c++)
-		if (*c >= 'A' && *c <= 'Z')
-			*c = (char)(*c - 'A' + 'a');
-	return word;
+	return text_lower(word);
 }
 
 static bool has(const regmatch_t *groups, enum group group)

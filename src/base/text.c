@@ -102,7 +102,7 @@ static size_t measure(const char *text, int limit, int *width)
 	for (*width = 0; text[used];) {
 		wchar_t character = L'?';
 		const size_t length = isascii(text[used]) ? 1 : decode(text + used, &character);
-		const int columns = MAX(wcwidth(character), 0);
+		const int wide = wcwidth(character), columns = MAX(wide, 0);
 
 		if (columns > limit - *width)
 			break;
@@ -135,6 +135,18 @@ size_t text_wrap(const char *text, int columns)
 	return space && space > text ? (size_t)(space - text) : length;
 }
 
+void text_print_wrapped(FILE *stream, int indent, int width, const char *text)
+{
+	do {
+		const size_t length = text_wrap(text, width - indent);
+
+		fprintf(stream, "%.*s\n", (int)length, text);
+		text += length + strspn(text + length, " ");
+		if (*text)
+			fprintf(stream, "%*s", indent, "");
+	} while (*text);
+}
+
 char *text_trim(const char *text)
 {
 	while (isspace((unsigned char)*text))
@@ -147,11 +159,33 @@ char *text_trim(const char *text)
 }
 
 /* Not tolower(), under which a Turkish locale would not take "IPC" for "ipc". */
+static char lower(char c)
+{
+	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+char *text_lower(const char *text)
+{
+	char *copy = xstrdup(text);
+
+	for (char *at = copy; *at; at++)
+		*at = lower(*at);
+	return copy;
+}
+
+bool text_equal(const char *a, const char *b)
+{
+	return a && b ? !strcmp(a, b) : a == b;
+}
+
+bool text_starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 static int fold(char c)
 {
-	if (c >= 'A' && c <= 'Z')
-		return c - 'A' + 'a';
-	return c == '-' ? '_' : c;
+	return c == '-' ? '_' : lower(c);
 }
 
 bool text_same_word(const char *a, const char *b)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Valid UTF-8, whatever the locale: for formats that do their own quoting. */
 char *text_utf8(const char *bytes);
@@ -17,8 +18,16 @@ int text_width(const char *text);
 size_t text_fit(const char *text, int columns);
 /* As text_fit(), but ending at a space where there is one, and never empty before the end. */
 size_t text_wrap(const char *text, int columns);
+/* Continues a line that has reached column `indent`, in lines of `width`, and ends the last. */
+void text_print_wrapped(FILE *stream, int indent, int width, const char *text);
 /* A copy without the white space at either end. */
 char *text_trim(const char *text);
+/* A copy with ASCII's capitals made small, whatever the locale. */
+char *text_lower(const char *text);
+
+/* Takes NULL, which equals only itself. */
+bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *start);
 /* Whether two typed words are the same but for letter case and '-' against '_'. */
 bool text_same_word(const char *a, const char *b);
 /* How many single-byte edits or swaps apart two names are, ignoring case: for "did you mean". */

@@ -28,19 +28,6 @@ void chart_section(struct chart *chart, const char *title)
 	chart->last[0] = '\0';
 }
 
-/* Continues a line that has reached column `indent`. */
-static void wrap(FILE *stream, int indent, const char *text)
-{
-	do {
-		const size_t length = text_wrap(text, LINE_WIDTH - indent);
-
-		fprintf(stream, "%.*s\n", (int)length, text);
-		text += length + strspn(text + length, " ");
-		if (*text)
-			fprintf(stream, "%*s", indent, "");
-	} while (*text);
-}
-
 /* Errors end by sending the user here, which is no help to one who has come. */
 static void drop_referral(char *text)
 {
@@ -61,7 +48,7 @@ static void write_subject(FILE *stream, const char *subject)
 		return;
 	}
 	fputs("  ", stream);
-	wrap(stream, 2, printable);
+	text_print_wrapped(stream, 2, LINE_WIDTH, printable);
 	fprintf(stream, "  %*s ", SUBJECT_WIDTH, "");
 }
 
@@ -71,13 +58,13 @@ static void write_reasons(FILE *stream, char *text, bool has_remedy)
 
 	if (remedy)
 		*remedy = '\0';
-	wrap(stream, INDENT, text);
+	text_print_wrapped(stream, INDENT, LINE_WIDTH, text);
 	if (!remedy)
 		return;
 	autofree char *line = xasprintf("Remedy: %s", remedy + strlen("; "));
 
 	fprintf(stream, "%*s", INDENT, "");
-	wrap(stream, INDENT, line);
+	text_print_wrapped(stream, INDENT, LINE_WIDTH, line);
 }
 
 void chart_add(struct chart *chart, const char *subject, enum answer answer, const char *format,
@@ -98,7 +85,7 @@ void chart_add(struct chart *chart, const char *subject, enum answer answer, con
 	chart->failures += answer == ANSWER_FAILED;
 	write_subject(chart->stream, subject);
 	if (answer == ANSWER_FACT) {
-		wrap(chart->stream, INDENT - ANSWER_WIDTH, text);
+		text_print_wrapped(chart->stream, INDENT - ANSWER_WIDTH, LINE_WIDTH, text);
 		return;
 	}
 	fprintf(chart->stream, "%-*s", *text ? ANSWER_WIDTH : 0, answers[answer]);

@@ -10,24 +10,11 @@ enum {
 	KEY_WIDTH = 25
 };
 
-/* Continues a line that has reached column `indent`. */
-static void wrap(FILE *stream, int indent, const char *text)
-{
-	while (*text) {
-		const size_t length = text_wrap(text, LINE_WIDTH - indent);
-
-		fprintf(stream, "%.*s\n", (int)length, text);
-		text += length + strspn(text + length, " ");
-		if (*text)
-			fprintf(stream, "%*s", indent, "");
-	}
-}
-
 static void print_usage(FILE *stream, const struct command *command)
 {
 	fprintf(stream, "  cgperf %s%s[OPTION]...%s%s\n      ", command->name,
 		*command->name ? " " : "", *command->operands ? " " : "", command->operands);
-	wrap(stream, (int)strlen("      "), command->help);
+	text_print_wrapped(stream, (int)strlen("      "), LINE_WIDTH, command->help);
 }
 
 static void print_option(FILE *stream, const struct option_info *info)
@@ -36,7 +23,7 @@ static void print_option(FILE *stream, const struct option_info *info)
 	autofree char *name = xasprintf("  %3s --%s %s", letter, info->name, info->argument ?: "");
 
 	fprintf(stream, "%-*s", OPTION_WIDTH, name);
-	wrap(stream, OPTION_WIDTH, info->help);
+	text_print_wrapped(stream, OPTION_WIDTH, LINE_WIDTH, info->help);
 }
 
 void help_print(FILE *stream, enum command_id command)
@@ -74,7 +61,7 @@ void help_list_columns(FILE *stream)
 	catalog_fill(&catalog, NULL);
 	vec_each(column, &catalog.columns) {
 		fprintf(stream, "%-*s", KEY_WIDTH, column->key);
-		wrap(stream, KEY_WIDTH, column->help);
+		text_print_wrapped(stream, KEY_WIDTH, LINE_WIDTH, column->help);
 	}
 	fputs("\nAn event added by -e has NAME_per_s and NAME_pki, with '_' for '-' and ':'.\n",
 	      stream);

@@ -1,4 +1,5 @@
 #include "sample/setup.h"
+#include "base/text.h"
 
 const char *const role_names[ROLE_COUNT] = {
 	[ROLE_CYCLES] = "cycles",
@@ -87,21 +88,16 @@ int setup_find_event(const struct setup *setup, const char *name)
 	return modified == 1 ? found : -1;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? !strcmp(a, b) : a == b;
-}
-
 bool setup_compatible(const struct setup *a, const struct setup *b)
 {
 	if (a == b)
 		return true;
-	if (!same_text(a->boot_id, b->boot_id) || !same_text(a->hierarchy, b->hierarchy) ||
+	if (!text_equal(a->boot_id, b->boot_id) || !text_equal(a->hierarchy, b->hierarchy) ||
 	    a->event_count != b->event_count)
 		return false;
 	for (int i = 0; i < a->event_count; i++)
-		if (!same_text(a->events[i].name, b->events[i].name) ||
-		    !same_text(a->events[i].spec, b->events[i].spec))
+		if (!text_equal(a->events[i].name, b->events[i].name) ||
+		    !text_equal(a->events[i].spec, b->events[i].spec))
 			return false;
 	return true;
 }

@@ -1,4 +1,5 @@
 #include "share/demand.h"
+#include "base/text.h"
 
 void demand_clear(struct demand *demand)
 {
@@ -55,9 +56,7 @@ void demand_copy(struct demand *demand, const struct demand *from)
 
 bool demand_same_event(const struct demand *a, const struct demand *b)
 {
-	if (!a->stack_event || !b->stack_event)
-		return a->stack_event == b->stack_event;
-	return !strcmp(a->stack_event, b->stack_event);
+	return text_equal(a->stack_event, b->stack_event);
 }
 
 bool demand_same_details(const struct demand *a, const struct demand *b)

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 /* Linux 6.5. The number is the same on x86 and arm64. */
 #ifndef SO_PEERPIDFD
@@ -45,19 +46,9 @@ static char *find_line(int directory, const char *name,
 	return NULL;
 }
 
-static bool starts_with(const char *line, const char *wanted)
-{
-	return !strncmp(line, wanted, strlen(wanted));
-}
-
-static bool equals(const char *line, const char *wanted)
-{
-	return !strcmp(line, wanted);
-}
-
 static bool may_count(int process)
 {
-	autofree char *line = find_line(process, "status", starts_with, "CapEff:");
+	autofree char *line = find_line(process, "status", text_starts_with, "CapEff:");
 	const uint64_t enough = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
 
 	return line && (strtoull(line + strlen("CapEff:"), NULL, 16) & enough);
@@ -77,7 +68,7 @@ static bool shares_user_namespace(int process)
 
 static bool has_uid(int process, uid_t uid)
 {
-	autofree char *line = find_line(process, "status", starts_with, "Uid:");
+	autofree char *line = find_line(process, "status", text_starts_with, "Uid:");
 	char *effective;
 
 	if (!line)
@@ -142,7 +133,7 @@ static bool is_line_of(const char *line, const char *hierarchy)
 	const char *colon = strchr(line, ':');
 
 	if (!strcmp(hierarchy, "unified"))
-		return starts_with(line, "0::");
+		return text_starts_with(line, "0::");
 	if (!colon || !strchr(colon + 1, ':'))
 		return false;
 	autofree char *list = xstrndup(colon + 1, strcspn(colon + 1, ":"));
@@ -151,7 +142,7 @@ static bool is_line_of(const char *line, const char *hierarchy)
 	bool found = false;
 
 	vec_each(controller, &controllers)
-		found |= equals(*controller, hierarchy) || equals(*controller, named);
+		found |= text_equal(*controller, hierarchy) || text_equal(*controller, named);
 	parse_words_free(&controllers);
 	return found;
 }
@@ -179,8 +170,8 @@ static uint64_t confirmed_id(const struct peer *peer, const struct setup *setup)
 		return 0;
 	const bool inside = !fstat(directory, &status) && !stat(setup->mount, &mount) &&
 			    status.st_dev == mount.st_dev;
-	const char *tasks = equals(setup->hierarchy, "unified") ? "cgroup.threads" : "tasks";
-	autofree char *listed = inside ? find_line(directory, tasks, equals, pid) : NULL;
+	const char *tasks = text_equal(setup->hierarchy, "unified") ? "cgroup.threads" : "tasks";
+	autofree char *listed = inside ? find_line(directory, tasks, text_equal, pid) : NULL;
 
 	close(directory);
 	return listed ? status.st_ino : 0;
@@ -189,10 +180,10 @@ static uint64_t confirmed_id(const struct peer *peer, const struct setup *setup)
 int peer_locate(struct peer *peer, const struct setup *setup, struct error *error)
 {
 	peer->path = read_path(peer, setup);
-	if (peer->path && equals(peer->path, "/"))
+	if (peer->path && text_equal(peer->path, "/"))
 		return error_set(error, "it is in the top cgroup, which holds everyone's; "
 					"run it in a cgroup of its own, or as root");
-	if (peer->path && !starts_with(peer->path, "/../") && !equals(peer->path, "/.."))
+	if (peer->path && !text_starts_with(peer->path, "/../") && !text_equal(peer->path, "/.."))
 		peer->cgroup = confirmed_id(peer, setup);
 	if (!peer->cgroup || !peer_stays(peer, setup))
 		return error_set(error, "its cgroup is outside the collector's tree");
@@ -205,7 +196,7 @@ bool peer_stays(const struct peer *peer, const struct setup *setup)
 {
 	autofree char *path = read_path(peer, setup);
 
-	return path && peer->path && equals(path, peer->path);
+	return path && peer->path && text_equal(path, peer->path);
 }
 
 void peer_clear(struct peer *peer)

@@ -5,25 +5,21 @@
 #include <sys/sysmacros.h>
 
 #include "backend/profile/hash.h"
+#include "base/text.h"
 
 enum {
 	/* The kernel's default for all of a process's mappings. No record tells of an unmapping. */
 	MAPPING_LIMIT = 65530
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
-
 static enum code_kind classify(const struct region *region, const char *path)
 {
 	/* A 32-bit process has another vDSO than ours. */
 	if (!strcmp(path, "[vdso]"))
 		return region->start > UINT32_MAX ? CODE_VDSO : CODE_FILE;
-	if (path[0] != '/' || starts_with(path, "//anon") || starts_with(path, "/dev/zero") ||
-	    starts_with(path, "/anon_hugepage") || starts_with(path, "/SYSV") ||
-	    starts_with(path, "/memfd:doublemapper"))
+	if (path[0] != '/' || text_starts_with(path, "//anon") ||
+	    text_starts_with(path, "/dev/zero") || text_starts_with(path, "/anon_hugepage") ||
+	    text_starts_with(path, "/SYSV") || text_starts_with(path, "/memfd:doublemapper"))
 		return CODE_JIT;
 	return CODE_FILE;
 }
