@@ -57,8 +57,6 @@ int trial_open(struct trial *trial, const struct live_options *options, uint32_t
 	       struct error *error);
 /* Ends the interval, and begins one with those details. */
 void trial_next(struct trial *trial, uint32_t details);
-/* The message of that warning in the latest sample, or NULL. */
-const char *trial_warning(const struct trial *trial, const char *code);
 void trial_close(struct trial *trial);
 
 /* One loop of the selftest. */

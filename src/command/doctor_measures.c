@@ -122,7 +122,7 @@ static void check_counting(struct chart *chart, const struct trial *trial)
 	const char *trouble = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(troubles) && !trouble; i++)
-		trouble = trial_warning(trial, troubles[i]);
+		trouble = sample_warning(&trial->sample, troubles[i]);
 	if (trouble)
 		chart_add(chart, "together", ANSWER_PARTLY, "%.*s", (int)strcspn(trouble, ";"),
 			  trouble);
@@ -225,15 +225,16 @@ static void check_details(struct chart *chart, struct trial *trial)
 		chart_add(chart, "waits", ANSWER_YES, "who held the CPU, for --by neighbour");
 	else
 		chart_add(chart, "waits", ANSWER_NO, "%s",
-			  trial_warning(trial, "no_waits")
+			  sample_warning(&trial->sample, "no_waits")
 				  ?: "only bpf measures them; see Backends");
 	if (sample->details & DETAIL_STACKS)
 		chart_add(chart, "profiling", ANSWER_YES, "it samples %s", sample->stack_event);
-	else if (trial_warning(trial, "no_privilege"))
+	else if (sample_warning(&trial->sample, "no_privilege"))
 		chart_add(chart, "profiling", ANSWER_NO, "it needs privilege; run it with sudo");
 	else
 		chart_add(chart, "profiling", ANSWER_NO, "%s",
-			  trial_warning(trial, "no_profile") ?: "the sampler did not start");
+			  sample_warning(&trial->sample, "no_profile")
+				  ?: "the sampler did not start");
 }
 
 static void check_choice(struct chart *chart, struct trial *trial)
@@ -248,9 +249,9 @@ static void check_choice(struct chart *chart, struct trial *trial)
 	chart_add(chart, "in use", ANSWER_FACT, "%s, on the %s tree at %s", setup->backend,
 		  setup->hierarchy, setup->mount);
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
-		if (trial_warning(trial, limits[i]))
+		if (sample_warning(&trial->sample, limits[i]))
 			chart_add(chart, "limit", ANSWER_FACT, "%s",
-				  trial_warning(trial, limits[i]));
+				  sample_warning(&trial->sample, limits[i]));
 }
 
 bool doctor_measures(struct chart *chart, const struct live_options *options)

@@ -186,7 +186,7 @@ static const char *why_unmeasured(const struct trial *trial)
 					      "counters_reduced", "no_cache_events" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
-		const char *message = trial_warning(trial, causes[i]);
+		const char *message = sample_warning(&trial->sample, causes[i]);
 
 		/* Past the name of the figure that it lacks. */
 		if (message)

@@ -8,9 +8,7 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 {
 	struct trial *trial = container_of(sink, struct trial, sink);
 
-	vec_each(change, &sample->changes)
-		if (change->kind == CHANGE_PUT && !change->parent)
-			trial->root = change->id;
+	trial->root = sample_described_root(sample) ?: trial->root;
 	sample_clear(&trial->sample);
 	sample_add(&trial->sample, sample);
 	event_base_loopbreak(trial->loop);
@@ -49,14 +47,6 @@ int trial_open(struct trial *trial, const struct live_options *options, uint32_t
 	event_base_dispatch(trial->loop);
 	trial_next(trial, details);
 	return 0;
-}
-
-const char *trial_warning(const struct trial *trial, const char *code)
-{
-	vec_each(warning, &trial->sample.warnings)
-		if (!strcmp(warning->code, code))
-			return warning->message;
-	return NULL;
 }
 
 void trial_close(struct trial *trial)

@@ -149,8 +149,7 @@ static int read_sample(struct decoder *decoder, json_t *line, struct sample *sam
 	    read_changes(line, sample, error) || census_apply(&decoder->census, sample, error) ||
 	    read_counts(line, sample, error))
 		return -1;
-	vec_each(warning, &decoder->lasting.warnings)
-		sample_warn(sample, warning->code, "%s", warning->message);
+	sample_copy_warnings(sample, &decoder->lasting);
 	sample_normalize(sample);
 	return 0;
 }

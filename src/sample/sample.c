@@ -57,6 +57,14 @@ void sample_change(struct sample *sample, const struct change *change)
 	vec_push(&sample->changes, copy);
 }
 
+uint64_t sample_described_root(const struct sample *sample)
+{
+	vec_each(change, &sample->changes)
+		if (change->kind == CHANGE_PUT && !change->parent)
+			return change->id;
+	return 0;
+}
+
 void sample_warn(struct sample *sample, const char *code, const char *format, ...)
 {
 	struct warning *slot = NULL;
@@ -75,6 +83,12 @@ void sample_warn(struct sample *sample, const char *code, const char *format, ..
 	}
 	free(slot->message);
 	slot->message = message;
+}
+
+void sample_copy_warnings(struct sample *sample, const struct sample *from)
+{
+	vec_each(warning, &from->warnings)
+		sample_warn(sample, warning->code, "%s", warning->message);
 }
 
 const char *sample_warning(const struct sample *sample, const char *code)

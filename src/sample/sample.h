@@ -122,9 +122,13 @@ void sample_keep_details(struct sample *sample, uint32_t keep);
 /* Appends a change, copying `name` and `naming`. */
 void sample_change(struct sample *sample, const struct change *change);
 void sample_drop_changes(struct sample *sample);
+/* The id of the tree's root, if its changes put that; else 0. */
+uint64_t sample_described_root(const struct sample *sample);
 /* Replaces any warning with that code. */
 __attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, const char *code,
 						       const char *format, ...);
+/* Raises each of the warnings of another sample. */
+void sample_copy_warnings(struct sample *sample, const struct sample *from);
 /* The message of the warning with that code, or NULL. */
 const char *sample_warning(const struct sample *sample, const char *code);
 struct account_span sample_accounts(const struct sample *sample, enum table table, uint64_t cgroup);

@@ -177,8 +177,7 @@ static void add_lists(struct sample *sum, const struct sample *later)
 	vec_each(stack, &later->stacks)
 		vec_push(&sum->stacks,
 			 ((struct stack){ stack->cgroup, xstrdup(stack->frames), stack->count }));
-	vec_each(warning, &later->warnings)
-		sample_warn(sum, warning->code, "%s", warning->message);
+	sample_copy_warnings(sum, later);
 }
 
 void sample_add(struct sample *sum, const struct sample *later)

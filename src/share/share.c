@@ -101,18 +101,10 @@ static void fail(struct share *share)
 	share->flowing = false;
 }
 
-static uint64_t described_root(const struct sample *sample)
-{
-	vec_each(change, &sample->changes)
-		if (change->kind == CHANGE_PUT && !change->parent)
-			return change->id;
-	return 0;
-}
-
 /* A tree has one root for good, unless the setup says that it starts afresh. */
 static bool keeps_root(struct share *share, const struct sample *sample)
 {
-	const uint64_t root = described_root(sample);
+	const uint64_t root = sample_described_root(sample);
 
 	if (root && share->root && root != share->root &&
 	    setup_compatible(share->setup, sample->setup))

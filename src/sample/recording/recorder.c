@@ -102,8 +102,7 @@ static json_t *key_object(const struct recorder *recorder, const struct sample *
 	struct encoder *encoder = encoder_new();
 
 	backdrop_describe(&recorder->backdrop, next, &key);
-	vec_each(warning, &next->warnings)
-		sample_warn(&key, warning->code, "%s", warning->message);
+	sample_copy_warnings(&key, next);
 	json_t *object = encoder_object(encoder, &key, error);
 
 	if (object)

@@ -79,8 +79,7 @@ static void split_tree(struct replay *replay, struct sample *sample)
 				   .blind_depth = held->blind_depth,
 				   .changes = held->changes };
 	memset(&held->changes, 0, sizeof(held->changes));
-	vec_each(warning, &held->warnings)
-		sample_warn(sample, warning->code, "%s", warning->message);
+	sample_copy_warnings(sample, held);
 }
 
 static void deliver(struct replay *replay, struct sample *sample)
