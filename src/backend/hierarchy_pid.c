@@ -3,10 +3,13 @@
  * namespace, which can be above or below the cgroup at the mount point.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 
 #include "backend/hierarchy.h"
+#include "base/file.h"
+#include "base/text.h"
 
 static bool next_line(FILE *file, char **line, size_t *size)
 {
@@ -84,17 +87,10 @@ static bool holds(const struct hierarchy *hierarchy, const char *path, pid_t pid
 {
 	autofree char *name = xasprintf("%s%s/%s", hierarchy->mount, path,
 					hierarchy->id ? "tasks" : "cgroup.threads");
-	FILE *file = fopen(name, "re");
-	autofree char *line = NULL;
-	size_t size = 0;
-	bool found = false;
+	autofree char *number = xasprintf("%d", pid);
+	autofree char *line = file_find_line(AT_FDCWD, name, text_equal, number);
 
-	if (!file)
-		return false;
-	while (!found && next_line(file, &line, &size))
-		found = strtol(line, NULL, 10) == pid;
-	fclose(file);
-	return found;
+	return line != NULL;
 }
 
 /* The kernel does not name the `levels` between the mount point and the namespace's root. */

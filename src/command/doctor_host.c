@@ -9,6 +9,7 @@
 #include "backend/hierarchy.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/self.h"
 #include "command/doctor.h"
 #include "share/meeting.h"
 #include "share/share.h"
@@ -38,18 +39,10 @@ static bool capable(unsigned int capability)
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-/* Capabilities inside a user namespace count for nothing with perf events or BPF. */
-static bool in_user_namespace(void)
-{
-	char map[LINE_SIZE];
-
-	return !file_read(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) &&
-	       !strstr(map, "4294967295");
-}
-
 static void check_privilege(struct chart *chart)
 {
-	if (in_user_namespace())
+	/* Capabilities inside a user namespace count for nothing with perf events or BPF. */
+	if (self_in_user_namespace())
 		chart_add(chart, "privilege", ANSWER_NO,
 			  "this is a user namespace; run it as the host's root");
 	else if (capable(CAP_SYS_ADMIN))

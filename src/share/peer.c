@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/self.h"
 #include "base/text.h"
 
 /* Linux 6.5. The number is the same on x86 and arm64. */
@@ -17,38 +18,9 @@
 #define SO_PEERPIDFD 77
 #endif
 
-static FILE *open_lines(int directory, const char *name)
-{
-	const int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-
-	return fd < 0 ? NULL : alloc_check(fdopen(fd, "r"));
-}
-
-/* The first line, without its newline, that `matches`; allocated, or NULL. */
-static char *find_line(int directory, const char *name,
-		       bool (*matches)(const char *line, const char *wanted), const char *wanted)
-{
-	FILE *file = open_lines(directory, name);
-	char *line = NULL;
-	bool found = false;
-	size_t size = 0;
-
-	if (!file)
-		return NULL;
-	while (!found && getline(&line, &size, file) > 0) {
-		*strchrnul(line, '\n') = '\0';
-		found = matches(line, wanted);
-	}
-	fclose(file);
-	if (found)
-		return line;
-	free(line);
-	return NULL;
-}
-
 static bool may_count(int process)
 {
-	autofree char *line = find_line(process, "status", text_starts_with, "CapEff:");
+	autofree char *line = file_find_line(process, "status", text_starts_with, "CapEff:");
 	const uint64_t enough = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
 
 	return line && (strtoull(line + strlen("CapEff:"), NULL, 16) & enough);
@@ -68,7 +40,7 @@ static bool shares_user_namespace(int process)
 
 static bool has_uid(int process, uid_t uid)
 {
-	autofree char *line = find_line(process, "status", text_starts_with, "Uid:");
+	autofree char *line = file_find_line(process, "status", text_starts_with, "Uid:");
 	char *effective;
 
 	if (!line)
@@ -91,14 +63,6 @@ static bool connector_lives(int connection)
 	return lives;
 }
 
-static bool proc_has_our_numbers(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
 static int read_credentials(int connection, struct ucred *credentials)
 {
 	socklen_t size = sizeof(*credentials);
@@ -111,8 +75,7 @@ int peer_identify(struct peer *peer, int connection, struct error *error)
 	struct ucred credentials;
 
 	*peer = (struct peer){ .process = -1 };
-	if (read_credentials(connection, &credentials) || credentials.pid <= 0 ||
-	    !proc_has_our_numbers())
+	if (read_credentials(connection, &credentials) || credentials.pid <= 0 || !self_owns_proc())
 		return error_set(error, "the collector cannot see its process; "
 					"run the collector in the host's PID namespace");
 	autofree char *path = xasprintf("/proc/%d", credentials.pid);
@@ -150,7 +113,7 @@ static bool is_line_of(const char *line, const char *hierarchy)
 /* The kernel writes it as seen from the reader's cgroup namespace, whatever the peer's is. */
 static char *read_path(const struct peer *peer, const struct setup *setup)
 {
-	autofree char *line = find_line(peer->process, "cgroup", is_line_of, setup->hierarchy);
+	autofree char *line = file_find_line(peer->process, "cgroup", is_line_of, setup->hierarchy);
 
 	return line ? xstrdup(strchr(strchr(line, ':') + 1, ':') + 1) : NULL;
 }
@@ -171,7 +134,7 @@ static uint64_t confirmed_id(const struct peer *peer, const struct setup *setup)
 	const bool inside = !fstat(directory, &status) && !stat(setup->mount, &mount) &&
 			    status.st_dev == mount.st_dev;
 	const char *tasks = text_equal(setup->hierarchy, "unified") ? "cgroup.threads" : "tasks";
-	autofree char *listed = inside ? find_line(directory, tasks, text_equal, pid) : NULL;
+	autofree char *listed = inside ? file_find_line(directory, tasks, text_equal, pid) : NULL;
 
 	close(directory);
 	return listed ? status.st_ino : 0;
@@ -219,14 +182,6 @@ bool peer_self_is_privileged(void)
 	return privileged;
 }
 
-static bool every_uid_has_a_number(void)
-{
-	char map[4096];
-
-	return file_read(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) ||
-	       strstr(map, " 4294967295");
-}
-
 /*
  * In a container with its own user and PID namespaces, the host's root has no number. There the
  * collector is whoever, outside the container, listens on the socket that was mounted into it.
@@ -235,7 +190,7 @@ static bool is_outside_container(const struct ucred *credentials)
 {
 	uint64_t unmapped;
 
-	return !credentials->pid && !every_uid_has_a_number() &&
+	return !credentials->pid && self_in_user_namespace() &&
 	       !file_read_number(AT_FDCWD, "/proc/sys/kernel/overflowuid", &unmapped) &&
 	       credentials->uid == unmapped;
 }

@@ -8,6 +8,7 @@
 #include "backend/profile/maps.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/self.h"
 
 #define TIMEOUT_NS (10 * NS_PER_S)
 
@@ -98,22 +99,13 @@ static void describe(FILE *output, uint32_t pid)
 	record_list_free(&records);
 }
 
-/* /proc may be that of another PID namespace, where the same numbers mean other processes. */
-static bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
 static bool take_census(const void *argument, int fd)
 {
 	const struct idmap *pids = argument;
 	FILE *output = fdopen(fd, "w");
 	DIR *all = pids ? NULL : opendir("/proc");
 
-	if (!output || !proc_is_ours())
+	if (!output || !self_owns_proc())
 		return false;
 	if (pids)
 		idmap_each(slot, pids)

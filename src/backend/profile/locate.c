@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
 	CGROUP_MATE_LIMIT = 4,
@@ -125,17 +126,11 @@ int locate_path(const root_list *roots, const char *path, const struct region *r
 /* The last number on a line of /proc/PID/status: the innermost pid, or the file system uid. */
 static int64_t status_number(uint32_t pid, const char *key)
 {
-	autofree char *path = xasprintf("/proc/%u/status", pid), *line = NULL;
-	FILE *file = fopen(path, "re");
-	int64_t number = -1;
+	autofree char *path = xasprintf("/proc/%u/status", pid);
+	autofree char *line = file_find_line(AT_FDCWD, path, text_starts_with, key);
+	const char *last = line ? strrchr(line, '\t') : NULL;
 
-	if (!file)
-		return -1;
-	for (size_t size = 0; number < 0 && getline(&line, &size, file) > 0;)
-		if (!strncmp(line, key, strlen(key)) && strchr(line, '\t'))
-			number = strtoll(strrchr(line, '\t'), NULL, 10);
-	fclose(file);
-	return number;
+	return last ? strtoll(last, NULL, 10) : -1;
 }
 
 /* In seconds since the epoch, rounded down; or -1. */
