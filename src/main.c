@@ -3,12 +3,15 @@
 #include <malloc.h>
 #include <signal.h>
 
+#include "backend/descriptors.h"
 #include "command/commands.h"
 #include "command/help.h"
 #include "command/output.h"
 
 enum {
-	LARGE_BLOCK = 512 << 10
+	LARGE_BLOCK = 512 << 10,
+	/* Beside the standard three. With fewer, libraries fail and blame something else. */
+	DESCRIPTORS_TO_START = 29,
 };
 
 static int inform(const struct options *options, struct error *error)
@@ -28,6 +31,8 @@ static int run(struct options *options, struct error *error)
 
 	if (options->help || options->version || options->list_columns)
 		return inform(options, error);
+	if (descriptors_require(DESCRIPTORS_TO_START, error))
+		return error_set(error, "cannot start: %s", error->message);
 	if (options->pid) {
 		holder = live_cgroup_of(&options->live, (uint32_t)options->pid, error);
 		if (!holder)

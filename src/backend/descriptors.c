@@ -1,5 +1,6 @@
 #include "backend/descriptors.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -21,4 +22,25 @@ int descriptors_require(int count, struct error *error)
 			 "too few file descriptors (the limit is %" PRIu64
 			 "); raise it with `ulimit -n`",
 			 (uint64_t)limit.rlim_cur);
+}
+
+uint64_t descriptors_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
+}
+
+size_t descriptors_in_use(void)
+{
+	DIR *directory = opendir("/proc/self/fd");
+	size_t count = 0;
+
+	if (!directory)
+		return 0;
+	while (readdir(directory))
+		count++;
+	closedir(directory);
+	return count;
 }

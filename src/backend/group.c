@@ -5,9 +5,9 @@
 #include <perf/cpumap.h>
 #include <perf/evlist.h>
 #include <perf/evsel.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "backend/descriptors.h"
 #include "backend/perf_fd.h"
 #include "base/file.h"
 
@@ -144,13 +144,10 @@ static int explain_refusal(int result, struct error *error)
 
 static int explain_descriptors(struct error *error)
 {
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
 	return error_set(error,
 			 "cannot open counters: too few file descriptors (the limit is %" PRIu64
 			 "); raise it with `ulimit -n`, or count fewer CPUs with -C",
-			 (uint64_t)limit.rlim_cur);
+			 descriptors_limit());
 }
 
 int group_explain(int result, struct error *error)

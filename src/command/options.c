@@ -14,11 +14,6 @@ enum {
 	FIRST_OPTION = 256
 };
 
-/* With fewer, libraries fail on the way up, and blame something else. */
-enum {
-	FEWEST_FILES = 32
-};
-
 struct parser {
 	struct options *options;
 	struct option *longs;
@@ -157,17 +152,6 @@ static int check(const struct parser *parser, const char *called, struct error *
 	return 0;
 }
 
-static int make_room_for_files(const struct rlimit *limit, struct error *error)
-{
-	if (limit->rlim_cur >= FEWEST_FILES ||
-	    !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ FEWEST_FILES, limit->rlim_max }))
-		return 0;
-	return error_set(
-		error,
-		"cannot start: too few file descriptors (the limit is %ju); raise it with `ulimit -n`",
-		(uintmax_t)limit->rlim_max);
-}
-
 static int finish(struct parser *parser, size_t taken, struct error *error)
 {
 	const struct options *options = parser->options;
@@ -177,7 +161,7 @@ static int finish(struct parser *parser, size_t taken, struct error *error)
 
 	if (options->help || options->version || options->list_columns)
 		return 0;
-	return take_operands(parser, taken, usage, error) ?: check(parser, called, error) ?: make_room_for_files(&options->files_limit, error);
+	return take_operands(parser, taken, usage, error) ?: check(parser, called, error);
 }
 
 int options_parse(struct options *options, int argc, char **argv, struct error *error)

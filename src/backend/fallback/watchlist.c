@@ -1,9 +1,8 @@
 #include "backend/fallback/watchlist.h"
+#include "backend/descriptors.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -13,27 +12,12 @@ enum {
 	MOST_COUNTING_LEVELS = 8,
 };
 
-static size_t fds_in_use(void)
-{
-	DIR *directory = opendir("/proc/self/fd");
-	size_t count = 0;
-
-	if (!directory)
-		return 0;
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
 /* Some are left for files, viewers and the profiler. */
 static size_t fd_budget(size_t cpus)
 {
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	const size_t most = MIN(limit.rlim_cur, MOST_FDS);
-	const size_t kept = fds_in_use() + SPARE_FDS + cpus + most / 8;
+	const uint64_t limit = descriptors_limit();
+	const size_t most = MIN(limit, MOST_FDS);
+	const size_t kept = descriptors_in_use() + SPARE_FDS + cpus + most / 8;
 
 	return most > kept ? most - kept : 0;
 }
