@@ -10,6 +10,7 @@
 #include "backend/rig.h"
 #include "backend/vet.h"
 #include "base/clock.h"
+#include "sample/demand.h"
 
 struct live {
 	struct source source;
@@ -150,20 +151,13 @@ static void live_request(struct source *source)
 
 static void want_profile(struct live *live, const struct demand *demand)
 {
-	const struct demand *old = &live->wanted;
-	const uint32_t stacks = demand->details & DETAIL_STACKS;
+	struct demand stacks = *demand;
 
-	if (!stacks && !old->details)
+	stacks.details &= DETAIL_STACKS;
+	if ((!stacks.details && !live->wanted.details) ||
+	    demand_same_details(&stacks, &live->wanted))
 		return;
-	if (stacks == old->details && demand->detail_root == old->detail_root &&
-	    demand->patient == old->patient &&
-	    !strcmp(demand->stack_event ?: "", old->stack_event ?: ""))
-		return;
-	free((char *)old->stack_event);
-	live->wanted = (struct demand){ .details = stacks,
-					.detail_root = demand->detail_root,
-					.stack_event = xstrdup(demand->stack_event),
-					.patient = demand->patient };
+	demand_copy_details(&live->wanted, &stacks);
 	live->profile_changed = true;
 }
 
@@ -191,7 +185,7 @@ static void live_free(struct source *source)
 		gauges_free(live->gauges);
 	if (live->due)
 		event_free(live->due);
-	free((char *)live->wanted.stack_event);
+	demand_clear(&live->wanted);
 	vec_free(&live->cpu_times);
 	setup_unref(live->setup);
 	rig_clear(&live->rig);

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "share/demand.h"
+#include "sample/demand.h"
 #include "share/protocol.h"
 #include "share/wire.h"
 

@@ -2,7 +2,7 @@
 
 #include <event2/event.h>
 
-#include "share/demand.h"
+#include "sample/demand.h"
 #include "share/ledger.h"
 
 /* The least time between answers to one seat, and between intervals ended for one rank. */

@@ -1,6 +1,6 @@
 #include "share/protocol.h"
 
-#include "share/demand.h"
+#include "sample/demand.h"
 
 static const char *const request_names[] = {
 	[REQUEST_START] = "start",

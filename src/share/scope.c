@@ -1,6 +1,6 @@
 #include "share/scope.h"
 
-#include "share/demand.h"
+#include "sample/demand.h"
 #include "share/ledger.h"
 
 struct scope {

@@ -1,6 +1,6 @@
 #include "share/seat.h"
 
-#include "share/demand.h"
+#include "sample/demand.h"
 
 void seat_clear(struct seat *seat)
 {

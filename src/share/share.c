@@ -7,7 +7,7 @@
 
 #include <event2/event.h>
 
-#include "share/demand.h"
+#include "sample/demand.h"
 #include "share/part.h"
 #include "share/peer.h"
 #include "share/viewer.h"

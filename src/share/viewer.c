@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <poll.h>
 
+#include "sample/demand.h"
 #include "share/cover.h"
-#include "share/demand.h"
 #include "share/meeting.h"
 #include "share/peer.h"
 #include "share/wire.h"

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "base/clock.h"
-#include "share/demand.h"
+#include "sample/demand.h"
 #include "share/past.h"
 #include "share/seat.h"
 #include "support/sharing.h"

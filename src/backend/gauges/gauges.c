@@ -3,6 +3,7 @@
 
 #include "backend/gauges/files.h"
 #include "base/clock.h"
+#include "sample/demand.h"
 
 /*
  * The kernel adds to some totals in lumps, so the moment between a scroll and the next refresh
@@ -23,9 +24,8 @@ struct watch {
 struct gauges {
 	const struct tree *tree;
 	struct gauge_files *files;
-	uint32_t wanted;
-	id_list asked;	      /* as last demanded */
-	struct idmap watches; /* one for each of them */
+	struct demand asked;  /* the gauges as last demanded */
+	struct idmap watches; /* one for each cgroup in it */
 };
 
 struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
@@ -43,7 +43,7 @@ void gauges_free(struct gauges *gauges)
 	if (!gauges)
 		return;
 	gauge_files_free(gauges->files);
-	vec_free(&gauges->asked);
+	demand_clear(&gauges->asked);
 	idmap_free(&gauges->watches, free);
 	free(gauges);
 }
@@ -71,7 +71,7 @@ static void start_flows(struct gauges *gauges, uint64_t id, struct watch *watch,
 static struct watch *carry_over(struct gauges *gauges, uint64_t id, uint32_t wanted)
 {
 	struct watch *watch = idmap_take(&gauges->watches, id);
-	const uint32_t fresh = wanted & FLOW_BITS & ~(watch ? gauges->wanted : 0);
+	const uint32_t fresh = wanted & FLOW_BITS & ~(watch ? gauges->asked.gauges : 0);
 
 	if (!watch)
 		watch = xcalloc(1, sizeof(*watch));
@@ -81,29 +81,21 @@ static struct watch *carry_over(struct gauges *gauges, uint64_t id, uint32_t wan
 	return watch;
 }
 
-static bool is_unchanged(const struct gauges *gauges, const struct demand *demand)
-{
-	const id_list *ids = &demand->gauged;
-
-	return demand->gauges == gauges->wanted && ids->len == gauges->asked.len &&
-	       (!ids->len || !memcmp(ids->at, gauges->asked.at, ids->len * sizeof(*ids->at)));
-}
-
 void gauges_demand(struct gauges *gauges, const struct demand *demand)
 {
 	struct idmap watches = { 0 };
 
-	if (is_unchanged(gauges, demand))
+	if (demand_same_gauges(&gauges->asked, demand))
 		return;
-	gauges->asked.len = 0;
+	gauges->asked.gauged.len = 0;
 	vec_each(id, &demand->gauged) {
-		vec_push(&gauges->asked, *id);
+		vec_push(&gauges->asked.gauged, *id);
 		if (demand->gauges && !idmap_get(&watches, *id))
 			idmap_put(&watches, *id, carry_over(gauges, *id, demand->gauges));
 	}
 	idmap_free(&gauges->watches, free);
 	gauges->watches = watches;
-	gauges->wanted = demand->gauges;
+	gauges->asked.gauges = demand->gauges;
 }
 
 /* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
@@ -130,7 +122,7 @@ static bool advance(struct watch *watch, const struct figure *now, struct readin
 static void read_cgroup(struct gauges *gauges, uint64_t id, struct watch *watch,
 			struct sample *sample)
 {
-	const struct figures figures = read_figures(gauges, id, gauges->wanted);
+	const struct figures figures = read_figures(gauges, id, gauges->asked.gauges);
 
 	for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
 		struct reading reading = { id, gauge, figures.of[gauge].value, 0 };

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "sample/demand.h"
 #include "scratch.h"
-#include "share/demand.h"
 
 #include <cmocka.h>
 

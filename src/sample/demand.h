@@ -1,4 +1,4 @@
-/* Demands that own their string and list. All zeros is the empty one. The list is sorted. */
+/* Demands that own their string and list. All zeros is the empty one. A copied list is sorted. */
 #pragma once
 
 #include "sample/source.h"

@@ -1,4 +1,4 @@
-#include "share/demand.h"
+#include "sample/demand.h"
 #include "base/text.h"
 
 void demand_clear(struct demand *demand)
