@@ -15,11 +15,6 @@
 #define FIRST_RETRY_NS (200 * NS_PER_MS)
 #define LONGEST_RETRY_NS (30 * NS_PER_S)
 
-/* A directory's link count is two, plus one for each directory in it. */
-enum {
-	LEAF_LINKS = 2
-};
-
 struct unnamed {
 	uint64_t id, due_ns, wait_ns;
 };

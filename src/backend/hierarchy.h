@@ -9,6 +9,11 @@
 #include "base/vec.h"
 #include "sample/tree.h"
 
+/* A directory's link count is two, plus one for each directory in it. */
+enum {
+	LEAF_LINKS = 2
+};
+
 struct hierarchy {
 	char *name; /* "unified", or a v1 controller; controllers mounted together each have one */
 	char *mount;

@@ -102,7 +102,7 @@ static bool has_cgroups(const struct hierarchy *hierarchy)
 {
 	struct stat status;
 
-	return !fstat(hierarchy->fd, &status) && status.st_nlink > 2;
+	return !fstat(hierarchy->fd, &status) && status.st_nlink > LEAF_LINKS;
 }
 
 static unsigned int preference(const struct hierarchy *hierarchy)

@@ -187,10 +187,8 @@ static void check_socket(struct chart *chart, const char *path)
 
 void doctor_collector(struct chart *chart, const struct options *options)
 {
-	const char *path = options->socket ?: getenv("CGPERF_SOCKET");
-
 	if (options->no_share)
 		chart_add(chart, "collector", ANSWER_FACT, "not looked for, with --no-share");
 	else
-		check_socket(chart, path && *path ? path : SHARE_DEFAULT_SOCKET);
+		check_socket(chart, share_socket_path(options->socket));
 }

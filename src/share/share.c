@@ -341,15 +341,21 @@ static const struct source_ops share_ops = {
 	.free = share_free,
 };
 
+const char *share_socket_path(const char *given)
+{
+	const char *path = given ?: getenv("CGPERF_SOCKET");
+
+	return path && *path ? path : SHARE_DEFAULT_SOCKET;
+}
+
 struct source *share_open(const struct share_options *options, struct error *error)
 {
-	const char *path = options->socket ?: getenv("CGPERF_SOCKET");
 	struct share *share = xcalloc(1, sizeof(*share));
 
 	share->source = (struct source){ .ops = &share_ops, .kind = SOURCE_LIVE };
 	share->input = (struct sink){ on_sample, on_ready, on_end };
 	share->options = *options;
-	share->options.socket = xstrdup(path && *path ? path : SHARE_DEFAULT_SOCKET);
+	share->options.socket = xstrdup(share_socket_path(options->socket));
 	setup_ref(options->wish);
 	if (!part_choose(&share->part, &share->options, error))
 		return &share->source;

@@ -13,7 +13,7 @@
 #define SHARE_DEFAULT_SOCKET "/run/cgperf/socket"
 
 struct share_options {
-	const char *socket; /* NULL: $CGPERF_SOCKET, else SHARE_DEFAULT_SOCKET */
+	const char *socket; /* for share_socket_path() */
 	bool offer;	    /* this command keeps counting, so it may be the collector */
 	bool must_offer;    /* it is there to be the collector, so it is the first to take over */
 	bool allow_users;   /* collect, or fail; and show each user their own cgroup's subtree */
@@ -24,5 +24,7 @@ struct share_options {
 	void *context; /* outlives the source */
 };
 
+/* `given`, or if that is NULL $CGPERF_SOCKET, else SHARE_DEFAULT_SOCKET. */
+const char *share_socket_path(const char *given);
 /* Copies the options. It may wait a few seconds for a collector that is starting, or hung. */
 struct source *share_open(const struct share_options *options, struct error *error);

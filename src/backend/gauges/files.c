@@ -22,7 +22,6 @@
 #include "base/file.h"
 
 enum {
-	LEAF_LINKS = 2,	    /* of a directory with no others in it */
 	TEXT_SIZE = 1 << 20 /* half for each of two files: v1's I/O figures for 3,000 disks fit */
 };
 

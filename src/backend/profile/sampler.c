@@ -137,23 +137,13 @@ static int open_default_event(struct sampler *sampler, struct error *error)
 	return open_event(sampler, "cpu-clock", error);
 }
 
-static int by_number(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
-static bool is_among(const cpu_list *cpus, uint32_t cpu)
-{
-	return cpus->len && bsearch(&cpu, cpus->at, cpus->len, sizeof(cpu), by_number);
-}
-
 static void add_slots(struct sampler *sampler, const cpu_list *online)
 {
 	uint32_t count = 0;
 
 	vec_each(cpu, &sampler->context->cpus) {
 		vec_add(&sampler->slots)->cpu = *cpu;
-		count += is_among(online, *cpu);
+		count += cpu_list_has(online, *cpu);
 	}
 	count = (count + CPUS_AT_FULL_RATE - 1) / CPUS_AT_FULL_RATE;
 	sampler->slowdown = count > SLOWDOWN_LIMIT ? SLOWDOWN_LIMIT : count ?: 1;
@@ -280,7 +270,8 @@ void sampler_review(struct sampler *sampler, record_list *records)
 
 	topology_online(sampler->context->topology, &online);
 	vec_each(slot, &sampler->slots)
-		slot->missed |= !review_slot(sampler, slot, is_among(&online, slot->cpu), records);
+		slot->missed |=
+			!review_slot(sampler, slot, cpu_list_has(&online, slot->cpu), records);
 	note_coverage(sampler, &online);
 	vec_free(&online);
 }
