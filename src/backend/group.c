@@ -78,7 +78,7 @@ int group_try(const struct events *events, uint32_t mask, uint32_t cpu)
 	return result;
 }
 
-int group_enable(struct group *group)
+static int enable(struct group *group)
 {
 	uint64_t value;
 
@@ -95,7 +95,7 @@ int group_open(const struct events *events, uint32_t mask, uint32_t cpu, struct 
 	int result = open_members(opened, cpu);
 
 	if (!result)
-		result = group_enable(opened);
+		result = enable(opened);
 	if (result)
 		group_close(opened);
 	*group = result ? NULL : opened;

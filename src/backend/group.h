@@ -13,8 +13,7 @@ struct group;
 int group_open(const struct events *events, uint32_t mask, uint32_t cpu, struct group **group);
 /* Whether the kernel accepts that group, as 0 or -errno. It takes no counter to find out. */
 int group_try(const struct events *events, uint32_t mask, uint32_t cpu);
-/* Enables a group that was pushed off the PMU. Returns 0, or -EBUSY if there is still no room. */
-int group_enable(struct group *group);
+
 /* Takes NULL. */
 void group_close(struct group *group);
 /* The events that it has. */

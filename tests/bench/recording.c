@@ -116,7 +116,8 @@ static void evict(const char *path)
 static int measure_reading(const char *path, const char *cache, struct error *error)
 {
 	const uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-	struct source *source = recording_source_open(path, error);
+	struct reader *reader = reader_open(path, error);
+	struct source *source = reader ? recording_source_new(reader) : NULL;
 	struct watcher watcher = { { on_sample, on_ready, on_end }, 0 };
 
 	if (!source)

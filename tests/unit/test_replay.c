@@ -53,8 +53,10 @@ static void viewer_start(struct viewer *viewer, const char *path)
 
 	*viewer = (struct viewer){ .sink = { on_sample, on_ready, on_end },
 				   .loop = event_base_new() };
-	viewer->source = recording_source_open(path, &error);
-	assert_non_null(viewer->source);
+	struct reader *reader = reader_open(path, &error);
+
+	assert_non_null(reader);
+	viewer->source = recording_source_new(reader);
 	viewer->source->ops->start(viewer->source, viewer->loop, &viewer->sink);
 	assert_int_equal(viewer->samples.len, 0);
 	settle(viewer);

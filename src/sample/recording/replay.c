@@ -200,13 +200,6 @@ struct source *recording_source_new(struct reader *reader)
 	return &replay->source;
 }
 
-struct source *recording_source_open(const char *path, struct error *error)
-{
-	struct reader *reader = reader_open(path, error);
-
-	return reader ? recording_source_new(reader) : NULL;
-}
-
 const char *recording_source_warning(const struct source *source)
 {
 	return reader_warning(replay_of(source)->reader);

@@ -9,7 +9,5 @@
 
 /* Takes over a reader that is at its start. */
 struct source *recording_source_new(struct reader *reader);
-/* "-" is stdin. */
-struct source *recording_source_open(const char *path, struct error *error);
 /* What was last found cut or damaged, or NULL: for a caller that may not reach that sample. */
 const char *recording_source_warning(const struct source *source);
