@@ -13,6 +13,8 @@
 #include "support/tape.h"
 
 #include <cmocka.h>
+#include <limits.h>
+#include <sys/inotify.h>
 
 #define OPTIONS(...) (&(struct recorder_options){ .path = __VA_ARGS__ })
 
@@ -122,6 +124,36 @@ static void a_bounded_file_always_holds_the_newest_samples(void **state)
 	assert_int_equal(recorder_close(recorder, &error), 0);
 	assert_int_equal(assert_holds_part("a", &written, false), vec_last(&written)->time_ns);
 	assert_int_equal(size_of("*") + size_of(".*"), size_of("a"));
+	tape_free(&written);
+}
+
+/* In a directory that others write to, any name that can be foreseen can be taken first. */
+static void files_beside_a_bounded_one_cannot_end_the_recording(void **state)
+{
+	(void)state;
+	sample_list written = tape_samples(8, 12, 150);
+	autofree char *by_pid = xasprintf(".cgperf-%d.next", getpid());
+	const int watch = inotify_init1(IN_NONBLOCK);
+	struct error error;
+	struct recorder *recorder = recorder_open(OPTIONS("a", .max_size = MAX_SIZE), &error);
+	int taken = 0;
+
+	tape_save(by_pid, "w", "", 0);
+	assert_true(inotify_add_watch(watch, ".", IN_MOVED_FROM) >= 0);
+	vec_each(sample, &written) {
+		union {
+			struct inotify_event event;
+			char room[sizeof(struct inotify_event) + NAME_MAX + 1];
+		} moved;
+
+		assert_int_equal(recorder_write(recorder, sample, &error), 0);
+		for (; read(watch, &moved, sizeof(moved)) > 0; taken++)
+			tape_save(moved.event.name, "w", "", 0);
+	}
+	assert_int_equal(recorder_close(recorder, &error), 0);
+	assert_true(taken >= 2);
+	assert_int_equal(assert_holds_part("a", &written, false), vec_last(&written)->time_ns);
+	close(watch);
 	tape_free(&written);
 }
 
@@ -255,6 +287,7 @@ int main(void)
 		IN_SCRATCH(only_force_replaces_a_file_and_nothing_follows_a_link),
 		IN_SCRATCH(a_recording_without_samples_leaves_no_file),
 		IN_SCRATCH(a_bounded_file_always_holds_the_newest_samples),
+		IN_SCRATCH(files_beside_a_bounded_one_cannot_end_the_recording),
 		IN_SCRATCH(a_bound_too_small_for_the_tree_is_an_error),
 		IN_SCRATCH(a_kill_at_any_moment_leaves_a_recording),
 		IN_SCRATCH(a_file_that_cannot_grow_keeps_what_was_written),

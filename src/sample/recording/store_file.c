@@ -4,7 +4,9 @@
  * Nothing is ever copied, and a spare vanishes with the process.
  */
 #include <errno.h>
+#include <event2/util.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -45,11 +47,20 @@ static bool is_in_place(const struct file_store *store)
 	       named.st_dev == ours.st_dev && named.st_ino == ours.st_ino;
 }
 
+/* Random, so that neither a leftover nor another user of the directory can have taken it. */
+static char *passing_name(const struct file_store *store)
+{
+	uint64_t random;
+
+	evutil_secure_rng_get_bytes(&random, sizeof(random));
+	return xasprintf("%s/.cgperf-%016" PRIx64 ".next", store->folder, random);
+}
+
 /* A link cannot replace a file, so it takes a name of its own first. */
 static int name_spare(const struct file_store *store)
 {
 	autofree char *spare = xasprintf("/proc/self/fd/%d", store->spare.fd);
-	autofree char *passing = xasprintf("%s/.cgperf-%d.next", store->folder, getpid());
+	autofree char *passing = passing_name(store);
 	const bool replace = is_in_place(store);
 
 	if (linkat(AT_FDCWD, spare, AT_FDCWD, replace ? passing : store->path, AT_SYMLINK_FOLLOW))
