@@ -11,6 +11,7 @@
 #include <wctype.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 
 enum {
 	UTF8_LONGEST = 4,
@@ -220,14 +221,9 @@ size_t text_distance(const char *a, const char *b)
 	return rows[height % 3][width];
 }
 
-/* FNV-1a. */
 uint64_t text_hash(const char *bytes, size_t length)
 {
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (size_t i = 0; i < length; i++)
-		hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;
-	return hash;
+	return hash_bytes(1, bytes, length);
 }
 
 char *text_shell_word(const char *bytes)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
-#include "backend/profile/hash.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 enum {

@@ -2,9 +2,9 @@
 
 #include <sys/sysmacros.h>
 
-#include "backend/profile/hash.h"
 #include "backend/profile/load.h"
 #include "base/clock.h"
+#include "base/hash.h"
 
 #define FIRST_PAUSE_NS (10 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (200 * NS_PER_MS)

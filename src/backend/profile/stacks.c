@@ -4,8 +4,8 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
-#include "backend/profile/hash.h"
 #include "backend/profile/symtab.h"
+#include "base/hash.h"
 
 enum {
 	WAITING_BYTES_LIMIT = 32 << 20,
