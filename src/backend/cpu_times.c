@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "backend/topology.h"
 #include "base/clock.h"
 
 enum {
@@ -36,4 +37,28 @@ void cpu_times_read(const char *root, cpu_time_list *times)
 		if (line[3] != ' ')
 			vec_push(times, parse_line(line + 3, tick_ns));
 	fclose(file);
+}
+
+static uint64_t growth(uint64_t before, uint64_t after)
+{
+	return after > before ? after - before : 0;
+}
+
+struct cpu_time cpu_times_growth(const cpu_time_list *before, const cpu_time_list *after,
+				 const cpu_list *cpus)
+{
+	struct cpu_time sum = { 0 };
+	size_t i = 0;
+
+	vec_each(now, after) {
+		while (i < before->len && before->at[i].cpu < now->cpu)
+			i++;
+		if (i == before->len || before->at[i].cpu != now->cpu ||
+		    !cpu_list_has(cpus, now->cpu))
+			continue;
+		sum.idle_ns += growth(before->at[i].idle_ns, now->idle_ns);
+		sum.steal_ns += growth(before->at[i].steal_ns, now->steal_ns);
+		sum.cpu++;
+	}
+	return sum;
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/vec.h"
+#include "base/parse.h"
 
 struct cpu_time {
 	uint32_t cpu;
@@ -15,3 +15,7 @@ typedef VEC(struct cpu_time) cpu_time_list;
 
 /* Replaces `times`, by CPU. `root` is put before /proc. It is left empty if that is unreadable. */
 void cpu_times_read(const char *root, cpu_time_list *times);
+/* What grew on those of `cpus` that are in both readings. The result's `cpu` is how many they are.
+ */
+struct cpu_time cpu_times_growth(const cpu_time_list *before, const cpu_time_list *after,
+				 const cpu_list *cpus);

@@ -1,6 +1,7 @@
 /*
  * Human names for cgroups, from their paths and from runtimes' local files. No file, whoever owns
- * it and whatever it is, can make a call here block or use much memory.
+ * it and whatever it is, can make a call here use much memory or, short of a hung network file
+ * system, block.
  */
 #pragma once
 

@@ -215,20 +215,13 @@ uint64_t topology_steal_since(const struct topology *topology, const cpu_list *c
 			      cpu_time_list *last)
 {
 	cpu_time_list times = { 0 };
-	uint64_t sum = 0;
-	size_t at = 0;
 
 	cpu_times_read(topology->root, &times);
-	vec_each(time, &times) {
-		while (at < last->len && last->at[at].cpu < time->cpu)
-			at++;
-		if (at < last->len && last->at[at].cpu == time->cpu &&
-		    cpu_list_has(cpus, time->cpu) && time->steal_ns > last->at[at].steal_ns)
-			sum += time->steal_ns - last->at[at].steal_ns;
-	}
+	const uint64_t steal_ns = cpu_times_growth(last, &times, cpus).steal_ns;
+
 	vec_free(last);
 	*last = times;
-	return sum;
+	return steal_ns;
 }
 
 enum vendor topology_vendor(const struct topology *topology)

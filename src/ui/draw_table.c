@@ -141,7 +141,9 @@ static void draw_row(struct state *state, struct pen line, const struct row *row
 	const bool marked = anomaly.kind != ANOMALY_NONE;
 	struct pen background = line;
 
-	pen_fill(&background, STYLE_PLAIN, " ");
+	if (line.on_cursor)
+		pen_fill(&background, STYLE_PLAIN, " ");
+	background.x = background.end;
 	draw_hotspot(state, &background, 0, action_select_row, (int)(row - state->sheet.rows.at));
 	vec_each(slot, &state->slots) {
 		struct pen pen = slot_pen(&line, slot);

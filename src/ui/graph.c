@@ -52,8 +52,8 @@ void graph_sparkline(struct pen *pen, enum style style, const struct trace *trac
 	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 
 	vec_each(value, &values)
-		pen_text(pen, *value > 0 ? style : STYLE_FAINT,
-			 *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
+		pen_glyph(pen, *value > 0 ? style : STYLE_FAINT,
+			  *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
 	vec_free(&values);
 }
 
@@ -126,8 +126,8 @@ static void draw_level(struct pen *pen, const struct trace *trace, const value_l
 		const double share = *value / per_line - level;
 		const bool shown = level ? share * BAR_STEPS >= 0.5 : !isnan(share);
 
-		pen_text(pen, STYLE_GRAPH,
-			 shown ? graph_bar(trace->glyphs, fmax(share, 1e-9)) : " ");
+		pen_glyph(pen, STYLE_GRAPH,
+			  shown ? graph_bar(trace->glyphs, fmax(share, 1e-9)) : " ");
 	}
 }
 

@@ -25,15 +25,19 @@ struct pen pen_take(struct pen *pen, int width)
 	return part;
 }
 
+static void emit(struct pen *pen, enum style style, const char *text, int width)
+{
+	attrset(theme_attributes(pen->on_cursor ? STYLE_CURSOR : style));
+	mvaddstr(pen->y, pen->x, text);
+	pen->x += width;
+}
+
 static void put(struct pen *pen, enum style style, const char *printable, size_t most)
 {
 	autofree char *part = xstrndup(printable, MIN(most, text_fit(printable, pen_room(pen))));
 
-	if (!pen_room(pen))
-		return;
-	attrset(theme_attributes(pen->on_cursor ? STYLE_CURSOR : style));
-	mvaddstr(pen->y, pen->x, part);
-	pen->x += text_width(part);
+	if (pen_room(pen))
+		emit(pen, style, part, text_width(part));
 }
 
 void pen_text(struct pen *pen, enum style style, const char *text)
@@ -82,14 +86,16 @@ void pen_right(struct pen *pen, enum style style, const char *text)
 	put(pen, style, printable, SIZE_MAX);
 }
 
+void pen_glyph(struct pen *pen, enum style style, const char *glyph)
+{
+	if (pen_room(pen))
+		emit(pen, style, glyph, 1);
+}
+
 void pen_fill(struct pen *pen, enum style style, const char *glyph)
 {
-	autofree char *run = xcalloc((size_t)pen_room(pen) + 1, strlen(glyph));
-	char *end = run;
-
-	for (int i = 0; i < pen_room(pen); i++)
-		end = stpcpy(end, glyph);
-	put(pen, style, run, SIZE_MAX);
+	while (pen_room(pen))
+		emit(pen, style, glyph, 1);
 }
 
 const char *pen_words(struct pen *pen, enum style style, const char *text)

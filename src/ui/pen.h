@@ -21,6 +21,8 @@ __attribute__((format(printf, 3, 4))) void pen_format(struct pen *pen, enum styl
 void pen_name(struct pen *pen, enum style style, const char *text, const char *ellipsis);
 /* Pads on the left to fill the pen. */
 void pen_right(struct pen *pen, enum style style, const char *text);
+/* One of our own, which takes one column. */
+void pen_glyph(struct pen *pen, enum style style, const char *glyph);
 /* Repeats a glyph up to the end. */
 void pen_fill(struct pen *pen, enum style style, const char *glyph);
 /* Writes as many whole words as fit, of printable text, and returns the rest. */

@@ -24,6 +24,8 @@ def _time_actions(browser: Browser, rounds: range) -> dict[str, Figure]:
         for name, keys in ACTIONS.items():
             for key, so_far in zip(keys, times[name]):
                 so_far.append(browser.press(key))
+            # A new view's first sample comes early, and its screen is not the next key's.
+            browser.watch(0.2)
     figures = {name: [Figure(each, "ms") for each in keys] for name, keys in times.items()}
     return {name: max(keys, key=lambda figure: figure.value) for name, keys in figures.items()}
 

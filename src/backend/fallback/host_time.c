@@ -29,35 +29,13 @@ void host_time_clear(struct host_time *host)
 	vec_free(&host->after);
 }
 
-static uint64_t growth(uint64_t before, uint64_t after)
-{
-	return after > before ? after - before : 0;
-}
-
-static struct host_rest measure(const struct host_time *host, const cpu_list *cpus, uint32_t *count)
-{
-	struct host_rest sum = { 0 };
-	size_t i = 0;
-
-	*count = 0;
-	vec_each(after, &host->after) {
-		while (i < host->before.len && host->before.at[i].cpu < after->cpu)
-			i++;
-		if (i == host->before.len || host->before.at[i].cpu != after->cpu ||
-		    !cpu_list_has(cpus, after->cpu))
-			continue;
-		sum.idle_ns += growth(host->before.at[i].idle_ns, after->idle_ns);
-		sum.steal_ns += growth(host->before.at[i].steal_ns, after->steal_ns);
-		++*count;
-	}
-	return sum;
-}
-
 struct host_rest host_time_divide(struct host_time *host, const cpu_list *cpus, bool stolen_apart,
 				  struct sample *sample)
 {
-	const struct host_rest measured = measure(host, cpus, &sample->cpu_count);
+	const struct cpu_time measured = cpu_times_growth(&host->before, &host->after, cpus);
 	const uint64_t steal_ns = stolen_apart ? measured.steal_ns : 0;
+
+	sample->cpu_count = measured.cpu;
 	struct host_rest rest;
 	uint64_t used = 0;
 
