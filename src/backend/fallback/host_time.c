@@ -43,7 +43,7 @@ struct host_rest host_time_divide(struct host_time *host, const cpu_list *cpus, 
 	vec_each(account, &sample->tables[TABLE_CGROUPS])
 		used += account->counts.cpu_ns;
 	const uint64_t capacity = sample->interval_ns * sample->cpu_count;
-	const uint64_t left = growth(used, capacity);
+	const uint64_t left = capacity - MIN(used, capacity);
 
 	rest.busy_ns = balance_draw(&host->balance, capacity, used + measured.idle_ns + steal_ns);
 	rest.steal_ns = MIN(steal_ns, left - rest.busy_ns);
