@@ -57,6 +57,16 @@ struct question {
 	struct error *error;
 };
 
+/* `ns` holds only if it is neither early nor late. */
+struct answer {
+	uint64_t ns;
+	bool early, late;
+	bool daily;		  /* it is outside and has no date, so it is both early and late */
+	uint64_t lead_ns, lag_ns; /* from its nearest occurrences to the start, and from the end */
+	bool leads_that_day, lags_that_day; /* those are on the date of the start, and of the end */
+	struct zone zone;
+};
+
 static char *folded(const char *text)
 {
 	autofree char *word = text_trim(text);
@@ -146,8 +156,7 @@ static bool read_clock(const char *word, struct clock_time *time)
 	return is_real(time);
 }
 
-/* In a form that can be typed back. */
-static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
+static struct tm calendar(uint64_t ns, struct zone zone)
 {
 	const time_t seconds = (time_t)(ns / NS_PER_S) + zone.east_s;
 	struct tm tm;
@@ -159,6 +168,14 @@ static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
 	} else {
 		localtime_r(&seconds, &tm);
 	}
+	return tm;
+}
+
+/* In a form that can be typed back. */
+static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
+{
+	const struct tm tm = calendar(ns, zone);
+
 	strftime(text, STAMP_SIZE, "%Y-%m-%d %H:%M:%S %z", &tm);
 	return text;
 }
@@ -174,9 +191,10 @@ static int refuse(const struct question *question, const char *fault, const char
 			   stamp(question->recording.last_ns, question->zone, last), remedy);
 }
 
-static int refuse_outside(const struct question *question)
+static int refuse_outside(struct question question, const struct answer *answer)
 {
-	return refuse(question, "is outside", "give a time in that span, or start or end");
+	question.zone = answer->zone;
+	return refuse(&question, "is outside", "give a time in that span, or start or end");
 }
 
 /* False if the local clock never showed that time with that `summer`. */
@@ -190,9 +208,28 @@ static bool to_seconds(struct tm tm, struct zone zone, bool summer, time_t *seco
 	       tm.tm_min == typed.tm_min;
 }
 
+static void note_outside(const struct question *question, int day, __int128 ns,
+			 struct answer *answer)
+{
+	const struct period recording = question->recording;
+	const bool early = ns < recording.first_ns;
+	const __int128 distance = early ? recording.first_ns - ns : ns - recording.last_ns;
+
+	if (early && (!answer->early || distance < answer->lead_ns)) {
+		answer->early = true;
+		answer->lead_ns = (uint64_t)distance;
+		answer->leads_that_day =
+			calendar(recording.first_ns, question->zone).tm_mday == day;
+	} else if (!early && (!answer->late || distance < answer->lag_ns)) {
+		answer->late = true;
+		answer->lag_ns = (uint64_t)distance;
+		answer->lags_that_day = calendar(recording.last_ns, question->zone).tm_mday == day;
+	}
+}
+
 /* How often the time, on its date, falls in the recording: twice if the clocks went back. */
 static int count_on_date(const struct question *question, const struct clock_time *time,
-			 uint64_t *ns)
+			 struct answer *answer)
 {
 	int count = 0;
 
@@ -204,17 +241,20 @@ static int count_on_date(const struct question *question, const struct clock_tim
 		const __int128 start = (__int128)seconds * NS_PER_S + time->fraction_ns;
 
 		if (start > question->recording.last_ns ||
-		    start + time->precision_ns <= question->recording.first_ns)
+		    start + time->precision_ns <= question->recording.first_ns) {
+			note_outside(question, time->tm.tm_mday, start, answer);
 			continue;
-		*ns = (uint64_t)MAX(start, question->recording.first_ns);
+		}
+		answer->ns = (uint64_t)MAX(start, question->recording.first_ns);
 		count++;
 	}
 	return count;
 }
 
-static int count_on_any_date(const struct question *question, struct clock_time time, uint64_t *ns)
+static int count_on_any_date(const struct question *question, struct clock_time time,
+			     struct answer *answer)
 {
-	const time_t first = (time_t)(question->recording.first_ns / NS_PER_S) - DAY_S;
+	const time_t first = (time_t)(question->recording.first_ns / NS_PER_S) - 2 * DAY_S;
 	const time_t last = (time_t)(question->recording.last_ns / NS_PER_S) + 2 * DAY_S;
 	int count = 0;
 
@@ -225,22 +265,26 @@ static int count_on_any_date(const struct question *question, struct clock_time 
 		time.tm.tm_year = date.tm_year;
 		time.tm.tm_mon = date.tm_mon;
 		time.tm.tm_mday = date.tm_mday;
-		count += count_on_date(question, &time, ns);
+		count += count_on_date(question, &time, answer);
 	}
 	return count;
 }
 
-static int place_clock(struct question question, const struct clock_time *time, uint64_t *ns)
+static int place_clock(struct question question, const struct clock_time *time,
+		       struct answer *answer)
 {
 	if (time->zone.given)
-		question.zone = time->zone;
-	const int count = time->dated ? count_on_date(&question, time, ns)
-				      : count_on_any_date(&question, *time, ns);
+		answer->zone = question.zone = time->zone;
+	const int count = time->dated ? count_on_date(&question, time, answer)
+				      : count_on_any_date(&question, *time, answer);
 
 	if (count > 1)
 		return refuse(&question, "occurs more than once in",
 			      "add the date and the zone, as there");
-	return count ? 0 : refuse_outside(&question);
+	if (count)
+		answer->early = answer->late = false;
+	answer->daily = answer->early && answer->late;
+	return count || answer->early || answer->late ? 0 : refuse_outside(question, answer);
 }
 
 static char *after(char *word, const char *prefix)
@@ -261,7 +305,7 @@ static const char *split_offset(char *word, bool *from_end)
 		word[length - ago] = '\0';
 		return word;
 	}
-	if ((rest = after(word, "end")))
+	if ((rest = after(word, "end") ?: after(word, "now")))
 		return *rest ? after(rest, "-") : "0";
 	if ((rest = after(word, "-")))
 		return rest;
@@ -271,7 +315,7 @@ static const char *split_offset(char *word, bool *from_end)
 	return after(word, "+") ?: word;
 }
 
-static int place_offset(const struct question *question, char *word, uint64_t *ns)
+static int place_offset(const struct question *question, char *word, struct answer *answer)
 {
 	const uint64_t length_ns = question->recording.last_ns - question->recording.first_ns;
 	bool from_end;
@@ -286,26 +330,65 @@ static int place_offset(const struct question *question, char *word, uint64_t *n
 			question->what, question->text);
 	/* A recording of five minutes may well be a few milliseconds short of them. */
 	if (offset_ns - offset_ns / 100 > length_ns)
-		return refuse_outside(question);
+		*(from_end ? &answer->early : &answer->late) = true;
 	offset_ns = MIN(offset_ns, length_ns);
-	*ns = from_end ? question->recording.last_ns - offset_ns
-		       : question->recording.first_ns + offset_ns;
+	answer->ns = from_end ? question->recording.last_ns - offset_ns
+			      : question->recording.first_ns + offset_ns;
 	return 0;
 }
 
-static int place(const struct question *question, uint64_t *ns)
+static int place(const struct question *question, struct answer *answer)
 {
 	autofree char *word = folded(question->text);
 	struct clock_time time;
 
-	return read_clock(word, &time) ? place_clock(*question, &time, ns)
-				       : place_offset(question, word, ns);
+	*answer = (struct answer){ .zone = question->zone };
+	return read_clock(word, &time) ? place_clock(*question, &time, answer)
+				       : place_offset(question, word, answer);
 }
 
 int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
 		 struct error *error)
 {
-	return place(&(struct question){ what, text, recording, .error = error }, ns);
+	const struct question question = { what, text, recording, .error = error };
+	struct answer answer;
+
+	if (place(&question, &answer))
+		return -1;
+	if (answer.early || answer.late)
+		return refuse_outside(question, &answer);
+	*ns = answer.ns;
+	return 0;
+}
+
+/* A time without a date overhangs, unless it is nearer on the wrong side, and on that day. */
+static int place_span(const struct question *from, const struct question *to, struct period *span)
+{
+	struct answer first, last;
+
+	if (place(from, &first) || place(to, &last))
+		return -1;
+	if (first.daily ? first.lags_that_day && first.lag_ns < first.lead_ns : first.late)
+		return refuse_outside(*from, &first);
+	if (last.daily ? last.leads_that_day && last.lead_ns < last.lag_ns : last.early)
+		return refuse_outside(*to, &last);
+	if (first.daily && last.daily && last.lead_ns <= first.lead_ns)
+		return refuse_outside(*to, &last);
+	*span = (struct period){ first.early ? from->recording.first_ns : first.ns,
+				 last.late ? to->recording.last_ns : last.ns };
+	return 0;
+}
+
+int moment_parse_ends(const char *from, const char *to, struct period recording,
+		      struct period *span, struct error *error)
+{
+	if (place_span(&(struct question){ "--from", from ?: "start", recording, .error = error },
+		       &(struct question){ "--to", to ?: "end", recording, .error = error }, span))
+		return -1;
+	if (span->first_ns > span->last_ns)
+		return error_usage(error, "--from %.80s is later than --to %.80s; swap them", from,
+				   to);
+	return 0;
 }
 
 static struct zone zone_of(const char *text)
@@ -332,10 +415,8 @@ int moment_parse_span(const char *what, const char *text, struct period recordin
 	/* "10:15..10:20 UTC" means both in UTC. */
 	const struct zone zone = zone_of(to).given ? zone_of(to) : zone_of(from);
 
-	if (place(&(struct question){ what, *from ? from : "start", recording, zone, error },
-		  &span->first_ns) ||
-	    place(&(struct question){ what, *to ? to : "end", recording, zone, error },
-		  &span->last_ns))
+	if (place_span(&(struct question){ what, *from ? from : "start", recording, zone, error },
+		       &(struct question){ what, *to ? to : "end", recording, zone, error }, span))
 		return -1;
 	if (span->first_ns >= span->last_ns)
 		return error_usage(

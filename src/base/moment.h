@@ -1,7 +1,7 @@
 /*
  * Moments in a recording as people type them: "10:15", "2:30pm UTC", "2026-03-02 10:15", ISO 8601,
- * "+5m" or "90s" from its start, "-30s" or "5m ago" from its end, "start" and "end". A time without
- * a zone is local. `what` names the option, for the error, which is a usage error.
+ * "+5m" or "90s" from its start, "-30s" or "5m ago" from its end, "start", "end" and "now". A time
+ * without a zone is local. `what` names the option, for the error, which is a usage error.
  */
 #pragma once
 
@@ -17,6 +17,9 @@ struct period {
 /* The result lies within `recording`: the minute in which that starts, say, means its start. */
 int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
 		 struct error *error);
-/* "FROM..TO". An empty side is the start or the end. */
+/* --from and --to; either may be NULL. The span is clipped, and refused if it is wholly outside. */
+int moment_parse_ends(const char *from, const char *to, struct period recording,
+		      struct period *span, struct error *error);
+/* The same for "FROM..TO". An empty side is the start or the end. */
 int moment_parse_span(const char *what, const char *text, struct period recording,
 		      struct period *span, struct error *error);

@@ -13,16 +13,7 @@ static int choose_span(const struct options *options, const struct reader *reade
 {
 	if (!options->from && !options->to)
 		return 0;
-	const struct period whole = *span = clip_whole(reader);
-
-	if ((options->from &&
-	     moment_parse("--from", options->from, whole, &span->first_ns, error)) ||
-	    (options->to && moment_parse("--to", options->to, whole, &span->last_ns, error)))
-		return -1;
-	if (span->first_ns > span->last_ns)
-		return error_usage(error, "--from %.80s is later than --to %.80s; swap them",
-				   options->from, options->to);
-	return 0;
+	return moment_parse_ends(options->from, options->to, clip_whole(reader), span, error);
 }
 
 /* Moves the span's start to where CGROUP first exists, and gives its path there. */

@@ -69,6 +69,12 @@ class Spans(unittest.TestCase):
         for moment, expected in (("start", 1), ("+3.2s", 4), ("+3.8s", 4), ("end", 10)):
             self.assertEqual(used(replay(self.file, "--from", moment, "--to", moment)), [expected])
 
+    def test_a_span_that_overhangs_is_clipped(self):
+        for span in (["--from", "9:00Z", "--to", "11:00Z"], ["--from", "-5m"], ["--to", "+5m"]):
+            self.assertEqual(used(replay(self.file, *span)), list(range(1, 11)), span)
+        self.assertEqual(used(replay(self.file, "--from", "-2s", "--to", "now")), [9, 10])
+        self.assertEqual(cgperf("replay", self.file, "--from", "+5m").returncode, 2)
+
     def test_a_pipe_has_spans_too(self):
         self.assertEqual(used(replay("-", "--from", "-2s", input=ramp().text())), [9, 10])
 

@@ -162,6 +162,45 @@ static void a_span_has_two_sides_in_order(void **state)
 	assert_non_null(strstr(error.message, "FROM..TO"));
 }
 
+static void a_span_that_overhangs_is_clipped(void **state)
+{
+	(void)state;
+	static const char *const whole[] = {
+		"10:00..16:00",		  "0:00..23:59",   "-9h..now",	      "..+9h",
+		"2026-03-01..2026-03-04", "9:00Z..15:00Z", "1 day ago..18:00"
+	};
+	const struct period night = { UTC(23, 30, 0), UTC(29, 0, 0) };
+	struct period span;
+	struct error error;
+
+	for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
+		assert_span(whole[i], morning.first_ns, morning.last_ns);
+	assert_span("9:00..11:00", morning.first_ns, UTC(10, 0, 0));
+	assert_span("NOW - 1h..17:00", UTC(13, 0, 0), morning.last_ns);
+	assert_int_equal(moment_parse_ends("23:00", "1:00", night, &span, &error), 0);
+	assert_int_equal(span.first_ns, night.first_ns);
+	assert_int_equal(span.last_ns, UTC(24, 0, 0));
+	assert_int_equal(moment_parse_ends("23:00", "23:30", night, &span, &error), -1);
+}
+
+static void a_span_wholly_outside_is_refused(void **state)
+{
+	(void)state;
+	static const char *const texts[] = { "16:00..17:00", "8:00..9:00",
+					     "23:00..23:30", "0:10..0:20",
+					     "16:00..",	     "..9:00",
+					     "+6h..+7h",     "-7h..-6h",
+					     "2026-03-03..", "2026-02-01..2026-03-01" };
+	struct period span;
+	struct error error;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		if (!moment_parse_span("--before", texts[i], morning, &span, &error))
+			fail_msg("'%s' was accepted", texts[i]);
+		assert_non_null(strstr(error.message, "is outside"));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -172,6 +211,8 @@ int main(void)
 		cmocka_unit_test(a_time_outside_the_recording_names_its_span),
 		cmocka_unit_test(what_is_no_time_is_refused_with_examples),
 		cmocka_unit_test(a_span_has_two_sides_in_order),
+		cmocka_unit_test(a_span_that_overhangs_is_clipped),
+		cmocka_unit_test(a_span_wholly_outside_is_refused),
 	};
 
 	/* Central Europe, spelt out so that no zone files are needed. */
