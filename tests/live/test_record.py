@@ -166,6 +166,19 @@ class Recording(unittest.TestCase):
             recorder.terminate()
         self.assertEqual(len(json_lines(result.stdout)), 3)
 
+    def test_a_reader_that_leaves_is_a_failure_only_if_it_cuts_something_short(self):
+        for limit, status in (([], 0), (["-n", "9999"], 1), (["--duration", "1h"], 1)):
+            with subprocess.Popen(
+                [CGPERF, "record", "-o", "-", *FAST, *limit],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment(),
+            ) as recorder:
+                recorder.stdout.read(1)
+                recorder.stdout.close()
+                complained = b"Broken pipe" in recorder.stderr.read()
+                self.assertEqual((recorder.wait(), complained), (status, bool(status)), limit)
+
     def test_a_terminal_is_refused_and_so_is_no_output(self):
         with Terminal("record", "-o", "-") as screen:
             self.assertEqual(screen.wait_for_exit(), 2)
