@@ -6,6 +6,7 @@
 #include "command/commands.h"
 #include "command/origin.h"
 #include "command/playback.h"
+#include "sample/recording/excerpt.h"
 #include "sample/recording/replay.h"
 
 static int choose_span(const struct options *options, const struct reader *reader,
@@ -45,14 +46,30 @@ static char *find_opening(const struct view_options *options, struct reader *rea
 	return path;
 }
 
+/* The path of what a pipe's first sample covers. */
+static char *find_subtree(struct source *source, struct error *error)
+{
+	const struct sample *first = recording_source_peek(source, error);
+	struct model model = { 0 };
+
+	if (!first)
+		return NULL;
+	model_add(&model, first);
+	char *path = model.tree.root ? node_path(excerpt_root(&model.tree)) : xstrdup("/");
+
+	model_clear(&model);
+	return path;
+}
+
 /* Takes over the reader. */
 static int browse(const struct options *options, struct reader *reader, struct period span,
 		  struct error *error)
 {
-	const bool file = reader_can_seek(reader);
-	autofree char *root = file ? find_opening(&options->view, reader, &span, error) : NULL;
-	struct event_base *loop = root || !file ? origin_loop(error) : NULL;
 	struct source *source = recording_source_new(reader);
+	autofree char *root = reader_can_seek(reader)
+				      ? find_opening(&options->view, reader, &span, error)
+				      : find_subtree(source, error);
+	struct event_base *loop = root ? origin_loop(error) : NULL;
 	struct options shown = *options;
 
 	if (!options->view.cgroup && root && strcmp(root, "/") != 0)

@@ -29,8 +29,9 @@ class Opening(unittest.TestCase):
         with Sandbox() as box:
             box.child("web/worker").work("spin", "forever")
             cgperf("record", "-o", file, "-n", 2, "-d", "0.1", f"{box.path}/web", check=True)
-        with Terminal("replay", file) as screen:
-            screen.wait_for("worker")
+        for command in (f"cgperf replay {file}", f"cat {file} | cgperf replay -"):
+            with self.subTest(command), Terminal(command=["sh", "-c", command]) as screen:
+                screen.wait_for("worker")
 
     def test_a_pipe_shows_samples_as_they_come_and_keys_still_work(self):
         with Sandbox() as box:

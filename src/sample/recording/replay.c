@@ -200,6 +200,16 @@ struct source *recording_source_new(struct reader *reader)
 	return &replay->source;
 }
 
+const struct sample *recording_source_peek(struct source *source, struct error *error)
+{
+	struct replay *replay = replay_of(source);
+	const enum reader_result result = reader_next(replay->reader, &replay->held, error);
+
+	if (result == READER_END)
+		error_set(error, "there are no samples; record for longer");
+	return result == READER_SAMPLE ? &replay->held : NULL;
+}
+
 const char *recording_source_warning(const struct source *source)
 {
 	return reader_warning(replay_of(source)->reader);

@@ -11,3 +11,5 @@
 struct source *recording_source_new(struct reader *reader);
 /* What was last found cut or damaged, or NULL: for a caller that may not reach that sample. */
 const char *recording_source_warning(const struct source *source);
+/* Once, before it starts: waits for the first sample, which is still delivered. NULL on error. */
+const struct sample *recording_source_peek(struct source *source, struct error *error);
