@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit
 	struct rlimit raised;
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
-	sigset_t ignored_here;
+	sigset_t ignored_here, blocked;
 	pid_t pid = -1;
 
 	sigemptyset(&ignored_here);
@@ -46,7 +47,10 @@ pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit
 	sigaddset(&ignored_here, SIGXFSZ);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	sigprocmask(SIG_BLOCK, NULL, &blocked);
+	sigdelset(&blocked, SIGINT);
+	posix_spawnattr_setsigmask(&attributes, &blocked);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
 	if (keep_stdout_clean)
 		posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
@@ -72,4 +76,43 @@ int child_reap(pid_t pid, bool block)
 	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, block ? 0 : WNOHANG)) != pid)
 		return -1;
 	return WIFSIGNALED(status) ? SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static sigset_t mask_interrupt(int how)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigprocmask(how, &set, NULL);
+	return set;
+}
+
+int child_hold_interrupts(struct error *error)
+{
+	const sigset_t set = mask_interrupt(SIG_BLOCK);
+	const int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+
+	if (fd >= 0)
+		return fd;
+	error_set(error, "cannot watch for Ctrl-C: %m; raise the limit on open files");
+	mask_interrupt(SIG_UNBLOCK);
+	return -1;
+}
+
+void child_pass_interrupts(int fd, pid_t pid)
+{
+	struct signalfd_siginfo info;
+
+	/* A terminal's signal comes from the kernel, and goes to the whole process group. */
+	while (read(fd, &info, sizeof(info)) == sizeof(info))
+		if (pid && (info.ssi_code != SI_KERNEL || getpgid(pid) != getpgrp()))
+			kill(pid, SIGINT);
+}
+
+void child_release_interrupts(int fd, pid_t pid)
+{
+	child_pass_interrupts(fd, pid);
+	close(fd);
+	mask_interrupt(SIG_UNBLOCK);
 }

@@ -22,6 +22,7 @@ struct run {
 	struct sink sink;
 	struct source *source;
 	struct event *timer, *signals[ARRAY_SIZE(handled_signals)];
+	struct event *interrupts; /* while COMMAND runs: libevent does not tell a signal's sender */
 	struct demand demand;
 	struct sample sum;
 	enum phase phase;
@@ -101,6 +102,37 @@ static int update_view(struct run *run)
 	return 0;
 }
 
+static void on_interrupt(evutil_socket_t fd, short what, void *context)
+{
+	const struct run *run = context;
+
+	(void)what;
+	child_pass_interrupts(fd, run->child);
+}
+
+static int hold_interrupts(struct run *run)
+{
+	const int fd = child_hold_interrupts(run->error);
+
+	if (fd < 0)
+		return -1;
+	run->interrupts = alloc_check(
+		event_new(run->session.loop, fd, EV_READ | EV_PERSIST, on_interrupt, run));
+	event_add(run->interrupts, NULL);
+	return 0;
+}
+
+static void release_interrupts(struct run *run)
+{
+	if (!run->interrupts)
+		return;
+	const int fd = event_get_fd(run->interrupts);
+
+	event_free(run->interrupts);
+	run->interrupts = NULL;
+	child_release_interrupts(fd, run->child);
+}
+
 static int begin(struct run *run, const struct sample *sample)
 {
 	struct session *session = &run->session;
@@ -115,6 +147,8 @@ static int begin(struct run *run, const struct sample *sample)
 	schedule(run);
 	if (!session->options->child)
 		return 0;
+	if (hold_interrupts(run))
+		return -1;
 	const pid_t child = child_spawn(session->options->child, session->plan->owns_stdout,
 					&session->options->files_limit, run->error);
 
@@ -201,6 +235,7 @@ static void on_child(struct run *run)
 	if (status < 0)
 		return;
 	run->child = 0;
+	release_interrupts(run);
 	run->status = status;
 	request_last(run);
 }
@@ -243,6 +278,7 @@ static void drive(struct run *run)
 	}
 	run->source->ops->start(run->source, loop, &run->sink);
 	event_base_dispatch(loop);
+	release_interrupts(run);
 	if (run->session.plan->end)
 		run->session.plan->end(&run->session);
 	run->source->ops->free(run->source);

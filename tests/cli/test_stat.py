@@ -1,13 +1,28 @@
 """`cgperf stat` runs its command as `env` would, and reports once."""
 
 import json
+import os
+import re
 import signal
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from support import WORK, Background, Sandbox, cgperf, report, row
+from support import WORK, Background, Sandbox, Terminal, cgperf, report, row
+
+# Prints who sent each SIGINT: 0 is the terminal. SIGTERM, which is passed on later, ends it.
+LISTENER = """
+import os, signal, sys
+both = {signal.SIGINT, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, both)
+if sys.argv[1] == "apart":
+    os.setpgid(0, 0)
+print("ready", flush=True)
+while (info := signal.sigwaitinfo(both)).si_signo == signal.SIGINT:
+    print(f"<from {info.si_pid}>", flush=True)
+"""
 
 
 class Stat(unittest.TestCase):
@@ -69,3 +84,19 @@ class Stat(unittest.TestCase):
             run.wait_for_lines(1)
             self.assertEqual(run.stop(signal.SIGTERM), 128 + signal.SIGTERM)
             self.assertEqual(json.loads(run.stderr)["schema"], 1)
+
+    def test_an_interrupt_reaches_the_command_once(self):
+        for group, typed in (("shared", True), ("apart", True), ("shared", False)):
+            command = ["stat", "-o", "/dev/null", "--", sys.executable, "-c", LISTENER, group]
+            with self.subTest(group=group, typed=typed), Terminal(*command) as screen:
+                screen.wait_for("ready")
+                pid = screen.pid
+                if typed:
+                    screen.keys("C-c")
+                else:
+                    os.kill(pid, signal.SIGINT)
+                screen.wait_for("<from")
+                os.kill(pid, signal.SIGTERM)
+                self.assertEqual(screen.wait_for_exit(), 0)
+                sender = 0 if typed and group == "shared" else pid
+                self.assertEqual(re.findall(r"<from (\d+)>", screen.capture()), [str(sender)])
