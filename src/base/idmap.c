@@ -1,6 +1,7 @@
 #include "base/idmap.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
 #include "base/alloc.h"
 
@@ -8,45 +9,79 @@ static size_t home(const struct idmap *map, uint64_t id)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
 
-	/* Seeded by the size, so that filling one map in another's order does not cluster. */
-	id = (id + map->cap) * golden;
+	id = (id ^ map->seed) * golden;
 	id = (id ^ (id >> 32)) * golden;
 	return (id >> 32) & (map->cap - 1);
 }
 
-static struct idmap_slot *probe(const struct idmap *map, uint64_t id)
+static struct idmap_slot *slot_at(const struct idmap *map, size_t at)
+{
+	return &map->slots[map->index[at] - 1];
+}
+
+static size_t probe(const struct idmap *map, uint64_t id)
 {
 	size_t at = home(map, id);
 
-	while (map->slots[at].value && map->slots[at].id != id)
+	while (map->index[at] && slot_at(map, at)->id != id)
 		at = (at + 1) & (map->cap - 1);
-	return &map->slots[at];
+	return at;
+}
+
+static size_t room(size_t cap)
+{
+	return cap / 4 * 3;
 }
 
 static void grow(struct idmap *map)
 {
 	struct idmap larger = { .len = map->len, .cap = map->cap ? 2 * map->cap : 16 };
 
-	larger.slots = xcalloc(larger.cap, sizeof(*larger.slots));
-	idmap_each(slot, map)
-		*probe(&larger, slot->id) = *slot;
-	free(map->slots);
+	/* Early in a boot there may be no randomness yet, and that is not worth a wait. */
+	if (getrandom(&larger.seed, sizeof(larger.seed), GRND_NONBLOCK) < 0)
+		larger.seed = (uintptr_t)map;
+	larger.slots = xcalloc(room(larger.cap), sizeof(*larger.slots));
+	larger.index = xcalloc(larger.cap, sizeof(*larger.index));
+	for (size_t i = 0; i < map->len; i++) {
+		larger.slots[i] = map->slots[i];
+		larger.index[probe(&larger, map->slots[i].id)] = (uint32_t)i + 1;
+	}
+	idmap_free(map, NULL);
 	*map = larger;
 }
 
 void *idmap_get(const struct idmap *map, uint64_t id)
 {
-	return map->len ? probe(map, id)->value : NULL;
+	if (!map->len)
+		return NULL;
+	const size_t at = probe(map, id);
+
+	return map->index[at] ? slot_at(map, at)->value : NULL;
 }
 
 void idmap_put(struct idmap *map, uint64_t id, void *value)
 {
-	if (4 * (map->len + 1) > 3 * map->cap)
+	if (map->len == room(map->cap))
 		grow(map);
-	struct idmap_slot *slot = probe(map, id);
+	const size_t at = probe(map, id);
 
-	map->len += !slot->value;
-	*slot = (struct idmap_slot){ id, value };
+	if (!map->index[at])
+		map->index[at] = (uint32_t)++map->len;
+	*slot_at(map, at) = (struct idmap_slot){ id, value };
+}
+
+/* Shifts back whatever had probed past the hole, so that no tombstone is needed. */
+static void unlist(struct idmap *map, size_t hole)
+{
+	const size_t mask = map->cap - 1;
+
+	for (size_t at = (hole + 1) & mask; map->index[at]; at = (at + 1) & mask) {
+		if (((at - home(map, slot_at(map, at)->id)) & mask) >= ((at - hole) & mask)) {
+			map->index[hole] = map->index[at];
+			hole = at;
+		}
+	}
+	map->index[hole] = 0;
 }
 
 void *idmap_take(struct idmap *map, uint64_t id)
@@ -55,18 +90,12 @@ void *idmap_take(struct idmap *map, uint64_t id)
 
 	if (!value)
 		return NULL;
-	const size_t mask = map->cap - 1;
-	size_t hole = (size_t)(probe(map, id) - map->slots);
+	const size_t hole = probe(map, id);
+	const struct idmap_slot last = map->slots[--map->len];
 
-	/* Shift back whatever had probed past the hole, so that no tombstone is needed. */
-	for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
-		if (((at - home(map, map->slots[at].id)) & mask) >= ((at - hole) & mask)) {
-			map->slots[hole] = map->slots[at];
-			hole = at;
-		}
-	}
-	map->slots[hole].value = NULL;
-	map->len--;
+	map->index[probe(map, last.id)] = map->index[hole];
+	*slot_at(map, hole) = last;
+	unlist(map, hole);
 	return value;
 }
 
@@ -87,13 +116,13 @@ void idmap_free(struct idmap *map, void (*release)(void *))
 		idmap_each(slot, map)
 			release(slot->value);
 	free(map->slots);
+	free(map->index);
 	*map = (struct idmap){ 0 };
 }
 
 struct idmap_slot *idmap_next(const struct idmap *map, const struct idmap_slot *after)
 {
-	for (size_t at = after ? (size_t)(after - map->slots) + 1 : 0; at < map->cap; at++)
-		if (map->slots[at].value)
-			return &map->slots[at];
-	return NULL;
+	const size_t at = after ? (size_t)(after - map->slots) + 1 : 0;
+
+	return at < map->len ? &map->slots[at] : NULL;
 }

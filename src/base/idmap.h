@@ -1,4 +1,9 @@
-/* A hash map from 64-bit ids to pointers that are not NULL. All zeros is an empty map. */
+/*
+ * A hash map from 64-bit ids to pointers that are not NULL. All zeros is an empty map.
+ *
+ * Ids may come from a recording, so the hash has a random seed. The order of the entries never
+ * depends on it: they stay as they were put, but that the last fills the place of one taken.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -11,7 +16,9 @@ struct idmap_slot {
 
 struct idmap {
 	struct idmap_slot *slots;
+	uint32_t *index; /* `cap` of them, by hash: a slot's number from 1, or 0 */
 	size_t len, cap;
+	uint64_t seed;
 };
 
 void *idmap_get(const struct idmap *map, uint64_t id);

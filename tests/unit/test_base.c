@@ -226,6 +226,24 @@ static void an_idmap_agrees_with_an_array(void **state)
 	}
 }
 
+static void idmaps_of_the_same_ids_collide_differently_but_list_alike(void **state)
+{
+	struct idmap maps[2] = { 0 };
+
+	for (int i = 0; i < 2; i++) {
+		uint64_t next = 0;
+
+		for (uint64_t id = 0; id < 1000; id++)
+			idmap_put(&maps[i], id, state);
+		idmap_each(slot, &maps[i])
+			assert_int_equal(slot->id, next++);
+		assert_int_equal(next, 1000);
+	}
+	assert_memory_not_equal(maps[0].index, maps[1].index, maps[0].cap * sizeof(*maps[0].index));
+	idmap_free(&maps[0], NULL);
+	idmap_free(&maps[1], NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -238,6 +256,7 @@ int main(void)
 		cmocka_unit_test(any_bytes_become_printable_and_are_cut_between_characters),
 		cmocka_unit_test(words_are_compared_trimmed_and_quoted),
 		cmocka_unit_test(an_idmap_agrees_with_an_array),
+		cmocka_unit_test(idmaps_of_the_same_ids_collide_differently_but_list_alike),
 	};
 
 	setlocale(LC_CTYPE, "C.UTF-8");
