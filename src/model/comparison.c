@@ -5,20 +5,22 @@
 #include "base/text.h"
 
 #define ROLE(role) (1U << (role))
+#define FAULTS "page-faults"
 
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
 const char *const outcome_names[OUTCOME_COUNT] = { "path", "workload", "appeared", "vanished",
 						   "unrecorded" };
-const char *const measure_keys[MEASURE_COUNT] = { "cpu_pct", "ipc", "miss_pct", "mpki" };
+const char *const measure_keys[MAIN_MEASURE_COUNT] = { "cpu_pct", "ipc", "miss_pct", "mpki" };
 
 static const struct {
-	double (*metric)(const struct figures *figures);
+	double (*metric)(const struct figures *figures); /* NULL for the rate of FAULTS */
 	uint32_t roles;
 } measures[MEASURE_COUNT] = {
 	[MEASURE_CPU_PCT] = { metric_cpu_pct, 0 },
 	[MEASURE_IPC] = { metric_ipc, ROLE(ROLE_CYCLES) | ROLE(ROLE_INSTRUCTIONS) },
 	[MEASURE_MISS_PCT] = { metric_miss_pct, ROLE(ROLE_REFERENCES) | ROLE(ROLE_MISSES) },
 	[MEASURE_MPKI] = { metric_mpki, ROLE(ROLE_INSTRUCTIONS) | ROLE(ROLE_MISSES) },
+	[MEASURE_SWITCHES_PER_S] = { metric_switches_per_s, 0 },
 };
 
 static bool differ(const char *a, const char *b)
@@ -84,6 +86,14 @@ struct figures comparison_figures(const struct comparison *comparison, const str
 	return figures;
 }
 
+/* -1 unless it is counted, rather than another event under its name. */
+static int find_faults(const struct setup *setup)
+{
+	const int event = setup_find_event(setup, FAULTS);
+
+	return event < 0 || differ(setup->events[event].spec, FAULTS) ? -1 : event;
+}
+
 static void add_up(const struct comparison *comparison, struct pair *pair, enum side side)
 {
 	struct half *half = &pair->sides[side];
@@ -96,9 +106,12 @@ static void add_up(const struct comparison *comparison, struct pair *pair, enum 
 		half->blind |= !own.interval_ns;
 	}
 	const struct figures figures = comparison_figures(comparison, pair, side);
+	const int faults = find_faults(comparison->scenes[side]->sample->setup);
 
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		half->values[measure] = measures[measure].metric(&figures);
+		half->values[measure] = measures[measure].metric
+						? measures[measure].metric(&figures)
+						: metric_per_s(&figures, faults);
 }
 
 static void weigh(const struct comparison *comparison, struct pair *pair, uint32_t unlike)

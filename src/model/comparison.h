@@ -29,11 +29,18 @@ enum measure {
 	MEASURE_IPC,
 	MEASURE_MISS_PCT,
 	MEASURE_MPKI,
+	MEASURE_FAULTS_PER_S,
+	MEASURE_SWITCHES_PER_S,
 	MEASURE_COUNT
 };
 
+/* The rest stand in for the counters' measures, in text, where there are none. */
+enum {
+	MAIN_MEASURE_COUNT = MEASURE_MPKI + 1
+};
+
 extern const char *const side_names[SIDE_COUNT], *const outcome_names[OUTCOME_COUNT],
-							 *const measure_keys[MEASURE_COUNT];
+							 *const measure_keys[MAIN_MEASURE_COUNT];
 
 struct half {
 	VEC(const struct node *) nodes; /* empty if that side has none */

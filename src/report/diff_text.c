@@ -1,4 +1,5 @@
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "report/cell.h"
@@ -17,6 +18,8 @@ static const struct {
 	[MEASURE_IPC] = { "IPC", UNIT_HUNDREDTHS },
 	[MEASURE_MISS_PCT] = { "MISS%", UNIT_TENTHS },
 	[MEASURE_MPKI] = { "MPKI", UNIT_TENTHS },
+	[MEASURE_FAULTS_PER_S] = { "FAULTS/s", UNIT_COUNT },
+	[MEASURE_SWITCHES_PER_S] = { "SWITCH/s", UNIT_COUNT },
 };
 
 /* Takes over `text`. */
@@ -64,7 +67,7 @@ static void write_warnings(FILE *stream, const struct comparison *comparison)
 			say(stream, "Warning:", xasprintf("after: %s", warning->message));
 }
 
-/* A bit for CPU use, and for each measure that some row has. */
+/* A bit for CPU use, and for each measure that some row has and that is needed. */
 static uint32_t measures_shown(const struct comparison *comparison)
 {
 	uint32_t shown = 1U << MEASURE_CPU_PCT;
@@ -74,7 +77,9 @@ static uint32_t measures_shown(const struct comparison *comparison)
 			if (!isnan(pair->sides[SIDE_BEFORE].values[measure]) ||
 			    !isnan(pair->sides[SIDE_AFTER].values[measure]))
 				shown |= 1U << measure;
-	return shown;
+	const uint32_t main_ones = shown & ((1U << MAIN_MEASURE_COUNT) - 1);
+
+	return main_ones == 1U << MEASURE_CPU_PCT ? shown : main_ones;
 }
 
 static void write_heading(FILE *stream, uint32_t shown)
@@ -88,11 +93,13 @@ static void write_heading(FILE *stream, uint32_t shown)
 
 static void write_measure(FILE *stream, const struct pair *pair, enum measure measure)
 {
+	const int title_width = text_width(headings[measure].title);
 	char cell[FIGURE_SIZE];
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		cell_figure(cell, pair->sides[side].values[measure], headings[measure].unit, false);
-		fprintf(stream, "%*s ", CELL_WIDTH, cell);
+		fprintf(stream, "%*s ",
+			side == SIDE_BEFORE ? MAX(title_width, CELL_WIDTH) : CELL_WIDTH, cell);
 	}
 	cell_figure(cell, pair->changes[measure], headings[measure].unit, true);
 	fprintf(stream, "%*s  ", CELL_WIDTH, cell);

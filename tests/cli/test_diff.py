@@ -68,6 +68,13 @@ class ByPath(unittest.TestCase):
         self.assertRegex(text, r"10\.0 +30\.0 +\+20\.0 +2\.00 +1\.00 +-1\.00 .* /s/a\n")
         self.assertIn("/old (vanished)", text)
 
+    def test_faults_and_switches_stand_in_for_absent_counters(self):
+        files = [steady({"/a": (MS, faults)}, 2, events=["page-faults"]) for faults in (100, 350)]
+        text = cgperf("diff", *files).stdout
+        self.assertRegex(text, r"CPU% .* FAULTS/s .* SWITCH/s .* CGROUP\n")
+        self.assertRegex(text, r" 100 +350 +\+250 +1(\.0+)? +1(\.0+)? .* /a\n")
+        self.assertNotIn("SWITCH/s", cgperf("diff", *self.files).stdout)
+
 
 class Spans(unittest.TestCase):
     def diff(self, script, *options):
