@@ -16,6 +16,7 @@ struct player {
 	struct error absence;
 	char *events; /* of the first report */
 	uint64_t reports;
+	uint32_t details, gauges; /* that some sample in the span had */
 };
 
 /* An ambiguous CGROUP is not judged here, since a total looks it up only at its end. */
@@ -160,6 +161,41 @@ static int take_for_delay(struct player *player, const struct sample *sample, st
 	return write_sum(player, error);
 }
 
+static void note_recorded(struct player *player, const struct sample *sample)
+{
+	player->details |= sample->details;
+	vec_each(reading, &sample->readings)
+		player->gauges |= GAUGE_BIT(reading->gauge);
+}
+
+static void warn_of_lack(const struct player *player, const char *option, const char *name)
+{
+	autofree char *warning = xasprintf("%s %s was not recorded; `cgperf record %s %s` adds it",
+					   option, name, option, name);
+
+	playback_warn(player->options->files[0], warning);
+}
+
+static void warn_of_column(const struct player *player, const struct column *column)
+{
+	if (column->details ? !(column->details & player->details)
+			    : column->gauges && !(column->gauges & player->gauges))
+		warn_of_lack(player, "-c", column->key);
+}
+
+static void warn_of_unrecorded(const struct player *player)
+{
+	const struct view *view = &player->view;
+
+	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
+		if ((view->breakdowns & KIND(by)) && !(player->details & breakdown_detail(by)))
+			warn_of_lack(player, "--by", breakdown_names[by]);
+	vec_each(column, &view->columns)
+		warn_of_column(player, *column);
+	if (view->query.sort && !column_listed(&view->columns, view->query.sort))
+		warn_of_column(player, view->query.sort);
+}
+
 static int take(struct player *player, struct error *error)
 {
 	const struct sample *sample = &player->clip.sample;
@@ -169,6 +205,8 @@ static int take(struct player *player, struct error *error)
 		return -1;
 	if (has_enough(player) && !player->total)
 		return 0;
+	if (player->clip.counts)
+		note_recorded(player, sample);
 	if (sample->changes.len)
 		player->sought_in_vain = false;
 	if (player->total && (player->clip.counts || player->clip.counted))
@@ -188,10 +226,16 @@ static int play(struct player *player, struct error *error)
 			return -1;
 	if (result == READER_FAILED || write_sum(player, error))
 		return -1;
-	if (player->reports)
-		return 0;
-	*error = player->absence;
-	return -1;
+	if (!player->reports) {
+		*error = player->absence;
+		return -1;
+	}
+	/* The view's columns point into the catalog, which a later setup may have replaced. */
+	struct error ignored;
+
+	if (check_columns(player, &ignored) == 0)
+		warn_of_unrecorded(player);
+	return 0;
 }
 
 int playback_report(const struct options *options, struct reader *reader, struct period span,

@@ -11,6 +11,7 @@ from pathlib import Path
 from support import CGPERF, ROOT, cgperf, json_lines, report, row
 from support.program import private_directory
 from support.script import MS, SECOND, START, Script
+from support.story import write_story
 
 SYNTHETIC = ROOT / "tests/recordings/synthetic-v1.cgperf"
 ARM64 = ROOT / "tests/recordings/arm64-guest-v1.cgperf"
@@ -154,6 +155,18 @@ class Faults(unittest.TestCase):
         ):
             result = cgperf("replay", file, "-o", output, *options)
             self.assertEqual((result.returncode, output.read_text()), (status, "precious"), options)
+
+    def test_what_was_not_recorded_names_the_option_that_adds_it(self):
+        bare, full = ramp().save(), write_story(Path(private_directory()))
+        for option, name in (
+            *(("--by", by) for by in ("process", "thread", "cpu", "neighbour", "function")),
+            ("-c", "memory_bytes"),
+        ):
+            for how in (["-n", 2], ["--total"]):
+                result = cgperf("replay", bare, option, name, *how)
+                self.assertEqual(result.returncode, 0)
+                self.assertEqual(result.stderr.count(f"record {option} {name}` adds it"), 1)
+                self.assertEqual(cgperf("replay", full, option, name, *how).stderr, "")
 
     def test_a_report_never_overwrites_its_recording(self):
         file = ramp().save()
