@@ -103,13 +103,10 @@ TAKER(take_cpus)
 	return parse_cpus(what, value, &options->live.cpus, error);
 }
 
+/* It is looked up once the command is known. */
 TAKER(take_format)
 {
-	const int format = parse_choice(what, value, format_names, error);
-
-	if (format < 0)
-		return -1;
-	options->format = format;
+	options->format_typed = value;
 	options->format_given = true;
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "command/commands.h"
 #include "command/option_table.h"
@@ -131,6 +132,26 @@ static int take_operands(struct parser *parser, size_t next, const char *usage, 
 	return 0;
 }
 
+static int choose_format(struct options *options, struct error *error)
+{
+	const char *names[FORMAT_FOLDED + 2] = { 0 };
+	enum format formats[ARRAY_SIZE(names)];
+	size_t count = 0;
+
+	for (enum format format = 0; format_names[format]; format++) {
+		if (commands[options->command].formats & FORMAT(format)) {
+			formats[count] = format;
+			names[count++] = format_names[format];
+		}
+	}
+	const int chosen = parse_choice("--format", options->format_typed, names, error);
+
+	if (chosen < 0)
+		return -1;
+	options->format = formats[chosen];
+	return 0;
+}
+
 static int check(const struct parser *parser, const char *called, struct error *error)
 {
 	const struct options *options = parser->options;
@@ -139,10 +160,8 @@ static int check(const struct parser *parser, const char *called, struct error *
 		if (!((*given)->commands & FOR(options->command)))
 			return error_usage(error, "--%s is not an option of `%s`; see `%s --help`",
 					   (*given)->name, called, called);
-	if (options->format_given &&
-	    !(commands[options->command].formats & FORMAT(options->format)))
-		return error_usage(error, "`%s` does not write the %s format; use text or json",
-				   called, format_names[options->format]);
+	if (options->format_given && choose_format(parser->options, error))
+		return -1;
 	if (options->format == FORMAT_CSV && __builtin_popcount(options->view.breakdowns) > 1)
 		return error_usage(
 			error, "CSV holds one kind of record; give --by one value, or use -f json");

@@ -44,6 +44,7 @@ struct options {
 	uint64_t pid;
 	enum format format;
 	bool format_given;
+	const char *format_typed;
 	const char *output;
 	bool batch, force;
 	uint64_t iterations, duration_ns; /* 0 for no limit */

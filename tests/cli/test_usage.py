@@ -91,7 +91,10 @@ class Failures(unittest.TestCase):
             ("not an option of `cgperf`", "--selftest"),
             ("COMMAND", "stat"),
             ("COMMAND", "stat", "--"),
-            ("folded", "-f", "folded"),
+            ("'folded'; use one of text, json, csv, openmetrics$", "-f", "folded"),
+            ("text, json, folded$", "profile", "-f", "csv"),
+            ("text, json, folded$", "-f", "xml", "profile"),
+            ("text, json$", "diff", "a", "b", "-f", "xml"),
         ]:
             self.fails(2, words, *args)
 
