@@ -229,6 +229,27 @@ struct source *live_open(const struct live_options *options, struct error *error
 	return &live->source;
 }
 
+/* Without privilege it is not known which defaults the host has, so they are left out. */
+static void wish_named_events(const struct rig *rig, struct setup *wish)
+{
+	const char *list = rig->options->events;
+	struct error ignored;
+	struct events *named =
+		events_parse(list + strspn(list, "+ \t\r\n"), rig->topology, &ignored);
+
+	events_describe(named ?: rig->events, wish);
+	events_free(named);
+}
+
+static int check_host_root(const struct live_options *options, struct error *error)
+{
+	struct names *names = names_new(options->host_root, error);
+	const int result = names ? 0 : -1;
+
+	names_free(names);
+	return result;
+}
+
 static struct setup *make_wish(const struct rig *rig, struct error *error)
 {
 	const struct live_options *options = rig->options;
@@ -240,8 +261,10 @@ static struct setup *make_wish(const struct rig *rig, struct error *error)
 		if (!hierarchy)
 			return NULL;
 	}
-	struct setup *wish = describe(rig, hierarchy, counts || options->events);
+	struct setup *wish = describe(rig, hierarchy, counts);
 
+	if (!counts && options->events)
+		wish_named_events(rig, wish);
 	if (options->backend != BACKEND_AUTO)
 		wish->backend = xstrdup(backend_names[options->backend]);
 	return wish;
@@ -250,7 +273,9 @@ static struct setup *make_wish(const struct rig *rig, struct error *error)
 struct setup *live_wish(const struct live_options *options, struct error *error)
 {
 	struct rig rig;
-	struct setup *wish = rig_prepare(&rig, options, error) ? NULL : make_wish(&rig, error);
+	struct setup *wish = rig_prepare(&rig, options, error) || check_host_root(options, error)
+				     ? NULL
+				     : make_wish(&rig, error);
 
 	rig_clear(&rig);
 	return wish;

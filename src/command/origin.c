@@ -42,12 +42,16 @@ struct source *origin_open(const struct options *options, struct origin_role rol
 {
 	if (options->no_share)
 		return live_open(&options->live, error);
+	const char *events = options->live.events;
 	const struct share_options share = {
 		.socket = options->socket,
 		.offer = role.offer,
 		.must_offer = role.must_offer,
 		.allow_users = options->allow_users,
 		.wants_past = role.wants_past,
+		.adds_events = events && events[strspn(events, " \t\r\n")] == '+',
+		.host_root = options->live.host_root,
+		.cgroup = options->view.cgroup,
 		.wish = live_wish(&options->live, error),
 		.open_local = open_local,
 		.context = (void *)&options->live,

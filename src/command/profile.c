@@ -13,6 +13,9 @@ static int begin(struct session *session, const struct sample *sample, struct er
 
 	if (refusal)
 		return error_set(error, "%s", refusal);
+	if (sample_warning(sample, "own_cgroup_only"))
+		return error_set(
+			error, "the collector shares no call stacks with users; run it with sudo");
 	return session_open_output(session, sample, error);
 }
 

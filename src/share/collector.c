@@ -13,6 +13,10 @@
 #define ADMISSION_BURST_NS (USER_VIEWER_LIMIT * ADMISSION_NS)
 #define ACCEPT_RETRY_NS (100 * NS_PER_MS)
 
+enum {
+	WIND_UP_TURNS = 4 /* for an interval that is already being ended, and then the last */
+};
+
 struct collector {
 	struct source source;
 	struct sink input, *output;
@@ -21,7 +25,7 @@ struct collector {
 	VEC(struct guest *) guests;
 	struct listener *listener;
 	struct event *door, *rest;
-	bool allow_users, ready, unfit;
+	bool allow_users, must_stay, ready, unfit, gave_way;
 	uint64_t admitted_until_ns;
 };
 
@@ -41,6 +45,17 @@ static void on_leave(struct guest_host *host, struct guest *guest)
 	collector->guests.len = kept;
 	hub_remove(host->hub, guest_seat(guest));
 	guest_free(guest);
+}
+
+static bool on_yield(struct guest_host *host)
+{
+	struct collector *collector = container_of(host, struct collector, host);
+
+	if (collector->must_stay)
+		return false;
+	collector->gave_way = true;
+	collector->output->end(collector->output, NULL);
+	return true;
 }
 
 static bool has_room(const struct collector *collector, const struct peer *peer)
@@ -203,6 +218,8 @@ static void collector_free(struct source *source)
 {
 	struct collector *collector = collector_of(source);
 
+	vec_each(guest, &collector->guests)
+		guest_send_remains(*guest);
 	hub_free(collector->host.hub);
 	if (collector->door) {
 		event_free(collector->door);
@@ -223,15 +240,19 @@ static const struct source_ops collector_ops = {
 	.free = collector_free,
 };
 
-struct source *collector_new(struct source *local, bool allow_users)
+struct source *collector_new(struct source *local, const struct share_options *options)
 {
 	struct collector *collector = xcalloc(1, sizeof(*collector));
 
 	collector->source = (struct source){ .ops = &collector_ops, .kind = SOURCE_LIVE };
 	collector->input = (struct sink){ on_background, on_ready, on_end };
 	collector->own = (struct seat){ .rank = RANK_OWN, .notify = on_own_growth };
-	collector->host = (struct guest_host){ .hub = hub_new(local), .leave = on_leave };
-	collector->allow_users = allow_users;
+	collector->host = (struct guest_host){ .hub = hub_new(local),
+					       .leave = on_leave,
+					       .yield = on_yield,
+					       .host_root = host_root_of(options->host_root) };
+	collector->allow_users = options->allow_users;
+	collector->must_stay = options->must_offer || options->allow_users;
 	hub_add(collector->host.hub, &collector->own);
 	return &collector->source;
 }
@@ -245,4 +266,26 @@ void collector_listen(struct source *source, struct listener *listener)
 bool collector_is_unfit(const struct source *source)
 {
 	return collector_of(source)->unfit;
+}
+
+void collector_wind_up(struct source *source)
+{
+	struct collector *collector = collector_of(source);
+	const struct seat *own = &collector->own;
+
+	if (!collector->guests.len)
+		return;
+	collector_request(source);
+	for (int turn = 0; turn < WIND_UP_TURNS && (own->requests || own->answering); turn++)
+		event_base_loop(collector->host.loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+}
+
+bool collector_gave_way(const struct source *source)
+{
+	return collector_of(source)->gave_way;
+}
+
+const struct sample *collector_remains(const struct source *source)
+{
+	return &collector_of(source)->own.pending;
 }

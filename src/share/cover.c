@@ -20,6 +20,15 @@ int cover_check_root(const struct setup *wish, const struct setup *theirs,
 	return error_set(error, "sees the tree from another cgroup namespace");
 }
 
+int cover_check_host_root(const char *given, const struct welcome *welcome, struct error *error)
+{
+	const struct host_root ours = host_root_of(given), theirs = welcome->host_root;
+
+	if (!given || (ours.device == theirs.device && ours.inode == theirs.inode))
+		return 0;
+	return error_set(error, "reads names under another --host-root");
+}
+
 static bool same_cpus(const struct setup *wish, const struct setup *theirs)
 {
 	if (wish->cpus.len != theirs->cpus.len)
@@ -58,6 +67,31 @@ static int match(struct cover *cover, const struct setup *wish, const struct set
 			return error_set(error, "does not count %s", event->spec);
 	}
 	return 0;
+}
+
+int cover_check_successor(const struct setup *wish, const struct setup *theirs, struct error *error)
+{
+	struct setup needed = *theirs;
+	struct cover unused;
+
+	needed.backend = NULL;
+	if (!wish->hierarchy)
+		needed.hierarchy = NULL;
+	return match(&unused, &needed, wish, error);
+}
+
+void cover_add_events(struct setup *wish, const struct setup *theirs)
+{
+	for (int i = 0; i < theirs->event_count && wish->event_count < EVENT_LIMIT; i++) {
+		const struct setup_event *event = &theirs->events[i];
+		const int namesake = setup_find_event(wish, event->name);
+
+		if (namesake >= 0 && !strcmp(wish->events[namesake].name, event->name))
+			continue;
+		setup_add_event(wish, event->name, event->spec, event->encoding);
+		if (!wish->cache_level && !strcmp(event->name, role_names[ROLE_MISSES]))
+			wish->cache_level = xstrdup(theirs->cache_level);
+	}
 }
 
 static struct setup *our_setup(const struct setup *wish, const struct setup *theirs)

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "sample/demand.h"
-#include "share/protocol.h"
 #include "share/wire.h"
 
 enum {
@@ -181,6 +180,11 @@ static void obey(struct guest *guest, const struct request *request)
 		refuse(guest, "the first request, and only that, must be \"start\"");
 	} else if (request->kind == REQUEST_DEMAND) {
 		hub_demand(guest->host->hub, &guest->seat, &request->demand);
+	} else if (request->kind == REQUEST_YIELD) {
+		if (!guest->peer.privileged)
+			refuse(guest, "only root may take the collector's place");
+		else if (!guest->host->yield(guest->host))
+			refuse(guest, "it is `cgperf serve` too");
 	} else if (request->kind == REQUEST_SAMPLE) {
 		guest->state = STATE_ANSWERING;
 		hub_request(guest->host->hub, &guest->seat);
@@ -261,6 +265,7 @@ static void welcome(struct guest *guest)
 	const struct welcome terms = {
 		.root = guest->peer.cgroup ?: hub_tree(guest->host->hub)->root->id,
 		.restricted = guest->seat.scope,
+		.host_root = guest->host->host_root,
 	};
 	autofree char *line = message_print_welcome(guest->encoder, guest->setup, &terms);
 
@@ -286,6 +291,19 @@ struct guest *guest_new(struct guest_host *host, int fd, const struct peer *peer
 	guest->event = alloc_check(evtimer_new(host->loop, on_event, guest));
 	welcome(guest);
 	return guest;
+}
+
+void guest_send_remains(struct guest *guest)
+{
+	const int room = (int)limits[guest->seat.rank].pending_bytes;
+
+	if (guest->state != STATE_LISTENING && guest->state != STATE_ANSWERING)
+		return;
+	if (guest->seat.pending.setup)
+		send_sample(guest, MESSAGE_PART, &guest->seat.pending);
+	/* Without CAP_NET_ADMIN, the usual buffer has to do. */
+	setsockopt(guest->wire.fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room));
+	wire_flush(&guest->wire);
 }
 
 void guest_free(struct guest *guest)

@@ -37,8 +37,7 @@ static int count_alone(struct part *part, const struct share_options *options, c
 	if (!local)
 		return -1;
 	part->kind = part_may_collect(options) ? PART_CANDIDATE : PART_ALONE;
-	part->source =
-		part->kind == PART_ALONE ? local : collector_new(local, options->allow_users);
+	part->source = part->kind == PART_ALONE ? local : collector_new(local, options);
 	part->why_alone = reason ? xasprintf("counting alone: %s", reason) : NULL;
 	return 0;
 }
@@ -70,7 +69,7 @@ static int collect(struct part *part, const struct share_options *options,
 		listener_free(listener);
 		return -1;
 	}
-	part->source = collector_new(local, options->allow_users);
+	part->source = collector_new(local, options);
 	promote(part, listener);
 	return 0;
 }
@@ -81,6 +80,15 @@ static int cannot_serve_users(struct error *error)
 				"run it as root, and not with the files backend");
 }
 
+/* Whether a claim that failed is worth making again. If not, `error` says why. */
+static bool clear_socket(enum claim claim, const struct share_options *options, struct error *error)
+{
+	if (claim == CLAIM_CONTESTED)
+		usleep(RETRY_US);
+	return claim == CLAIM_CONTESTED ||
+	       (claim == CLAIM_TAKEN && !viewer_displace(options, error));
+}
+
 static int insist(struct part *part, const struct share_options *options, struct error *error)
 {
 	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + VIEWER_PATIENCE_NS;
@@ -89,10 +97,9 @@ static int insist(struct part *part, const struct share_options *options, struct
 
 	if (!part_may_collect(options))
 		return cannot_serve_users(error);
-	while ((claim = meeting_claim(options->socket, true, &listener, error)) ==
-		       CLAIM_CONTESTED &&
-	       clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-		usleep(RETRY_US);
+	do
+		claim = meeting_claim(options->socket, true, &listener, error);
+	while (clock_ns(CLOCK_MONOTONIC) < deadline_ns && clear_socket(claim, options, error));
 	if (claim != CLAIM_WON)
 		return error_set(error,
 				 "--allow-users needs this process to be the collector, but %s",
@@ -104,15 +111,15 @@ static int insist(struct part *part, const struct share_options *options, struct
 static int attempt(struct part *part, const struct share_options *options, struct error *problem,
 		   struct error *error)
 {
-	const enum visit visit = viewer_open(options->socket, options->wish, options->wants_past,
-					     VIEWER_PATIENCE_NS, &part->source, problem);
+	const enum visit visit = viewer_open(options, options->wants_past, VIEWER_PATIENCE_NS,
+					     &part->source, problem);
 	struct listener *listener;
 
 	if (visit == VISIT_ATTACHED) {
 		part->kind = PART_VIEWER;
 		return 0;
 	}
-	part->after_hang = visit == VISIT_HUNG;
+	part->rejoins = visit == VISIT_HUNG;
 	if (visit != VISIT_NOBODY)
 		return part_secede(part, options, problem->message, error);
 	if (!part_may_collect(options))
@@ -142,6 +149,17 @@ int part_choose(struct part *part, const struct share_options *options, struct e
 	return result;
 }
 
+void part_await_collector(struct part *part, const struct share_options *options)
+{
+	if (part->kind != PART_ALONE || !options->offer)
+		return;
+	part->rejoins = true;
+	if (!part->why_alone)
+		part->why_alone = xasprintf(
+			"the collector on %s has gone; until it is back, / is the top of the whole tree",
+			options->socket);
+}
+
 void part_claim(struct part *part, const struct share_options *options)
 {
 	struct listener *listener;
@@ -157,8 +175,7 @@ bool part_rejoin(struct part *part, const struct share_options *options)
 	struct source *viewer;
 	struct error ignored;
 
-	if (viewer_open(options->socket, options->wish, false, GLANCE_NS, &viewer, &ignored) !=
-	    VISIT_ATTACHED)
+	if (viewer_open(options, false, GLANCE_NS, &viewer, &ignored) != VISIT_ATTACHED)
 		return false;
 	part_clear(part);
 	*part = (struct part){ .kind = PART_VIEWER, .source = viewer };

@@ -15,7 +15,7 @@ struct part {
 	enum part_kind kind;
 	struct source *source; /* not yet started */
 	char *why_alone;       /* NULL unless the user should be told */
-	bool after_hang;       /* it is alone only because the collector did not answer */
+	bool rejoins;	       /* it is alone only for want of a collector that answers */
 };
 
 /* In all of these, options->socket is not NULL. */
@@ -24,6 +24,8 @@ int part_choose(struct part *part, const struct share_options *options, struct e
 /* Counts alone, because the collector `complaint`. */
 int part_secede(struct part *part, const struct share_options *options, const char *complaint,
 		struct error *error);
+/* For one that has been a viewer: if it cannot take over, it says so and waits for a collector. */
+void part_await_collector(struct part *part, const struct share_options *options);
 /* Makes a candidate the collector, if the socket has come free. */
 void part_claim(struct part *part, const struct share_options *options);
 /* Becomes a viewer if a collector answers at once; else does nothing, and returns false. */

@@ -182,6 +182,22 @@ bool peer_self_is_privileged(void)
 	return privileged;
 }
 
+char *peer_self_path(const struct setup *setup)
+{
+	struct peer self = { .process = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
+	char *path = self.process < 0 ? NULL : read_path(&self, setup);
+
+	peer_clear(&self);
+	return path;
+}
+
+pid_t peer_pid(int connection)
+{
+	struct ucred credentials;
+
+	return read_credentials(connection, &credentials) ? 0 : credentials.pid;
+}
+
 /*
  * In a container with its own user and PID namespaces, the host's root has no number. There the
  * collector is whoever, outside the container, listens on the socket that was mounted into it.

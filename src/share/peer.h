@@ -31,5 +31,9 @@ bool peer_stays(const struct peer *peer, const struct setup *setup);
 void peer_clear(struct peer *peer);
 
 bool peer_self_is_privileged(void);
+/* The allocated path of this process's cgroup in the setup's hierarchy, or NULL. */
+char *peer_self_path(const struct setup *setup);
+/* 0 if it is in a PID namespace that this process cannot see. */
+pid_t peer_pid(int connection);
 /* Whether a viewer may believe whoever listens at the other end. */
 bool peer_is_trusted(int connection);

@@ -1,11 +1,14 @@
 #include "share/protocol.h"
 
+#include <sys/stat.h>
+
 #include "sample/demand.h"
 
 static const char *const request_names[] = {
 	[REQUEST_START] = "start",
 	[REQUEST_SAMPLE] = "sample",
 	[REQUEST_DEMAND] = "demand",
+	[REQUEST_YIELD] = "yield",
 };
 
 static const char *const message_names[] = {
@@ -139,6 +142,15 @@ char *message_print(struct encoder *encoder, enum message_kind kind, const struc
 	return print(encoder_object(encoder, sample, &error), "share", message_names[kind]);
 }
 
+struct host_root host_root_of(const char *path)
+{
+	struct stat status;
+
+	if (stat(path ?: "/", &status))
+		return (struct host_root){ 0 };
+	return (struct host_root){ status.st_dev, status.st_ino };
+}
+
 char *message_print_welcome(struct encoder *encoder, struct setup *setup,
 			    const struct welcome *welcome)
 {
@@ -149,6 +161,8 @@ char *message_print_welcome(struct encoder *encoder, struct setup *setup,
 		return NULL;
 	json_object_set_new(object, "protocol", codec_number(PROTOCOL_VERSION));
 	json_object_set_new(object, "root", codec_number(welcome->root));
+	json_object_set_new(object, "host_device", codec_number(welcome->host_root.device));
+	json_object_set_new(object, "host_inode", codec_number(welcome->host_root.inode));
 	json_object_set_new(object, "restricted", json_boolean(welcome->restricted));
 	return print(object, "share", message_names[MESSAGE_WELCOME]);
 }
@@ -175,7 +189,9 @@ static bool read_welcome(const json_t *object, struct welcome *welcome)
 
 	welcome->restricted = json_is_true(json_object_get(object, "restricted"));
 	return read_number(object, "protocol", &version) && version == PROTOCOL_VERSION &&
-	       read_number(object, "root", &welcome->root);
+	       read_number(object, "root", &welcome->root) &&
+	       read_number(object, "host_device", &welcome->host_root.device) &&
+	       read_number(object, "host_inode", &welcome->host_root.inode);
 }
 
 static int read_message(struct decoder *decoder, json_t *object, struct message *message,

@@ -19,6 +19,7 @@ enum request_kind {
 	REQUEST_START,
 	REQUEST_SAMPLE,
 	REQUEST_DEMAND,
+	REQUEST_YIELD,
 };
 
 struct request {
@@ -38,11 +39,20 @@ enum message_kind {
 	MESSAGE_WELCOME,    /* its sample holds only the setup */
 	MESSAGE_BACKGROUND, /* the tree, or some of the past */
 	MESSAGE_READY,	    /* the last of the background */
-	MESSAGE_PART,	    /* the start of the next answer, sent early because it grew large */
+	MESSAGE_PART,	    /* the start of the next answer, sent early: it is large, or the last */
 	MESSAGE_ANSWER,
 };
 
+/* The directory that names are read under. Its path differs among mount namespaces. */
+struct host_root {
+	uint64_t device, inode;
+};
+
+/* NULL is "/". All zeros if it is not there. */
+struct host_root host_root_of(const char *path);
+
 struct welcome {
+	struct host_root host_root;
 	uint64_t root;	 /* the id of the first cgroup in the tree that this viewer gets */
 	bool restricted; /* that is the viewer's own cgroup */
 };

@@ -84,6 +84,16 @@ static void filter_waits(const struct scope *scope, const struct sample *sample,
 	}
 }
 
+/* These tell of the hardware, and so of no tenant. */
+static void filter_warnings(const struct sample *sample, struct sample *allowed)
+{
+	static const char *const codes[] = { "no_pmu", "no_cache_events", "partial_events" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		if (sample_warning(sample, codes[i]))
+			sample_warn(allowed, codes[i], "%s", sample_warning(sample, codes[i]));
+}
+
 void scope_filter(struct scope *scope, const struct sample *sample, struct sample *allowed)
 {
 	const struct counts withheld = { .missing = MISSING_EVENTS | MISSING_SWITCHES };
@@ -110,6 +120,7 @@ void scope_filter(struct scope *scope, const struct sample *sample, struct sampl
 		allowed->detail_root = sample->detail_root;
 	sample_keep_details(allowed, allowed->detail_root ? DETAILS_ALL : DETAIL_WAITS);
 	sample_normalize(allowed);
+	filter_warnings(sample, allowed);
 	sample_warn(allowed, "own_cgroup_only",
 		    "only this process's cgroup is shown, as /; run as root to see the whole host");
 	ledger_forget(&scope->tree, now_ns);

@@ -8,11 +8,16 @@
 #include <event2/event.h>
 
 #include "sample/demand.h"
+#include "share/collector.h"
 #include "share/part.h"
 #include "share/peer.h"
 #include "share/viewer.h"
 
 #define REVIEW_NS (2 * NS_PER_S)
+/* Rates over the first instant of a new part would be noise. */
+#define SETTLING_NS (100 * NS_PER_MS)
+/* Time for the one that asked for the socket to bind it. */
+#define GIVING_WAY_NS (200 * NS_PER_MS)
 
 enum {
 	/* Connections in a row that end before their first answer. */
@@ -36,17 +41,18 @@ struct share {
 	struct part part;
 	struct event_base *loop;
 	struct sink input, *output;
-	struct event *post, *restart, *review;
+	struct event *post, *restart, *review, *settled;
 	VEC(struct news) queue;
 	size_t posted;
 	struct demand demand;
 	uint32_t owed; /* requests whose answers are not yet queued */
 	bool ready;    /* the consumer's ready() has been queued */
-	bool flowing;  /* the part is ready, and has been given every request */
+	bool flowing;  /* the part is ready, and gets every request once `settled` has passed */
 	bool priming;  /* the part's next sample only starts an interval with the details */
-	bool ended;
-	struct sample bridge; /* the gap and the new tree, which go before the next sample */
-	struct setup *setup;  /* of the last sample queued */
+	bool ended, has_viewed;
+	struct sample remains; /* what earlier parts counted after the last sample queued */
+	struct sample bridge;  /* the gap and the new tree, which go before the next sample */
+	struct setup *setup;   /* of the last sample queued */
 	uint64_t root;
 	uint32_t failures;
 	struct error error; /* why the viewer, or this source, ended */
@@ -115,9 +121,31 @@ static bool keeps_root(struct share *share, const struct sample *sample)
 	return true;
 }
 
-static void forward(struct share *share, const struct sample *sample)
+/* Leaves in `bridge` all that has happened since the last sample queued. */
+static void gather(struct share *share, const struct sample *sample)
 {
 	sample_add(&share->bridge, sample);
+	if (share->remains.setup && setup_compatible(share->remains.setup, sample->setup)) {
+		sample_add(&share->remains, &share->bridge);
+		sample_clear(&share->bridge);
+		share->bridge = share->remains;
+		share->remains = (struct sample){ 0 };
+	}
+	sample_clear(&share->remains);
+}
+
+static void keep_remains(struct share *share, const struct sample *remains)
+{
+	if (!share->flowing || share->priming || !remains->setup)
+		return;
+	gather(share, remains);
+	share->remains = share->bridge;
+	share->bridge = (struct sample){ 0 };
+}
+
+static void forward(struct share *share, const struct sample *sample)
+{
+	gather(share, sample);
 	if (!keeps_root(share, &share->bridge)) {
 		error_set(&share->error, "the cgroup that this process may see has changed; "
 					 "start cgperf again");
@@ -168,6 +196,15 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 	}
 }
 
+static void on_settled(evutil_socket_t fd, short what, void *pointer)
+{
+	const struct share *share = pointer;
+
+	(void)fd, (void)what;
+	for (uint32_t i = 0; share->flowing && i < share->owed; i++)
+		share->part.source->ops->request(share->part.source);
+}
+
 /* After a change of part, the details go on without waiting for the consumer's next request. */
 static void on_ready(struct sink *sink)
 {
@@ -179,12 +216,18 @@ static void on_ready(struct sink *sink)
 		return;
 	}
 	share->priming = share->ready && share->demand.details;
-	if (!share->ready)
-		enqueue(share, NEWS_READY);
-	share->ready = share->flowing = true;
-	for (uint32_t i = 0; i < share->owed + share->priming; i++)
+	share->flowing = true;
+	share->has_viewed |= share->part.kind == PART_VIEWER;
+	if (share->priming)
 		source->ops->request(source);
-	if (share->part.kind == PART_CANDIDATE)
+	if (share->ready) {
+		start_timer(share->settled, SETTLING_NS);
+	} else {
+		share->ready = true;
+		enqueue(share, NEWS_READY);
+		on_settled(-1, 0, share);
+	}
+	if (share->part.kind == PART_CANDIDATE || share->part.rejoins)
 		start_timer(share->review, REVIEW_NS);
 }
 
@@ -196,6 +239,11 @@ static uint64_t restart_delay_ns(const struct share_options *options)
 	return (part_may_collect(options) ? 20 : 100) * NS_PER_MS;
 }
 
+static bool gave_way(const struct part *part)
+{
+	return part->kind == PART_COLLECTOR && collector_gave_way(part->source);
+}
+
 static void on_end(struct sink *sink, const struct error *error)
 {
 	struct share *share = container_of(sink, struct share, input);
@@ -203,11 +251,18 @@ static void on_end(struct sink *sink, const struct error *error)
 	if (share->ended)
 		return;
 	error_set(&share->error, "%s", error ? error->message : "the counters have stopped");
+	if (gave_way(&share->part)) {
+		keep_remains(share, collector_remains(share->part.source));
+		share->flowing = false;
+		start_timer(share->restart, 0);
+		return;
+	}
 	if (share->part.kind != PART_VIEWER) {
 		share->error.status = error ? error->status : STATUS_FAILED;
 		fail(share);
 		return;
 	}
+	keep_remains(share, viewer_remains(share->part.source));
 	share->flowing = false;
 	share->failures++;
 	start_timer(share->restart, restart_delay_ns(&share->options));
@@ -231,24 +286,32 @@ static void on_restart(evutil_socket_t fd, short what, void *pointer)
 	const bool hung = share->part.kind == PART_VIEWER && viewer_gave_up(share->part.source);
 	const bool profiles = needs_own_profiler(share);
 	struct part *part = &share->part;
+	const bool displaced = gave_way(part);
 	int result;
 
 	(void)fd, (void)what;
 	part_clear(part);
+	if (displaced) {
+		start_timer(share->restart, GIVING_WAY_NS);
+		return;
+	}
 	share->options.wants_past &= !share->setup;
 	if (profiles) {
 		result = part_secede(part, &share->options,
 				     "would not wait for a profile's symbols", &share->error);
 	} else if (hung || share->failures >= FAILURE_LIMIT) {
 		result = part_secede(part, &share->options, share->error.message, &share->error);
-		part->after_hang = hung;
+		part->rejoins = hung;
 	} else {
 		result = part_choose(part, &share->options, &share->error);
 	}
-	if (result)
+	if (result) {
 		fail(share);
-	else
-		start_part(share);
+		return;
+	}
+	if (share->has_viewed && !profiles && share->failures < FAILURE_LIMIT)
+		part_await_collector(part, &share->options);
+	start_part(share);
 }
 
 static void on_review(evutil_socket_t fd, short what, void *pointer)
@@ -256,9 +319,10 @@ static void on_review(evutil_socket_t fd, short what, void *pointer)
 	struct share *share = pointer;
 
 	(void)fd, (void)what;
-	if (share->ended || share->part.kind != PART_CANDIDATE)
+	if (share->ended || (share->part.kind != PART_CANDIDATE && !share->part.rejoins))
 		return;
-	if (share->part.after_hang && part_rejoin(&share->part, &share->options)) {
+	if (share->part.rejoins && share->options.offer &&
+	    part_rejoin(&share->part, &share->options)) {
 		start_part(share);
 		return;
 	}
@@ -275,6 +339,7 @@ static void share_start(struct source *source, struct event_base *loop, struct s
 	share->post = alloc_check(event_new(loop, -1, 0, on_post, share));
 	share->restart = alloc_check(evtimer_new(loop, on_restart, share));
 	share->review = alloc_check(evtimer_new(loop, on_review, share));
+	share->settled = alloc_check(evtimer_new(loop, on_settled, share));
 	start_part(share);
 }
 
@@ -283,7 +348,7 @@ static void share_request(struct source *source)
 	struct share *share = share_of(source);
 
 	share->owed++;
-	if (share->flowing)
+	if (share->flowing && !evtimer_pending(share->settled, NULL))
 		share->part.source->ops->request(share->part.source);
 }
 
@@ -312,12 +377,28 @@ static void share_pause(struct source *source, bool paused)
 	}
 }
 
+/* The consumer may be gone, so nothing more is handed on. */
+static void wind_up(struct share *share)
+{
+	const bool collecting = share->flowing && share->part.kind == PART_COLLECTOR;
+
+	share->ended = true;
+	share->flowing = false;
+	event_del(share->post);
+	event_del(share->restart);
+	if (collecting)
+		collector_wind_up(share->part.source);
+}
+
 static void share_free(struct source *source)
 {
 	struct share *share = share_of(source);
 
+	if (share->loop)
+		wind_up(share);
 	part_clear(&share->part);
 	if (share->loop) {
+		event_free(share->settled);
 		event_free(share->post);
 		event_free(share->restart);
 		event_free(share->review);
@@ -327,6 +408,7 @@ static void share_free(struct source *source)
 	vec_free(&share->queue);
 	demand_clear(&share->demand);
 	sample_clear(&share->bridge);
+	sample_clear(&share->remains);
 	setup_unref(share->setup);
 	setup_unref(share->options.wish);
 	free((char *)share->options.socket);
@@ -357,7 +439,9 @@ struct source *share_open(const struct share_options *options, struct error *err
 	share->options = *options;
 	share->options.socket = xstrdup(share_socket_path(options->socket));
 	setup_ref(options->wish);
-	if (!part_choose(&share->part, &share->options, error))
+	if (!part_choose(&share->part, &share->options, error) &&
+	    (share->part.kind != PART_VIEWER ||
+	     !viewer_check_path(share->part.source, options->cgroup, error)))
 		return &share->source;
 	share_free(&share->source);
 	return NULL;

@@ -4,7 +4,7 @@
  * any time; the sample that follows then marks the gap and describes the tree again.
  *
  * A viewer's samples have setup->shared. One that counts alone beside a collector, or could not
- * offer its counters, has the lasting warning "not_shared", which says why.
+ * offer its counters, or lost its collector, has the lasting warning "not_shared", which says why.
  */
 #pragma once
 
@@ -18,7 +18,9 @@ struct share_options {
 	bool must_offer;    /* it is there to be the collector, so it is the first to take over */
 	bool allow_users;   /* collect, or fail; and show each user their own cgroup's subtree */
 	bool wants_past;    /* the background includes the collector's recent history */
-	struct setup *wish; /* from live_wish(); a reference is taken */
+	bool adds_events;   /* -e began with '+' */
+	const char *host_root, *cgroup; /* as typed, or NULL; they outlive the source */
+	struct setup *wish;		/* from live_wish(); a reference is taken */
 	/* Opens this host's own counters. Called again after a pause or a collector's exit. */
 	struct source *(*open_local)(void *context, struct error *error);
 	void *context; /* outlives the source */

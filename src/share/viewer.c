@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <poll.h>
+#include <sys/stat.h>
 
+#include "base/text.h"
 #include "sample/demand.h"
 #include "share/cover.h"
 #include "share/meeting.h"
@@ -19,6 +21,7 @@ struct viewer {
 	struct wire wire;
 	struct decoder *decoder;
 	struct setup *wish;
+	char *own_path; /* NULL unless the tree is shown from that cgroup, not from the top */
 	struct cover cover;
 	struct message message;
 	struct sample parts;
@@ -195,6 +198,7 @@ static void viewer_free(struct source *source)
 	sample_clear(&viewer->parts);
 	demand_clear(&viewer->wanted);
 	demand_clear(&viewer->sent);
+	free(viewer->own_path);
 	free(viewer);
 }
 
@@ -220,12 +224,48 @@ static bool wait_for_bytes(int fd, uint64_t deadline_ns)
 	return result > 0;
 }
 
-static int check_welcome(const struct viewer *viewer, struct error *error)
+/* A user's tree starts at their own cgroup, so for them that directory is where it is mounted. */
+static void mount_at_own_cgroup(struct viewer *viewer, struct setup *wish)
 {
+	const struct setup *theirs = viewer->cover.theirs;
+	autofree char *path = peer_self_path(theirs);
+	autofree char *directory = xasprintf("%s%s", wish->mount ?: theirs->mount, path ?: "");
+	struct stat status;
+
+	if (!path || !path[1] || stat(directory, &status) ||
+	    status.st_ino != viewer->message.welcome.root)
+		return;
+	free(wish->mount);
+	wish->mount = xstrdup(directory);
+	viewer->own_path = xstrdup(path);
+}
+
+/* Fills in what a user cannot know before the welcome. */
+static void complete_wish(struct viewer *viewer, const struct share_options *options)
+{
+	struct setup *wish = setup_copy(viewer->wish);
+
+	mount_at_own_cgroup(viewer, wish);
+	if (options->adds_events)
+		cover_add_events(wish, viewer->cover.theirs);
+	setup_unref(viewer->wish);
+	viewer->wish = wish;
+	cover_clear(&viewer->cover);
+}
+
+static int accept_welcome(struct viewer *viewer, const struct share_options *options,
+			  struct error *error)
+{
+	const struct welcome *welcome = &viewer->message.welcome;
+
 	if (viewer->message.kind != MESSAGE_WELCOME)
 		return error_set(error, "spoke out of turn");
-	return cover_check_root(viewer->wish, viewer->cover.theirs, &viewer->message.welcome,
-				error);
+	if (cover_check_root(viewer->wish, viewer->cover.theirs, welcome, error) ||
+	    cover_check_host_root(options->host_root, welcome, error))
+		return -1;
+	if (welcome->restricted)
+		complete_wish(viewer, options);
+	return 0;
 }
 
 static enum visit shake_hands(struct viewer *viewer, uint64_t deadline_ns, struct error *error)
@@ -242,33 +282,101 @@ static enum visit shake_hands(struct viewer *viewer, uint64_t deadline_ns, struc
 		if (!wire_receive(&viewer->wire))
 			return VISIT_NOBODY;
 	}
-	return result < 0 || check_welcome(viewer, error) ? VISIT_DECLINED : VISIT_ATTACHED;
+	return result < 0 ? VISIT_DECLINED : VISIT_ATTACHED;
 }
 
-enum visit viewer_open(const char *path, struct setup *wish, bool wants_past, uint64_t wait_ns,
-		       struct source **source, struct error *error)
+static struct viewer *viewer_new(int fd, struct setup *wish)
 {
-	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + wait_ns;
-	const int fd = meeting_connect(path, wait_ns);
-
-	if (fd == -EAGAIN)
-		return hung(error), VISIT_HUNG;
-	if (fd < 0)
-		return VISIT_NOBODY;
 	struct viewer *viewer = xcalloc(1, sizeof(*viewer));
 
 	viewer->source = (struct source){ .ops = &viewer_ops, .kind = SOURCE_LIVE };
 	viewer->wire.fd = fd;
 	viewer->decoder = decoder_new();
 	viewer->wish = setup_ref(wish);
-	viewer->wants_past = wants_past;
-	const enum visit visit = shake_hands(viewer, deadline_ns, error);
+	return viewer;
+}
 
+enum visit viewer_open(const struct share_options *options, bool wants_past, uint64_t wait_ns,
+		       struct source **source, struct error *error)
+{
+	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + wait_ns;
+	const int fd = meeting_connect(options->socket, wait_ns);
+
+	if (fd == -EAGAIN)
+		return hung(error), VISIT_HUNG;
+	if (fd < 0)
+		return VISIT_NOBODY;
+	struct viewer *viewer = viewer_new(fd, options->wish);
+	enum visit visit = shake_hands(viewer, deadline_ns, error);
+
+	viewer->wants_past = wants_past;
+	if (visit == VISIT_ATTACHED && accept_welcome(viewer, options, error))
+		visit = VISIT_DECLINED;
 	if (visit == VISIT_ATTACHED)
 		*source = &viewer->source;
 	else
 		viewer_free(&viewer->source);
 	return visit;
+}
+
+/* Starting ends an interval, which brings every viewer's sum up to the moment of the change. */
+static int ask_to_yield(struct viewer *viewer, const struct setup *wish, struct error *error)
+{
+	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + VIEWER_PATIENCE_NS;
+	autofree char *start = request_print(&(struct request){ .kind = REQUEST_START }, 0);
+	autofree char *yield = request_print(&(struct request){ .kind = REQUEST_YIELD }, 0);
+	enum visit visit = shake_hands(viewer, deadline_ns, error);
+
+	if (visit == VISIT_ATTACHED && cover_check_successor(wish, viewer->cover.theirs, error))
+		return error_set(error, "cannot become a viewer, as this one %s", error->message);
+	wire_queue(&viewer->wire, start);
+	wire_queue(&viewer->wire, yield);
+	while (visit == VISIT_ATTACHED) {
+		wire_flush(&viewer->wire);
+		visit = shake_hands(viewer, deadline_ns, error);
+	}
+	return visit == VISIT_NOBODY ? 0 : -1;
+}
+
+int viewer_displace(const struct share_options *options, struct error *error)
+{
+	const int fd = meeting_connect(options->socket, VIEWER_PATIENCE_NS);
+
+	if (fd < 0)
+		return fd == -ENOENT || fd == -ECONNREFUSED ? 0 : -1;
+	struct setup *anything = setup_new();
+	struct viewer *viewer = viewer_new(fd, anything);
+	const int result = ask_to_yield(viewer, options->wish, error);
+
+	if (result)
+		error_set(
+			error,
+			"another collector (PID %d) listens on %s, and %s; stop it, or choose another --socket",
+			peer_pid(fd), options->socket, error->message);
+	viewer_free(&viewer->source);
+	setup_unref(anything);
+	return result;
+}
+
+int viewer_check_path(const struct source *source, const char *typed, struct error *error)
+{
+	const char *own = viewer_of(source)->own_path;
+	autofree char *trimmed = text_trim(typed ?: "");
+	const char *path = strchr(trimmed, '/');
+
+	if (!own || !path || (path > trimmed && path[-1] != ':') || !text_starts_with(path, own))
+		return 0;
+	const char *rest = path + strlen(own);
+
+	if (*rest && *rest != '/')
+		return 0;
+	return error_set(error, "without root, your own cgroup %s is shown as /; give %s instead",
+			 own, *rest ? rest : "/");
+}
+
+const struct sample *viewer_remains(const struct source *source)
+{
+	return &viewer_of(source)->parts;
 }
 
 bool viewer_gave_up(const struct source *source)

@@ -15,7 +15,15 @@ from datetime import datetime
 
 from support.exact import LiveCase
 from support.host import CGPERF, WORK, wait_until
-from support.program import Background, Reports, environment, private_directory, report, total
+from support.program import (
+    Background,
+    Reports,
+    cgperf,
+    environment,
+    private_directory,
+    report,
+    total,
+)
 from support.sandbox import Sandbox
 
 PAGES = 20000
@@ -53,13 +61,22 @@ def faults(reports, path):
     return total(reports, path, "counts", "page-faults")
 
 
+def public_directory():
+    path = private_directory()
+    os.chmod(path, 0o755)
+    return path
+
+
+def warnings_of(one):
+    return {each["code"]: each["message"] for each in one["warnings"]}
+
+
 class SharingTest(LiveCase):
     def setUp(self):
         super().setUp()
         self.stack = contextlib.ExitStack()
         self.addCleanup(self.stack.close)
-        self.directory = private_directory()
-        os.chmod(self.directory, 0o755)
+        self.directory = public_directory()
         self.socket = os.path.join(self.directory, "socket")
         self.options = ["--socket", self.socket, "-e", "page-faults"]
 
@@ -121,12 +138,55 @@ class Viewers(SharingTest):
             for viewer in viewers:
                 later = wait_until(lambda: self.gaps_after(viewer, gone), "a gap")
                 self.assertLess(self.end_of(later[0]) - gone, 2 * delay)
-                self.assertLess(later[0]["interval_ns"] / 1e9, self.end_of(later[0]) - gone)
+                if how == signal.SIGKILL:
+                    self.assertLess(later[0]["interval_ns"] / 1e9, self.end_of(later[0]) - gone)
+                self.assertGreater(later[0]["interval_ns"], 0.05e9)
             self.assert_one_counts(viewers)
             (collector,) = (each for each in viewers if not each.received()[-1]["shared"])
             if how == signal.SIGKILL:
                 self.assert_all_see_known_work(viewers, "after")
             viewers.remove(collector)
+
+    def test_a_collector_that_leaves_hands_over_what_it_counted(self):
+        for how in (signal.SIGTERM, signal.SIGTSTP):
+            with self.subTest(how), contextlib.ExitStack() as stack:
+                arguments = ["-b", *self.options, "-d", 1000]
+                first = stack.enter_context(Background(*arguments, preexec_fn=os.setpgrp))
+                wait_until(lambda: os.path.exists(self.socket), "the socket")
+                viewer = stack.enter_context(Reports(*self.options, "-d", 0.2, self.box.path))
+                viewer.process.send_signal(signal.SIGSTOP)
+                work = self.box.child(how.name)
+                work.work("touch", PAGES).wait()
+                os.rmdir(work.directory)
+                if how == signal.SIGTSTP:
+                    report(*self.options, "-d", 0.1)
+                first.process.send_signal(how)
+                os.waitid(os.P_PID, first.process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+                viewer.process.send_signal(signal.SIGCONT)
+                wait_until(lambda viewer=viewer: self.gaps_after(viewer, 0), "a gap")
+                reports = viewer.so_far()
+                self.assert_faults(faults(reports, work.path), PAGES, reports)
+
+    def test_a_collector_gives_way_to_serve_for_users_but_serve_does_not(self):
+        viewers = [self.viewer(), self.viewer()]
+        serve = self.stack.enter_context(Background("serve", "--allow-users", *self.options))
+        for viewer in viewers:
+            wait_until(lambda viewer=viewer: self.gaps_after(viewer, 0), "a gap")
+            wait_until(lambda viewer=viewer: viewer.next()["shared"], "attaching")
+        self.assert_one_counts([serve, *viewers])
+        self.assert_all_see_known_work(viewers, "work")
+        second = cgperf("serve", "--allow-users", *self.options)
+        self.assertEqual(second.returncode, 1)
+        self.assertIn(f"PID {serve.process.pid}", second.stderr)
+
+    def test_a_host_root_is_never_ignored(self):
+        self.viewer()
+        options = [*self.options, "-d", 0.1, "--host-root"]
+        self.assertTrue(report(*options, "/proc/self/root")["shared"])
+        other = report(*options, self.directory)
+        self.assertFalse(other["shared"])
+        self.assertIn("--host-root", warnings_of(other)["not_shared"])
+        self.assertEqual(cgperf(*options, f"{self.directory}/absent").returncode, 2)
 
     @staticmethod
     def end_of(one):
@@ -169,7 +229,8 @@ class Viewers(SharingTest):
         if "asan" not in CGPERF:
             self.assertLess(resident_kb(collector.process.pid) - before_kb, 2048)
         stopped.process.send_signal(signal.SIGCONT)
-        self.assertAlmostEqual(faults(stopped.so_far(), f"{self.box.path}/work"), PAGES, delta=100)
+        reports = stopped.so_far()
+        self.assert_faults(faults(reports, f"{self.box.path}/work"), PAGES, reports)
 
 
 class Client:
@@ -267,6 +328,7 @@ class Users(SharingTest):
     def check_users_cgperf(self, container):
         program = shutil.copy(CGPERF, self.directory)
         work = self.mine.child("work")
+        root = self.viewer()  # only root is told of unattributed counts
         viewer = self.mine.spawn(
             *(*AS_NOBODY, *container, program, "-b", "-f", "json", "-d", 0.2, "-a"),
             env=environment({"CGPERF_SOCKET": self.socket}),
@@ -279,7 +341,71 @@ class Users(SharingTest):
             reports.append(json.loads(viewer.stdout.readline()))
         self.assertTrue(all(each["shared"] for each in reports))
         self.assertEqual(set(values(reports, ["path"])), {"/", "/work"})
-        self.assertAlmostEqual(faults(reports, "/work"), PAGES, delta=100)
+        self.assert_faults(faults(reports, "/work"), PAGES, root.so_far())
+
+    def as_user(self, *arguments):
+        return self.mine.spawn(
+            *(*AS_NOBODY, shutil.copy(CGPERF, public_directory()), *arguments),
+            env=environment({"CGPERF_SOCKET": self.socket}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def users_report(self, *arguments):
+        output, errors = self.as_user("-f", "json", "-d", 0.1, "-a", *arguments).communicate()
+        self.assertTrue(output, errors)
+        return json.loads(output)
+
+    def users_error(self, *arguments):
+        process = self.as_user(*arguments)
+        errors = process.communicate()[1].decode()
+        self.assertEqual(process.returncode, 1, errors)
+        return errors
+
+    def restart_serve(self, *options):
+        self.serve.stop()
+        arguments = ["serve", "--allow-users", "--socket", self.socket, *options]
+        self.serve = self.stack.enter_context(Background(*arguments))
+        wait_until(lambda: os.path.exists(self.socket), "the socket")
+
+    def test_a_user_is_told_that_the_collector_went_and_attaches_again(self):
+        viewer = self.as_user("-b", "-f", "json", "-d", 0.1)
+        reports = (json.loads(viewer.stdout.readline()) for _ in range(300))
+        self.assertTrue(next(reports)["shared"])
+        self.serve.stop()
+        alone = next(each for each in reports if not each["shared"])
+        self.assertIn("has gone", warnings_of(alone)["not_shared"])
+        self.restart_serve("-e", "page-faults")
+        again = next(each for each in reports if each["shared"])
+        self.assertNotIn("not_shared", warnings_of(again))
+        self.assertEqual(set(values(again, ["path"])), {"/"})
+
+    def test_a_user_names_a_cgroup_by_process_or_directory(self):
+        inner = self.mine.child("inner")
+        pid = inner.spawn("sleep", 100).pid
+        for arguments in (["-p", pid], [inner.directory]):
+            self.assertEqual(set(values(self.users_report(*arguments), ["path"])), {"/inner"})
+        self.assertIn("/", values(self.users_report(self.mine.directory), ["path"]))
+        for typed in (inner.path, f"0::{inner.path}"):
+            self.assertIn("give /inner instead", self.users_error("-f", "json", typed))
+
+    def test_a_user_adds_events_and_learns_why_others_are_missing(self):
+        self.restart_serve("-e", "+minor-faults")
+        root = report("--socket", self.socket, "-d", 0.1, "-e", "+minor-faults")
+        user = self.users_report("-e", "+minor-faults")
+        self.assertTrue(user["shared"])
+        self.assertEqual(set(user["cgroups"][0]["counts"]), set(root["cgroups"][0]["counts"]))
+        for code in ("no_pmu", "no_cache_events"):
+            self.assertEqual(warnings_of(user).get(code), warnings_of(root).get(code))
+        self.assertIn("not count major-faults", self.users_error("-e", "+major-faults"))
+
+    def test_a_users_profile_fails_with_the_reason(self):
+        self.assertIn("call stacks", self.users_error("profile"))
+
+    def test_a_user_cannot_take_the_collectors_place(self):
+        client = Client(self, self.mine)
+        client.ask("start")
+        self.assertIn("only root", client.ask("yield")["reason"])
 
     def test_uid_0_without_real_privilege_is_a_user(self):
         for prefix in (WITHOUT_CAPABILITIES, ["unshare", "--map-root-user", "--cgroup"]):

@@ -453,8 +453,9 @@ static void serving_users_fails_unless_it_is_the_collector(void **state)
 	host_state()->files = true;
 	assert_non_null(strstr(consumer_open(&options)->error.message, "holds counters"));
 	host_state()->files = false;
-	host_spawn_collector(0);
-	assert_non_null(strstr(consumer_open(&options)->error.message, "another collector"));
+	autofree char *holder = xasprintf("another collector (PID %d)", host_spawn_collector(0));
+
+	assert_non_null(strstr(consumer_open(&options)->error.message, holder));
 }
 
 int main(void)
