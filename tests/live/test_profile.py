@@ -126,8 +126,7 @@ class ProfileTest(unittest.TestCase):
         job, new = (profile.count(path=f"{self.box.path}/{name}") for name in ("job", "new"))
         self.assertEqual(job + new, profile.count())
         self.assertAlmostEqual(100 * new / (job + new), 75, delta=8, msg=profile.text)
-        # Not its hundred: only a sample of taskset before it left can bear the later name.
-        self.assertLessEqual(profile.count(comm="mangled"), 3)
+        self.assertEqual(profile.count(comm="mangled"), 0)
 
     def test_counts_follow_the_event_rather_than_time(self):
         profile = self.profile(

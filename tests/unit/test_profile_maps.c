@@ -202,11 +202,68 @@ static void test_a_census_does_not_describe_the_program_before_an_exec(void **st
 	push_exec(&queue, CHILD, 60);
 	push_exec(&found, PARENT, 50);
 	push_exec(&found, CHILD, 50);
-	census_merge(&found, &queue);
+	census_merge(&found, &queue, NULL);
 	assert_int_equal(queue.at[3]->time_ns, 40);
 	assert_true(queue.at[3]->order > queue.at[0]->order);
 	assert_int_equal(queue.at[4]->time_ns, 0);
 	record_list_free(&queue);
+}
+
+static void push_program(record_list *records, uint64_t inode, uint64_t time_ns)
+{
+	const struct record map = { .kind = RECORD_MAP,
+				    .pid = CHILD,
+				    .time_ns = time_ns,
+				    .region = { .start = 0x1000, .end = 0x2000, .inode = inode } };
+
+	push_exec(records, CHILD, time_ns);
+	vec_push(records, record_with_text(map, "/program"));
+}
+
+static int in_order(const void *left, const void *right)
+{
+	const struct record *const *a = left, *const *b = right;
+
+	return COMPARE((*a)->time_ns, (*b)->time_ns) ?: COMPARE((*a)->order, (*b)->order);
+}
+
+/* File 1 ran at time 10, and a census finds `inode` at 50. Returns what ran at `time_ns`, or 0. */
+static uint64_t program_at(uint64_t time_ns, uint64_t inode, bool played)
+{
+	record_list found = { 0 }, queue = { 0 };
+	struct processes known = { 0 };
+
+	push_program(&queue, 1, 10);
+	queue.at[1]->time_ns++;
+	if (played) {
+		vec_each(record, &queue)
+			processes_apply(&known, *record);
+		record_list_free(&queue);
+	}
+	push_program(&found, inode, 50);
+	census_merge(&found, &queue, &known);
+	vec_sort(&queue, in_order);
+	vec_each(record, &queue)
+		if ((*record)->time_ns <= time_ns)
+			processes_apply(&known, *record);
+	const struct process *process = processes_find(&known, CHILD);
+	const struct mapping *mapping = maps_find(&process->maps, 0x1000);
+	const uint64_t ran = mapping ? mapping->region.inode : 0;
+
+	assert_int_equal(!process_comm(process, CHILD), !ran);
+	record_list_free(&queue);
+	processes_clear(&known);
+	return ran;
+}
+
+static void test_around_an_unheard_exec_neither_program_is_named(void **state)
+{
+	(void)state;
+	for (int played = 0; played <= 1; played++) {
+		assert_int_equal(program_at(30, 1, played), 1);
+		assert_int_equal(program_at(30, 2, played), 0);
+		assert_int_equal(program_at(60, 2, played), 2);
+	}
 }
 
 static void test_the_kernels_cgroup_is_trusted_only_where_it_follows_the_tree(void **state)
@@ -246,6 +303,7 @@ int main(void)
 		cmocka_unit_test(test_dead_processes_outlast_one_sweep_and_live_ones_all),
 		cmocka_unit_test(test_a_census_finds_this_program),
 		cmocka_unit_test(test_a_census_does_not_describe_the_program_before_an_exec),
+		cmocka_unit_test(test_around_an_unheard_exec_neither_program_is_named),
 		scratch_test(test_the_kernels_cgroup_is_trusted_only_where_it_follows_the_tree),
 	};
 

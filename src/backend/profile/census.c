@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "backend/profile/maps.h"
@@ -138,6 +139,9 @@ void census_read(const struct helper *helper, record_list *found)
 
 struct dating {
 	uint64_t read_ns, since_ns;
+	const struct record *start;	     /* what happened at since_ns, or NULL */
+	const struct record *head, *program; /* the first record found, and the first mapping */
+	bool same;			     /* it ran that program at since_ns already */
 };
 
 static bool starts_program(const struct record *record)
@@ -146,28 +150,117 @@ static bool starts_program(const struct record *record)
 	       (record->kind == RECORD_FORK && record->pid == record->tid);
 }
 
-void census_merge(record_list *found, record_list *queue)
+static void find_starts(struct idmap *datings, const record_list *found, const record_list *queue)
 {
-	struct idmap datings = { 0 };
-	uint64_t order = UINT64_MAX / 2;
-
 	vec_each(record, found) {
-		struct dating *dating = idmap_obtain(&datings, (*record)->pid, sizeof(*dating));
+		struct dating *dating = idmap_obtain(datings, (*record)->pid, sizeof(*dating));
 
 		dating->read_ns = (*record)->time_ns;
+		dating->head = dating->head ?: *record;
+		if (!dating->program && (*record)->kind == RECORD_MAP)
+			dating->program = *record;
 	}
 	vec_each(each, queue) {
 		const struct record *record = *each;
-		struct dating *dating = idmap_get(&datings, record->pid);
+		struct dating *dating = idmap_get(datings, record->pid);
 
 		if (dating && starts_program(record) && record->time_ns <= dating->read_ns &&
-		    record->time_ns > dating->since_ns)
+		    record->time_ns > dating->since_ns) {
 			dating->since_ns = record->time_ns;
+			dating->start = record;
+		}
 	}
+}
+
+/* The dating of the record's process, if the record is of the time that that covers. */
+static struct dating *dating_over(const struct idmap *datings, const struct record *record)
+{
+	struct dating *dating = idmap_get(datings, record->pid);
+
+	return dating && record->time_ns >= dating->since_ns && record->time_ns <= dating->read_ns
+		       ? dating
+		       : NULL;
+}
+
+static bool is_program(const struct dating *dating, const struct region *region)
+{
+	return dating->program && dating->program->region.start == region->start &&
+	       dating->program->region.inode == region->inode;
+}
+
+static bool was_known(const struct dating *dating, const struct processes *known)
+{
+	const struct record *start = dating->start;
+	const char *comm = record_text(dating->head);
+
+	if (start && start->kind == RECORD_EXEC)
+		return !dating->program && !strcmp(comm, record_text(start));
+	const struct process *before =
+		processes_find(known, start ? start->parent.pid : dating->head->pid);
+
+	if (!before)
+		return false;
+	/* A zombie has only its name to go by. A kernel thread changes its own. */
+	if (!dating->program)
+		return !strcmp(comm, before->comm) ||
+		       (!start && before->comm[0] && !before->maps.len);
+	const struct mapping *mapping = maps_find(&before->maps, dating->program->region.start);
+
+	return mapping && is_program(dating, &mapping->region);
+}
+
+static void find_same(const struct idmap *datings, const record_list *queue,
+		      const struct processes *known)
+{
+	idmap_each(slot, datings)
+		((struct dating *)slot->value)->same = !known || was_known(slot->value, known);
+	vec_each(record, queue) {
+		struct dating *dating = dating_over(datings, *record);
+
+		if (dating && (*record)->kind == RECORD_MAP &&
+		    is_program(dating, &(*record)->region))
+			dating->same = true;
+	}
+}
+
+/* The exec came at some time up to the reading, so until then neither program's names hold. */
+static void blank_changed(const struct idmap *datings, record_list *queue, uint64_t order)
+{
+	vec_each(record, queue) {
+		const struct dating *dating = dating_over(datings, *record);
+
+		if (dating && !dating->same &&
+		    ((*record)->kind == RECORD_MAP || (*record)->kind == RECORD_COMM))
+			(*record)->time_ns = dating->since_ns;
+	}
+	idmap_each(slot, datings) {
+		const struct dating *dating = slot->value;
+		const struct record blank = { .kind = RECORD_EXEC,
+					      .pid = dating->head->pid,
+					      .tid = dating->head->pid,
+					      .time_ns = dating->since_ns,
+					      .order = order };
+
+		if (!dating->same)
+			vec_push(queue, record_with_text(blank, ""));
+	}
+}
+
+void census_merge(record_list *found, record_list *queue, const struct processes *known)
+{
+	struct idmap datings = { 0 };
+	/* After the rings' records of the same time, and after those of any census still queued. */
+	uint64_t order = UINT64_MAX / 2;
+
+	vec_each(record, queue)
+		order = MAX(order, (*record)->order + 1);
+	find_starts(&datings, found, queue);
+	find_same(&datings, queue, known);
+	blank_changed(&datings, queue, order++);
 	vec_each(record, found) {
 		const struct dating *dating = idmap_get(&datings, (*record)->pid);
 
-		(*record)->time_ns = dating->since_ns;
+		(*record)->time_ns = dating->same ? dating->since_ns : dating->read_ns;
 		(*record)->order = order++;
 		vec_push(queue, *record);
 	}

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "backend/profile/helper.h"
-#include "backend/profile/record.h"
+#include "backend/profile/processes.h"
 #include "base/idmap.h"
 
 /* Of the processes whose pids are the keys of `pids`; of all if it is NULL. */
@@ -16,5 +16,9 @@ void census_read(const struct helper *helper, record_list *found);
  * Moves `found` into `queue`, which holds what has happened since before the census began. Each
  * process is dated back to its last fork or exec, or to time 0: what was read of it says nothing of
  * the program that it ran before.
+ *
+ * Unless `known` is NULL, an exec may have gone unheard. Then a process is dated back only if
+ * `known` or `queue` shows it in the same program; otherwise it has no names up to when it was
+ * read.
  */
-void census_merge(record_list *found, record_list *queue);
+void census_merge(record_list *found, record_list *queue, const struct processes *known);

@@ -72,7 +72,8 @@ static void end_census(struct timeline *timeline)
 	record_list found = { 0 };
 
 	census_read(timeline->census, &found);
-	census_merge(&found, &timeline->queue);
+	census_merge(&found, &timeline->queue,
+		     sampler_hears_all(timeline->sampler) ? NULL : &timeline->processes);
 	helper_free(timeline->census);
 	timeline->census = NULL;
 }
