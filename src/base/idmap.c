@@ -35,19 +35,20 @@ static size_t room(size_t cap)
 
 static void grow(struct idmap *map)
 {
-	struct idmap larger = { .len = map->len, .cap = map->cap ? 2 * map->cap : 16 };
+	struct idmap_slot *const old = map->slots;
+	uint64_t seed;
 
 	/* Early in a boot there may be no randomness yet, and that is not worth a wait. */
-	if (getrandom(&larger.seed, sizeof(larger.seed), GRND_NONBLOCK) < 0)
-		larger.seed = (uintptr_t)map;
-	larger.slots = xcalloc(room(larger.cap), sizeof(*larger.slots));
-	larger.index = xcalloc(larger.cap, sizeof(*larger.index));
+	map->seed = getrandom(&seed, sizeof(seed), GRND_NONBLOCK) < 0 ? (uintptr_t)map : seed;
+	map->cap = map->cap ? 2 * map->cap : 16;
+	free(map->index);
+	map->index = xcalloc(map->cap, sizeof(*map->index));
+	map->slots = xcalloc(room(map->cap), sizeof(*map->slots));
 	for (size_t i = 0; i < map->len; i++) {
-		larger.slots[i] = map->slots[i];
-		larger.index[probe(&larger, map->slots[i].id)] = (uint32_t)i + 1;
+		map->slots[i] = old[i];
+		map->index[probe(map, old[i].id)] = (uint32_t)i + 1;
 	}
-	idmap_free(map, NULL);
-	*map = larger;
+	free(old);
 }
 
 void *idmap_get(const struct idmap *map, uint64_t id)
