@@ -5,6 +5,11 @@
 
 #include "base/alloc.h"
 
+/* In a smaller map, even ids that all collide cost little. */
+enum {
+	WORTH_SEEDING = 512
+};
+
 static size_t home(const struct idmap *map, uint64_t id)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
@@ -39,7 +44,9 @@ static void grow(struct idmap *map)
 	uint64_t seed;
 
 	/* Early in a boot there may be no randomness yet, and that is not worth a wait. */
-	map->seed = getrandom(&seed, sizeof(seed), GRND_NONBLOCK) < 0 ? (uintptr_t)map : seed;
+	if (map->cap >= WORTH_SEEDING)
+		map->seed =
+			getrandom(&seed, sizeof(seed), GRND_NONBLOCK) < 0 ? (uintptr_t)map : seed;
 	map->cap = map->cap ? 2 * map->cap : 16;
 	free(map->index);
 	map->index = xcalloc(map->cap, sizeof(*map->index));

@@ -6,7 +6,7 @@
 
 /* One cgroup, or all the replicas of one workload. */
 struct past {
-	uint64_t cgroup; /* whose files stand for it */
+	uint64_t cgroup; /* whose files stand for it; 0 for several, since no one's do */
 	struct counts counts, self;
 	uint64_t interval_ns; /* summed over the replicas, so that rates are a replica's mean */
 };
@@ -34,7 +34,7 @@ static void add_past(struct idmap *map, uint64_t key, const struct total *total,
 {
 	struct past *past = idmap_obtain(map, key, sizeof(*past));
 
-	past->cgroup = total->node->id;
+	past->cgroup = !past->interval_ns || past->cgroup == total->node->id ? total->node->id : 0;
 	past->interval_ns += interval_ns;
 	counts_add(&past->counts, &total->counts);
 	counts_add(&past->self, total->self);

@@ -3,25 +3,20 @@
 import os
 import signal
 import subprocess
-import unittest
 from pathlib import Path
 
-from support import CGPERF, WORK, Background, Reports, Sandbox, Terminal
+from support import CGPERF, WORK, Background, Reports, Terminal
 from support import cgperf, environment, json_lines, report, row, total, wait_until
+from support.exact import LiveCase, codes
 from support.program import private_directory
 
 PAGES = 20_000
 FAST = ["--hierarchy", "unified", "-e", "page-faults", "-d", "0.05"]
 
 
-def codes(one):
-    return [warning["code"] for warning in one["warnings"]]
-
-
-class Recording(unittest.TestCase):
+class Recording(LiveCase):
     def setUp(self):
-        self.box = Sandbox()
-        self.addCleanup(self.box.close)
+        super().setUp()
         self.web = self.box.child("shop/web")
         self.file = Path(private_directory(), "recording")
 
@@ -43,7 +38,7 @@ class Recording(unittest.TestCase):
     def touch(self, cgroup):
         return [WORK, "--cgroup", cgroup.directory, "touch", PAGES]
 
-    def assert_faults(self, one, cgroup, runs=1):
+    def assert_touched(self, one, cgroup, runs=1):
         """Around a switch that the kernel does not announce, counts are unattributed."""
         counted = cgroup["counts"]["page-faults"]
         partial = cgroup["counted_ns"] < cgroup["cpu_ns"]
@@ -60,8 +55,8 @@ class Recording(unittest.TestCase):
         job.remove()
         self.assertEqual(recorder.stop(), 0)
         whole = self.total(job.path)
-        self.assert_faults(whole, row(whole, job.path))
-        self.assertAlmostEqual(row(whole, job.path)["cpu_ns"], used, delta=used / 50)
+        self.assert_touched(whole, row(whole, job.path))
+        self.assert_cpu(row(whole, job.path)["cpu_ns"], used, used // 50)
         self.assertEqual((row(whole, job.path)["id"], row(whole, job.path)["removed"]), (job.id, True))
 
     def test_a_signal_saves_the_unfinished_interval(self):
@@ -71,7 +66,7 @@ class Recording(unittest.TestCase):
             self.web.work("touch", PAGES).wait()
             self.assertEqual(recorder.stop(how), 0)
             (only,) = self.replay()
-            self.assert_faults(only, row(only, self.web.path))
+            self.assert_touched(only, row(only, self.web.path))
             self.assertNotIn("recording_cut", codes(only))
 
     def test_a_recording_has_exactly_the_counts_that_a_live_viewer_saw(self):
@@ -108,8 +103,8 @@ class Recording(unittest.TestCase):
         self.assertEqual(self.total()["cgroups"][0]["id"], self.web.id)
         whole = self.total("/")
         self.assertIn("subtree_only", codes(whole))
-        self.assert_faults(whole, row(whole, inner.path))
-        self.assert_faults(whole, row(whole, self.box.path), runs=3)
+        self.assert_touched(whole, row(whole, inner.path))
+        self.assert_touched(whole, row(whole, self.box.path), runs=3)
         self.assertEqual(row(whole, self.box.path)["self"]["cpu_ns"], 0)
 
     def test_a_subtree_follows_a_service_that_restarts(self):
@@ -123,7 +118,7 @@ class Recording(unittest.TestCase):
         runs = [each for each in whole["cgroups"] if each["path"] == self.web.path]
         self.assertEqual(len(runs), 3)
         for each in runs:
-            self.assert_faults(whole, each)
+            self.assert_touched(whole, each)
 
     def test_diff_does_not_call_what_was_not_recorded_new(self):
         other, part = self.box.child("other"), self.file.with_name("part")
@@ -154,7 +149,7 @@ class Recording(unittest.TestCase):
         ) as recorder:
             whole = report("replay", "-", "--total", stdin=recorder.stdout)
             self.assertEqual((recorder.stderr.read(), recorder.wait()), (b"noise\n", 7))
-        self.assert_faults(whole, row(whole, self.web.path))
+        self.assert_touched(whole, row(whole, self.web.path))
         self.assertNotIn("recording_damaged", codes(whole))
 
     def test_a_pipe_is_reported_while_it_is_being_written(self):

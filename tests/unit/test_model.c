@@ -239,6 +239,10 @@ static void a_baseline_matches_by_identity_then_path_then_workload(void **state)
 		stage_run(&stage, "/unit", 0.5, 1, 1);
 		stage_run(&stage, "/web-1", 1, 1, 1);
 		stage_run(&stage, "/web-2", 3, 2, 1);
+		vec_push(&stage.next.readings,
+			 ((struct reading){ stage_id(&stage, "/web-1"), GAUGE_TASKS, 7, 0 }));
+		vec_push(&stage.next.readings,
+			 ((struct reading){ stage_id(&stage, "/web-2"), GAUGE_TASKS, 9, 0 }));
 		if (second >= 15)
 			stage_run(&stage, "/late", 2, 1, 1);
 		stage_tick(&stage);
@@ -256,6 +260,8 @@ static void a_baseline_matches_by_identity_then_path_then_workload(void **state)
 	assert_float_equal(was(&stage, baseline, "/web-1", "cpu_pct"), 100, 1e-6);
 	assert_float_equal(was(&stage, baseline, "/web-3", "cpu_pct"), 200, 1e-6);
 	assert_float_equal(was(&stage, baseline, "/web-3", "ipc"), (1 * 1 + 3 * 2) / 4.0, 1e-6);
+	assert_float_equal(was(&stage, baseline, "/web-1", "tasks"), 7, 1e-6);
+	assert_true(isnan(was(&stage, baseline, "/web-3", "tasks")));
 	assert_true(was(&stage, baseline, "/asleep", "cpu_pct") == 0);
 	assert_true(isnan(was(&stage, baseline, "/new", "cpu_pct")));
 	baseline_free(baseline);
