@@ -1,11 +1,9 @@
 #include "model/scene.h"
 
-typedef VEC(struct total *) total_list;
-
 static const struct counts nothing;
 
 /* Makes the totals from `node` up to the first ancestor that has one. */
-static struct total *obtain(struct scene *scene, const struct node *node, total_list *made)
+static struct total *obtain(struct scene *scene, const struct node *node)
 {
 	struct total *first = idmap_get(&scene->totals, node->id), *child = NULL;
 
@@ -23,26 +21,19 @@ static struct total *obtain(struct scene *scene, const struct node *node, total_
 			break;
 		total->node = node;
 		total->self = &nothing;
-		vec_push(made, total);
 		first = first ?: total;
 		child = total;
 	}
 	return first;
 }
 
-static int deepest_first(const void *a, const void *b)
-{
-	return COMPARE((*(struct total *const *)b)->node->depth,
-		       (*(struct total *const *)a)->node->depth);
-}
-
-static void take_own(struct scene *scene, total_list *made)
+static void take_own(struct scene *scene)
 {
 	const struct tree *tree = &scene->model->tree;
 
 	vec_each(account, &scene->sample->tables[TABLE_CGROUPS]) {
 		const struct node *node = tree_find(tree, account->cgroup);
-		struct total *total = node ? obtain(scene, node, made) : NULL;
+		struct total *total = node ? obtain(scene, node) : NULL;
 
 		counts_add(total ? &total->counts : &scene->unattributed, &account->counts);
 		counts_add(&scene->busy, &account->counts);
@@ -51,34 +42,42 @@ static void take_own(struct scene *scene, total_list *made)
 	}
 	vec_each(wait, &scene->sample->waits) {
 		const struct node *node = tree_find(tree, wait->cgroup);
-		struct total *total = node ? obtain(scene, node, made) : NULL;
+		struct total *total = node ? obtain(scene, node) : NULL;
 
 		if (total)
 			total->wait_ns = total->self_wait_ns += wait->wait_ns;
 	}
 }
 
+static struct total *first_leaf(struct total *total)
+{
+	while (total->first_child)
+		total = total->first_child;
+	return total;
+}
+
+/* Children first, so that each is whole when it is added to its parent. */
+static void roll_up(struct total *root)
+{
+	for (struct total *total = first_leaf(root); total != root;
+	     total = total->next_sibling ? first_leaf(total->next_sibling) : total->parent) {
+		counts_add(&total->parent->counts, &total->counts);
+		total->parent->wait_ns += total->wait_ns;
+	}
+}
+
 struct scene *scene_new(const struct model *model, size_t frame)
 {
 	struct scene *scene = xcalloc(1, sizeof(*scene));
-	total_list made = { 0 };
 
 	scene->model = model;
 	scene->index = frame;
 	scene->frame = &model->frames.at[frame];
 	scene->sample = &scene->frame->sample;
 	scene->busy = scene->unattributed = scene->sample->unattributed;
-	take_own(scene, &made);
-	vec_sort(&made, deepest_first);
-	vec_each(entry, &made) {
-		const struct total *total = *entry;
-
-		if (total->parent) {
-			counts_add(&total->parent->counts, &total->counts);
-			total->parent->wait_ns += total->wait_ns;
-		}
-	}
-	vec_free(&made);
+	take_own(scene);
+	if (scene->totals.len)
+		roll_up(idmap_get(&scene->totals, model->tree.root->id));
 	return scene;
 }
 
