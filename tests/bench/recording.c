@@ -8,12 +8,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "../unit/support/synthetic.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "sample/recording/recorder.h"
 #include "sample/recording/replay.h"
 
@@ -137,10 +137,24 @@ static int measure_reading(const char *path, const char *cache, struct error *er
 	return 0;
 }
 
+/* getrusage() would give the peak of whatever this process was before its exec, if higher. */
+static int print_peak_memory(struct error *error)
+{
+	static const char key[] = "VmHWM:";
+	char status[4096];
+	const char *line = file_read(AT_FDCWD, "/proc/self/status", status, sizeof(status))
+				   ? NULL
+				   : strstr(status, key);
+
+	if (!line)
+		return error_set(error, "cannot read this process's peak memory");
+	printf("peak_rss_mib %.1f\n", strtod(line + strlen(key), NULL) / 1024);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	struct error error;
-	struct rusage usage;
 
 	if (argc >= 3 && !strcmp(argv[1], "write"))
 		return measure_writing(argv[2], argc > 3 ? strtoull(argv[3], NULL, 10) : 86400,
@@ -155,7 +169,5 @@ int main(int argc, char **argv)
 	if (measure_reading(argv[2], "uncached", &error) ||
 	    measure_reading(argv[2], "cached", &error))
 		return error_print(&error);
-	getrusage(RUSAGE_SELF, &usage);
-	printf("peak_rss_mib %.1f\n", (double)usage.ru_maxrss / 1024);
-	return 0;
+	return print_peak_memory(&error) ? error_print(&error) : 0;
 }
