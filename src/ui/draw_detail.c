@@ -96,7 +96,7 @@ static void put_limits(struct flow *flow, const struct state *state, const struc
 	static const char *const labels[][2] = {
 		{ "cpu_limit", "CPU limit" },	   { "cpu_weight", "weight" },
 		{ "throttled_pct", "throttled%" }, { "memory_bytes", "memory" },
-		{ "memory_limit_bytes", "of" },	   { "tasks", "tasks" },
+		{ "memory_limit_bytes", "limit" }, { "tasks", "tasks" },
 	};
 	char figure[FIGURE_SIZE];
 

@@ -40,13 +40,19 @@ static char *make_finding(const struct state *state)
 			 name[lead] ? state->glyphs->ellipsis : "", dash, finding);
 }
 
+/* Later lines hang under the text of the first. */
+static int indent(int line)
+{
+	return line ? 3 : 1;
+}
+
 int finding_height(const struct state *state)
 {
 	autofree char *finding = make_finding(state);
 	int lines = 0;
 
 	for (const char *rest = finding; *rest && lines < MOST_FINDING_LINES; lines++) {
-		rest += text_wrap(rest, COLS - 1);
+		rest += text_wrap(rest, COLS - indent(lines));
 		rest += strspn(rest, " ");
 	}
 	return MAX(lines, 1);
@@ -66,7 +72,7 @@ static void draw_finding(const struct state *state)
 
 	for (int i = 0; i < band.height; i++) {
 		pen = pen_line(band.y + i);
-		pen.x = 1;
+		pen.x = indent(i);
 		rest = pen_words(&pen, style, rest);
 	}
 	if (state->status)
