@@ -176,6 +176,12 @@ uint32_t events_filtered(const struct events *events)
 	return mask;
 }
 
+bool events_same_mode(const struct events *events, int one, int other)
+{
+	return events->at[one].exclude_user == events->at[other].exclude_user &&
+	       events->at[one].exclude_kernel == events->at[other].exclude_kernel;
+}
+
 static char *encoding_text(const struct selector *event, int kinds)
 {
 	char *text =

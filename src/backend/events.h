@@ -27,6 +27,8 @@ bool events_encode(const struct events *events, int event, uint32_t cpu,
 uint32_t events_hardware(const struct events *events);
 /* A bit for each event that counts only user or only kernel mode. */
 uint32_t events_filtered(const struct events *events);
+/* Whether the two, by index, agree in counting user mode and kernel mode. */
+bool events_same_mode(const struct events *events, int one, int other);
 /* Fills in the events and cache_level. */
 void events_describe(const struct events *events, struct setup *setup);
 /* Raises the lasting warnings: "no_pmu", "no_cache_events", "partial_events". */

@@ -110,6 +110,25 @@ static void vet_counters(struct vet *vet, const struct events *events, struct sa
 	}
 }
 
+/* A ratio of a user-mode count to a whole one, say, is not the figure that its title promises. */
+static void vet_modes(const struct events *events, struct sample *sample)
+{
+	static const enum role ratios[][2] = { { ROLE_INSTRUCTIONS, ROLE_CYCLES },
+					       { ROLE_MISSES, ROLE_REFERENCES },
+					       { ROLE_MISSES, ROLE_INSTRUCTIONS } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ratios); i++) {
+		const int above = setup_find_event(sample->setup, role_names[ratios[i][0]]);
+		const int below = setup_find_event(sample->setup, role_names[ratios[i][1]]);
+
+		if (above >= 0 && below >= 0 && !events_same_mode(events, above, below))
+			sample_warn(sample, "mixed_modes",
+				    "%s and %s count different modes, so their ratio misleads",
+				    sample->setup->events[above].spec,
+				    sample->setup->events[below].spec);
+	}
+}
+
 static void vet_cost(struct vet *vet, struct sample *sample)
 {
 	vet->cost_ns += sample->cost_ns;
@@ -130,7 +149,9 @@ void vet_sample(struct vet *vet, const struct meter_context *context, struct sam
 {
 	sample_keep_details(sample, sample->details);
 	vet_owners(context, sample);
-	if (context->events)
+	if (context->events) {
 		vet_counters(vet, context->events, sample);
+		vet_modes(context->events, sample);
+	}
 	vet_cost(vet, sample);
 }

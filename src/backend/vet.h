@@ -12,6 +12,7 @@ struct vet {
 
 /*
  * Moves the counts of cgroups that are not in the tree to `unattributed`, cuts the details down to
- * their subtree, takes away counters that do not count, and warns of these and of a high cost.
+ * their subtree, takes away counters that do not count, and warns of these, of ratios that mix user
+ * and kernel mode, and of a high cost.
  */
 void vet_sample(struct vet *vet, const struct meter_context *context, struct sample *sample);

@@ -124,6 +124,36 @@ static void instructions_that_stop_are_absent_until_they_start_again(void **stat
 	assert_false(warns(*state, "counter_stuck"));
 }
 
+static void a_ratio_of_different_modes_warns(void **state)
+{
+	static const struct {
+		const char *list;
+		bool mixed;
+	} cases[] = {
+		{ "cycles,instructions,cache-references,cache-misses", false },
+		{ "cycles:u,instructions:u,cache-references:u,cache-misses:u", false },
+		{ "+instructions:u", false },
+		{ "cycles:u,cache-misses:k", false },
+		{ "cycles,instructions:u", true },
+		{ "cycles:k,instructions:u", true },
+		{ "cycles,instructions=r00c0:k", true },
+		{ "cache-references:u,cache-misses", true },
+		{ "instructions,cache-misses:u", true },
+	};
+	struct bench *bench = *state;
+	struct error error;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		events_free(bench->events);
+		bench->context.events = bench->events =
+			events_parse(cases[i].list, bench->topology, &error);
+		assert_non_null(bench->events);
+		vet_second(bench, ROOT, (struct counts){ .events = { 5, 4, 3, 2, 1 } });
+		if (warns(bench, "mixed_modes") != cases[i].mixed)
+			fail_msg("%s", cases[i].list);
+	}
+}
+
 static void a_cgroup_without_a_name_is_unattributed_with_a_warning(void **state)
 {
 	const struct bench *bench = *state;
@@ -151,6 +181,7 @@ int main(void)
 		vet_test(any_counter_that_stays_at_zero_is_absent_with_a_warning),
 		vet_test(no_misses_is_a_true_zero_once_some_were_counted),
 		vet_test(instructions_that_stop_are_absent_until_they_start_again),
+		vet_test(a_ratio_of_different_modes_warns),
 		vet_test(a_cgroup_without_a_name_is_unattributed_with_a_warning),
 		vet_test(the_root_of_a_namespace_takes_no_name_from_outside_it),
 	};
