@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,7 @@ __attribute__((format(printf, 3, 0))) static void fill(struct error *error, enum
 						       const char *format, va_list arguments)
 {
 	/* Formatted apart, because an argument may be the message that this one wraps. */
-	struct error fresh = { .status = status };
+	struct error fresh = { .status = status, .cause = strstr(format, "%m") ? errno : 0 };
 
 	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
 	*error = fresh;

@@ -17,6 +17,7 @@ enum exit_status {
 
 struct error {
 	enum exit_status status;
+	int cause; /* errno, if the message has its text from `%m`; else 0 */
 	char message[1024];
 };
 

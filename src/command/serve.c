@@ -56,14 +56,13 @@ static void record(struct server *server, const struct session *session,
 	}
 }
 
-/* A wrong directory or size is the user's to correct. A full disk must not keep the service down.
- */
+/* A wrong directory or size is the user's to correct. A full disk must not keep it down. */
 static int start_recording(struct server *server, const struct session *session,
 			   const struct sample *sample, struct error *error)
 {
 	if (!recording_begin(&server->recording, session, sample, error))
 		return 0;
-	if (!strstr(error->message, strerror(ENOSPC)) && !strstr(error->message, strerror(EDQUOT)))
+	if (error->cause != ENOSPC && error->cause != EDQUOT)
 		return -1;
 	stop_recording(server, error);
 	return 0;

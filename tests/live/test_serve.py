@@ -1,6 +1,7 @@
 """What `cgperf serve` and `-f openmetrics` export for known work."""
 
 import contextlib
+import errno
 import json
 import os
 import socket
@@ -152,6 +153,12 @@ class Recording(unittest.TestCase):
                 (inside / "filler").write_bytes(bytes(1 << 20))
             wait_until(failing, "the disk to fill again")
             self.assertEqual(server.stop(), 0)
+
+    def test_a_wrong_directory_stops_it_whatever_its_name_says(self):
+        for name in ("absent", os.strerror(errno.ENOSPC)):
+            result = cgperf("serve", "--record", f"/dev/null/{name}", timeout=10)
+            self.assertEqual(result.returncode, 1)
+            self.assertIn("cannot record in", result.stderr)
 
 
 class BadClients(unittest.TestCase):
