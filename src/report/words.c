@@ -109,11 +109,12 @@ char *words_waits(const struct scene *scene, const struct node *node, bool self)
 	if (!diagnosis.wait_ns)
 		return xstrdup("no wait for a CPU");
 	const double one_pct = (double)diagnosis.wait_ns / 100;
+	char waited[TIME_SIZE];
 
+	words_duration(waited, diagnosis.wait_ns);
 	return xasprintf(
-		"waited %.1fms: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
-		(double)diagnosis.wait_ns / 1e6, (double)others_ns / one_pct,
-		(double)diagnosis.own_wait_ns / one_pct,
+		"waited %s: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
+		waited, (double)others_ns / one_pct, (double)diagnosis.own_wait_ns / one_pct,
 		(double)(diagnosis.wait_ns - others_ns - diagnosis.own_wait_ns) / one_pct);
 }
 
