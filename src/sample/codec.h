@@ -36,23 +36,19 @@ struct encoder *encoder_new(void);
 /* Takes NULL. */
 void encoder_free(struct encoder *encoder);
 /*
- * The sample, which must have a setup, as an allocated line that ends in '\n'. NULL if a decoder
- * would refuse it; the encoder is then of no further use.
+ * The sample, which must have a setup, as a new object for codec_print(). NULL if a decoder would
+ * refuse it; the encoder is then of no further use.
  */
-char *encoder_line(struct encoder *encoder, const struct sample *sample, struct error *error);
-/* The same as a new object, for codec_print(). */
 json_t *encoder_object(struct encoder *encoder, const struct sample *sample, struct error *error);
 
 struct decoder *decoder_new(void);
 /* Takes NULL. */
 void decoder_free(struct decoder *decoder);
 /*
- * Replaces `sample`, which is empty or valid. The '\n' is optional. After a failure the sample is
- * empty, and the decoder is as new: it needs a line with a setup.
+ * Replaces `sample`, which is empty or valid, from codec_parse()'s result, which stays the
+ * caller's. After a failure the sample is empty, and the decoder is as new: it needs a line with a
+ * setup.
  */
-int decoder_line(struct decoder *decoder, const char *line, size_t length, struct sample *sample,
-		 struct error *error);
-/* The same for an object from codec_parse(), which stays the caller's. */
 int decoder_object(struct decoder *decoder, json_t *object, struct sample *sample,
 		   struct error *error);
 

@@ -164,13 +164,3 @@ int decoder_object(struct decoder *decoder, json_t *object, struct sample *sampl
 	forget(decoder);
 	return -1;
 }
-
-int decoder_line(struct decoder *decoder, const char *line, size_t length, struct sample *sample,
-		 struct error *error)
-{
-	json_t *object = codec_parse(line, length, error);
-	const int result = decoder_object(decoder, object, sample, error);
-
-	json_decref(object);
-	return result;
-}

@@ -108,12 +108,3 @@ json_t *encoder_object(struct encoder *encoder, const struct sample *sample, str
 	keep_if_new(encoder, line, "warnings");
 	return line;
 }
-
-char *encoder_line(struct encoder *encoder, const struct sample *sample, struct error *error)
-{
-	json_t *object = encoder_object(encoder, sample, error);
-	char *line = object ? codec_print(object, error) : NULL;
-
-	json_decref(object);
-	return line;
-}

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "sample/codec.h"
+#include "../unit/support/lines.h"
 #include "sample/recording/marker.h"
 #include "sample/recording/reader.h"
 #include "sample/tree.h"

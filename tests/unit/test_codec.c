@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "sample/codec.h"
+#include "support/lines.h"
 #include "support/sample_equal.h"
 #include "support/synthetic.h"
 
