@@ -68,6 +68,13 @@ class ProfileTest(unittest.TestCase):
         self.assert_split(profile, path=f"{self.box.path}/job", comm="split")
         self.assertRegex(profile.text, rf";main;alternate;{HOT} \d+")
 
+    def test_cgperfs_own_work_is_left_out_of_the_cgroup_that_it_runs_in(self):
+        enter = ["sh", "-ec", f'echo 0 >{self.box.child("shell").directory}/cgroup.procs; exec "$@"', "sh"]
+        profile = self.profile(f"head -c 20M /dev/zero | cksum; {SPLIT} 600", prefix=enter)
+        self.assertGreater(profile.count(comm="split"), 100)
+        # A child counts until it has its own name, which is far less than a sample's time.
+        self.assertLess(profile.count(path=f"{self.box.path}/shell"), 20, profile.text)
+
     def test_it_agrees_with_perf_record_on_the_same_run(self):
         profile = self.profile(f"perf record -q -N -B -e cpu-clock -F 1499 -o data {SPLIT} 1500")
         script = ["perf", "script", "-i", self.directory / "data", "-F", "ip,sym"]

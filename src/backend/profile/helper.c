@@ -90,7 +90,7 @@ static pid_t spawn(helper_job *job, const void *argument, int output)
 		die_with(parent);
 		keep_only(output);
 		limit_resources();
-		prctl(PR_SET_NAME, "cgperf-symbols");
+		prctl(PR_SET_NAME, HELPER_NAME);
 		_exit(job(argument, OUTPUT_FD) ? EXIT_SUCCESS : EXIT_FAILURE);
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
@@ -99,7 +99,7 @@ static pid_t spawn(helper_job *job, const void *argument, int output)
 
 struct helper *helper_start(helper_job *job, const void *argument, uint64_t timeout_ns)
 {
-	const int output = memfd_create("cgperf-symbols", MFD_CLOEXEC);
+	const int output = memfd_create(HELPER_NAME, MFD_CLOEXEC);
 
 	if (output < 0)
 		return NULL;

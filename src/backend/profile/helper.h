@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define HELPER_NAME "cgperf-symbols"
+
 enum helper_state {
 	HELPER_RUNNING,
 	HELPER_DONE,

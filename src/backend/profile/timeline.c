@@ -1,5 +1,7 @@
 #include "backend/profile/timeline.h"
 
+#include <unistd.h>
+
 #include "backend/profile/census.h"
 #include "base/clock.h"
 
@@ -16,6 +18,7 @@ struct timeline {
 	struct stacks *stacks;
 	struct processes processes;
 	record_list queue;
+	uint32_t own_pid;
 	uint64_t order, played_ns;
 	struct helper *census;
 	uint64_t census_ns, full_census_ns; /* when the latest began */
@@ -36,6 +39,7 @@ struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks)
 
 	timeline->sampler = sampler;
 	timeline->stacks = stacks;
+	timeline->own_pid = (uint32_t)getpid();
 	start_census(timeline, NULL);
 	return timeline;
 }
@@ -100,6 +104,22 @@ static void play_gap(struct timeline *timeline, const struct record *gap)
 	start_census(timeline, NULL);
 }
 
+/* Reading symbols would otherwise head the profile of whichever cgroup cgperf runs in. */
+static bool is_own(const struct timeline *timeline, uint32_t pid, const struct process *process)
+{
+	return pid == timeline->own_pid || (process && process->ancestors[0] == timeline->own_pid &&
+					    !strcmp(process->comm, HELPER_NAME));
+}
+
+static void play_sample(struct timeline *timeline, const struct record *sample)
+{
+	const struct process *process = processes_find(&timeline->processes, sample->pid);
+
+	if (!is_own(timeline, sample->pid, process))
+		stacks_add(timeline->stacks, sample,
+			   sample->time_ns <= timeline->blind_ns ? NULL : process);
+}
+
 static void play_record(struct timeline *timeline, struct record *record)
 {
 	/* The child may have gone on to exec on a CPU that we do not hear. */
@@ -108,13 +128,10 @@ static void play_record(struct timeline *timeline, struct record *record)
 		record->parent.pid = 0;
 	if (record->kind == RECORD_GAP)
 		play_gap(timeline, record);
-	else if (record->kind != RECORD_SAMPLE)
-		processes_apply(&timeline->processes, record);
-	else if (record->time_ns <= timeline->blind_ns)
-		stacks_add(timeline->stacks, record, NULL);
+	else if (record->kind == RECORD_SAMPLE)
+		play_sample(timeline, record);
 	else
-		stacks_add(timeline->stacks, record,
-			   processes_find(&timeline->processes, record->pid));
+		processes_apply(&timeline->processes, record);
 }
 
 static int by_time(const void *left, const void *right)
