@@ -129,6 +129,16 @@ static void vet_modes(const struct events *events, struct sample *sample)
 	}
 }
 
+static const char *cost_advice(const struct sample *sample)
+{
+	if (sample->details & DETAIL_STACKS)
+		return " while it profiles";
+	if (sample->details & (DETAIL_THREADS | DETAIL_WAITS))
+		return " while it follows threads or waits";
+	return sample->setup->event_count > 2 ? "; use fewer events, -C or a longer delay"
+					      : "; use -C or a longer delay";
+}
+
 static void vet_cost(struct vet *vet, struct sample *sample)
 {
 	vet->cost_ns += sample->cost_ns;
@@ -139,10 +149,8 @@ static void vet_cost(struct vet *vet, struct sample *sample)
 		vet->cost_ns = vet->host_ns = vet->window_ns = 0;
 	}
 	if (vet->cost_pct > COST_LIMIT_PCT)
-		sample_warn(
-			sample, "high_cost",
-			"cgperf costs %.1f%% of the host; use fewer events, -C or a longer delay",
-			vet->cost_pct);
+		sample_warn(sample, "high_cost", "cgperf costs %.1f%% of the host%s", vet->cost_pct,
+			    cost_advice(sample));
 }
 
 void vet_sample(struct vet *vet, const struct meter_context *context, struct sample *sample)

@@ -154,6 +154,30 @@ static void a_ratio_of_different_modes_warns(void **state)
 	}
 }
 
+static void a_high_cost_is_put_down_to_what_is_switched_on(void **state)
+{
+	static const struct {
+		uint32_t details;
+		const char *advice;
+	} cases[] = { { 0, "2.0% of the host; use -C" },
+		      { DETAIL_THREADS, "threads" },
+		      { DETAIL_WAITS, "waits" },
+		      { DETAIL_STACKS | DETAIL_WAITS, "profiles" } };
+	struct bench *bench = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		sample_clear(&bench->sample);
+		bench->sample = (struct sample){ .setup = setup_new(),
+						 .interval_ns = NS_PER_S,
+						 .cpu_count = 1,
+						 .cost_ns = NS_PER_S / 50,
+						 .details = cases[i].details };
+		vet_sample(&bench->vet, &bench->context, &bench->sample);
+		assert_non_null(
+			strstr(sample_warning(&bench->sample, "high_cost") ?: "", cases[i].advice));
+	}
+}
+
 static void a_cgroup_without_a_name_is_unattributed_with_a_warning(void **state)
 {
 	const struct bench *bench = *state;
@@ -182,6 +206,7 @@ int main(void)
 		vet_test(no_misses_is_a_true_zero_once_some_were_counted),
 		vet_test(instructions_that_stop_are_absent_until_they_start_again),
 		vet_test(a_ratio_of_different_modes_warns),
+		vet_test(a_high_cost_is_put_down_to_what_is_switched_on),
 		vet_test(a_cgroup_without_a_name_is_unattributed_with_a_warning),
 		vet_test(the_root_of_a_namespace_takes_no_name_from_outside_it),
 	};
