@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -13,6 +14,15 @@ bool self_owns_proc(void)
 
 	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
 	       strtol(self, NULL, 10) == getpid();
+}
+
+bool self_in_pid_namespace(void)
+{
+	/* The kernel gives the first namespace a fixed inode. */
+	const ino_t first = 0xEFFFFFFC;
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != first;
 }
 
 bool self_in_user_namespace(void)

@@ -56,6 +56,16 @@ static void check_privilege(struct chart *chart)
 			  geteuid() ? "run it with sudo" : "make the container privileged");
 }
 
+static void check_processes(struct chart *chart)
+{
+	if (self_in_pid_namespace())
+		chart_add(chart, "processes", ANSWER_PARTLY,
+			  "this is a PID namespace, and --pid and function names reach only inside "
+			  "it; share the host's, as hostPID does");
+	else
+		chart_add(chart, "processes", ANSWER_YES, "all of the host's are in sight");
+}
+
 static void check_paranoia(struct chart *chart)
 {
 	char text[LINE_SIZE];
@@ -131,6 +141,7 @@ void doctor_host(struct chart *chart)
 	check_paranoia(chart);
 	check_lockdown(chart);
 	check_privilege(chart);
+	check_processes(chart);
 	check_btf(chart);
 	check_hierarchies(chart);
 }

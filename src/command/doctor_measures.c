@@ -171,44 +171,52 @@ static bool holds_move_hook(void)
 	return found;
 }
 
-/* The hook hears the interrupt that perf's cgroup controller sends. NULL if one is sent. */
-static const char *why_no_interrupt(const char *shown)
+static void add_late_moves(struct chart *chart, const char *why)
+{
+	chart_add(chart, "moved tasks", ANSWER_PARTLY,
+		  "a move from another CPU is settled when cgperf wakes, milliseconds late: %s",
+		  why);
+}
+
+/* A subtree's list is what its parent enabled, and so the real root did too. */
+static bool shows_a_controller(const struct hierarchy *tree)
+{
+	const char *file =
+		hierarchy_is_whole(tree) ? "cgroup.subtree_control" : "cgroup.controllers";
+	char enabled[256];
+
+	return tree->id || (!file_read(tree->fd, file, enabled, sizeof(enabled)) && *enabled);
+}
+
+/* The hook hears the interrupt that perf's cgroup controller sends, where it sends one. */
+static void check_moves(struct chart *chart, const struct trial *trial)
 {
 	hierarchy_list mounted = { 0 };
 	struct error error;
-	char enabled[256];
-	const char *why = NULL;
 
 	hierarchy_list_mounted(&mounted, &error);
-	const struct hierarchy *tree = hierarchy_find(&mounted, shown);
+	const struct hierarchy *tree = hierarchy_find(&mounted, trial->sample.setup->hierarchy);
 	const struct hierarchy *of_perf = hierarchy_of_perf_events(&mounted);
 
-	if (!tree || !of_perf || of_perf->id != tree->id)
-		why = "the perf_event controller is not on this tree; choose the --hierarchy that has it";
-	else if (!tree->id && hierarchy_is_whole(tree) &&
-		 !file_read(tree->fd, "cgroup.subtree_control", enabled, sizeof(enabled)) &&
-		 !*enabled)
-		why = "the kernel may give no sign while this tree has no controller; enable any in "
-		      "the root's cgroup.subtree_control";
-	hierarchy_list_free(&mounted);
-	return why;
-}
-
-static void check_moves(struct chart *chart, const struct trial *trial)
-{
-	const char *why =
-		holds_move_hook()
-			? why_no_interrupt(trial->sample.setup->hierarchy)
-			: "no hook for it is attached; use Linux 6.5 or later, or allow kprobes";
-
-	if (why)
-		chart_add(
-			chart, "moved tasks", ANSWER_PARTLY,
-			"a move from another CPU is settled when cgperf wakes, milliseconds late: %s",
-			why);
-	else
+	if (!holds_move_hook())
+		add_late_moves(
+			chart,
+			"no hook for it is attached; use Linux 6.5 or later, or allow kprobes");
+	else if (!tree || !of_perf || of_perf->id != tree->id)
+		add_late_moves(chart, "the perf_event controller is not on this tree; choose the "
+				      "--hierarchy that has it");
+	else if (shows_a_controller(tree))
 		chart_add(chart, "moved tasks", ANSWER_YES,
 			  "a move from another CPU is caught in the kernel");
+	else if (hierarchy_is_whole(tree))
+		add_late_moves(chart,
+			       "the kernel may give no sign while this tree has no controller; "
+			       "enable any in the root's cgroup.subtree_control");
+	else
+		chart_add(chart, "moved tasks", ANSWER_UNCHECKED,
+			  "it depends on the root's controllers, which are out of sight; run it in "
+			  "the host's cgroup namespace");
+	hierarchy_list_free(&mounted);
 }
 
 static void check_details(struct chart *chart, struct trial *trial)

@@ -11,6 +11,8 @@ static int begin(struct session *session, const struct sample *sample, struct er
 {
 	const char *refusal = sample_warning(sample, "no_profile");
 
+	if (refusal && sample_warning(sample, "no_privilege"))
+		return error_set(error, "a profile needs privilege; run it with sudo");
 	if (refusal)
 		return error_set(error, "%s", refusal);
 	if (sample_warning(sample, "own_cgroup_only"))

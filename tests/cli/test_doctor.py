@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import CGPERF, Reports, cgperf, environment, has_pmu, needs_pmu, report
+from support import CGPERF, Reports, Sandbox, cgperf, environment, has_pmu, needs_pmu, report
 from support.doctor import findings
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -56,6 +56,9 @@ class Doctor(unittest.TestCase):
             os.chmod(directory, 0o755)
             command = [*NOBODY, shutil.copy(CGPERF, directory), "doctor", "--selftest"]
             output = subprocess.check_output(command, env=environment(), text=True)
+            command[-2:] = ["profile"]
+            refusal = subprocess.run(command, env=environment(), text=True, capture_output=True)
+        self.assertIn("run it with sudo", refusal.stderr)
         found = findings(output)
         for subject in ("privilege", "bpf", "profiling"):
             self.assertRegex(found[subject], "^no .*Remedy: .*sudo")
@@ -69,6 +72,22 @@ class Doctor(unittest.TestCase):
         self.assertRegex(found["waits"], "^no")
         self.assertNotRegex(found["in use"], "^bpf")
         self.examine("--backend", "bpf", status=1, prefix=hiding("/sys/kernel/btf"))
+
+    def test_a_pid_namespace_is_reported(self):
+        self.assertRegex(self.examine()["processes"], "^yes")
+        found = self.examine(prefix=["unshare", "--pid", "--fork", "--mount-proc"])
+        self.assertRegex(found["processes"], "^partly .*PID namespace.*Remedy")
+
+    def test_a_cgroup_namespace_promises_no_more_than_the_host(self):
+        def moves(**options):
+            return self.examine("--hierarchy", "unified", **options)["moved tasks"].split()[0]
+
+        remount = 'umount -R /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"'
+        with Sandbox() as box:
+            enter = ["sh", "-ec", f'echo 0 >{box.directory}/cgroup.procs; exec "$@"', "sh"]
+            private = ["unshare", "--cgroup", "--mount", "--propagation", "private"]
+            inside = moves(prefix=[*enter, *private, "sh", "-ec", remount, "sh"])
+        self.assertIn(inside, (moves(), "skipped"))
 
     def test_it_finds_a_running_collector(self):
         with Reports("-d", "0.1") as collector:
