@@ -1,5 +1,6 @@
 #include "base/moment.h"
 
+#include <fnmatch.h>
 #include <regex.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -337,12 +338,25 @@ static int place_offset(const struct question *question, char *word, struct answ
 	return 0;
 }
 
+/* Some people write 7:15 so, and others a number of seconds. */
+static bool is_clock_or_offset(const char *word)
+{
+	return !fnmatch("[0-9][.,h][0-5][0-9]", word, 0) ||
+	       !fnmatch("[0-2][0-9][.,h][0-5][0-9]", word, 0) ||
+	       !fnmatch("[0-2][0-9][0-5][0-9]", word, 0);
+}
+
 static int place(const struct question *question, struct answer *answer)
 {
 	autofree char *word = folded(question->text);
 	struct clock_time time;
 
 	*answer = (struct answer){ .zone = question->zone };
+	if (is_clock_or_offset(word))
+		return error_usage(question->error,
+				   "%s: '%s' could be a clock time or an offset; write the one "
+				   "with a colon, like 7:15, and the other with a sign, like +90s",
+				   question->what, word);
 	return read_clock(word, &time) ? place_clock(*question, &time, answer)
 				       : place_offset(question, word, answer);
 }

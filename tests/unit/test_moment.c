@@ -135,6 +135,17 @@ static void what_is_no_time_is_refused_with_examples(void **state)
 		assert_refused(morning, texts[i], "write it like");
 }
 
+static void what_could_be_a_clock_time_is_no_offset(void **state)
+{
+	(void)state;
+	static const char *const texts[] = { "10.15", "07.15", "7.15", " 10,15", "1015", "10H15" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		assert_refused(morning, texts[i], "could be a clock time");
+	assert_means(morning, "+1015", morning.first_ns + 1015 * NS_PER_S);
+	assert_means(morning, "1015s", morning.first_ns + 1015 * NS_PER_S);
+}
+
 static void assert_span(const char *text, uint64_t first_ns, uint64_t last_ns)
 {
 	struct period span = { 0 };
@@ -209,6 +220,7 @@ int main(void)
 		cmocka_unit_test(a_clock_time_is_found_on_either_side_of_midnight),
 		cmocka_unit_test(a_time_that_occurs_twice_needs_its_date_or_zone),
 		cmocka_unit_test(a_time_outside_the_recording_names_its_span),
+		cmocka_unit_test(what_could_be_a_clock_time_is_no_offset),
 		cmocka_unit_test(what_is_no_time_is_refused_with_examples),
 		cmocka_unit_test(a_span_has_two_sides_in_order),
 		cmocka_unit_test(a_span_that_overhangs_is_clipped),
