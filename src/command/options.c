@@ -1,6 +1,8 @@
 #include "command/options.h"
 
 #include <getopt.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -108,6 +110,35 @@ static size_t take_command(struct parser *parser)
 	return 0;
 }
 
+static bool is_relative(const char *path)
+{
+	const size_t dots = strspn(path, ".");
+
+	return dots && dots <= 2 && (!path[dots] || path[dots] == '/');
+}
+
+static int take_cgroup(struct options *options, const char *typed, struct error *error)
+{
+	autofree char *word = text_trim(typed);
+	struct statfs mount;
+
+	options->live.cgroup = options->view.cgroup = typed;
+	if (strchr(word, '\n'))
+		return error_usage(error,
+				   "CGROUP has several lines; give one of them, or use --pid");
+	if (!is_relative(word))
+		return 0;
+	if (options->command == COMMAND_REPLAY || statfs(word, &mount) ||
+	    (mount.f_type != CGROUP_SUPER_MAGIC && mount.f_type != CGROUP2_SUPER_MAGIC))
+		return error_usage(
+			error,
+			"'%.80s' leads to no cgroup from here; give a name, or a path from /",
+			word);
+	options->live.cgroup = options->view.cgroup =
+		vec_push(&options->joined, realpath(word, NULL) ?: xstrdup(word));
+	return 0;
+}
+
 static int take_operands(struct parser *parser, size_t next, const char *usage, struct error *error)
 {
 	struct options *options = parser->options;
@@ -120,8 +151,9 @@ static int take_operands(struct parser *parser, size_t next, const char *usage, 
 		options->child = NULL;
 	while (files < command->most_files && next < parser->operands.len)
 		options->files[files++] = parser->operands.at[next++];
-	if (command->takes_cgroup && next < parser->operands.len)
-		options->live.cgroup = options->view.cgroup = parser->operands.at[next++];
+	if (command->takes_cgroup && next < parser->operands.len &&
+	    take_cgroup(options, parser->operands.at[next++], error))
+		return -1;
 	if (next < parser->operands.len)
 		return error_usage(error, "unexpected argument '%.80s'; use: %s",
 				   parser->operands.at[next], usage);

@@ -62,7 +62,7 @@ struct options {
 	const char *listen, *record;
 	bool allow_users;
 	bool help, version, list_columns;
-	VEC(char *) joined; /* the values of lists that were given in several options */
+	VEC(char *) joined; /* values that are not in argv, like a list given in several options */
 };
 
 /* `command` is set even if this fails. Clear the options either way. */

@@ -80,6 +80,15 @@ static const struct node *follow_under_link(const struct node *root, const char 
 	return node;
 }
 
+static const struct node *follow_path(const struct model *model, const char *path)
+{
+	const struct node *root = model->tree.root;
+	const char *mount = model->setup->mount;
+	const struct node *node = follow(root, path) ?: follow_under(root, mount, path);
+
+	return node ?: follow_under_link(root, mount, path) ?: follow_under(root, USUAL_MOUNT, path);
+}
+
 static bool is_named(const struct node *node, const char *word,
 		     int (*compare)(const char *, const char *))
 {
@@ -175,6 +184,16 @@ static void report_ambiguous(const char *word, const node_list *found, struct er
 			    found->len - CANDIDATES_SHOWN);
 }
 
+/* What else the user may have meant, if no cgroup is near. */
+static const char *other_meaning(const char *word)
+{
+	if (!word[strspn(word, "0123456789")])
+		return ", and --pid takes a process id";
+	if (ends_with(word, ".cgperf"))
+		return ", and `cgperf replay` opens a recording";
+	return strchr(word, '/') ? "" : ", and `cgperf --help` lists the commands";
+}
+
 static void report_unknown(const struct model *model, const char *word, struct error *error)
 {
 	const char *last = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
@@ -195,10 +214,17 @@ static void report_unknown(const struct model *model, const char *word, struct e
 			nearest = node;
 		}
 	}
+	/* Such as a path to one of a cgroup's files. */
+	if (least > SLIP && last > word + 1) {
+		autofree char *above = xstrndup(word, (size_t)(last - word));
+
+		nearest = follow_path(model, above) ?: nearest;
+	}
 	autofree char *path = node_path(nearest);
 
-	error_set(error, "no cgroup '%.200s' in the %s tree; the nearest is %s", word,
-		  model->setup->hierarchy, nearest->naming ? nearest->naming->title : path);
+	error_set(error, "no cgroup '%.200s' in the %s tree; the nearest is %s%s", word,
+		  model->setup->hierarchy, nearest->naming ? nearest->naming->title : path,
+		  least > SLIP ? other_meaning(word) : "");
 }
 
 static const struct node *search(const struct model *model, const char *word, struct error *error)
@@ -242,6 +268,5 @@ const struct node *lookup_cgroup(const struct model *model, const char *typed, s
 		word[strlen(word) - strlen(DELETED)] = '\0';
 	for (size_t length = strlen(word); length > 1 && word[length - 1] == '/';)
 		word[--length] = '\0';
-	return follow(root, word) ?: follow_under(root, model->setup->mount, word) ?:
-	       follow_under_link(root, model->setup->mount, word) ?: follow_under(root, USUAL_MOUNT, word) ?: search(model, word, error);
+	return follow_path(model, word) ?: search(model, word, error);
 }

@@ -106,6 +106,12 @@ class Selection(unittest.TestCase):
         for form in [*forms, name, name.removesuffix(".service").upper()]:
             self.assertEqual(self.root_of(form), self.unit.id, form)
 
+    def test_a_relative_path_starts_from_the_working_directory(self):
+        here, below = self.unit.directory, self.unit.child("below").directory
+        self.addCleanup(below.rmdir)
+        for form, cwd in ((".", here), ("..", below), (f"./{here.name}/", here.parent)):
+            self.assertEqual(report("-d", "0.01", form, cwd=cwd)["cgroups"][0]["id"], self.unit.id)
+
     def test_a_pid_starts_at_its_cgroup(self):
         process = self.unit.spawn("sleep", 60)
         self.addCleanup(process.wait)
