@@ -15,7 +15,7 @@ _cgperf_hierarchies() {
 	' /proc/cgroups - 2>/dev/null
 }
 
-# The cgroups beside the one that $1 begins, in any tree, written as $1 is.
+# The cgroups beside the one that $1 begins, in any tree, written as $1 is; and services by name.
 _cgperf_cgroups() {
 	local above=${1%"${1##*/}"} mount
 	if [[ $above == /sys/* ]]; then
@@ -24,6 +24,9 @@ _cgperf_cgroups() {
 		_cgperf_mounts | cut -d ' ' -f 1
 	fi | while read -r mount; do
 		find "$mount/$above" -mindepth 1 -maxdepth 1 -type d -printf '%f/\n' 2>/dev/null
+		if [[ -n $1 && -z $above ]]; then
+			find "$mount" -mindepth 2 -maxdepth 3 -type d -name '*.service' -printf '%f\n' 2>/dev/null
+		fi
 	done | LC_ALL=C sort -u | while IFS= LC_ALL=C read -r mount; do
 		printf '%s\n' "$above$mount"
 	done

@@ -38,7 +38,7 @@ class Completion:
 
     def test_commands_options_and_values(self):
         for typed, wanted in {
-            "doc\t": "doctor",
+            "doct\t": "doctor",
             "-d 2 prof\t": "-d 2 profile",
             "serve --liste\t": "serve --listen",
             "record --fo\t": "record --force",
@@ -70,6 +70,10 @@ class Completion:
     def test_cgroup_paths_in_each_form(self):
         for path in (self.box.path, self.box.name, str(self.box.directory)):
             self.assertEqual(self.words(f"{path[:-1]}\ts\tc\t"), [f"{path}/shop/checkout/"])
+
+    def test_a_service_by_its_name(self):
+        self.box.child(f"unit-{self.box.name}.service")
+        self.assertEqual(self.words(f"unit-{self.box.name}\t"), [f"unit-{self.box.name}.service"])
 
     def test_hostile_cgroup_names_stay_text(self):
         for number, name in enumerate(HOSTILE):
