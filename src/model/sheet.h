@@ -31,6 +31,7 @@ struct sheet {
 	VEC(struct row) rows;
 	const struct column *sort;	/* the one that was used */
 	bool measured;			/* the sample has the detail that these rows come from */
+	bool unmatched;			/* no cgroup passes the filter */
 	uint64_t span_ns, lost_samples; /* of the stacks behind functions */
 	struct sample storage;		/* sums that the rows point to */
 	VEC(char *) strings;

@@ -241,6 +241,7 @@ void sheet_list_cgroups(struct sheet *sheet, const struct scene *scene, const st
 	listing.filter = clean_filter(query->filter, scene->sample->setup->mount);
 	if (listing.filter)
 		mark_matches(&listing);
+	sheet->unmatched = listing.filter && !listing.marked.len;
 	if (query->flat)
 		list_flat(&listing);
 	else

@@ -180,12 +180,25 @@ char *cell_name(const struct query *query, const struct row *row)
 	return text_printable(path);
 }
 
+/* A path's end tells it from the others. A long last part is left for the caller to cut. */
+static char *shorten_path(const char *path, int width, const struct glyphs *glyphs)
+{
+	const char *tail = path + text_fit(path, text_width(path) - width + 1);
+
+	/* The cut fell inside a wide character. */
+	if (text_width(tail) >= width)
+		tail += text_fit(tail, 2);
+	return xasprintf("%s%s", glyphs->ellipsis, MIN(tail, strrchr(path, '/')));
+}
+
 char *cell_shorten(const struct node *node, const char *name, int width,
 		   const struct glyphs *glyphs)
 {
 	const char *pod = node_label(node, LABEL_POD), *workload = node_label(node, LABEL_WORKLOAD);
 	const char *owner = workload ? strchr(workload, '/') : NULL, *slash = strchr(name, '/');
 
+	if (slash == name && strchr(name + 1, '/') && text_width(name) > width)
+		return shorten_path(name, width, glyphs);
 	if (!pod || !owner || !slash || strncmp(slash + 1, pod, strlen(pod)) != 0 ||
 	    text_width(name) <= width)
 		return xstrdup(name);

@@ -38,7 +38,7 @@ char *cell_guides(const struct query *query, const struct row *row, uint32_t lev
 char *cell_name(const struct query *query, const struct row *row);
 /*
  * Allocated: `name`, which is the end of `node`'s title, made to fit `width` as far as that can be
- * done by dropping a pod's hash, then its namespace, then its suffix.
+ * done by dropping a pod's hash, then its namespace, then its suffix; or the start of a path.
  */
 char *cell_shorten(const struct node *node, const char *name, int width,
 		   const struct glyphs *glyphs);

@@ -101,6 +101,8 @@ static bool write_sheet(FILE *stream, const struct report *report, const struct 
 		fprintf(stream, "%s: not measured\n", cell_name_title(query->by));
 	else if (sheet.rows.len || query->by != BY_NEIGHBOUR)
 		partial = text_table(stream, &sheet, query, &columns, report->glyphs);
+	if (sheet.unmatched)
+		fprintf(stream, "No cgroup %smatches the filter.\n", query->all ? "" : "that ran ");
 	vec_free(&columns);
 	sheet_clear(&sheet);
 	return partial;

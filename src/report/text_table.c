@@ -1,20 +1,20 @@
 #include "report/text_table.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 #include "base/text.h"
 
-/* One name longer than this pushes only its own row's figures aside. */
+/* A name this much longer than the shortest pushes only its own row's figures aside. */
 enum {
-	WIDEST_ALIGNED = 160,
-	WIDEST_FUNCTION = 60,
+	SPREAD = 160,
+	FUNCTION_SPREAD = 50,
 	GAP = 2
 };
 
 struct grid {
 	VEC(char *) cells; /* row by row, titles first */
 	VEC(int) widths;
-	int widest;
 };
 
 void text_table_columns(const struct model *model, const struct query *query,
@@ -49,14 +49,19 @@ static char *name_cell(const struct query *query, const struct row *row,
 	return xasprintf("%s%s%s", guides, name, cell_note(row));
 }
 
-static void add_cell(struct grid *grid, char *text)
+static void fit_column(struct grid *grid, size_t column, int spread)
 {
-	int *width = &grid->widths.at[grid->cells.len % grid->widths.len];
-	const int needed = text_width(text);
+	const size_t step = grid->widths.len;
+	int *width = &grid->widths.at[column], shortest = INT_MAX;
 
-	if (needed <= grid->widest)
-		*width = MAX(*width, needed);
-	vec_push(&grid->cells, text);
+	for (size_t i = column + step; i < grid->cells.len; i += step)
+		shortest = MIN(shortest, text_width(grid->cells.at[i]));
+	for (size_t i = column; i < grid->cells.len; i += step) {
+		const int needed = text_width(grid->cells.at[i]);
+
+		if (needed - spread <= shortest)
+			*width = MAX(*width, needed);
+	}
 }
 
 static void write_grid(FILE *stream, const struct grid *grid, const column_list *columns)
@@ -75,8 +80,7 @@ static void write_grid(FILE *stream, const struct grid *grid, const column_list 
 bool text_table(FILE *stream, const struct sheet *sheet, const struct query *query,
 		const column_list *columns, const struct glyphs *glyphs)
 {
-	struct grid grid = { .widest =
-				     query->by == BY_FUNCTION ? WIDEST_FUNCTION : WIDEST_ALIGNED };
+	struct grid grid = { 0 };
 	column_list drawn = { 0 };
 	bool partial = false;
 
@@ -88,14 +92,16 @@ bool text_table(FILE *stream, const struct sheet *sheet, const struct query *que
 			 (*column)->unit > UNIT_TEXT ? cell_width(*column, false) : 0);
 	}
 	vec_each(column, &drawn)
-		add_cell(&grid, cell_title(query, *column, glyphs));
+		vec_push(&grid.cells, cell_title(query, *column, glyphs));
 	vec_each(row, &sheet->rows) {
 		partial |= cell_partly_counted(row);
 		vec_each(column, &drawn)
-			add_cell(&grid, (*column)->unit == UNIT_NAME
-						? name_cell(query, row, glyphs)
-						: cell_text(query, *column, row));
+			vec_push(&grid.cells, (*column)->unit == UNIT_NAME
+						      ? name_cell(query, row, glyphs)
+						      : cell_text(query, *column, row));
 	}
+	for (size_t i = 0; i < drawn.len; i++)
+		fit_column(&grid, i, query->by == BY_FUNCTION ? FUNCTION_SPREAD : SPREAD);
 	if (drawn.len)
 		write_grid(stream, &grid, &drawn);
 	vec_each(text, &grid.cells)

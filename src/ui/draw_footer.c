@@ -17,8 +17,7 @@ static char *make_finding(const struct state *state)
 {
 	if (state->status)
 		return text_printable(state->status);
-	if (state->query.by == BY_CGROUP && *state->query.filter && state->sheet.rows.len == 1 &&
-	    !state->sheet.rows.at[0].tree.matches)
+	if (state->sheet.unmatched && state->sheet.rows.len)
 		return xasprintf("%s nothing matches the filter", state->glyphs->dash);
 	const struct node *node = state_selection(state);
 	autofree char *finding = words_finding(state->scene, node, state_selection_is_self(state));

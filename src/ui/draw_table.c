@@ -161,20 +161,23 @@ static void draw_row(struct state *state, struct pen line, const struct row *row
 	}
 }
 
-static const char *why_empty(const struct state *state)
+static char *why_empty(const struct state *state)
 {
 	const struct feed *feed = &state->feed;
+	const struct view_kind *kind = &view_kinds[state->query.by];
 
 	if (state->sheet.measured)
-		return *state_place(state)->filter ? "Nothing matches the filter."
-						   : view_kinds[state->query.by].empty;
+		return xstrdup(*state_place(state)->filter ? "Nothing matches the filter."
+							   : kind->empty);
 	if (feed->source->kind != SOURCE_LIVE)
-		return "This was not recorded here; `cgperf record --by` adds it.";
+		return xasprintf("This was not recorded here; `cgperf record --by %s` adds it.",
+				 kind->by);
 	if (state->stamp)
-		return "This was not being measured at that time; Space goes live.";
+		return xstrdup("This was not being measured at that time; Space goes live.");
 	if (feed->awaited)
-		return "Measuring...";
-	return "This cannot be measured here; it needs the bpf backend, and root. See `cgperf doctor`.";
+		return xstrdup("Measuring...");
+	return xstrdup(
+		"This cannot be measured here; it needs the bpf backend, and root. See `cgperf doctor`.");
 }
 
 void draw_table(struct state *state)
@@ -189,7 +192,8 @@ void draw_table(struct state *state)
 		line.on_cursor = place->scroll + (size_t)i == place->cursor;
 		draw_row(state, line, &state->sheet.rows.at[place->scroll + (size_t)i]);
 	}
-	const char *rest = state->sheet.rows.len ? "" : why_empty(state);
+	autofree char *why = state->sheet.rows.len ? NULL : why_empty(state);
+	const char *rest = why ?: "";
 
 	for (int i = 0; i < band.height && *rest; i++) {
 		struct pen pen = pen_line(band.y + i);

@@ -156,6 +156,26 @@ class Faults(unittest.TestCase):
             result = cgperf("replay", file, "-o", output, *options)
             self.assertEqual((result.returncode, output.read_text()), (status, "precious"), options)
 
+    def test_a_filter_that_matches_nothing_says_so(self):
+        script = Script()
+        script.make("/asleep")
+        script.sample({"/awake": [MS]})
+        for options, said in (
+            (["awake"], False),
+            (["asleep"], True),
+            (["asleep", "--all"], False),
+            (["absent", "--all", "--flat"], True),
+        ):
+            text = cgperf("replay", script.save(), "--filter", *options).stdout
+            self.assertEqual("matches the filter" in text, said, options)
+
+    def test_titles_stand_over_their_figures_however_long_all_names_are(self):
+        for length in (10, 200, 250):
+            script = Script()
+            script.sample({f"/{'a' * length}": [500 * MS], f"/{'b' * (length - 5)}": [MS]})
+            title, *rows = cgperf("replay", script.save(), "--flat", "-c", "cpu").stdout.splitlines()[-3:]
+            self.assertEqual({len(each) for each in rows}, {len(title)})
+
     def test_what_was_not_recorded_names_the_option_that_adds_it(self):
         bare, full = ramp().save(), write_story(Path(private_directory()))
         for option, name in (

@@ -153,6 +153,30 @@ static void a_figure_keeps_its_width_for_any_value(void **state)
 	}
 }
 
+static void a_long_path_keeps_its_end(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *path;
+		int width;
+		const char *shown;
+	} cases[] = {
+		{ "/host/shop.slice/web.service", 28, "/host/shop.slice/web.service" },
+		{ "/host/shop.slice/web.service", 24, "~/shop.slice/web.service" },
+		{ "/host/shop.slice/web.service", 16, "~ice/web.service" },
+		{ "/host/shop.slice/web.service", 8, "~/web.service" },
+		{ "/host/shop.slice/web.service", 0, "~/web.service" },
+		{ "/web.service", 8, "/web.service" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		autofree char *shown = cell_shorten(&(struct node){ 0 }, cases[i].path,
+						    cases[i].width, glyphs_choose(true));
+
+		assert_string_equal(shown, cases[i].shown);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -161,6 +185,7 @@ int main(void)
 		cmocka_unit_test(a_filter_keeps_matches_and_the_way_to_them),
 		cmocka_unit_test(a_flat_ranking_goes_by_own_figures_and_loses_none_below_the_depth),
 		cmocka_unit_test(depth_top_and_folds_cut_the_list),
+		cmocka_unit_test(a_long_path_keeps_its_end),
 		cmocka_unit_test(figures_read_as_their_values),
 		cmocka_unit_test(a_figure_keeps_its_width_for_any_value),
 	};
