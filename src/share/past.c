@@ -1,5 +1,7 @@
 #include "share/past.h"
 
+#include <zstd.h>
+
 #include "share/ledger.h"
 
 enum {
@@ -11,15 +13,66 @@ enum {
 #define SHORTEST_NS (950 * NS_PER_MS)
 #define LONGEST_NS (10 * NS_PER_S)
 
+/* Accounts are mostly zeros, and are seldom read again, so they are kept compressed. */
+struct entry {
+	struct sample rest;
+	void *packed;
+	size_t packed_bytes, accounts;
+	size_t bytes; /* of the whole sample, unpacked */
+};
+
 struct past {
-	struct tree tree;	      /* as it was before the oldest entry */
-	struct sample head;	      /* the setup and time that go with that tree */
-	struct sample entries[SLOTS]; /* entry N is in slot N % SLOTS */
-	uint64_t first, end;	      /* numbers of entries, from 1 */
-	struct sample open;	      /* the entry that is still growing */
+	struct tree tree;	     /* as it was before the oldest entry */
+	struct sample head;	     /* the setup and time that go with that tree */
+	struct entry entries[SLOTS]; /* entry N is in slot N % SLOTS */
+	uint64_t first, end;	     /* numbers of entries, from 1 */
+	struct sample open;	     /* the entry that is still growing */
 	uint64_t span_ns, dropped_ns;
 	size_t bytes;
 };
+
+/* Takes the sample over. */
+static struct entry pack(struct sample sample)
+{
+	account_list *accounts = &sample.tables[TABLE_CGROUPS];
+	const size_t size = accounts->len * sizeof(*accounts->at), room = ZSTD_compressBound(size);
+	autofree char *scratch = xreallocarray(NULL, room, 1);
+	struct entry entry = {
+		.packed_bytes = ZSTD_compress(scratch, room, accounts->at, size, 1),
+		.accounts = accounts->len,
+		.bytes = sample_bytes(&sample),
+	};
+
+	/* With that much room, it fails only for want of memory. */
+	alloc_check(ZSTD_isError(entry.packed_bytes) ? NULL : scratch);
+	entry.packed = memcpy(xcalloc(entry.packed_bytes, 1), scratch, entry.packed_bytes);
+	vec_free(accounts);
+	entry.rest = sample;
+	return entry;
+}
+
+/* Adds it to `sample`. */
+static void unpack(const struct entry *entry, struct sample *sample)
+{
+	struct sample whole = entry->rest;
+	account_list *accounts = &whole.tables[TABLE_CGROUPS];
+
+	vec_reserve(accounts, entry->accounts);
+	accounts->len = entry->accounts;
+	const size_t size = ZSTD_decompress(accounts->at, accounts->len * sizeof(*accounts->at),
+					    entry->packed, entry->packed_bytes);
+
+	alloc_check(ZSTD_isError(size) ? NULL : entry->packed);
+	sample_add(sample, &whole);
+	vec_free(accounts);
+}
+
+static void entry_clear(struct entry *entry)
+{
+	sample_clear(&entry->rest);
+	free(entry->packed);
+	*entry = (struct entry){ 0 };
+}
 
 struct past *past_new(void)
 {
@@ -32,7 +85,7 @@ struct past *past_new(void)
 void past_free(struct past *past)
 {
 	for (size_t i = 0; i < SLOTS; i++)
-		sample_clear(&past->entries[i]);
+		entry_clear(&past->entries[i]);
 	sample_clear(&past->open);
 	sample_clear(&past->head);
 	tree_clear(&past->tree);
@@ -52,12 +105,15 @@ static void fold_into_tree(struct past *past, const struct sample *sample)
 
 static void drop_oldest(struct past *past)
 {
-	struct sample *entry = &past->entries[past->first++ % SLOTS];
+	struct entry *entry = &past->entries[past->first++ % SLOTS];
+	struct sample sample = { 0 };
 
-	fold_into_tree(past, entry);
-	past->bytes -= sample_bytes(entry);
-	past->span_ns -= entry->interval_ns;
-	sample_clear(entry);
+	unpack(entry, &sample);
+	fold_into_tree(past, &sample);
+	past->bytes -= entry->bytes;
+	past->span_ns -= sample.interval_ns;
+	sample_clear(&sample);
+	entry_clear(entry);
 }
 
 static bool is_complete(const struct sample *entry)
@@ -78,7 +134,7 @@ static void close_entry(struct past *past)
 {
 	past->bytes += sample_bytes(&past->open);
 	past->span_ns += past->open.interval_ns;
-	past->entries[past->end++ % SLOTS] = past->open;
+	past->entries[past->end++ % SLOTS] = pack(past->open);
 	past->open = (struct sample){ 0 };
 	while (past->first < past->end && is_overfull(past))
 		drop_oldest(past);
@@ -131,7 +187,7 @@ bool past_next(const struct past *past, uint64_t *cursor, uint64_t root, struct 
 		return true;
 	}
 	if (*cursor < past->end)
-		sample_add(sample, &past->entries[(*cursor)++ % SLOTS]);
+		unpack(&past->entries[(*cursor)++ % SLOTS], sample);
 	if (*cursor < past->end)
 		return true;
 	/* Joined to the newest entry, since alone it may be too short to mean anything. */

@@ -2,7 +2,7 @@
  * The collector's last five minutes, for viewers that come after the trouble began.
  *
  * - Entries hold counts and changes, no details. Each spans about a second or more, and longer
- *   where many cgroups run, so that all of them fit in PAST_BYTES.
+ *   where many cgroups run, so that all of them fit in PAST_BYTES before they are compressed.
  * - The tree before the oldest entry, followed by the entries, gives the tree of today.
  */
 #pragma once

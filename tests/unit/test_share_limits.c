@@ -185,6 +185,41 @@ static void five_minutes_fit_in_six_megabytes_whatever_the_rate_and_load(void **
 	}
 }
 
+static void the_past_gives_back_every_count(void **state)
+{
+	struct run run = run_new(30);
+	struct sample given = { 0 }, returned = { 0 }, sample = { 0 };
+	uint64_t cursor = 0;
+
+	(void)state;
+	for (int i = 0; i < 40; i++) {
+		synthetic_next(run.synthetic, &sample);
+		if (i % 7 == 3)
+			vec_free(&sample.tables[TABLE_CGROUPS]);
+		past_add(run.past, &sample);
+		sample_add(&given, &sample);
+	}
+	for (bool more = true; more; sample_add(&returned, &sample)) {
+		sample_clear(&sample);
+		more = past_next(run.past, &cursor, 0, &sample);
+	}
+	const account_list *want = &given.tables[TABLE_CGROUPS],
+			   *got = &returned.tables[TABLE_CGROUPS];
+
+	assert_in_range(want->len, 30, 1000);
+	assert_int_equal(got->len, want->len);
+	for (size_t i = 0; i < want->len; i++) {
+		assert_int_equal(got->at[i].cgroup, want->at[i].cgroup);
+		assert_memory_equal(&got->at[i].counts, &want->at[i].counts,
+				    offsetof(struct counts, missing));
+	}
+	sample_clear(&given);
+	sample_clear(&returned);
+	sample_clear(&sample);
+	past_free(run.past);
+	synthetic_free(run.synthetic);
+}
+
 static void a_reader_that_the_past_outruns_gets_a_gap_and_the_right_tree(void **state)
 {
 	struct run run = run_new(20);
@@ -205,6 +240,7 @@ int main(void)
 		cmocka_unit_test(a_user_keeps_their_waiting_time_but_not_who_caused_it),
 		cmocka_unit_test(a_users_demand_makes_the_collector_measure_nothing_outside),
 		cmocka_unit_test(five_minutes_fit_in_six_megabytes_whatever_the_rate_and_load),
+		cmocka_unit_test(the_past_gives_back_every_count),
 		cmocka_unit_test(a_reader_that_the_past_outruns_gets_a_gap_and_the_right_tree),
 	};
 
