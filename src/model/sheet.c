@@ -143,7 +143,9 @@ void sheet_build(struct sheet *sheet, const struct scene *scene, const struct qu
 
 	struct sheet fresh = { .rows = sheet->rows };
 
-	/* The rows keep their memory: with 10,000 of them, faulting it in again costs the most. */
+	/* Rows that filled their memory keep it: faulting in 10,000 again would cost the most. */
+	if (fresh.rows.len < fresh.rows.cap / 8)
+		vec_free(&fresh.rows);
 	fresh.rows.len = 0;
 	sheet->rows.at = NULL;
 	sheet_clear(sheet);

@@ -1,7 +1,7 @@
 #include "sample/codec_census.h"
 
 enum {
-	REMOVED_KEPT = 65536
+	REMOVED_KEPT = 1024
 };
 
 struct member {
@@ -73,7 +73,7 @@ int census_apply(struct census *census, const struct sample *sample, struct erro
 {
 	const uint64_t resets = census->resets;
 
-	if (census->cgroups.len > 2 * census->existing + REMOVED_KEPT)
+	if (census->cgroups.len > census->existing + census->existing / 8 + REMOVED_KEPT)
 		forget_removed(census);
 	vec_each(change, &sample->changes)
 		if (apply(census, change, error))

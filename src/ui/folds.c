@@ -49,7 +49,7 @@ void folds_update(struct state *state, const struct sample *sample)
 		if (node && node->born == model->stamps[0])
 			folds_set(state, node, true);
 	}
-	if (state->unfolded.len > 2 * model->tree.nodes.len)
+	if (state->unfolded.len > model->tree.nodes.len + model->tree.nodes.len / 8)
 		forget_gone(state);
 }
 

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "sample/codec_census.h"
 #include "support/lines.h"
 #include "support/sample_equal.h"
 #include "support/synthetic.h"
@@ -283,6 +284,26 @@ static void input_past_a_limit_is_refused(void **state)
 			      "\"\"]}}", "limit of 256");
 }
 
+static void removed_cgroups_do_not_pile_up(void **state)
+{
+	(void)state;
+	struct census census = { 0 };
+	struct error error;
+
+	for (uint64_t id = 1; id <= 30000; id++) {
+		struct sample sample = { 0 };
+
+		sample_change(&sample, &(struct change){ CHANGE_PUT, id, id > 1, "n", NULL });
+		if (id > 1000)
+			sample_change(&sample, &(struct change){ CHANGE_REMOVE, .id = id });
+		assert_int_equal(census_apply(&census, &sample, &error), 0);
+		assert_in_range(census.cgroups.len, 1, 2500);
+		sample_clear(&sample);
+	}
+	assert_int_equal(census.existing, 1000);
+	census_clear(&census);
+}
+
 static void a_tree_that_grows_too_deep_over_many_lines_is_refused(void **state)
 {
 	(void)state;
@@ -310,6 +331,7 @@ int main(void)
 		cmocka_unit_test(setup_and_warnings_are_written_only_when_they_change),
 		cmocka_unit_test(lists_out_of_order_come_out_normal),
 		cmocka_unit_test(malformed_lines_are_refused_with_their_cause),
+		cmocka_unit_test(removed_cgroups_do_not_pile_up),
 		cmocka_unit_test(input_past_a_limit_is_refused),
 		cmocka_unit_test(a_tree_that_grows_too_deep_over_many_lines_is_refused),
 	};
