@@ -1,8 +1,10 @@
 """Memory and fds through ten minutes of cgroup churn, with 10,000 cgroups of which 100 run.
 
-The browser is the collector, and gets seeded random keys. `-b -f json` is its viewer.
+One browser is left alone. Another gets seeded random keys, and `-b -f json` is its viewer.
 """
 
+import contextlib
+import dataclasses
 import json
 import random
 import statistics
@@ -53,7 +55,9 @@ class Churn:
         cgroup.directory.rmdir()
 
 
-def _period(browser: Browser, churn: Churn, keys: random.Random, seconds: float) -> Iterator[None]:
+def _period(
+    browser: Browser, untouched: Browser, churn: Churn, keys: random.Random, seconds: float
+) -> Iterator[None]:
     """Yields about once a second."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -62,6 +66,7 @@ def _period(browser: Browser, churn: Churn, keys: random.Random, seconds: float)
             if churn.made % TICKS_PER_KEY == 0:
                 browser.send(keys.choice(KEYS))
             browser.watch(TICK)
+            untouched.watch(0)
         yield
 
 
@@ -78,17 +83,23 @@ def _run(rig: Rig, seconds: float) -> tuple[dict[str, History], int, int]:
     """Each process's footprints by period, the cgroups made, and those that JSON reported."""
     reports, keys = rig.scratch / "soak.jsonl", random.Random(1)
     command = rig.cgperf("-b", "-f", "json", "-o", reports, shared=True)
-    with grown(10000) as tree, crowd(tree.leaves(100)), browsing(rig, shared=True) as browser:
-        with started(command) as viewer:
-            browser.watch(2)
-            churn, pids = Churn(tree), {"Browser": browser.pid, "JSON": viewer.pid}
-            histories: dict[str, History] = {name: [[] for _ in range(PERIODS)] for name in pids}
-            for period in range(PERIODS):
-                for _ in _period(browser, churn, keys, seconds):
-                    check(viewer.poll() is None, "the JSON viewer ended")
-                    for name, pid in pids.items():
-                        histories[name][period].append(footprint(pid))
-            browser.watch(2)
+    apart = dataclasses.replace(rig, scratch=rig.scratch / "apart")
+    apart.scratch.mkdir()
+    with grown(10000) as tree, crowd(tree.leaves(100)), contextlib.ExitStack() as stack:
+        untouched = stack.enter_context(browsing(apart, shared=True))
+        browser = stack.enter_context(browsing(rig, shared=True))
+        viewer = stack.enter_context(started(command))
+        browser.watch(2)
+        churn = Churn(tree)
+        pids = {"Browser": untouched.pid, "Browser with keys": browser.pid, "JSON": viewer.pid}
+        histories: dict[str, History] = {name: [[] for _ in range(PERIODS)] for name in pids}
+        for period in range(PERIODS):
+            for _ in _period(browser, untouched, churn, keys, seconds):
+                check(viewer.poll() is None, "the JSON viewer ended")
+                for name, pid in pids.items():
+                    histories[name][period].append(footprint(pid))
+        check(untouched.await_screen(), "the untouched browser stopped drawing")
+        browser.watch(2)
     reported = _count_brief(reports)
     check(reported, "the JSON viewer missed the workload")
     return histories, churn.made, reported

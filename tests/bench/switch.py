@@ -146,7 +146,7 @@ def _in_ns(costs: Costs, pair: int, controls: Sequence[float]) -> dict[str, Figu
 
 
 def switch(rig: Rig) -> list[str]:
-    turns = {EMPTY: 31, FLOOR: 31, CGPERF: 31, PROCESS: 11, NEIGHBOUR: 11, ONE: 21, TEN: 21}
+    turns = {EMPTY: 31, FLOOR: 31, CGPERF: 31, PROCESS: 11, NEIGHBOUR: 11, ONE: 51, TEN: 51}
     controls: list[float] = []
     with grown(1000) as tree:
         costs = _compare(rig, tree, turns | {PERF_BPF: 21, PERF_PLAIN: 5}, controls, within=True)
