@@ -128,6 +128,14 @@ size_t text_fit(const char *text, int columns)
 	return measure(text, columns, &width);
 }
 
+const char *text_tail(const char *text, int width)
+{
+	const char *tail = text + text_fit(text, text_width(text) - width);
+
+	/* The cut may fall inside a wide character. */
+	return text_width(tail) > width ? tail + text_fit(tail, 2) : tail;
+}
+
 size_t text_wrap(const char *text, int columns)
 {
 	const size_t length = text_fit(text, MAX(columns, 2));

@@ -16,6 +16,8 @@ char *text_printable(const char *bytes);
 int text_width(const char *text);
 /* Bytes in the longest start of printable text that fits in `columns`. */
 size_t text_fit(const char *text, int columns);
+/* The longest end of `text` that fits in `width` columns. */
+const char *text_tail(const char *text, int width);
 /* As text_fit(), but ending at a space where there is one, and never empty before the end. */
 size_t text_wrap(const char *text, int columns);
 /* Continues a line that has reached column `indent`, in lines of `width`, and ends the last. */

@@ -183,11 +183,8 @@ char *cell_name(const struct query *query, const struct row *row)
 /* A path's end tells it from the others. A long last part is left for the caller to cut. */
 static char *shorten_path(const char *path, int width, const struct glyphs *glyphs)
 {
-	const char *tail = path + text_fit(path, text_width(path) - width + 1);
+	const char *tail = text_tail(path, width - 1);
 
-	/* The cut fell inside a wide character. */
-	if (text_width(tail) >= width)
-		tail += text_fit(tail, 2);
 	return xasprintf("%s%s", glyphs->ellipsis, MIN(tail, strrchr(path, '/')));
 }
 

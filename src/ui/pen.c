@@ -69,12 +69,7 @@ void pen_name(struct pen *pen, enum style style, const char *text, const char *e
 	}
 	put(pen, style, printable, text_fit(printable, head));
 	put(pen, style, ellipsis, SIZE_MAX);
-	const char *tail = printable + text_fit(printable, width - pen_room(pen));
-
-	/* The cut fell inside a wide character. */
-	if (text_width(tail) > pen_room(pen))
-		tail += text_fit(tail, 2);
-	put(pen, style, tail, SIZE_MAX);
+	put(pen, style, text_tail(printable, pen_room(pen)), SIZE_MAX);
 }
 
 void pen_right(struct pen *pen, enum style style, const char *text)
