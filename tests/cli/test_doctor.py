@@ -84,9 +84,8 @@ class Doctor(unittest.TestCase):
 
         remount = 'umount -R /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec "$@"'
         with Sandbox() as box:
-            enter = ["sh", "-ec", f'echo 0 >{box.directory}/cgroup.procs; exec "$@"', "sh"]
             private = ["unshare", "--cgroup", "--mount", "--propagation", "private"]
-            inside = moves(prefix=[*enter, *private, "sh", "-ec", remount, "sh"])
+            inside = moves(prefix=[*box.joining(), *private, "sh", "-ec", remount, "sh"])
         self.assertIn(inside, (moves(), "skipped"))
 
     def test_it_finds_a_running_collector(self):

@@ -10,7 +10,7 @@ class Mounts(LiveCase):
     def test_a_cgroup_namespace_shows_its_subtree_and_leaves_the_rest_unattributed(self):
         inside, outside = self.box.child("inside"), self.box.child("outside")
         old = inside.child("old")
-        join = ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', inside.directory]
+        join = inside.joining()
         remount = 'mount -t tmpfs none "$0" && mount -t cgroup2 none "$0" && exec "$@"'
         with self.watch(prefix=[*join, *PRIVATE, "-C", "sh", "-c", remount, self.box.mount]) as run:
             new = inside.child("new")

@@ -69,7 +69,7 @@ class ProfileTest(unittest.TestCase):
         self.assertRegex(profile.text, rf";main;alternate;{HOT} \d+")
 
     def test_cgperfs_own_work_is_left_out_of_the_cgroup_that_it_runs_in(self):
-        enter = ["sh", "-ec", f'echo 0 >{self.box.child("shell").directory}/cgroup.procs; exec "$@"', "sh"]
+        enter = self.box.child("shell").joining()
         profile = self.profile(f"head -c 20M /dev/zero | cksum; {SPLIT} 600", prefix=enter)
         self.assertGreater(profile.count(comm="split"), 100)
         # A child counts until it has its own name, which is far less than a sample's time.

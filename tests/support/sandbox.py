@@ -46,10 +46,13 @@ class Cgroup:
         child = Cgroup(self.directory / name, f"{self.path}/{name}", self._processes)
         return child.child(rest) if rest else child
 
+    def joining(self) -> list[object]:
+        """A prefix that runs a command here."""
+        return ["sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', self.directory]
+
     def spawn(self, *command: object, **options: Any) -> subprocess.Popen:
         """Starts any program here; a shell's joining and exec are charged here too."""
-        join = 'echo 0 >"$0/cgroup.procs" && exec "$@"'
-        return self._start(["sh", "-c", join, self.directory, *command], options)
+        return self._start([*self.joining(), *command], options)
 
     def work(
         self, *args: object, cpu: Optional[int] = None, comm: Optional[str] = None, **options: Any
