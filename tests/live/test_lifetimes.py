@@ -96,15 +96,20 @@ class Lifetimes(LiveCase):
         self.assert_faults(total(seen, self.box.path, "counts", "page-faults"), faults, seen)
         self.assert_busy(total(seen, self.box.path, "cpu_ns"), self.box.cpu_ns())
 
-    def test_cgroups_that_vanish_during_the_first_walk_leave_no_error_and_no_ghost(self):
-        storm = self.box.work("churn", self.box.directory, 10**8, 0)
-        with self.watch("-a", self.box.path) as reports:
+    def assert_no_ghost(self, box):
+        storm = box.work("churn", box.directory, 10**8, 0)
+        with self.watch("-a", box.path) as reports:
             storm.kill()
             storm.wait()
             last = reports.so_far()[-1]
         self.assertEqual(reports.stderr, "")
-        there = {each.stat().st_ino for each in self.box.directory.iterdir() if each.is_dir()}
+        there = {each.stat().st_ino for each in box.directory.iterdir() if each.is_dir()}
         self.assertEqual({each["id"] for each in last["cgroups"][1:] if not each["removed"]}, there)
+
+    def test_cgroups_that_vanish_during_the_first_walk_leave_no_error_and_no_ghost(self):
+        # One start seldom meets every race with the hooks' attaching.
+        for start in range(8):
+            self.assert_no_ghost(self.box.child(f"start{start}"))
 
     def test_a_stopped_monitor_loses_nothing(self):
         steady = self.box.child("steady")

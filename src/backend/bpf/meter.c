@@ -266,6 +266,8 @@ struct meter *meter_open_bpf(const struct meter_context *context, struct error *
 	self->context = context;
 	self->programs = programs_load(context, on_notice, self, error);
 	if (self->programs) {
+		/* Hooks attach in turn, so these may tell of a mkdir but not of its rmdir. */
+		take_notices(self);
 		/* After attaching, so that no change falls between the walk and the notices. */
 		discovery_scan(context->discovery);
 		if (!open_lanes(self, error))
