@@ -1,12 +1,13 @@
 #include "backend/bpf/programs.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "backend/bpf/btf_subset.h"
+#include "backend/bpf/loader.h"
 #include "backend/descriptors.h"
 #include "backend/events.h"
 
@@ -65,7 +66,11 @@ static int find_subsystem(const char *controller, __u32 *index, struct error *er
 {
 	autofree char *wanted =
 		xasprintf("%s_cgrp_id", strcmp(controller, "blkio") ? controller : "io");
-	struct btf *types = btf__load_vmlinux_btf();
+	btf_name_list names = { 0 };
+
+	btf_names_add(&names, "cgroup_subsys_id", strlen("cgroup_subsys_id"));
+	btf_names_add(&names, wanted, strlen(wanted));
+	struct btf *types = btf_subset_read(VMLINUX_BTF, &names);
 	const int id =
 		types ? btf__find_by_name_kind(types, "cgroup_subsys_id", BTF_KIND_ENUM) : -1;
 	const struct btf_type *type = id > 0 ? btf__type_by_id(types, (__u32)id) : NULL;
@@ -76,6 +81,7 @@ static int find_subsystem(const char *controller, __u32 *index, struct error *er
 		*index = (__u32)btf_enum(type)[i].val;
 	}
 	btf__free(types);
+	btf_names_free(&names);
 	return found ? 0
 		     : error_set(
 			       error,
@@ -95,7 +101,7 @@ static int configure(struct programs *programs, const struct meter_context *cont
 	while (config->page_entries > FEWEST_ENTRIES &&
 	       config->page_entries * programs->cpu_limit > ENTRIES_FOR_HOST)
 		config->page_entries /= 2;
-	if (access("/sys/kernel/btf/vmlinux", R_OK))
+	if (access(VMLINUX_BTF, R_OK))
 		return error_set(
 			error,
 			"this kernel has no BTF (CONFIG_DEBUG_INFO_BTF); use --backend cgroup-fd");
@@ -106,7 +112,8 @@ static int configure(struct programs *programs, const struct meter_context *cont
 
 static int load(struct programs *programs)
 {
-	struct split_bpf *split = programs->split = split_bpf__open();
+	autoclosed struct loader loader;
+	struct split_bpf *split = programs->split = split_bpf__open_opts(loader_open(&loader));
 	const uint32_t cpus = programs->cpu_limit;
 
 	if (!split)
@@ -121,7 +128,7 @@ static int load(struct programs *programs)
 	bpf_program__set_autoattach(split->progs.on_perf_move, false);
 	bpf_program__set_autoattach(split->progs.on_interrupt, false);
 	bpf_program__set_autoattach(split->progs.on_arrival, false);
-	return split_bpf__load(split);
+	return loader_load(&loader, split->skeleton);
 }
 
 static int attach(struct split_bpf *split)
@@ -259,7 +266,8 @@ int programs_flush(const struct programs *programs, uint32_t cpu,
 
 static int load_waits(struct programs *programs)
 {
-	struct waits_bpf *waits = programs->waits = waits_bpf__open();
+	autoclosed struct loader loader;
+	struct waits_bpf *waits = programs->waits = waits_bpf__open_opts(loader_open(&loader));
 	const struct split_bpf *split = programs->split;
 
 	if (!waits)
@@ -268,7 +276,7 @@ static int load_waits(struct programs *programs)
 	return bpf_map__reuse_fd(waits->maps.cpus, bpf_map__fd(split->maps.cpus)) ?:
 	       bpf_map__reuse_fd(waits->maps.entries, bpf_map__fd(split->maps.entries)) ?:
 	       bpf_map__reuse_fd(waits->maps.notices, bpf_map__fd(split->maps.notices)) ?:
-	       waits_bpf__load(waits) ?: waits_bpf__attach(waits);
+	       loader_load(&loader, waits->skeleton) ?: waits_bpf__attach(waits);
 }
 
 int programs_follow_waits(struct programs *programs, bool follow, struct error *error)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "backend/bpf/loader.h"
 #include "base/file.h"
 
 /* The analyser assumes that a system library's function never frees its argument. */
@@ -62,11 +63,15 @@ struct tagger *tagger_new(const struct hierarchy *hierarchy, bool verbose, struc
 {
 	if (!verbose)
 		libbpf_set_print(NULL);
-	struct tagger_bpf *skeleton = tagger_bpf__open();
+	autoclosed struct loader loader;
+	struct tagger_bpf *skeleton = tagger_bpf__open_opts(loader_open(&loader));
 
 	if (skeleton)
 		skeleton->rodata->hierarchy_id = (int)hierarchy->id;
-	if (!skeleton || tagger_bpf__load(skeleton)) {
+	const int result = skeleton ? loader_load(&loader, skeleton->skeleton) : -errno;
+
+	if (result) {
+		errno = -result;
 		explain(hierarchy, error);
 		tagger_bpf__destroy(skeleton);
 		return NULL;

@@ -1,0 +1,149 @@
+#include "backend/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "backend/bpf/btf_subset.h"
+
+#define TRACEPOINT_SECTION "tp_btf/"
+
+/*
+ * For a tp_btf program, libbpf reads all of the kernel's types to find the tracepoint's id, unless
+ * the program's target is an fd. It has no call that takes the id. So aim_program() gives the id
+ * as that fd, and this handler moves it to its own field just before the system call.
+ */
+static int move_target_id(struct bpf_program *program, struct bpf_prog_load_opts *options,
+			  long cookie)
+{
+	(void)program;
+	(void)cookie;
+	options->attach_btf_id = options->attach_prog_fd;
+	options->attach_prog_fd = 0;
+	return 0;
+}
+
+static int attach_tracepoint(const struct bpf_program *program, long cookie, struct bpf_link **link)
+{
+	(void)cookie;
+	*link = bpf_program__attach_trace(program);
+	return *link ? 0 : -errno;
+}
+
+static void register_handler(void)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = move_target_id,
+		    .prog_attach_fn = attach_tracepoint);
+
+	libbpf_register_prog_handler(TRACEPOINT_SECTION, BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
+				     &handler);
+}
+
+const struct bpf_object_open_opts *loader_open(struct loader *loader)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct rlimit size;
+
+	pthread_once(&once, register_handler);
+	*loader = (struct loader){ .options.sz = sizeof(loader->options), .fd = -1 };
+	/* `ulimit -f` also limits a file in memory. Without one, libbpf reads all the types. */
+	if (!getrlimit(RLIMIT_FSIZE, &size) && size.rlim_cur == RLIM_INFINITY)
+		loader->fd = memfd_create("btf", MFD_CLOEXEC);
+	snprintf(loader->path, sizeof(loader->path), "/proc/self/fd/%d", loader->fd);
+	if (loader->fd >= 0)
+		loader->options.btf_custom_path = loader->path;
+	return &loader->options;
+}
+
+void loader_close(struct loader *loader)
+{
+	if (loader->fd >= 0)
+		close(loader->fd);
+}
+
+/* "task_struct___old" is another shape of task_struct. */
+static void add_name(btf_name_list *names, const struct btf *types, uint32_t offset)
+{
+	const char *name = btf__name_by_offset(types, offset), *flavor = strstr(name, "___");
+
+	btf_names_add(names, name,
+		      flavor && flavor > name ? (size_t)(flavor - name) : strlen(name));
+}
+
+static void add_type_names(btf_name_list *names, const struct btf *types)
+{
+	for (uint32_t id = 1; types && id < btf__type_cnt(types); id++) {
+		const struct btf_type *type = btf__type_by_id(types, id);
+
+		if (!btf_is_composite(type) && !btf_is_enum(type))
+			continue;
+		add_name(names, types, type->name_off);
+		for (uint32_t i = 0; i < btf_vlen(type); i++)
+			add_name(names, types,
+				 btf_is_enum(type) ? btf_enum(type)[i].name_off
+						   : btf_members(type)[i].name_off);
+	}
+}
+
+/* Allocated: the typedef that stands for the program's tracepoint. NULL for other programs. */
+static char *target_of(const struct bpf_program *program)
+{
+	const char *section = bpf_program__section_name(program);
+	const size_t length = strlen(TRACEPOINT_SECTION);
+
+	if (!bpf_program__autoload(program) || strncmp(section, TRACEPOINT_SECTION, length))
+		return NULL;
+	return xasprintf("btf_trace_%s", section + length);
+}
+
+static int aim_program(struct bpf_program *program, const btf_name_list *names)
+{
+	autofree char *target = target_of(program);
+
+	if (!target)
+		return 0;
+	const uint32_t id = btf_names_find(names, target)->typedef_id;
+
+	return id ? bpf_program__set_attach_target(program, (int)id, NULL) : -ESRCH;
+}
+
+static int write_types(int fd, const struct btf *types)
+{
+	uint32_t size = 0;
+	const void *bytes = alloc_check((void *)btf__raw_data(types, &size));
+	const ssize_t written = write(fd, bytes, size);
+
+	if (written < 0)
+		return -errno;
+	return written == size ? 0 : -ENOMEM;
+}
+
+int loader_load(const struct loader *loader, struct bpf_object_skeleton *skeleton)
+{
+	const struct bpf_object *object = *skeleton->obj;
+	struct bpf_program *program;
+	btf_name_list names = { 0 };
+
+	add_type_names(&names, bpf_object__btf(object));
+	bpf_object__for_each_program(program, object)
+	{
+		autofree char *target = target_of(program);
+
+		if (target)
+			btf_names_add(&names, target, strlen(target));
+	}
+	struct btf *subset = btf_subset_read(VMLINUX_BTF, &names);
+	int result = subset ? 0 : -errno;
+
+	if (subset && loader->fd >= 0)
+		result = write_types(loader->fd, subset);
+	bpf_object__for_each_program(program, object) result =
+		result ?: aim_program(program, &names);
+	btf__free(subset);
+	btf_names_free(&names);
+	return result ?: bpf_object__load_skeleton(skeleton);
+}
