@@ -42,6 +42,19 @@ static int run(struct options *options, struct error *error)
 	return commands[options->command].run(options, error);
 }
 
+/*
+ * A blocked signal would never be handled, and with SIGCHLD ignored the kernel discards a child's
+ * status. Others that are ignored stay so: that is how nohup and a shell's `&` work.
+ */
+static void reset_inherited_signals(void)
+{
+	sigset_t none;
+
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	struct options options;
@@ -52,6 +65,7 @@ int main(int argc, char **argv)
 	/* Left to itself, glibc raises this after loading BTF, and then keeps such blocks for good.
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+	reset_inherited_signals();
 	/* A closed pipe and a file that is too large are reported, like any failed write. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

@@ -47,8 +47,7 @@ pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit
 	sigaddset(&ignored_here, SIGXFSZ);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-	sigprocmask(SIG_BLOCK, NULL, &blocked);
-	sigdelset(&blocked, SIGINT);
+	sigemptyset(&blocked);
 	posix_spawnattr_setsigmask(&attributes, &blocked);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);

@@ -72,6 +72,26 @@ class Stat(unittest.TestCase):
         result = cgperf("stat", "-o", self.directory / "out", "--", *look, prefix=prefix)
         self.assertEqual(result.stdout, expected)
 
+    def test_no_inherited_signal_mask_or_disposition_makes_it_hang(self):
+        def block_all():
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+
+        def ignore_all():
+            for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+                signal.signal(number, signal.SIG_IGN)
+
+        for inherit in (block_all, ignore_all):
+            with self.subTest(inherit.__name__):
+                # The second stops counting first, and only then waits for the command.
+                for words in (["stat"], ["record", "-n", 1, "-d", 0.1, "--force"]):
+                    words += ["-o", self.directory / "out", "--", "sh", "-c", "sleep 0.3; exit 7"]
+                    self.assertEqual(cgperf(*words, preexec_fn=inherit, timeout=15).returncode, 7)
+                command = ["--", "sh", "-c", "echo; exec sleep 60"]
+                for words, status in ((["stat", *command], 128 + signal.SIGTERM), (["-b"], 0)):
+                    with Background(*words, preexec_fn=inherit) as run:
+                        run.wait_for_lines(1)
+                        self.assertEqual(run.stop(signal.SIGTERM), status)
+
     def test_one_report_covers_the_whole_run(self):
         with Sandbox() as box:
             command = [WORK, "--cgroup", box.directory, "spin", 300]
