@@ -30,12 +30,13 @@ static void describe(struct recording *recording, const struct session *session,
 	tree_describe(root, &recording->opening);
 }
 
-int recording_begin(struct recording *recording, const struct session *session,
+int recording_begin(struct recording *recording, struct session *session,
 		    const struct sample *sample, struct error *error)
 {
 	recording->recorder = recorder_open(&recording->options, error);
 	if (!recording->recorder)
 		return -1;
+	session_spool(session, recorder_stream(recording->recorder));
 	describe(recording, session, sample);
 	/* COMMAND may yet fail to start, and that is to leave no file and replace none. */
 	if (recording->options.force || session->options->child)

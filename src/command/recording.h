@@ -14,7 +14,7 @@ struct recording {
 };
 
 /* From a plan's `begin`. With `force`, the old file stays until there is a sample to replace it. */
-int recording_begin(struct recording *recording, const struct session *session,
+int recording_begin(struct recording *recording, struct session *session,
 		    const struct sample *sample, struct error *error);
 /* From a plan's `take`, for every sample. After a failure, only close it. */
 int recording_take(struct recording *recording, const struct session *session,

@@ -38,8 +38,7 @@ static void stop_recording(struct server *server, struct error *failure)
 	server->retry_ns = clock_ns(CLOCK_MONOTONIC) + RECORDING_RETRY_NS;
 }
 
-static void record(struct server *server, const struct session *session,
-		   const struct sample *sample)
+static void record(struct server *server, struct session *session, const struct sample *sample)
 {
 	struct recording *recording = &server->recording;
 	struct error failure;
@@ -57,7 +56,7 @@ static void record(struct server *server, const struct session *session,
 }
 
 /* A wrong directory or size is the user's to correct. A full disk must not keep it down. */
-static int start_recording(struct server *server, const struct session *session,
+static int start_recording(struct server *server, struct session *session,
 			   const struct sample *sample, struct error *error)
 {
 	if (!recording_begin(&server->recording, session, sample, error))
@@ -102,6 +101,7 @@ static int begin(struct session *session, const struct sample *sample, struct er
 {
 	struct server *server = session->plan->context;
 
+	session_spool(session, STDERR_FILENO);
 	if (session->options->record && start_recording(server, session, sample, error))
 		return -1;
 	if (session->options->listen)

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/spool.h"
 #include "command/child.h"
 #include "command/output.h"
 
@@ -72,6 +73,12 @@ static void schedule(struct run *run)
 	event_add(run->timer, &wait);
 }
 
+/* `serve` spools only its log, which is no reason for /metrics to go stale. */
+static bool output_is_behind(const struct session *session)
+{
+	return spool_is_busy(session->spool) && !session->plan->role.must_offer;
+}
+
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct run *run = context;
@@ -83,7 +90,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		request_last(run);
 		return;
 	}
-	if (!run->outstanding)
+	if (!run->outstanding && !output_is_behind(&run->session))
 		request(run);
 	schedule(run);
 }
@@ -200,8 +207,10 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 	if (run->phase == PHASE_BACKGROUND || run->phase == PHASE_OVER)
 		return;
 	run->outstanding -= run->outstanding > 0;
+	spool_capture(run->session.spool);
 	if (run->phase == PHASE_PRIMING ? begin(run, sample) : count(run, sample))
 		stop(run, -1);
+	spool_release(run->session.spool);
 }
 
 static void on_ready(struct sink *sink)
@@ -285,6 +294,8 @@ static void drive(struct run *run)
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		event_free(run->signals[i]);
 	event_free(run->timer);
+	/* Last, so that by now another can be the collector, and a signal ends the wait. */
+	spool_free(run->session.spool);
 }
 
 int session_run(const struct options *options, const struct session_plan *plan, struct error *error)
@@ -317,10 +328,25 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	return run.source ? run.status : -1;
 }
 
+void session_spool(struct session *session, int fd)
+{
+	/* Only a collector has others waiting, and it has no COMMAND to inherit the capture. */
+	if (!session->plan->role.offer || session->spool)
+		return;
+	session->spool = spool_new(session->loop, fd, NULL, NULL);
+	spool_capture(session->spool);
+}
+
 int session_open_output(struct session *session, const struct sample *sample, struct error *error)
 {
+	struct output *output = session->plan->context;
+
 	(void)sample;
-	return output_open(session->plan->context, error);
+	if (output_open(output, error))
+		return -1;
+	if (output->stream)
+		session_spool(session, fileno(output->stream));
+	return 0;
 }
 
 int session_write_report(struct session *session, const struct sample *sample, struct error *error)

@@ -31,11 +31,17 @@ struct session {
 	struct event_base *loop;
 	struct model model;
 	struct view view;
+	struct spool *spool;
 };
 
 /* Returns the exit status, or -1 with an error. */
 int session_run(const struct options *options, const struct session_plan *plan,
 		struct error *error);
+/*
+ * For a plan's `begin`. From here on, what `begin` and `take` write to `fd` cannot block a
+ * collector. While it is unwritten, the running interval goes on.
+ */
+void session_spool(struct session *session, int fd);
 /* A plan's `begin` and `take` for writing reports. Its context is a struct output. */
 int session_open_output(struct session *session, const struct sample *sample, struct error *error);
 int session_write_report(struct session *session, const struct sample *sample, struct error *error);

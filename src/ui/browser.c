@@ -2,8 +2,11 @@
 #include "ui/browser.h"
 
 #include <event2/event.h>
+#include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "base/spool.h"
 #include "ui/draw.h"
 #include "ui/feed.h"
 #include "ui/folds.h"
@@ -25,6 +28,7 @@ struct browser {
 	struct state state;
 	struct sink sink;
 	struct terminal terminal;
+	struct spool *spool; /* while it is busy, nothing is drawn and no key is read */
 	struct event_base *loop;
 	struct event *input, *signals[ARRAY_SIZE(handled_signals)];
 	bool sought; /* the start of a recording */
@@ -39,6 +43,33 @@ static void fail(struct browser *browser)
 	event_base_loopbreak(browser->loop);
 }
 
+static bool keys_must_wait(const struct browser *browser)
+{
+	return feed_is_behind(&browser->state) || spool_is_busy(browser->spool);
+}
+
+static void draw_spooled(struct browser *browser)
+{
+	if (spool_is_busy(browser->spool))
+		return;
+	/* The first frame after Ctrl-Z also sets the terminal's modes, through the descriptor. */
+	if (!isendwin())
+		spool_capture(browser->spool);
+	draw_screen(&browser->state);
+	spool_release(browser->spool);
+}
+
+/* Giving the terminal back waits for its output, so a stalled one must not keep the counters. */
+static void flush_screen(struct browser *browser)
+{
+	struct source *source = browser->state.feed.source;
+	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
+
+	if (source->ops->pause && (spool_is_busy(browser->spool) || !poll(&output, 1, 0)))
+		source->ops->pause(source, true);
+	spool_flush(browser->spool);
+}
+
 static void show(struct browser *browser)
 {
 	struct state *state = &browser->state;
@@ -46,7 +77,7 @@ static void show(struct browser *browser)
 	if (state->quit) {
 		event_base_loopbreak(browser->loop);
 	} else if (state->feed.ready) {
-		draw_screen(state);
+		draw_spooled(browser);
 		feed_demand(state);
 	}
 }
@@ -66,7 +97,7 @@ static void rebuild(struct browser *browser)
 	state_build(state);
 	if (folds_show_load(state))
 		state_build(state);
-	if (!feed_is_behind(state) && !event_pending(browser->input, EV_READ, NULL)) {
+	if (!keys_must_wait(browser) && !event_pending(browser->input, EV_READ, NULL)) {
 		event_add(browser->input, NULL);
 		/* curses may hold a key that it has already read. */
 		event_active(browser->input, EV_READ, 0);
@@ -86,17 +117,24 @@ static void on_input(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	for (int key; count < KEYS_AT_ONCE && !feed_is_behind(state) && !state->quit &&
+	for (int key; count < KEYS_AT_ONCE && !keys_must_wait(browser) && !state->quit &&
 		      (key = terminal_key());
 	     count++)
 		keys_press(state, key);
 	if (terminal_gone(&browser->terminal))
 		state->quit = true;
 	/* Keys wait in the terminal, so that each acts on the result of the one before. */
-	if (feed_is_behind(state))
+	if (keys_must_wait(browser))
 		event_del(browser->input);
 	if (count || state->quit)
 		show(browser);
+}
+
+/* Keys come first: on a slow connection, the next frame keeps the spool busy again. */
+static void on_drained(void *browser)
+{
+	on_input(-1, EV_READ, browser);
+	rebuild(browser);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -117,8 +155,10 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 
 	(void)what;
 	if (number == SIGTSTP) {
-		if (open)
+		if (open) {
+			flush_screen(browser);
 			terminal_leave();
+		}
 		source_suspend(browser->state.feed.source);
 	} else if (number != SIGCONT && number != SIGWINCH) {
 		browser->state.quit = true;
@@ -168,6 +208,7 @@ static int open_screen(struct browser *browser)
 
 	if (!result) {
 		adopt_options(state, &view);
+		browser->spool = spool_new(browser->loop, STDOUT_FILENO, on_drained, browser);
 		browser->input =
 			alloc_check(event_new(browser->loop, fileno(browser->terminal.input),
 					      EV_READ | EV_PERSIST, on_input, browser));
@@ -240,6 +281,8 @@ int browser_run(struct source *source, struct event_base *loop,
 	event_base_dispatch(loop);
 	if (browser.input)
 		event_free(browser.input);
+	flush_screen(&browser);
+	spool_free(browser.spool);
 	terminal_close(&browser.terminal);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		event_free(browser.signals[i]);

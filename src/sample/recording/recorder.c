@@ -166,6 +166,11 @@ static int write_sample(struct recorder *recorder, const struct sample *sample, 
 		&(struct batch){ batch->at, batch->len + frame->len, sample->time_ns }, end, error);
 }
 
+int recorder_stream(const struct recorder *recorder)
+{
+	return recorder->store->stream;
+}
+
 int recorder_write(struct recorder *recorder, const struct sample *sample, struct error *error)
 {
 	if (recorder->failed)

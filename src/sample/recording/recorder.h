@@ -23,6 +23,8 @@ struct recorder_options {
 struct recorder;
 
 struct recorder *recorder_open(const struct recorder_options *options, struct error *error);
+/* The descriptor that it writes to, if that is stdout, a named pipe or a device; else -1. */
+int recorder_stream(const struct recorder *recorder);
 /* Takes samples as a sink gets them. After a failure, only close it: what was written stays. */
 int recorder_write(struct recorder *recorder, const struct sample *sample, struct error *error);
 /* Marks the end and frees the recorder, also on failure. Takes NULL. */

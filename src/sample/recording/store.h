@@ -27,6 +27,7 @@ struct store {
 		     struct error *error);
 	/* Frees the store. `end` is NULL if the recording was broken off. */
 	int (*close)(struct store *store, const uint8_t *end, struct error *error);
+	int stream; /* the descriptor of stdout, a named pipe or a device; else -1 */
 };
 
 struct store *store_open_file(const struct recorder_options *options, struct error *error);

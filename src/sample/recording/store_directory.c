@@ -192,7 +192,7 @@ struct store *store_open_directory(const struct recorder_options *options, struc
 	const uint64_t share = options->max_size ? options->max_size / PARTS_LEAST : UINT64_MAX;
 
 	*store = (struct directory_store){
-		.store = { prepare, write_batch, close_store },
+		.store = { prepare, write_batch, close_store, -1 },
 		.path = xstrdup(options->path),
 		.max_size = options->max_size,
 		.part_size = MIN(share, PART_SIZE_MOST),

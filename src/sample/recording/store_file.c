@@ -155,7 +155,7 @@ static int close_store(struct store *base, const uint8_t *end, struct error *err
 /* Takes over `fd`, which is stdout, a named pipe or a device. */
 static int use_stream(struct file_store *store, int fd, struct error *error)
 {
-	store->file.fd = fd;
+	store->file.fd = store->store.stream = fd;
 	if (fd < 0)
 		return error_set(error, "cannot write to %s: %m; give -o another file",
 				 store->path);
@@ -211,7 +211,7 @@ struct store *store_open_file(const struct recorder_options *options, struct err
 	const bool to_stdout = !strcmp(options->path, "-");
 
 	*store = (struct file_store){
-		.store = { prepare, write_batch, close_store },
+		.store = { prepare, write_batch, close_store, -1 },
 		.path = xstrdup(to_stdout ? "stdout" : options->path),
 		.max_size = options->max_size,
 		.file.fd = -1,
