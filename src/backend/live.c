@@ -25,6 +25,7 @@ struct live {
 	/* At the last sample: */
 	cpu_time_list cpu_times;
 	uint64_t own_ns;
+	int64_t suspended_ns; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC, at most */
 	/* The profile: what is wanted, and what has run since the last sample. */
 	struct demand wanted;
 	bool profile_changed;
@@ -47,6 +48,21 @@ static void measure_overheads(struct live *live, struct sample *sample)
 		topology_steal_since(context->topology, &context->cpus, &live->cpu_times);
 	sample->cost_ns += own_ns - live->own_ns;
 	live->own_ns = own_ns;
+}
+
+/* Too small by the time between the two readings, never too great. */
+static int64_t subtract_clocks(clockid_t first, clockid_t second)
+{
+	const uint64_t first_ns = clock_ns(first);
+
+	return (int64_t)(first_ns - clock_ns(second));
+}
+
+/* Only CLOCK_BOOTTIME runs during a suspend. Comparing bounds needs no tolerance for preemption. */
+static void detect_suspend(struct live *live, struct sample *sample)
+{
+	sample->gap |= subtract_clocks(CLOCK_BOOTTIME, CLOCK_MONOTONIC) > live->suspended_ns;
+	live->suspended_ns = -subtract_clocks(CLOCK_MONOTONIC, CLOCK_BOOTTIME);
 }
 
 static void restart_profiler(struct live *live)
@@ -84,6 +100,7 @@ static void measure(struct live *live, struct sample *sample)
 	meter->ops->read(meter, sample);
 	sample->setup = setup_ref(live->setup);
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
+	detect_suspend(live, sample);
 	gauges_read(live->gauges, sample);
 	read_profile(live, sample);
 	measure_overheads(live, sample);
@@ -108,6 +125,7 @@ static void introduce(struct live *live)
 	deliver(live, &sample);
 	/* Starting up is no part of the cost of running. */
 	measure_overheads(live, &sample);
+	detect_suspend(live, &sample);
 	live->sink->ready(live->sink);
 }
 
