@@ -141,7 +141,7 @@ static bool over_budget(const struct model *model)
 
 	vec_each(frame, &model->frames)
 		bytes += frame_bytes(frame);
-	return model->frames.len > MOST_FRAMES ||
+	return model->frames.len > MOST_FRAMES || model->tree.name_bytes > GREATEST_BUDGET ||
 	       bytes > MIN(MAX(budget, LEAST_BUDGET), GREATEST_BUDGET);
 }
 

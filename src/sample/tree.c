@@ -9,6 +9,17 @@ static void node_free(void *pointer)
 	free(node);
 }
 
+static size_t measure_names(const struct node *node)
+{
+	size_t bytes = strlen(node->name ?: "");
+
+	if (!node->naming)
+		return bytes;
+	for (int label = 0; label < LABEL_COUNT; label++)
+		bytes += strlen(node->naming->labels[label] ?: "");
+	return bytes + strlen(node->naming->title);
+}
+
 void tree_clear(struct tree *tree)
 {
 	idmap_free(&tree->nodes, node_free);
@@ -51,6 +62,7 @@ static void detach(struct tree *tree, struct node *node)
 		node->previous_sibling->next_sibling = node->next_sibling;
 	else
 		node->parent->first_child = node->next_sibling;
+	tree->name_bytes -= measure_names(node);
 	node_free(idmap_take(&tree->nodes, node->id));
 }
 
@@ -68,10 +80,12 @@ static bool put(struct tree *tree, const struct change *change, uint64_t stamp)
 	}
 	tree->existing += node->removed != 0;
 	node->removed = 0;
+	tree->name_bytes -= measure_names(node);
 	free(node->name);
 	naming_free(node->naming);
 	node->name = xstrdup(change->name);
 	node->naming = naming_copy(change->naming);
+	tree->name_bytes += measure_names(node);
 	if (node->parent)
 		node->parent->sorted = false;
 	return true;

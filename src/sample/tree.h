@@ -35,7 +35,8 @@ struct tree {
 	struct node *root;
 	struct idmap nodes;
 	node_list removed;
-	size_t existing; /* nodes that are not removed */
+	size_t existing;   /* nodes that are not removed */
+	size_t name_bytes; /* in the names and human names of all nodes */
 };
 
 void tree_clear(struct tree *tree);
