@@ -239,6 +239,7 @@ static void write_facts(struct writing *out)
 	json_writer_text(&out->json, "hierarchy", setup->hierarchy);
 	json_writer_flag(&out->json, "shared", setup->shared);
 	write_number(out, "cpu_count", sample->cpu_count);
+	write_number(out, "offline_ns", sample->offline_ns);
 	json_writer_text(&out->json, "cache_level", setup->cache_level);
 	json_writer_count(&out->json, "cost_ns", sample->cost_ns, words_host_known(sample));
 }

@@ -125,7 +125,7 @@ bool words_host_known(const struct sample *sample)
 
 double words_host_pct(const struct sample *sample, uint64_t cpu_ns)
 {
-	const double capacity = (double)sample->interval_ns * sample->cpu_count;
+	const double capacity = (double)sample_capacity_ns(sample);
 
 	return capacity > 0 && words_host_known(sample) ? 100 * (double)cpu_ns / capacity : NAN;
 }

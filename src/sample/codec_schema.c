@@ -40,6 +40,7 @@ static const struct field sample_fields[] = {
 	{ REQUIRED("interval_ns", FIELD_U64, sample, interval_ns) },
 	{ OPTIONAL("gap", FIELD_BOOL, sample, gap) },
 	{ OPTIONAL("cpu_count", FIELD_U32, sample, cpu_count) },
+	{ OPTIONAL("offline_ns", FIELD_U64, sample, offline_ns) },
 	{ OPTIONAL("absent", FIELD_U32, sample, absent) },
 	{ OPTIONAL("blind_depth", FIELD_U32, sample, blind_depth) },
 	{ OPTIONAL("details", FIELD_U32, sample, details) },

@@ -3,7 +3,7 @@
  * empty sample. A sample owns what it points to.
  *
  * - Counts are each cgroup's own, never its subtree's.
- * - cgroups + idle + unattributed cover the counted CPUs for the whole interval.
+ * - cgroups + idle + unattributed add up to sample_capacity_ns().
  * - Outside the code that fills it, a sample is normal: each list is sorted by its key, and no key
  *   appears twice.
  * - Samples add, associatively. A detail survives a sum only if every part had it.
@@ -98,6 +98,7 @@ struct sample {
 	uint32_t details;
 	uint64_t detail_root;
 	struct counts idle, unattributed;
+	uint64_t offline_ns;		  /* of cpu_count x interval_ns, when fewer were counted */
 	uint64_t steal_ns;		  /* taken from the counted CPUs by a hypervisor */
 	uint64_t cost_ns;		  /* cgperf's own CPU time, hooks included */
 	uint64_t lost_changes;		  /* changes to the tree that the kernel could not queue */
@@ -115,6 +116,8 @@ struct sample {
 void sample_clear(struct sample *sample);
 /* Adds a later sample of a compatible setup. Adding to the empty sample makes a copy. */
 void sample_add(struct sample *sum, const struct sample *later);
+/* The CPU time that the counted CPUs had to give. */
+uint64_t sample_capacity_ns(const struct sample *sample);
 /* Sorts the lists and merges the entries that share a key, taking the last as the latest. */
 void sample_normalize(struct sample *sample);
 /* Drops the details that are not in `keep`. */

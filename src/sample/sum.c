@@ -180,10 +180,16 @@ static void add_lists(struct sample *sum, const struct sample *later)
 	sample_copy_warnings(sum, later);
 }
 
+uint64_t sample_capacity_ns(const struct sample *sample)
+{
+	return sample->cpu_count * sample->interval_ns - sample->offline_ns;
+}
+
 void sample_add(struct sample *sum, const struct sample *later)
 {
 	if (!later->setup)
 		return;
+	const uint64_t capacity_ns = sample_capacity_ns(sum) + sample_capacity_ns(later);
 	struct setup *earlier = sum->setup;
 
 	sum->setup = setup_ref(later->setup);
@@ -191,6 +197,7 @@ void sample_add(struct sample *sum, const struct sample *later)
 	add_coverage(sum, later);
 	sum->time_ns = later->time_ns;
 	sum->interval_ns += later->interval_ns;
+	sum->offline_ns = sum->cpu_count * sum->interval_ns - capacity_ns;
 	sum->gap |= later->gap;
 	counts_add(&sum->idle, &later->idle);
 	counts_add(&sum->unattributed, &later->unattributed);

@@ -101,6 +101,7 @@ static void drop_counts(struct sample *sample)
 {
 	sample->interval_ns = sample->steal_ns = sample->cost_ns = sample->lost_changes = 0;
 	sample->idle = sample->unattributed = (struct counts){ 0 };
+	sample->offline_ns = 0;
 	sample->gap = false;
 	vec_free(&sample->tables[TABLE_CGROUPS]);
 }

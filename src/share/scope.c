@@ -105,6 +105,7 @@ void scope_filter(struct scope *scope, const struct sample *sample, struct sampl
 		.interval_ns = sample->interval_ns,
 		.gap = sample->gap,
 		.cpu_count = sample->cpu_count,
+		.offline_ns = sample->offline_ns,
 		.absent = sample->absent,
 		.details = sample->details & ~(uint32_t)DETAIL_STACKS,
 		.idle = withheld,

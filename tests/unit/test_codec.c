@@ -109,9 +109,9 @@ static void add_any_entries(uint64_t *seed, struct sample *sample)
 static struct sample any_sample(uint64_t *seed, struct setup *setup)
 {
 	struct sample sample = { .setup = setup_ref(setup), .gap = synthetic_random(seed) % 2 };
-	uint64_t *wide[] = { &sample.time_ns, &sample.interval_ns,  &sample.detail_root,
-			     &sample.cost_ns, &sample.lost_changes, &sample.lost_stacks,
-			     &sample.steal_ns };
+	uint64_t *wide[] = { &sample.time_ns,	 &sample.interval_ns,  &sample.detail_root,
+			     &sample.cost_ns,	 &sample.lost_changes, &sample.lost_stacks,
+			     &sample.offline_ns, &sample.steal_ns };
 	uint32_t *narrow[] = { &sample.cpu_count, &sample.absent, &sample.blind_depth,
 			       &sample.details };
 

@@ -92,6 +92,7 @@ void assert_same_figures(const struct sample *a, const struct sample *b)
 	SAME(blind_depth);
 	SAME(details);
 	SAME(detail_root);
+	SAME(offline_ns);
 	SAME(steal_ns);
 	SAME(cost_ns);
 	SAME(lost_changes);
