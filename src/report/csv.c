@@ -67,17 +67,23 @@ static void put_count(struct line *line, const char *prefix, const char *key, ui
 		fprintf(line->stream, "%" PRIu64, count);
 }
 
-static void put_column(struct line *line, const struct column *column, const struct row *row)
+static void put_real(struct line *line, const char *prefix, const char *key, double value)
 {
-	if (column->text) {
-		put_text(line, column->key,
-			 column->kinds & KIND(row->kind) ? column->text(row) : NULL);
+	if (begin_field(line, prefix, key) && isfinite(value))
+		fprintf(line->stream, fabs(value) < 1e5 ? "%.6f" : "%.0f", value);
+}
+
+static void put_column(struct line *line, const char *prefix, const struct column *column,
+		       const struct row *row)
+{
+	if (!column->text) {
+		put_real(line, prefix, column->key, column_value(column, row));
 		return;
 	}
-	const double value = column_value(column, row);
+	const char *text = column->kinds & KIND(row->kind) ? column->text(row) : NULL;
 
-	if (begin_field(line, "", column->key) && isfinite(value))
-		fprintf(line->stream, fabs(value) < 1e5 ? "%.6f" : "%.0f", value);
+	if (begin_field(line, prefix, column->key) && text)
+		write_text(line->stream, text);
 }
 
 static void put_event(struct line *line, const char *prefix, const char *name, int event,
@@ -135,11 +141,11 @@ static void put_place(struct line *line, const struct node *node)
 	put_text(line, "removed", scene_removed(scene, node) ? "true" : "false");
 }
 
-static void put_metrics(struct line *line, const struct row *row)
+static void put_metrics(struct line *line, const char *prefix, const struct row *row)
 {
 	vec_each(column, line->metrics)
 		if (((*column)->value || (*column)->text) && ((*column)->kinds & KIND(line->by)))
-			put_column(line, *column, row);
+			put_column(line, prefix, *column, row);
 }
 
 static void put_cgroup(struct line *line, const struct node *node)
@@ -149,9 +155,11 @@ static void put_cgroup(struct line *line, const struct node *node)
 
 	put_counts(line, "", &whole.figures);
 	put_counts(line, "self_", &own.figures);
-	put_metrics(line, &whole);
+	put_metrics(line, "", &whole);
 	put_other_events(line, "", &whole.figures);
 	put_other_events(line, "self_", &own.figures);
+	if (line->report->view->query.self || line->report->view->query.flat)
+		put_metrics(line, "self_", &own);
 }
 
 static void put_neighbour(struct line *line, const struct node *victim, const struct row *row)
@@ -165,6 +173,7 @@ static void put_neighbour(struct line *line, const struct node *victim, const st
 	put_text(line, "neighbour_path", path);
 	put_count(line, "", "wait_ns", row->neighbour.wait_ns, true);
 	put_count(line, "", "preemptions", row->neighbour.preemptions, true);
+	put_real(line, "", "cache_score", row->neighbour.score);
 }
 
 static void put_function(struct line *line, const struct row *row)
@@ -172,6 +181,8 @@ static void put_function(struct line *line, const struct row *row)
 	put_text(line, "function", row->label);
 	put_text(line, "object", row->function.object);
 	put_count(line, "", "samples", row->function.samples, true);
+	put_real(line, "", "self_pct", row->function.self_pct);
+	put_real(line, "", "total_pct", row->function.total_pct);
 }
 
 static void put_part(struct line *line, const struct row *row)
@@ -185,7 +196,7 @@ static void put_part(struct line *line, const struct row *row)
 		put_text(line, "comm", row->label);
 	}
 	put_counts(line, "", &row->figures);
-	put_metrics(line, row);
+	put_metrics(line, "", row);
 	put_other_events(line, "", &row->figures);
 }
 

@@ -5,10 +5,12 @@ import io
 import os
 import subprocess
 import unittest
+from pathlib import Path
 
 from support import ROOT, cgperf
 from support.program import private_directory
 from support.script import MS, Script
+from support.story import write_story
 
 SYNTHETIC = ROOT / "tests/recordings/synthetic-v1.cgperf"
 
@@ -46,6 +48,27 @@ class Csv(unittest.TestCase):
     def test_the_default_columns_are_the_same_without_a_pmu(self):
         bare = records(recording("a", events=["page-faults"]))
         self.assertEqual(list(bare[0]), list(records(recording("a"))[0]))
+
+    def test_self_and_flat_add_the_cgroups_own_metrics_after_the_usual_columns(self):
+        script = Script()
+        script.sample({"/a": (250 * MS, 1_000_000, 500_000), "/a/b": (500 * MS, 1_000_000, 3_500_000)})
+        file = script.save()
+        usual = list(records(file)[0])
+        for option in ("--self", "--flat"):
+            (a,) = (each for each in records(file, option) if each["path"] == "/a")
+            self.assertEqual(list(a)[: len(usual)], usual)
+            figures = [float(a[key]) for key in ("cpu_pct", "ipc", "self_cpu_pct", "self_ipc")]
+            self.assertEqual(figures, [75, 2, 25, 0.5])
+
+    def test_functions_have_their_shares_and_neighbours_their_score(self):
+        story = write_story(Path(private_directory()))
+        found = records(story, "--from", "end", "--by", "function")
+        shares = {each["function"]: (float(each["self_pct"]), float(each["total_pct"]))
+                  for each in found if each["id"] == "21"}
+        self.assertEqual((shares["hash_lookup"], shares["serve"]), ((70, 70), (0, 100)))
+        found = records(story, "--by", "neighbour")
+        scores = [each["cache_score"] for each in found if (each["id"], each["neighbour_id"]) == ("21", "41")]
+        self.assertGreater(float(scores[-1]), 0.35)
 
     def test_any_name_stays_in_its_field(self):
         names = "a,b", 'say "hi"', "a;b", " edge ", "größe", '","'
