@@ -63,6 +63,12 @@ static double wait_pct(const struct row *row, const struct column *column)
 	return 100 * (double)ns / (double)row->scene->sample->interval_ns;
 }
 
+static double effective_throttled_pct(const struct row *row, const struct column *column)
+{
+	(void)column;
+	return row->node ? diagnosis_throttling(row->scene, row->node, row->self).pct : NAN;
+}
+
 static double verdict_rank(const struct row *row, const struct column *column)
 {
 	(void)column;
@@ -331,6 +337,17 @@ const struct column fixed_columns[] = {
 		.details = DETAIL_WAITS,
 	},
 	{
+		.key = "effective_throttled_pct",
+		.title = "THROTTLE%",
+		.help = "Throttled time of the costliest CPU limit on it, above it or inside it",
+		.unit = UNIT_TENTHS,
+		.value = effective_throttled_pct,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 1,
+		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+	},
+	{
 		.key = "throttled_pct",
 		.alias = "throttled",
 		.title = "THROT%",
@@ -338,20 +355,40 @@ const struct column fixed_columns[] = {
 		.unit = UNIT_TENTHS,
 		.value = time_share,
 		.kinds = KIND(BY_CGROUP),
-		.sets = SCHEDULING,
 		.priority = 1,
 		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+	},
+	{
+		.key = "effective_cpu_limit",
+		.title = "CPULIM",
+		.help = "The tightest CPU limit or cpuset at or above it, in CPUs",
+		.unit = UNIT_CPUS,
+		.value = thousandths,
+		.kinds = KIND(BY_CGROUP),
+		.sets = SCHEDULING,
+		.priority = 2,
+		.gauges = GAUGE_BIT(GAUGE_EFFECTIVE_CPU_LIMIT),
+		.fallback = "cpu_limit",
 	},
 	{
 		.key = "cpu_limit",
 		.title = "LIMIT",
 		.help = "Its own CPU limit, in CPUs",
-		.unit = UNIT_HUNDREDTHS,
+		.unit = UNIT_CPUS,
 		.value = thousandths,
 		.kinds = KIND(BY_CGROUP),
-		.sets = SCHEDULING,
 		.priority = 2,
 		.gauges = GAUGE_BIT(GAUGE_CPU_LIMIT),
+	},
+	{
+		.key = "cpuset_cpus",
+		.title = "CPUSET",
+		.help = "The number of CPUs in its cpuset",
+		.unit = UNIT_WHOLE,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.priority = 6,
+		.gauges = GAUGE_BIT(GAUGE_CPUSET_CPUS),
 	},
 	{
 		.key = "cpu_weight",
@@ -377,6 +414,19 @@ const struct column fixed_columns[] = {
 		.gauges = GAUGE_BIT(GAUGE_CPU_PRESSURE_NS),
 	},
 	{
+		.key = "memory_working_set_bytes",
+		.alias = "working_set",
+		.title = "WSS",
+		.help = "Working set: memory less inactive page cache, as Docker counts it",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 1,
+		.gauges = GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES),
+		.fallback = "memory_bytes",
+	},
+	{
 		.key = "memory_bytes",
 		.alias = "memory",
 		.title = "MEM",
@@ -384,9 +434,21 @@ const struct column fixed_columns[] = {
 		.unit = UNIT_BYTES,
 		.value = gauge_value,
 		.kinds = KIND(BY_CGROUP),
-		.sets = RESOURCES,
 		.priority = 1,
 		.gauges = GAUGE_BIT(GAUGE_MEMORY_BYTES),
+	},
+	{
+		.key = "effective_memory_limit_bytes",
+		.alias = "effective_memory_limit",
+		.title = "MEMLIM",
+		.help = "The tightest memory.max or memory.high at or above it",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.sets = RESOURCES,
+		.priority = 2,
+		.gauges = GAUGE_BIT(GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES),
+		.fallback = "memory_limit_bytes",
 	},
 	{
 		.key = "memory_limit_bytes",
@@ -396,9 +458,19 @@ const struct column fixed_columns[] = {
 		.unit = UNIT_BYTES,
 		.value = gauge_value,
 		.kinds = KIND(BY_CGROUP),
-		.sets = RESOURCES,
 		.priority = 2,
 		.gauges = GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES),
+	},
+	{
+		.key = "memory_high_bytes",
+		.alias = "memory_high",
+		.title = "MEMHIGH",
+		.help = "Its own memory.high, above which it is slowed down",
+		.unit = UNIT_BYTES,
+		.value = gauge_value,
+		.kinds = KIND(BY_CGROUP),
+		.priority = 6,
+		.gauges = GAUGE_BIT(GAUGE_MEMORY_HIGH_BYTES),
 	},
 	{
 		.key = "memory_pressure_pct",

@@ -164,6 +164,20 @@ bool column_counted(const struct column *column, const struct model *model)
 	return !column->of_event || column->event >= 0;
 }
 
+const struct column *column_recorded(const struct column *column, const struct model *model,
+				     const struct sample *sample)
+{
+	uint32_t gauges = 0;
+
+	if (!column->fallback)
+		return column;
+	const struct column *fallback = catalog_find(&model->catalog, column->fallback, NULL);
+
+	vec_each(reading, &sample->readings)
+		gauges |= GAUGE_BIT(reading->gauge);
+	return !(gauges & column->gauges) && (gauges & fallback->gauges) ? fallback : column;
+}
+
 static bool has_core_types(const struct setup *setup)
 {
 	return setup->cpus.len && setup->cpus.at[0].core_type[0];

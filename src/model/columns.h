@@ -12,6 +12,7 @@ enum unit {
 	UNIT_TREND, /* drawn from history, on the screen only */
 	UNIT_TENTHS,
 	UNIT_HUNDREDTHS,
+	UNIT_CPUS,  /* hundredths, or thousandths where it has them */
 	UNIT_COUNT, /* scaled by thousands */
 	UNIT_BYTES,
 	UNIT_WHOLE, /* never scaled, and never shown as a change */
@@ -48,6 +49,7 @@ struct column {
 	bool of_event;	/* the event at index `event`, which is -1 if it is not counted */
 	int event;
 	uint32_t gauges, details;
+	const char *fallback; /* the key of a column to show where a recording has only that */
 };
 
 typedef VEC(const struct column *) column_list;
@@ -73,5 +75,8 @@ void catalog_set(const struct model *model, enum column_set set, enum breakdown 
 
 /* Whether the setup counts the events that it needs. */
 bool column_counted(const struct column *column, const struct model *model);
+/* The column itself, or its fallback if `sample` has readings for that alone. */
+const struct column *column_recorded(const struct column *column, const struct model *model,
+				     const struct sample *sample);
 bool column_listed(const column_list *columns, const struct column *column);
 double column_value(const struct column *column, const struct row *row);

@@ -32,8 +32,7 @@ struct hearing {
 	struct diagnosis *diagnosis;
 	struct idmap neighbours;
 	struct suspects suspects;
-	uint64_t cpu_ns, others_wait_ns, throttled_ns;
-	const struct node *limiter; /* whose limit held it back most */
+	uint64_t cpu_ns, others_wait_ns;
 };
 
 static struct neighbour *obtain(struct hearing *hearing, const struct node *node)
@@ -64,20 +63,34 @@ static void hear_wait(struct hearing *hearing, const struct wait *wait)
 	hearing->others_wait_ns += wait->wait_ns;
 }
 
-static void hear_limit(struct hearing *hearing, const struct node *node)
+static void weigh_limit(const struct sample *sample, const struct node *node,
+			struct throttling *worst)
 {
-	const struct sample *sample = hearing->scene->sample;
 	const struct reading *reading = sample_reading(sample, node->id, GAUGE_THROTTLED_NS);
 
 	if (!reading || !reading->span_ns)
 		return;
-	const uint64_t ns = (uint64_t)((double)reading->value * (double)sample->interval_ns /
-				       (double)reading->span_ns);
+	const double pct = 100 * (double)reading->value / (double)reading->span_ns;
 
-	if (ns > hearing->throttled_ns) {
-		hearing->throttled_ns = ns;
-		hearing->limiter = node;
-	}
+	if (!worst->limiter || pct > worst->pct)
+		*worst = (struct throttling){ node, pct };
+}
+
+struct throttling diagnosis_throttling(const struct scene *scene, const struct node *node,
+				       bool self)
+{
+	const struct total *root = scene_total(scene, node);
+	struct throttling worst = { NULL, NAN };
+
+	weigh_limit(scene->sample, node, &worst);
+	/* A limit above it cost nothing to a cgroup that had no work. */
+	if (!root)
+		return worst;
+	for (const struct total *total = root; !self && (total = total_next(root, total));)
+		weigh_limit(scene->sample, total->node, &worst);
+	for (const struct node *above = node->parent; above; above = above->parent)
+		weigh_limit(scene->sample, above, &worst);
+	return worst;
 }
 
 static void hear(struct hearing *hearing)
@@ -92,11 +105,7 @@ static void hear(struct hearing *hearing)
 		for (size_t i = sample_seek(&sample->waits, id);
 		     i < sample->waits.len && sample->waits.at[i].cgroup == id; i++)
 			hear_wait(hearing, &sample->waits.at[i]);
-		hear_limit(hearing, total->node);
 	}
-	for (const struct node *above = hearing->victim->parent; root && above;
-	     above = above->parent)
-		hear_limit(hearing, above);
 	hearing->cpu_ns =
 		scene_figures_of(hearing->scene, hearing->victim, hearing->self).counts->cpu_ns;
 	hearing->suspects = suspects_find(hearing->scene, hearing->victim, hearing->self);
@@ -165,13 +174,16 @@ conclude(struct hearing *hearing, enum verdict verdict, const char *format, ...)
 /* At its quota it has had all that it may, whoever else ran meanwhile. */
 static bool judge_limit(struct hearing *hearing)
 {
-	if (!matters(hearing, hearing->throttled_ns))
+	const struct throttling worst =
+		diagnosis_throttling(hearing->scene, hearing->victim, hearing->self);
+	const double interval_ns = (double)hearing->scene->sample->interval_ns;
+
+	if (!worst.limiter || !matters(hearing, (uint64_t)(worst.pct / 100 * interval_ns)))
 		return false;
-	return conclude(hearing, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
-			hearing->limiter == hearing->victim ? "its own CPU limit"
-							    : "the CPU limit of ",
-			hearing->limiter == hearing->victim ? "" : node_title(hearing->limiter),
-			pct(hearing, hearing->throttled_ns));
+	return conclude(
+		hearing, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
+		worst.limiter == hearing->victim ? "its own CPU limit" : "the CPU limit of ",
+		worst.limiter == hearing->victim ? "" : node_title(worst.limiter), worst.pct);
 }
 
 /* Whoever is known for a sliver of a wait is not to blame for the rest. */

@@ -39,6 +39,15 @@ void diagnosis_clear(struct diagnosis *diagnosis);
 /* The verdict alone. Cheap enough for every row of a sorted table. */
 enum verdict diagnosis_verdict(const struct scene *scene, const struct node *node, bool self);
 
+/* The CPU limit that cost a cgroup most: its own, one above it or one inside it. */
+struct throttling {
+	const struct node *limiter;
+	double pct; /* of one CPU; NaN if no limit's file was read */
+};
+
+struct throttling diagnosis_throttling(const struct scene *scene, const struct node *node,
+				       bool self);
+
 /* A lasting departure from a cgroup's own past. */
 struct anomaly {
 	enum {

@@ -135,8 +135,8 @@ void demand_candidates(struct demand *demand, const struct scene *scene, const s
 	every.top = 0;
 	every.sort = NULL;
 	every.baseline = NULL;
-	/* A verdict needs the CPU limits of the cgroups above and below, shown or not. */
-	if (demand->details & DETAIL_WAITS) {
+	/* Throttling may come from the CPU limits of the cgroups above and below, shown or not. */
+	if (demand->gauges & GAUGE_BIT(GAUGE_THROTTLED_NS)) {
 		every = (struct query){ .root = query->root,
 					.all = true,
 					.depth = DEPTH_UNLIMITED };

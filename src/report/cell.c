@@ -82,7 +82,9 @@ static void format_magnitude(char *text, size_t size, double value, enum unit un
 		snprintf(text, size, "%.0f", value);
 	else if (unit == UNIT_TENTHS && value < 9999.95)
 		snprintf(text, size, "%.1f", value);
-	else if (unit == UNIT_HUNDREDTHS && value < 99.995)
+	else if (unit == UNIT_CPUS && value < 9.9995 && lround(1000 * value) % 10)
+		snprintf(text, size, "%.3f", value);
+	else if ((unit == UNIT_HUNDREDTHS || unit == UNIT_CPUS) && value < 99.995)
 		snprintf(text, size, "%.2f", value);
 	else
 		scale(text, size, value, unit == UNIT_BYTES ? 1024 : 1000);
@@ -121,11 +123,8 @@ char *cell_text(const struct query *query, const struct column *column, const st
 
 int cell_width(const struct column *column, bool change)
 {
-	static const int widths[] = { [UNIT_TENTHS] = 6,
-				      [UNIT_HUNDREDTHS] = 5,
-				      [UNIT_COUNT] = 5,
-				      [UNIT_BYTES] = 5,
-				      [UNIT_WHOLE] = 7 };
+	static const int widths[] = { [UNIT_TENTHS] = 6, [UNIT_HUNDREDTHS] = 5, [UNIT_CPUS] = 5,
+				      [UNIT_COUNT] = 5,	 [UNIT_BYTES] = 5,	[UNIT_WHOLE] = 7 };
 
 	return MAX(column->width ?: widths[column->unit], text_width(column->title)) + change;
 }

@@ -3,7 +3,7 @@
 #include "base/parse.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pid and tid are the halves of a key");
-_Static_assert(GAUGE_COUNT == 11 && LABEL_COUNT == 5, "each needs a name in this file");
+_Static_assert(GAUGE_COUNT == 16 && LABEL_COUNT == 5, "each needs a name in this file");
 
 #define OPTIONAL(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 0
 #define REQUIRED(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 1
@@ -31,6 +31,11 @@ static const char *const gauges[GAUGE_COUNT + 1] = {
 	[GAUGE_MEMORY_BYTES] = "memory_bytes",
 	[GAUGE_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
 	[GAUGE_TASKS] = "tasks",
+	[GAUGE_MEMORY_HIGH_BYTES] = "memory_high_bytes",
+	[GAUGE_MEMORY_WORKING_SET_BYTES] = "memory_working_set_bytes",
+	[GAUGE_CPUSET_CPUS] = "cpuset_cpus",
+	[GAUGE_EFFECTIVE_CPU_LIMIT] = "effective_cpu_limit",
+	[GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES] = "effective_memory_limit_bytes",
 };
 
 static const struct field no_fields[] = { { 0 } };

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The numbers are part of the sharing protocol: add at the end. */
 enum gauge {
 	/* Flows: the growth over the reading's span. */
 	GAUGE_THROTTLED_NS,
@@ -19,6 +20,12 @@ enum gauge {
 	GAUGE_MEMORY_BYTES,
 	GAUGE_MEMORY_LIMIT_BYTES,
 	GAUGE_TASKS,
+	GAUGE_MEMORY_HIGH_BYTES,
+	GAUGE_MEMORY_WORKING_SET_BYTES,
+	GAUGE_CPUSET_CPUS,
+	/* The tightest at or above the cgroup, with cpusets and memory.high. */
+	GAUGE_EFFECTIVE_CPU_LIMIT,
+	GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES,
 	GAUGE_COUNT,
 };
 

@@ -94,18 +94,20 @@ static void put_counts(struct flow *flow, const struct row *row)
 static void put_limits(struct flow *flow, const struct state *state, const struct row *row)
 {
 	static const char *const labels[][2] = {
-		{ "cpu_limit", "CPU limit" },	   { "cpu_weight", "weight" },
-		{ "throttled_pct", "throttled%" }, { "memory_bytes", "memory" },
-		{ "memory_limit_bytes", "limit" }, { "tasks", "tasks" },
+		{ "effective_cpu_limit", "CPU limit" },	     { "cpu_weight", "weight" },
+		{ "effective_throttled_pct", "throttled%" }, { "memory_working_set_bytes", "WSS" },
+		{ "effective_memory_limit_bytes", "limit" }, { "tasks", "tasks" },
 	};
 	char figure[FIGURE_SIZE];
 
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
 		const struct column *column =
 			catalog_find(&state->model.catalog, labels[i][0], NULL);
+		const struct column *recorded =
+			column_recorded(column, &state->model, row->scene->sample);
 
-		cell_figure(figure, column_value(column, row), column->unit, false);
-		put_fact(flow, labels[i][1], figure);
+		cell_figure(figure, column_value(recorded, row), recorded->unit, false);
+		put_fact(flow, recorded == column ? labels[i][1] : recorded->title, figure);
 	}
 }
 

@@ -10,10 +10,10 @@
 /* The first interval of anything newly asked for, whatever the delay. */
 #define QUICK_NS (150 * NS_PER_MS)
 
-#define PANE_GAUGES                                                      \
-	(GAUGE_BIT(GAUGE_CPU_LIMIT) | GAUGE_BIT(GAUGE_CPU_WEIGHT) |      \
-	 GAUGE_BIT(GAUGE_THROTTLED_NS) | GAUGE_BIT(GAUGE_MEMORY_BYTES) | \
-	 GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES) | GAUGE_BIT(GAUGE_TASKS))
+#define PANE_GAUGES                                                                  \
+	(GAUGE_BIT(GAUGE_EFFECTIVE_CPU_LIMIT) | GAUGE_BIT(GAUGE_CPU_WEIGHT) |        \
+	 GAUGE_BIT(GAUGE_THROTTLED_NS) | GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES) | \
+	 GAUGE_BIT(GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES) | GAUGE_BIT(GAUGE_TASKS))
 
 static bool is_recording(const struct state *state)
 {
@@ -147,13 +147,13 @@ static void demand_rows(const struct state *state, struct demand *demand)
 		vec_push(&demand->gauged, state->sheet.rows.at[i].id);
 }
 
-/* A verdict needs the CPU limits of whatever runs, and of what is above it. */
-static void demand_limits(const struct state *state, struct demand *demand)
+/* Throttling may come from the CPU limit of whatever runs in `top`, or of what is above it. */
+static void demand_limits(const struct state *state, const struct node *top, struct demand *demand)
 {
-	const struct total *root = scene_total(state->scene, state->query.root);
+	const struct total *root = scene_total(state->scene, top);
 
 	demand->gauges |= GAUGE_BIT(GAUGE_THROTTLED_NS);
-	for (const struct node *node = state->query.root; node; node = node->parent)
+	for (const struct node *node = top; node; node = node->parent)
 		vec_push(&demand->gauged, node->id);
 	for (const struct total *total = root; total; total = total_next(root, total))
 		vec_push(&demand->gauged, total->node->id);
@@ -189,11 +189,11 @@ void feed_demand(struct state *state)
 	demand->gauged.len = 0;
 	if (state->query.by == BY_CGROUP)
 		demand_rows(state, demand);
-	if (demand->details & DETAIL_WAITS)
-		demand_limits(state, demand);
+	if ((demand->details & DETAIL_WAITS) || (demand->gauges & GAUGE_BIT(GAUGE_THROTTLED_NS)))
+		demand_limits(state, state->query.root, demand);
 	if (state->pane) {
 		demand->gauges |= PANE_GAUGES;
-		vec_push(&demand->gauged, state_selection(state)->id);
+		demand_limits(state, state_selection(state), demand);
 	}
 	drop_repeats(&demand->gauged);
 	feed->source->ops->demand(feed->source, demand);

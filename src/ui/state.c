@@ -95,6 +95,9 @@ static void choose_columns(struct state *state)
 		catalog_pick(&model->catalog, state->options->view->columns, &chosen, NULL);
 	else if (state->query.by == BY_CGROUP)
 		catalog_set(model, state->set, BY_CGROUP, &chosen);
+	if (state->set != SET_CUSTOM && state->feed.source->kind == SOURCE_RECORDING)
+		vec_each(column, &chosen)
+			*column = column_recorded(*column, model, state->scene->sample);
 	state->columns.len = 0;
 	text_table_columns(model, &state->query, &chosen, &state->columns);
 	vec_free(&chosen);

@@ -87,7 +87,8 @@ def _details(loads: dict[int, tuple[float, float, float, float]], cpu_count: int
     stacks = [(frames + "copy_to_user\t[kernel]", 10), (frames + "hash_lookup\tlibapp.so", 70),
               (frames + "parse_json\tlibapp.so", 20)]
     levels = {"cpu_limit": 8000, "cpu_weight": 100, "memory_bytes": 3 << 29,
-              "memory_limit_bytes": UNLIMITED, "tasks": 48}
+              "memory_limit_bytes": UNLIMITED, "tasks": 48, "memory_working_set_bytes": 1 << 30,
+              "effective_cpu_limit": 8000, "effective_memory_limit_bytes": 2 << 30}
     flows = {"throttled_ns": 0, "cpu_pressure_ns": SECOND // 50, "io_read_bytes": 5 << 20}
     return {
         "details": 15, "detail_root": 1, "stack_event": "cycles",

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "model/diagnosis.h"
+#include "model/sheet.h"
 #include "support/stage.h"
 
 #include <cmocka.h>
@@ -118,6 +119,35 @@ static void a_limit_here_or_above_outweighs_a_neighbour(void **state)
 	stage_close(&stage);
 }
 
+static double column_of(struct stage *stage, const char *key, const char *path, bool self)
+{
+	const struct row row = sheet_cgroup_row(stage->scene, stage_node(stage, path), self);
+
+	return column_value(catalog_find(&stage->scene->model->catalog, key, NULL), &row);
+}
+
+static void effective_throttling_is_above_zero_wherever_the_verdict_is_throttled(void **state)
+{
+	(void)state;
+	struct stage stage;
+
+	stage_open(&stage, 0, 0);
+	stage_run(&stage, "/pod/app", 0.2, 1, 1);
+	stage_run(&stage, "/other", 0.2, 1, 1);
+	throttle(&stage, "/", 0);
+	throttle(&stage, "/pod", 750);
+	throttle(&stage, "/pod/app", 0);
+	throttle(&stage, "/pod/asleep", 0);
+	stage_tick(&stage);
+	assert_true(column_of(&stage, "throttled_pct", "/pod/app", false) == 0);
+	assert_true(column_of(&stage, "effective_throttled_pct", "/pod/app", false) == 75);
+	assert_true(column_of(&stage, "effective_throttled_pct", "/", false) == 75);
+	assert_true(column_of(&stage, "effective_throttled_pct", "/", true) == 0);
+	assert_true(column_of(&stage, "effective_throttled_pct", "/other", false) == 0);
+	assert_true(column_of(&stage, "effective_throttled_pct", "/pod/asleep", false) == 0);
+	stage_close(&stage);
+}
+
 static void steal_is_blamed_only_when_it_is_a_real_part_of_busy_time(void **state)
 {
 	(void)state;
@@ -197,6 +227,8 @@ int main(void)
 		cmocka_unit_test(nobody_is_blamed_for_a_wait_of_which_they_caused_a_sliver),
 		cmocka_unit_test(siblings_are_neighbours_to_each_other_and_self_to_their_parent),
 		cmocka_unit_test(a_limit_here_or_above_outweighs_a_neighbour),
+		cmocka_unit_test(
+			effective_throttling_is_above_zero_wherever_the_verdict_is_throttled),
 		cmocka_unit_test(steal_is_blamed_only_when_it_is_a_real_part_of_busy_time),
 		cmocka_unit_test(too_little_to_judge_is_unknown_and_not_none),
 		cmocka_unit_test(none_says_whether_the_cache_was_checked),

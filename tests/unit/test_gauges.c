@@ -15,6 +15,7 @@
 #include "support/scratch.h"
 
 #define ALL (GAUGE_BIT(GAUGE_COUNT) - 1)
+#define MIB (UINT64_C(1) << 20)
 #define ABSENT UINT64_MAX
 #define PAUSE_NS (25 * NS_PER_MS)
 #define PRESSURE "some avg10=0.00 avg60=0.00 avg300=0.00 total=%d\nfull avg10=0.00 total=1\n"
@@ -61,9 +62,9 @@ static void rig_open(struct rig *rig, const char *const *names)
 	rig->gauges = gauges_new(&rig->mounted, shown, &rig->tree);
 }
 
-#define RIG(rig, ...)                                       \
-	__attribute__((cleanup(rig_close))) struct rig rig; \
-	rig_open(&rig, (const char *const[]){ __VA_ARGS__, NULL })
+#define RIG(name, ...)                                       \
+	__attribute__((cleanup(rig_close))) struct rig name; \
+	rig_open(&name, (const char *const[]){ __VA_ARGS__, NULL })
 
 static void rig_close(struct rig *rig)
 {
@@ -312,6 +313,118 @@ static void a_file_that_comes_back_starts_afresh(void **state)
 	assert_int_equal(refresh(&rig), 1);
 }
 
+/* Makes /app/inner the cgroup that is asked about. */
+static void go_inside(struct rig *rig)
+{
+	vec_each(hierarchy, &rig->mounted)
+		mkdirat(hierarchy->fd, "app/inner", 0755);
+	const int app = openat(rig->mounted.at->fd, "app", O_RDONLY | O_CLOEXEC);
+
+	rig->app = put(&rig->tree, rig->app, app, "inner");
+	close(app);
+	demand(rig, ALL);
+}
+
+static void assert_limits(struct rig *rig, uint64_t cpu, uint64_t memory)
+{
+	refresh(rig);
+	assert_int_equal(value(rig, GAUGE_EFFECTIVE_CPU_LIMIT), cpu);
+	assert_int_equal(value(rig, GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES), memory);
+}
+
+static void the_tightest_v2_limit_at_or_above_a_cgroup_is_effective(void **state)
+{
+	(void)state;
+	RIG(rig, "unified");
+	go_inside(&rig);
+	scratch_write("unified/cgroup.procs", "1\n");
+	scratch_write("unified/app/cgroup.procs", "\n");
+	scratch_write("unified/app/inner/cgroup.procs", "2\n");
+	assert_limits(&rig, GAUGE_UNLIMITED, GAUGE_UNLIMITED);
+	scratch_write("unified/app/cpu.max", "250000 100000\n");
+	scratch_write("unified/app/memory.max", "67108864\n");
+	assert_limits(&rig, 2500, 64 * MIB);
+	scratch_write("unified/app/inner/cpu.max", "max 100000\n");
+	scratch_write("unified/app/inner/memory.max", "134217728\n");
+	scratch_write("unified/app/memory.high", "33554432\n");
+	assert_limits(&rig, 2500, 32 * MIB);
+	assert_int_equal(value(&rig, GAUGE_CPU_LIMIT), GAUGE_UNLIMITED);
+	assert_int_equal(value(&rig, GAUGE_MEMORY_LIMIT_BYTES), 128 * MIB);
+	scratch_write("unified/app/inner/cpu.max", "1000 1000000\n");
+	scratch_write("unified/app/inner/memory.high", "1048576\n");
+	assert_limits(&rig, 1, MIB);
+	scratch_write("unified/app/cpu.max", "garbled\n");
+	scratch_write("unified/app/memory.high", "garbled\n");
+	assert_limits(&rig, ABSENT, ABSENT);
+}
+
+static void the_nearest_cpuset_is_a_limit_if_it_leaves_out_a_cpu(void **state)
+{
+	(void)state;
+	const long online = sysconf(_SC_NPROCESSORS_ONLN);
+
+	RIG(rig, "unified");
+	go_inside(&rig);
+	scratch_write("unified/cgroup.procs", "1\n");
+	scratch_write("unified/app/cgroup.procs", "\n");
+	scratch_write("unified/app/inner/cgroup.procs", "2\n");
+	scratch_write("unified/app/cpuset.cpus.effective", "0\n");
+	assert_limits(&rig, online > 1 ? 1000 : GAUGE_UNLIMITED, GAUGE_UNLIMITED);
+	scratch_write("unified/app/inner/cpuset.cpus.effective", "1-%ld\n", online);
+	assert_limits(&rig, GAUGE_UNLIMITED, GAUGE_UNLIMITED);
+	assert_int_equal(value(&rig, GAUGE_CPUSET_CPUS), online);
+}
+
+static void v1_limits_above_a_cgroup_are_effective(void **state)
+{
+	(void)state;
+	RIG(rig, "cpu", "memory");
+	go_inside(&rig);
+	scratch_write("cpu/cpu.cfs_quota_us", "-1\n");
+	scratch_write("cpu/cpu.cfs_period_us", "100000\n");
+	scratch_write("cpu/app/cpu.cfs_quota_us", "25000\n");
+	scratch_write("cpu/app/cpu.cfs_period_us", "50000\n");
+	assert_limits(&rig, ABSENT, ABSENT);
+	scratch_write("cpu/app/inner/cpu.cfs_quota_us", "-1\n");
+	scratch_write("cpu/app/inner/cpu.cfs_period_us", "100000\n");
+	scratch_write("memory/app/inner/memory.stat",
+		      "cache 0\nhierarchical_memory_limit 67108864\ntotal_cache 0\n");
+	assert_limits(&rig, 500, 64 * MIB);
+}
+
+static void a_subtree_does_not_know_that_it_has_no_limit(void **state)
+{
+	(void)state;
+	scratch_write("unified/cgroup.events", "populated 1\n");
+	scratch_write("unified/cgroup.procs", "\n");
+	scratch_write("unified/cpu.max", "50000 100000\n");
+	scratch_write("unified/app/cgroup.procs", "1\n");
+	RIG(rig, "unified");
+	demand(&rig, ALL);
+	assert_limits(&rig, 500, ABSENT);
+}
+
+static void the_working_set_leaves_out_inactive_page_cache(void **state)
+{
+	(void)state;
+	RIG(v2, "unified");
+	RIG(v1, "memory");
+	scratch_write("unified/app/memory.current", "5000\n");
+	scratch_write("unified/app/memory.stat", "anon 1\ninactive_file 4200\nactive_file 7\n");
+	scratch_write("memory/app/memory.usage_in_bytes", "5000\n");
+	scratch_write("memory/app/memory.stat",
+		      "rss 1\ninactive_file 3\ntotal_inactive_file 4100\n");
+	demand(&v2, ALL);
+	demand(&v1, ALL);
+	refresh(&v2);
+	refresh(&v1);
+	assert_int_equal(value(&v2, GAUGE_MEMORY_WORKING_SET_BYTES), 800);
+	assert_int_equal(value(&v1, GAUGE_MEMORY_WORKING_SET_BYTES), 900);
+	scratch_write("unified/app/memory.current", "4096\n");
+	refresh(&v2);
+	assert_int_equal(value(&v2, GAUGE_MEMORY_WORKING_SET_BYTES), 0);
+}
+
 static void compare_weight(struct rig *rig, const struct hierarchy *shown, const char *name)
 {
 	autofree char *path = xasprintf("./%s/cpu.%s", name, shown->id ? "shares" : "weight");
@@ -359,6 +472,11 @@ int main(void)
 		scratch_test(a_path_made_again_or_removed_gives_nothing),
 		scratch_test(unreadable_and_garbled_files_give_nothing),
 		scratch_test(a_file_that_comes_back_starts_afresh),
+		scratch_test(the_tightest_v2_limit_at_or_above_a_cgroup_is_effective),
+		scratch_test(the_nearest_cpuset_is_a_limit_if_it_leaves_out_a_cpu),
+		scratch_test(v1_limits_above_a_cgroup_are_effective),
+		scratch_test(a_subtree_does_not_know_that_it_has_no_limit),
+		scratch_test(the_working_set_leaves_out_inactive_page_cache),
 		scratch_test(libcgroup_gives_what_the_file_holds),
 	};
 

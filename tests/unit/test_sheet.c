@@ -106,6 +106,9 @@ static void figures_read_as_their_values(void **state)
 	} cases[] = {
 		{ 41.19, UNIT_TENTHS, false, "41.2" },
 		{ 12769, UNIT_TENTHS, false, "12769" },
+		{ 0.001, UNIT_CPUS, false, "0.001" },
+		{ 0.125, UNIT_CPUS, false, "0.125" },
+		{ 0.5, UNIT_CPUS, false, "0.50" },
 		{ -0.25, UNIT_HUNDREDTHS, false, "-0.25" },
 		{ -0.001, UNIT_HUNDREDTHS, true, "0.00" },
 		{ 1.5, UNIT_HUNDREDTHS, true, "+1.50" },

@@ -12,6 +12,7 @@
  */
 #include "backend/gauges/files.h"
 
+#include <errno.h>
 #include <libcgroup.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -162,8 +163,12 @@ static void take_figures(struct gauge_files *files, int index, const struct plac
 {
 	const struct gauge_format *format = &gauge_formats[index];
 
-	if (!read_format(files, index, place))
+	if (!read_format(files, index, place)) {
+		if (format->unified && faccessat(place->fd, format->file, F_OK, 0) &&
+		    errno == ENOENT && !faccessat(place->fd, "cgroup.procs", F_OK, 0))
+			figures->disabled |= format->gauges;
 		return;
+	}
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)

@@ -12,7 +12,8 @@ struct figure {
 };
 
 struct figures {
-	uint32_t found; /* GAUGE_BIT()s */
+	uint32_t found;	   /* GAUGE_BIT()s */
+	uint32_t disabled; /* those whose v2 controller is not enabled for the cgroup */
 	struct figure of[GAUGE_COUNT];
 };
 

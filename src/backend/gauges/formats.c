@@ -1,8 +1,10 @@
 #include "backend/gauges/formats.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/parse.h"
 
 #define IO_GAUGES (GAUGE_BIT(GAUGE_IO_READ_BYTES) | GAUGE_BIT(GAUGE_IO_WRITE_BYTES))
 
@@ -72,6 +74,45 @@ static void parse_memory_limit(const char *text, enum gauge gauge, struct figure
 		set(figures, gauge, GAUGE_UNLIMITED);
 	else if (number(text, &bytes))
 		set(figures, gauge, bytes >= V1_NO_MEMORY_LIMIT ? GAUGE_UNLIMITED : bytes);
+}
+
+static void parse_hierarchical_limit(const char *text, enum gauge gauge, struct figures *figures)
+{
+	const char *limit = keyed(text, "hierarchical_memory_limit ");
+
+	if (limit)
+		parse_memory_limit(limit, gauge, figures);
+}
+
+/* The usage, then memory.stat. The two are read moments apart, so the part may pass the whole. */
+static void set_working_set(const char *text, const char *inactive_key, struct figures *figures)
+{
+	uint64_t usage, inactive;
+
+	if (number(text, &usage) && number(keyed(text, inactive_key), &inactive))
+		set(figures, GAUGE_MEMORY_WORKING_SET_BYTES, usage - MIN(inactive, usage));
+}
+
+static void parse_working_set_v2(const char *text, enum gauge gauge, struct figures *figures)
+{
+	(void)gauge;
+	set_working_set(text, "inactive_file ", figures);
+}
+
+static void parse_working_set_v1(const char *text, enum gauge gauge, struct figures *figures)
+{
+	(void)gauge;
+	set_working_set(text, "total_inactive_file ", figures);
+}
+
+static void parse_cpuset(const char *text, enum gauge gauge, struct figures *figures)
+{
+	cpu_list cpus = { 0 };
+	struct error ignored;
+
+	if (!parse_cpus("cpuset", text, &cpus, &ignored))
+		set(figures, gauge, cpus.len);
+	vec_free(&cpus);
 }
 
 /* "QUOTA PERIOD" */
@@ -153,6 +194,11 @@ const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT] = {
 	{ V2("cpu", "cpu.weight", GAUGE_BIT(GAUGE_CPU_WEIGHT), parse_number) },
 	{ V2("memory", "memory.current", GAUGE_BIT(GAUGE_MEMORY_BYTES), parse_number) },
 	{ V2("memory", "memory.max", GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES), parse_memory_limit) },
+	{ V2("memory", "memory.high", GAUGE_BIT(GAUGE_MEMORY_HIGH_BYTES), parse_memory_limit) },
+	{ V2("memory", "memory.current", GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES),
+	     parse_working_set_v2),
+	  .second_file = "memory.stat" },
+	{ V2("cpuset", "cpuset.cpus.effective", GAUGE_BIT(GAUGE_CPUSET_CPUS), parse_cpuset) },
 	{ V2("blkio", "io.stat", IO_GAUGES, parse_io_v2) },
 	{ V2("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
 	{ V1("cpu", "cpu.stat", GAUGE_BIT(GAUGE_THROTTLED_NS), parse_throttled_v1) },
@@ -163,6 +209,12 @@ const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT] = {
 	  .recursive = "memory.use_hierarchy" },
 	{ V1("memory", "memory.limit_in_bytes", GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES),
 	     parse_memory_limit) },
+	{ V1("memory", "memory.stat", GAUGE_BIT(GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES),
+	     parse_hierarchical_limit) },
+	{ V1("memory", "memory.usage_in_bytes", GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES),
+	     parse_working_set_v1),
+	  .second_file = "memory.stat", .recursive = "memory.use_hierarchy" },
+	{ V1("cpuset", "cpuset.effective_cpus", GAUGE_BIT(GAUGE_CPUSET_CPUS), parse_cpuset) },
 	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_GAUGES, parse_io_v1) },
 	{ V1("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
 };

@@ -19,7 +19,7 @@ struct gauge_format {
 };
 
 enum {
-	GAUGE_FORMAT_COUNT = 17
+	GAUGE_FORMAT_COUNT = 23
 };
 
 extern const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT];

@@ -1,7 +1,7 @@
 /* Follows the demanded cgroups from read to read, and turns running totals into flows. */
 #include "backend/gauges.h"
 
-#include "backend/gauges/files.h"
+#include "backend/gauges/limits.h"
 #include "base/clock.h"
 #include "sample/demand.h"
 
@@ -23,6 +23,7 @@ struct watch {
 
 struct gauges {
 	const struct tree *tree;
+	const struct hierarchy *shown;
 	struct gauge_files *files;
 	struct demand asked;  /* the gauges as last demanded */
 	struct idmap watches; /* one for each cgroup in it */
@@ -34,6 +35,7 @@ struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy 
 	struct gauges *gauges = xcalloc(1, sizeof(*gauges));
 
 	gauges->tree = tree;
+	gauges->shown = shown;
 	gauges->files = gauge_files_new(mounted, shown);
 	return gauges;
 }
@@ -120,10 +122,13 @@ static bool advance(struct watch *watch, const struct figure *now, struct readin
 }
 
 static void read_cgroup(struct gauges *gauges, uint64_t id, struct watch *watch,
-			struct sample *sample)
+			struct limits *limits, struct sample *sample)
 {
-	const struct figures figures = read_figures(gauges, id, gauges->asked.gauges);
+	struct figures figures = read_figures(gauges, id, gauges->asked.gauges & ~EFFECTIVE_LIMITS);
+	const struct node *node = tree_find(gauges->tree, id);
 
+	if (node && !node->removed)
+		limits_read(limits, node, &figures);
 	for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
 		struct reading reading = { id, gauge, figures.of[gauge].value, 0 };
 
@@ -137,6 +142,10 @@ static void read_cgroup(struct gauges *gauges, uint64_t id, struct watch *watch,
 
 void gauges_read(struct gauges *gauges, struct sample *sample)
 {
+	struct limits limits = { .files = gauges->files, .wanted = gauges->asked.gauges };
+
+	limits.whole = (limits.wanted & EFFECTIVE_LIMITS) && hierarchy_is_whole(gauges->shown);
 	idmap_each(slot, &gauges->watches)
-		read_cgroup(gauges, slot->id, slot->value, sample);
+		read_cgroup(gauges, slot->id, slot->value, &limits, sample);
+	idmap_free(&limits.known, free);
 }
