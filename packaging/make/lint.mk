@@ -5,7 +5,8 @@ ALL_FILES = $(shell find $(LINT_ROOTS) -type f -not -path '*/corpus/*' -not -pat
 LINTED := $(if $(filter lint,$(MAKECMDGOALS)),$(or $(FILES:./%=%),$(ALL_FILES)))
 LINTED_C := $(filter %.c %.h %.cc,$(LINTED))
 LINTED_BPF := $(filter %.bpf.c,$(LINTED_C))
-LINTED_HOST := $(filter-out $(LINTED_BPF),$(filter %.c,$(LINTED_C)))
+# Only the kernel's own makefiles can compile the simulated PMU.
+LINTED_HOST := $(filter-out $(LINTED_BPF) tests/guest/simpmu/%,$(filter %.c,$(LINTED_C)))
 LINTED_SCRIPTS := $(filter %.sh %.bash,$(LINTED)) \
 	$(if $(LINTED),$(shell awk 'FNR == 1 && /^.!.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' $(LINTED)))
 

@@ -8,6 +8,7 @@ CXX_WORKLOADS := $(patsubst tests/%.cc,build/%,$(wildcard tests/workloads/*.cc))
 WORKLOADS := build/workloads/work $(C_WORKLOADS) $(CXX_WORKLOADS)
 WORKLOAD_FLAGS := -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
 	-fno-optimize-sibling-calls -pthread -Wall -Wextra
+SIMULATED_PMUS := $(patsubst %,build/simpmu/%/simpmu.ko,5.10 6.1 6.12)
 
 TESTED_PROGRAM := $(if $(filter 1,$(SANITIZE)),build/asan/cgperf,build/cgperf)
 CHOSEN := $(or $(patsubst %/,%,$(ONLY:tests/%=%)),unit cli live screen guest)
@@ -30,7 +31,7 @@ test-needs: $(TEST_NEEDS)
 	@:
 
 guest-needs: build/cgperf build/static/cgperf build/arm64/cgperf build/arm64/static/cgperf \
-	build/arm64/workloads/work guest-files
+	build/arm64/workloads/work guest-files $(SIMULATED_PMUS)
 
 # Fetched before the tests start, so that the cache belongs to the user rather than to root.
 guest-files:
@@ -38,6 +39,13 @@ guest-files:
 		packaging/fetch busybox $$arch && packaging/fetch kernel $$arch 6.1 && \
 		packaging/fetch kernel $$arch 6.12 || exit; \
 	done >/dev/null
+	$(Q)packaging/fetch kernel amd64 debian13 >/dev/null
+
+# The kernel's makefiles write beside the source, and must not inherit this one's variables.
+$(SIMULATED_PMUS): build/simpmu/%/simpmu.ko: $(wildcard tests/guest/simpmu/*)
+	$(call step,MODULE) cp $^ $(@D) && headers=$$(packaging/fetch headers $*) && \
+		env -i PATH="$$PATH" make -s -C $$headers/build M=$(abspath $(@D)) CC=gcc \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
 
 workloads: $(WORKLOADS)
 

@@ -63,12 +63,14 @@ def run_in_guest(
     perf: bool = False,
     add: Sequence[object] = (),
     append: str = "",
+    model: str = "",
     timeout: int = 180,
 ) -> GuestRun:
     """With static, the guest gets the static cgperf and so no library. See `vmrun --help` too."""
     built = BUILD / "arm64" if arch == "arm64" else BUILD
     options = ["--arch", arch, "--kernel", kernel, "--cpus", cpus, "--timeout", timeout]
-    options += ["--append", append] + ([] if icount is None else ["--icount", icount])
+    options += ["--model", model, "--append", append]
+    options += [] if icount is None else ["--icount", icount]
     options += ([] if cgroups else ["--no-cgroups"]) + (["--perf"] if perf else [])
     with tempfile.TemporaryDirectory() as directory:
         Path(directory, "script").write_text(PRELUDE + script, "utf-8", "surrogateescape")
