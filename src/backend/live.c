@@ -12,6 +12,8 @@
 #include "base/clock.h"
 #include "sample/demand.h"
 
+#define SYMBOLS_POLL_NS (2 * NS_PER_MS)
+
 struct live {
 	struct source source;
 	struct rig rig;
@@ -32,6 +34,8 @@ struct live {
 	struct profiler *profiler;
 	uint64_t profiled_root;
 	struct error profile_error;
+	bool last;
+	struct sample held; /* measured, and waiting for its symbols if it has a setup */
 };
 
 static struct live *from_source(struct source *source)
@@ -102,10 +106,8 @@ static void measure(struct live *live, struct sample *sample)
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
 	detect_suspend(live, sample);
 	gauges_read(live->gauges, sample);
-	read_profile(live, sample);
 	measure_overheads(live, sample);
 	vet_sample(&live->vet, &live->rig.context, sample);
-	sample_normalize(sample);
 }
 
 static void deliver(struct live *live, struct sample *sample)
@@ -129,21 +131,37 @@ static void introduce(struct live *live)
 	live->sink->ready(live->sink);
 }
 
+static void answer_request(struct live *live)
+{
+	const bool waits = live->last && live->requests == 1 && live->profiler;
+	const struct timeval poll = clock_timeval(SYMBOLS_POLL_NS);
+
+	if (!live->held.setup) {
+		if (waits)
+			profiler_stop(live->profiler);
+		measure(live, &live->held);
+	}
+	if (waits && !profiler_done(live->profiler)) {
+		event_add(live->due, &poll);
+		return;
+	}
+	live->requests--;
+	read_profile(live, &live->held);
+	sample_normalize(&live->held);
+	deliver(live, &live->held);
+}
+
 static void on_due(evutil_socket_t fd, short what, void *context)
 {
 	struct live *live = context;
-	struct sample sample = { 0 };
 
 	(void)fd;
 	(void)what;
-	if (!live->introduced) {
+	if (!live->introduced)
 		introduce(live);
-	} else if (live->requests) {
-		live->requests--;
-		measure(live, &sample);
-		deliver(live, &sample);
-	}
-	if (live->requests)
+	else if (live->requests)
+		answer_request(live);
+	if (live->requests && !live->held.setup)
 		event_active(live->due, 0, 0);
 }
 
@@ -191,6 +209,7 @@ static void live_demand(struct source *source, const struct demand *demand)
 	live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
 	gauges_demand(live->gauges, demand);
 	want_profile(live, demand);
+	live->last = demand->last;
 }
 
 static void live_free(struct source *source)
@@ -203,6 +222,7 @@ static void live_free(struct source *source)
 		gauges_free(live->gauges);
 	if (live->due)
 		event_free(live->due);
+	sample_clear(&live->held);
 	demand_clear(&live->wanted);
 	vec_free(&live->cpu_times);
 	setup_unref(live->setup);

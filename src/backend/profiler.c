@@ -1,7 +1,6 @@
 #include "backend/profiler.h"
 
 #include <event2/event.h>
-#include <unistd.h>
 
 #include "backend/profile/timeline.h"
 #include "base/clock.h"
@@ -19,18 +18,15 @@ struct profiler {
 	struct timeline *timeline;
 	struct event *tick;
 	uint64_t swept_ns;
-	bool patient;
+	uint64_t stopped_ns; /* 0 while it samples */
 };
 
-/* Returns the time up to which samples have been counted or wait for symbols. */
-static uint64_t advance(struct profiler *profiler, bool hurry)
+static void advance(struct profiler *profiler)
 {
-	const uint64_t played_ns = timeline_advance(profiler->timeline, hurry);
-
+	timeline_advance(profiler->timeline);
 	if (objects_collect(profiler->objects))
 		stacks_retry(profiler->stacks, 0);
-	objects_load(profiler->objects, hurry);
-	return played_ns;
+	objects_load(profiler->objects, profiler->stopped_ns != 0);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *argument)
@@ -40,7 +36,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 
 	(void)fd;
 	(void)what;
-	advance(profiler, false);
+	advance(profiler);
 	if (now - profiler->swept_ns < SWEEP_NS)
 		return;
 	profiler->swept_ns = now;
@@ -61,11 +57,10 @@ struct profiler *profiler_open(const struct meter_context *context, const struct
 	struct profiler *profiler = xcalloc(1, sizeof(*profiler));
 
 	profiler->sampler = sampler;
-	profiler->patient = demand->patient;
-	profiler->objects = objects_new(context->hierarchy, context->tree);
+	profiler->objects = objects_new(context->hierarchy, context->tree, loop);
 	profiler->stacks = stacks_new(profiler->objects, context->hierarchy, context->tree,
 				      demand->detail_root);
-	profiler->timeline = timeline_new(sampler, profiler->stacks);
+	profiler->timeline = timeline_new(sampler, profiler->stacks, loop);
 	profiler->tick = alloc_check(event_new(loop, -1, EV_PERSIST, on_tick, profiler));
 	event_add(profiler->tick, &tick);
 	return profiler;
@@ -81,24 +76,33 @@ void profiler_close(struct profiler *profiler)
 	free(profiler);
 }
 
-/* The rings are still read meanwhile, and their later samples go to the next interval. */
-static void complete_interval(struct profiler *profiler)
+void profiler_stop(struct profiler *profiler)
 {
-	const uint64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+	profiler->stopped_ns = clock_ns(CLOCK_MONOTONIC);
+	timeline_end(profiler->timeline, profiler->stopped_ns);
+}
 
-	stacks_cut(profiler->stacks, end_ns);
-	while ((advance(profiler, true) < end_ns || stacks_waiting(profiler->stacks)) &&
-	       clock_ns(CLOCK_MONOTONIC) < end_ns + PATIENCE_NS)
-		usleep(2000);
-	stacks_retry(profiler->stacks, end_ns);
+static bool is_complete(const struct profiler *profiler)
+{
+	return timeline_ended(profiler->timeline) && !stacks_waiting(profiler->stacks);
+}
+
+bool profiler_done(struct profiler *profiler)
+{
+	advance(profiler);
+	return is_complete(profiler) ||
+	       clock_ns(CLOCK_MONOTONIC) > profiler->stopped_ns + PATIENCE_NS;
 }
 
 void profiler_read(struct profiler *profiler, struct sample *sample)
 {
-	if (profiler->patient)
-		complete_interval(profiler);
-	else
-		advance(profiler, false);
+	advance(profiler);
+	if (profiler->stopped_ns && !is_complete(profiler)) {
+		stacks_retry(profiler->stacks, UINT64_MAX);
+		sample_warn(
+			sample, "profile_unfinished",
+			"the wait for symbols was cut short, so some names or samples are missing");
+	}
 	timeline_review(profiler->timeline);
 	sampler_report(profiler->sampler, sample);
 	stacks_take(profiler->stacks, sample);

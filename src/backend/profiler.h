@@ -1,4 +1,6 @@
-/* Call stacks by cgroup, sampled on each CPU. It costs nothing before it opens or after it closes.
+/*
+ * Call stacks by cgroup, sampled on each CPU. It costs nothing before it opens or after it closes.
+ * No call waits for a helper process.
  */
 #pragma once
 
@@ -12,6 +14,10 @@ struct profiler *profiler_open(const struct meter_context *context, const struct
 void profiler_close(struct profiler *profiler);
 /*
  * Appends the stacks taken since the last call, and fills in stack_event and lost_stacks. Those
- * whose symbols are still loading come with a later call, unless the demand was patient.
+ * whose symbols are still loading come with a later call or, after profiler_stop(), without names.
  */
 void profiler_read(struct profiler *profiler, struct sample *sample);
+/* Takes no sample after this moment. Symbols go on loading while the loop runs. */
+void profiler_stop(struct profiler *profiler);
+/* After that: whether waiting longer would add nothing to the next profiler_read(). */
+bool profiler_done(struct profiler *profiler);

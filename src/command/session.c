@@ -50,12 +50,26 @@ static void request(struct run *run)
 	run->source->ops->request(run->source);
 }
 
+static void send_demand(struct run *run)
+{
+	if (run->source->ops->demand)
+		run->source->ops->demand(run->source, &run->demand);
+}
+
+static void await_symbols(struct run *run, bool wait)
+{
+	run->demand.last = wait;
+	send_demand(run);
+}
+
 static void request_last(struct run *run)
 {
 	if (run->ending)
 		return;
 	run->ending = true;
 	event_del(run->timer);
+	if (run->demand.patient && (run->demand.details & DETAIL_STACKS))
+		await_symbols(run, true);
 	request(run);
 }
 
@@ -86,7 +100,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	if (duration_ns && clock_ns(CLOCK_MONOTONIC) - run->began_ns >= duration_ns) {
+	if (run->session.plan->iterations == 1 ||
+	    (duration_ns && clock_ns(CLOCK_MONOTONIC) - run->began_ns >= duration_ns)) {
 		request_last(run);
 		return;
 	}
@@ -104,8 +119,7 @@ static int update_view(struct run *run)
 	view_demand(&session->view, &session->model, &run->demand);
 	/* Only a verdict looks at the past. */
 	session->model.keep_ns = run->demand.details & DETAIL_WAITS ? MODEL_HISTORY_NS : 0;
-	if (run->source->ops->demand)
-		run->source->ops->demand(run->source, &run->demand);
+	send_demand(run);
 	return 0;
 }
 
@@ -262,6 +276,8 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 		kill(run->child, number);
 	else if (run->phase == PHASE_COUNTING && run->session.plan->finishes && !run->ending)
 		request_last(run);
+	else if (run->demand.last)
+		await_symbols(run, false);
 	else
 		stop(run, run->status);
 }
@@ -311,7 +327,12 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	if (!run.session.loop)
 		return -1;
 	run.session.model.keep_ns = plan->role.wants_past ? MODEL_HISTORY_NS : 0;
-	run.source = origin_open(options, plan->role, error);
+	struct origin_role role = plan->role;
+
+	/* Waiting for symbols would hold up every viewer. */
+	if (run.demand.patient && (options->view.breakdowns & KIND(BY_FUNCTION)))
+		role.offer = false;
+	run.source = origin_open(options, role, error);
 	if (run.source)
 		drive(&run);
 	/* Counting can end first, at -n or a full disk. COMMAND is the user's, and runs on. */

@@ -34,7 +34,7 @@ void view_clear(struct view *view);
  */
 int view_check(const struct view *view, const struct model *model, bool demanded,
 	       struct error *error);
-/* Replaces `demand` with what the view needs, but for stack_event and patient. */
+/* Replaces `demand` with what the view needs, but for stack_event, patient and last. */
 void view_demand(const struct view *view, const struct model *model, struct demand *demand);
 /* The four metrics that scripts always get, then those of -c. The caller frees the list. */
 column_list view_metrics(const struct view *view, const struct model *model);

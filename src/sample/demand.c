@@ -17,6 +17,7 @@ void demand_copy_details(struct demand *demand, const struct demand *from)
 	demand->details = from->details;
 	demand->detail_root = from->detail_root;
 	demand->patient = from->patient;
+	demand->last = from->last;
 }
 
 static int compare_ids(const void *a, const void *b)

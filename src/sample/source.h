@@ -20,8 +20,9 @@ struct demand {
 	uint32_t details;
 	uint64_t detail_root;
 	const char *stack_event; /* for DETAIL_STACKS; NULL for the best that the host has */
-	bool patient;		 /* a sample may come late, so that its stacks are complete */
-	uint32_t gauges;	 /* GAUGE_BIT()s, to be read for each of `gauged` */
+	bool patient;		 /* it will set `last`, which only its own profiler heeds */
+	bool last;	 /* the sample now asked for ends sampling, and waits for its symbols */
+	uint32_t gauges; /* GAUGE_BIT()s, to be read for each of `gauged` */
 	id_list gauged;
 };
 

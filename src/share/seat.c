@@ -178,8 +178,6 @@ void seats_unite(const seat_list *seats, const struct tree *tree, struct demand 
 		else if (details & DETAILS_ROOTED)
 			all.detail_root = root;
 		all.details |= details;
-		/* Waiting for symbols holds up every viewer, so no other process can ask for it. */
-		all.patient |= seat->rank == RANK_OWN && seat->next.demand.patient;
 	}
 	/* A new root restarts the profiler, so others' comings and goings only ever widen it. */
 	if ((all.details & united->details & DETAIL_STACKS) && seats->len > 1)

@@ -1,20 +1,39 @@
 """`cgperf profile` on the real kernel, with programs whose hot functions are known."""
 
+import json
 import os
 import random
 import re
 import shutil
+import signal
+import string
 import struct
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
-from support.host import WORK, workload
-from support.program import cgperf, private_directory
+from support.host import WORK, wait_until, workload
+from support.program import Background, cgperf, private_directory
 from support.sandbox import Sandbox
 
 SPLIT, MANGLED, JIT = workload("split"), workload("mangled"), workload("jit")
 HOT, COLD = "seventy_percent", "thirty_percent"
+
+
+def doubling_names(levels=34):
+    """Mangled names in which each level holds the one before twice."""
+    parts = [f"S{digit}_" for digit in (string.digits + string.ascii_uppercase)[1 : levels + 1]]
+    printed = "_Z1fI1AIiiE" + "".join(f"S0_I{part}{part}E" for part in parts) + "Evv"
+    # A pack expansion is searched before any of it is printed.
+    searched = "_Z1fIDp1AI" + "S0_I" * levels + "iiE" + "".join(f"{part}E" for part in parts) + "Evv"
+    digits = string.digits + string.ascii_lowercase + string.ascii_uppercase
+    rust, previous = "INvC1a1fTuuE", len("INvC1a1f")
+    for _ in range(levels):
+        high, low = divmod(previous - 1, len(digits))
+        previous = len(rust)
+        rust += "T" + 2 * f"B{digits[high]}{digits[low]}_" + "E"
+    return printed, searched, f"_R{rust}E"
 
 
 class Profile:
@@ -205,6 +224,61 @@ class ProfileTest(unittest.TestCase):
         for seed in range(6):
             self.assertGreater(profile.count(comm=f"bad{seed}"), 10, profile.text)
         self.assertGreater(profile.percent("_percent", comm="split"), 80, profile.text)
+
+    def test_a_name_that_doubles_at_each_level_costs_no_other_name(self):
+        for name in doubling_names():
+            with self.subTest(name=name[:20]):
+                rename = ["objcopy", f"--redefine-sym={COLD}={name}", SPLIT, "app"]
+                subprocess.run(rename, cwd=self.directory, check=True)
+                profile = self.profile("./app 300", timeout=15)
+                self.assertEqual(self.stderr, "")
+                self.assertGreater(profile.percent(HOT, comm="app"), 50)
+                self.assertNotRegex(profile.text, r";alternate;app\+0x")
+
+    def test_a_helper_that_stays_root_parses_no_program(self):
+        without_setuid = ("setpriv", "--bounding-set=-setuid", "--inh-caps=-setuid")
+        profile = self.profile(f"{SPLIT} 300", prefix=without_setuid)
+        self.assertRegex(self.stderr, "symbols of .* are missing: .*CAP_SETUID")
+        self.assertEqual(profile.count("_percent"), 0)
+        self.assertGreater(profile.count("split+0x"), 100, profile.text)
+
+    def test_the_clock_of_a_time_namespace_makes_no_difference(self):
+        behind = -int(time.monotonic() / 2)
+        for offset in (behind, 10**6):
+            with self.subTest(offset=offset):
+                shifted = ("unshare", "--fork", f"--monotonic={offset}", f"--boottime={offset}")
+                self.assert_split(self.profile(f"{SPLIT} 900", prefix=(*shifted, "--time")))
+
+    def profile_with_stuck_kallsyms(self, *options):
+        """In the background, while its cgroup works in the kernel."""
+        os.mkfifo(self.directory / "fifo")
+        script = f'mount --bind {self.directory}/fifo /proc/kallsyms && exec "$@"'
+        self.box.child("job").spawn("timeout", 4, "dd", "if=/dev/zero", "of=/dev/null", "bs=64k")
+        return Background(
+            *("profile", self.box.path, "-e", "cpu-clock", "-f", "json", *options),
+            prefix=("unshare", "--mount", "sh", "-c", script, "sh"),
+        )
+
+    def test_slow_symbols_do_not_prolong_sampling_and_are_named_as_the_cause(self):
+        with self.profile_with_stuck_kallsyms("--duration", "1s", "-d", "0.2") as profiler:
+            profiler.wait_for_lines(1, timeout=40)
+        report = json.loads(profiler.lines[0])
+        self.assertAlmostEqual(report["interval_ns"] / 1e9, 1, delta=0.5)
+        samples = sum(function["samples"] for function in report["functions"])
+        self.assertAlmostEqual(samples / (report["cgroups"][0]["cpu_ns"] / 1e6), 1, delta=0.2)
+        warnings = {warning["code"]: warning["message"] for warning in report["warnings"]}
+        self.assertIn("timed out", warnings["no_kernel_symbols"])
+        self.assertNotIn("kptr_restrict", warnings["no_kernel_symbols"])
+
+    def test_a_signal_ends_the_wait_for_symbols_and_keeps_the_profile(self):
+        with self.profile_with_stuck_kallsyms("--duration", "0.5s") as profiler:
+            maps = Path(f"/proc/{profiler.process.pid}/maps")
+            wait_until(lambda: "[perf_event]" in maps.read_text(), "sampling to start")
+            wait_until(lambda: "[perf_event]" not in maps.read_text(), "sampling to stop", 10)
+            self.assertEqual(profiler.stop(signal.SIGINT), 0)
+        report = json.loads(profiler.lines[0])
+        self.assertIn("profile_unfinished", [warning["code"] for warning in report["warnings"]])
+        self.assertGreater(sum(function["samples"] for function in report["functions"]), 20)
 
     def test_an_overflow_is_reported_and_later_samples_have_names(self):
         cpu = min(os.sched_getaffinity(0))

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <event2/event.h>
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -16,6 +17,15 @@
 
 #define LONG_NS (30 * NS_PER_S)
 
+static void free_and_reap(struct helper *helper)
+{
+	struct event_base *loop = event_base_new();
+
+	helper_free(helper, loop);
+	event_base_dispatch(loop);
+	event_base_free(loop);
+}
+
 static enum helper_state run(helper_job *job, const void *argument, uint64_t timeout_ns)
 {
 	struct helper *helper = helper_start(job, argument, timeout_ns);
@@ -23,7 +33,7 @@ static enum helper_state run(helper_job *job, const void *argument, uint64_t tim
 
 	while ((state = helper_poll(helper)) == HELPER_RUNNING)
 		usleep(1000);
-	helper_free(helper);
+	free_and_reap(helper);
 	return state;
 }
 
@@ -64,10 +74,8 @@ static void test_a_crash_or_a_hang_is_a_failure_and_leaves_no_process(void **sta
 {
 	(void)state;
 	assert_int_equal(run(crash, NULL, LONG_NS), HELPER_FAILED);
-	assert_int_equal(run(hang, NULL, 20 * NS_PER_MS), HELPER_FAILED);
-	/* On a loaded machine the killed one may need longer than it was given to die. */
-	while (waitpid(-1, NULL, __WALL) > 0)
-		;
+	assert_int_equal(run(hang, NULL, 20 * NS_PER_MS), HELPER_TIMED_OUT);
+	assert_int_equal(waitpid(-1, NULL, WNOHANG | __WALL), -1);
 	assert_int_equal(errno, ECHILD);
 }
 
@@ -93,7 +101,7 @@ static void test_waiting_for_a_command_does_not_see_it(void **state)
 	(void)state;
 	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 	assert_int_equal(errno, ECHILD);
-	helper_free(helper);
+	free_and_reap(helper);
 }
 
 static void abandon_a_helper(int report)

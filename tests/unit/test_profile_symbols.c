@@ -1,5 +1,7 @@
+#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <libelf.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -141,10 +143,10 @@ static void test_a_debug_file_counts_only_with_the_same_build_id(void **state)
 	struct symtab *right = read_images(&stripped, &own),
 		      *wrong = read_images(&stripped, &other);
 	const int fd = in_memory(&stripped, sizeof(stripped));
-	autofree char *path = symbols_debug_path(fd);
+	autofree char *id = symbols_build_id(fd);
 
 	(void)state;
-	assert_string_equal(path, "usr/lib/debug/.build-id/12/34000000000001.debug");
+	assert_string_equal(id, "1234000000000001");
 	assert_string_equal(symtab_find(right, CODE_OFFSET), "own");
 	assert_null(symtab_find(wrong, CODE_OFFSET));
 	symtab_free(right);
@@ -290,9 +292,45 @@ static enum load_outcome load_program(const struct image *image, size_t size, bo
 
 	*named = symtab_find(table, CODE_OFFSET);
 	symtab_free(table);
-	helper_free(helper);
+	helper_free(helper, NULL);
 	maps_free(&process.maps);
 	return result.outcome;
+}
+
+/* Shared with the helpers. NULL unless a test is counting. */
+static struct parses {
+	int confined, free;
+} * parses;
+
+/* Stands in for libelf's, through which all parsing starts. */
+Elf *elf_begin(int fd, Elf_Cmd command, Elf *archive)
+{
+	Elf *(*real)(int, Elf_Cmd, Elf *) = dlsym(RTLD_NEXT, "elf_begin");
+
+	if (parses && open("/", O_PATH) < 0)
+		parses->confined++;
+	else if (parses)
+		parses->free++;
+	return real(fd, command, archive);
+}
+
+static void test_no_process_that_can_open_files_parses_elf(void **state)
+{
+	const struct image image = image_of("main", 1);
+	bool named;
+
+	(void)state;
+	parses = mmap(NULL, sizeof(*parses), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	assert_int_equal(load_program(&image, sizeof(image), &named), LOAD_READ);
+	const struct parses counted = *parses;
+
+	munmap(parses, sizeof(*parses));
+	parses = NULL;
+	assert_true(named);
+	/* One for the build id, and one for the symbols. */
+	assert_int_equal(counted.confined, 2);
+	assert_int_equal(counted.free, 0);
 }
 
 static void test_malformed_elf_files_are_read_without_a_crash(void **state)
@@ -347,7 +385,7 @@ static void test_a_rewritten_file_never_names_the_code_of_another_version(void *
 	const struct image images[] = { image_of("one", 1), image_of("two", 2),
 					image_of("six", 3) };
 	const struct tree tree = { 0 };
-	struct objects *objects = objects_new(NULL, &tree);
+	struct objects *objects = objects_new(NULL, &tree, NULL);
 	struct process first = run_program(&images[0], sizeof(*images));
 
 	(void)state;
@@ -376,7 +414,7 @@ static void test_another_file_at_the_same_path_names_nothing(void **state)
 {
 	const struct image mapped = image_of("mapped", 1), other = image_of("other", 2);
 	const struct tree tree = { 0 };
-	struct objects *objects = objects_new(NULL, &tree);
+	struct objects *objects = objects_new(NULL, &tree, NULL);
 	struct process process = run_program(&mapped, sizeof(mapped));
 
 	(void)state;
@@ -399,6 +437,7 @@ int main(void)
 		cmocka_unit_test(test_only_the_end_of_a_huge_jit_map_is_read),
 		cmocka_unit_test(test_a_jit_map_must_be_a_plain_and_recent_file_of_the_process),
 		cmocka_unit_test(test_a_damaged_table_gives_no_name_from_outside_it),
+		scratch_test(test_no_process_that_can_open_files_parses_elf),
 		scratch_test(test_malformed_elf_files_are_read_without_a_crash),
 		scratch_test(test_a_rewritten_file_never_names_the_code_of_another_version),
 		scratch_test(test_another_file_at_the_same_path_names_nothing),

@@ -207,7 +207,6 @@ static void a_patient_profile_takes_its_own_stacks_and_holds_up_nobody(void **st
 	consumer_demand(profile, &(struct demand){ DETAIL_STACKS, HOST_WEB, .patient = true });
 	assert_alone(profile, "symbols");
 	assert_int_equal(consumer_next(profile)->stacks.len, 1);
-	assert_int_equal(host_state()->patient_process, getpid());
 }
 
 static void a_viewer_takes_over_from_a_killed_collector_and_marks_the_gap(void **state)

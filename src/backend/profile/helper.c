@@ -1,6 +1,7 @@
 #include "backend/profile/helper.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -30,7 +31,6 @@ enum {
 	OUTPUT_FD = 3,
 	OUTPUT_LIMIT = 256 << 20,
 	NOBODY = 65534,
-	DEATH_WAIT_MS = 50,
 };
 
 struct helper {
@@ -75,6 +75,12 @@ static void limit_resources(void)
 		limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + MEMORY_LIMIT);
 }
 
+/* This is fork() without the exit signal. */
+static pid_t fork_quietly(void)
+{
+	return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+}
+
 /* Signals stay blocked in the child, where cgperf's handlers would make no sense. */
 static pid_t spawn(helper_job *job, const void *argument, int output)
 {
@@ -83,8 +89,7 @@ static pid_t spawn(helper_job *job, const void *argument, int output)
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &before);
-	/* This is fork() without the exit signal. */
-	const pid_t pid = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+	const pid_t pid = fork_quietly();
 
 	if (pid == 0) {
 		die_with(parent);
@@ -130,7 +135,7 @@ static bool reap(struct helper *helper)
 enum helper_state helper_poll(struct helper *helper)
 {
 	if (!reap(helper) && clock_ns(CLOCK_MONOTONIC) > helper->deadline_ns)
-		helper->state = HELPER_FAILED;
+		helper->state = HELPER_TIMED_OUT;
 	return helper->state;
 }
 
@@ -139,34 +144,61 @@ int helper_output(const struct helper *helper)
 	return helper->output;
 }
 
-void helper_free(struct helper *helper)
+static void on_death(evutil_socket_t pidfd, short what, void *pid)
+{
+	(void)what;
+	waitpid((pid_t)(intptr_t)pid, NULL, WNOHANG | __WCLONE);
+	close(pidfd);
+}
+
+/* One that is stuck in a file system may never die, and is left to init. */
+static void kill_and_reap(pid_t pid, struct event_base *loop)
+{
+	const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	kill(pid, SIGKILL);
+	if (pidfd >= 0)
+		event_base_once(loop, pidfd, EV_READ, on_death, (void *)(intptr_t)pid, NULL);
+}
+
+void helper_free(struct helper *helper, struct event_base *loop)
 {
 	if (!helper)
 		return;
-	if (helper->pid)
-		kill(helper->pid, SIGKILL);
-	/* One that is stuck in a file system may never die, and is left to init. */
-	for (int waited = 0; !reap(helper) && waited < DEATH_WAIT_MS; waited++)
-		usleep(1000);
+	if (!reap(helper))
+		kill_and_reap(helper->pid, loop);
 	close(helper->output);
 	free(helper);
 }
 
-void helper_drop_privilege(void)
+static bool become_nobody(void)
+{
+	return (getgroups(0, NULL) == 0 || syscall(SYS_setgroups, 0, NULL) == 0) &&
+	       syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY) == 0 &&
+	       syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY) == 0;
+}
+
+static bool is_root(void)
+{
+	uid_t real, effective, saved;
+
+	return getresuid(&real, &effective, &saved) < 0 || !real || !effective || !saved;
+}
+
+bool helper_drop_privilege(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	const pid_t parent = getppid();
+	/* A user who has capabilities rather than root may stay that user. */
+	const bool dropped = become_nobody() || !is_root();
 
-	/* These fail for a user who has capabilities rather than root, and who stays that user. */
-	syscall(SYS_setgroups, 0, NULL);
-	syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY);
-	syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY);
-	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0) < 0)
 		_exit(EXIT_FAILURE);
-	prctl(PR_SET_DUMPABLE, 0);
 	/* A change of user cancels it. */
 	die_with(parent);
+	return dropped;
 }
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -199,11 +231,41 @@ void helper_confine(void)
 		ALLOW(sysinfo),
 		ALLOW(clock_gettime),
 		ALLOW(sigaltstack),
+		ALLOW(timer_create),
+		ALLOW(timer_settime),
+		ALLOW(timer_delete),
+		ALLOW(rt_sigaction),
+		ALLOW(rt_sigprocmask),
+		ALLOW(rt_sigreturn),
 		ALLOW(exit_group),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 	};
+	const struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
 
 	/* On a kernel without seccomp, having no privilege has to do. */
-	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-	      &(struct sock_fprog){ ARRAY_SIZE(rules), rules });
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0 && errno != EINVAL)
+		_exit(EXIT_FAILURE);
+}
+
+char *helper_run_confined(helper_job *job, const void *argument, size_t limit)
+{
+	const pid_t parent = getpid();
+	const int output = memfd_create(HELPER_NAME, MFD_CLOEXEC);
+	const pid_t pid = output < 0 ? -1 : fork_quietly();
+	char *text = xcalloc(limit + 1, 1);
+	int status;
+
+	if (pid == 0) {
+		die_with(parent);
+		close(OUTPUT_FD);
+		helper_confine();
+		_exit(job(argument, output) ? EXIT_SUCCESS : EXIT_FAILURE);
+	}
+	if (pid < 0 || waitpid(pid, &status, __WCLONE) < 0 || status != 0 ||
+	    pread(output, text, limit, 0) <= 0) {
+		free(text);
+		text = NULL;
+	}
+	close(output);
+	return text;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define HELPER_NAME "cgperf-symbols"
@@ -13,9 +14,11 @@
 enum helper_state {
 	HELPER_RUNNING,
 	HELPER_DONE,
-	HELPER_FAILED, /* the job returned false, crashed or ran out of time */
+	HELPER_FAILED, /* the job returned false, or crashed */
+	HELPER_TIMED_OUT,
 };
 
+struct event_base;
 struct helper;
 
 /* Runs in the helper, on a copy of cgperf's memory. */
@@ -27,10 +30,18 @@ struct helper *helper_start(helper_job *job, const void *argument, uint64_t time
 enum helper_state helper_poll(struct helper *helper);
 /* What the job wrote. The fd is the helper's. */
 int helper_output(const struct helper *helper);
-/* Kills it if need be. Takes NULL. */
-void helper_free(struct helper *helper);
+/* Takes NULL. Never blocks: one that still runs is killed, and `loop` reaps it. */
+void helper_free(struct helper *helper, struct event_base *loop);
 
-/* For a job that has opened what takes privilege: gives up root and every capability. */
-void helper_drop_privilege(void);
-/* After that: leaves it only memory and the fds that it has. */
+/*
+ * For a job that has opened what takes privilege: gives up root and every capability. Returns
+ * false if root could not become another user. It has no capabilities either way.
+ */
+bool helper_drop_privilege(void);
+/* After that: leaves it only memory, a timer and the fds that it has. Ends it if that fails. */
 void helper_confine(void);
+/*
+ * For a job that has to parse something before it can open the rest. Runs `job` in a confined copy
+ * of the helper, and returns the allocated first `limit` bytes that it wrote, or NULL.
+ */
+char *helper_run_confined(helper_job *job, const void *argument, size_t limit);

@@ -46,7 +46,8 @@ static uint64_t unchanged_since(struct stamp stamp, const struct input *input,
 	/* A file's times can be early by a tick. */
 	clock_getres(CLOCK_REALTIME_COARSE, &tick);
 	const uint64_t changed = stamp.changed_ns + timespec_ns(tick);
-	const uint64_t since = changed > origin ? changed - origin : 0;
+	/* A time namespace can put the origin before 1970. */
+	const uint64_t since = (int64_t)(changed - origin) > 0 ? changed - origin : 0;
 
 	/* Deleting a file also sets its ctime, but a program cannot be written to while it runs. */
 	return input->mapped && witness->region.mapped_ns < since ? witness->region.mapped_ns
@@ -82,10 +83,28 @@ static struct input open_input(const struct load_request *request)
 	return input;
 }
 
+static bool write_build_id(const void *fd, int output)
+{
+	autofree char *id = symbols_build_id(*(const int *)fd);
+
+	return id && write(output, id, strlen(id)) > 0;
+}
+
+/* The build id takes parsing, and the debug file takes opening. No process may do both. */
+static int open_debug_file(const struct input *input)
+{
+	autofree char *id = helper_run_confined(write_build_id, &input->fd, 2 * BUILD_ID_LIMIT);
+
+	if (!id || strlen(id) <= 2 || id[strspn(id, "0123456789abcdef")])
+		return -1;
+	autofree char *path = xasprintf("usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+
+	return locate_path(&input->roots, path, NULL);
+}
+
 static void read_elf(struct draft *draft, const struct input *input)
 {
-	autofree char *debug_path = symbols_debug_path(input->fd);
-	const int debug = debug_path ? locate_path(&input->roots, debug_path, NULL) : -1;
+	const int debug = input->roots.len ? open_debug_file(input) : -1;
 
 	vec_each(root, &input->roots)
 		close(*root);
@@ -93,17 +112,27 @@ static void read_elf(struct draft *draft, const struct input *input)
 	symbols_read_elf(draft, input->fd, debug);
 }
 
-static void read_input(struct draft *draft, enum code_kind kind, const struct input *input)
+static void read_text(struct draft *draft, enum code_kind kind, const struct input *input)
 {
-	helper_drop_privilege();
-	if (kind == CODE_FILE || kind == CODE_VDSO) {
-		read_elf(draft, input);
-		return;
-	}
 	FILE *file = alloc_check(fdopen(input->fd, "r"));
 
 	helper_confine();
 	(kind == CODE_JIT ? symbols_read_jit : symbols_read_kernel)(draft, file);
+}
+
+static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
+				    const struct input *input, struct stamp stamp)
+{
+	const bool trusted = kind == CODE_KERNEL || kind == CODE_VDSO;
+
+	if (!helper_drop_privilege() && !trusted)
+		return LOAD_STILL_ROOT;
+	if (kind == CODE_FILE || kind == CODE_VDSO)
+		read_elf(draft, input);
+	else
+		read_text(draft, kind, input);
+	return kind == CODE_FILE && !stamp_equal(stamp, stamp_of(input->fd)) ? LOAD_MISSING
+									     : LOAD_READ;
 }
 
 static bool load(const void *argument, int output)
@@ -121,11 +150,8 @@ static bool load(const void *argument, int output)
 				? LOAD_UNCHANGED
 				: LOAD_READ;
 	}
-	if (result.outcome == LOAD_READ) {
-		read_input(&draft, request->kind, &input);
-		if (request->kind == CODE_FILE && !stamp_equal(result.stamp, stamp_of(input.fd)))
-			result.outcome = LOAD_MISSING;
-	}
+	if (result.outcome == LOAD_READ)
+		result.outcome = read_input(&draft, request->kind, &input, result.stamp);
 	return write(output, &result, sizeof(result)) == sizeof(result) &&
 	       draft_write(&draft, output);
 }
@@ -137,13 +163,17 @@ struct helper *load_start(const struct load_request *request)
 
 struct symtab *load_finish(struct helper *helper, struct load_result *result)
 {
+	if (!helper || helper_poll(helper) == HELPER_TIMED_OUT) {
+		result->outcome = helper ? LOAD_TIMED_OUT : LOAD_NOT_STARTED;
+		return NULL;
+	}
 	const int output = helper_output(helper);
 	struct symtab *table = NULL;
 
 	if (helper_poll(helper) != HELPER_DONE ||
 	    pread(output, result, sizeof(*result), 0) != sizeof(*result) ||
-	    result->outcome > LOAD_READ ||
+	    result->outcome > LOAD_STILL_ROOT ||
 	    (result->outcome == LOAD_READ && !(table = symtab_map(output, sizeof(*result)))))
-		result->outcome = LOAD_BROKEN;
+		result->outcome = LOAD_CRASHED;
 	return table;
 }

@@ -23,7 +23,11 @@ enum load_outcome {
 	LOAD_MISSING,
 	LOAD_UNCHANGED,
 	LOAD_READ,
-	LOAD_BROKEN, /* the helper crashed or hung */
+	LOAD_STILL_ROOT, /* the helper could not give up root, so it parsed nothing */
+	LOAD_CRASHED,
+	LOAD_TIMED_OUT,
+	LOAD_NOT_STARTED,
+	LOAD_OUTCOME_COUNT,
 };
 
 struct load_result {
@@ -33,5 +37,5 @@ struct load_result {
 };
 
 struct helper *load_start(const struct load_request *request);
-/* For a helper that has stopped running. Returns the table if the outcome is LOAD_READ. */
+/* For a helper that has stopped running, or NULL. Returns the table if the outcome is LOAD_READ. */
 struct symtab *load_finish(struct helper *helper, struct load_result *result);

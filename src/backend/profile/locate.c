@@ -145,8 +145,11 @@ static int64_t start_time(uint32_t pid)
 		field = strchr(field + 1, ' ');
 	if (!field)
 		return -1;
-	return (int64_t)((clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S) +
-	       strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+	/* In a time namespace either term can be negative, and has then wrapped around. */
+	const uint64_t boot_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
+	const uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+
+	return (int64_t)((boot_ns + strtoull(field, NULL, 10) * tick_ns) / NS_PER_S);
 }
 
 /* Anyone can write to /tmp, and an earlier process with this pid may have left its map there. */

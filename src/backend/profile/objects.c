@@ -20,6 +20,20 @@ enum {
 	TABLE_BYTES_LIMIT = 512 << 20,
 };
 
+static const struct {
+	const char *explanation; /* NULL if it needs no warning */
+	bool lasting;		 /* another try would end the same way */
+} failures[LOAD_OUTCOME_COUNT] = {
+	[LOAD_STILL_ROOT] = { "cgperf parses no program's files as root, and cannot become uid 65534; give it CAP_SETUID and CAP_SETGID, and map that user in its namespace",
+			      true },
+	[LOAD_CRASHED] = { "the process that read them failed; the file may be damaged or too large",
+			   true },
+	[LOAD_TIMED_OUT] = { "reading them timed out; the file system may be slow, or cgperf short of CPU",
+			     true },
+	[LOAD_NOT_STARTED] = { "no process could be started to read them; check the limits on cgperf's tasks, memory and files",
+			       false },
+};
+
 struct object {
 	uint64_t key;
 	enum code_kind kind;
@@ -31,7 +45,8 @@ struct object {
 	uint64_t tried_ns;		 /* the start of the last load that has ended */
 	uint64_t due_ns, pause_ns, used_ns;
 	uint32_t frames, failures;
-	bool wanted, loading, broken;
+	enum load_outcome outcome; /* of the last load that has ended */
+	bool wanted, loading;
 };
 
 struct loading {
@@ -43,17 +58,20 @@ struct loading {
 struct objects {
 	const struct hierarchy *hierarchy;
 	const struct tree *tree;
+	struct event_base *loop;
 	struct idmap by_key;
 	struct object kernel;
 	VEC(struct loading) loads;
 };
 
-struct objects *objects_new(const struct hierarchy *hierarchy, const struct tree *tree)
+struct objects *objects_new(const struct hierarchy *hierarchy, const struct tree *tree,
+			    struct event_base *loop)
 {
 	struct objects *objects = xcalloc(1, sizeof(*objects));
 
 	objects->hierarchy = hierarchy;
 	objects->tree = tree;
+	objects->loop = loop;
 	objects->kernel = (struct object){ .kind = CODE_KERNEL, .wanted = true };
 	return objects;
 }
@@ -70,7 +88,7 @@ static void object_free(void *pointer)
 void objects_free(struct objects *objects)
 {
 	vec_each(load, &objects->loads)
-		helper_free(load->helper);
+		helper_free(load->helper, objects->loop);
 	vec_free(&objects->loads);
 	idmap_free(&objects->by_key, object_free);
 	symtab_free(objects->kernel.table);
@@ -135,7 +153,7 @@ static uint64_t next_pause(const struct object *object, uint64_t took_ns)
 	const uint64_t doubled = object->pause_ns ? 2 * object->pause_ns : FIRST_PAUSE_NS;
 	uint64_t most = LONGEST_PAUSE_NS;
 
-	if (object->broken)
+	if (failures[object->outcome].lasting)
 		return BROKEN_PAUSE_NS;
 	if (object->failures >= FAILURE_LIMIT)
 		most = MISSING_PAUSE_NS;
@@ -165,13 +183,13 @@ static void end_load(const struct loading *load, struct symtab *table,
 
 	object->loading = object->wanted = false;
 	object->tried_ns = load->started_ns;
-	object->broken = result->outcome == LOAD_BROKEN;
+	object->outcome = result->outcome;
 	if (result->outcome == LOAD_READ || result->outcome == LOAD_UNCHANGED) {
 		take_table(object, table, result);
 		object->confirmed_ns = load->started_ns;
 		object->failures = 0;
 	} else {
-		object->failures += object->broken ? FAILURE_LIMIT : 1;
+		object->failures += failures[object->outcome].lasting ? FAILURE_LIMIT : 1;
 	}
 	object->pause_ns = next_pause(object, now - load->started_ns);
 	object->due_ns = now + object->pause_ns;
@@ -187,8 +205,8 @@ bool objects_collect(struct objects *objects)
 
 		if (load->helper && helper_poll(load->helper) == HELPER_RUNNING)
 			continue;
-		end_load(load, load->helper ? load_finish(load->helper, &result) : NULL, &result);
-		helper_free(load->helper);
+		end_load(load, load_finish(load->helper, &result), &result);
+		helper_free(load->helper, objects->loop);
 		*load = objects->loads.at[--objects->loads.len];
 	}
 	return objects->loads.len < before;
@@ -254,20 +272,34 @@ void objects_sweep(struct objects *objects)
 	vec_free(&all);
 }
 
-void objects_warn(const struct objects *objects, struct sample *sample)
+static void warn_of_failure(const struct object *object, struct sample *sample)
 {
-	if (objects->kernel.tried_ns && !symtab_count(objects->kernel.table))
+	if (failures[object->outcome].explanation)
+		sample_warn(sample, "unreadable_symbols", "the symbols of %s are missing: %s",
+			    object->kind == CODE_JIT ? "a JIT map" : object->path,
+			    failures[object->outcome].explanation);
+}
+
+static void warn_of_kernel(const struct object *kernel, struct sample *sample)
+{
+	if (!kernel->tried_ns || symtab_count(kernel->table))
+		return;
+	if (kernel->outcome == LOAD_READ)
 		sample_warn(sample, "no_kernel_symbols",
 			    "kernel functions have no names, as /proc/kallsyms gives no addresses; "
 			    "run as root, with kernel.kptr_restrict below 2");
-	idmap_each(slot, &objects->by_key) {
-		const struct object *object = slot->value;
+	else
+		sample_warn(
+			sample, "no_kernel_symbols", "kernel functions have no names: %s",
+			failures[kernel->outcome].explanation
+				?: "/proc/kallsyms cannot be opened; run cgperf where it is readable");
+}
 
-		if (object->broken)
-			sample_warn(sample, "unreadable_symbols",
-				    "the symbols of %s are damaged, too large or too slow to read",
-				    object->kind == CODE_JIT ? "a JIT map" : object->path);
-	}
+void objects_warn(const struct objects *objects, struct sample *sample)
+{
+	warn_of_kernel(&objects->kernel, sample);
+	idmap_each(slot, &objects->by_key)
+		warn_of_failure(slot->value, sample);
 }
 
 static bool table_applies(const struct frame *frame, uint64_t time_ns)

@@ -9,6 +9,7 @@
 
 #include "backend/profile/locate.h"
 
+struct event_base;
 struct objects;
 struct object;
 
@@ -20,7 +21,8 @@ struct frame {
 };
 
 /* The arguments outlive it. */
-struct objects *objects_new(const struct hierarchy *hierarchy, const struct tree *tree);
+struct objects *objects_new(const struct hierarchy *hierarchy, const struct tree *tree,
+			    struct event_base *loop);
 void objects_free(struct objects *objects);
 struct frame objects_kernel_frame(struct objects *objects, uint64_t address);
 /* `process` may be NULL. */

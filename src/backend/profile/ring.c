@@ -63,6 +63,7 @@ struct ring {
 	struct perf_evsel *sampling, *tags;
 	struct perf_mmap *buffer;
 	uint64_t tag, latest_ns;
+	int64_t clock_offset_ns;
 	uint64_t period, weight, most_rate;
 	uint64_t paced_ns, samples; /* since the pace was last judged */
 	uint64_t enabled_ns, running_ns;
@@ -127,7 +128,7 @@ static int open_events(struct ring *ring, uint32_t cpu, const struct tagger *tag
 }
 
 int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_rate,
-	      const struct tagger *tagger, struct ring **opened)
+	      int64_t clock_offset_ns, const struct tagger *tagger, struct ring **opened)
 {
 	struct ring *ring = xcalloc(1, sizeof(*ring));
 
@@ -136,6 +137,7 @@ int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_r
 	*ring = (struct ring){ .list = alloc_check(perf_evlist__new()),
 			       .period = event->sample_period,
 			       .weight = 1,
+			       .clock_offset_ns = clock_offset_ns,
 			       .most_rate = most_rate,
 			       .paced_ns = clock_ns(CLOCK_MONOTONIC) };
 	add_events(ring, *event, tagger);
@@ -160,6 +162,11 @@ void ring_close(struct ring *ring)
 	free(ring);
 }
 
+static void note_time(struct ring *ring, uint64_t kernel_ns)
+{
+	ring->latest_ns = kernel_ns + (uint64_t)ring->clock_offset_ns;
+}
+
 static struct record *decode_sample(struct ring *ring, const struct perf_event_header *header)
 {
 	const struct raw_sample *raw = (const void *)(header + 1);
@@ -172,7 +179,7 @@ static struct record *decode_sample(struct ring *ring, const struct perf_event_h
 	const uint64_t cgroup = ring->tags ? ring->tag : raw->chain[raw->depth];
 
 	ring->samples++;
-	ring->latest_ns = raw->time_ns;
+	note_time(ring, raw->time_ns);
 	/* In another cgroup, pid 0 is a task outside our PID namespace. */
 	if (raw->pid == 0 && cgroup == ROOT_CGROUP)
 		return NULL;
@@ -226,7 +233,7 @@ static struct record *decode(struct ring *ring, const struct perf_event_header *
 		return NULL;
 	}
 	/* The other records of the sampling event end with their time. */
-	ring->latest_ns = ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1];
+	note_time(ring, ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1]);
 	losses->throttles += header->type == PERF_RECORD_THROTTLE;
 	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
 		return decode_task(body,

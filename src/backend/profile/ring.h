@@ -27,11 +27,11 @@ enum ring_health {
 };
 
 /*
- * `event` has the encoding and the period; `most_rate` is in samples a second; `tagger` may be
- * NULL. Returns 0 or -errno.
+ * `event` has the encoding and the period; `most_rate` is in samples a second; `clock_offset_ns`
+ * is added to the kernel's times; `tagger` may be NULL. Returns 0 or -errno.
  */
 int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_rate,
-	      const struct tagger *tagger, struct ring **opened);
+	      int64_t clock_offset_ns, const struct tagger *tagger, struct ring **opened);
 /* Takes NULL. */
 void ring_close(struct ring *ring);
 /* Appends the records, without samples of the idle task. */

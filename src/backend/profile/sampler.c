@@ -6,6 +6,7 @@
 #include "backend/events.h"
 #include "backend/group.h"
 #include "backend/profile/ring.h"
+#include "backend/profile/timens.h"
 #include "base/clock.h"
 
 /* Odd periods, so as not to keep step with a loop or a timer. */
@@ -36,7 +37,8 @@ struct sampler {
 	VEC(struct slot) slots;
 	struct ring_losses losses;
 	uint32_t slowdown;
-	bool hears_all, crowded_out;
+	int64_t clock_offset_ns;
+	bool hears_all, crowded_out, stopped;
 };
 
 static uint64_t period_of(const struct perf_event_attr *attr)
@@ -61,16 +63,21 @@ static int open_slot(struct sampler *sampler, struct slot *slot)
 	if (!events_encode(sampler->events, 0, slot->cpu, &attr))
 		return -ENOENT;
 	attr.sample_period = period_of(&attr) * sampler->slowdown;
-	return ring_open(&attr, slot->cpu, MOST_RATE / sampler->slowdown, sampler->tagger,
-			 &slot->ring);
+	return ring_open(&attr, slot->cpu, MOST_RATE / sampler->slowdown, sampler->clock_offset_ns,
+			 sampler->tagger, &slot->ring);
 }
 
-static void close_event(struct sampler *sampler)
+static void close_rings(struct sampler *sampler)
 {
 	vec_each(slot, &sampler->slots) {
 		ring_close(slot->ring);
 		slot->ring = NULL;
 	}
+}
+
+static void close_event(struct sampler *sampler)
+{
+	close_rings(sampler);
 	events_free(sampler->events);
 	free(sampler->name);
 	sampler->events = NULL;
@@ -86,6 +93,9 @@ static int choose_event(struct sampler *sampler, const char *text, struct error 
 		return error_usage(error,
 				   "a profile samples one event, and '%s' gives %d; name one", text,
 				   events_count(sampler->events));
+	/* This finds the encoding that each type of core accepts. */
+	if (events_probe(sampler->events, &sampler->context->cpus, error))
+		return -1;
 	struct setup *setup = setup_new();
 
 	events_describe(sampler->events, setup);
@@ -162,6 +172,8 @@ static int start(struct sampler *sampler, const char *event, struct error *error
 {
 	const struct meter_context *context = sampler->context;
 
+	if (timens_monotonic_offset(&sampler->clock_offset_ns, error))
+		return -1;
 	if (tagger_needed(context->hierarchy, "/proc/cgroups") &&
 	    !(sampler->tagger = tagger_new(context->hierarchy, context->verbose, error)))
 		return -1;
@@ -196,6 +208,12 @@ void sampler_close(struct sampler *sampler)
 	tagger_free(sampler->tagger);
 	vec_free(&sampler->slots);
 	free(sampler);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	close_rings(sampler);
+	sampler->stopped = true;
 }
 
 void sampler_drain(struct sampler *sampler, record_list *records)
@@ -268,6 +286,8 @@ void sampler_review(struct sampler *sampler, record_list *records)
 {
 	cpu_list online = { 0 };
 
+	if (sampler->stopped)
+		return;
 	topology_online(sampler->context->topology, &online);
 	vec_each(slot, &sampler->slots)
 		slot->missed |=

@@ -5,7 +5,11 @@
 #include <stdio.h>
 
 #include "backend/profile/symtab.h"
+#include "base/clock.h"
 #include "base/hash.h"
+
+/* The tree remembers a removed cgroup for this long at least. */
+#define REMOVED_WAIT_NS (2 * NS_PER_S)
 
 enum {
 	WAITING_BYTES_LIMIT = 32 << 20,
@@ -33,7 +37,7 @@ struct tally {
 struct stacks {
 	struct objects *objects;
 	const struct tree *tree;
-	uint64_t root, end_ns;
+	uint64_t root;
 	bool whole;		     /* the tree has every cgroup of the host */
 	VEC(struct trace *) waiting; /* the oldest first */
 	size_t waiting_bytes;
@@ -49,7 +53,6 @@ struct stacks *stacks_new(struct objects *objects, const struct hierarchy *hiera
 	*stacks = (struct stacks){ .objects = objects,
 				   .tree = tree,
 				   .root = root,
-				   .end_ns = UINT64_MAX,
 				   .whole = hierarchy_is_whole(hierarchy) };
 	return stacks;
 }
@@ -161,7 +164,7 @@ static void count_trace(struct stacks *stacks, struct trace *trace)
 	for (size_t at = trace->depth; at--;)
 		put_frame(stacks, &trace->frames[at], trace->time_ns);
 	vec_push(&stacks->text, '\0');
-	tally_add(trace->time_ns <= stacks->end_ns ? &stacks->current : &stacks->next,
+	tally_add(&stacks->current,
 		  &(struct stack){ trace->cgroup, stacks->text.at, trace->weight });
 	trace_free(trace);
 }
@@ -223,14 +226,24 @@ void stacks_add(struct stacks *stacks, const struct record *sample, const struct
 	vec_push(&stacks->waiting, trace);
 }
 
-void stacks_retry(struct stacks *stacks, uint64_t overdue_ns)
+static bool is_in_removed_cgroup(const struct stacks *stacks, const struct trace *trace)
+{
+	const struct node *node = tree_find(stacks->tree, trace->cgroup);
+
+	return node && node->removed;
+}
+
+static void count_ready(struct stacks *stacks, uint64_t overdue_ns, uint64_t removed_overdue_ns)
 {
 	size_t kept = 0;
 
 	vec_each(each, &stacks->waiting) {
 		struct trace *trace = *each;
+		const bool overdue =
+			trace->time_ns <= overdue_ns || (trace->time_ns <= removed_overdue_ns &&
+							 is_in_removed_cgroup(stacks, trace));
 
-		if (trace->time_ns > overdue_ns && !settle(trace)) {
+		if (!overdue && !settle(trace)) {
 			stacks->waiting.at[kept++] = trace;
 			continue;
 		}
@@ -240,14 +253,14 @@ void stacks_retry(struct stacks *stacks, uint64_t overdue_ns)
 	stacks->waiting.len = kept;
 }
 
-void stacks_cut(struct stacks *stacks, uint64_t end_ns)
+void stacks_retry(struct stacks *stacks, uint64_t overdue_ns)
 {
-	stacks->end_ns = end_ns;
+	count_ready(stacks, overdue_ns, 0);
 }
 
 bool stacks_waiting(const struct stacks *stacks)
 {
-	return stacks->waiting.len && stacks->waiting.at[0]->time_ns <= stacks->end_ns;
+	return stacks->waiting.len > 0;
 }
 
 /* Its cgroup is newer than the tree; or it came and went unseen, or is outside our namespace. */
@@ -265,6 +278,10 @@ static void place_stray(struct stacks *stacks, const struct entry *entry, struct
 
 void stacks_take(struct stacks *stacks, struct sample *sample)
 {
+	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	/* Better without some names than lost with their cgroup. */
+	count_ready(stacks, 0, now > REMOVED_WAIT_NS ? now - REMOVED_WAIT_NS : 0);
 	idmap_each(slot, &stacks->current.entries) {
 		struct entry *entry = slot->value;
 
@@ -279,5 +296,4 @@ void stacks_take(struct stacks *stacks, struct sample *sample)
 	idmap_free(&stacks->current.entries, entry_free);
 	stacks->current = stacks->next;
 	stacks->next = (struct tally){ 0 };
-	stacks->end_ns = UINT64_MAX;
 }

@@ -18,9 +18,6 @@ bool stacks_want(const struct stacks *stacks, uint64_t cgroup);
 void stacks_add(struct stacks *stacks, const struct record *sample, const struct process *process);
 /* Looks again at the samples that wait. Those up to `overdue_ns` wait no longer. */
 void stacks_retry(struct stacks *stacks, uint64_t overdue_ns);
-/* Ends the interval: samples after this time are kept for the next. */
-void stacks_cut(struct stacks *stacks, uint64_t end_ns);
-/* Whether any from before the cut still wait. */
 bool stacks_waiting(const struct stacks *stacks);
 /* Moves the interval's stacks into the sample, and adds to lost_stacks. The tree is current. */
 void stacks_take(struct stacks *stacks, struct sample *sample);

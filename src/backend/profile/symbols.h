@@ -5,8 +5,12 @@
 
 #include "backend/profile/symtab.h"
 
-/* Allocated: where an ELF file's separate debug file belongs, by build id. NULL if it has none. */
-char *symbols_debug_path(int fd);
+enum {
+	BUILD_ID_LIMIT = 64 /* bytes */
+};
+
+/* Allocated: an ELF file's build id in hexadecimal. NULL if it has none. */
+char *symbols_build_id(int fd);
 /*
  * Functions by offset in the file, demangled. `debug_fd` may be -1, and is passed over unless its
  * build id is the file's.

@@ -1,14 +1,13 @@
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <libiberty/demangle.h>
-/* libiberty has one of its own. */
-#undef ARRAY_SIZE
 
+#include "backend/profile/demangle.h"
 #include "backend/profile/symbols.h"
 
 enum {
-	BUILD_ID_LIMIT = 64,
 	SEGMENT_LIMIT = 64,
+	/* Any number of symbols can share one huge name. */
+	MANGLED_LIMIT = 4 * SYMBOL_NAME_LIMIT,
 };
 
 typedef VEC(GElf_Phdr) segment_list;
@@ -33,13 +32,13 @@ static char *build_id(Elf *elf)
 	return text;
 }
 
-char *symbols_debug_path(int fd)
+char *symbols_build_id(int fd)
 {
 	Elf *elf = open_elf(fd);
-	autofree char *id = build_id(elf);
+	char *id = build_id(elf);
 
 	elf_end(elf);
-	return id ? xasprintf("usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2) : NULL;
+	return id;
 }
 
 static segment_list code_segments(Elf *elf)
@@ -73,16 +72,15 @@ static uint64_t rank(const GElf_Sym *symbol, const char *name)
 	       (underscores < 3 ? 3 - underscores : 0) << 12 | (1024 - strnlen(name, 1024));
 }
 
-static void add_function(struct draft *draft, const GElf_Sym *symbol, uint64_t offset,
-			 const char *versioned)
+static void add_function(struct draft *draft, struct demangler *demangler, const GElf_Sym *symbol,
+			 uint64_t offset, const char *versioned)
 {
-	autofree char *name = xstrndup(versioned, strcspn(versioned, "@"));
-	/* Rust's older scheme is also valid C++, so it goes first. */
-	autofree char *demangled =
-		rust_demangle(name, DMGL_NO_OPTS) ?: cplus_demangle_v3(name, DMGL_NO_OPTS);
+	autofree char *name = xstrndup(versioned, MANGLED_LIMIT);
+
+	name[strcspn(name, "@")] = '\0';
 	const struct draft_symbol range = { offset, symbol->st_size, rank(symbol, name), 0 };
 
-	draft_add(draft, range, demangled ?: name, NULL);
+	draft_add(draft, range, demangler_name(demangler, name), NULL);
 }
 
 static bool is_function(const GElf_Sym *symbol)
@@ -96,6 +94,7 @@ static bool is_function(const GElf_Sym *symbol)
 static void read_section(struct draft *draft, Elf *elf, Elf_Data *data, size_t strings,
 			 const segment_list *segments)
 {
+	struct demangler *demangler = demangler_new();
 	GElf_Sym symbol;
 	uint64_t offset;
 
@@ -105,8 +104,9 @@ static void read_section(struct draft *draft, Elf *elf, Elf_Data *data, size_t s
 		const char *name = elf_strptr(elf, strings, symbol.st_name);
 
 		if (name)
-			add_function(draft, &symbol, offset, name);
+			add_function(draft, demangler, &symbol, offset, name);
 	}
+	demangler_free(demangler);
 }
 
 /* Returns whether the file has a table of that type. */

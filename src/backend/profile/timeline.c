@@ -16,10 +16,12 @@ enum {
 struct timeline {
 	struct sampler *sampler;
 	struct stacks *stacks;
+	struct event_base *loop;
 	struct processes processes;
 	record_list queue;
 	uint32_t own_pid;
 	uint64_t order, played_ns;
+	uint64_t end_ns; /* UINT64_MAX until it is known */
 	struct helper *census;
 	uint64_t census_ns, full_census_ns; /* when the latest began */
 	uint64_t blind_ns;		    /* until then, an exec may have been missed */
@@ -33,12 +35,15 @@ static void start_census(struct timeline *timeline, const struct idmap *pids)
 	timeline->census = census_start(pids);
 }
 
-struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks)
+struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks,
+			      struct event_base *loop)
 {
 	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
 
 	timeline->sampler = sampler;
 	timeline->stacks = stacks;
+	timeline->loop = loop;
+	timeline->end_ns = UINT64_MAX;
 	timeline->own_pid = (uint32_t)getpid();
 	start_census(timeline, NULL);
 	return timeline;
@@ -46,7 +51,7 @@ struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks)
 
 void timeline_free(struct timeline *timeline)
 {
-	helper_free(timeline->census);
+	helper_free(timeline->census, timeline->loop);
 	record_list_free(&timeline->queue);
 	processes_clear(&timeline->processes);
 	free(timeline);
@@ -61,7 +66,8 @@ static void drain(struct timeline *timeline)
 		struct record *record = *each;
 
 		if (record->kind == RECORD_SAMPLE &&
-		    !stacks_want(timeline->stacks, record->sample.cgroup)) {
+		    (record->time_ns > timeline->end_ns ||
+		     !stacks_want(timeline->stacks, record->sample.cgroup))) {
 			free(record);
 			continue;
 		}
@@ -78,7 +84,7 @@ static void end_census(struct timeline *timeline)
 	census_read(timeline->census, &found);
 	census_merge(&found, &timeline->queue,
 		     sampler_hears_all(timeline->sampler) ? NULL : &timeline->processes);
-	helper_free(timeline->census);
+	helper_free(timeline->census, timeline->loop);
 	timeline->census = NULL;
 }
 
@@ -107,8 +113,11 @@ static void play_gap(struct timeline *timeline, const struct record *gap)
 /* Reading symbols would otherwise head the profile of whichever cgroup cgperf runs in. */
 static bool is_own(const struct timeline *timeline, uint32_t pid, const struct process *process)
 {
-	return pid == timeline->own_pid || (process && process->ancestors[0] == timeline->own_pid &&
-					    !strcmp(process->comm, HELPER_NAME));
+	if (!process || strcmp(process->comm, HELPER_NAME) != 0)
+		return pid == timeline->own_pid;
+	/* A helper can have one of its own. */
+	return process->ancestors[0] == timeline->own_pid ||
+	       process->ancestors[1] == timeline->own_pid;
 }
 
 static void play_sample(struct timeline *timeline, const struct record *sample)
@@ -158,8 +167,10 @@ static void play(struct timeline *timeline, uint64_t until_ns)
 		timeline->played_ns = until_ns;
 }
 
-uint64_t timeline_advance(struct timeline *timeline, bool hurry)
+void timeline_advance(struct timeline *timeline)
 {
+	if (timeline_ended(timeline))
+		return;
 	const bool waiting = timeline->census && helper_poll(timeline->census) == HELPER_RUNNING;
 	const bool surveyed = timeline->census && !waiting;
 	/* Whatever led to a record from before now is in some ring by the time that is drained. */
@@ -168,18 +179,30 @@ uint64_t timeline_advance(struct timeline *timeline, bool hurry)
 	if (!waiting || timeline->queue.len < QUEUE_LIMIT)
 		drain(timeline);
 	if (waiting)
-		return timeline->played_ns;
+		return;
 	if (surveyed)
 		end_census(timeline);
 	if (sampler_hears_all(timeline->sampler)) {
 		play(timeline, now);
 	} else if (surveyed) {
 		play(timeline, timeline->census_ns);
-	} else if (hurry || now > timeline->census_ns + BATCH_NS) {
+	} else if (now >= timeline->end_ns || now > timeline->census_ns + BATCH_NS) {
 		survey_sampled(timeline);
 		play(timeline, now);
 	}
-	return timeline->played_ns;
+	/* Not sooner: a census is dated by the execs that the rings tell of. */
+	if (timeline_ended(timeline))
+		sampler_stop(timeline->sampler);
+}
+
+void timeline_end(struct timeline *timeline, uint64_t end_ns)
+{
+	timeline->end_ns = end_ns;
+}
+
+bool timeline_ended(const struct timeline *timeline)
+{
+	return timeline->played_ns >= timeline->end_ns;
 }
 
 void timeline_review(struct timeline *timeline)

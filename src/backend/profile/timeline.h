@@ -12,10 +12,14 @@
 struct timeline;
 
 /* The arguments outlive it. */
-struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks);
+struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks,
+			      struct event_base *loop);
 void timeline_free(struct timeline *timeline);
-/* Never blocks. Returns the time up to which the samples have been played. */
-uint64_t timeline_advance(struct timeline *timeline, bool hurry);
+/* Never blocks. */
+void timeline_advance(struct timeline *timeline);
+/* Drops the samples after this time, and stops the sampler once the others have been played. */
+void timeline_end(struct timeline *timeline, uint64_t end_ns);
+bool timeline_ended(const struct timeline *timeline);
 /* sampler_review(), with the records that it yields. */
 void timeline_review(struct timeline *timeline);
 /* Forgets the processes that have ended. Call it every few seconds. */

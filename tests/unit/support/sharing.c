@@ -192,8 +192,6 @@ static void fake_demand(struct source *source, const struct demand *demand)
 	demand_copy(&container_of(source, struct fake, source)->wanted, demand);
 	test.state->details = demand->details;
 	test.state->detail_root = demand->detail_root;
-	if (demand->patient)
-		test.state->patient_process = getpid();
 }
 
 static void fake_free(struct source *source)

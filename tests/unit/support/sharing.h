@@ -25,11 +25,10 @@ enum {
 
 /* Shared with the children. */
 struct host_state {
-	_Atomic int open;	       /* local sources that are open, in all processes */
-	_Atomic int churn;	       /* cgroups that come, run and go in each interval */
-	_Atomic bool files;	       /* the backend is "files" */
-	_Atomic pid_t patient_process; /* the last whose local source had a patient demand */
-	_Atomic uint32_t details;      /* of the last demand */
+	_Atomic int open;	  /* local sources that are open, in all processes */
+	_Atomic int churn;	  /* cgroups that come, run and go in each interval */
+	_Atomic bool files;	  /* the backend is "files" */
+	_Atomic uint32_t details; /* of the last demand */
 	_Atomic uint64_t detail_root;
 };
 
