@@ -66,11 +66,17 @@ int main(int argc, char **argv)
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 	reset_inherited_signals();
-	/* A closed pipe and a file that is too large are reported, like any failed write. */
-	signal(SIGPIPE, SIG_IGN);
+	/* A closed pipe and a file that is too large fail like any write, so that we clean up. */
+	const sighandler_t inherited_sigpipe = signal(SIGPIPE, SIG_IGN);
+
 	signal(SIGXFSZ, SIG_IGN);
 	int status = options_parse(&options, argc, argv, &error) ?: run(&options, &error);
 
+	/* This ends us silently, like any filter, unless our parent had the signal ignored. */
+	if (status < 0 && error.pipe_closed) {
+		signal(SIGPIPE, inherited_sigpipe);
+		raise(SIGPIPE);
+	}
 	if (status < 0) {
 		status = error_print(&error);
 		/* Our own failure must not pass for a status of the command's. */

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 enum exit_status {
 	STATUS_DONE = 0,
 	STATUS_FAILED = 1,
@@ -17,7 +19,8 @@ enum exit_status {
 
 struct error {
 	enum exit_status status;
-	int cause; /* errno, if the message has its text from `%m`; else 0 */
+	int cause;	  /* errno, if the message has its text from `%m`; else 0 */
+	bool pipe_closed; /* the reader of a report has had enough, as `head` does */
 	char message[1024];
 };
 

@@ -14,11 +14,13 @@ static void (*const writers[])(FILE *stream, const struct report *report) = {
 
 static int explain(const char *name, struct error *error)
 {
-	if (errno == EPIPE)
-		return error_set(
-			error,
-			"cannot write to %s: its reader closed the pipe; use -n to stop sooner",
-			name);
+	if (errno == EPIPE) {
+		error_set(error,
+			  "cannot write to %s: its reader closed the pipe; use -n to stop sooner",
+			  name);
+		error->pipe_closed = true;
+		return -1;
+	}
 	if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
 		return error_set(
 			error, "cannot write to %s: %m; free some space or write elsewhere", name);

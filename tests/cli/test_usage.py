@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -143,9 +144,28 @@ class Failures(unittest.TestCase):
             self.fails(2, "unknown column", "-o", file.name, "-s", "icp")
             self.assertEqual(Path(file.name).read_text(), "precious\n")
 
-    def test_a_closed_pipe(self):
+    def test_a_reader_that_has_had_enough_ends_it_silently_like_any_filter(self):
+        recording = ROOT / "tests/recordings/synthetic-v1.cgperf"
+        commands = [("-b", *QUICK, "-f", name) for name in ("text", "json", "csv", "openmetrics")]
+        commands += [("--help",), ("--list-columns",), ("doctor",), ("stat", "-o", "-", "--", "true")]
+        commands += [("replay", recording, "-b"), ("diff", recording, recording)]
+        for args in commands:
+            reader, writer = os.pipe()
+            os.close(reader)
+            with self.subTest(args), open(writer, "wb") as pipe:
+                result = subprocess.run(
+                    [CGPERF, *args], env=environment(), stdout=pipe, stderr=subprocess.PIPE, timeout=30
+                )
+                self.assertEqual((result.returncode, result.stderr), (-signal.SIGPIPE, b""))
+
+    def test_head_takes_its_lines_and_nothing_is_said(self):
+        result = cgperf("-b", *QUICK, prefix=["sh", "-c", '"$@" | head -n 3', "sh"])
+        self.assertEqual((result.stdout.count("\n"), result.stderr), (3, ""))
+
+    def test_a_closed_pipe_is_an_error_where_sigpipe_is_ignored(self):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen([CGPERF, "-b", *QUICK], env=environment(), **pipes) as process:
+        command = ["env", "--ignore-signal=PIPE", CGPERF, "-b", *QUICK]
+        with subprocess.Popen(command, env=environment(), **pipes) as process:
             self.addCleanup(process.kill)
             process.stdout.readline()
             process.stdout.close()
