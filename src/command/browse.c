@@ -63,6 +63,12 @@ static bool wants_color(const struct options *options)
 	return options->color == COLOR_WHEN_ALWAYS;
 }
 
+/* Its fonts have no bars for graphs, and differ in which arrows and marks they have. */
+static bool is_linux_console(void)
+{
+	return !strncmp(getenv("TERM") ?: "", "linux", strlen("linux"));
+}
+
 int browse_source(struct source *source, struct event_base *loop, const struct options *options,
 		  struct period span, struct error *error)
 {
@@ -72,7 +78,7 @@ int browse_source(struct source *source, struct event_base *loop, const struct o
 		.delay_ns = options->delay_ns,
 		.start_ns = span.first_ns,
 		.end_ns = span.last_ns,
-		.ascii = options->ascii,
+		.ascii = options->ascii || is_linux_console(),
 		.color = wants_color(options),
 		.snapshot_dir = options->snapshot_dir,
 		.command = command,

@@ -118,7 +118,7 @@ static void on_input(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	for (int key; count < KEYS_AT_ONCE && !keys_must_wait(browser) && !state->quit &&
-		      (key = terminal_key());
+		      (key = keyboard_read(&browser->terminal.keyboard));
 	     count++)
 		keys_press(state, key);
 	if (terminal_gone(&browser->terminal))

@@ -323,18 +323,27 @@ static void click(struct state *state, int y, int x)
 	}
 }
 
+static void act_on_mouse(struct state *state, const MEVENT *event)
+{
+	if (event->bstate & BUTTON4_PRESSED)
+		action_move(state, -WHEEL_ROWS);
+	else if (event->bstate & BUTTON5_PRESSED)
+		action_move(state, WHEEL_ROWS);
+	else if (event->bstate & BUTTON1_PRESSED)
+		click(state, event->y, event->x);
+}
+
 static void take_mouse(struct state *state)
 {
-	MEVENT event;
+	VEC(MEVENT) events = { 0 };
 
-	/* curses may have queued a press behind its release. */
-	while (getmouse(&event) == OK) {
-		if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
-			action_move(state,
-				    event.bstate & BUTTON4_PRESSED ? -WHEEL_ROWS : WHEEL_ROWS);
-		else if (event.bstate & BUTTON1_PRESSED)
-			click(state, event.y, event.x);
-	}
+	/* curses queues the events that come together, and gives the newest first. */
+	for (MEVENT event; getmouse(&event) == OK;)
+		vec_push(&events, event);
+	/* A seek frees the tree, and with it the rows that any later event was aimed at. */
+	for (size_t i = events.len; i && state->feed.ready; i--)
+		act_on_mouse(state, &events.at[i - 1]);
+	vec_free(&events);
 }
 
 /* Returns whether the rows may have changed. */

@@ -8,7 +8,7 @@ enum {
 };
 
 struct binding {
-	int keys[KEYS_PER_BINDING]; /* as terminal_key() gives them */
+	int keys[KEYS_PER_BINDING]; /* as keyboard_read() gives them */
 	void (*act)(struct state *state, int argument);
 	int argument;
 	bool keeps_rows; /* it only moves the cursor */

@@ -1,22 +1,15 @@
-/* Owning the terminal: taking it, giving it back, and reading keys from it without blocking. */
+/* Owning the terminal: taking it, and giving it back. */
 #pragma once
 
 #include <curses.h>
 
 #include "base/error.h"
+#include "ui/keyboard.h"
 
 struct terminal {
 	SCREEN *screen;
 	FILE *input;
-};
-
-/* A key from get_wch(): characters are themselves, and curses' function keys are negated. */
-#define FUNCTION_KEY(code) (-(code))
-#define CONTROL(letter) ((letter)&0x1f)
-enum {
-	NO_KEY = 0,
-	ESCAPE = 27,
-	RUBOUT = 127
+	struct keyboard keyboard;
 };
 
 int terminal_open(struct terminal *terminal, bool color, struct error *error);
@@ -26,6 +19,4 @@ void terminal_close(struct terminal *terminal);
 void terminal_leave(void);
 /* Takes its size anew, and has the next refresh() draw everything. */
 void terminal_reset(void);
-/* NO_KEY when there is none. */
-int terminal_key(void);
 bool terminal_gone(const struct terminal *terminal);

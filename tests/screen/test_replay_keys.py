@@ -47,6 +47,13 @@ class Replay(unittest.TestCase):
         self.screen.click(70, position(self.screen, "10:15:00 ")[1])
         self.screen.wait_for(re.compile(at("10:15:(29|30|31)")))
 
+    def test_clicks_that_come_together_act_in_order_and_not_on_a_tree_that_a_seek_has_freed(self):
+        timeline, fold = position(self.screen, "10:15:00 ")[1], position(self.screen, "▾ kubepods")
+        self.screen.clicks((70, timeline), fold)
+        self.assertIn("▾ kubepods", self.screen.wait_for(re.compile(at("10:15:(29|30|31)"))))
+        self.screen.clicks(position(self.screen, "▾ kubepods"), (30, timeline))
+        self.assertIn("▸ kubepods", self.screen.wait_for(re.compile(at("10:15:(09|10|11|12)"))))
+
     def test_a_removed_pod_is_marked_for_a_few_refreshes_then_goes(self):
         self.assertRegex(self.jump("10:15:51"), r"search-5f8d7b-t4r6x \(removed\)")
         self.assertNotIn("search-5f8d7b", self.jump("10:15:55"))

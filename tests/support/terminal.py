@@ -79,7 +79,11 @@ class Terminal:
         self.tmux("send-keys", "-H", *(f"{byte:02x}" for byte in os.fsencode(text)))
 
     def click(self, column: int, row: int, times: int = 1) -> None:
-        self.type((self._mouse(0, column, row) + self._mouse(0, column, row, True)) * times)
+        self.clicks(*[(column, row)] * times)
+
+    def clicks(self, *places: tuple[int, int]) -> None:
+        """They arrive together, as they can over a slow connection."""
+        self.type(b"".join(self._mouse(0, *at) + self._mouse(0, *at, True) for at in places))
 
     def wheel(self, direction: str, column: int = 0, row: int = 5) -> None:
         self.type(self._mouse({"up": 64, "down": 65}[direction], column, row))
