@@ -63,6 +63,10 @@ struct task_struct {
 	struct sched_entity se;
 } RELOCATED;
 
+enum cpuhp_state {
+	CPUHP_AP_PERF_ONLINE
+};
+
 /* Before Linux 5.14. */
 struct task_struct___old {
 	long state;

@@ -8,6 +8,7 @@
 #define LONGEST_CHAIN 6
 /* Prime, so that it does not fall in step with tasks that take turns. */
 #define TIMED_EVERY 251
+/* The first runs of a hook are cold, and would misstate its cost. */
 #define UNTIMED_AT_FIRST 32
 
 const volatile struct ledger_config config = {};
@@ -61,10 +62,10 @@ static __always_inline void notify(enum notice_kind kind, __u64 id, __u64 other)
 static __always_inline struct ledger_entry *find_entry(struct ledger_cpu *state, __u32 cpu,
 						       __u64 cgroup, __u64 detail, __u32 room)
 {
-	const __u32 first = (2 * cpu + (state->open_page & 1)) * config.page_entries;
+	const __u32 first = state->first_entry + (state->open_page & 1) * state->page_entries;
 	struct ledger_entry *bucket, *entry;
 
-	bucket = entry_at(first + ledger_hash(cgroup, detail, config.page_entries));
+	bucket = entry_at(first + ledger_hash(cgroup, detail, state->page_entries));
 	if (!bucket)
 		return NULL;
 	for (__u32 step = 0, link = bucket->head; link && step < LONGEST_CHAIN; step++) {
@@ -82,15 +83,15 @@ static __always_inline struct ledger_entry *find_entry(struct ledger_cpu *state,
 	entry->detail = detail;
 	entry->next = bucket->head;
 	bucket->head = ++page->used;
-	if (page->used == config.page_entries / 2)
+	if (page->used == state->page_entries / 2)
 		notify(NOTICE_FILLING, cpu, 0);
 	return entry;
 }
 
 /* Threads and waits leave the last quarter of a page to whole cgroups. */
-static __always_inline __u32 room_for_detail(void)
+static __always_inline __u32 room_for_detail(const struct ledger_cpu *state)
 {
-	return config.page_entries / 4 * 3;
+	return state->page_entries / 4 * 3;
 }
 
 static __always_inline struct cgroup *v1_cgroup_of(struct task_struct *task)
@@ -125,22 +126,31 @@ static __always_inline __u64 owner_of(bool typed, struct task_struct *task)
 	return cgroup_id(typed, v2_cgroup_of(typed, task));
 }
 
-/* Around a switch hook. The first returns the time if this run is to be timed, else 0. */
-static __always_inline __u64 cost_begin(struct ledger_cpu *state)
+/* Around a hook. The first returns a time if this run is to be timed, else 0. */
+static __always_inline __u64 cost_begin(struct ledger_cpu *state, enum hook hook)
 {
-	if (state->until_timed--)
+	struct hook_cost *cost = &state->hooks[hook];
+
+	if (++cost->runs < cost->next_timed)
 		return 0;
-	state->until_timed = TIMED_EVERY - 1;
-	return bpf_ktime_get_ns();
+	if (!cost->next_timed) {
+		cost->next_timed = UNTIMED_AT_FIRST;
+		return 0;
+	}
+	cost->next_timed += TIMED_EVERY;
+	const __u64 now = bpf_ktime_get_ns();
+
+	return now - state->budget.spent_ns;
 }
 
-static __always_inline void cost_end(struct ledger_cpu *state, __u64 began)
+static __always_inline void cost_end(struct ledger_cpu *state, enum hook hook, __u64 began)
 {
-	struct ledger_page *page = open_page(state);
-
-	page->runs++;
 	if (began) {
-		page->timed_runs++;
-		page->timed_ns += bpf_ktime_get_ns() - began;
+		/* Before the clock, or the reads of a flush in between could make the run negative.
+		 */
+		const __u64 spent_ns = state->budget.spent_ns;
+
+		state->hooks[hook].timed_ns += bpf_ktime_get_ns() - spent_ns - began;
+		state->hooks[hook].timed_runs++;
 	}
 }

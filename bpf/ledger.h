@@ -37,24 +37,55 @@ struct ledger_entry {
 
 struct ledger_page {
 	__u32 used;
-	__u32 overflows;		  /* charges that found no room */
-	__u64 runs, timed_runs, timed_ns; /* of the switch hooks, a few of which time themselves */
+	__u32 overflows; /* charges that found no room */
+	__u64 skipped;	 /* turns that were not counted, to keep within --max-cost */
 	struct tally idle, unattributed;
+};
+
+/* The hooks that run often enough to cost something. */
+enum hook {
+	HOOK_SWITCH,
+	HOOK_ARRIVAL,
+	HOOK_IDLE,
+	HOOK_CALL, /* from another CPU */
+	HOOK_COUNT
+};
+
+/* Since loading. A few runs time themselves, leaving out what read_budget.spent_ns has. */
+struct hook_cost {
+	__u64 runs, next_timed, timed_runs, timed_ns;
+};
+
+/* See budget.bpf.h. It stays zero without --max-cost. */
+struct read_budget {
+	__u32 skipping; /* the turn under way is not counted */
+	__u32 turns;	/* begun in this period */
+	__u64 period_began_ns;
+	__u64 peak_turns; /* in one period, lately */
+	__u64 chance;	  /* that a turn is counted, out of 2^32 */
+	__s64 credit_ns;  /* what reads may still take in this period; a debt is carried over */
+	__u64 read_ns;	  /* the usual time to read the group */
+	__u64 spent_ns;	  /* on reads, since loading */
 };
 
 struct ledger_cpu {
 	__u32 enabled;
 	__u32 open_page;
-	__u32 mask;	/* the events being read; the kernel clears it when they stop counting */
-	__u32 pid, tid; /* of the task that was last seen to be switched in */
-	__u32 busy;	/* a program is under way that an interrupt must not cut into */
-	__u32 until_timed;
+	__u32 pid, tid;	     /* of the task that was last seen to be switched in */
 	__u64 owner, thread; /* who has run since stamp_ns; thread is 0 unless it is watched */
 	__u64 watched;	     /* the cgroup whose subtree is split by thread, or 0 */
 	__u64 switches;	     /* since stamp_ns */
-	__u64 stamp_ns;	     /* 0 until the CPU's clock is started */
-	__u64 skew_ns;	     /* stamp_ns less the scheduler's clock, at a recent switch; or 0 */
-	__u64 values[LEDGER_EVENTS]; /* the counters at stamp_ns */
+	struct hook_cost hooks[HOOK_COUNT];
+	__u32 mask;	   /* the events being read; the kernel clears it when they stop counting */
+	__u32 busy;	   /* a program is under way that an interrupt must not cut into */
+	__u32 asleep;	   /* between the two cpu_idle tracepoints */
+	__u32 first_entry; /* where its two pages are in `entries`; userspace sets both */
+	__u32 page_entries; /* a power of two */
+	__u64 stamp_ns;	    /* 0 until the CPU's clock is started */
+	__u64 skew_ns;	    /* stamp_ns less the scheduler's clock, at a recent switch; or 0 */
+	struct read_budget budget;
+	__u64 values[LEDGER_EVENTS]; /* the counters at stamp_ns, unless the turn is skipped */
+	__u64 latest[LEDGER_EVENTS]; /* their last reading */
 	struct ledger_page pages[2];
 } __attribute__((aligned(64)));
 
@@ -71,7 +102,7 @@ struct flush_request {
 /* Fixed before loading, so that the verifier removes what is not used. */
 struct ledger_config {
 	__u32 event_count;
-	__u32 page_entries; /* a power of two */
+	__u32 max_cost_ppm; /* the share of a CPU that reads may take; 0 for no limit */
 	__u32 hierarchy;    /* 0 is v2 */
 	__u32 subsystem;    /* v1: a controller's index in css_set.subsys */
 };

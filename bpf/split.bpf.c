@@ -5,9 +5,11 @@
  * To settle is to charge everything since the CPU's last stamp to its stored owner. Every
  * nanosecond and every count is so charged exactly once: to a cgroup, to idle or to unattributed.
  */
+#include "budget.bpf.h"
 #include "ledger.bpf.h"
 
 #define MAX_ERRNO 4095
+#define PWR_EVENT_EXIT ((__u32)-1)
 /* Deeper than this below the watched cgroup, threads are split without asking whose they are. */
 #define WATCH_DEPTH 24
 /* Beside an unseen switch, a turn this short leaves its counts to the other, as interrupts do. */
@@ -35,19 +37,72 @@ struct {
  * A read gives an errno as its value. Only the leader's does so when the group is off the PMU,
  * while the members give stale counts, so one failure discards them all.
  */
-static __always_inline bool read_counters(__u32 cpu, __u32 mask, __u64 *values)
+static __always_inline bool read_counters(struct ledger_cpu *state, __u32 cpu, __u32 mask)
+{
+#pragma unroll
+	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
+		__u64 value = 0;
+
+		if (i >= config.event_count)
+			break;
+		if (mask & (1U << i))
+			value = bpf_perf_event_read(&counters, cpu * config.event_count + i);
+		if (value >= (__u64)-MAX_ERRNO)
+			return false;
+		/* Not on the stack, where older verifiers refuse the slots that stay unwritten. */
+		state->latest[i] = value;
+	}
+	return true;
+}
+
+static __always_inline bool skipping(const struct ledger_cpu *state)
+{
+	return config.max_cost_ppm && state->budget.skipping;
+}
+
+/* Reads the group, clearing the mask if that fails. Returns the time afterwards. */
+static __always_inline __u64 read_group(struct ledger_cpu *state, __u32 cpu, __u64 began)
+{
+	const __u32 mask = state->mask;
+
+	if (!read_counters(state, cpu, mask))
+		state->mask = 0;
+	const __u64 now = bpf_ktime_get_ns();
+
+	if (config.max_cost_ppm && mask)
+		pay_for_read(&state->budget, now - began);
+	return now;
+}
+
+/* Reads the group if the turn that ends or the one that begins is counted. Returns the time. */
+static __always_inline __u64 change_turn(struct ledger_cpu *state, __u32 cpu)
+{
+	__u64 now = 0;
+
+	if (config.max_cost_ppm) {
+		const bool skipped = state->budget.skipping;
+
+		now = bpf_ktime_get_ns();
+		draw_turn(&state->budget, now, config.max_cost_ppm);
+		if (skipped && state->budget.skipping)
+			return now;
+	}
+	return read_group(state, cpu, now);
+}
+
+/* Makes the last reading the baseline, having added the growth to `tally` unless that is NULL. */
+static __always_inline void advance_values(struct ledger_cpu *state, struct tally *tally)
 {
 #pragma unroll
 	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
 		if (i >= config.event_count)
 			break;
-		values[i] = 0;
-		if (mask & (1U << i))
-			values[i] = bpf_perf_event_read(&counters, cpu * config.event_count + i);
-		if (values[i] >= (__u64)-MAX_ERRNO)
-			return false;
+		const __u64 value = state->latest[i];
+
+		if (tally)
+			tally->events[i] += value - state->values[i];
+		state->values[i] = value;
 	}
-	return true;
 }
 
 static __always_inline void name_thread(struct ledger_entry *entry)
@@ -68,11 +123,11 @@ static __always_inline struct tally *tally_of(struct ledger_cpu *state, __u32 cp
 	if (owner == OWNER_IDLE)
 		return &open_page(state)->idle;
 	if (thread)
-		entry = find_entry(state, cpu, owner, thread, room_for_detail());
+		entry = find_entry(state, cpu, owner, thread, room_for_detail(state));
 	if (entry)
 		name_thread(entry);
 	else
-		entry = find_entry(state, cpu, owner, 0, config.page_entries);
+		entry = find_entry(state, cpu, owner, 0, state->page_entries);
 	if (entry)
 		return &entry->tally;
 	open_page(state)->overflows++;
@@ -81,10 +136,8 @@ static __always_inline struct tally *tally_of(struct ledger_cpu *state, __u32 cp
 
 static __always_inline void settle(struct ledger_cpu *state, __u32 cpu)
 {
-	const __u32 mask = state->mask;
-	__u64 values[LEDGER_EVENTS];
-	const bool counted = mask && read_counters(cpu, mask, values);
-	const __u64 now = bpf_ktime_get_ns();
+	const bool skipped = skipping(state);
+	const __u64 now = change_turn(state, cpu);
 	const __u64 elapsed = state->stamp_ns ? now - state->stamp_ns : 0;
 	/* The stored owner's, not current's: the task may have been moved while it ran. */
 	struct tally *tally = tally_of(state, cpu, state->owner, state->thread);
@@ -93,18 +146,15 @@ static __always_inline void settle(struct ledger_cpu *state, __u32 cpu)
 	tally->switches += state->switches;
 	state->switches = 0;
 	state->stamp_ns = now;
-	if (!counted) {
-		state->mask = 0;
+	if (!state->mask)
+		return;
+	if (skipped) {
+		open_page(state)->skipped++;
+		advance_values(state, NULL);
 		return;
 	}
 	tally->counted_ns += elapsed;
-#pragma unroll
-	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
-		if (i >= config.event_count)
-			break;
-		tally->events[i] += values[i] - state->values[i];
-		state->values[i] = values[i];
-	}
+	advance_values(state, tally);
 }
 
 static __always_inline bool within(bool typed, struct cgroup *cgroup, __u64 root)
@@ -176,7 +226,7 @@ __noinline int charge_time(__u32 cpu, __u64 owner, __u64 thread, __u64 ns, __u32
 	struct tally *tally = tally_of(state, cpu, owner, thread);
 
 	tally->cpu_ns += ns;
-	tally->counted_ns += counted && state->mask ? ns : 0;
+	tally->counted_ns += counted && state->mask && !skipping(state) ? ns : 0;
 	state->stamp_ns += ns;
 	return 0;
 }
@@ -231,7 +281,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	if (!state)
 		return 0;
-	const __u64 began = cost_begin(state);
+	const __u64 began = cost_begin(state, HOOK_SWITCH);
 	const __u64 owner = owner_of(true, next);
 	const __u64 thread = thread_of(true, state, next, owner);
 
@@ -245,25 +295,52 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		if (arrivals_known())
 			state->skew_ns = state->stamp_ns - next->se.cfs_rq->rq->clock;
 	}
-	cost_end(state, began);
+	cost_end(state, HOOK_SWITCH, began);
 	return 0;
 }
 
-/*
- * Notices an unseen switch soon after it. Where such switches happen, userspace moves this to
- * the scheduler's exit, which the incoming task passes with interrupts on.
- */
+/* For a hook that may run with interrupts on: notices an unseen switch soon after it. */
+static __always_inline void check_arrival(struct ledger_cpu *state, __u32 cpu)
+{
+	volatile struct ledger_cpu *guard = state;
+
+	if (state->tid == (__u32)bpf_get_current_pid_tgid())
+		return;
+	guard->busy = 1;
+	catch_up(cpu);
+	guard->busy = 0;
+}
+
 SEC("raw_tp/cpu_idle")
+int on_idle(struct bpf_raw_tracepoint_args *context)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	struct ledger_cpu *state = counted_cpu(cpu);
+
+	if (!state)
+		return 0;
+	const __u64 began = cost_begin(state, HOOK_IDLE);
+
+	state->asleep = (__u32)context->args[0] != PWR_EVENT_EXIT;
+	if (state->tid)
+		check_arrival(state, cpu);
+	cost_end(state, HOOK_IDLE, began);
+	return 0;
+}
+
+/* The incoming task passes here. From Linux 6.16, and attached only where switches go unseen. */
+SEC("raw_tp/sched_exit_tp")
 int on_arrival(void *context)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
-	volatile struct ledger_cpu *state = counted_cpu(cpu);
+	struct ledger_cpu *state = counted_cpu(cpu);
 
-	if (!state || state->tid == (__u32)bpf_get_current_pid_tgid())
+	if (!state)
 		return 0;
-	state->busy = 1;
-	catch_up(cpu);
-	state->busy = 0;
+	const __u64 began = cost_begin(state, HOOK_ARRIVAL);
+
+	check_arrival(state, cpu);
+	cost_end(state, HOOK_ARRIVAL, began);
 	return 0;
 }
 
@@ -285,11 +362,24 @@ static __always_inline int follow_current(void)
 	return 0;
 }
 
-/* perf's cgroup controller interrupts the CPU of a running task that is moved. From Linux 6.5. */
+/*
+ * perf's cgroup controller interrupts the CPU of a running task that is moved. This runs for every
+ * other call between CPUs too, such as a TLB shootdown, so it first looks with plain loads.
+ */
 SEC("raw_tp/csd_function_entry")
 int on_interrupt(void *context)
 {
-	return follow_current();
+	struct ledger_cpu *state = counted_cpu(bpf_get_smp_processor_id());
+
+	/* The tracepoint is from Linux 6.5. Before 5.11 the rest would not even load. */
+	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf) || !state)
+		return 0;
+	const __u64 began = cost_begin(state, HOOK_CALL);
+
+	if (owner_of(true, bpf_get_current_task_btf()) != state->owner)
+		follow_current();
+	cost_end(state, HOOK_CALL, began);
+	return 0;
 }
 
 /* The same interrupt on older kernels. */
@@ -315,13 +405,17 @@ int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_str
 	return 0;
 }
 
-/* Taking a CPU down or up freezes its events for good. */
+/*
+ * perf's step in taking a CPU down freezes its events for good. Other steps also run with no
+ * hotplug at all, whenever a driver registers one.
+ */
 SEC("raw_tp/cpuhp_enter")
 int on_hotplug(struct bpf_raw_tracepoint_args *context)
 {
 	struct ledger_cpu *state = counted_cpu(context->args[0]);
+	const __u32 step = (__u32)context->args[2];
 
-	if (state)
+	if (state && step == bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_PERF_ONLINE))
 		state->mask = 0;
 	return 0;
 }
@@ -348,11 +442,12 @@ int flush(struct flush_request *request)
 
 	hand_over(cpu, owner, thread_of(false, state, task, owner));
 	if (request->rearm)
-		state->mask = read_counters(cpu, request->mask, state->values) ? request->mask : 0;
+		state->mask = request->mask;
+	if (request->rearm && !skipping(state)) {
+		read_group(state, cpu, bpf_ktime_get_ns());
+		advance_values(state, NULL);
+	}
 	state->open_page ^= 1;
-	/* The first runs of a hook are cold, and would misstate its cost. */
-	if (!state->enabled)
-		state->until_timed = UNTIMED_AT_FIRST;
 	state->enabled = 1;
 	guard->busy = 0;
 	return 0;

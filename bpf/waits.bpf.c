@@ -76,9 +76,10 @@ __noinline int charge_wait(__u64 victim, __u64 holder, __u64 ns, __u64 preemptio
 
 	if (!state)
 		return 0;
-	entry = find_entry(state, cpu, victim, DETAIL_WAIT | holder, room_for_detail());
+	entry = find_entry(state, cpu, victim, DETAIL_WAIT | holder, room_for_detail(state));
 	if (!entry)
-		entry = find_entry(state, cpu, victim, DETAIL_WAIT | NO_HOLDER, room_for_detail());
+		entry = find_entry(state, cpu, victim, DETAIL_WAIT | NO_HOLDER,
+				   room_for_detail(state));
 	if (!entry) {
 		open_page(state)->overflows++;
 		return 0;
@@ -200,7 +201,7 @@ int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct
 
 	if (!state || !recent)
 		return 0;
-	const __u64 began = cost_begin(state), now = bpf_ktime_get_ns();
+	const __u64 began = cost_begin(state, HOOK_SWITCH), now = bpf_ktime_get_ns();
 	const __u64 leaving = owner_of(true, prev), coming = owner_of(true, next);
 
 	if (leaving != OWNER_IDLE) {
@@ -223,6 +224,6 @@ int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct
 	recent->since_ns = now;
 	recent->tid = next->pid;
 	recent->run_delay = next->sched_info.run_delay;
-	cost_end(state, began);
+	cost_end(state, HOOK_SWITCH, began);
 	return 0;
 }

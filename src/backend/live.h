@@ -20,6 +20,8 @@ struct live_options {
 	const char *events, *hierarchy, *host_root;
 	const char *cgroup; /* as typed; it can decide the hierarchy */
 	cpu_list cpus;
+	uint32_t max_cost_ppm; /* of a CPU; 0 for no limit */
+	bool max_cost_given;
 	bool verbose;
 };
 

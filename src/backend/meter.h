@@ -20,6 +20,7 @@ struct meter_context {
 	const struct events *events; /* those that can be counted here; NULL for `files` */
 	cpu_list cpus;		     /* from -C, else every possible CPU; some may be offline */
 	bool cpus_chosen;	     /* -C was given */
+	uint32_t max_cost_ppm;	     /* from --max-cost; 0 for no limit */
 	struct discovery *discovery;
 	const struct tree *tree; /* discovery's; it has every cgroup as of the last refresh */
 	bool verbose;

@@ -37,6 +37,7 @@ int rig_prepare(struct rig *rig, const struct live_options *options, struct erro
 	*rig = (struct rig){ .options = options, .topology = topology_new("") };
 	rig->context = (struct meter_context){ .mounted = &rig->mounted,
 					       .topology = rig->topology,
+					       .max_cost_ppm = options->max_cost_ppm,
 					       .verbose = options->verbose };
 	if (descriptors_require(DESCRIPTORS_TO_PREPARE, error))
 		return -1;
@@ -125,6 +126,10 @@ void rig_warn(const struct rig *rig, struct sample *sample)
 {
 	if (rig->context.events)
 		events_warn(rig->events, sample);
+	if (rig->backend == BACKEND_CGROUP_FD && rig->options->max_cost_given &&
+	    rig->options->max_cost_ppm)
+		sample_warn(sample, "max_cost_ignored",
+			    "--max-cost needs the bpf backend; with cgroup-fd there is no limit");
 	if (rig->backend == BACKEND_FILES && geteuid())
 		sample_warn(sample, "no_privilege",
 			    "CPU use only, from cgroup files: run it with sudo for counters");

@@ -146,6 +146,11 @@ void topology_possible(const struct topology *topology, cpu_list *cpus)
 	read_mask(topology, CPU_DIRECTORY "/possible", cpus);
 }
 
+void topology_present(const struct topology *topology, cpu_list *cpus)
+{
+	read_mask(topology, CPU_DIRECTORY "/present", cpus);
+}
+
 void topology_online(const struct topology *topology, cpu_list *cpus)
 {
 	read_mask(topology, CPU_DIRECTORY "/online", cpus);
@@ -204,7 +209,7 @@ void topology_describe(const struct topology *topology, const cpu_list *cpus, st
 	setup->boot_id = read_text(topology, "/proc/sys/kernel/random/boot_id");
 	setup->kernel = read_text(topology, "/proc/sys/kernel/osrelease");
 	setup->cpu_model = xstrdup(topology->info.model);
-	read_mask(topology, CPU_DIRECTORY "/present", &present);
+	topology_present(topology, &present);
 	vec_each(cpu, cpus)
 		if (cpu_list_has(&present, *cpu))
 			describe_cpu(topology, *cpu, vec_add(&setup->cpus));

@@ -31,6 +31,7 @@ void topology_free(struct topology *topology);
 const char *topology_root(const struct topology *topology);
 /* Replace `cpus`. */
 void topology_possible(const struct topology *topology, cpu_list *cpus);
+void topology_present(const struct topology *topology, cpu_list *cpus);
 void topology_online(const struct topology *topology, cpu_list *cpus);
 /* Fills in host, boot_id, kernel, cpu_model and, for those of `cpus` that are present, cpus. */
 void topology_describe(const struct topology *topology, const cpu_list *cpus, struct setup *setup);

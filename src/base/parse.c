@@ -124,6 +124,18 @@ int parse_size(const char *what, const char *text, uint64_t *bytes, struct error
 	return parse_quantity(what, text, &size, bytes, error);
 }
 
+int parse_percent(const char *what, const char *text, uint64_t *ppm, struct error *error)
+{
+	static const struct unit no_units[] = { { 0 } };
+	static const struct quantity percent = { no_units, 1e4, 1e6, "0.5 or 2%" };
+	autofree char *number = text_trim(text);
+	char *sign = strchr(number, '%');
+
+	if (sign && !sign[1])
+		*sign = '\0';
+	return parse_quantity(what, number, &percent, ppm, error);
+}
+
 int parse_count(const char *what, const char *text, uint64_t least, uint64_t most, uint64_t *count,
 		struct error *error)
 {

@@ -20,6 +20,8 @@ enum {
 int parse_duration(const char *what, const char *text, uint64_t *ns, struct error *error);
 /* "4096", "64k", "1.5 GiB", "10MB": multiples of 1,024. */
 int parse_size(const char *what, const char *text, uint64_t *bytes, struct error *error);
+/* "1", "0.5 %": in parts per million, at most 100%. */
+int parse_percent(const char *what, const char *text, uint64_t *ppm, struct error *error);
 int parse_count(const char *what, const char *text, uint64_t least, uint64_t most, uint64_t *count,
 		struct error *error);
 /* "0-3, 8": replaces `cpus` with the sorted, distinct numbers. */

@@ -11,7 +11,7 @@
 
 static int print_reports(const struct options *options, struct error *error)
 {
-	const bool many = options->batch || options->duration_ns || options->iterations > 1;
+	const bool many = options_want_many(options);
 	struct output output = { .options = options };
 	const struct session_plan plan = {
 		.role = { .offer = many,

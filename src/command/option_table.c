@@ -98,6 +98,22 @@ TAKER(take_size)
 	return options->max_size ? 0 : error_usage(error, "%s is zero; give a size like 64M", what);
 }
 
+TAKER(take_max_cost)
+{
+	autofree char *word = text_trim(value);
+	const bool off = text_same_word(word, "off");
+	uint64_t ppm = 0;
+
+	if (!off && (parse_percent(what, value, &ppm, error) || !ppm))
+		return error_usage(
+			error,
+			"%s: cannot use '%.80s'; give a percentage from 0.0001 to 100, or off",
+			what, value);
+	options->live.max_cost_ppm = (uint32_t)ppm;
+	options->live.max_cost_given = true;
+	return 0;
+}
+
 TAKER(take_cpus)
 {
 	return parse_cpus(what, value, &options->live.cpus, error);
@@ -202,6 +218,9 @@ const struct option_info option_table[] = {
 	{ "require", 0, "LIST", "exit with 3 unless these columns can be measured",
 	  COUNTING | FOR(COMMAND_REPLAY), take_list, AT(view.require) },
 	{ "cpus", 'C', "LIST", "count only on these CPUs, like 0-3,8", PROBING, take_cpus, 0 },
+	{ "max-cost", 0, "PCT|off",
+	  "the most of any one CPU that reading hardware counters may take (default 1; off for a single report)",
+	  COUNTING, take_max_cost, 0 },
 	{ "hierarchy", 0, "NAME", "the tree to show: unified, or a v1 controller", PROBING,
 	  take_name, AT(live.hierarchy) },
 	{ "backend", 0, "NAME", "auto, bpf, cgroup-fd or files", PROBING, take_backend, 0 },

@@ -17,6 +17,10 @@ enum {
 	FIRST_OPTION = 256
 };
 
+enum {
+	DEFAULT_MAX_COST_PPM = 10000
+};
+
 struct parser {
 	struct options *options;
 	struct option *longs;
@@ -215,6 +219,13 @@ static int finish(struct parser *parser, size_t taken, struct error *error)
 	return take_operands(parser, taken, usage, error) ?: check(parser, called, error);
 }
 
+static bool keeps_counting(const struct options *options)
+{
+	if (options->command == COMMAND_BROWSE)
+		return !options_want_reports(options) || options_want_many(options);
+	return options->command == COMMAND_RECORD || options->command == COMMAND_SERVE;
+}
+
 int options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
 	struct parser parser = { .options = options };
@@ -226,6 +237,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	const size_t taken = take_command(&parser);
 
 	result = result ?: finish(&parser, taken, error);
+	if (!options->live.max_cost_given && keeps_counting(options))
+		options->live.max_cost_ppm = DEFAULT_MAX_COST_PPM;
 	free(parser.longs);
 	free(parser.shorts);
 	vec_free(&parser.given);
@@ -245,4 +258,9 @@ bool options_want_reports(const struct options *options)
 {
 	return options->format_given || options->output || options->batch || options->iterations ||
 	       options->duration_ns || options->total || !isatty(STDOUT_FILENO);
+}
+
+bool options_want_many(const struct options *options)
+{
+	return options->batch || options->duration_ns || options->iterations > 1;
 }

@@ -70,3 +70,5 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 void options_clear(struct options *options);
 /* Whether a command that can browse is to print reports instead. */
 bool options_want_reports(const struct options *options);
+/* Whether those reports are more than one. */
+bool options_want_many(const struct options *options);

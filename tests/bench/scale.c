@@ -100,7 +100,7 @@ static void refresh(struct trial *trial, struct sample *sample)
 
 	trial->stamp_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	for (uint32_t cpu = 0; cpu < trial->plan.cpus; cpu++)
-		drain_page(&trial->ledger, 0, &(struct drain){ sample, &totals, cpu, 0 });
+		drain_page(&trial->ledger, 0, &(struct drain){ sample, &totals, cpu, 0, 0 });
 	lap(trial, STAGE_DRAIN);
 	sample_normalize(sample);
 	lap(trial, STAGE_NORMALIZE);
@@ -153,10 +153,12 @@ int main(int argc, char **argv)
 
 	require(trial.sink, "/dev/null");
 	memset(cpus, 0, trial.plan.cpus * sizeof(*cpus));
-	trial.ledger = (struct ledger){ cpus,
-					xcalloc((size_t)2 * trial.plan.cpus * PAGE_ENTRIES,
-						sizeof(struct ledger_entry)),
-					PAGE_ENTRIES };
+	for (uint32_t cpu = 0; cpu < trial.plan.cpus; cpu++) {
+		cpus[cpu].first_entry = 2 * cpu * PAGE_ENTRIES;
+		cpus[cpu].page_entries = PAGE_ENTRIES;
+	}
+	trial.ledger = (struct ledger){ cpus, xcalloc((size_t)2 * trial.plan.cpus * PAGE_ENTRIES,
+						      sizeof(struct ledger_entry)) };
 	run(&trial);
 	view_clear(&trial.view);
 	model_clear(&trial.model);

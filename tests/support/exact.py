@@ -32,7 +32,7 @@ QUICK_BOOT = "cryptomgr.notests"
 GUEST_WATCH = """
 watch() {
     file=$1 && shift && : >$file
-    cgperf --no-share -b -f json "$@" >$file 2>$file.errors &
+    cgperf --no-share --max-cost off -b -f json "$@" >$file 2>$file.errors &
     watcher=$!
     refreshes 1
 }

@@ -1,5 +1,7 @@
 #include "backend/bpf/drain.h"
 
+#include <sys/param.h>
+
 _Static_assert(LEDGER_EVENTS == EVENT_LIMIT && LEDGER_COMM == COMM_SIZE, "the two sides agree");
 
 static struct counts to_counts(const struct tally *tally, uint32_t missing)
@@ -69,30 +71,33 @@ static uint64_t take_entry(const struct drain *drain, const struct ledger_entry 
 
 static uint64_t take_totals(const struct drain *drain, const struct ledger_page *page)
 {
-	const struct counts idle = to_counts(&page->idle, drain->missing);
+	struct counts idle = to_counts(&page->idle, drain->missing);
 	const struct counts unattributed = to_counts(&page->unattributed, drain->missing);
 
+	/* Nothing says which of the idle counts belong to those samples, so none are kept. */
+	if (drain->slept_ns)
+		idle = (struct counts){ .cpu_ns = idle.cpu_ns - MIN(idle.cpu_ns, drain->slept_ns),
+					.switches = idle.switches };
 	counts_add(&drain->sample->idle, &idle);
 	counts_add(&drain->sample->unattributed, &unattributed);
-	drain->totals->runs += page->runs;
-	drain->totals->timed_runs += page->timed_runs;
-	drain->totals->timed_ns += page->timed_ns;
+	drain->totals->skipped += page->skipped;
 	drain->totals->overflows += page->overflows;
 	return idle.cpu_ns + unattributed.cpu_ns;
 }
 
 uint64_t drain_page(const struct ledger *ledger, uint32_t page, const struct drain *drain)
 {
-	struct ledger_page *closed = (struct ledger_page *)&ledger->cpus[drain->cpu].pages[page];
+	struct ledger_cpu *state = (struct ledger_cpu *)&ledger->cpus[drain->cpu];
+	struct ledger_page *closed = &state->pages[page];
 	struct ledger_entry *entries =
-		ledger->entries + (size_t)(2 * drain->cpu + page) * ledger->page_entries;
+		ledger->entries + state->first_entry + (size_t)page * state->page_entries;
 	uint64_t cpu_ns = take_totals(drain, closed);
 
 	for (uint32_t i = 0; i < closed->used; i++) {
 		struct ledger_entry *entry = &entries[i];
 
 		cpu_ns += take_entry(drain, entry);
-		entries[ledger_hash(entry->cgroup, entry->detail, ledger->page_entries)].head = 0;
+		entries[ledger_hash(entry->cgroup, entry->detail, state->page_entries)].head = 0;
 		entry->tally = (struct tally){ 0 };
 		entry->comm[0] = entry->leader_comm[0] = '\0';
 	}

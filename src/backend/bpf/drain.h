@@ -5,7 +5,7 @@
 
 /* What a page tells of the hooks themselves. */
 struct hook_totals {
-	uint64_t runs, timed_runs, timed_ns, overflows;
+	uint64_t overflows, skipped;
 	bool unsplit; /* some counts lie across a switch that no hook saw */
 };
 
@@ -13,7 +13,8 @@ struct drain {
 	struct sample *sample; /* its `details` say which tables to fill */
 	struct hook_totals *totals;
 	uint32_t cpu;
-	uint32_t missing; /* the events that this CPU's group lacks */
+	uint32_t missing;  /* the events that this CPU's group lacks */
+	uint64_t slept_ns; /* idle time in the page that earlier samples already had */
 };
 
 /* Returns the CPU time that the page accounts for. */

@@ -3,6 +3,13 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
+
+/* Two for each wake-up. A CPU that has more is handling interrupts, which are worth counting. */
+enum {
+	MOST_IDLE_RUNS_ASLEEP = 32
+};
+
 static volatile struct ledger_cpu *state_of(const struct lane *lane,
 					    const struct lane_context *context)
 {
@@ -12,9 +19,10 @@ static volatile struct ledger_cpu *state_of(const struct lane *lane,
 static void drain(struct lane *lane, struct lane_context *context, uint32_t page, uint32_t mask)
 {
 	const struct drain into = { context->sample, &context->totals, lane->cpu,
-				    context->all_events & ~mask };
+				    context->all_events & ~mask, lane->slept_ns };
 
 	lane->cpu_ns += drain_page(programs_ledger(context->programs), page, &into);
+	lane->slept_ns = 0;
 }
 
 /*
@@ -52,6 +60,12 @@ static void park(struct lane *lane, struct lane_context *context, uint32_t mask)
 	release(lane, context);
 }
 
+static void note_seen(struct lane *lane, const struct lane_context *context, uint64_t now_ns)
+{
+	lane->seen_ns = now_ns;
+	lane->idle_runs = state_of(lane, context)->hooks[HOOK_IDLE].runs;
+}
+
 /* `mask` is what was being read into the page that this closes. */
 static int flush(struct lane *lane, struct lane_context *context, struct flush_request request,
 		 uint32_t mask)
@@ -64,6 +78,7 @@ static int flush(struct lane *lane, struct lane_context *context, struct flush_r
 		return result;
 	}
 	lane->online = true;
+	note_seen(lane, context, clock_ns(CLOCK_MONOTONIC));
 	drain(lane, context, !(state_of(lane, context)->open_page & 1), mask);
 	return 0;
 }
@@ -77,6 +92,31 @@ void lane_flush(struct lane *lane, struct lane_context *context)
 		lane->interrupted = true;
 		release(lane, context);
 	}
+}
+
+static bool only_slept(const struct lane *lane, const struct lane_context *context)
+{
+	volatile const struct ledger_cpu *state = state_of(lane, context);
+	volatile const struct ledger_page *page = &state->pages[state->open_page & 1];
+
+	return lane->online && state->asleep && state->owner == OWNER_IDLE && !page->used &&
+	       !page->idle.cpu_ns && state->watched == context->watched &&
+	       state->hooks[HOOK_IDLE].runs - lane->idle_runs <= MOST_IDLE_RUNS_ASLEEP;
+}
+
+void lane_refresh(struct lane *lane, struct lane_context *context)
+{
+	/* Taken first, so that the CPU is known to have been idle until then. */
+	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), idle_ns = now_ns - lane->seen_ns;
+
+	if (!only_slept(lane, context)) {
+		lane_flush(lane, context);
+		return;
+	}
+	context->sample->idle.cpu_ns += idle_ns;
+	lane->cpu_ns += idle_ns;
+	lane->slept_ns += idle_ns;
+	note_seen(lane, context, now_ns);
 }
 
 static int acquire(struct lane *lane, const struct lane_context *context)

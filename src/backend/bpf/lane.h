@@ -25,6 +25,9 @@ struct lane {
 	struct group *group; /* NULL while it has no counters */
 	bool whole;	     /* `group` has every event that this CPU can count */
 	int failure;	     /* -errno of the last attempt to open one */
+	/* As of the last flush, or the last refresh that left it asleep: */
+	uint64_t seen_ns, idle_runs;
+	uint64_t slept_ns; /* idle time that samples have had since the last flush */
 	/* Since lane_begin(): */
 	uint64_t cpu_ns;
 	uint32_t counted;	   /* events that were on at some time */
@@ -38,5 +41,7 @@ void lane_close(struct lane *lane);
 void lane_begin(struct lane *lane);
 /* Moves everything up to now into the context's sample. */
 void lane_flush(struct lane *lane, struct lane_context *context);
+/* The same, but a CPU that has only slept is not woken: its time is idle, and not counted. */
+void lane_refresh(struct lane *lane, struct lane_context *context);
 /* Tries for the counters that it lacks. */
 void lane_repair(struct lane *lane, struct lane_context *context);

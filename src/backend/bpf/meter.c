@@ -19,7 +19,6 @@ struct bpf_meter {
 	uint64_t next_root;
 	struct error waits_error; /* empty unless waits are wanted and cannot be had */
 	uint64_t began_ns, lost_notices;
-	double run_ns; /* the measured cost of one run of a hook */
 };
 
 static struct bpf_meter *from_meter(struct meter *meter)
@@ -136,20 +135,6 @@ static void warn_of_counters(const struct bpf_meter *self, struct sample *sample
 			    replugged, sample->cpu_count);
 }
 
-static void add_hook_cost(struct bpf_meter *self, struct sample *sample)
-{
-	const struct hook_totals *totals = &self->shared.totals;
-	const double memory = 8; /* timed runs that the figure so far is worth */
-
-	if (totals->timed_runs) {
-		const double weight = self->run_ns > 0 ? memory : 0;
-
-		self->run_ns = (self->run_ns * weight + (double)totals->timed_ns) /
-			       (weight + (double)totals->timed_runs);
-	}
-	sample->cost_ns += (uint64_t)(self->run_ns * (double)totals->runs);
-}
-
 static void bpf_read(struct meter *meter, struct sample *sample)
 {
 	struct bpf_meter *self = from_meter(meter);
@@ -157,7 +142,7 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 	take_notices(self);
 	self->shared.watched = self->next_details & DETAIL_THREADS ? self->next_root : 0;
 	vec_each(lane, &self->lanes)
-		lane_flush(lane, &self->shared);
+		lane_refresh(lane, &self->shared);
 	vec_each(lane, &self->lanes)
 		lane_repair(lane, &self->shared);
 	/* Every cgroup that was charged was announced before that. */
@@ -167,7 +152,12 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 	*sample = self->pending;
 	measure_interval(self, sample);
 	warn_of_counters(self, sample);
-	add_hook_cost(self, sample);
+	sample->cost_ns += programs_take_cost(self->programs);
+	if (self->shared.totals.skipped)
+		sample_warn(
+			sample, "cost_limited",
+			"counters are read part of the time, to cost under %g%% of a CPU; see --max-cost",
+			self->context->max_cost_ppm / 1e4);
 	if (self->shared.totals.overflows)
 		sample_warn(
 			sample, "table_full",
@@ -253,6 +243,7 @@ static int open_lanes(struct bpf_meter *self, struct error *error)
 	vec_each(lane, &self->lanes)
 		lane_flush(lane, &self->shared);
 	sample_clear(&self->pending);
+	programs_take_cost(self->programs);
 	begin_interval(self);
 	return 0;
 }

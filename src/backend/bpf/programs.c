@@ -23,7 +23,9 @@ void destroy_skeleton(struct bpf_object_skeleton *skeleton);
 enum {
 	MOST_ENTRIES = 4096,
 	FEWEST_ENTRIES = 512,
-	ENTRIES_FOR_HOST = 32768
+	ENTRIES_FOR_HOST = 32768,
+	/* Firmware may list hundreds of CPUs that could be added, and hardly ever are. */
+	ENTRIES_IF_ABSENT = 64
 };
 
 /* The maps, programs and links, and what libbpf opens on the way. */
@@ -33,6 +35,12 @@ enum {
 
 #define SEE_MORE "--verbose shows the kernel's reasons, and `cgperf doctor` the remedy"
 
+/* One hook, over all CPUs. */
+struct hook_price {
+	struct hook_cost total; /* as last seen */
+	double run_ns;
+};
+
 struct programs {
 	struct split_bpf *split;
 	struct waits_bpf *waits;
@@ -40,6 +48,9 @@ struct programs {
 	struct ledger_config config;
 	struct ledger ledger;
 	uint32_t cpu_limit;
+	VEC(uint32_t) page_entries; /* by CPU; 0 if it is not counted */
+	struct hook_price prices[HOOK_COUNT];
+	uint64_t read_ns; /* the budgets' spent_ns, as last seen */
 	notice_handler *handle;
 	void *handler_context;
 };
@@ -89,6 +100,34 @@ static int find_subsystem(const char *controller, __u32 *index, struct error *er
 			       controller);
 }
 
+static void size_pages(struct programs *programs, const struct meter_context *context)
+{
+	cpu_list present = { 0 };
+	uint32_t counted = 0, entries = MOST_ENTRIES;
+
+	topology_present(context->topology, &present);
+	vec_each(cpu, &context->cpus)
+		counted += cpu_list_has(&present, *cpu);
+	while (entries > FEWEST_ENTRIES && entries * counted > ENTRIES_FOR_HOST)
+		entries /= 2;
+	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++) {
+		const uint32_t size = cpu_list_has(&present, cpu) ? entries : ENTRIES_IF_ABSENT;
+
+		vec_push(&programs->page_entries, cpu_list_has(&context->cpus, cpu) ? size : 0);
+	}
+	vec_free(&present);
+}
+
+/* Where a CPU's pages start, which is after those of the CPUs before it. */
+static uint32_t first_entry_of(const struct programs *programs, uint32_t cpu)
+{
+	uint32_t first = 0;
+
+	for (uint32_t before = 0; before < cpu; before++)
+		first += 2 * programs->page_entries.at[before];
+	return first;
+}
+
 static int configure(struct programs *programs, const struct meter_context *context,
 		     struct error *error)
 {
@@ -97,10 +136,8 @@ static int configure(struct programs *programs, const struct meter_context *cont
 	programs->cpu_limit = *vec_last(&context->cpus) + 1;
 	config->event_count = (__u32)events_count(context->events);
 	config->hierarchy = context->hierarchy->id;
-	config->page_entries = MOST_ENTRIES;
-	while (config->page_entries > FEWEST_ENTRIES &&
-	       config->page_entries * programs->cpu_limit > ENTRIES_FOR_HOST)
-		config->page_entries /= 2;
+	config->max_cost_ppm = events_hardware(context->events) ? context->max_cost_ppm : 0;
+	size_pages(programs, context);
 	if (access(VMLINUX_BTF, R_OK))
 		return error_set(
 			error,
@@ -120,7 +157,7 @@ static int load(struct programs *programs)
 		return -errno;
 	split->rodata->config = programs->config;
 	bpf_map__set_max_entries(split->maps.cpus, cpus);
-	bpf_map__set_max_entries(split->maps.entries, 2 * cpus * programs->config.page_entries);
+	bpf_map__set_max_entries(split->maps.entries, first_entry_of(programs, cpus));
 	bpf_map__set_max_entries(split->maps.counters, cpus * programs->config.event_count);
 	/* A kernel without kprobes refuses to load such a program at all. */
 	bpf_program__set_autoload(split->progs.on_perf_move,
@@ -137,7 +174,6 @@ static int attach(struct split_bpf *split)
 
 	if (result)
 		return result;
-	split->links.on_arrival = bpf_program__attach(split->progs.on_arrival);
 	/* Without either, a move from another CPU is settled when userspace hears of it. */
 	split->links.on_interrupt = bpf_program__attach(split->progs.on_interrupt);
 	if (!split->links.on_interrupt && bpf_program__autoload(split->progs.on_perf_move))
@@ -162,25 +198,16 @@ static void *map_memory(const struct bpf_map *map)
 	return memory;
 }
 
-/* From Linux 6.16. It costs at every switch, so only a host that needs it has it. */
-static void watch_every_arrival(struct split_bpf *split)
-{
-	struct bpf_link *link =
-		bpf_program__attach_raw_tracepoint(split->progs.on_arrival, "sched_exit_tp");
-
-	if (link) {
-		bpf_link__destroy(split->links.on_arrival);
-		split->links.on_arrival = link;
-	}
-}
-
 static int take_notice(void *context, void *data, size_t size)
 {
 	const struct programs *programs = context;
 	const struct notice *notice = data;
+	struct split_bpf *split = programs->split;
 
+	/* That hook costs at every switch, so only a host that needs it has it. */
 	if (notice->kind == NOTICE_UNSEEN)
-		watch_every_arrival(programs->split);
+		split->links.on_arrival =
+			split->links.on_arrival ?: bpf_program__attach(split->progs.on_arrival);
 	else
 		programs->handle(programs->handler_context, notice,
 				 size > sizeof(*notice) ? (const char *)(notice + 1) : "");
@@ -191,11 +218,14 @@ static int share_memory(struct programs *programs)
 {
 	struct ledger *ledger = &programs->ledger;
 
-	ledger->page_entries = programs->config.page_entries;
 	ledger->cpus = map_memory(programs->split->maps.cpus);
 	ledger->entries = map_memory(programs->split->maps.entries);
 	if (!ledger->cpus || !ledger->entries)
 		return -errno;
+	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++) {
+		ledger->cpus[cpu].first_entry = first_entry_of(programs, cpu);
+		ledger->cpus[cpu].page_entries = programs->page_entries.at[cpu];
+	}
 	programs->notices =
 		ring_buffer__new(programs_notice_fd(programs), take_notice, programs, NULL);
 	return programs->notices ? 0 : -errno;
@@ -232,6 +262,7 @@ void programs_free(struct programs *programs)
 		munmap(programs->ledger.entries, map_bytes(programs->split->maps.entries));
 	waits_bpf__destroy(programs->waits);
 	split_bpf__destroy(programs->split);
+	vec_free(&programs->page_entries);
 	free(programs);
 }
 
@@ -262,6 +293,44 @@ int programs_flush(const struct programs *programs, uint32_t cpu,
 			bpf_prog_test_run_opts(bpf_program__fd(programs->split->progs.flush), &run);
 	while (!result && run.retval == FLUSH_AGAIN);
 	return result;
+}
+
+static double take_hook_cost(struct programs *programs, enum hook hook)
+{
+	const double memory = 8; /* timed runs that the price so far is worth */
+	struct hook_price *price = &programs->prices[hook];
+	const struct hook_cost before = price->total;
+	struct hook_cost total = { 0 };
+
+	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++) {
+		volatile const struct hook_cost *cost = &programs->ledger.cpus[cpu].hooks[hook];
+
+		total.runs += cost->runs;
+		total.timed_runs += cost->timed_runs;
+		total.timed_ns += cost->timed_ns;
+	}
+	price->total = total;
+	if (total.timed_runs > before.timed_runs) {
+		const double weight = price->run_ns > 0 ? memory : 0;
+
+		price->run_ns =
+			(price->run_ns * weight + (double)(total.timed_ns - before.timed_ns)) /
+			(weight + (double)(total.timed_runs - before.timed_runs));
+	}
+	return price->run_ns * (double)(total.runs - before.runs);
+}
+
+uint64_t programs_take_cost(struct programs *programs)
+{
+	const uint64_t read_before_ns = programs->read_ns;
+	double hooks_ns = 0;
+
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		hooks_ns += take_hook_cost(programs, hook);
+	programs->read_ns = 0;
+	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++)
+		programs->read_ns += programs->ledger.cpus[cpu].budget.spent_ns;
+	return (uint64_t)hooks_ns + programs->read_ns - read_before_ns;
 }
 
 static int load_waits(struct programs *programs)

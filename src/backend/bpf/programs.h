@@ -13,7 +13,6 @@ struct programs;
 struct ledger {
 	volatile struct ledger_cpu *cpus;
 	struct ledger_entry *entries;
-	uint32_t page_entries;
 };
 
 typedef void notice_handler(void *context, const struct notice *notice, const char *name);
@@ -28,6 +27,8 @@ int programs_set_counter(const struct programs *programs, uint32_t cpu, int even
 /* Closes a CPU's open page. Returns 0 or -errno, which is -ENXIO if the CPU is offline. */
 int programs_flush(const struct programs *programs, uint32_t cpu,
 		   const struct flush_request *request);
+/* The CPU time that the hooks have taken since the last call. */
+uint64_t programs_take_cost(struct programs *programs);
 /* Loads or unloads the program that charges waits. */
 int programs_follow_waits(struct programs *programs, bool follow, struct error *error);
 /* Readable when the notices should not wait for the next refresh. */
