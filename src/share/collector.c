@@ -12,6 +12,9 @@
 #define ADMISSION_NS (50 * NS_PER_MS)
 #define ADMISSION_BURST_NS (USER_VIEWER_LIMIT * ADMISSION_NS)
 #define ACCEPT_RETRY_NS (100 * NS_PER_MS)
+#define ROOT_MEANS                                                                  \
+	"root has CAP_PERFMON or CAP_SYS_ADMIN in the collector's user namespace, " \
+	"which the collector needs CAP_SYS_PTRACE to see"
 
 enum {
 	WIND_UP_TURNS = 4 /* for an interval that is already being ended, and then the last */
@@ -98,7 +101,8 @@ static int admit(struct collector *collector, int fd, struct peer *peer, struct 
 		return -1;
 	if (!peer->privileged && !collector->allow_users)
 		return error_set(error,
-				 "only root may attach, short of `cgperf serve --allow-users`");
+				 "only root may attach, short of `cgperf serve --allow-users`%s",
+				 peer->uid ? "" : "; " ROOT_MEANS);
 	if (!has_room(collector, peer))
 		return error_set(error, "there are too many viewers; close one");
 	return peer->privileged ? 0 : admit_user(collector, peer, error);
@@ -109,6 +113,7 @@ static void greet(struct collector *collector, int fd)
 	struct error error;
 	struct peer peer;
 
+	peer_prove_privilege(fd);
 	if (!admit(collector, fd, &peer, &error)) {
 		vec_push(&collector->guests, guest_new(&collector->host, fd, &peer));
 		return;

@@ -1,15 +1,17 @@
 #include "share/guest.h"
 
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "sample/demand.h"
-#include "share/wire.h"
 
 enum {
 	PART_BYTES = 256 << 10, /* a sum this large is left to the viewer to keep */
 	REQUEST_BURST = 16,
+	READ_BYTES = 32 << 10,
 };
 
 #define STUCK_NS (30 * NS_PER_S)
@@ -37,7 +39,8 @@ struct guest {
 	struct guest_host *host;
 	struct seat seat;
 	struct peer peer;
-	struct wire wire;
+	int fd;
+	struct evbuffer *input, *output;
 	struct encoder *encoder;
 	struct setup *setup; /* as in the welcome */
 	struct event *event;
@@ -55,8 +58,7 @@ static void await(struct guest *guest, short what, uint64_t wait_ns)
 	const struct timeval wait = clock_timeval(wait_ns);
 
 	event_del(guest->event);
-	event_assign(guest->event, guest->host->loop, what ? guest->wire.fd : -1, what, on_event,
-		     guest);
+	event_assign(guest->event, guest->host->loop, what ? guest->fd : -1, what, on_event, guest);
 	event_add(guest->event, wait_ns == UINT64_MAX ? NULL : &wait);
 }
 
@@ -69,8 +71,8 @@ void guest_refuse(int fd, const char *reason)
 
 static void refuse(struct guest *guest, const char *reason)
 {
-	if (!wire_unsent(&guest->wire))
-		guest_refuse(guest->wire.fd, reason);
+	if (!evbuffer_get_length(guest->output))
+		guest_refuse(guest->fd, reason);
 	guest->state = STATE_OVER;
 }
 
@@ -91,9 +93,7 @@ static void send_sample(struct guest *guest, enum message_kind kind, struct samp
 		may_still_see(guest) ? message_print(guest->encoder, kind, sample) : NULL;
 
 	sample_clear(sample);
-	if (line)
-		wire_queue(&guest->wire, line);
-	else
+	if (!line || evbuffer_add(guest->output, line, strlen(line)))
 		guest->state = STATE_OVER;
 }
 
@@ -130,7 +130,7 @@ static void on_growth(struct seat *seat, bool answered)
 		answer(guest);
 	else if (guest->state == STATE_JOINING || bytes < PART_BYTES)
 		return;
-	else if (!wire_unsent(&guest->wire))
+	else if (!evbuffer_get_length(guest->output))
 		send_sample(guest, MESSAGE_PART, &seat->pending);
 	else if (bytes > limits[seat->rank].pending_bytes)
 		guest->state = STATE_OVER;
@@ -204,9 +204,9 @@ static bool take_request(struct guest *guest)
 	struct request request;
 	struct error error;
 	size_t length;
-	const char *line = wire_line(&guest->wire, &length);
+	autofree char *line = evbuffer_readln(guest->input, &length, EVBUFFER_EOL_LF);
 
-	if (length > limit->request_bytes) {
+	if ((line ? length : evbuffer_get_length(guest->input)) > limit->request_bytes) {
 		refuse(guest, "the request is too long");
 	} else if (!line) {
 		return false;
@@ -239,7 +239,7 @@ static void listen_at_pace(struct guest *guest)
 /* One step for each turn of the loop, so that no viewer keeps the others waiting. */
 static void step(struct guest *guest)
 {
-	if (wire_unsent(&guest->wire)) {
+	if (evbuffer_get_length(guest->output)) {
 		await(guest, EV_WRITE, STUCK_NS);
 	} else if (guest->state == STATE_REPLAYING) {
 		replay(guest);
@@ -254,8 +254,8 @@ static void on_event(evutil_socket_t fd, short what, void *pointer)
 	struct guest *guest = pointer;
 	const bool stuck = fd >= 0 && what == EV_TIMEOUT;
 
-	if (guest->state == STATE_OVER || stuck || !wire_flush(&guest->wire) ||
-	    ((what & EV_READ) && !wire_receive(&guest->wire)))
+	if (guest->state == STATE_OVER || stuck || !protocol_send(guest->fd, guest->output) ||
+	    ((what & EV_READ) && !protocol_receive(guest->fd, guest->input, READ_BYTES)))
 		guest->host->leave(guest->host, guest);
 	else
 		step(guest);
@@ -270,9 +270,7 @@ static void welcome(struct guest *guest)
 	};
 	autofree char *line = message_print_welcome(guest->encoder, guest->setup, &terms);
 
-	if (line)
-		wire_queue(&guest->wire, line);
-	else
+	if (!line || evbuffer_add(guest->output, line, strlen(line)))
 		guest->state = STATE_OVER;
 	await(guest, 0, 0);
 }
@@ -283,7 +281,9 @@ struct guest *guest_new(struct guest_host *host, int fd, const struct peer *peer
 
 	guest->host = host;
 	guest->peer = *peer;
-	guest->wire.fd = fd;
+	guest->fd = fd;
+	guest->input = alloc_check(evbuffer_new());
+	guest->output = alloc_check(evbuffer_new());
 	guest->seat.rank = peer->privileged ? RANK_ROOT : RANK_USER;
 	guest->seat.scope = peer->privileged ? NULL : scope_new(peer->cgroup, peer->depth);
 	guest->seat.notify = on_growth;
@@ -303,14 +303,16 @@ void guest_send_remains(struct guest *guest)
 	if (guest->seat.pending.setup)
 		send_sample(guest, MESSAGE_PART, &guest->seat.pending);
 	/* Without CAP_NET_ADMIN, the usual buffer has to do. */
-	setsockopt(guest->wire.fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room));
-	wire_flush(&guest->wire);
+	setsockopt(guest->fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room));
+	protocol_send(guest->fd, guest->output);
 }
 
 void guest_free(struct guest *guest)
 {
 	event_free(guest->event);
-	wire_close(&guest->wire);
+	close(guest->fd);
+	evbuffer_free(guest->input);
+	evbuffer_free(guest->output);
 	seat_clear(&guest->seat);
 	peer_clear(&guest->peer);
 	encoder_free(guest->encoder);

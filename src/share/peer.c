@@ -26,16 +26,16 @@ static bool may_count(int process)
 	return line && (strtoull(line + strlen("CapEff:"), NULL, 16) & enough);
 }
 
-/* Unlike ns/user, the map can be read without the right to trace the process. */
+/* By identity: the uid_map of another namespace can read the same. What is hidden differs. */
 static bool shares_user_namespace(int process)
 {
-	char theirs[4096], ours[4096];
-	const int their_result = file_read(process, "uid_map", theirs, sizeof(theirs));
-	const int our_result = file_read(AT_FDCWD, "/proc/self/uid_map", ours, sizeof(ours));
+	struct stat theirs, ours;
 
-	if (our_result == -ENOENT) /* a kernel without user namespaces */
-		return true;
-	return !their_result && !our_result && !strcmp(theirs, ours);
+	/* Only a kernel without user namespaces lacks the one file and has the other. */
+	if (stat("/proc/self/ns/user", &ours))
+		return errno == ENOENT && !stat("/proc/self/ns/mnt", &ours);
+	return !fstatat(process, "ns/user", &theirs, 0) && theirs.st_dev == ours.st_dev &&
+	       theirs.st_ino == ours.st_ino;
 }
 
 static bool has_uid(int process, uid_t uid)
@@ -85,6 +85,8 @@ int peer_identify(struct peer *peer, int connection, struct error *error)
 	peer->process = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (peer->process < 0 || !connector_lives(connection) || !has_uid(peer->process, peer->uid))
 		return error_set(error, "the process that connected is gone or hidden");
+	/* In this order: a process gains capabilities by leaving the namespace, and cannot return.
+	 */
 	peer->privileged =
 		!peer->uid && may_count(peer->process) && shares_user_namespace(peer->process);
 	return 0;
@@ -198,10 +200,7 @@ pid_t peer_pid(int connection)
 	return read_credentials(connection, &credentials) ? 0 : credentials.pid;
 }
 
-/*
- * In a container with its own user and PID namespaces, the host's root has no number. There the
- * collector is whoever, outside the container, listens on the socket that was mounted into it.
- */
+/* In a container with its own user and PID namespaces, the host's root has no number. */
 static bool is_outside_container(const struct ucred *credentials)
 {
 	uint64_t unmapped;
@@ -211,10 +210,68 @@ static bool is_outside_container(const struct ucred *credentials)
 	       credentials->uid == unmapped;
 }
 
-bool peer_is_trusted(int connection)
+static bool is_privileged(int connection)
+{
+	struct error ignored;
+	struct peer peer;
+	const bool privileged = !peer_identify(&peer, connection, &ignored) && peer.privileged;
+
+	peer_clear(&peer);
+	return privileged;
+}
+
+union credentials_control {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(struct ucred))];
+};
+
+void peer_prove_privilege(int connection)
+{
+	const struct ucred theirs = { peer_pid(connection), geteuid(), getegid() };
+	union credentials_control control = { .bytes = { 0 } };
+	const struct msghdr message = { .msg_iov = &(struct iovec){ " ", 1 },
+					.msg_iovlen = 1,
+					.msg_control = &control,
+					.msg_controllen = sizeof(control) };
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(theirs));
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_CREDENTIALS;
+	memcpy(CMSG_DATA(&control.header), &theirs, sizeof(theirs));
+	sendmsg(connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Leaves the byte unread. There is room for the credentials alone, so no fd can come with it. */
+static enum trust peek_at_proof(int connection)
+{
+	union credentials_control control;
+	struct ucred sender;
+	char byte;
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+
+	if (setsockopt(connection, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)))
+		return TRUST_DENIED;
+	const ssize_t got = recvmsg(connection, &message, MSG_PEEK | MSG_DONTWAIT);
+
+	if (got <= 0)
+		return got < 0 && errno == EAGAIN ? TRUST_PENDING : TRUST_GONE;
+	if (!CMSG_FIRSTHDR(&message) || control.header.cmsg_type != SCM_CREDENTIALS)
+		return TRUST_DENIED;
+	memcpy(&sender, CMSG_DATA(&control.header), sizeof(sender));
+	return sender.pid == getpid() ? TRUST_GRANTED : TRUST_DENIED;
+}
+
+enum trust peer_check_collector(int connection)
 {
 	struct ucred credentials;
 
-	return !read_credentials(connection, &credentials) &&
-	       (!credentials.uid || is_outside_container(&credentials));
+	if (read_credentials(connection, &credentials) ||
+	    (credentials.uid && !is_outside_container(&credentials)))
+		return TRUST_DENIED;
+	const enum trust trust = peek_at_proof(connection);
+
+	return trust == TRUST_DENIED && is_privileged(connection) ? TRUST_GRANTED : trust;
 }

@@ -2,7 +2,7 @@
  * Who is at the other end of a socket, by the kernel's account and never by their own.
  *
  * Privileged means uid 0 in this user namespace, with CAP_PERFMON or CAP_SYS_ADMIN. So the root of
- * an ordinary container is a user like any other.
+ * an ordinary container is a user like any other, and so is a process that cannot be inspected.
  */
 #pragma once
 
@@ -35,5 +35,19 @@ bool peer_self_is_privileged(void);
 char *peer_self_path(const struct setup *setup);
 /* 0 if it is in a PID namespace that this process cannot see. */
 pid_t peer_pid(int connection);
-/* Whether a viewer may believe whoever listens at the other end. */
-bool peer_is_trusted(int connection);
+
+enum trust {
+	TRUST_GRANTED,
+	TRUST_DENIED,
+	TRUST_PENDING, /* ask again once the connection is readable */
+	TRUST_GONE,    /* it closed the connection without a word */
+};
+
+/*
+ * A viewer without privilege, or in a container, cannot inspect the collector. So a collector first
+ * sends a space under the viewer's own PID, which the kernel allows only with CAP_SYS_ADMIN over a
+ * PID namespace that holds the viewer. Without that capability, nothing is sent.
+ */
+void peer_prove_privilege(int connection);
+/* Whether a viewer may believe whoever listens: root, by that proof or by inspection. */
+enum trust peer_check_collector(int connection);

@@ -1,5 +1,8 @@
 #include "share/protocol.h"
 
+#include <errno.h>
+#include <event2/buffer.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "sample/demand.h"
@@ -19,6 +22,27 @@ static const char *const message_names[] = {
 	[MESSAGE_PART] = "part",
 	[MESSAGE_ANSWER] = "answer",
 };
+
+/* evbuffer_read() takes 4 KiB at a time, and each search for a line's end starts afresh. */
+bool protocol_receive(int fd, struct evbuffer *input, size_t most)
+{
+	autofree char *bytes = xreallocarray(NULL, most, 1);
+	const ssize_t got = recv(fd, bytes, most, MSG_DONTWAIT);
+
+	if (got <= 0)
+		return got < 0 && errno == EAGAIN;
+	return !evbuffer_add(input, bytes, (size_t)got);
+}
+
+bool protocol_send(int fd, struct evbuffer *output)
+{
+	const size_t length = evbuffer_get_length(output);
+	const ssize_t sent =
+		length ? send(fd, evbuffer_pullup(output, -1), length, MSG_DONTWAIT | MSG_NOSIGNAL)
+		       : 0;
+
+	return sent < 0 ? errno == EAGAIN : !evbuffer_drain(output, (size_t)sent);
+}
 
 /* Takes the object, which may be NULL. */
 static char *print(json_t *object, const char *key, const char *kind)

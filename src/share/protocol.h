@@ -15,6 +15,12 @@ enum {
 	STACK_EVENT_LIMIT = 1024, /* bytes */
 };
 
+struct evbuffer;
+
+/* Neither blocks nor raises SIGPIPE. Both return false once the other side is gone. */
+bool protocol_receive(int fd, struct evbuffer *input, size_t most);
+bool protocol_send(int fd, struct evbuffer *output);
+
 enum request_kind {
 	REQUEST_START,
 	REQUEST_SAMPLE,

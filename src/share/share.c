@@ -6,6 +6,7 @@
 #include "share/share.h"
 
 #include <event2/event.h>
+#include <poll.h>
 
 #include "sample/demand.h"
 #include "share/collector.h"
@@ -13,15 +14,15 @@
 #include "share/peer.h"
 #include "share/viewer.h"
 
-#define REVIEW_NS (2 * NS_PER_S)
 /* Rates over the first instant of a new part would be noise. */
 #define SETTLING_NS (100 * NS_PER_MS)
-/* Time for the one that asked for the socket to bind it. */
-#define GIVING_WAY_NS (200 * NS_PER_MS)
 
-enum {
-	/* Connections in a row that end before their first answer. */
-	FAILURE_LIMIT = 3
+/* What becomes of the part's samples. */
+enum flow {
+	FLOW_STOPPED, /* there is no part that is ready */
+	FLOW_PRIMING, /* its next sample only starts an interval with the details */
+	FLOW_RUNNING, /* it gets every request, once `settled` has passed */
+	FLOW_ENDED,   /* for good */
 };
 
 enum news_kind {
@@ -41,21 +42,18 @@ struct share {
 	struct part part;
 	struct event_base *loop;
 	struct sink input, *output;
-	struct event *post, *restart, *review, *settled;
+	struct event *post, *election, *settled;
 	VEC(struct news) queue;
 	size_t posted;
 	struct demand demand;
 	uint32_t owed; /* requests whose answers are not yet queued */
 	bool ready;    /* the consumer's ready() has been queued */
-	bool flowing;  /* the part is ready, and gets every request once `settled` has passed */
-	bool priming;  /* the part's next sample only starts an interval with the details */
-	bool ended, has_viewed;
+	enum flow flow;
 	struct sample remains; /* what earlier parts counted after the last sample queued */
 	struct sample bridge;  /* the gap and the new tree, which go before the next sample */
 	struct setup *setup;   /* of the last sample queued */
 	uint64_t root;
-	uint32_t failures;
-	struct error error; /* why the viewer, or this source, ended */
+	struct error error; /* why it ended */
 };
 
 static struct share *share_of(struct source *source)
@@ -63,11 +61,24 @@ static struct share *share_of(struct source *source)
 	return container_of(source, struct share, source);
 }
 
-static void start_timer(struct event *timer, uint64_t wait_ns)
+static bool is_flowing(const struct share *share)
 {
+	return share->flow == FLOW_PRIMING || share->flow == FLOW_RUNNING;
+}
+
+static void on_election(evutil_socket_t fd, short what, void *pointer);
+
+/* After anything that may have changed the part's wait. */
+static void schedule_election(struct share *share)
+{
+	int fd;
+	const uint64_t wait_ns = part_wait(&share->part, &fd);
 	const struct timeval wait = clock_timeval(wait_ns);
 
-	evtimer_add(timer, &wait);
+	event_del(share->election);
+	event_assign(share->election, share->loop, fd, fd < 0 ? 0 : EV_READ, on_election, share);
+	if (wait_ns != UINT64_MAX)
+		event_add(share->election, &wait);
 }
 
 static void on_post(evutil_socket_t fd, short what, void *pointer)
@@ -101,10 +112,10 @@ static struct sample *enqueue(struct share *share, enum news_kind kind)
 /* `error` has been set. */
 static void fail(struct share *share)
 {
-	if (!share->ended)
+	if (share->flow != FLOW_ENDED)
 		enqueue(share, NEWS_END);
-	share->ended = true;
-	share->flowing = false;
+	share->flow = FLOW_ENDED;
+	event_del(share->election);
 }
 
 /* A tree has one root for good, unless the setup says that it starts afresh. */
@@ -136,7 +147,7 @@ static void gather(struct share *share, const struct sample *sample)
 
 static void keep_remains(struct share *share, const struct sample *remains)
 {
-	if (!share->flowing || share->priming || !remains->setup)
+	if (share->flow != FLOW_RUNNING || !remains->setup)
 		return;
 	gather(share, remains);
 	share->remains = share->bridge;
@@ -161,7 +172,7 @@ static void forward(struct share *share, const struct sample *sample)
 /* A collector waits for no viewer's symbols, so the last stacks of a profile would be missing. */
 static bool needs_own_profiler(const struct share *share)
 {
-	return share->part.kind == PART_VIEWER && share->demand.patient &&
+	return share->part.state == PART_VIEWER && share->demand.patient &&
 	       (share->demand.details & DETAIL_STACKS) && peer_self_is_privileged();
 }
 
@@ -170,8 +181,9 @@ static void pass_demand(struct share *share)
 	struct source *source = share->part.source;
 
 	if (needs_own_profiler(share)) {
-		share->flowing = false;
-		start_timer(share->restart, 0);
+		share->flow = FLOW_STOPPED;
+		part_secede(&share->part, "would not wait for a profile's symbols");
+		schedule_election(share);
 	} else if (source && source->ops->demand) {
 		source->ops->demand(source, &share->demand);
 	}
@@ -181,17 +193,18 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 {
 	struct share *share = container_of(sink, struct share, input);
 
-	if (share->ended)
+	if (share->flow == FLOW_ENDED)
 		return;
 	if (!share->ready) {
 		forward(share, sample);
-	} else if (!share->flowing || share->priming) {
+	} else if (share->flow != FLOW_RUNNING) {
 		vec_each(change, &sample->changes)
 			sample_change(&share->bridge, change);
-		share->priming = false;
+		if (share->flow == FLOW_PRIMING)
+			share->flow = FLOW_RUNNING;
 	} else {
 		share->owed--;
-		share->failures = 0;
+		share->part.failures = 0;
 		forward(share, sample);
 	}
 }
@@ -201,7 +214,7 @@ static void on_settled(evutil_socket_t fd, short what, void *pointer)
 	const struct share *share = pointer;
 
 	(void)fd, (void)what;
-	for (uint32_t i = 0; share->flowing && i < share->owed; i++)
+	for (uint32_t i = 0; is_flowing(share) && i < share->owed; i++)
 		share->part.source->ops->request(share->part.source);
 }
 
@@ -210,67 +223,48 @@ static void on_ready(struct sink *sink)
 {
 	struct share *share = container_of(sink, struct share, input);
 	struct source *source = share->part.source;
+	const struct timeval settling = clock_timeval(SETTLING_NS);
 
-	if (share->ended || part_confirm(&share->part, &share->options, &share->error)) {
+	if (share->flow == FLOW_ENDED || part_confirm(&share->part, &share->error)) {
 		fail(share);
 		return;
 	}
-	share->priming = share->ready && share->demand.details;
-	share->flowing = true;
-	share->has_viewed |= share->part.kind == PART_VIEWER;
-	if (share->priming)
+	schedule_election(share);
+	share->flow = share->ready && share->demand.details ? FLOW_PRIMING : FLOW_RUNNING;
+	if (share->flow == FLOW_PRIMING)
 		source->ops->request(source);
 	if (share->ready) {
-		start_timer(share->settled, SETTLING_NS);
+		evtimer_add(share->settled, &settling);
 	} else {
 		share->ready = true;
 		enqueue(share, NEWS_READY);
 		on_settled(-1, 0, share);
 	}
-	if (share->part.kind == PART_CANDIDATE || share->part.rejoins)
-		start_timer(share->review, REVIEW_NS);
-}
-
-/* Those who would be the better collector get a head start. */
-static uint64_t restart_delay_ns(const struct share_options *options)
-{
-	if (options->must_offer)
-		return 0;
-	return (part_may_collect(options) ? 20 : 100) * NS_PER_MS;
-}
-
-static bool gave_way(const struct part *part)
-{
-	return part->kind == PART_COLLECTOR && collector_gave_way(part->source);
 }
 
 static void on_end(struct sink *sink, const struct error *error)
 {
 	struct share *share = container_of(sink, struct share, input);
 
-	if (share->ended)
+	if (share->flow == FLOW_ENDED)
 		return;
-	error_set(&share->error, "%s", error ? error->message : "the counters have stopped");
-	if (gave_way(&share->part)) {
-		keep_remains(share, collector_remains(share->part.source));
-		share->flowing = false;
-		start_timer(share->restart, 0);
-		return;
-	}
-	if (share->part.kind != PART_VIEWER) {
+	const struct sample *remains = part_lose(&share->part, error);
+
+	if (!remains) {
+		error_set(&share->error, "%s",
+			  error ? error->message : "the counters have stopped");
 		share->error.status = error ? error->status : STATUS_FAILED;
 		fail(share);
 		return;
 	}
-	keep_remains(share, viewer_remains(share->part.source));
-	share->flowing = false;
-	share->failures++;
-	start_timer(share->restart, restart_delay_ns(&share->options));
+	keep_remains(share, remains);
+	share->flow = FLOW_STOPPED;
+	schedule_election(share);
 }
 
 static void start_part(struct share *share)
 {
-	share->flowing = share->priming = false;
+	share->flow = FLOW_STOPPED;
 	sample_clear(&share->bridge);
 	if (share->setup) {
 		share->bridge.gap = true;
@@ -280,54 +274,21 @@ static void start_part(struct share *share)
 	pass_demand(share);
 }
 
-static void on_restart(evutil_socket_t fd, short what, void *pointer)
+static void on_election(evutil_socket_t fd, short what, void *pointer)
 {
 	struct share *share = pointer;
-	const bool hung = share->part.kind == PART_VIEWER && viewer_gave_up(share->part.source);
-	const bool profiles = needs_own_profiler(share);
-	struct part *part = &share->part;
-	const bool displaced = gave_way(part);
-	int result;
 
 	(void)fd, (void)what;
-	part_clear(part);
-	if (displaced) {
-		start_timer(share->restart, GIVING_WAY_NS);
-		return;
-	}
 	share->options.wants_past &= !share->setup;
-	if (profiles) {
-		result = part_secede(part, &share->options,
-				     "would not wait for a profile's symbols", &share->error);
-	} else if (hung || share->failures >= FAILURE_LIMIT) {
-		result = part_secede(part, &share->options, share->error.message, &share->error);
-		part->rejoins = hung;
-	} else {
-		result = part_choose(part, &share->options, &share->error);
-	}
-	if (result) {
+	const enum step step = part_step(&share->part, &share->error);
+
+	if (step == STEP_FAILED) {
 		fail(share);
 		return;
 	}
-	if (share->has_viewed && !profiles && share->failures < FAILURE_LIMIT)
-		part_await_collector(part, &share->options);
-	start_part(share);
-}
-
-static void on_review(evutil_socket_t fd, short what, void *pointer)
-{
-	struct share *share = pointer;
-
-	(void)fd, (void)what;
-	if (share->ended || (share->part.kind != PART_CANDIDATE && !share->part.rejoins))
-		return;
-	if (share->part.rejoins && share->options.offer &&
-	    part_rejoin(&share->part, &share->options)) {
+	schedule_election(share);
+	if (step == STEP_NEW_SOURCE)
 		start_part(share);
-		return;
-	}
-	part_claim(&share->part, &share->options);
-	start_timer(share->review, REVIEW_NS);
 }
 
 static void share_start(struct source *source, struct event_base *loop, struct sink *sink)
@@ -337,8 +298,7 @@ static void share_start(struct source *source, struct event_base *loop, struct s
 	share->loop = loop;
 	share->output = sink;
 	share->post = alloc_check(event_new(loop, -1, 0, on_post, share));
-	share->restart = alloc_check(evtimer_new(loop, on_restart, share));
-	share->review = alloc_check(evtimer_new(loop, on_review, share));
+	share->election = alloc_check(evtimer_new(loop, on_election, share));
 	share->settled = alloc_check(evtimer_new(loop, on_settled, share));
 	start_part(share);
 }
@@ -348,7 +308,7 @@ static void share_request(struct source *source)
 	struct share *share = share_of(source);
 
 	share->owed++;
-	if (share->flowing && !evtimer_pending(share->settled, NULL))
+	if (is_flowing(share) && !evtimer_pending(share->settled, NULL))
 		share->part.source->ops->request(share->part.source);
 }
 
@@ -357,7 +317,7 @@ static void share_demand(struct source *source, const struct demand *demand)
 	struct share *share = share_of(source);
 
 	demand_copy(&share->demand, demand);
-	if (share->loop)
+	if (share->loop && share->flow != FLOW_ENDED)
 		pass_demand(share);
 }
 
@@ -365,27 +325,26 @@ static void share_pause(struct source *source, bool paused)
 {
 	struct share *share = share_of(source);
 
-	if (!share->loop || share->ended)
+	if (!share->loop || share->flow == FLOW_ENDED)
 		return;
+	event_del(share->election);
 	if (paused) {
-		share->flowing = false;
-		share->failures = 0;
-		evtimer_del(share->restart);
+		share->flow = FLOW_STOPPED;
 		part_clear(&share->part);
-	} else if (share->part.kind == PART_NONE) {
-		start_timer(share->restart, 0);
+	} else {
+		part_elect(&share->part);
 	}
+	schedule_election(share);
 }
 
 /* The consumer may be gone, so nothing more is handed on. */
 static void wind_up(struct share *share)
 {
-	const bool collecting = share->flowing && share->part.kind == PART_COLLECTOR;
+	const bool collecting = is_flowing(share) && share->part.state == PART_COLLECTOR;
 
-	share->ended = true;
-	share->flowing = false;
+	share->flow = FLOW_ENDED;
 	event_del(share->post);
-	event_del(share->restart);
+	event_del(share->election);
 	if (collecting)
 		collector_wind_up(share->part.source);
 }
@@ -400,8 +359,7 @@ static void share_free(struct source *source)
 	if (share->loop) {
 		event_free(share->settled);
 		event_free(share->post);
-		event_free(share->restart);
-		event_free(share->review);
+		event_free(share->election);
 	}
 	for (size_t i = share->posted; i < share->queue.len; i++)
 		sample_clear(&share->queue.at[i].sample);
@@ -430,6 +388,21 @@ const char *share_socket_path(const char *given)
 	return path && *path ? path : SHARE_DEFAULT_SOCKET;
 }
 
+/* The first one, for which no loop is running yet. */
+static int await_election(struct part *part, struct error *error)
+{
+	enum step step;
+
+	part_elect(part);
+	while ((step = part_step(part, error)) == STEP_WAITING) {
+		struct pollfd readable = { .events = POLLIN };
+		const uint64_t wait_ns = part_wait(part, &readable.fd);
+
+		poll(&readable, 1, (int)(wait_ns / NS_PER_MS));
+	}
+	return step == STEP_FAILED ? -1 : 0;
+}
+
 struct source *share_open(const struct share_options *options, struct error *error)
 {
 	struct share *share = xcalloc(1, sizeof(*share));
@@ -439,8 +412,9 @@ struct source *share_open(const struct share_options *options, struct error *err
 	share->options = *options;
 	share->options.socket = xstrdup(share_socket_path(options->socket));
 	setup_ref(options->wish);
-	if (!part_choose(&share->part, &share->options, error) &&
-	    (share->part.kind != PART_VIEWER ||
+	share->part = part_new(&share->options);
+	if (!await_election(&share->part, error) &&
+	    (share->part.state != PART_VIEWER ||
 	     !viewer_check_path(share->part.source, options->cgroup, error)))
 		return &share->source;
 	share_free(&share->source);

@@ -1,24 +1,28 @@
 #include "share/viewer.h"
 
-#include <errno.h>
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "sample/demand.h"
 #include "share/cover.h"
-#include "share/meeting.h"
 #include "share/peer.h"
-#include "share/wire.h"
 
 /* Scrolling changes the demand at each key. Those within this time are sent as one. */
 #define DEMAND_DELAY_NS (50 * NS_PER_MS)
 
+enum {
+	READ_BYTES = 120 << 10 /* malloc() would map anything much larger afresh each time */
+};
+
 struct viewer {
 	struct source source;
 	struct sink *sink;
-	struct wire wire;
+	int fd;
+	struct evbuffer *input, *output;
 	struct decoder *decoder;
 	struct setup *wish;
 	char *own_path; /* NULL unless the tree is shown from that cgroup, not from the top */
@@ -36,19 +40,16 @@ static struct viewer *viewer_of(const struct source *source)
 	return container_of(source, struct viewer, source);
 }
 
-static int hung(struct error *error)
-{
-	return error_set(error, "does not answer; it may be stopped");
-}
-
 /* 1 if `message` is now the next one, 0 if none has come whole, or -1. */
 static int next_message(struct viewer *viewer, struct error *error)
 {
 	size_t length;
-	const char *line = wire_line(&viewer->wire, &length);
+	autofree char *line = evbuffer_readln(viewer->input, &length, EVBUFFER_EOL_LF);
 
+	if (!line && evbuffer_get_length(viewer->input) > CODEC_LINE_LIMIT)
+		return error_set(error, "sent an endless line");
 	if (!line)
-		return length > CODEC_LINE_LIMIT ? error_set(error, "sent an endless line") : 0;
+		return 0;
 	if (message_parse(viewer->decoder, line, length, &viewer->message, error) ||
 	    cover_project(&viewer->cover, viewer->wish, &viewer->message.sample, error))
 		return -1;
@@ -96,7 +97,7 @@ static int receive(struct viewer *viewer, struct error *error)
 {
 	int result;
 
-	if (!wire_receive(&viewer->wire))
+	if (!protocol_receive(viewer->fd, viewer->input, READ_BYTES))
 		return error_set(error, "closed the connection");
 	while ((result = next_message(viewer, error)) > 0)
 		if (deliver(viewer, error))
@@ -111,7 +112,7 @@ static void on_readable(evutil_socket_t fd, short what, void *pointer)
 
 	/* The time also runs out when it is this process that was stopped. */
 	viewer->gave_up = what == EV_TIMEOUT && !poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0);
-	if (viewer->gave_up ? hung(&error) : receive(viewer, &error))
+	if (viewer->gave_up ? error_set(&error, VIEWER_SILENCE) : receive(viewer, &error))
 		end(viewer, &error);
 	else
 		expect(viewer);
@@ -123,20 +124,25 @@ static void on_writable(evutil_socket_t fd, short what, void *pointer)
 	struct viewer *viewer = pointer;
 
 	(void)fd, (void)what;
-	if (wire_flush(&viewer->wire) && wire_unsent(&viewer->wire))
+	if (protocol_send(viewer->fd, viewer->output) && evbuffer_get_length(viewer->output))
 		event_add(viewer->writable, NULL);
 }
 
-static void send_request(struct viewer *viewer, const struct request *request)
+static void queue_request(struct viewer *viewer, const struct request *request)
 {
 	const bool restricted = viewer->message.welcome.restricted;
 	autofree char *line =
 		request_print(request, restricted ? USER_GAUGED_LIMIT : ROOT_GAUGED_LIMIT);
 
+	evbuffer_add(viewer->output, line, strlen(line));
+}
+
+static void send_request(struct viewer *viewer, const struct request *request)
+{
 	if (viewer->ended)
 		return;
-	wire_queue(&viewer->wire, line);
-	on_writable(viewer->wire.fd, EV_WRITE, viewer);
+	queue_request(viewer, request);
+	on_writable(viewer->fd, EV_WRITE, viewer);
 	if (request->kind != REQUEST_DEMAND && !viewer->owed++)
 		expect(viewer);
 }
@@ -156,7 +162,7 @@ static void send_demand(evutil_socket_t fd, short what, void *pointer)
 static void viewer_start(struct source *source, struct event_base *loop, struct sink *sink)
 {
 	struct viewer *viewer = viewer_of(source);
-	const int fd = viewer->wire.fd;
+	const int fd = viewer->fd;
 
 	viewer->sink = sink;
 	viewer->readable = alloc_check(event_new(loop, fd, EV_READ, on_readable, viewer));
@@ -190,7 +196,9 @@ static void viewer_free(struct source *source)
 		event_free(viewer->writable);
 		event_free(viewer->demand_timer);
 	}
-	wire_close(&viewer->wire);
+	close(viewer->fd);
+	evbuffer_free(viewer->input);
+	evbuffer_free(viewer->output);
 	decoder_free(viewer->decoder);
 	setup_unref(viewer->wish);
 	cover_clear(&viewer->cover);
@@ -208,21 +216,6 @@ static const struct source_ops viewer_ops = {
 	.demand = viewer_demand,
 	.free = viewer_free,
 };
-
-static bool wait_for_bytes(int fd, uint64_t deadline_ns)
-{
-	struct pollfd readable = { .fd = fd, .events = POLLIN };
-	int result;
-
-	do {
-		const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-
-		if (now_ns >= deadline_ns)
-			return false;
-		result = poll(&readable, 1, (int)((deadline_ns - now_ns) / NS_PER_MS) + 1);
-	} while (result < 0 && errno == EINTR);
-	return result > 0;
-}
 
 /* A user's tree starts at their own cgroup, so for them that directory is where it is mounted. */
 static void mount_at_own_cgroup(struct viewer *viewer, struct setup *wish)
@@ -268,94 +261,60 @@ static int accept_welcome(struct viewer *viewer, const struct share_options *opt
 	return 0;
 }
 
-static enum visit shake_hands(struct viewer *viewer, uint64_t deadline_ns, struct error *error)
-{
-	int result;
-
-	if (!peer_is_trusted(viewer->wire.fd)) {
-		error_set(error, "is not root's, so it is not trusted");
-		return VISIT_DECLINED;
-	}
-	while (!(result = next_message(viewer, error))) {
-		if (!wait_for_bytes(viewer->wire.fd, deadline_ns))
-			return hung(error), VISIT_HUNG;
-		if (!wire_receive(&viewer->wire))
-			return VISIT_NOBODY;
-	}
-	return result < 0 ? VISIT_DECLINED : VISIT_ATTACHED;
-}
-
-static struct viewer *viewer_new(int fd, struct setup *wish)
+struct source *viewer_new(int fd, struct setup *wish)
 {
 	struct viewer *viewer = xcalloc(1, sizeof(*viewer));
 
 	viewer->source = (struct source){ .ops = &viewer_ops, .kind = SOURCE_LIVE };
-	viewer->wire.fd = fd;
+	viewer->fd = fd;
+	viewer->input = alloc_check(evbuffer_new());
+	viewer->output = alloc_check(evbuffer_new());
 	viewer->decoder = decoder_new();
-	viewer->wish = setup_ref(wish);
-	return viewer;
+	viewer->wish = wish ? setup_ref(wish) : setup_new();
+	return &viewer->source;
 }
 
-enum visit viewer_open(const struct share_options *options, bool wants_past, uint64_t wait_ns,
-		       struct source **source, struct error *error)
+/* VISIT_ATTACHED if `message` is now the next one. */
+static enum visit poll_message(struct viewer *viewer, struct error *error)
 {
-	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + wait_ns;
-	const int fd = meeting_connect(options->socket, wait_ns);
+	const bool connected = protocol_receive(viewer->fd, viewer->input, READ_BYTES);
+	const int result = next_message(viewer, error);
 
-	if (fd == -EAGAIN)
-		return hung(error), VISIT_HUNG;
-	if (fd < 0)
-		return VISIT_NOBODY;
-	struct viewer *viewer = viewer_new(fd, options->wish);
-	enum visit visit = shake_hands(viewer, deadline_ns, error);
+	if (result)
+		return result < 0 ? VISIT_DECLINED : VISIT_ATTACHED;
+	return connected ? VISIT_PENDING : VISIT_NOBODY;
+}
 
-	viewer->wants_past = wants_past;
+enum visit viewer_read_welcome(struct source *source, const struct share_options *options,
+			       struct error *error)
+{
+	struct viewer *viewer = viewer_of(source);
+	const enum visit visit = poll_message(viewer, error);
+
+	viewer->wants_past = options->wants_past;
 	if (visit == VISIT_ATTACHED && accept_welcome(viewer, options, error))
-		visit = VISIT_DECLINED;
-	if (visit == VISIT_ATTACHED)
-		*source = &viewer->source;
-	else
-		viewer_free(&viewer->source);
+		return VISIT_DECLINED;
 	return visit;
 }
 
 /* Starting ends an interval, which brings every viewer's sum up to the moment of the change. */
-static int ask_to_yield(struct viewer *viewer, const struct setup *wish, struct error *error)
+enum visit viewer_ask_to_yield(struct source *source, const struct setup *wish, struct error *error)
 {
-	const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + VIEWER_PATIENCE_NS;
-	autofree char *start = request_print(&(struct request){ .kind = REQUEST_START }, 0);
-	autofree char *yield = request_print(&(struct request){ .kind = REQUEST_YIELD }, 0);
-	enum visit visit = shake_hands(viewer, deadline_ns, error);
+	struct viewer *viewer = viewer_of(source);
+	enum visit visit;
 
-	if (visit == VISIT_ATTACHED && cover_check_successor(wish, viewer->cover.theirs, error))
-		return error_set(error, "cannot become a viewer, as this one %s", error->message);
-	wire_queue(&viewer->wire, start);
-	wire_queue(&viewer->wire, yield);
-	while (visit == VISIT_ATTACHED) {
-		wire_flush(&viewer->wire);
-		visit = shake_hands(viewer, deadline_ns, error);
+	while ((visit = poll_message(viewer, error)) == VISIT_ATTACHED) {
+		if (viewer->message.kind != MESSAGE_WELCOME)
+			continue;
+		if (cover_check_successor(wish, viewer->cover.theirs, error)) {
+			error_set(error, "cannot become a viewer, as this one %s", error->message);
+			return VISIT_DECLINED;
+		}
+		queue_request(viewer, &(struct request){ .kind = REQUEST_START });
+		queue_request(viewer, &(struct request){ .kind = REQUEST_YIELD });
+		protocol_send(viewer->fd, viewer->output);
 	}
-	return visit == VISIT_NOBODY ? 0 : -1;
-}
-
-int viewer_displace(const struct share_options *options, struct error *error)
-{
-	const int fd = meeting_connect(options->socket, VIEWER_PATIENCE_NS);
-
-	if (fd < 0)
-		return fd == -ENOENT || fd == -ECONNREFUSED ? 0 : -1;
-	struct setup *anything = setup_new();
-	struct viewer *viewer = viewer_new(fd, anything);
-	const int result = ask_to_yield(viewer, options->wish, error);
-
-	if (result)
-		error_set(
-			error,
-			"another collector (PID %d) listens on %s, and %s; stop it, or choose another --socket",
-			peer_pid(fd), options->socket, error->message);
-	viewer_free(&viewer->source);
-	setup_unref(anything);
-	return result;
+	return visit;
 }
 
 int viewer_check_path(const struct source *source, const char *typed, struct error *error)

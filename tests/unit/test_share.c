@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -260,6 +261,52 @@ static void a_stopped_collector_is_left_and_rejoined_when_it_runs_again(void **s
 	assert_int_equal(host_state()->open, 1);
 }
 
+/* Connections to it succeed, and nothing ever answers them. */
+static struct listener *listen_in_silence(void)
+{
+	struct listener *listener;
+	struct error error;
+
+	assert_int_equal(meeting_claim(HOST_SOCKET, false, &listener, &error), CLAIM_WON);
+	return listener;
+}
+
+/* Had the loop waited for the welcome, it would have given up by now, and opened counters. */
+static void the_loop_runs_on_while_an_election_waits_for_a_welcome(void **state)
+{
+	(void)state;
+	const pid_t collector = host_spawn_collector(0);
+	struct consumer *viewer = open_for("abc");
+
+	host_kill(collector);
+	struct listener *listener = listen_in_silence();
+
+	host_run(300);
+	assert_int_equal(poll(&(struct pollfd){ listener_fd(listener), POLLIN, 0 }, 1, 0), 1);
+	assert_int_equal(host_state()->open, 0);
+	listener_free(listener);
+	assert_null(host_warning(consumer_next(viewer), "not_shared"));
+	assert_gap_and_whole_tree(viewer);
+}
+
+static void the_loop_runs_on_while_another_holds_the_lock_and_a_pause_ends_the_wait(void **state)
+{
+	(void)state;
+	struct consumer *own = open_for("abc");
+	const int lock = open(HOST_SOCKET ".lock", O_RDONLY);
+
+	assert_int_equal(flock(lock, LOCK_EX), 0);
+	for (int i = 0; i < 2; i++) {
+		own->source->ops->pause(own->source, true);
+		own->source->ops->pause(own->source, false);
+		host_run(100);
+		assert_int_equal(host_state()->open, 0);
+	}
+	close(lock);
+	assert_null(host_warning(consumer_next(own), "not_shared"));
+	assert_int_equal(access(HOST_SOCKET, F_OK), 0);
+}
+
 static void a_slow_viewer_loses_nothing_to_a_storm_of_cgroups(void **state)
 {
 	(void)state;
@@ -471,6 +518,8 @@ int main(void)
 		host_test(a_viewer_takes_over_from_a_killed_collector_and_marks_the_gap),
 		host_test(pausing_lets_go_of_counters_and_socket_at_once),
 		host_test(a_stopped_collector_is_left_and_rejoined_when_it_runs_again),
+		host_test(the_loop_runs_on_while_an_election_waits_for_a_welcome),
+		host_test(the_loop_runs_on_while_another_holds_the_lock_and_a_pause_ends_the_wait),
 		host_test(a_slow_viewer_loses_nothing_to_a_storm_of_cgroups),
 		host_test(a_viewer_that_never_reads_is_dropped_and_stalls_nobody),
 		host_test(a_bad_request_ends_only_that_connection),
