@@ -27,6 +27,10 @@ LINK_FLAGS := -Wl,-z,relro,-z,now,--as-needed
 LIBS = $(LIBPERF_LIBS) -lncursesw -ltinfo -lbpf -lcgroup -lpfm -levent_extra -levent_core \
 	-ljansson -ldw -lelf -lzstd -liberty -lm
 STATIC_LIBS := -lz -llzma -lbz2
+# libcgroup 3 can start a systemd scope, which cgperf never asks of it. Defining those two functions
+# keeps their file, and with it libsystemd, out of a static link.
+STATIC_FLAGS := -static -s \
+	-Wl,--defsym=cgroup_create_scope=abort,--defsym=cgroup_set_default_scope_opts=abort
 
 $(patsubst %,build/deps/%.ok,build arm64 lint fuzz): build/deps/%.ok: packaging/deps
 	$(Q)packaging/deps check $* && mkdir -p $(@D) && touch $@
@@ -39,7 +43,8 @@ LIBPERF_LIBS := -lperf
 else
 LIBPERF_STAMP := build/libperf/stamp
 LIBPERF_OBJECTS := $(patsubst %,libperf/%.o,zalloc \
-	$(addprefix perf/,core cpumap evlist evsel lib mmap threadmap xyarray) api/fd/array)
+	$(addprefix perf/,core cpumap evlist evsel lib mmap threadmap xyarray) \
+	api/debug api/fd/array api/fs/fs)
 LIBPERF_PUBLIC := -isystem build/libperf/lib/perf/include
 libperf_internal = $(addprefix -isystem build/libperf/, \
 	lib include arch/$(1:amd64=x86)/include arch/$(1:amd64=x86)/include/uapi include/uapi)
@@ -87,16 +92,20 @@ $1/obj/src/backend/perf_fd.o: private INTERNAL_FLAGS := $(call libperf_internal,
 
 $(addprefix $1/obj/,$(LIBPERF_OBJECTS)): $1/obj/libperf/%.o: $(LIBPERF_STAMP) $(RULES) | $5
 	$$(call step,CC) $(CCACHE) $2 $(COMMON_FLAGS) $(LIBPERF_PUBLIC) $(call libperf_internal,$4) \
-		$(HARDENING) $$(CFLAGS) -fno-strict-aliasing -w -c build/libperf/lib/$$*.c -o $$@
+		-iquote build/libperf/lib/api $(HARDENING) $$(CFLAGS) -fno-strict-aliasing -w \
+		-c build/libperf/lib/$$*.c -o $$@
 
 $1/libcgperf.a: $(addprefix $1/obj/,$(LIBRARY_SOURCES:.c=.o) $(LIBPERF_OBJECTS)) $(SOURCE_DIRS)
 	$$(call step,AR) rm -f $$@ && $$(AR) qcsT $$@ $$(filter %.o,$$^)
+
+$1/libeu.a: $1/obj/packaging/eu_search.o
+	$$(call step,AR) rm -f $$@ && $$(AR) qcsT $$@ $$^
 endef
 
 # $(call program,FILE,OBJECT_DIRECTORY,LINKER,EXTRA_LIBS)
 define program
-$1: $2/obj/src/main.o $2/libcgperf.a
-	$$(call step,LINK) $3 $(LINK_FLAGS) $$(LDFLAGS) $$^ $$(LIBS) $4 -o $$@
+$1: $2/obj/src/main.o $2/libcgperf.a $(filter %.a,$4)
+	$$(call step,LINK) $3 $(LINK_FLAGS) $$(LDFLAGS) $$< $2/libcgperf.a $$(LIBS) $4 -o $$@
 endef
 
 $(eval $(call objects,build,$(CC),,$(HOST_ARCH)))
@@ -104,11 +113,11 @@ $(eval $(call objects,build/asan,$(CC),$$(SANITIZERS),$(HOST_ARCH)))
 $(eval $(call objects,build/arm64,$(ARM64_CC),,arm64,build/arm64/sysroot.ok))
 
 $(eval $(call program,build/cgperf,build,$(CC) -pie))
-$(eval $(call program,build/static/cgperf,build,$(CC) -static -s,$(STATIC_LIBS)))
+$(eval $(call program,build/static/cgperf,build,$(CC) $$(STATIC_FLAGS),$(STATIC_LIBS) build/libeu.a))
 $(eval $(call program,build/asan/cgperf,build/asan,$(CC) $$(SANITIZERS)))
 $(eval $(call program,build/arm64/cgperf,build/arm64,$(ARM64_CC) $$(ARM64_LINK_FLAGS) -pie))
 $(eval $(call program,build/arm64/static/cgperf,build/arm64, \
-	$(ARM64_CC) $$(ARM64_LINK_FLAGS) -static -s,$(STATIC_LIBS)))
+	$(ARM64_CC) $$(ARM64_LINK_FLAGS) $$(STATIC_FLAGS),$(STATIC_LIBS) build/arm64/libeu.a))
 
 DEPENDENCY_FILES := $(shell find build -name '*.d' 2>/dev/null)
 $(DEPENDENCY_FILES): ;

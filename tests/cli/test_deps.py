@@ -36,3 +36,22 @@ class KernelSource(unittest.TestCase):
     def test_one_that_is_not_there_is_missing(self):
         absent = self.archive("other").with_name("linux-source-6.12.tar.xz")
         self.assertIn("linux-source-6.12", missing("bench", absent))
+
+
+class Libbpf(unittest.TestCase):
+    def check(self, header):
+        """With a made-up libbpf.h ahead of the system's."""
+        include = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (include / "bpf").mkdir()
+        (include / "bpf/libbpf.h").write_text(header)
+        command = [ROOT / "packaging/deps", "check", "build"]
+        variables = os.environ | {"CPATH": str(include)}
+        return subprocess.run(command, env=variables, capture_output=True, text=True)
+
+    def test_one_older_than_1_0_is_named_with_its_version(self):
+        versioned = "#define LIBBPF_MAJOR_VERSION {}\n#define LIBBPF_MINOR_VERSION {}\n".format
+        for header, found in ((versioned(0, 8), "is 0.8"), ("", "older than 0.6")):
+            result = self.check(header)
+            self.assertEqual(result.returncode, 1)
+            self.assertRegex(result.stderr, f"{found}.* needs 1.0")
+        self.assertEqual(self.check(versioned(1, 0)).returncode, 0)

@@ -1,6 +1,11 @@
 #include "backend/profile/demangle.h"
 
+/* Debian has libiberty's headers in a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 /* libiberty has one of its own. */
 #undef ARRAY_SIZE
 #include <setjmp.h>
