@@ -1,11 +1,15 @@
 #include "command/http.h"
 
+#include <assert.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <sys/queue.h>
+#include <zlib.h>
+
+#include "command/http_accept.h"
 
 #define REQUEST_NS (5 * NS_PER_S)
 #define REPLY_NS (60 * NS_PER_S)
@@ -18,11 +22,8 @@ enum {
 	/* Replies under way hold at most this much, or this many pages if that is more. */
 	HELD_BYTES = 4 << 20,
 	HELD_PAGES = 3,
-};
-
-static const char *const content_types[] = {
-	[DIALECT_PROMETHEUS] = "text/plain; version=0.0.4; charset=utf-8",
-	[DIALECT_OPENMETRICS] = "application/openmetrics-text; version=1.0.0; charset=utf-8",
+	/* The 16 asks zlib for gzip's framing. */
+	GZIP_WINDOW_BITS = MAX_WBITS + 16,
 };
 
 struct body {
@@ -55,7 +56,7 @@ struct http {
 	struct event *patrol;
 	uint64_t patrols;
 	TAILQ_HEAD(client_queue, client) clients; /* oldest first */
-	struct body *bodies[ARRAY_SIZE(content_types)];
+	struct body *plain[DIALECT_COUNT], *gzipped[DIALECT_COUNT];
 };
 
 static void body_unref(struct body *body)
@@ -86,11 +87,44 @@ static struct body *body_new(const struct exporter *exporter, enum dialect diale
 	return body;
 }
 
+/* At the fastest level, since counting waits meanwhile. */
+static struct body *compress_body(const struct body *plain)
+{
+	struct body *body = xcalloc(1, sizeof(*body));
+	z_stream stream = { .next_in = (Bytef *)plain->text, .avail_in = (uInt)plain->size };
+
+	alloc_check(deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+				 Z_DEFAULT_STRATEGY) == Z_OK
+			    ? body
+			    : NULL);
+	stream.avail_out = (uInt)deflateBound(&stream, plain->size);
+	body->text = alloc_check(malloc(stream.avail_out));
+	stream.next_out = (Bytef *)body->text;
+	const int result = deflate(&stream, Z_FINISH);
+
+	assert(result == Z_STREAM_END);
+	body->size = stream.total_out;
+	body->text = alloc_check(realloc(body->text, body->size));
+	body->references = 1;
+	deflateEnd(&stream);
+	return body;
+}
+
+static struct body *obtain_body(struct http *http, enum dialect dialect, bool gzip)
+{
+	if (!http->plain[dialect])
+		http->plain[dialect] = body_new(http->exporter, dialect);
+	if (gzip && !http->gzipped[dialect])
+		http->gzipped[dialect] = compress_body(http->plain[dialect]);
+	return gzip ? http->gzipped[dialect] : http->plain[dialect];
+}
+
 void http_refresh(struct http *http)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(http->bodies); i++) {
-		body_unref(http->bodies[i]);
-		http->bodies[i] = NULL;
+	for (int dialect = 0; dialect < DIALECT_COUNT; dialect++) {
+		body_unref(http->plain[dialect]);
+		body_unref(http->gzipped[dialect]);
+		http->plain[dialect] = http->gzipped[dialect] = NULL;
 	}
 }
 
@@ -201,13 +235,9 @@ static struct client *client_of(struct http *http, struct evhttp_request *reques
 	return client;
 }
 
-static void attach_body(struct http *http, struct evhttp_request *request, enum dialect dialect)
+static void attach_body(struct http *http, struct evhttp_request *request, struct body *body)
 {
 	struct client *client = client_of(http, request);
-
-	if (!http->bodies[dialect])
-		http->bodies[dialect] = body_new(http->exporter, dialect);
-	struct body *body = http->bodies[dialect];
 
 	/* One for the client, and one for the buffer, which libevent may free later. */
 	body->references += 2;
@@ -226,19 +256,18 @@ static void attach_body(struct http *http, struct evhttp_request *request, enum 
 static void on_metrics(struct evhttp_request *request, void *context)
 {
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-	const char *accept =
-		evhttp_find_header(evhttp_request_get_input_headers(request), "Accept") ?: "";
-	const enum dialect dialect = strcasestr(accept, "application/openmetrics-text")
-					     ? DIALECT_OPENMETRICS
-					     : DIALECT_PROMETHEUS;
+	const struct representation form = http_accept(evhttp_request_get_input_headers(request));
 
-	evhttp_add_header(headers, "Content-Type", content_types[dialect]);
+	evhttp_add_header(headers, "Content-Type", form.content_type);
+	if (form.gzip)
+		evhttp_add_header(headers, "Content-Encoding", "gzip");
+	evhttp_add_header(headers, "Vary", "Accept, Accept-Encoding");
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
 	evhttp_add_header(headers, "Connection", "close");
 	/* evhttp closes after HTTP/1.0 unless the request says otherwise. */
 	evhttp_clear_headers(evhttp_request_get_input_headers(request));
 	if (evhttp_request_get_command(request) == EVHTTP_REQ_GET)
-		attach_body(context, request, dialect);
+		attach_body(context, request, obtain_body(context, form.dialect, form.gzip));
 	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 

@@ -3,7 +3,7 @@
  *
  * - A connection carries one request, and has a deadline and a ration of bytes.
  * - Past a limit the oldest connection goes, so those who hold on cannot lock a scraper out.
- * - A page is written once for each sample, however many ask for it.
+ * - A page is written, and compressed, once for each sample, however many ask for it.
  */
 #pragma once
 

@@ -40,6 +40,7 @@ struct exporter {
 enum dialect {
 	DIALECT_PROMETHEUS, /* for promtool and textfile collectors; OpenMetrics' readers take it */
 	DIALECT_OPENMETRICS,
+	DIALECT_COUNT,
 };
 
 void exporter_clear(struct exporter *exporter);

@@ -88,15 +88,56 @@ class Listening(unittest.TestCase):
         with Server(listen="[::1]:{}", host="::1") as server:
             server.scrape().lint()
 
-    def test_the_dialect_follows_accept(self):
+    def test_the_form_follows_the_weights_in_accept(self):
+        text, strict = "text/plain", "application/openmetrics-text"
+        protobuf = "application/vnd.google.protobuf;encoding=delimited"
+        utf8 = "version=1.0.0;escaping=allow-utf-8"
         with Server() as server:
-            for accept, kind, family in (
-                ("*/*", "text/plain; version=0.0.4", "cgperf_cpu_seconds_total"),
-                ("application/openmetrics-text", "application/openmetrics", "cgperf_cpu_seconds"),
+            for accept, kind, version, escaping in (
+                ("", text, "0.0.4", "underscores"),
+                ("*/*", text, "0.0.4", "underscores"),
+                ("image/png", text, "0.0.4", "underscores"),
+                (strict, strict, "1.0.0", "underscores"),
+                (f"*/*, {strict}", strict, "1.0.0", "underscores"),
+                (f"{strict}, {text};version=0.0.4", strict, "1.0.0", "underscores"),
+                (f"{strict};q=0", text, "0.0.4", "underscores"),
+                (f"{strict};q=0.2,{text};q=0.9", text, "0.0.4", "underscores"),
+                (f"{strict.upper()} ; Q=0.9 , text/* ; q=0.2", strict, "1.0.0", "underscores"),
+                (f"{text};q=0, */*", strict, "1.0.0", "underscores"),
+                (f'{strict};version="0.0.1",{text};q=0.5', strict, "0.0.1", "underscores"),
+                (f"{strict};version=9.0.0,{text};q=0.5", text, "0.0.4", "underscores"),
+                (f'{text};q=0.5;a="b,{strict};c=\\""', text, "0.0.4", "underscores"),
+                (f"{protobuf},{strict};{utf8};q=0.5,*/*;q=0.1", strict, "1.0.0", "allow-utf-8"),
+                (f"{strict};{utf8};q=0.3,{text};{utf8};q=0.4", text, "1.0.0", "allow-utf-8"),
+                (f',;=,{strict};q=nan,;q,"\\', text, "0.0.4", "underscores"),
             ):
-                response, body = get(server.host, server.port, "/metrics?a=b", Accept=accept)
-                self.assertIn(kind, response.getheader("Content-Type"))
-                self.assertIn(f"# TYPE {family} counter\n", body)
+                with self.subTest(accept):
+                    response, body = get(server.host, server.port, "/metrics?a=b", Accept=accept)
+                    self.assertEqual(
+                        response.getheader("Content-Type"),
+                        f"{kind}; version={version}; charset=utf-8; escaping={escaping}",
+                    )
+                    suffix = "_total" if kind == text else ""
+                    self.assertIn(f"# TYPE cgperf_cpu_seconds{suffix} counter\n", body)
+
+    def test_gzip_goes_to_those_who_want_it_and_holds_the_same_page(self):
+        with Server("-d", "1h") as server:
+            plain = server.scrape().text
+            for codings, expected in (
+                ("gzip", "gzip"),
+                ("br, GZIP;q=0.5", "gzip"),
+                ("*", "gzip"),
+                ("", None),
+                ("zstd", None),
+                ("*, gzip;q=0", None),
+                ("gzip;q=0.5, identity", None),
+            ):
+                with self.subTest(codings):
+                    headers = {"Accept-Encoding": codings}
+                    response, body = get(server.host, server.port, "/metrics", **headers)
+                    self.assertEqual(response.getheader("Content-Encoding"), expected)
+                    self.assertEqual(response.getheader("Vary"), "Accept, Accept-Encoding")
+                    self.assertEqual(body, plain)
 
     def test_bad_options_name_their_cause(self):
         for args, cause in (

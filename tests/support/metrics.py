@@ -6,6 +6,7 @@
     Page(text).sum("cgperf_events_total", event="page-faults")
 """
 
+import gzip
 import http.client
 import re
 import socket
@@ -30,7 +31,9 @@ def get(host: str, port: int, path: str, **headers: str) -> tuple[http.client.HT
     try:
         connection.request("GET", path, headers=headers)
         response = connection.getresponse()
-        return response, response.read().decode()
+        body = response.read()
+        gzipped = response.getheader("Content-Encoding") == "gzip"
+        return response, (gzip.decompress(body) if gzipped else body).decode()
     finally:
         connection.close()
 
