@@ -37,11 +37,13 @@ struct css_set {
 } RELOCATED;
 
 struct sched_info {
-	unsigned long long run_delay, last_arrival;
+	unsigned long long run_delay, last_arrival, last_queued;
 } RELOCATED;
 
 struct rq {
 	__u64 clock;
+	struct task_struct *curr;
+	int cpu;
 } RELOCATED;
 
 struct cfs_rq {
@@ -65,6 +67,16 @@ struct task_struct {
 
 enum cpuhp_state {
 	CPUHP_AP_PERF_ONLINE
+};
+
+/* An iterator's arguments. Their layout is fixed. */
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 /* Before Linux 5.14. */

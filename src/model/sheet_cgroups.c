@@ -190,7 +190,10 @@ static void offer_for_ranking(struct listing *listing, const struct node *node, 
 
 	if (listing->filter && !match)
 		return;
-	if (query->all || node == query->pinned ||
+	const struct total *total = scene_total(listing->scene, node);
+	const bool waited = total && (self ? total->self_wait_ns : total->wait_ns);
+
+	if (query->all || node == query->pinned || waited ||
 	    scene_figures_of(listing->scene, node, self).counts->cpu_ns)
 		offer(listing, node, self, match);
 }

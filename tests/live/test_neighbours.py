@@ -109,6 +109,30 @@ class Neighbours(unittest.TestCase):
         waits = [each["wait_ns"] for one in reports.received() for each in one["cgroups"]]
         self.assertTrue(0 < max(waits) < 1000 * time.monotonic_ns(), max(waits))
 
+    def starve_victim(self):
+        """Beside the hog, a SCHED_IDLE task gets a turn every few seconds at most."""
+        victim = self.spin(self.victim, LAST)
+        self.spin(self.hog, LAST)
+        os.sched_setscheduler(victim.pid, os.SCHED_IDLE, os.sched_param(0))
+        with contextlib.suppress(OSError):
+            Path(f"/proc/{victim.pid}/autogroup").write_text("19")
+
+    def test_a_starved_cgroup_waits_for_all_of_each_interval(self):
+        self.starve_victim()
+        with Reports("--by", "neighbour", "-d", "0.2", self.box.path, **HIGH) as reports:
+            seen = [reports.next() for _ in range(6)]
+        for one in seen:
+            victim = row(one, self.victim.path)
+            self.assertAlmostEqual((victim["wait_ns"] + victim["cpu_ns"]) / one["interval_ns"], 1, delta=0.1)
+            self.assertEqual(victim["verdict"], "cpu_neighbour")
+            self.assertEqual(victim["neighbours"][0]["path"], self.hog.path)
+        self.assertIn(0, [row(one, self.victim.path)["cpu_ns"] for one in seen])
+
+    def test_a_flat_list_has_a_cgroup_that_only_waited(self):
+        self.starve_victim()
+        with Reports("--flat", "-c", "wait_pct", "-d", "0.1", self.box.path, **HIGH) as reports:
+            self.assertIn(0, [row(reports.next(), self.victim.path)["cpu_ns"] for _ in range(5)])
+
     def assert_wait_matches_schedstat(self, *work, cpu):
         def settled(process):
             process.send_signal(signal.SIGSTOP)

@@ -182,15 +182,16 @@ static void find_types(struct btf_file *file)
 		vec_push(&file->offsets, (uint32_t)at);
 		const size_t kind = type.info >> 24 & (KIND_LIMIT - 1),
 			     count = type.info & 0xffffff;
+		const bool is_target = btf_is_typedef(&type) || btf_is_func(&type);
 		const bool may_be_wanted =
-			btf_is_typedef(&type) || btf_is_composite(&type) || btf_is_any_enum(&type);
+			is_target || btf_is_composite(&type) || btf_is_any_enum(&type);
 		struct btf_name *name =
 			may_be_wanted ? idmap_get(&file->names, type.name_off) : NULL;
 
 		if (kind >= file->kind_count)
 			fail(file, EOPNOTSUPP);
-		else if (name && btf_is_typedef(&type))
-			name->typedef_id = name->typedef_id ?: (uint32_t)file->offsets.len;
+		else if (name && is_target)
+			name->target_id = name->target_id ?: (uint32_t)file->offsets.len;
 		else if (name)
 			vec_push(&file->wanted, (uint32_t)file->offsets.len);
 		at += sizeof(type) + file->kinds[kind].info_size +

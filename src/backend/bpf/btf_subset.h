@@ -18,7 +18,7 @@
 
 struct btf_name {
 	char *text;
-	uint32_t typedef_id; /* the kernel's own id for a typedef of this name, or 0 */
+	uint32_t target_id; /* the kernel's own id for a typedef or function of this name, or 0 */
 };
 
 typedef VEC(struct btf_name) btf_name_list;

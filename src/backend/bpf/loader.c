@@ -10,10 +10,17 @@
 
 #include "backend/bpf/btf_subset.h"
 
-#define TRACEPOINT_SECTION "tp_btf/"
+/* The kinds of program that name their target by its id among the kernel's types. */
+static const struct {
+	const char *section, *target_prefix;
+	enum bpf_attach_type attach_type;
+} targeted[] = {
+	{ "tp_btf/", "btf_trace_", BPF_TRACE_RAW_TP },
+	{ "iter/", "bpf_iter_", BPF_TRACE_ITER },
+};
 
 /*
- * For a tp_btf program, libbpf reads all of the kernel's types to find the tracepoint's id, unless
+ * For such a program, libbpf reads all of the kernel's types to find the target's id, unless
  * the program's target is an fd. It has no call that takes the id. So aim_program() gives the id
  * as that fd, and this handler moves it to its own field just before the system call.
  */
@@ -27,20 +34,24 @@ static int move_target_id(struct bpf_program *program, struct bpf_prog_load_opts
 	return 0;
 }
 
-static int attach_tracepoint(const struct bpf_program *program, long cookie, struct bpf_link **link)
+static int attach_target(const struct bpf_program *program, long cookie, struct bpf_link **link)
 {
 	(void)cookie;
-	*link = bpf_program__attach_trace(program);
+	if (bpf_program__expected_attach_type(program) == BPF_TRACE_ITER)
+		*link = bpf_program__attach_iter(program, NULL);
+	else
+		*link = bpf_program__attach_trace(program);
 	return *link ? 0 : -errno;
 }
 
 static void register_handler(void)
 {
 	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = move_target_id,
-		    .prog_attach_fn = attach_tracepoint);
+		    .prog_attach_fn = attach_target);
 
-	libbpf_register_prog_handler(TRACEPOINT_SECTION, BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
-				     &handler);
+	for (size_t i = 0; i < ARRAY_SIZE(targeted); i++)
+		libbpf_register_prog_handler(targeted[i].section, BPF_PROG_TYPE_TRACING,
+					     targeted[i].attach_type, &handler);
 }
 
 const struct bpf_object_open_opts *loader_open(struct loader *loader)
@@ -89,15 +100,18 @@ static void add_type_names(btf_name_list *names, const struct btf *types)
 	}
 }
 
-/* Allocated: the typedef that stands for the program's tracepoint. NULL for other programs. */
+/* Allocated: the name of the type that stands for the program's target. NULL for other programs. */
 static char *target_of(const struct bpf_program *program)
 {
 	const char *section = bpf_program__section_name(program);
-	const size_t length = strlen(TRACEPOINT_SECTION);
 
-	if (!bpf_program__autoload(program) || strncmp(section, TRACEPOINT_SECTION, length))
-		return NULL;
-	return xasprintf("btf_trace_%s", section + length);
+	for (size_t i = 0; i < ARRAY_SIZE(targeted) && bpf_program__autoload(program); i++) {
+		const size_t length = strlen(targeted[i].section);
+
+		if (!strncmp(section, targeted[i].section, length))
+			return xasprintf("%s%s", targeted[i].target_prefix, section + length);
+	}
+	return NULL;
 }
 
 static int aim_program(struct bpf_program *program, const btf_name_list *names)
@@ -106,7 +120,7 @@ static int aim_program(struct bpf_program *program, const btf_name_list *names)
 
 	if (!target)
 		return 0;
-	const uint32_t id = btf_names_find(names, target)->typedef_id;
+	const uint32_t id = btf_names_find(names, target)->target_id;
 
 	return id ? bpf_program__set_attach_target(program, (int)id, NULL) : -ESRCH;
 }

@@ -140,6 +140,11 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 	struct bpf_meter *self = from_meter(meter);
 
 	take_notices(self);
+	/* Before the flush, so that the next interval gets no wait from before its start. */
+	if (programs_take_waits(self->programs, &self->pending))
+		sample_warn(
+			&self->pending, "late_waits",
+			"cannot look for waits that are under way: %m; they count when they end");
 	self->shared.watched = self->next_details & DETAIL_THREADS ? self->next_root : 0;
 	vec_each(lane, &self->lanes)
 		lane_refresh(lane, &self->shared);

@@ -8,8 +8,10 @@
 
 #include "backend/bpf/btf_subset.h"
 #include "backend/bpf/loader.h"
+#include "backend/bpf/task_iter.h"
 #include "backend/descriptors.h"
 #include "backend/events.h"
+#include "waits.h"
 
 /* The analyser assumes that a system library's function never frees its argument. */
 #ifdef __clang_analyzer__
@@ -342,6 +344,8 @@ static int load_waits(struct programs *programs)
 	if (!waits)
 		return -errno;
 	waits->rodata->config = programs->config;
+	bpf_map__set_max_entries(waits->maps.recents, programs->cpu_limit);
+	bpf_map__set_max_entries(waits->maps.rings, programs->cpu_limit * RINGS);
 	return bpf_map__reuse_fd(waits->maps.cpus, bpf_map__fd(split->maps.cpus)) ?:
 	       bpf_map__reuse_fd(waits->maps.entries, bpf_map__fd(split->maps.entries)) ?:
 	       bpf_map__reuse_fd(waits->maps.notices, bpf_map__fd(split->maps.notices)) ?:
@@ -357,6 +361,13 @@ int programs_follow_waits(struct programs *programs, bool follow, struct error *
 		programs->waits = NULL;
 	}
 	return result ? explain(result, "measure waits, which needs CONFIG_SCHED_INFO", error) : 0;
+}
+
+int programs_take_waits(const struct programs *programs, struct sample *sample)
+{
+	if (!programs->waits)
+		return 0;
+	return task_iter_read(bpf_link__fd(programs->waits->links.on_task), sample);
 }
 
 int programs_notice_fd(const struct programs *programs)

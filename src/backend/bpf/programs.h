@@ -31,6 +31,8 @@ int programs_flush(const struct programs *programs, uint32_t cpu,
 uint64_t programs_take_cost(struct programs *programs);
 /* Loads or unloads the program that charges waits. */
 int programs_follow_waits(struct programs *programs, bool follow, struct error *error);
+/* Adds the waits that are still under way, if waits are followed. Returns 0 or -errno. */
+int programs_take_waits(const struct programs *programs, struct sample *sample);
 /* Readable when the notices should not wait for the next refresh. */
 int programs_notice_fd(const struct programs *programs);
 /* Passes the queued notices to the handler. Returns how many were ever lost to a full queue. */
