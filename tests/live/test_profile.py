@@ -20,6 +20,26 @@ from support.sandbox import Sandbox
 SPLIT, MANGLED, JIT = workload("split"), workload("mangled"), workload("jit")
 HOT, COLD = "seventy_percent", "thirty_percent"
 
+# A simulated kernel that, like Apple's PMU, refuses cpu-clock unless it leaves guests out.
+REFUSING_GUESTS = """
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+long syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+	const struct perf_event_attr *attr = (void *)a;
+
+	if (number != SYS_perf_event_open || attr->type != PERF_TYPE_SOFTWARE ||
+	    attr->config != PERF_COUNT_SW_CPU_CLOCK || attr->exclude_guest)
+		return real(number, a, b, c, d, e, f);
+	errno = EOPNOTSUPP;
+	return -1;
+}
+"""
+
 
 def doubling_names(levels=34):
     """Mangled names in which each level holds the one before twice."""
@@ -248,6 +268,14 @@ class ProfileTest(unittest.TestCase):
             with self.subTest(offset=offset):
                 shifted = ("unshare", "--fork", f"--monotonic={offset}", f"--boottime={offset}")
                 self.assert_split(self.profile(f"{SPLIT} 900", prefix=(*shifted, "--time")))
+
+    def test_an_event_that_is_refused_at_first_is_tried_again_as_counters_are(self):
+        library = self.directory / "refusing.so"
+        build = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", library]
+        subprocess.run(build, input=REFUSING_GUESTS, text=True, check=True)
+        preload = ("env", f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0")
+        profile = self.profile(f"{SPLIT} 300", "-e", "cpu-clock", prefix=preload)
+        self.assertGreater(profile.count(HOT), 100, profile.text)
 
     def profile_with_stuck_kallsyms(self, *options):
         """In the background, while its cgroup works in the kernel."""
