@@ -1,5 +1,7 @@
 #include "command/help.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "command/commands.h"
 #include "command/option_table.h"
@@ -7,7 +9,6 @@
 enum {
 	LINE_WIDTH = 79,
 	OPTION_WIDTH = 27,
-	KEY_WIDTH = 25
 };
 
 static void print_usage(FILE *stream, const struct command *command)
@@ -57,11 +58,14 @@ void help_print(FILE *stream, enum command_id command)
 void help_list_columns(FILE *stream)
 {
 	struct catalog catalog = { 0 };
+	int width = 0;
 
 	catalog_fill(&catalog, NULL);
+	vec_each(column, &catalog.columns)
+		width = MAX(width, (int)strlen(column->key) + 2);
 	vec_each(column, &catalog.columns) {
-		fprintf(stream, "%-*s", KEY_WIDTH, column->key);
-		text_print_wrapped(stream, KEY_WIDTH, LINE_WIDTH, column->help);
+		fprintf(stream, "%-*s", width, column->key);
+		text_print_wrapped(stream, width, LINE_WIDTH, column->help);
 	}
 	fputs("\nAn event added by -e has NAME_per_s and NAME_pki, with '_' for '-' and ':'.\n",
 	      stream);

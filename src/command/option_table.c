@@ -261,3 +261,8 @@ const struct option_info option_table[] = {
 };
 
 const size_t option_count = ARRAY_SIZE(option_table);
+
+bool option_accumulates(const struct option_info *info)
+{
+	return info->take == take_list || info->take == take_by;
+}

@@ -19,3 +19,6 @@ struct option_info {
 
 extern const struct option_info option_table[];
 extern const size_t option_count;
+
+/* Whether giving it again adds to its value, rather than replacing it. */
+bool option_accumulates(const struct option_info *info);

@@ -9,7 +9,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "command/commands.h"
-#include "command/option_table.h"
+#include "command/option_effects.h"
 
 /* getopt_long() returns these for an operand, and this plus its index for a long option. */
 enum {
@@ -25,7 +25,7 @@ struct parser {
 	struct options *options;
 	struct option *longs;
 	char *shorts;
-	VEC(const struct option_info *) given;
+	given_list given;
 	VEC(char *) operands;
 };
 
@@ -93,7 +93,7 @@ static int take_arguments(struct parser *parser, int argc, char **argv, struct e
 			return refuse(code, argv[optind - 1], error);
 		autofree char *what = xasprintf("--%s", info->name);
 
-		vec_push(&parser->given, info);
+		*vec_add(&parser->given) = (struct given_option){ info, optarg };
 		if (info->take(parser->options, info, what, optarg, error))
 			return -1;
 	}
@@ -193,9 +193,9 @@ static int check(const struct parser *parser, const char *called, struct error *
 	const struct options *options = parser->options;
 
 	vec_each(given, &parser->given)
-		if (!((*given)->commands & FOR(options->command)))
+		if (!(given->info->commands & FOR(options->command)))
 			return error_usage(error, "--%s is not an option of `%s`; see `%s --help`",
-					   (*given)->name, called, called);
+					   given->info->name, called, called);
 	if (options->format_given && choose_format(parser->options, error))
 		return -1;
 	if (options->format == FORMAT_CSV && __builtin_popcount(options->view.breakdowns) > 1)
@@ -239,6 +239,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	result = result ?: finish(&parser, taken, error);
 	if (!options->live.max_cost_given && keeps_counting(options))
 		options->live.max_cost_ppm = DEFAULT_MAX_COST_PPM;
+	if (!result && !options->help && !options->version)
+		option_effects_warn(options, &parser.given);
 	free(parser.longs);
 	free(parser.shorts);
 	vec_free(&parser.given);

@@ -174,6 +174,11 @@ static void put_neighbour(struct line *line, const struct node *victim, const st
 	put_count(line, "", "wait_ns", row->neighbour.wait_ns, true);
 	put_count(line, "", "preemptions", row->neighbour.preemptions, true);
 	put_real(line, "", "cache_score", row->neighbour.score);
+	vec_each(column, &line->report->view->columns)
+		if (((*column)->kinds & KIND(BY_NEIGHBOUR)) && (*column)->value &&
+		    strcmp((*column)->key, "preemptions") != 0 &&
+		    strcmp((*column)->key, "cache_score") != 0)
+			put_column(line, "", *column, row);
 }
 
 static void put_function(struct line *line, const struct row *row)

@@ -93,6 +93,8 @@ static void write_neighbour(struct writing *out, const struct row *row)
 	write_number(out, "wait_ns", row->neighbour.wait_ns);
 	write_number(out, "preemptions", row->neighbour.preemptions);
 	json_writer_real(&out->json, "cache_score", row->neighbour.score);
+	if (out->view->columns.len)
+		write_metrics(out, row);
 }
 
 static void write_function(struct writing *out, const struct row *row)
