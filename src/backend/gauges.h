@@ -14,3 +14,5 @@ void gauges_free(struct gauges *gauges);
 void gauges_demand(struct gauges *gauges, const struct demand *demand);
 /* Appends the readings. */
 void gauges_read(struct gauges *gauges, struct sample *sample);
+/* The same, a slice at a time. Freeing the reader frees `gauges`. */
+struct gauge_reader *gauges_reader(struct gauges *gauges);

@@ -22,7 +22,7 @@ struct live {
 	struct gauges *gauges;
 	struct sink *sink;
 	struct event *due;
-	bool introduced;
+	bool introduced, measured;
 	uint32_t requests;
 	/* At the last sample: */
 	cpu_time_list cpu_times;
@@ -102,6 +102,7 @@ static void measure(struct live *live, struct sample *sample)
 	if (!meter->ops->follows_tree)
 		discovery_scan(live->rig.context.discovery);
 	meter->ops->read(meter, sample);
+	live->measured = true;
 	sample->setup = setup_ref(live->setup);
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
 	detect_suspend(live, sample);
@@ -205,11 +206,19 @@ static void live_demand(struct source *source, const struct demand *demand)
 
 	if (meter->ops->demand)
 		meter->ops->demand(meter, demand);
-	/* Loading a program is starting up too. */
-	live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
+	/* Loading a program for the first sample is starting up too. */
+	if (!live->measured)
+		live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
 	gauges_demand(live->gauges, demand);
 	want_profile(live, demand);
 	live->last = demand->last;
+}
+
+static struct gauge_reader *live_open_gauges(struct source *source)
+{
+	const struct meter_context *context = &from_source(source)->rig.context;
+
+	return gauges_reader(gauges_new(context->mounted, context->hierarchy, context->tree));
 }
 
 static void live_free(struct source *source)
@@ -251,6 +260,7 @@ struct source *live_open(const struct live_options *options, struct error *error
 		.start = live_start,
 		.request = live_request,
 		.demand = live_demand,
+		.open_gauges = live_open_gauges,
 		.free = live_free,
 	};
 	struct live *live = xcalloc(1, sizeof(*live));

@@ -73,11 +73,3 @@ bool demand_same_gauges(const struct demand *a, const struct demand *b)
 	return a->gauges == b->gauges && a->gauged.len == b->gauged.len &&
 	       (!bytes || !memcmp(a->gauged.at, b->gauged.at, bytes));
 }
-
-bool demand_wants_reading(const struct demand *demand, const struct reading *reading)
-{
-	const size_t index = sample_seek(&demand->gauged, reading->cgroup);
-
-	return (demand->gauges & GAUGE_BIT(reading->gauge)) && index < demand->gauged.len &&
-	       demand->gauged.at[index] == reading->cgroup;
-}

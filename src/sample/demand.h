@@ -17,4 +17,3 @@ void demand_add_gauges(struct demand *demand, const struct demand *more);
 bool demand_same_event(const struct demand *a, const struct demand *b);
 bool demand_same_details(const struct demand *a, const struct demand *b);
 bool demand_same_gauges(const struct demand *a, const struct demand *b);
-bool demand_wants_reading(const struct demand *demand, const struct reading *reading);

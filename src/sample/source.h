@@ -38,6 +38,20 @@ struct sink {
 	void (*end)(struct sink *sink, const struct error *error);
 };
 
+/*
+ * Reads cgroup files for one consumer, apart from the samples and a slice at a time. Both kinds of
+ * sweep stop once CLOCK_MONOTONIC has passed `until_ns`, and return true when they are complete.
+ */
+struct gauge_reader {
+	/* Takes the gauges of a demand, without reading any. Sweeps start again. */
+	void (*demand)(struct gauge_reader *reader, const struct demand *demand);
+	/* Takes a first reading of the flows that have had none. */
+	bool (*start_flows)(struct gauge_reader *reader, uint64_t until_ns);
+	/* Appends the readings. */
+	bool (*read)(struct gauge_reader *reader, struct sample *sample, uint64_t until_ns);
+	void (*free)(struct gauge_reader *reader);
+};
+
 enum source_kind {
 	SOURCE_LIVE,
 	SOURCE_RECORDING,
@@ -70,6 +84,8 @@ struct source_ops {
 	 * wait for; the next sample marks the gap. May be NULL.
 	 */
 	void (*pause)(struct source *source, bool paused);
+	/* This host's own counters only. The reader is freed before the source. */
+	struct gauge_reader *(*open_gauges)(struct source *source);
 	void (*free)(struct source *source);
 };
 

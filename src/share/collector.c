@@ -57,6 +57,7 @@ static bool on_yield(struct guest_host *host)
 	if (collector->must_stay)
 		return false;
 	collector->gave_way = true;
+	seat_end_sweep(&collector->own);
 	collector->output->end(collector->output, NULL);
 	return true;
 }

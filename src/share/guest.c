@@ -300,6 +300,7 @@ void guest_send_remains(struct guest *guest)
 
 	if (guest->state != STATE_LISTENING && guest->state != STATE_ANSWERING)
 		return;
+	seat_end_sweep(&guest->seat);
 	if (guest->seat.pending.setup)
 		send_sample(guest, MESSAGE_PART, &guest->seat.pending);
 	/* Without CAP_NET_ADMIN, the usual buffer has to do. */

@@ -11,14 +11,18 @@ static const uint64_t spacing_ns[RANK_COUNT] = {
 	[RANK_USER] = 100 * NS_PER_MS,
 };
 
+/* Starting to measure waits loads a program, which a user must not be able to repeat at will. */
+#define WAITS_LINGER_NS (30 * NS_PER_S)
+
 struct hub {
 	struct source *local;
 	struct sink input, *output;
-	struct event *timer;
+	struct event *timer, *sweeper;
+	size_t swept;	  /* the seat whose files were read last */
 	bool ready, owed; /* owed: the local source has yet to answer */
 	seat_list seats;
 	struct demand united;
-	uint64_t due_ns[RANK_COUNT];
+	uint64_t due_ns[RANK_COUNT], waits_until_ns;
 	struct setup *setup;
 	uint32_t blind_depth;
 	struct tree tree;
@@ -31,28 +35,37 @@ static void pass_demand(struct hub *hub)
 		hub->local->ops->demand(hub->local, &hub->united);
 }
 
-static void unite_gauges(struct hub *hub)
+static void schedule_sweep(struct hub *hub)
 {
-	struct demand all = { 0 };
-
-	vec_each(seat, &hub->seats)
-		demand_add_gauges(&all, &(*seat)->wanted);
-	if (!demand_same_gauges(&all, &hub->united)) {
-		demand_copy_gauges(&hub->united, &all);
-		pass_demand(hub);
-	}
-	demand_clear(&all);
+	evtimer_add(hub->sweeper, &(struct timeval){ 0 });
 }
 
-static void unite_details(struct hub *hub)
+static void close_files(struct seat *seat)
+{
+	if (seat->files)
+		seat->files->free(seat->files);
+	seat->files = NULL;
+}
+
+static void unite_details(struct hub *hub, uint64_t now_ns)
 {
 	struct demand before = { 0 };
 
 	demand_copy_details(&before, &hub->united);
 	seats_unite(&hub->seats, &hub->tree, &hub->united);
+	vec_each(seat, &hub->seats)
+		if ((*seat)->rank == RANK_USER && ((*seat)->next.demand.details & DETAIL_WAITS))
+			hub->waits_until_ns = now_ns + WAITS_LINGER_NS;
+	if (now_ns < hub->waits_until_ns)
+		hub->united.details |= DETAIL_WAITS;
 	if (!demand_same_details(&before, &hub->united))
 		pass_demand(hub);
 	demand_clear(&before);
+}
+
+static bool awaits_interval(const struct seat *seat)
+{
+	return seat->requests && seat->sweep != SWEEP_ANSWERING;
 }
 
 static void end_interval(struct hub *hub, uint64_t now_ns)
@@ -60,14 +73,14 @@ static void end_interval(struct hub *hub, uint64_t now_ns)
 	vec_each(entry, &hub->seats) {
 		struct seat *seat = *entry;
 
-		if (!seat->requests || seat->due_ns > now_ns)
+		if (!awaits_interval(seat) || seat->due_ns > now_ns)
 			continue;
 		seat->requests--;
 		seat->answering = true;
 		seat->due_ns = hub->due_ns[seat->rank] = now_ns + spacing_ns[seat->rank];
 		demand_copy_details(&seat->next.demand, &seat->wanted);
 	}
-	unite_details(hub);
+	unite_details(hub, now_ns);
 	hub->owed = true;
 	hub->local->ops->request(hub->local);
 }
@@ -78,7 +91,7 @@ static uint64_t next_due(const struct hub *hub)
 	uint64_t earliest = UINT64_MAX;
 
 	vec_each(seat, &hub->seats)
-		if ((*seat)->requests && hub->due_ns[(*seat)->rank] < earliest)
+		if (awaits_interval(*seat) && hub->due_ns[(*seat)->rank] < earliest)
 			earliest = hub->due_ns[(*seat)->rank];
 	return earliest;
 }
@@ -104,14 +117,33 @@ static void on_timer(evutil_socket_t fd, short what, void *hub)
 	schedule(hub);
 }
 
+static void on_sweep(evutil_socket_t fd, short what, void *pointer)
+{
+	struct hub *hub = pointer;
+
+	(void)fd, (void)what;
+	for (size_t i = 0; i < hub->seats.len; i++) {
+		hub->swept = (hub->swept + 1) % hub->seats.len;
+		if (hub->seats.at[hub->swept]->sweep == SWEEP_NONE)
+			continue;
+		seat_sweep(hub->seats.at[hub->swept]);
+		schedule_sweep(hub);
+		schedule(hub);
+		return;
+	}
+}
+
 static void remember(struct hub *hub, const struct sample *sample)
 {
 	if (hub->setup && !setup_compatible(hub->setup, sample->setup)) {
 		tree_clear(&hub->tree);
 		past_free(hub->past);
 		hub->past = past_new();
-		vec_each(seat, &hub->seats)
+		vec_each(seat, &hub->seats) {
+			(*seat)->answering |= (*seat)->sweep == SWEEP_ANSWERING;
+			seat_end_sweep(*seat);
 			sample_clear(&(*seat)->pending);
+		}
 	}
 	setup_unref(hub->setup);
 	hub->setup = setup_ref(sample->setup);
@@ -135,7 +167,12 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 
 		seat->answering = false;
 		seat_take(seat, sample, &hub->tree);
-		seat->notify(seat, answered);
+		if (answered && seat->wanted.gauges) {
+			seat_start_sweep(seat, sample);
+			schedule_sweep(hub);
+		} else if (seat->sweep != SWEEP_ANSWERING) {
+			seat->notify(seat, answered);
+		}
 	}
 	hub->owed = false;
 	schedule(hub);
@@ -170,9 +207,13 @@ struct hub *hub_new(struct source *local)
 
 void hub_free(struct hub *hub)
 {
+	vec_each(seat, &hub->seats)
+		close_files(*seat);
 	hub->local->ops->free(hub->local);
-	if (hub->timer)
+	if (hub->timer) {
 		event_free(hub->timer);
+		event_free(hub->sweeper);
+	}
 	vec_free(&hub->seats);
 	demand_clear(&hub->united);
 	setup_unref(hub->setup);
@@ -185,6 +226,7 @@ void hub_start(struct hub *hub, struct event_base *loop, struct sink *sink)
 {
 	hub->output = sink;
 	hub->timer = alloc_check(evtimer_new(loop, on_timer, hub));
+	hub->sweeper = alloc_check(evtimer_new(loop, on_sweep, hub));
 	hub->local->ops->start(hub->local, loop, &hub->input);
 }
 
@@ -201,8 +243,7 @@ void hub_remove(struct hub *hub, struct seat *seat)
 		if (*entry != seat)
 			hub->seats.at[kept++] = *entry;
 	hub->seats.len = kept;
-	if (seat->wanted.gauges)
-		unite_gauges(hub);
+	close_files(seat);
 }
 
 void hub_request(struct hub *hub, struct seat *seat)
@@ -216,7 +257,10 @@ void hub_demand(struct hub *hub, struct seat *seat, const struct demand *demand)
 	demand_copy(&seat->wanted, demand);
 	if (seat->scope)
 		scope_confine(seat->scope, &seat->wanted);
-	unite_gauges(hub);
+	if (seat->wanted.gauges && !seat->files)
+		seat->files = hub->local->ops->open_gauges(hub->local);
+	seat_want_files(seat);
+	schedule_sweep(hub);
 }
 
 struct setup *hub_setup(const struct hub *hub)

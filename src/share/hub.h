@@ -5,6 +5,8 @@
  *   seat's samples cover its time exactly once, whatever the others do.
  * - A request is answered only by an interval that ended after it was made. One that comes too
  *   soon is delayed, and those that wait are served together.
+ * - Cgroup files are read for each seat apart, after its own intervals only, and a slice for each
+ *   turn of the loop. So a seat that wants many delays no answers but its own.
  * - No callback may add or remove a seat, or free the hub.
  */
 #pragma once

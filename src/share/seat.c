@@ -1,11 +1,21 @@
 #include "share/seat.h"
 
+#include "base/clock.h"
 #include "sample/demand.h"
+
+#define SLICE_NS (5 * NS_PER_MS)
+
+enum {
+	/* Adding to a sum takes time in proportion to its size, so readings go in batches. */
+	BATCH_READINGS = 8192
+};
 
 void seat_clear(struct seat *seat)
 {
 	scope_free(seat->scope);
 	sample_clear(&seat->pending);
+	sample_clear(&seat->readings);
+	sample_clear(&seat->later);
 	demand_clear(&seat->wanted);
 	demand_clear(&seat->running.demand);
 	demand_clear(&seat->next.demand);
@@ -63,16 +73,6 @@ static void cut_to_root(struct sample *sample, const struct tree *tree, uint64_t
 	sample->detail_root = id;
 }
 
-static void cut_readings(struct sample *sample, const struct demand *demand)
-{
-	size_t kept = 0;
-
-	vec_each(reading, &sample->readings)
-		if (demand_wants_reading(demand, reading))
-			sample->readings.at[kept++] = *reading;
-	sample->readings.len = kept;
-}
-
 /* A stack names kernel functions, and taking it makes the collector read the task's files. */
 static uint32_t granted(const struct seat *seat, const struct focus *focus)
 {
@@ -107,22 +107,78 @@ void seat_restrict(struct seat *seat, struct sample *sample)
 
 void seat_take(struct seat *seat, const struct sample *sample, const struct tree *tree)
 {
+	struct sample *sum = seat->sweep == SWEEP_ANSWERING ? &seat->later : &seat->pending;
 	struct sample share = { 0 };
 
 	sample_add(&share, sample);
 	sample_keep_details(&share, granted(seat, &seat->running));
 	cut_to_root(&share, tree, seat->running.demand.detail_root);
-	cut_readings(&share, &seat->wanted);
 	seat_restrict(seat, &share);
 	explain_refusal(seat, &share);
-	if (seat->pending.setup) {
-		sample_add(&seat->pending, &share);
+	if (sum->setup) {
+		sample_add(sum, &share);
 		sample_clear(&share);
 	} else {
-		seat->pending = share;
+		*sum = share;
 	}
 	demand_copy_details(&seat->running.demand, &seat->next.demand);
 	seat->running.outvoted = seat->next.outvoted;
+}
+
+void seat_want_files(struct seat *seat)
+{
+	if (!seat->files || seat->sweep == SWEEP_ANSWERING)
+		return;
+	seat->files->demand(seat->files, &seat->wanted);
+	seat->sweep = SWEEP_STARTING;
+}
+
+void seat_start_sweep(struct seat *seat, const struct sample *sample)
+{
+	seat_want_files(seat);
+	seat->sweep = SWEEP_ANSWERING;
+	seat->readings =
+		(struct sample){ .setup = setup_ref(sample->setup), .time_ns = sample->time_ns };
+}
+
+void seat_end_sweep(struct seat *seat)
+{
+	seat->sweep = SWEEP_NONE;
+	sample_add(&seat->pending, &seat->later);
+	sample_clear(&seat->later);
+	sample_clear(&seat->readings);
+}
+
+static void add_readings(struct seat *seat)
+{
+	struct sample batch = seat->readings;
+
+	seat->readings =
+		(struct sample){ .setup = setup_ref(batch.setup), .time_ns = batch.time_ns };
+	seat_restrict(seat, &batch);
+	sample_add(&seat->pending, &batch);
+	sample_clear(&batch);
+}
+
+void seat_sweep(struct seat *seat)
+{
+	const uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + SLICE_NS;
+
+	if (seat->sweep == SWEEP_STARTING) {
+		if (seat->files->start_flows(seat->files, until_ns))
+			seat->sweep = SWEEP_NONE;
+		return;
+	}
+	const bool complete = seat->files->read(seat->files, &seat->readings, until_ns);
+
+	if (!complete && seat->readings.readings.len < BATCH_READINGS)
+		return;
+	add_readings(seat);
+	seat->notify(seat, complete);
+	if (complete) {
+		seat_end_sweep(seat);
+		seat_want_files(seat);
+	}
 }
 
 static bool competes(const struct seat *seat)

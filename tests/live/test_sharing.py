@@ -3,12 +3,14 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
 import subprocess
 import time
 from datetime import datetime
+from pathlib import Path
 
 from support.host import CGPERF, WORK, wait_until
 from support.program import Background, Reports, cgperf, environment, report
@@ -25,6 +27,13 @@ from support.sharing import (
     resident_kb,
     warnings_of,
 )
+
+DETAIL_WAITS = 4
+
+
+def cpu_time_ns(pid):
+    """By the process's CPU clock, whose id is made as clock_getcpuclockid() makes it."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 class Viewers(SharingTest):
@@ -293,6 +302,32 @@ class Users(SharingTest):
 
     def test_a_users_profile_fails_with_the_reason(self):
         self.assertIn("call stacks", self.users_error("profile"))
+
+    def toggle_waits(self, client):
+        """Returns the ids of all the BPF programs that the collector held meanwhile."""
+        programs = set()
+        for details in (DETAIL_WAITS, 0) * 4:
+            client.send("demand", details=details)
+            client.ask("sample")
+            for info in Path(f"/proc/{self.serve.process.pid}/fdinfo").iterdir():
+                with contextlib.suppress(FileNotFoundError):
+                    programs.update(re.findall(r"prog_id:\s*(\d+)", info.read_text()))
+        return programs
+
+    def test_a_user_who_toggles_waits_has_them_loaded_once(self):
+        user = Client(self, self.mine)
+        user.ask("start")
+        self.assertEqual(self.toggle_waits(user), self.toggle_waits(user))
+        self.assertTrue(any(message.get("details") for message in user.heard))
+
+    def test_loading_the_program_for_waits_is_part_of_the_own_cost(self):
+        root = Client(self, self.mine, uid=0)
+        root.ask("start")
+        before_ns = cpu_time_ns(self.serve.process.pid)
+        self.assertNotEqual(self.toggle_waits(root), self.toggle_waits(root))
+        used_ns = cpu_time_ns(self.serve.process.pid) - before_ns
+        root.ask("sample")
+        self.assertGreaterEqual(sum(each.get("cost_ns", 0) for each in root.heard), used_ns)
 
     def test_a_user_cannot_take_the_collectors_place(self):
         client = Client(self, self.mine)

@@ -162,6 +162,55 @@ static void demands_are_united_and_each_gets_back_only_its_own(void **state)
 	assert_int_equal(host_state()->details, 0);
 }
 
+enum {
+	MANY = 20000
+};
+
+/* Returns with the consumer's request unanswered, and all but the last cgroup's files read. */
+static void request_many_files(struct consumer *consumer)
+{
+	struct demand demand = { .gauges = GAUGE_BIT(GAUGE_TASKS) };
+
+	for (uint64_t id = 1; id <= MANY; id++)
+		vec_push(&demand.gauged, id);
+	host_state()->stuck_cgroup = MANY;
+	host_state()->cgroups_read = 0;
+	consumer_demand(consumer, &demand);
+	vec_free(&demand.gauged);
+	consumer->source->ops->request(consumer->source);
+	for (int i = 0; i < 1000 && host_state()->cgroups_read < MANY - 1; i++)
+		host_run(10);
+	assert_int_equal(host_state()->cgroups_read, MANY - 1);
+}
+
+static void await_answer(const struct consumer *consumer, int samples_before)
+{
+	for (int i = 0; i < 1000 && consumer->samples == samples_before; i++)
+		host_run(10);
+	assert_int_equal(consumer->samples, samples_before + 1);
+}
+
+static void many_files_delay_only_the_viewer_that_wants_them(void **state)
+{
+	(void)state;
+	host_spawn_collector(0);
+	struct consumer *other = open_for("a"), *greedy = open_for("a");
+	const int before = greedy->samples;
+	const uint64_t began_ns = greedy->last.time_ns;
+
+	request_many_files(greedy);
+	for (int i = 0; i < 3; i++)
+		assert_int_equal(consumer_next(other)->readings.len, 0);
+	assert_int_equal(greedy->samples, before);
+	host_state()->stuck_cgroup = 0;
+	await_answer(greedy, before);
+	assert_int_equal(host_state()->cgroups_read, MANY);
+	assert_int_equal(greedy->last.readings.len, MANY);
+	assert_int_equal(greedy->last.interval_ns, NS_PER_S);
+	assert_int_equal(greedy->last.time_ns, began_ns + NS_PER_S);
+	assert_int_equal(counts_of(consumer_next(greedy), HOST_WEB)->events[0], 4 * HOST_WEB);
+}
+
 static void one_stack_event_is_sampled_and_the_loser_is_told(void **state)
 {
 	(void)state;
@@ -512,6 +561,7 @@ int main(void)
 		host_test(a_wish_that_is_not_covered_counts_alone_and_says_why),
 		host_test(a_newcomer_gets_the_past_only_if_it_wants_it),
 		host_test(demands_are_united_and_each_gets_back_only_its_own),
+		host_test(many_files_delay_only_the_viewer_that_wants_them),
 		host_test(one_stack_event_is_sampled_and_the_loser_is_told),
 		host_test(other_viewers_cannot_keep_moving_a_profiles_root),
 		host_test(a_patient_profile_takes_its_own_stacks_and_holds_up_nobody),

@@ -64,7 +64,7 @@ static void no_demand_shows_a_user_anything_outside_their_subtree(void **state)
 
 			assert_only_the_shop(&seat.pending);
 			assert_int_equal(seat.pending.tables[TABLE_CGROUPS].len, 3);
-			assert_int_equal(seat.pending.readings.len, in_shop(id));
+			assert_int_equal(seat.pending.readings.len, 3);
 			assert_int_equal(seat.pending.tables[TABLE_THREADS].len > 0, threads);
 			assert_int_equal(!host_warning(&seat.pending, "stacks_refused"),
 					 !(details & DETAIL_STACKS));

@@ -18,15 +18,18 @@ enum {
 
 struct watch {
 	uint32_t known; /* the flows that have a total to count from */
+	uint32_t fresh; /* those that are newly asked for, and not yet read */
 	struct figure totals[FLOW_COUNT];
 };
 
 struct gauges {
+	struct gauge_reader reader;
 	const struct tree *tree;
 	const struct hierarchy *shown;
 	struct gauge_files *files;
 	struct demand asked;  /* the gauges as last demanded */
 	struct idmap watches; /* one for each cgroup in it */
+	size_t started, read; /* how far each sweep has come through its cgroups */
 };
 
 struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
@@ -59,14 +62,16 @@ static struct figures read_figures(struct gauges *gauges, uint64_t id, uint32_t 
 	return gauge_files_read(gauges->files, node, wanted);
 }
 
-static void start_flows(struct gauges *gauges, uint64_t id, struct watch *watch, uint32_t flows)
+static void start_flows(struct gauges *gauges, uint64_t id)
 {
-	const struct figures figures = read_figures(gauges, id, flows);
+	struct watch *watch = idmap_get(&gauges->watches, id);
+	const struct figures figures = read_figures(gauges, id, watch->fresh);
 
 	for (int gauge = 0; gauge < FLOW_COUNT; gauge++)
 		if (figures.found & GAUGE_BIT(gauge))
 			watch->totals[gauge] = figures.of[gauge];
 	watch->known |= figures.found;
+	watch->fresh = 0;
 }
 
 /* Moves a cgroup's watch out of the last demand's, or makes one. */
@@ -78,26 +83,48 @@ static struct watch *carry_over(struct gauges *gauges, uint64_t id, uint32_t wan
 	if (!watch)
 		watch = xcalloc(1, sizeof(*watch));
 	watch->known &= wanted;
-	if (fresh)
-		start_flows(gauges, id, watch, fresh);
+	watch->fresh = (watch->fresh & wanted) | fresh;
 	return watch;
+}
+
+static struct gauges *from_reader(struct gauge_reader *reader)
+{
+	return container_of(reader, struct gauges, reader);
+}
+
+static void take_demand(struct gauge_reader *reader, const struct demand *demand)
+{
+	struct gauges *gauges = from_reader(reader);
+	struct idmap watches = { 0 };
+
+	gauges->started = gauges->read = 0;
+	if (demand_same_gauges(&gauges->asked, demand))
+		return;
+	struct demand asked = { 0 };
+
+	demand_copy_gauges(&asked, demand);
+	vec_each(id, &asked.gauged)
+		idmap_put(&watches, *id, carry_over(gauges, *id, asked.gauges));
+	idmap_free(&gauges->watches, free);
+	gauges->watches = watches;
+	demand_clear(&gauges->asked);
+	gauges->asked = asked;
+}
+
+static bool start_some_flows(struct gauge_reader *reader, uint64_t until_ns)
+{
+	struct gauges *gauges = from_reader(reader);
+	const id_list *ids = &gauges->asked.gauged;
+
+	while (gauges->started < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
+		start_flows(gauges, ids->at[gauges->started++]);
+	return gauges->started == ids->len;
 }
 
 void gauges_demand(struct gauges *gauges, const struct demand *demand)
 {
-	struct idmap watches = { 0 };
-
-	if (demand_same_gauges(&gauges->asked, demand))
-		return;
-	gauges->asked.gauged.len = 0;
-	vec_each(id, &demand->gauged) {
-		vec_push(&gauges->asked.gauged, *id);
-		if (demand->gauges && !idmap_get(&watches, *id))
-			idmap_put(&watches, *id, carry_over(gauges, *id, demand->gauges));
-	}
-	idmap_free(&gauges->watches, free);
-	gauges->watches = watches;
-	gauges->asked.gauges = demand->gauges;
+	take_demand(&gauges->reader, demand);
+	start_some_flows(&gauges->reader, UINT64_MAX);
 }
 
 /* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
@@ -121,9 +148,10 @@ static bool advance(struct watch *watch, const struct figure *now, struct readin
 	return known;
 }
 
-static void read_cgroup(struct gauges *gauges, uint64_t id, struct watch *watch,
-			struct limits *limits, struct sample *sample)
+static void read_cgroup(struct gauges *gauges, uint64_t id, struct limits *limits,
+			struct sample *sample)
 {
+	struct watch *watch = idmap_get(&gauges->watches, id);
 	struct figures figures = read_figures(gauges, id, gauges->asked.gauges & ~EFFECTIVE_LIMITS);
 	const struct node *node = tree_find(gauges->tree, id);
 
@@ -138,14 +166,36 @@ static void read_cgroup(struct gauges *gauges, uint64_t id, struct watch *watch,
 	}
 	/* A controller that is switched off and on again starts its totals afresh. */
 	watch->known = figures.found & FLOW_BITS;
+	watch->fresh = 0;
+}
+
+static bool read_some(struct gauge_reader *reader, struct sample *sample, uint64_t until_ns)
+{
+	struct gauges *gauges = from_reader(reader);
+	const id_list *ids = &gauges->asked.gauged;
+	struct limits limits = { .files = gauges->files, .wanted = gauges->asked.gauges };
+
+	limits.whole = (limits.wanted & EFFECTIVE_LIMITS) && hierarchy_is_whole(gauges->shown);
+	while (gauges->read < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
+		read_cgroup(gauges, ids->at[gauges->read++], &limits, sample);
+	idmap_free(&limits.known, free);
+	return gauges->read == ids->len;
 }
 
 void gauges_read(struct gauges *gauges, struct sample *sample)
 {
-	struct limits limits = { .files = gauges->files, .wanted = gauges->asked.gauges };
+	gauges->read = 0;
+	read_some(&gauges->reader, sample, UINT64_MAX);
+}
 
-	limits.whole = (limits.wanted & EFFECTIVE_LIMITS) && hierarchy_is_whole(gauges->shown);
-	idmap_each(slot, &gauges->watches)
-		read_cgroup(gauges, slot->id, slot->value, &limits, sample);
-	idmap_free(&limits.known, free);
+static void free_reader(struct gauge_reader *reader)
+{
+	gauges_free(from_reader(reader));
+}
+
+struct gauge_reader *gauges_reader(struct gauges *gauges)
+{
+	gauges->reader =
+		(struct gauge_reader){ take_demand, start_some_flows, read_some, free_reader };
+	return &gauges->reader;
 }

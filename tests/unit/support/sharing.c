@@ -97,6 +97,13 @@ static void add_details(const struct demand *demand, uint64_t id, struct sample 
 	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("comm\nschedule\t[kernel]"), 1 }));
 }
 
+static void add_readings(uint64_t id, uint32_t gauges, struct sample *sample)
+{
+	for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
+		if (gauges & GAUGE_BIT(gauge))
+			vec_push(&sample->readings, ((struct reading){ id, gauge, 3, 0 }));
+}
+
 static void measure(const struct demand *details, const struct demand *gauges,
 		    struct sample *sample)
 {
@@ -111,9 +118,7 @@ static void measure(const struct demand *details, const struct demand *gauges,
 		add_details(details, id, sample);
 	}
 	vec_each(id, &gauges->gauged)
-		for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
-			if (gauges->gauges & GAUGE_BIT(gauge))
-				vec_push(&sample->readings, ((struct reading){ *id, gauge, 3, 0 }));
+		add_readings(*id, gauges->gauges, sample);
 	sample_warn(sample, "host_wide", "/secret is busy");
 	sample_keep_details(sample, sample->details);
 }
@@ -194,6 +199,59 @@ static void fake_demand(struct source *source, const struct demand *demand)
 	test.state->detail_root = demand->detail_root;
 }
 
+struct fake_reader {
+	struct gauge_reader reader;
+	struct demand wanted;
+	size_t read;
+};
+
+static void reader_demand(struct gauge_reader *reader, const struct demand *demand)
+{
+	struct fake_reader *fake = container_of(reader, struct fake_reader, reader);
+
+	demand_copy(&fake->wanted, demand);
+	fake->read = 0;
+}
+
+static bool reader_start_flows(struct gauge_reader *reader, uint64_t until_ns)
+{
+	(void)reader, (void)until_ns;
+	return true;
+}
+
+static bool reader_read(struct gauge_reader *reader, struct sample *sample, uint64_t until_ns)
+{
+	struct fake_reader *fake = container_of(reader, struct fake_reader, reader);
+	const id_list *ids = &fake->wanted.gauged;
+
+	(void)until_ns;
+	for (int i = 0; i < 100 && fake->read < ids->len; i++) {
+		if (ids->at[fake->read] == test.state->stuck_cgroup)
+			break;
+		add_readings(ids->at[fake->read++], fake->wanted.gauges, sample);
+		test.state->cgroups_read++;
+	}
+	return fake->read == ids->len;
+}
+
+static void reader_free(struct gauge_reader *reader)
+{
+	struct fake_reader *fake = container_of(reader, struct fake_reader, reader);
+
+	demand_clear(&fake->wanted);
+	free(fake);
+}
+
+static struct gauge_reader *fake_open_gauges(struct source *source)
+{
+	struct fake_reader *fake = xcalloc(1, sizeof(*fake));
+
+	(void)source;
+	fake->reader = (struct gauge_reader){ reader_demand, reader_start_flows, reader_read,
+					      reader_free };
+	return &fake->reader;
+}
+
 static void fake_free(struct source *source)
 {
 	struct fake *fake = container_of(source, struct fake, source);
@@ -213,6 +271,7 @@ static struct source *fake_open(void *context, struct error *error)
 	static const struct source_ops ops = { .start = fake_start,
 					       .request = fake_request,
 					       .demand = fake_demand,
+					       .open_gauges = fake_open_gauges,
 					       .free = fake_free };
 	struct fake *fake = xcalloc(1, sizeof(*fake));
 

@@ -25,10 +25,12 @@ enum {
 
 /* Shared with the children. */
 struct host_state {
-	_Atomic int open;	  /* local sources that are open, in all processes */
-	_Atomic int churn;	  /* cgroups that come, run and go in each interval */
-	_Atomic bool files;	  /* the backend is "files" */
-	_Atomic uint32_t details; /* of the last demand */
+	_Atomic int open;	       /* local sources that are open, in all processes */
+	_Atomic int churn;	       /* cgroups that come, run and go in each interval */
+	_Atomic uint64_t stuck_cgroup; /* a sweep of files gets no further than this one */
+	_Atomic int cgroups_read;      /* by all sweeps */
+	_Atomic bool files;	       /* the backend is "files" */
+	_Atomic uint32_t details;      /* of the last demand */
 	_Atomic uint64_t detail_root;
 };
 
