@@ -303,7 +303,7 @@ static struct parses {
 } * parses;
 
 /* Stands in for libelf's, through which all parsing starts. */
-Elf *elf_begin(int fd, Elf_Cmd command, Elf *archive)
+Elf *elf_begin(int fildes, Elf_Cmd cmd, Elf *ref)
 {
 	Elf *(*real)(int, Elf_Cmd, Elf *) = dlsym(RTLD_NEXT, "elf_begin");
 
@@ -311,7 +311,7 @@ Elf *elf_begin(int fd, Elf_Cmd command, Elf *archive)
 		parses->confined++;
 	else if (parses)
 		parses->free++;
-	return real(fd, command, archive);
+	return real(fildes, cmd, ref);
 }
 
 static void test_no_process_that_can_open_files_parses_elf(void **state)
