@@ -52,6 +52,7 @@ static void every_spelling_of_a_quantity_means_the_same(void **state)
 		     90000000000);
 	assert_reads(parse_size, LIST("1536", "1.5k", "1,5 KiB", "1.5KB", "1536 bytes"), 1536);
 	assert_reads(parse_size, LIST("2G", "2 gib", "2048m"), UINT64_C(2) << 30);
+	assert_reads(parse_percent, LIST("0.5", ".5%", " 0,5 % "), 5000);
 }
 
 static void what_is_no_quantity_is_refused_and_changes_nothing(void **state)
@@ -64,9 +65,10 @@ static void what_is_no_quantity_is_refused_and_changes_nothing(void **state)
 	assert_refuses(parse_duration, LIST("1,500", " 1,500 ms"), "thousands");
 	assert_refuses(parse_duration, LIST("4000d", "99999999999999999999999999"), "too large");
 	assert_refuses(parse_size, LIST("1s", "k", "99999999t"), "write it like");
+	assert_refuses(parse_percent, LIST("", "%", "-1", "1%%", "%1", "101"), "write it like");
 }
 
-static int parse_percent(const char *what, const char *text, uint64_t *count, struct error *error)
+static int parse_up_to_100(const char *what, const char *text, uint64_t *count, struct error *error)
 {
 	return parse_count(what, text, 1, 100, count, error);
 }
@@ -74,8 +76,8 @@ static int parse_percent(const char *what, const char *text, uint64_t *count, st
 static void counts_are_whole_decimal_and_in_range(void **state)
 {
 	(void)state;
-	assert_reads(parse_percent, LIST("10", " 10\n", "010"), 10);
-	assert_refuses(parse_percent,
+	assert_reads(parse_up_to_100, LIST("10", " 10\n", "010"), 10);
+	assert_refuses(parse_up_to_100,
 		       LIST("", "0", "101", "-1", "1.5", "1 0", "18446744073709551626"),
 		       "from 1 to 100");
 }
