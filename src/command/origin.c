@@ -50,6 +50,7 @@ struct source *origin_open(const struct options *options, struct origin_role rol
 		.allow_users = options->allow_users,
 		.wants_past = role.wants_past,
 		.adds_events = events && events[strspn(events, " \t\r\n")] == '+',
+		.gives_max_cost = options->live.max_cost_given,
 		.host_root = options->live.host_root,
 		.cgroup = options->view.cgroup,
 		.wish = live_wish(&options->live, error),

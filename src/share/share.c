@@ -165,6 +165,9 @@ static void forward(struct share *share, const struct sample *sample)
 	}
 	if (share->part.why_alone)
 		sample_warn(&share->bridge, "not_shared", "%s", share->part.why_alone);
+	if (share->options.gives_max_cost && share->bridge.setup->shared)
+		sample_warn(&share->bridge, "max_cost_ignored",
+			    "the collector's --max-cost applies; add --no-share to use your own");
 	*enqueue(share, NEWS_SAMPLE) = share->bridge;
 	share->bridge = (struct sample){ 0 };
 }

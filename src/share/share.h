@@ -13,12 +13,13 @@
 #define SHARE_DEFAULT_SOCKET "/run/cgperf/socket"
 
 struct share_options {
-	const char *socket; /* for share_socket_path() */
-	bool offer;	    /* this command keeps counting, so it may be the collector */
-	bool must_offer;    /* it is there to be the collector, so it is the first to take over */
-	bool allow_users;   /* collect, or fail; and show each user their own cgroup's subtree */
-	bool wants_past;    /* the background includes the collector's recent history */
-	bool adds_events;   /* -e began with '+' */
+	const char *socket;  /* for share_socket_path() */
+	bool offer;	     /* this command keeps counting, so it may be the collector */
+	bool must_offer;     /* it is there to be the collector, so it is the first to take over */
+	bool allow_users;    /* collect, or fail; and show each user their own cgroup's subtree */
+	bool wants_past;     /* the background includes the collector's recent history */
+	bool adds_events;    /* -e began with '+' */
+	bool gives_max_cost; /* which only a process that counts can honour */
 	const char *host_root, *cgroup; /* as typed, or NULL; they outlive the source */
 	struct setup *wish;		/* from live_wish(); a reference is taken */
 	/* Opens this host's own counters. Called again after a pause or a collector's exit. */

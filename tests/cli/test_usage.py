@@ -14,7 +14,7 @@ COMMANDS = ("stat", "doctor", "profile", "record", "replay", "diff", "serve")
 OPTIONS = """format batch iterations duration delay output sort reverse columns list-columns depth
 filter flat self top all pid by events require cpus hierarchy backend host-root socket no-share
 snapshot-dir ascii color verbose help version selftest force from to total before after listen
-record""".split()
+record max-cost""".split()
 QUICK = ("-d", "0.01")
 
 
@@ -77,6 +77,8 @@ class Failures(unittest.TestCase):
             ("--iterations", "-n", "0"),
             ("--depth", "--depth", "-1"),
             ("--top", "--top", "1.5"),
+            ("--max-cost: cannot use .0.", "--max-cost", "0"),
+            ("to 100, or off", "--max-cost", "101%"),
             ("--cpus", "-C", "3-1"),
             ("no CPU 8000", "-C", "8000"),
             ("nearest is ipc", "-s", "icp"),

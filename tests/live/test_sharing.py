@@ -37,6 +37,14 @@ def cpu_time_ns(pid):
 
 
 class Viewers(SharingTest):
+    def test_a_viewer_is_told_that_its_max_cost_does_not_apply(self):
+        self.viewer()
+        for args, told in (((), False), (("--max-cost", " Off"), True)):
+            with Reports(*self.options, "-d", 0.1, *args) as viewer:
+                one = viewer.next()
+            self.assertTrue(one["shared"])
+            self.assertEqual("max_cost_ignored" in warnings_of(one), told)
+
     def test_five_viewers_use_one_set_of_counters_and_each_counts_right(self):
         first = self.viewer()
         alone = held(first.process.pid, "perf_event"), held(first.process.pid, "bpf")
