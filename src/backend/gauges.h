@@ -6,9 +6,9 @@
 
 struct gauges;
 
-/* The arguments outlive it. `shown` is the hierarchy of `tree`. */
+/* The arguments outlive it. `shown` is the hierarchy of `tree`. `root` is put before /sys. */
 struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
-			  const struct tree *tree);
+			  const struct tree *tree, const char *root);
 void gauges_free(struct gauges *gauges);
 /* Takes a first reading of the flows that are newly asked for, and forgets those that are not. */
 void gauges_demand(struct gauges *gauges, const struct demand *demand);

@@ -218,7 +218,8 @@ static struct gauge_reader *live_open_gauges(struct source *source)
 {
 	const struct meter_context *context = &from_source(source)->rig.context;
 
-	return gauges_reader(gauges_new(context->mounted, context->hierarchy, context->tree));
+	return gauges_reader(gauges_new(context->mounted, context->hierarchy, context->tree,
+					topology_root(context->topology)));
 }
 
 static void live_free(struct source *source)
@@ -273,7 +274,8 @@ struct source *live_open(const struct live_options *options, struct error *error
 	}
 	live->setup = describe(&live->rig, context->hierarchy, context->events);
 	live->setup->backend = xstrdup(backend_names[live->rig.backend]);
-	live->gauges = gauges_new(context->mounted, context->hierarchy, context->tree);
+	live->gauges = gauges_new(context->mounted, context->hierarchy, context->tree,
+				  topology_root(context->topology));
 	return &live->source;
 }
 

@@ -59,7 +59,7 @@ static void rig_open(struct rig *rig, const char *const *names)
 	const struct hierarchy *shown = rig->mounted.at;
 
 	rig->app = put(&rig->tree, put(&rig->tree, 0, shown->fd, ""), shown->fd, "app");
-	rig->gauges = gauges_new(&rig->mounted, shown, &rig->tree);
+	rig->gauges = gauges_new(&rig->mounted, shown, &rig->tree, ".");
 }
 
 #define RIG(name, ...)                                       \
@@ -269,6 +269,63 @@ static void a_total_that_falls_or_loses_a_device_skips_one_reading(void **state)
 	assert_int_equal(value(&rig, GAUGE_IO_READ_BYTES), ABSENT);
 }
 
+/* As sysfs has it: the slave is a link to a disk, or to a partition inside its disk. */
+static void stack_device(const char *upper, const char *disk, int partition)
+{
+	autofree char *number = xasprintf("sys/dev/block/%s/dev", disk);
+	autofree char *mark = xasprintf("sys/dev/block/%s/p%d/partition", disk, partition);
+	autofree char *link = xasprintf("sys/dev/block/%s/slaves/%s-%d", upper, disk, partition);
+	autofree char *target = partition ? xasprintf("../../%s/p%d", disk, partition)
+					  : xasprintf("../../%s", disk);
+
+	scratch_write(number, "%s\n", disk);
+	if (partition)
+		scratch_write(mark, "%d\n", partition);
+	scratch_link(link, target);
+}
+
+static void bytes_through_stacked_devices_count_once(void **state)
+{
+	static const struct {
+		const char *text;
+		uint64_t written;
+	} cases[] = {
+		/* A volume on two partitions of a disk, then with 5 bytes straight to the disk. */
+		{ "253:0 rbytes=0 wbytes=32\n8:0 rbytes=0 wbytes=32\n", 32 },
+		{ "8:0 rbytes=0 wbytes=37\n253:0 rbytes=0 wbytes=32\n", 37 },
+		/* Two layers, and two volumes beside each other. */
+		{ "253:1 rbytes=0 wbytes=32\n253:0 rbytes=0 wbytes=32\n8:0 rbytes=0 wbytes=32\n",
+		  32 },
+		{ "253:0 rbytes=0 wbytes=32\n253:2 rbytes=0 wbytes=8\n8:0 rbytes=0 wbytes=40\n",
+		  40 },
+		/* A layer whose own thread does the writing, as dm-crypt's does. */
+		{ "253:0 rbytes=0 wbytes=32\n8:0 rbytes=0 wbytes=0\n", 32 },
+		/* A mirror, a stripe, and the same disks used directly. */
+		{ "9:0 rbytes=0 wbytes=32\n8:16 rbytes=0 wbytes=32\n8:32 rbytes=0 wbytes=32\n",
+		  32 },
+		{ "9:0 rbytes=0 wbytes=32\n8:16 rbytes=0 wbytes=16\n8:32 rbytes=0 wbytes=16\n",
+		  32 },
+		{ "8:16 rbytes=0 wbytes=16\n8:32 rbytes=0 wbytes=16\n", 32 },
+	};
+
+	(void)state;
+	RIG(rig, "unified");
+	stack_device("253:0", "8:0", 2);
+	stack_device("253:0", "8:0", 3);
+	stack_device("253:1", "253:0", 0);
+	stack_device("253:2", "8:0", 2);
+	stack_device("9:0", "8:16", 0);
+	stack_device("9:0", "8:32", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		scratch_write("unified/app/io.stat", "\n");
+		demand(&rig, 0);
+		demand(&rig, ALL);
+		scratch_write("unified/app/io.stat", "%s", cases[i].text);
+		refresh(&rig);
+		assert_int_equal(value(&rig, GAUGE_IO_WRITE_BYTES), cases[i].written);
+	}
+}
+
 static void a_path_made_again_or_removed_gives_nothing(void **state)
 {
 	(void)state;
@@ -449,7 +506,7 @@ static void libcgroup_gives_what_the_file_holds(void **state)
 	const struct hierarchy *cpu = hierarchy_find(&rig.mounted, "cpu");
 	const struct hierarchy *shown = cpu ? cpu : rig.mounted.at;
 
-	rig.gauges = gauges_new(&rig.mounted, shown, &rig.tree);
+	rig.gauges = gauges_new(&rig.mounted, shown, &rig.tree, "");
 	rig.app = put(&rig.tree, 0, shown->fd, "");
 	compare_weight(&rig, shown, "");
 	if (faccessat(shown->fd, "system.slice", F_OK, 0))
@@ -469,6 +526,7 @@ int main(void)
 		scratch_test(a_hybrid_host_gives_pressure_from_v2_and_the_rest_from_v1),
 		scratch_test(a_subtree_takes_nothing_from_a_whole_tree),
 		scratch_test(a_total_that_falls_or_loses_a_device_skips_one_reading),
+		scratch_test(bytes_through_stacked_devices_count_once),
 		scratch_test(a_path_made_again_or_removed_gives_nothing),
 		scratch_test(unreadable_and_garbled_files_give_nothing),
 		scratch_test(a_file_that_comes_back_starts_afresh),

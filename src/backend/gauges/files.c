@@ -33,6 +33,7 @@ struct route {
 
 struct gauge_files {
 	const struct hierarchy *shown;
+	struct disks disks;
 	struct route routes[GAUGE_FORMAT_COUNT];
 	char text[TEXT_SIZE];
 };
@@ -65,11 +66,13 @@ static bool library_reads(const struct gauge_format *format, const struct hierar
 	       !strcmp(mount, hierarchy->mount);
 }
 
-struct gauge_files *gauge_files_new(const hierarchy_list *mounted, const struct hierarchy *shown)
+struct gauge_files *gauge_files_new(const hierarchy_list *mounted, const struct hierarchy *shown,
+				    const char *root)
 {
 	struct gauge_files *files = xcalloc(1, sizeof(*files));
 
 	files->shown = shown;
+	files->disks.root = root;
 	for (int i = 0; i < GAUGE_FORMAT_COUNT; i++) {
 		const struct hierarchy *home = find_home(mounted, &gauge_formats[i]);
 
@@ -83,7 +86,13 @@ struct gauge_files *gauge_files_new(const hierarchy_list *mounted, const struct 
 
 void gauge_files_free(struct gauge_files *files)
 {
+	disks_clear(&files->disks);
 	free(files);
+}
+
+void gauge_files_refresh(struct gauge_files *files)
+{
+	disks_clear(&files->disks);
 }
 
 static bool place_open(struct place *place, const struct hierarchy *hierarchy,
@@ -175,7 +184,10 @@ static void take_figures(struct gauge_files *files, int index, const struct plac
 		if (format->gauges & GAUGE_BIT(gauge))
 			figures->of[gauge] = (struct figure){ .time_ns = now,
 							      .directory = place->status.st_ino };
-	format->parse(files->text, (enum gauge)__builtin_ctz(format->gauges), figures);
+	if (format->parse_io)
+		format->parse_io(files->text, &files->disks, figures);
+	else
+		format->parse(files->text, (enum gauge)__builtin_ctz(format->gauges), figures);
 }
 
 static void follow_route(struct gauge_files *files, int index, const struct node *node,

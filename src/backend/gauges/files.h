@@ -19,8 +19,11 @@ struct figures {
 
 struct gauge_files;
 
-struct gauge_files *gauge_files_new(const hierarchy_list *mounted, const struct hierarchy *shown);
+struct gauge_files *gauge_files_new(const hierarchy_list *mounted, const struct hierarchy *shown,
+				    const char *root);
 void gauge_files_free(struct gauge_files *files);
+/* Has the next read learn again how block devices are stacked. */
+void gauge_files_refresh(struct gauge_files *files);
 /* Finds those of `wanted` that can be read now, reading no file twice. */
 struct figures gauge_files_read(struct gauge_files *files, const struct node *node,
 				uint32_t wanted);

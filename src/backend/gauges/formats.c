@@ -144,40 +144,45 @@ static void parse_pressure(const char *text, enum gauge gauge, struct figures *f
 	set_scaled(figures, gauge, some ? after(some, "total=") : NULL, NS_PER_US);
 }
 
-/* Adds up what follows `key` on each line that has it. */
-static void sum_devices(const char *text, const char *key, enum gauge gauge,
+/* Adds up what follows `key` on each device's line that has it. */
+static void sum_devices(const char *text, const char *key, enum gauge gauge, struct disks *disks,
 			struct figures *figures)
 {
-	uint64_t sum = 0, bytes;
-	uint32_t devices = 0;
+	disk_bytes_list all = { 0 };
+	uint64_t sum = 0;
+	bool valid = true;
 
-	for (const char *line = text; *line; line = next_line(line)) {
+	for (const char *line = text; *line && valid; line = next_line(line)) {
 		const char *field = after(line, key);
+		struct disk_bytes *disk = field ? vec_add(&all) : NULL;
 
-		if (field && (!number(field, &bytes) || __builtin_add_overflow(sum, bytes, &sum)))
-			return;
-		devices += field != NULL;
+		if (disk)
+			valid = disks_parse_device(line, &disk->device) &&
+				number(field, &disk->bytes);
 	}
-	set(figures, gauge, sum);
-	figures->of[gauge].devices = devices;
+	disks_find_own_bytes(disks, &all);
+	vec_each(disk, &all)
+		valid &= !__builtin_add_overflow(sum, disk->own_bytes, &sum);
+	if (valid)
+		set(figures, gauge, sum);
+	figures->of[gauge].devices = (uint32_t)all.len;
+	vec_free(&all);
 }
 
 /* A device is listed from its first I/O on, so an empty file is a true zero. */
-static void parse_io_v2(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_io_v2(const char *text, struct disks *disks, struct figures *figures)
 {
-	(void)gauge;
-	sum_devices(text, " rbytes=", GAUGE_IO_READ_BYTES, figures);
-	sum_devices(text, " wbytes=", GAUGE_IO_WRITE_BYTES, figures);
+	sum_devices(text, " rbytes=", GAUGE_IO_READ_BYTES, disks, figures);
+	sum_devices(text, " wbytes=", GAUGE_IO_WRITE_BYTES, disks, figures);
 }
 
 /* Newer kernels count here only on disks that have a throttle rule: no device is not zero. */
-static void parse_io_v1(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_io_v1(const char *text, struct disks *disks, struct figures *figures)
 {
-	(void)gauge;
 	if (!strstr(text, " Read "))
 		return;
-	sum_devices(text, " Read ", GAUGE_IO_READ_BYTES, figures);
-	sum_devices(text, " Write ", GAUGE_IO_WRITE_BYTES, figures);
+	sum_devices(text, " Read ", GAUGE_IO_READ_BYTES, disks, figures);
+	sum_devices(text, " Write ", GAUGE_IO_WRITE_BYTES, disks, figures);
 }
 
 #define V2(owner, name, bits, parser) \
@@ -199,7 +204,7 @@ const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT] = {
 	     parse_working_set_v2),
 	  .second_file = "memory.stat" },
 	{ V2("cpuset", "cpuset.cpus.effective", GAUGE_BIT(GAUGE_CPUSET_CPUS), parse_cpuset) },
-	{ V2("blkio", "io.stat", IO_GAUGES, parse_io_v2) },
+	{ V2("blkio", "io.stat", IO_GAUGES, NULL), .parse_io = parse_io_v2 },
 	{ V2("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
 	{ V1("cpu", "cpu.stat", GAUGE_BIT(GAUGE_THROTTLED_NS), parse_throttled_v1) },
 	{ V1("cpu", "cpu.cfs_quota_us", GAUGE_BIT(GAUGE_CPU_LIMIT), parse_cpu_limit),
@@ -215,6 +220,7 @@ const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT] = {
 	     parse_working_set_v1),
 	  .second_file = "memory.stat", .recursive = "memory.use_hierarchy" },
 	{ V1("cpuset", "cpuset.effective_cpus", GAUGE_BIT(GAUGE_CPUSET_CPUS), parse_cpuset) },
-	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_GAUGES, parse_io_v1) },
+	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_GAUGES, NULL),
+	  .parse_io = parse_io_v1 },
 	{ V1("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
 };

@@ -1,6 +1,7 @@
 /* The cgroup files that feed gauges, and their text. Text that is not as expected gives nothing. */
 #pragma once
 
+#include "backend/gauges/disks.h"
 #include "backend/gauges/files.h"
 
 struct gauge_format {
@@ -16,6 +17,8 @@ struct gauge_format {
 	uint32_t gauges;
 	/* Sets `found`, values and devices. `gauge` is the lowest of `gauges`. */
 	void (*parse)(const char *text, enum gauge gauge, struct figures *figures);
+	/* In place of `parse`, for a file that lists block devices. */
+	void (*parse_io)(const char *text, struct disks *disks, struct figures *figures);
 };
 
 enum {

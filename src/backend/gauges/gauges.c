@@ -33,13 +33,13 @@ struct gauges {
 };
 
 struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
-			  const struct tree *tree)
+			  const struct tree *tree, const char *root)
 {
 	struct gauges *gauges = xcalloc(1, sizeof(*gauges));
 
 	gauges->tree = tree;
 	gauges->shown = shown;
-	gauges->files = gauge_files_new(mounted, shown);
+	gauges->files = gauge_files_new(mounted, shown, root);
 	return gauges;
 }
 
@@ -179,6 +179,7 @@ static bool read_some(struct gauge_reader *reader, struct sample *sample, uint64
 	while (gauges->read < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
 		read_cgroup(gauges, ids->at[gauges->read++], &limits, sample);
 	idmap_free(&limits.known, free);
+	gauge_files_refresh(gauges->files);
 	return gauges->read == ids->len;
 }
 
