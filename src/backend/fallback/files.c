@@ -8,6 +8,7 @@
 
 #include "backend/fallback/balance.h"
 #include "backend/fallback/host_time.h"
+#include "backend/fallback/nohz.h"
 #include "backend/meter.h"
 #include "backend/topology.h"
 #include "base/clock.h"
@@ -37,6 +38,7 @@ struct files {
 	struct meter meter;
 	const struct meter_context *context;
 	struct host_time host;
+	cpu_list nohz_cpus;
 	struct idmap ledgers;
 	VEC(struct visit) visits; /* parents first */
 	/* The true root's cpu.stat is sampled at ticks, too coarsely to subtract its children from.
@@ -119,6 +121,7 @@ static void plan_children(struct files *self, size_t index)
 
 static void read_tree(struct files *self, bool first)
 {
+	nohz_update_threads(&self->nohz_cpus);
 	host_time_mark(&self->host, clock_ns(CLOCK_MONOTONIC));
 	self->unreadable = 0;
 	self->visits.len = 0;
@@ -206,6 +209,7 @@ static void files_free(struct meter *meter)
 	host_time_clear(&self->host);
 	idmap_free(&self->ledgers, free);
 	vec_free(&self->visits);
+	vec_free(&self->nohz_cpus);
 	free(self);
 }
 
@@ -243,6 +247,7 @@ struct meter *meter_open_files(const struct meter_context *context, struct error
 				.context = context,
 				.host.root = topology_root(context->topology),
 				.root_is_rest = root_is_rest };
+	nohz_read_cpus(self->host.root, &self->nohz_cpus);
 	read_tree(self, true);
 	if (self->host.after.len)
 		return &self->meter;
