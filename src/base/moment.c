@@ -62,6 +62,7 @@ struct question {
 struct answer {
 	uint64_t ns;
 	bool early, late;
+	bool skipped;		  /* the clocks went forward past it during the recording */
 	bool daily;		  /* it is outside and has no date, so it is both early and late */
 	uint64_t lead_ns, lag_ns; /* from its nearest occurrences to the start, and from the end */
 	bool leads_that_day, lags_that_day; /* those are on the date of the start, and of the end */
@@ -228,19 +229,33 @@ static void note_outside(const struct question *question, int day, __int128 ns,
 	}
 }
 
+/* The clocks went forward between the two things that the time could have meant. */
+static void note_skipped(const struct question *question, int day, const time_t seconds[2],
+			 struct answer *answer)
+{
+	const __int128 early_ns = (__int128)MIN(seconds[0], seconds[1]) * NS_PER_S;
+	const __int128 late_ns = (__int128)MAX(seconds[0], seconds[1]) * NS_PER_S;
+
+	if (early_ns > question->recording.last_ns || late_ns < question->recording.first_ns)
+		note_outside(question, day, late_ns, answer);
+	else
+		answer->skipped = true;
+}
+
 /* How often the time, on its date, falls in the recording: twice if the clocks went back. */
 static int count_on_date(const struct question *question, const struct clock_time *time,
 			 struct answer *answer)
 {
+	time_t seconds[2];
+	bool shown = false;
 	int count = 0;
 
 	for (int summer = 0; summer <= 1; summer++) {
-		time_t seconds;
-
-		if (!to_seconds(time->tm, question->zone, summer, &seconds))
+		if (!to_seconds(time->tm, question->zone, summer, &seconds[summer]))
 			continue;
-		const __int128 start = (__int128)seconds * NS_PER_S + time->fraction_ns;
+		const __int128 start = (__int128)seconds[summer] * NS_PER_S + time->fraction_ns;
 
+		shown = true;
 		if (start > question->recording.last_ns ||
 		    start + time->precision_ns <= question->recording.first_ns) {
 			note_outside(question, time->tm.tm_mday, start, answer);
@@ -249,6 +264,8 @@ static int count_on_date(const struct question *question, const struct clock_tim
 		answer->ns = (uint64_t)MAX(start, question->recording.first_ns);
 		count++;
 	}
+	if (!shown)
+		note_skipped(question, time->tm.tm_mday, seconds, answer);
 	return count;
 }
 
@@ -279,6 +296,9 @@ static int place_clock(struct question question, const struct clock_time *time,
 	const int count = time->dated ? count_on_date(&question, time, answer)
 				      : count_on_any_date(&question, *time, answer);
 
+	if (answer->skipped)
+		return refuse(&question, "was skipped when the clocks went forward, in",
+			      "give another time, or add the date and the zone, as there");
 	if (count > 1)
 		return refuse(&question, "occurs more than once in",
 			      "add the date and the zone, as there");

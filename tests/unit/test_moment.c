@@ -11,6 +11,7 @@
 
 /* From `date -u -d ... +%s`. */
 #define MARCH_2_NS (UINT64_C(1772409600) * NS_PER_S)
+#define MARCH_29_NS (UINT64_C(1774742400) * NS_PER_S)
 #define OCTOBER_25_NS (UINT64_C(1792886400) * NS_PER_S)
 #define CLOCK(h, m, s) (((h)*3600 + (m)*60 + (s)) * NS_PER_S)
 #define UTC(h, m, s) (MARCH_2_NS + CLOCK(h, m, s))
@@ -108,6 +109,29 @@ static void a_time_that_occurs_twice_needs_its_date_or_zone(void **state)
 	assert_refused(autumn, "2026-10-25 02:30", "more than once");
 	assert_means(autumn, "02:30+01:00", OCTOBER_25_NS + CLOCK(1, 30, 0));
 	assert_refused((struct period){ 0, UINT64_MAX }, "10:15", "more than once");
+}
+
+/* On 29 March, 02:00 became 03:00, at 01:00 UTC. */
+static void a_time_that_the_clocks_skipped_is_not_another_days(void **state)
+{
+	(void)state;
+	const struct period night = { MARCH_29_NS, MARCH_29_NS + CLOCK(3, 0, 0) };
+	const struct period days = { MARCH_29_NS, MARCH_29_NS + CLOCK(30, 0, 0) };
+	const struct period later = { MARCH_29_NS + CLOCK(4, 0, 0), MARCH_29_NS + CLOCK(20, 0, 0) };
+	struct period span;
+	struct error error;
+
+	assert_refused(night, "02:30", "skipped");
+	assert_refused(days, "02:30", "skipped");
+	assert_refused(days, "2026-03-29 02:00", "skipped");
+	assert_means(days, "2026-03-30 02:30", MARCH_29_NS + CLOCK(24, 30, 0));
+	assert_means(night, "02:30+01:00", MARCH_29_NS + CLOCK(1, 30, 0));
+	assert_means(night, "03:00", MARCH_29_NS + CLOCK(1, 0, 0));
+	assert_int_equal(moment_parse_ends("02:30", NULL, night, &span, &error), -1);
+	assert_int_equal(moment_parse_ends(NULL, "02:30", night, &span, &error), -1);
+	assert_int_equal(moment_parse_ends(NULL, "02:30", later, &span, &error), -1);
+	assert_int_equal(moment_parse_ends("02:30", NULL, later, &span, &error), 0);
+	assert_int_equal(span.first_ns, later.first_ns);
 }
 
 static void a_time_outside_the_recording_names_its_span(void **state)
@@ -219,6 +243,7 @@ int main(void)
 		cmocka_unit_test(what_overlaps_an_end_means_that_end),
 		cmocka_unit_test(a_clock_time_is_found_on_either_side_of_midnight),
 		cmocka_unit_test(a_time_that_occurs_twice_needs_its_date_or_zone),
+		cmocka_unit_test(a_time_that_the_clocks_skipped_is_not_another_days),
 		cmocka_unit_test(a_time_outside_the_recording_names_its_span),
 		cmocka_unit_test(what_could_be_a_clock_time_is_no_offset),
 		cmocka_unit_test(what_is_no_time_is_refused_with_examples),
