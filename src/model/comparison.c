@@ -140,11 +140,15 @@ static bool node_matches(const struct node *node, const char *filter)
 
 static bool pair_matches(const struct pair *pair, const char *filter)
 {
+	if (!*filter)
+		return true;
 	for (int side = 0; side < SIDE_COUNT; side++)
 		vec_each(node, &pair->sides[side].nodes)
 			if (node_matches(*node, filter))
 				return true;
-	return strcasestr(pair->key, filter);
+	autofree char *name = comparison_name(pair);
+
+	return strcasestr(name, filter);
 }
 
 static bool is_news(const struct pair *pair)
@@ -161,12 +165,11 @@ static int by_cpu_change(const void *left, const void *right, void *reverse)
 
 	return COMPARE(!!isnan(x), !!isnan(y))			      ?:
 	       (*(const bool *)reverse ? COMPARE(x, y) : COMPARE(y, x)) ?:
-									strcmp(a->key, b->key);
+									COMPARE(a->rank, b->rank);
 }
 
 static void pair_clear(struct pair *pair)
 {
-	free(pair->key);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		vec_free(&pair->sides[side].nodes);
 }
@@ -231,17 +234,23 @@ static const struct node *newest_node(const struct pair *pair)
 	return *vec_last(&pair->sides[after ? SIDE_AFTER : SIDE_BEFORE].nodes);
 }
 
-const char *comparison_name(const struct pair *pair)
+char *comparison_path(const struct pair *pair)
 {
-	const struct naming *naming = newest_node(pair)->naming;
-
-	if (pair->outcome == OUTCOME_WORKLOAD)
-		return pair->key;
-	return naming ? naming->title : NULL;
+	return pair->outcome == OUTCOME_WORKLOAD ? NULL : node_path(newest_node(pair));
 }
 
-const char *comparison_workload(const struct pair *pair)
+char *comparison_workload(const struct pair *pair)
 {
-	return pair->outcome == OUTCOME_WORKLOAD ? pair->key
-						 : node_label(newest_node(pair), LABEL_WORKLOAD);
+	if (pair->outcome == OUTCOME_WORKLOAD)
+		return comparison_workload_key(newest_node(pair));
+	return xstrdup(node_label(newest_node(pair), LABEL_WORKLOAD));
+}
+
+char *comparison_name(const struct pair *pair)
+{
+	const struct node *node = newest_node(pair);
+
+	if (pair->outcome == OUTCOME_WORKLOAD)
+		return comparison_workload_key(node);
+	return node->naming ? xstrdup(node->naming->title) : node_path(node);
 }

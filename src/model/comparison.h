@@ -51,7 +51,8 @@ struct half {
 
 struct pair {
 	enum outcome outcome;
-	char *key; /* the workload under OUTCOME_WORKLOAD, else the path */
+	size_t rank; /* of its first path among those of both sides, parents first and then by name
+		      */
 	struct half sides[SIDE_COUNT];
 	double changes[MEASURE_COUNT]; /* after less before; NaN unless both measured the same thing
 					*/
@@ -70,10 +71,14 @@ void comparison_make(struct comparison *comparison, const struct scene *before,
 void comparison_clear(struct comparison *comparison);
 struct figures comparison_figures(const struct comparison *comparison, const struct pair *pair,
 				  enum side side);
-/* The workload, or the human name; NULL if there is only a path. Untrusted. */
-const char *comparison_name(const struct pair *pair);
+/* These three are allocated, and untrusted. The path is NULL under OUTCOME_WORKLOAD. */
+char *comparison_path(const struct pair *pair);
 /* NULL if it has none. */
-const char *comparison_workload(const struct pair *pair);
+char *comparison_workload(const struct pair *pair);
+/* What was matched as a workload goes by that, and the rest by the human name or else the path. */
+char *comparison_name(const struct pair *pair);
 
 /* For comparison_make(): fills `pairs`, in no order and without their values. */
 void comparison_match(struct comparison *comparison, uint32_t depth);
+/* A cgroup inside a replica goes by that workload and its own path in there. Allocated. */
+char *comparison_workload_key(const struct node *node);

@@ -93,11 +93,15 @@ static void write_half(struct json_writer *json, const struct comparison *compar
 static void write_pair(struct json_writer *json, const struct comparison *comparison,
 		       const struct pair *pair)
 {
+	autofree char *path = comparison_path(pair);
+	autofree char *name = comparison_name(pair);
+	autofree char *workload = comparison_workload(pair);
+
 	json_writer_open(json, NULL, '{');
 	json_writer_text(json, "match", outcome_names[pair->outcome]);
-	json_writer_text(json, "path", pair->outcome == OUTCOME_WORKLOAD ? NULL : pair->key);
-	json_writer_text(json, "name", comparison_name(pair) ?: pair->key);
-	json_writer_text(json, "workload", comparison_workload(pair));
+	json_writer_text(json, "path", path);
+	json_writer_text(json, "name", name);
+	json_writer_text(json, "workload", workload);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		write_half(json, comparison, pair, side);
 	write_measures(json, "change", pair->changes);

@@ -118,7 +118,8 @@ static bool partly_counted(const struct pair *pair)
 
 static void write_name(FILE *stream, const struct pair *pair)
 {
-	autofree char *name = text_printable(comparison_name(pair) ?: pair->key);
+	autofree char *untrusted = comparison_name(pair);
+	autofree char *name = text_printable(untrusted);
 	const size_t before = pair->sides[SIDE_BEFORE].nodes.len;
 
 	fputs(name, stream);
