@@ -97,7 +97,7 @@ int command_diff(const struct options *options, struct error *error)
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		if (inputs[side].path && inputs[side].reader) {
-			playback_warn(inputs[side].path, reader_warning(inputs[side].reader));
+			playback_warn_all(inputs[side].path, reader_warnings(inputs[side].reader));
 			reader_close(inputs[side].reader);
 		}
 		model_clear(&inputs[side].model);

@@ -1,39 +1,39 @@
 #include "command/playback.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "backend/descriptors.h"
 #include "base/text.h"
 #include "sample/recording/excerpt.h"
-
-static bool same_file(const char *input, const char *output)
-{
-	struct stat in, out;
-
-	if (!strcmp(input, "-") ? fstat(STDIN_FILENO, &in) : stat(input, &in))
-		return false;
-	return strcmp(output, "-") != 0 && !stat(output, &out) && S_ISREG(in.st_mode) &&
-	       in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-}
 
 struct reader *playback_open(const struct options *options, const char *path, bool whole,
 			     struct error *error)
 {
-	if (options->output && same_file(path, options->output)) {
-		error_usage(error, "-o would overwrite the recording %s; name another file",
-			    options->output);
+	/* This raises the limit, since a directory's files are all open at once. */
+	if (descriptors_require(1, error))
 		return NULL;
-	}
-	return whole ? reader_open_whole(path, error) : reader_open(path, error);
+	struct reader *reader = whole ? reader_open_whole(path, error) : reader_open(path, error);
+	const char *output = options->output;
+
+	if (!reader || !output || !strcmp(output, "-") || !reader_holds(reader, output))
+		return reader;
+	error_usage(error, "-o would overwrite the recording %s; name another file", output);
+	reader_close(reader);
+	return NULL;
 }
 
 void playback_warn(const char *path, const char *warning)
 {
 	autofree char *name = text_printable(strcmp(path, "-") != 0 ? path : "stdin");
+	autofree char *text = text_printable(warning);
 
-	if (warning)
-		fprintf(stderr, "cgperf: warning: %s: %s\n", name, warning);
+	fprintf(stderr, "cgperf: warning: %s: %s\n", name, text);
+}
+
+void playback_warn_all(const char *path, const struct sample *notes)
+{
+	vec_each(warning, &notes->warnings)
+		playback_warn(path, warning->message);
 }
 
 int playback_view(struct view *view, struct model *model, const struct view_options *options,

@@ -7,8 +7,9 @@
 /* With `whole`, a pipe is read to its end first. Refuses the file that -o would overwrite. */
 struct reader *playback_open(const struct options *options, const char *path, bool whole,
 			     struct error *error);
-/* Says on stderr that `path` is cut or damaged. `warning` may be NULL. */
+/* Both say on stderr what is wrong with `path`. */
 void playback_warn(const char *path, const char *warning);
+void playback_warn_all(const char *path, const struct sample *notes);
 /*
  * view_update(), but a recording of one subtree opens there. Returns 1, with the error set, if
  * all that is wrong is that CGROUP does not exist yet.

@@ -76,7 +76,7 @@ static int browse(const struct options *options, struct reader *reader, struct p
 		shown.view.cgroup = root;
 	const int result = loop ? browse_source(source, loop, &shown, span, error) : -1;
 
-	playback_warn(options->files[0], recording_source_warning(source));
+	playback_warn_all(options->files[0], recording_source_warnings(source));
 	source->ops->free(source);
 	if (loop)
 		event_base_free(loop);
@@ -113,7 +113,7 @@ int command_replay(const struct options *options, struct error *error)
 		outlast_interrupt();
 	const int result = playback_report(options, reader, span, error);
 
-	playback_warn(options->files[0], reader_warning(reader));
+	playback_warn_all(options->files[0], reader_warnings(reader));
 	reader_close(reader);
 	return result;
 }

@@ -132,6 +132,10 @@ class Recording(unittest.TestCase):
                 self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertTrue(4096 < sum(file.stat().st_size for file in directory.iterdir()) <= 16384)
         self.assertNotIn("00000001", min(file.name for file in directory.iterdir()))
+        joined = Path(private_directory(), "joined")
+        joined.write_bytes(b"".join(file.read_bytes() for file in sorted(directory.iterdir())))
+        whole = cgperf("replay", directory, "-f", "json")
+        self.assertEqual((whole.returncode, whole.stdout), (0, cgperf("replay", joined, "-f", "json").stdout))
 
     def test_full_disk_stops_only_the_recording_and_only_for_a_while(self):
         disk = private_directory()

@@ -1,4 +1,4 @@
-"""Writes synthetic recordings as plain lines, from docs/recording-format.md alone.
+"""Writes synthetic recordings as plain lines or frames, from docs/recording-format.md alone.
 
     script = Script()
     script.make("/shop/web", workload="shop/web")
@@ -9,6 +9,8 @@
 
 import json
 import os
+import struct
+import subprocess
 from typing import Any, Optional, Sequence
 
 from .program import private_directory
@@ -22,6 +24,14 @@ EVENTS = ("cycles", "instructions", "cache-references", "cache-misses")
 def columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
     keys = dict.fromkeys(key for each in rows for key in each)
     return {key: [each.get(key) for each in rows] for key in keys}
+
+
+def _marker(kind: int, length: int, time_ns: int, back: int) -> bytes:
+    body = struct.pack("<II6sHIIQQ", 0x184D2A5C, 36, b"cgperf", 1, kind, length, time_ns, back)
+    check = 2166136261
+    for byte in body:
+        check = (check ^ byte) * 16777619 % 2**32
+    return body + struct.pack("<I", check)
 
 
 class Script:
@@ -86,6 +96,15 @@ class Script:
         return "".join(
             json.dumps(line, separators=(",", ":")) + "\n" for line in (key, *self.samples)
         )
+
+    def frames(self) -> bytes:
+        """Compressed, with markers, behind one key frame."""
+        first, whole = self.samples[0], b""
+        times = [first["time_ns"] - first["interval_ns"], *(each["time_ns"] for each in self.samples)]
+        for time_ns, line in zip(times, self.text().encode().splitlines(keepends=True)):
+            frame = subprocess.check_output(["zstd", f"--stream-size={len(line)}"], input=line)
+            whole += _marker(2 if whole else 1, len(frame), time_ns, len(whole)) + frame
+        return whole + _marker(3, 0, self.time, len(whole))
 
     def save(self, *later: "Script") -> str:
         """With any later scripts joined on."""

@@ -55,8 +55,12 @@ static void a_recording_yields_exactly_what_was_written(void **state)
 	for (size_t i = 50; i < 130; i++)
 		sample_warn(&written.at[i], "lasting", "across a key frame");
 	written.at[60].gap = true;
-	vec_each(sample, &rebooted)
+	const uint64_t uptime_ns = vec_last(&written)->time_ns - SYNTHETIC_START_NS;
+
+	vec_each(sample, &rebooted) {
+		sample->time_ns += uptime_ns;
 		vec_push(&written, *sample);
+	}
 	vec_free(&rebooted);
 	tape_record("a", &written);
 	assert_plays("a", &written);
@@ -271,6 +275,48 @@ static void files_joined_after_a_cut_play_through(void **state)
 	tape_free(&second);
 }
 
+static void a_recorder_starts_a_key_frame_where_the_clock_is_set_back(void **state)
+{
+	(void)state;
+	sample_list written = tape_samples(9, 4, 10);
+	struct marker marker;
+	size_t keys = 0;
+
+	for (size_t i = 4; i < 7; i++)
+		written.at[i].time_ns -= 3600 * NS_PER_S;
+	tape_record("a", &written);
+	tape_bytes bytes = tape_load("a");
+
+	for (size_t at = 0; at < bytes.len; at += MARKER_SIZE + marker.length) {
+		assert_true(marker_decode(bytes.at + at, &marker));
+		if (marker.kind == MARKER_KEY && keys++)
+			assert_int_equal(marker.time_ns,
+					 written.at[4].time_ns - written.at[4].interval_ns);
+	}
+	assert_int_equal(keys, 2);
+	vec_free(&bytes);
+	tape_free(&written);
+}
+
+/* 20 MB of names that compress a thousandfold. */
+static void a_recorder_keeps_repetitive_names_within_the_limit(void **state)
+{
+	(void)state;
+	sample_list written = tape_samples(10, 2, 5);
+	char name[16000] = { 0 };
+	uint64_t id = 1 << 30;
+
+	memset(name, 'n', sizeof(name) - 1);
+	vec_each(sample, &written)
+		for (int i = 0; i < 250; i++)
+			sample_change(sample,
+				      &(struct change){ CHANGE_PUT, ++id,
+							written.at->changes.at->id, name, NULL });
+	tape_record("a", &written);
+	assert_plays("a", &written);
+	tape_free(&written);
+}
+
 static void save_frame(const char *path, uint16_t version, const char *line, size_t length)
 {
 	autofree uint8_t *bytes = xcalloc(MARKER_SIZE + ZSTD_compressBound(length), 1);
@@ -292,7 +338,7 @@ static void what_is_no_recording_is_refused_with_its_cause(void **state)
 	assert_refused("report", "not a cgperf recording");
 	save_frame("future", 7, "?", 1);
 	assert_refused("future", "version 7");
-	assert_refused("/", "directory");
+	assert_refused(".", "no file from cgperf serve");
 	assert_refused("absent", "No such file");
 }
 
@@ -385,6 +431,8 @@ int main(void)
 		IN_SCRATCH(a_whole_record_that_is_missing_is_noticed),
 		IN_SCRATCH(a_seek_finds_the_sample_and_its_tree),
 		IN_SCRATCH(files_joined_after_a_cut_play_through),
+		IN_SCRATCH(a_recorder_starts_a_key_frame_where_the_clock_is_set_back),
+		IN_SCRATCH(a_recorder_keeps_repetitive_names_within_the_limit),
 		IN_SCRATCH(what_is_no_recording_is_refused_with_its_cause),
 		IN_SCRATCH(input_past_a_limit_is_refused_within_a_memory_cap),
 		cmocka_unit_test(the_synthetic_version_1_recording_opens_whole),

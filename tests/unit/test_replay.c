@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "sample/recording/replay.h"
 #include "support/sample_equal.h"
 #include "support/synthetic.h"
@@ -89,7 +90,7 @@ static void a_file_gives_one_sample_for_each_request(void **state)
 		settle(&viewer);
 	}
 	assert_true(viewer.readies == 1 && viewer.ends == 1 && !viewer.failures);
-	assert_null(recording_source_warning(viewer.source));
+	assert_false(recording_source_warnings(viewer.source)->warnings.len);
 	viewer_stop(&viewer);
 	tape_free(&written);
 }
@@ -138,6 +139,27 @@ static void a_seek_gives_the_tree_then_a_minute_up_to_the_time(void **state)
 		assert_int_equal(viewer.samples.len, viewer.background + (targets[i] < 199));
 	}
 	assert_int_equal(viewer.ends, 1);
+	viewer_stop(&viewer);
+	tape_free(&written);
+}
+
+static void a_seek_finds_its_sample_wherever_the_clock_was_set_back(void **state)
+{
+	(void)state;
+	sample_list written = tape_samples(6, 4, 150);
+	struct viewer viewer;
+
+	/* So the last 70 come first in time, and end just as the file's first begins. */
+	for (size_t i = 80; i < written.len; i++)
+		written.at[i].time_ns -= 150 * NS_PER_S;
+	tape_record("a", &written);
+	viewer_start(&viewer, "a");
+	for (size_t i = 3; i < written.len; i += 13) {
+		tape_free(&viewer.samples);
+		viewer.source->ops->seek(viewer.source, written.at[i].time_ns - 1000);
+		settle(&viewer);
+		assert_same_figures(&viewer.samples.at[viewer.background - 1], &written.at[i]);
+	}
 	viewer_stop(&viewer);
 	tape_free(&written);
 }
@@ -204,7 +226,7 @@ static void a_pipe_that_trickles_and_breaks_off_warns_at_its_end(void **state)
 	assert_same_sample(&viewer.samples.at[1], &written.at[1]);
 	assert_true(!viewer.samples.at[2].interval_ns &&
 		    tape_warns(&viewer.samples.at[2], "recording_cut"));
-	assert_non_null(recording_source_warning(viewer.source));
+	assert_true(recording_source_warnings(viewer.source)->warnings.len);
 	assert_true(viewer.ends == 1 && !viewer.failures);
 	viewer_stop(&viewer);
 	vec_free(&bytes);
@@ -228,6 +250,7 @@ int main(void)
 		IN_SCRATCH(a_file_gives_one_sample_for_each_request),
 		IN_SCRATCH(a_first_sample_with_counts_is_not_spent_as_background),
 		IN_SCRATCH(a_seek_gives_the_tree_then_a_minute_up_to_the_time),
+		IN_SCRATCH(a_seek_finds_its_sample_wherever_the_clock_was_set_back),
 		IN_SCRATCH(a_pipe_delivers_each_sample_as_it_comes),
 		IN_SCRATCH(a_pipe_that_trickles_and_breaks_off_warns_at_its_end),
 		IN_SCRATCH(an_empty_pipe_ends_with_an_error),

@@ -1,21 +1,28 @@
 #include "sample/recording/clip.h"
 
-#include <sys/param.h>
-
 #include "sample/recording/backdrop.h"
-
-#define FLAW_PREFIX "recording_"
 
 struct period clip_whole(const struct reader *reader)
 {
 	return (struct period){ reader_first_ns(reader), reader_last_ns(reader) };
 }
 
+/* A span that reaches an end of the recording is open there, in case the index missed a time. */
+static struct period open_ends(const struct clip *clip)
+{
+	const struct period whole = clip_whole(clip->reader), span = clip->span;
+
+	return (struct period){ span.first_ns > whole.first_ns ? span.first_ns : 0,
+				span.last_ns < whole.last_ns ? span.last_ns : UINT64_MAX };
+}
+
 void clip_start(struct clip *clip, struct reader *reader, struct period span, uint64_t past_ns)
 {
 	*clip = (struct clip){ .reader = reader, .span = span };
-	if (span.last_ns)
-		reader_seek(reader, span.first_ns - MIN(past_ns, span.first_ns));
+	if (!span.last_ns)
+		return;
+	reader_seek_span(reader, open_ends(clip));
+	reader_back_up(reader, past_ns);
 }
 
 static uint64_t middle_of(struct period period)
@@ -25,9 +32,9 @@ static uint64_t middle_of(struct period period)
 
 static bool belongs(const struct clip *clip, struct period interval)
 {
-	const struct period span = clip->span;
+	const struct period span = clip->span, open = open_ends(clip);
 
-	if (middle_of(interval) >= span.first_ns && middle_of(interval) < span.last_ns)
+	if (middle_of(interval) >= open.first_ns && middle_of(interval) < open.last_ns)
 		return true;
 	return !clip->counted && interval.first_ns <= middle_of(span) &&
 	       middle_of(span) <= interval.last_ns;
@@ -40,9 +47,7 @@ static void carry_marks(struct clip *clip)
 	struct sample *to = clip->counts ? &clip->sample : &clip->marks;
 
 	to->gap |= from->gap;
-	vec_each(warning, &from->warnings)
-		if (!strncmp(warning->code, FLAW_PREFIX, strlen(FLAW_PREFIX)))
-			sample_warn(to, warning->code, "%s", warning->message);
+	reader_copy_warnings(to, from);
 	if (clip->counts)
 		sample_clear(&clip->marks);
 }
@@ -56,22 +61,34 @@ static enum reader_result finish(const struct clip *clip, struct error *error)
 	return error_set(error, "the recording ends before its first interval; record for longer");
 }
 
+/* Whether a sample that is not in the span is of no use as its past either. */
+static bool has_left_span(const struct clip *clip, struct period interval)
+{
+	if (clip->counted && clip->sample.interval_ns)
+		return true;
+	return interval.first_ns > clip->span.first_ns && middle_of(interval) >= clip->span.last_ns;
+}
+
 enum reader_result clip_next(struct clip *clip, struct error *error)
 {
-	const enum reader_result result = reader_next(clip->reader, &clip->sample, error);
-	const struct period interval = { backdrop_start_ns(&clip->sample), clip->sample.time_ns };
 	const bool bounded = clip->span.last_ns;
+	enum reader_result result;
 
-	if (result != READER_SAMPLE)
-		return result == READER_END ? finish(clip, error) : result;
-	clip->counts = clip->sample.interval_ns && (!bounded || belongs(clip, interval));
-	if (bounded && !clip->counts && interval.first_ns > clip->span.first_ns &&
-	    middle_of(interval) >= clip->span.last_ns)
-		return finish(clip, error);
-	if (clip->counts || clip->counted)
-		carry_marks(clip);
-	clip->counted += clip->counts;
-	return READER_SAMPLE;
+	while ((result = reader_next(clip->reader, &clip->sample, error)) == READER_SAMPLE) {
+		const struct period interval = { backdrop_start_ns(&clip->sample),
+						 clip->sample.time_ns };
+
+		clip->counts = clip->sample.interval_ns && (!bounded || belongs(clip, interval));
+		if (clip->counts || clip->counted)
+			carry_marks(clip);
+		if (!bounded || clip->counts || !has_left_span(clip, interval)) {
+			clip->counted += clip->counts;
+			return READER_SAMPLE;
+		}
+		if (!reader_resume_span(clip->reader, open_ends(clip)))
+			break;
+	}
+	return result == READER_FAILED ? result : finish(clip, error);
 }
 
 void clip_clear(struct clip *clip)

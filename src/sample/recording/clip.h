@@ -1,7 +1,8 @@
 /*
  * The samples of a recording that lie in a span. A sample is never split: it belongs to the span
  * that holds its middle, so two spans that meet share none. A span too short to hold any middle
- * has the sample that covers it.
+ * has the sample that covers it. They come in the order of the file, which may enter the span
+ * several times.
  */
 #pragma once
 

@@ -42,14 +42,17 @@ static int take_key(struct decoding *decoding, const struct scanner *scanner,
 {
 	uint64_t after_ns;
 
+	if (!codec_read_number(json_object_get(record->object, "time_ns"), &after_ns))
+		after_ns = 0;
 	decoding->key_offset = record->offset;
-	if (decoding->decoder && !decoding->key.setup &&
-	    codec_read_number(json_object_get(record->object, "time_ns"), &after_ns) && after_ns &&
+	if (decoding->decoder && !decoding->key.setup && after_ns &&
 	    after_ns == decoding->time_ns) {
 		decoding->closed = false;
 		return 0;
 	}
 	break_thread(decoding, decoding->key.setup ? FLAW_CUT : flaw_of_ending(decoding, scanner));
+	if (decoding->begun && after_ns > decoding->time_ns)
+		break_thread(decoding, FLAW_MISSING);
 	decoding->closed = false;
 	decoding->decoder = decoder_new();
 	return decoder_object(decoding->decoder, record->object, &decoding->key, error);
@@ -65,6 +68,7 @@ static int take_sample(struct decoding *decoding, const struct record *record,
 		sample->gap |= decoding->begun || decoding->flaw;
 		sample_clear(&decoding->key);
 	}
+	decoding->offset = record->offset;
 	decoding->time_ns = sample->time_ns;
 	decoding->begun = true;
 	return 1;

@@ -12,6 +12,7 @@ enum flaw {
 	FLAW_NONE,
 	FLAW_CUT,
 	FLAW_DAMAGED,
+	FLAW_MISSING,
 };
 
 /* All zeros is the state before any record. */
@@ -19,10 +20,10 @@ struct decoding {
 	struct decoder *decoder; /* NULL while the thread is broken */
 	struct sample key;	 /* where it resumed, until a sample takes that up */
 	uint64_t key_offset;
-	uint64_t time_ns; /* of the last sample */
-	bool begun;	  /* there has been one */
-	bool closed;	  /* an end marker has come since */
-	enum flaw flaw;	  /* found since; the caller clears it */
+	uint64_t offset, time_ns; /* of the last sample */
+	bool begun;		  /* there has been one */
+	bool closed;		  /* an end marker has come since */
+	enum flaw flaw;		  /* found since; the caller clears it */
 };
 
 void decoding_clear(struct decoding *decoding);

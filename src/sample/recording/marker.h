@@ -9,7 +9,9 @@
 #include <stdint.h>
 
 enum {
-	MARKER_SIZE = 44
+	MARKER_SIZE = 44,
+	/* The most bytes of lines that a byte of frames may hold, taken over many frames. */
+	MARKER_EXPANSION_LIMIT = 256,
 };
 
 enum marker_kind {

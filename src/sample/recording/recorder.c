@@ -1,3 +1,4 @@
+#include <endian.h>
 #include <inttypes.h>
 #include <zstd.h>
 
@@ -54,6 +55,22 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
 	return recorder;
 }
 
+/* Adds a skippable frame, or a tenant's repetitive names could make a reader refuse the file. */
+static void pad_frame(byte_list *record, size_t least)
+{
+	const size_t size = record->len - MARKER_SIZE;
+
+	if (size >= least)
+		return;
+	const uint32_t header[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START),
+				    htole32((uint32_t)(least - size)) };
+
+	vec_reserve(record, MARKER_SIZE + sizeof(header) + least);
+	memcpy(record->at + record->len, header, sizeof(header));
+	memset(record->at + record->len + sizeof(header), 0, least - size);
+	record->len = MARKER_SIZE + sizeof(header) + least;
+}
+
 /* Takes over `object`, which is NULL after an error. Leaves room for a marker before the frame. */
 static int pack(struct recorder *recorder, json_t *object, byte_list *record, struct error *error)
 {
@@ -75,6 +92,7 @@ static int pack(struct recorder *recorder, json_t *object, byte_list *record, st
 		return error_set(error, "cannot compress a sample: %s; the recording ends here",
 				 ZSTD_getErrorName(size));
 	record->len = MARKER_SIZE + size;
+	pad_frame(record, length / MARKER_EXPANSION_LIMIT + 1);
 	return 0;
 }
 
@@ -124,7 +142,8 @@ static int add_key(struct recorder *recorder, const struct sample *next, struct 
 
 static bool key_is_due(const struct recorder *recorder, const struct sample *next)
 {
-	return !backdrop_leads_to(&recorder->backdrop, next) ||
+	/* A reader of a large file looks for a clock that was set back only at key frames. */
+	return !backdrop_leads_to(&recorder->backdrop, next) || next->time_ns < recorder->time_ns ||
 	       recorder->samples >= KEY_SAMPLES_MOST ||
 	       (recorder->samples >= KEY_SAMPLES_LEAST &&
 		recorder->back > (KEY_WEIGHT + 1) * recorder->key_size);

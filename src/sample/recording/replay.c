@@ -61,7 +61,8 @@ static void find_background(struct replay *replay)
 	const uint64_t reach_ns = BACKGROUND_SAMPLES_MOST *
 				  MIN(target.interval_ns, BACKGROUND_NS / BACKGROUND_SAMPLES_MOST);
 
-	reader_seek(replay->reader, replay->seek_ns - MIN(reach_ns, replay->seek_ns));
+	reader_seek(replay->reader, replay->seek_ns);
+	reader_back_up(replay->reader, reach_ns);
 	sample_clear(&target);
 	replay->phase = PHASE_TREE;
 }
@@ -210,7 +211,7 @@ const struct sample *recording_source_peek(struct source *source, struct error *
 	return result == READER_SAMPLE ? &replay->held : NULL;
 }
 
-const char *recording_source_warning(const struct source *source)
+const struct sample *recording_source_warnings(const struct source *source)
 {
-	return reader_warning(replay_of(source)->reader);
+	return reader_warnings(replay_of(source)->reader);
 }

@@ -9,7 +9,7 @@
 
 /* Takes over a reader that is at its start. */
 struct source *recording_source_new(struct reader *reader);
-/* What was last found cut or damaged, or NULL: for a caller that may not reach that sample. */
-const char *recording_source_warning(const struct source *source);
+/* reader_warnings(), for a caller that may not reach the samples that have them. */
+const struct sample *recording_source_warnings(const struct source *source);
 /* Once, before it starts: waits for the first sample, which is still delivered. NULL on error. */
 const struct sample *recording_source_peek(struct source *source, struct error *error);

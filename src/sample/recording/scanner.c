@@ -10,7 +10,8 @@
 #define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
 
 enum {
-	READ_SIZE = 64 << 10
+	READ_SIZE = 64 << 10,
+	FREE_EXPANSION = 16 << 20, /* bytes of lines, on top of MARKER_EXPANSION_LIMIT */
 };
 
 enum form {
@@ -19,30 +20,47 @@ enum form {
 	FORM_PLAIN,
 };
 
+#define REFORMATTED \
+	"it is JSON laid out over several lines, and a recording has one sample a line; give the original, or pipe it through jq -c . (jq 1.7 or later)"
+
+/* What other tools make of a recording. No signature is longer than zstd's. */
+static const struct {
+	const char *signature, *fault;
+} disguises[] = {
+	{ "\x1f\x8b", "it is compressed with gzip; pipe it through zcat" },
+	{ "BZh", "it is compressed with bzip2; pipe it through bzcat" },
+	{ "\3757zX", "it is compressed with xz; pipe it through xzcat" },
+	{ "PK\3\4", "it is a zip archive; unzip it first" },
+	{ "{\n", REFORMATTED },
+	{ "{\r\n", REFORMATTED },
+	{ "\xef\xbb\xbf{", "it starts with a byte order mark; save it as UTF-8 without one" },
+};
+
 struct scanner {
 	int fd;
-	uint64_t size;
+	const struct volume *volume; /* NULL for a pipe */
 	enum form form;
 	VEC(uint8_t) buffer;
-	size_t start;	 /* of what is left in the buffer */
-	uint64_t offset; /* of that in the input */
-	size_t searched; /* bytes from there that hold no newline */
-	uint64_t stray;	 /* bytes passed over since the last marker */
-	uint64_t key;	 /* the offset of the last key frame among plain lines */
-	bool ended;	 /* nothing is left to read */
-	bool recognized; /* it has shown some sign of being a recording */
-	bool compressed; /* it starts with an ordinary zstd frame */
+	size_t start;			  /* of what is left in the buffer */
+	uint64_t offset;		  /* of that in the input */
+	size_t searched;		  /* bytes from there that hold no newline */
+	uint64_t frame_bytes, line_bytes; /* decompressed since the last seek */
+	uint64_t stray;			  /* bytes passed over since the last marker */
+	uint64_t key;			  /* the offset of the last key frame among plain lines */
+	bool ended;			  /* nothing is left to read */
+	bool recognized;		  /* it has shown some sign of being a recording */
+	bool compressed;		  /* it starts with an ordinary zstd frame */
 	bool oversized;
 	ZSTD_DCtx *decompressor;
 	json_t *object;
 };
 
-struct scanner *scanner_new(int fd, uint64_t size)
+struct scanner *scanner_new(int fd, const struct volume *volume)
 {
 	struct scanner *scanner = xcalloc(1, sizeof(*scanner));
 
 	scanner->fd = fd;
-	scanner->size = size;
+	scanner->volume = volume->extents.len ? volume : NULL;
 	scanner->decompressor = alloc_check(ZSTD_createDCtx());
 	vec_reserve(&scanner->buffer, READ_SIZE);
 	return scanner;
@@ -59,6 +77,7 @@ void scanner_free(struct scanner *scanner)
 void scanner_seek(struct scanner *scanner, uint64_t offset)
 {
 	scanner->buffer.len = scanner->start = scanner->searched = scanner->stray = 0;
+	scanner->frame_bytes = scanner->line_bytes = 0;
 	scanner->offset = offset;
 	scanner->ended = false;
 }
@@ -105,9 +124,9 @@ static ssize_t read_more(struct scanner *scanner, uint8_t *to)
 {
 	const uint64_t offset = scanner->offset + left(scanner);
 
-	if (scanner->size == SCANNER_PIPE)
+	if (!scanner->volume)
 		return read(scanner->fd, to, READ_SIZE);
-	return pread(scanner->fd, to, MIN(READ_SIZE, scanner->size - offset), (off_t)offset);
+	return volume_read(scanner->volume, to, READ_SIZE, offset);
 }
 
 static int fill(struct scanner *scanner, struct error *error)
@@ -152,6 +171,20 @@ static enum scan take_stray(struct scanner *scanner, struct error *error)
 	return SCAN_DAMAGE;
 }
 
+/* Names and stacks are kept from line to line, so a limit on each line does not bound memory. */
+static int check_expansion(struct scanner *scanner, size_t frame_bytes, size_t line_bytes,
+			   struct error *error)
+{
+	scanner->frame_bytes += frame_bytes;
+	scanner->line_bytes += line_bytes;
+	if (scanner->line_bytes <= FREE_EXPANSION + MARKER_EXPANSION_LIMIT * scanner->frame_bytes)
+		return 0;
+	return error_set(error,
+			 "it expands past the limit of %d times its size; if you trust it, pipe it "
+			 "through zstdcat",
+			 MARKER_EXPANSION_LIMIT);
+}
+
 static enum scan take_frame(struct scanner *scanner, struct record *record, struct error *error)
 {
 	const uint8_t *frame = head(scanner) + MARKER_SIZE;
@@ -166,6 +199,8 @@ static enum scan take_frame(struct scanner *scanner, struct record *record, stru
 
 	if (!size || ZSTD_decompressDCtx(scanner->decompressor, line, size, frame, length) != size)
 		return SCAN_DAMAGE;
+	if (check_expansion(scanner, length, size, error))
+		return SCAN_FAILED;
 	record->object = scanner->object = codec_parse(line, size, error);
 	return record->object ? SCAN_RECORD : SCAN_FAILED;
 }
@@ -241,24 +276,28 @@ static enum scan take_plain(struct scanner *scanner, struct record *record, stru
 									       : SCAN_PARTIAL;
 }
 
-static void find_form(struct scanner *scanner)
+static int find_form(struct scanner *scanner, struct error *error)
 {
 	const size_t enough = sizeof(ZSTD_SIGNATURE) - 1;
 
 	if (!left(scanner) || (left(scanner) < enough && !scanner->ended))
-		return;
+		return 0;
 	const bool whole = left(scanner) >= enough;
 
+	for (size_t i = 0; whole && i < ARRAY_SIZE(disguises); i++)
+		if (!memcmp(head(scanner), disguises[i].signature, strlen(disguises[i].signature)))
+			return error_set(error, "%s", disguises[i].fault);
 	scanner->form = whole && !memcmp(head(scanner), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
 	scanner->compressed = whole && !memcmp(head(scanner), ZSTD_SIGNATURE, enough);
 	scanner->recognized = marker_begins(head(scanner), left(scanner));
+	return 0;
 }
 
 static enum scan take(struct scanner *scanner, struct record *record, struct error *error)
 {
 	*record = (struct record){ .offset = scanner->offset };
-	if (scanner->form == FORM_UNKNOWN)
-		find_form(scanner);
+	if (scanner->form == FORM_UNKNOWN && find_form(scanner, error))
+		return SCAN_FAILED;
 	if (scanner->form == FORM_UNKNOWN)
 		return take_rest(scanner);
 	return scanner->form == FORM_PLAIN ? take_plain(scanner, record, error)
@@ -268,7 +307,7 @@ static enum scan take(struct scanner *scanner, struct record *record, struct err
 /* Polled rather than set to O_NONBLOCK, which would change stdin for whoever shares it. */
 static bool is_readable(const struct scanner *scanner, bool wait)
 {
-	return scanner->size != SCANNER_PIPE ||
+	return scanner->volume ||
 	       poll(&(struct pollfd){ scanner->fd, POLLIN, 0 }, 1, wait ? -1 : 0) > 0;
 }
 

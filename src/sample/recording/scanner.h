@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "sample/codec.h"
 #include "sample/recording/marker.h"
+#include "sample/recording/volume.h"
 
 enum scan {
 	SCAN_FAILED = -1,
@@ -25,10 +26,8 @@ struct record {
 
 struct scanner;
 
-/* `size` is a regular file's, which is read no further, or SCANNER_PIPE. `fd` stays the caller's.
- */
-#define SCANNER_PIPE UINT64_MAX
-struct scanner *scanner_new(int fd, uint64_t size);
+/* Reads the volume, or the pipe `fd` if the volume has no file. Both stay the caller's. */
+struct scanner *scanner_new(int fd, const struct volume *volume);
 void scanner_free(struct scanner *scanner);
 /* Without `wait` it reads only what is there. */
 enum scan scanner_next(struct scanner *scanner, bool wait, struct record *record,

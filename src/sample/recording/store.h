@@ -7,6 +7,12 @@
 #include "sample/recording/marker.h"
 #include "sample/recording/recorder.h"
 
+#define STORE_DIGITS "[0-9][0-9][0-9][0-9]"
+/* Of a directory's files, for fnmatch(): a number, then the date and time. */
+#define STORE_NAME_PATTERN                                                                 \
+	"cgperf-" STORE_DIGITS STORE_DIGITS "-" STORE_DIGITS STORE_DIGITS "T" STORE_DIGITS \
+	"[0-9][0-9]Z.cgperf"
+
 enum {
 	/* A batch takes at most this share of max_size; the stores' bounds rest on it. */
 	STORE_BATCHES_LEAST = 5

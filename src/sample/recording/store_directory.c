@@ -15,9 +15,6 @@
 #include "base/clock.h"
 #include "sample/recording/store.h"
 
-#define FOUR "[0-9][0-9][0-9][0-9]"
-#define NAME_PATTERN "cgperf-" FOUR FOUR "-" FOUR FOUR "T" FOUR "[0-9][0-9]Z.cgperf"
-
 enum {
 	PARTS_LEAST = 8, /* so that dropping one loses little */
 	PART_SIZE_MOST = 64 << 20,
@@ -72,7 +69,7 @@ static void find_old(struct directory_store *store)
 	for (const struct dirent *entry; (entry = readdir(store->directory));) {
 		uint64_t size;
 
-		if (fnmatch(NAME_PATTERN, entry->d_name, 0))
+		if (fnmatch(STORE_NAME_PATTERN, entry->d_name, 0))
 			continue;
 		const uint64_t number = strtoull(entry->d_name + strlen("cgperf-"), NULL, 10);
 
