@@ -33,6 +33,7 @@ struct ledger_entry {
 	__u32 head; /* of the chain whose hash is this entry's index: no part of the entry itself */
 	struct tally tally; /* of a wait: cpu_ns is its length, and switches are preemptions */
 	char comm[LEDGER_COMM], leader_comm[LEDGER_COMM];
+	__u64 named_ns; /* the start of the turn in which those were read */
 };
 
 struct ledger_page {

@@ -105,12 +105,13 @@ static __always_inline void advance_values(struct ledger_cpu *state, struct tall
 	}
 }
 
-static __always_inline void name_thread(struct ledger_entry *entry)
+static __always_inline void name_thread(struct ledger_entry *entry, __u64 stamp_ns)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 
 	if (bpf_get_current_pid_tgid() != entry->detail)
 		return;
+	entry->named_ns = stamp_ns;
 	bpf_get_current_comm(entry->comm, sizeof(entry->comm));
 	BPF_CORE_READ_STR_INTO(&entry->leader_comm, task, group_leader, comm);
 }
@@ -125,7 +126,7 @@ static __always_inline struct tally *tally_of(struct ledger_cpu *state, __u32 cp
 	if (thread)
 		entry = find_entry(state, cpu, owner, thread, room_for_detail(state));
 	if (entry)
-		name_thread(entry);
+		name_thread(entry, state->stamp_ns);
 	else
 		entry = find_entry(state, cpu, owner, 0, state->page_entries);
 	if (entry)

@@ -28,6 +28,14 @@ class Processes(LiveCase):
         self.assertEqual(names, {"spin200", "spin300", "spin500"})
         self.assert_adds_up(seen, "processes")
 
+    def test_a_process_has_its_last_name_whichever_cpu_saw_the_first(self):
+        with self.watch("--by", "process", self.box.path, delay=0.5) as reports:
+            for early, late in [(CPUS[0], CPUS[-1]), (CPUS[-1], CPUS[0])] * 5:
+                self.box.work("--cpu", late, "--comm", "child", "spin", 1, cpu=early, comm="parent").wait()
+            seen = reports.so_far()
+        names = {entry["pid"]: entry["comm"] for each in rows(seen, self.box.path) for entry in each["processes"]}
+        self.assertEqual(list(names.values()), ["child"] * 10)
+
     def test_three_processes_each_get_their_faults(self):
         with self.watch("--by", "process", self.box.path) as reports:
             started = {pages: self.box.work("touch", pages) for pages in (10_000, 20_000, 40_000)}

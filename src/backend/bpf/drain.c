@@ -27,6 +27,28 @@ static struct account *add_account(const struct drain *drain, enum table table,
 	return account;
 }
 
+struct dated_name {
+	uint64_t named_ns;
+	char comm[COMM_SIZE];
+};
+
+/*
+ * Pages are emptied by CPU, not in order of time, and a new process often changes CPU as it execs.
+ * The last account of a thread names it, so each gets the newest name so far.
+ */
+static void name_account(const struct drain *drain, struct account *thread, const char *comm,
+			 uint64_t named_ns)
+{
+	struct dated_name *newest =
+		idmap_obtain(&drain->totals->names, thread->key, sizeof(*newest));
+
+	if (comm[0] && named_ns >= newest->named_ns) {
+		*newest = (struct dated_name){ .named_ns = named_ns };
+		memcpy(newest->comm, comm, strnlen(comm, COMM_SIZE - 1));
+	}
+	memcpy(thread->comm, newest->comm, COMM_SIZE);
+}
+
 static void take_thread(const struct drain *drain, const struct ledger_entry *entry,
 			const struct counts *counts)
 {
@@ -36,12 +58,12 @@ static void take_thread(const struct drain *drain, const struct ledger_entry *en
 	thread->counts = *counts;
 	if (!entry->detail)
 		return;
-	memcpy(thread->comm, entry->comm, strnlen(entry->comm, COMM_SIZE - 1));
+	name_account(drain, thread, entry->comm, entry->named_ns);
 	if (pid == THREAD_TID(entry->detail))
 		return;
 	/* An empty account names the process, whose main thread may not have run. */
 	thread = add_account(drain, TABLE_THREADS, entry, THREAD_KEY(pid, pid));
-	memcpy(thread->comm, entry->leader_comm, strnlen(entry->leader_comm, COMM_SIZE - 1));
+	name_account(drain, thread, entry->leader_comm, entry->named_ns);
 }
 
 static uint64_t take_entry(const struct drain *drain, const struct ledger_entry *entry)

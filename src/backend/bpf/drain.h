@@ -6,7 +6,8 @@
 /* What a page tells of the hooks themselves. */
 struct hook_totals {
 	uint64_t overflows, skipped;
-	bool unsplit; /* some counts lie across a switch that no hook saw */
+	bool unsplit;	    /* some counts lie across a switch that no hook saw */
+	struct idmap names; /* each thread's newest, by its key; release with free() */
 };
 
 struct drain {

@@ -73,6 +73,7 @@ static void begin_interval(struct bpf_meter *self)
 {
 	self->pending =
 		(struct sample){ .details = self->next_details, .detail_root = self->next_root };
+	idmap_free(&self->shared.totals.names, free);
 	self->shared.totals = (struct hook_totals){ 0 };
 	self->began_ns = clock_ns(CLOCK_MONOTONIC);
 	vec_each(lane, &self->lanes)
@@ -212,6 +213,7 @@ static void bpf_free(struct meter *meter)
 	vec_each(lane, &self->lanes)
 		lane_close(lane);
 	vec_free(&self->lanes);
+	idmap_free(&self->shared.totals.names, free);
 	sample_clear(&self->pending);
 	free(self);
 }
