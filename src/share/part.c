@@ -100,12 +100,16 @@ static enum visit continue_visit(struct part *part)
 		visit = viewer_ask_to_yield(part->visitor, options->wish, &part->complaint);
 	else if (visit == VISIT_ATTACHED)
 		visit = viewer_read_welcome(part->visitor, options, &part->complaint);
-	if (visit == VISIT_PENDING && is_overdue(part)) {
+	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (visit != VISIT_PENDING)
+		return visit;
+	if (now_ns >= part->deadline_ns) {
 		error_set(&part->complaint, VIEWER_SILENCE);
 		return VISIT_HUNG;
 	}
-	part->wait_ns = part->fd < 0 ? RETRY_NS : VIEWER_PATIENCE_NS / 8;
-	return visit;
+	part->wait_ns = part->fd < 0 ? RETRY_NS : part->deadline_ns - now_ns + NS_PER_MS;
+	return VISIT_PENDING;
 }
 
 static enum step become_viewer(struct part *part)
@@ -367,7 +371,7 @@ static uint64_t restart_delay_ns(const struct share_options *options)
 
 const struct sample *part_lose(struct part *part, const struct error *error)
 {
-	if (part->state == PART_COLLECTOR && collector_gave_way(part->collector)) {
+	if (part->collector && collector_gave_way(part->collector)) {
 		enter(part, PART_YIELDING, 0);
 		return collector_remains(part->collector);
 	}

@@ -1,6 +1,6 @@
 /*
- * The election: which part this process plays, as a state machine that never blocks. Its driver
- * calls part_step() whenever the wait that part_wait() describes is over.
+ * The election: which part this process plays, as a state machine. A step may open counters, but
+ * waits for no other process. Call part_step() whenever the wait that part_wait() gives is over.
  *
  *   SEEKING    -> VIEWER, COLLECTOR, CANDIDATE, STRANDED or ALONE
  *   INSISTING  -> COLLECTOR, by way of DISPLACING if another has the socket

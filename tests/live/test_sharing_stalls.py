@@ -11,7 +11,7 @@ import termios
 import time
 
 from support.host import CGPERF, wait_until
-from support.program import Background, cgperf, environment, json_lines
+from support.program import Background, cgperf, environment, json_lines, report
 from support.sharing import PAGES, SharingTest, faults
 
 
@@ -131,3 +131,22 @@ class StalledOutput(SharingTest):
         self.assert_a_recording_loses_nothing(lambda: fill(slave))
         process.send_signal(signal.SIGTERM)
         wait_until(lambda: not os.path.exists(self.socket), "it to let another take over")
+
+
+class ManyFiles(SharingTest):
+    def test_a_report_read_in_slices_is_whole_beside_a_busy_viewer(self):
+        """It has more readings than the collector sends in one part."""
+        columns = ["cpu_pressure_pct", "memory_pressure_pct", "io_pressure_pct"]
+        many = self.box.child("many")
+        paths = {many.child(f"c{i}").path for i in range(3000)}
+        self.viewer()
+        self.viewer(0.1)
+        result = report(*self.options, "-a", "-d", 0.1, "-c", ",".join(columns), many.path)
+        self.assertEqual((result["shared"], result["gap"]), (True, False))
+        # No task has ever been in them, so none can have stalled.
+        read = {
+            each["path"]
+            for each in result["cgroups"]
+            if [each["metrics"][column] for column in columns] == [0, 0, 0]
+        }
+        self.assertEqual(read, paths | {many.path})
