@@ -40,6 +40,7 @@ struct cpu_state {
 	u64 totals[QUANTITIES]; /* in thousandths */
 	unsigned int counters_used;
 	unsigned long suspends;
+	const struct task_struct *leaving; /* from sched_switch until the next task runs */
 };
 
 struct core_type {
@@ -65,6 +66,10 @@ static void update_totals(void)
 	u64 cycles = (now - state->updated_ns) * CYCLES_PER_NS, instructions;
 	unsigned int ipc_hundredths = 100, private_mpki = 2, shared_mpki = 1;
 
+	/* A switch is one instant, so the reads made during it agree on whose counts are whose. */
+	if (state->leaving == current)
+		return;
+	state->leaving = NULL;
 	state->updated_ns = now;
 	if (is_idle_task(current))
 		return;
@@ -80,8 +85,7 @@ static void update_totals(void)
 	state->totals[SHARED_MISSES] += instructions * shared_mpki / 1000;
 }
 
-/* Called before the running task, its name or a setting changes. Tracepoints pass more arguments.
- */
+/* Called before a task's name or a setting changes. Tracepoints pass more arguments. */
 static void update_before_change(void *unused)
 {
 	unsigned long flags;
@@ -89,6 +93,12 @@ static void update_before_change(void *unused)
 	local_irq_save(flags);
 	update_totals();
 	local_irq_restore(flags);
+}
+
+static void update_at_switch(void *unused)
+{
+	update_totals();
+	this_cpu_write(cpu_states.leaving, current);
 }
 
 static s64 read_counter(const struct code *code)
@@ -341,21 +351,23 @@ static int register_core_type(const char *name, int type, unsigned long cpus)
 	return status;
 }
 
-static bool is_watched(const struct tracepoint *point)
+static void *find_probe(const struct tracepoint *point)
 {
-	return !strcmp(point->name, "sched_switch") || !strcmp(point->name, "task_rename");
+	if (!strcmp(point->name, "sched_switch"))
+		return update_at_switch;
+	return !strcmp(point->name, "task_rename") ? update_before_change : NULL;
 }
 
 static void attach_probe(struct tracepoint *point, void *unused)
 {
-	if (is_watched(point))
-		WARN_ON(tracepoint_probe_register(point, update_before_change, NULL));
+	if (find_probe(point))
+		WARN_ON(tracepoint_probe_register(point, find_probe(point), NULL));
 }
 
 static void detach_probe(struct tracepoint *point, void *unused)
 {
-	if (is_watched(point))
-		tracepoint_probe_unregister(point, update_before_change, NULL);
+	if (find_probe(point))
+		tracepoint_probe_unregister(point, find_probe(point), NULL);
 }
 
 static void unload(void)
