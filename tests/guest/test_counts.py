@@ -29,7 +29,6 @@ class Checks:
         for path, known in (("/a", 100e6), ("/b/inner", 300e6), ("/b", 300e6)):
             self.assert_near(row(one, path)["counts"]["instructions"], known, 0.015)
         self.assert_parents_add_up([one])
-        self.assert_nothing_lost([one])
 
     def test_ipc_is_what_the_emulator_was_told(self):
         for path in ("/", "/a", "/b"):

@@ -10,8 +10,10 @@
 With CGPERF_TEST_ERRORS=FILE, each comparison appends its measured error to that file.
 """
 
+import ctypes
 import os
 import re
+import struct
 import unittest
 from collections import defaultdict
 from datetime import datetime
@@ -69,6 +71,12 @@ def add_up(accounts: Iterable[Json]) -> dict[str, int]:
     return dict(sums)
 
 
+def machine_accounts(reports: Iterable[Json]) -> dict[str, int]:
+    """Everything in some reports on /, whether or not it has a cgroup."""
+    parts = ((one["cgroups"][0], one["idle"], one["unattributed"]) for one in reports)
+    return add_up(account for accounts in parts for account in accounts)
+
+
 def listed(reports: Iterable[Json], path: str, name: str, key: str) -> dict[int, dict[str, int]]:
     """A cgroup's `--by` list, added up over reports: listed(seen, "/a", "processes", "pid")."""
     entries = defaultdict(list)
@@ -95,11 +103,13 @@ def cpu_stat_ns(text: str) -> list[int]:
 
 
 class ExactCase(unittest.TestCase):
-    def assert_near(self, measured: float, known: float, share: float, slack: float = 0) -> None:
+    def assert_near(
+        self, measured: float, known: float, share: float, slack: float = 0, note: str = ""
+    ) -> None:
         if log := os.environ.get("CGPERF_TEST_ERRORS"):
             with open(log, "a", encoding="utf-8") as file:
                 print(self.id(), known, f"{measured - known:+}", file=file)
-        self.assertAlmostEqual(measured, known, delta=max(known * share, slack))
+        self.assertAlmostEqual(measured, known, delta=max(known * share, slack), msg=note or None)
 
     def assert_parents_add_up(self, reports: Iterable[Json]) -> None:
         for one in reports:
@@ -110,18 +120,49 @@ class ExactCase(unittest.TestCase):
                 self.assertEqual(amounts(each), add_up([each["self"], *children[each["id"]]]))
 
     def assert_nothing_lost(self, reports: list[Json]) -> None:
-        """The accounts of reports on / fill the CPUs, for intervals that agree with the clock."""
-        for one in reports:
-            parts = (one["cgroups"][0], one["idle"], one["unattributed"])
-            used, cpus = sum(part["cpu_ns"] for part in parts), one["cpu_count"]
-            self.assertAlmostEqual(used, cpus * one["interval_ns"], delta=cpus)
-        first, last = (
-            datetime.fromisoformat(one["time"].replace("Z", "+00:00"))
-            for one in (reports[0], reports[-1])
-        )
-        covered = sum(one["interval_ns"] for one in reports[1:])
+        """The accounts of reports on / fill the CPUs for the time that passed on the wall clock."""
+        self.assertGreater(len(reports), 1, "the first report only starts the clock")
+        times = [datetime.fromisoformat(one["time"].replace("Z", "+00:00")) for one in reports]
+        used = sum(machine_accounts([one])["cpu_ns"] // one["cpu_count"] for one in reports[1:])
         # A report is dated after its flush, and cgperf can lose the CPU in between.
-        self.assert_near(covered, round((last - first).total_seconds() * 1e9), 0.01, 50 * MS)
+        self.assert_near(used, round((times[-1] - times[0]).total_seconds() * 1e9), 0.01, 50 * MS)
+
+
+def _open_fault_counter(cpu: int) -> int:
+    number = {"x86_64": 298, "aarch64": 241}[os.uname().machine]  # perf_event_open
+    software, page_faults, size = 1, 2, 64
+    attr = struct.pack("IIQ", software, size, page_faults).ljust(size, b"\0")
+    fd = ctypes.CDLL(None, use_errno=True).syscall(number, attr, -1, cpu, -1, 0)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), f"cannot count the page faults of CPU {cpu}")
+    os.set_inheritable(fd, False)
+    return fd
+
+
+class CheckedReports(Reports):
+    """Reports, beside counters of the same CPUs' page faults that cgperf has no part in."""
+
+    def __init__(self, *args: object, **options: Any) -> None:
+        cpus = [args[args.index("-C") + 1]] if "-C" in args else range(os.cpu_count())
+        self._counters = [_open_fault_counter(cpu) for cpu in cpus]
+        super().__init__(*args, **options)
+        self._at_first_report = self._read_faults()
+        # For each length that so_far() has had, the least and the most that those reports can hold.
+        self.fault_bounds: dict[int, tuple[int, int]] = {}
+
+    def _read_faults(self) -> int:
+        return sum(struct.unpack("Q", os.read(fd, 8))[0] for fd in self._counters)
+
+    def so_far(self) -> list[Json]:
+        least = self._read_faults() - self._at_first_report
+        reports = super().so_far()
+        self.fault_bounds[len(reports)] = least, self._read_faults()
+        return reports
+
+    def __exit__(self, *_: object) -> None:
+        for fd in self._counters:
+            os.close(fd)
+        super().__exit__()
 
 
 def _stolen_ticks() -> int:
@@ -135,13 +176,20 @@ class LiveCase(ExactCase):
         self._stolen_before = _stolen_ticks()
 
     def watch(self, *args: object, delay: object = 0.1, **options: Any) -> Reports:
-        return Reports(*BPF, "-d", delay, *args, **options)
+        self._watched = CheckedReports(*BPF, "-d", delay, *args, **options)
+        return self._watched
+
+    def assert_nothing_lost(self, reports: list[Json]) -> None:
+        """For what so_far() gave in the latest watch(). Its page faults are checked too."""
+        super().assert_nothing_lost(reports)
+        least, most = self._watched.fault_bounds[len(reports)]
+        counted = machine_accounts(reports)["page-faults"]
+        self.assertTrue(least <= counted <= most, f"{counted} faults, not {least} to {most}")
 
     def assert_faults(self, measured: int, known: int, reports: Iterable[Json]) -> None:
-        """Within 1%, once those beside a switch that the kernel did not report are allowed for."""
+        """Within 1%. Faults that cgperf could not attribute are missing like any others."""
         unattributed = sum(one["unattributed"]["counts"]["page-faults"] for one in reports)
-        self.assert_near(measured + min(unattributed, max(known - measured, 0)), known, 0.01)
-        self.assertGreater(measured, known / 2)
+        self.assert_near(measured, known, 0.01, note=f"{unattributed} were unattributed")
 
     def assert_busy(self, measured: int, known: int) -> None:
         """For thousands of wake-ups, each of which cpu.stat dates before its switch."""

@@ -198,6 +198,8 @@ static void run_pingpong(char **args)
 	pid_t peer = start_child();
 
 	if (peer == 0) {
+		if (args[1] && args[2])
+			require(prctl(PR_SET_NAME, args[2]) == 0, "prctl");
 		if (args[1])
 			join(args[1]);
 		close(ping[1]);
@@ -350,8 +352,8 @@ static const struct command {
 	{ "spin", "MS|forever [THREADS]", 1, 2, run_spin, "use that much CPU time in each thread" },
 	{ "instructions", "MILLIONS", 1, 1, run_instructions, "run exactly that many" },
 	{ "touch", "PAGES", 1, 1, run_touch, "take one page fault for each" },
-	{ "pingpong", "ROUNDS|forever [DIR]", 1, 2, run_pingpong,
-	  "with a child (in DIR): two switches a round on one CPU" },
+	{ "pingpong", "ROUNDS|forever [DIR [NAME]]", 1, 3, run_pingpong,
+	  "with a child (in DIR, called NAME): two switches a round on one CPU" },
 	{ "fork", "COUNT PAGES", 2, 2, run_fork, "children, one at a time, that each touch PAGES" },
 	{ "move", "MOVES DIR MS DIR MS", 5, 5, run_move, "join each in turn, and spin there" },
 	{ "shuttle", "ID MOVES FILE MS FILE MS", 6, 6, run_shuttle,
@@ -372,7 +374,7 @@ static _Noreturn void usage(void)
 	      "Options act in order. --wait says 'ready', then waits for input or its end.\n",
 	      stderr);
 	for (const struct command *each = commands; each->name; each++)
-		fprintf(stderr, "  %-12s %-24s %s\n", each->name, each->arguments, each->help);
+		fprintf(stderr, "  %-12s %-27s %s\n", each->name, each->arguments, each->help);
 	exit(2);
 }
 
