@@ -42,7 +42,7 @@ count refused -- work --cgroup $top/service instructions 100
 section insisted
 cgperf --no-share --backend bpf -f json || echo status $?
 section verbose
-cgperf --no-share --backend bpf -f json --verbose 2>&1 | grep -c 'PROG LOAD LOG'
+cgperf --no-share --backend bpf -f json --verbose 2>&1 | grep -c '^processed .* insns'
 """
 
 
@@ -90,4 +90,5 @@ class Hierarchies(ExactCase):
 
     def test_bpf_that_was_asked_for_fails_in_one_line_and_verbose_tells_more(self):
         self.assertRegex(self.guest["insisted"], r"\Acgperf: cannot load the BPF.*\nstatus 1\n\Z")
+        self.assertIn("verifier refused", self.guest["insisted"])
         self.assertGreater(int(self.guest["verbose"]), 0)

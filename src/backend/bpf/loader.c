@@ -10,6 +10,11 @@
 
 #include "backend/bpf/btf_subset.h"
 
+/* It is address space only, until a refusal is written there. */
+enum {
+	LOG_SIZE = 8 << 20
+};
+
 /* The kinds of program that name their target by its id among the kernel's types. */
 static const struct {
 	const char *section, *target_prefix;
@@ -61,6 +66,8 @@ const struct bpf_object_open_opts *loader_open(struct loader *loader)
 
 	pthread_once(&once, register_handler);
 	*loader = (struct loader){ .options.sz = sizeof(loader->options), .fd = -1 };
+	loader->options.kernel_log_buf = loader->log = xcalloc(LOG_SIZE, 1);
+	loader->options.kernel_log_size = LOG_SIZE;
 	/* `ulimit -f` also limits a file in memory. Without one, libbpf reads all the types. */
 	if (!getrlimit(RLIMIT_FSIZE, &size) && size.rlim_cur == RLIM_INFINITY)
 		loader->fd = memfd_create("btf", MFD_CLOEXEC);
@@ -74,6 +81,23 @@ void loader_close(struct loader *loader)
 {
 	if (loader->fd >= 0)
 		close(loader->fd);
+	free(loader->log);
+}
+
+const char *loader_strerror(int result)
+{
+	return result == LOADER_REFUSED ? "the kernel's verifier refused the code"
+					: strerror(-result);
+}
+
+/* The log goes out whenever libbpf's own messages do, which it tells only by replacing them. */
+static void print_refusal(const char *log)
+{
+	const libbpf_print_fn_t print = libbpf_set_print(NULL);
+
+	libbpf_set_print(print);
+	if (print)
+		fputs(log, stderr);
 }
 
 /* "task_struct___old" is another shape of task_struct. */
@@ -159,5 +183,9 @@ int loader_load(const struct loader *loader, struct bpf_object_skeleton *skeleto
 		result ?: aim_program(program, &names);
 	btf__free(subset);
 	btf_names_free(&names);
-	return result ?: bpf_object__load_skeleton(skeleton);
+	result = result ?: bpf_object__load_skeleton(skeleton);
+	if (!result || !loader->log[0])
+		return result;
+	print_refusal(loader->log);
+	return LOADER_REFUSED;
 }

@@ -11,17 +11,24 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <errno.h>
 
 struct loader {
 	struct bpf_object_open_opts options;
 	int fd; /* of the file in memory from which libbpf reads the subset, or -1 */
 	char path[32];
+	char *log; /* empty unless the verifier has refused something */
 };
+
+/* The verifier's own codes, such as EACCES, would be taken for a lack of privilege. */
+#define LOADER_REFUSED (-ENOEXEC)
 
 #define autoclosed __attribute__((cleanup(loader_close)))
 
 /* Returns the options with which to open the object. */
 const struct bpf_object_open_opts *loader_open(struct loader *loader);
-/* Returns 0 or -errno. */
+/* Returns 0, LOADER_REFUSED or -errno. */
 int loader_load(const struct loader *loader, struct bpf_object_skeleton *skeleton);
 void loader_close(struct loader *loader);
+/* Words what loader_load() returned, or any other -errno. */
+const char *loader_strerror(int result);

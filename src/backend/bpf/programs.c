@@ -65,13 +65,12 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
 
 static int explain(int result, const char *step, struct error *error)
 {
-	errno = -result;
 	if (result == -EMFILE || result == -ENFILE)
 		return error_set(error, "cannot %s: too few file descriptors; raise `ulimit -n`",
 				 step);
 	if (result == -EPERM && geteuid())
 		return error_set(error, "cannot %s: permission denied; run it with sudo", step);
-	return error_set(error, "cannot %s: %m; " SEE_MORE, step);
+	return error_set(error, "cannot %s: %s; " SEE_MORE, step, loader_strerror(result));
 }
 
 /* Where a v1 controller sits in css_set.subsys depends on how the kernel was configured. */

@@ -47,12 +47,12 @@ bool tagger_needed(const struct hierarchy *hierarchy, const char *cgroups)
 		!enabled[0]);
 }
 
-static void explain(const struct hierarchy *hierarchy, struct error *error)
+static void explain(const struct hierarchy *hierarchy, int result, struct error *error)
 {
 	error_set(error,
 		  "cannot profile: the perf_event controller does not follow the %s hierarchy, and "
-		  "the BPF program that stands in for it does not load (%m); allow BPF, %s",
-		  hierarchy->name,
+		  "the BPF program that stands in for it does not load (%s); allow BPF, %s",
+		  hierarchy->name, loader_strerror(result),
 		  hierarchy->id
 			  ? "or use --hierarchy perf_event"
 			  : "or enable a controller in the root's cgroup.subtree_control with "
@@ -71,8 +71,7 @@ struct tagger *tagger_new(const struct hierarchy *hierarchy, bool verbose, struc
 	const int result = skeleton ? loader_load(&loader, skeleton->skeleton) : -errno;
 
 	if (result) {
-		errno = -result;
-		explain(hierarchy, error);
+		explain(hierarchy, result, error);
 		tagger_bpf__destroy(skeleton);
 		return NULL;
 	}
