@@ -25,8 +25,7 @@ static __always_inline void begin_period(struct read_budget *budget, __u64 now, 
 {
 	const __u64 elapsed = now - budget->period_began_ns;
 	const __s64 allowance = share_of(BUDGET_PERIOD_NS, ppm);
-	/* A peak fades slowly, so that bursts and the lulls between them have much the same chance.
-	 */
+	/* A peak fades slowly, so that bursts and lulls have much the same chance. */
 	const __u64 faded = budget->peak_turns * 3 / 4;
 	const __u64 turns = budget->turns > faded ? budget->turns : faded;
 
@@ -55,8 +54,7 @@ static __always_inline void draw_turn(struct read_budget *budget, __u64 now, __u
 
 static __always_inline void pay_for_read(struct read_budget *budget, __u64 ns)
 {
-	/* A read far slower than the others had its CPU taken by the hypervisor, which is no cost.
-	 */
+	/* A read far slower than the others lost its CPU to the hypervisor: no cost of ours. */
 	const __u64 most = 8 * (budget->read_ns + QUICK_READ_NS);
 	const __u64 cost = ns < most ? ns : most;
 

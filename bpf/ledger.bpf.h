@@ -146,8 +146,7 @@ static __always_inline __u64 cost_begin(struct ledger_cpu *state, enum hook hook
 static __always_inline void cost_end(struct ledger_cpu *state, enum hook hook, __u64 began)
 {
 	if (began) {
-		/* Before the clock, or the reads of a flush in between could make the run negative.
-		 */
+		/* Before the clock, or a flush in between could make the run negative. */
 		const __u64 spent_ns = state->budget.spent_ns;
 
 		state->hooks[hook].timed_ns += bpf_ktime_get_ns() - spent_ns - began;

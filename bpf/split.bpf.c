@@ -39,6 +39,8 @@ struct {
  */
 static __always_inline bool read_counters(struct ledger_cpu *state, __u32 cpu, __u32 mask)
 {
+	const __u32 first = cpu * config.event_count;
+
 #pragma unroll
 	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
 		__u64 value = 0;
@@ -46,7 +48,7 @@ static __always_inline bool read_counters(struct ledger_cpu *state, __u32 cpu, _
 		if (i >= config.event_count)
 			break;
 		if (mask & (1U << i))
-			value = bpf_perf_event_read(&counters, cpu * config.event_count + i);
+			value = bpf_perf_event_read(&counters, first + i);
 		if (value >= (__u64)-MAX_ERRNO)
 			return false;
 		/* Not on the stack, where older verifiers refuse the slots that stay unwritten. */
@@ -274,30 +276,46 @@ __noinline int catch_up(__u32 cpu)
 	return hand_over(cpu, owner, thread);
 }
 
+/* Out of line, so that a switch within a cgroup is a short, straight run of code. */
+static __noinline int switch_owner(struct ledger_cpu *state, struct task_struct *next, __u64 owner)
+{
+	const __u64 thread = thread_of(true, state, next, owner);
+
+	if (owner == state->owner && thread == state->thread)
+		return 0;
+	hand_over(bpf_get_smp_processor_id(), owner, thread);
+	if (arrivals_known())
+		state->skew_ns = state->stamp_ns - next->se.cfs_rq->rq->clock;
+	return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	const __u32 cpu = bpf_get_smp_processor_id();
-	struct ledger_cpu *state = counted_cpu(cpu);
+	struct ledger_cpu *state = counted_cpu(bpf_get_smp_processor_id());
 
 	if (!state)
 		return 0;
 	const __u64 began = cost_begin(state, HOOK_SWITCH);
-	const __u64 owner = owner_of(true, next);
-	const __u64 thread = thread_of(true, state, next, owner);
 
 	if ((__u32)prev->pid != state->tid)
-		catch_up(cpu);
+		catch_up(bpf_get_smp_processor_id());
+	const __u64 owner = owner_of(true, next);
+
 	state->switches++;
 	state->pid = next->tgid;
 	state->tid = next->pid;
-	if (owner != state->owner || thread != state->thread) {
-		hand_over(cpu, owner, thread);
-		if (arrivals_known())
-			state->skew_ns = state->stamp_ns - next->se.cfs_rq->rq->clock;
-	}
+	/* A thread is set only while a subtree is watched, and each flush sets both. */
+	if (owner != state->owner || state->watched)
+		switch_owner(state, next, owner);
 	cost_end(state, HOOK_SWITCH, began);
 	return 0;
+}
+
+/* From Linux 5.11. The tracepoints that use it are newer, but their programs must still load. */
+static __always_inline bool current_is_typed(void)
+{
+	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf);
 }
 
 /* For a hook that may run with interrupts on: notices an unseen switch soon after it. */
@@ -336,11 +354,12 @@ int on_arrival(void *context)
 	const __u32 cpu = bpf_get_smp_processor_id();
 	struct ledger_cpu *state = counted_cpu(cpu);
 
-	if (!state)
+	if (!current_is_typed() || !state)
 		return 0;
 	const __u64 began = cost_begin(state, HOOK_ARRIVAL);
 
-	check_arrival(state, cpu);
+	if ((__u32)bpf_get_current_task_btf()->pid != state->tid)
+		check_arrival(state, cpu);
 	cost_end(state, HOOK_ARRIVAL, began);
 	return 0;
 }
@@ -366,14 +385,14 @@ static __always_inline int follow_current(void)
 /*
  * perf's cgroup controller interrupts the CPU of a running task that is moved. This runs for every
  * other call between CPUs too, such as a TLB shootdown, so it first looks with plain loads.
+ * From Linux 6.5.
  */
 SEC("raw_tp/csd_function_entry")
 int on_interrupt(void *context)
 {
 	struct ledger_cpu *state = counted_cpu(bpf_get_smp_processor_id());
 
-	/* The tracepoint is from Linux 6.5. Before 5.11 the rest would not even load. */
-	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf) || !state)
+	if (!current_is_typed() || !state)
 		return 0;
 	const __u64 began = cost_begin(state, HOOK_CALL);
 
