@@ -27,6 +27,9 @@ for tree in unified:/sys/fs/cgroup cpuacct:/v1; do
     count ${{tree%:*}} ${{tree#*:}} --hierarchy ${{tree%:*}} -e $last --max-cost 100 \\
         --by thread,neighbour,function
 done
+section hotplug
+cgperf stat --no-share --backend bpf --hierarchy unified -f json -o - -e cycles -- sh -c \\
+    'echo 1 >/sys/module/simpmu/parameters/hotplug_step; work --cgroup /sys/fs/cgroup/a spin 20'
 """
 
 
@@ -48,3 +51,8 @@ class Linux510(unittest.TestCase):
             one = self.guest.report(hierarchy)
             self.assertFalse(codes(one) & {"no_waits", "no_profile"}, one["warnings"])
             self.assertIn("work", [each["comm"] for each in row(one, "/a")["threads"]])
+
+    def test_a_hotplug_step_without_hotplug_loses_no_counts(self):
+        one = self.guest.report("hotplug")
+        self.assertEqual(row(one, "/a")["counted_ns"], row(one, "/a")["cpu_ns"])
+        self.assertFalse(codes(one) & {"cpu_hotplug", "counters_taken"})

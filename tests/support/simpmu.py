@@ -17,6 +17,7 @@ the PMU at any time. A MASK has a bit for each CPU, and an EVENT is a key of the
     read_ns=N         each read takes this much longer
     starved=MASK      these CPUs count a million times too slowly, until they are taken off the mask
     suspend=MASK      the events now running there jump by 2^47, then stand still until restarted
+    hotplug_step=1    a driver's hotplug step runs on each CPU, though none comes or goes
     stuck=EVENT,...   these stand still, and so stay at zero if opened later; `none` frees them
 
 `simpmu_reads` prints how often each event has been read, for `parse_reads`. `simpmu_reset` loads

@@ -7,6 +7,7 @@
  * task's name gives. An event is a weighted sum of them. It does not tell user from kernel mode,
  * and cannot sample. A CPU's state is touched only by that CPU, with interrupts off.
  */
+#include <linux/cpuhotplug.h>
 #include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
@@ -283,6 +284,22 @@ static int set_suspend(const char *text, const struct kernel_param *param)
 	return status;
 }
 
+static int do_nothing(unsigned int cpu)
+{
+	return 0;
+}
+
+/* The kernel runs a new hotplug step on every online CPU, as when KVM is first used. */
+static int set_hotplug_step(const char *text, const struct kernel_param *param)
+{
+	const int step = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "simpmu", do_nothing, do_nothing);
+
+	if (step < 0)
+		return step;
+	cpuhp_remove_state(step);
+	return 0;
+}
+
 static int get_reads(char *page, const struct kernel_param *param)
 {
 	unsigned int i;
@@ -302,6 +319,7 @@ module_param_call(codes, set_codes, NULL, NULL, 0);
 module_param_call(stuck, set_stuck, NULL, NULL, 0200);
 module_param_call(starved, set_starved, NULL, NULL, 0200);
 module_param_call(suspend, set_suspend, NULL, NULL, 0200);
+module_param_call(hotplug_step, set_hotplug_step, NULL, NULL, 0200);
 module_param_call(reads, NULL, get_reads, NULL, 0444);
 
 static ssize_t cpus_show(struct device *device, struct device_attribute *attribute, char *page)
