@@ -16,7 +16,7 @@ bench-needs: build/cgperf build/workloads/work build/bench/hook build/bench/hook
 	@:
 
 $(BENCH_WORKLOADS): build/bench/%: build/obj/tests/bench/%.o
-	$(call step,LINK) $(CC) $(LINK_FLAGS) $^ -o $@
+	$(call step,LINK) $(CC) $(LINK_FLAGS) $^ -lbpf -o $@
 
 $(BENCH_SYNTHETIC): build/bench/%: build/obj/tests/bench/%.o \
 	build/obj/tests/unit/support/synthetic.o build/libcgperf.a

@@ -26,7 +26,7 @@ from .synthetic import recording, scale
 PARTS = {
     part.__name__: part for part in (switch, shape, refresh, keys, scale, recording, scrape, soak)
 }
-PAGE = ROOT / "docs/performance.md"
+PAGE, README = ROOT / "docs/performance.md", ROOT / "README.md"
 
 
 def _output(*command: str) -> str:
@@ -60,6 +60,16 @@ def publish(name: str, text: str) -> None:
     PAGE.write_text(f"{before}{opening}\n{text}\n{closing}{after}")
 
 
+def publish_headlines(rig: Rig) -> None:
+    text = README.read_text()
+    for label, (ours, theirs) in rig.headlines.items():
+        row = re.search(rf"(?m)^\| {re.escape(label)} \|.*", text)
+        if not row:
+            raise Invalid(f"{README} has no row '{label}'; restore it")
+        text = text.replace(row[0], f"| {label} | {ours} | {theirs} |")
+    README.write_text(text)
+
+
 def run(name: str, options: argparse.Namespace) -> None:
     began, saved = time.monotonic(), PROGRAMS / f"{name}.md"
     saved.unlink(missing_ok=True)
@@ -73,6 +83,7 @@ def run(name: str, options: argparse.Namespace) -> None:
     saved.write_text(text)
     if options.publish:
         publish(name, text)
+        publish_headlines(rig)
 
 
 def parse_options() -> argparse.Namespace:

@@ -30,9 +30,6 @@ class Figure:
     def spread(self) -> float:
         return (quantile(self.rounds, 0.75) - quantile(self.rounds, 0.25)) / 2
 
-    def __sub__(self, other: "Figure") -> "Figure":
-        return Figure([a - b for a, b in zip(self.rounds, other.rounds)], self.unit)
-
     def __str__(self) -> str:
         size = abs(self.value)
         places = 0 if self.unit == "ns" or size >= 100 else 1 if size >= 10 else 2

@@ -41,7 +41,8 @@ def hook(rig: Rig, program: str, cpu: int) -> Iterator[Counts]:
         _await_counting(process)
         yield counts
         values = _finish(process).split()
-    counts[WHOLE_CPU] = int(values[len(events.names) if program == "empty" else 0])
+    first = len(events.names) if program == "empty" else 0
+    counts[WHOLE_CPU] = int(values[first + events.names.index(events.proof)])
 
 
 def perf_counts(lines: Sequence[bytes], event: str, first_field: int = 0) -> Counts:

@@ -6,18 +6,27 @@
  * Each line of input gets one of output:
  *   time BURSTS   for each burst, the ns of a switch and of the control; then the number of
  *                 switches that the first process made
+ *   toggle MAP    for each of many pairs of bursts, how many ns longer a switch is with this CPU
+ *                 enabled in MAP, the id of a cgperf's map `cpus`
  *   touch PAGES   an empty line, once each process has taken that many faults
  */
+#include <bpf/bpf.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "ledger.h"
 #include "workload.h"
 
 /* Long enough for every burst to include what cgperf does once in 251 switches. */
 enum {
 	TRIPS = 128
+};
+
+enum {
+	TOGGLED_PAIRS = 256
 };
 
 struct channel {
@@ -72,6 +81,33 @@ static void time_bursts(struct channel channel, struct channel mirror, long burs
 	printf("%ld", switches_so_far() - before);
 }
 
+/* Each burst begins and ends in this process, so the hook finds its CPU as it left it. */
+static void time_toggled(struct channel channel, long map_id)
+{
+	const int cpu = sched_getcpu(), map = bpf_map_get_fd_by_id((uint32_t)map_id);
+	const size_t size = (size_t)(cpu + 1) * sizeof(struct ledger_cpu);
+	struct ledger_cpu *cpus = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+
+	require(cpus != MAP_FAILED, "mapping cgperf's ledger");
+	volatile struct ledger_cpu *state = &cpus[cpu];
+
+	for (int pair = 0; pair < TOGGLED_PAIRS; pair++) {
+		double switch_ns[2];
+
+		/* They take turns to go first, which cancels a drift. */
+		for (int burst = 0; burst < 2; burst++) {
+			const int enabled = (pair + burst) % 2;
+
+			state->enabled = enabled;
+			switch_ns[enabled] = time_trips(channel, TRIPS) / 2;
+		}
+		printf("%.1f ", switch_ns[1] - switch_ns[0]);
+	}
+	state->enabled = 1;
+	munmap(cpus, size);
+	close(map);
+}
+
 static void obey(struct channel channel)
 {
 	char line[64];
@@ -84,6 +120,8 @@ static void obey(struct channel channel)
 
 		if (!strncmp(line, "time ", 5)) {
 			time_bursts(channel, (struct channel){ mirror[0], mirror[1] }, count);
+		} else if (!strncmp(line, "toggle ", 7)) {
+			time_toggled(channel, count);
 		} else {
 			touch_pages(count);
 			trip(channel, (int)count);

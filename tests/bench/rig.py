@@ -4,11 +4,13 @@ import contextlib
 import math
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
 from support import BUILD, CGPERF, Cgroup, Sandbox
+
+from .figures import Figure
 
 PROGRAMS = BUILD / "bench"
 
@@ -24,24 +26,31 @@ def check(condition: object, failure: str) -> None:
 
 @dataclass(frozen=True)
 class Events:
-    """The first is the proof: a page fault adds at least one to it."""
-
     names: tuple[str, ...]
     perf_type: int
     configs: tuple[int, ...]
-
-    @property
-    def proof(self) -> str:
-        return self.names[0]
+    proof: str  # a page fault adds at least one to it
 
     def __str__(self) -> str:
         return ",".join(self.names)
 
 
-HARDWARE = Events(("instructions", "cycles", "cache-references", "cache-misses"), 0, (1, 0, 2, 3))
+HARDWARE = Events(
+    ("instructions", "cycles", "cache-references", "cache-misses"), 0, (1, 0, 2, 3), "instructions"
+)
 # None of these fires at a switch or keeps a timer, so a monitor pays only for how it reads them.
 SOFTWARE = Events(
-    ("page-faults", "minor-faults", "major-faults", "alignment-faults"), 1, (2, 5, 6, 7)
+    ("page-faults", "minor-faults", "major-faults", "alignment-faults"),
+    1,
+    (2, 5, 6, 7),
+    "page-faults",
+)
+# One of these fires at every switch, and one reads a clock, whoever counts them.
+SCHEDULER = Events(
+    ("cpu-clock", "page-faults", "context-switches", "cpu-migrations"),
+    1,
+    (0, 2, 3, 4),
+    "page-faults",
 )
 
 
@@ -51,6 +60,8 @@ class Rig:
     events: Events
     quick: bool
     scratch: Path
+    # cgperf's figure and that of `--bpf-counters`, by the label of their row in the README.
+    headlines: dict[str, tuple[Figure, Figure]] = field(default_factory=dict)
 
     def rounds(self, usual: int) -> range:
         return range(min(usual, 2) if self.quick else usual)
@@ -59,7 +70,7 @@ class Rig:
         """`args` start with the command, if any. It never meets a cgperf of anyone else's."""
         meeting = ["--socket", self.scratch / "socket"] if shared else ["--no-share"]
         counting = ["-e", self.events, "--backend", "bpf", "--hierarchy", "unified"]
-        return [CGPERF, *args, *meeting, *counting]
+        return [CGPERF, *args, *meeting, *counting, "--max-cost", "off"]
 
     def perf_stat(self, tree: "Tree", *args: object) -> list[object]:
         counting = ["-e", self.events, "--for-each-cgroup", f"^{tree.top.name}"]

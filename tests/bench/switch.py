@@ -5,6 +5,7 @@ that no monitor touches, and all of a part's results are turned into ns at one s
 """
 
 import contextlib
+import dataclasses
 import os
 import random
 import statistics
@@ -13,7 +14,8 @@ from typing import Callable, ContextManager, Iterator, Optional, Sequence
 
 from . import monitors
 from .figures import TARGET_COLUMNS, Figure, against, beside, quantile, ratio, table, verdict
-from .rig import PROGRAMS, SOFTWARE, Rig, Tree, check, grown, started
+from .hook_path import count_instructions, held_by_cgperf
+from .rig import HARDWARE, PROGRAMS, SCHEDULER, Rig, Tree, check, grown, started
 
 Monitor = Callable[[], ContextManager[monitors.Counts]]
 # By monitor, then by turn, then by ping-pong; in controls.
@@ -52,6 +54,10 @@ class Pair:
         self._controls.append(quantile(bursts[1::2], 0.25))
         return quantile(bursts[::2], 0.25) / self._controls[-1]
 
+    def toggle(self, ledger: int) -> float:
+        """In ns: what cgperf's hook adds, over returning as soon as it has looked up its CPU."""
+        return statistics.median(map(float, self._ask(f"toggle {ledger}")))
+
     def touch(self) -> None:
         self._ask(f"touch {PAGES}")
 
@@ -72,7 +78,7 @@ class Contest:
         for spine in self._tree.spines:
             path = spine[:DEEPEST_FOR_PERF][-1].path if name == PERF_BPF else spine[-1].path
             count = counts.get(path, 0)
-            right = PAGES <= count and (self._rig.events != SOFTWARE or count < 1.05 * PAGES)
+            right = PAGES <= count and (self._rig.events == HARDWARE or count < 1.05 * PAGES)
             check(
                 right,
                 f"{name} counted {count} {self._rig.events.proof} for {PAGES} faults in {path}",
@@ -124,18 +130,33 @@ def _entrants(rig: Rig, tree: Tree, cpu: int) -> dict[str, Monitor]:
     }
 
 
+@contextlib.contextmanager
+def _pair(tree: Tree, cpu: int, controls: list[float], within: bool) -> Iterator[Pair]:
+    left, right = (spine[-1].directory for spine in tree.spines)
+    command = [PROGRAMS / "pingpong", cpu, left, left if within else right]
+    with started(command, text=True) as process:
+        yield Pair(process, controls)
+
+
 def _compare(
     rig: Rig, tree: Tree, turns: dict[str, int], controls: list[float], within: bool = False
 ) -> Costs:
     """The first ping-pong is between cgroups; with `within`, a second is inside one."""
-    left, right = (spine[-1].directory for spine in tree.spines)
     with _cpu_to_itself() as cpu, contextlib.ExitStack() as stack:
-        pairs = []
-        for other in (right, left) if within else (right,):
-            process = started([PROGRAMS / "pingpong", cpu, left, other], text=True)
-            pairs.append(Pair(stack.enter_context(process), controls))
+        kinds = (False, True) if within else (False,)
+        pairs = [stack.enter_context(_pair(tree, cpu, controls, kind)) for kind in kinds]
         turns = {name: len(rig.rounds(count)) for name, count in turns.items()}
         return Contest(rig, tree, pairs).run(_entrants(rig, tree, cpu), turns)
+
+
+def _time_within(rig: Rig, tree: Tree) -> Figure:
+    """Too small to show between turns, so the hook is turned off and on every millisecond."""
+    rounds = []
+    with _cpu_to_itself() as cpu, _pair(tree, cpu, [], within=True) as pair:
+        for _ in rig.rounds(11):
+            with held_by_cgperf(rig, "map", "cpus") as ledger:
+                rounds.append(pair.toggle(ledger))
+    return Figure(rounds, "ns")
 
 
 def _in_ns(costs: Costs, pair: int, controls: Sequence[float]) -> dict[str, Figure]:
@@ -145,31 +166,46 @@ def _in_ns(costs: Costs, pair: int, controls: Sequence[float]) -> dict[str, Figu
     }
 
 
-def switch(rig: Rig) -> list[str]:
-    turns = {EMPTY: 31, FLOOR: 31, CGPERF: 31, PROCESS: 11, NEIGHBOUR: 11, ONE: 51, TEN: 51}
-    controls: list[float] = []
-    with grown(1000) as tree:
-        costs = _compare(rig, tree, turns | {PERF_BPF: 21, PERF_PLAIN: 5}, controls, within=True)
-    between, within = _in_ns(costs, 0, controls), _in_ns(costs, 1, controls)
-    excess = within[CGPERF] - within[EMPTY]
-    targets = [
-        beside("Between cgroups", between[CGPERF], PERF_BPF, between[PERF_BPF], 0.5),
-        beside("Between cgroups", between[CGPERF], PERF_PLAIN, between[PERF_PLAIN], 0.1),
-        beside("Between cgroups", between[CGPERF], "the floor", between[FLOOR]),
-        ["Within a cgroup, over an empty program", excess, "", "", "", *against(excess, 60)],
-        beside("Between cgroups, ten viewers", between[TEN], "one viewer", between[ONE], SAME),
-    ]
+def _tabulate(between: dict[str, Figure], within: dict[str, Figure]) -> str:
     rows = [
-        [
-            name,
-            between[name],
-            "" if name == BARE else ratio(between[name], between[PERF_BPF]),
-            within[name],
-        ]
-        for name in costs
+        [name, cost, "" if name == BARE else ratio(cost, between[PERF_BPF]), within[name]]
+        for name, cost in between.items()
     ]
     columns = ("Added to a switch by", "Between cgroups", "To `--bpf-counters`", "Within a cgroup")
-    return [table(TARGET_COLUMNS, targets), table(columns, rows)]
+    return table(columns, rows)
+
+
+def _judge_set(rig: Rig, tree: Tree, more: dict[str, int]) -> list[str]:
+    """The tables for one set of events. `more` are the monitors that only one set is run with."""
+    controls: list[float] = []
+    turns = {EMPTY: 31, FLOOR: 61, CGPERF: 61, PERF_BPF: 21} | more
+    costs = _compare(rig, tree, turns, controls, within=True)
+    between, within = _in_ns(costs, 0, controls), _in_ns(costs, 1, controls)
+    ours, excess = between[CGPERF], _time_within(rig, tree)
+    path, length = count_instructions(rig)
+    targets = [
+        beside("Between cgroups", ours, "the floor", between[FLOOR], SAME),
+        beside("Between cgroups", ours, PERF_BPF, between[PERF_BPF], 0.45),
+        beside("Within a cgroup", within[CGPERF], PERF_BPF, within[PERF_BPF]),
+        ["Within a cgroup, over returning at once", excess, "", "", "", *against(excess, 20)],
+        ["Within a cgroup, BPF instructions", path, "the whole program", f"{length:,}", "", "", ""],
+    ]
+    for where, figures in (("between cgroups", between), ("within a cgroup", within)):
+        label = f"Added to a switch {where}" + (", second set" if rig.events == SCHEDULER else "")
+        rig.headlines[label] = figures[CGPERF], figures[PERF_BPF]
+    if more:
+        targets += [
+            beside("Between cgroups", ours, PERF_PLAIN, between[PERF_PLAIN], 0.1),
+            beside("Between cgroups, ten viewers", between[TEN], "one viewer", between[ONE], SAME),
+        ]
+    return [f"With `{rig.events}`:", table(TARGET_COLUMNS, targets), _tabulate(between, within)]
+
+
+def switch(rig: Rig) -> list[str]:
+    more = {PROCESS: 11, NEIGHBOUR: 11, ONE: 51, TEN: 51, PERF_PLAIN: 5}
+    with grown(1000) as tree:
+        first = _judge_set(rig, tree, more)
+        return first + _judge_set(dataclasses.replace(rig, events=SCHEDULER), tree, {})
 
 
 def shape(rig: Rig) -> list[str]:
