@@ -13,6 +13,18 @@ groups:
                 "workload", "$1", "cgroup", "/system\\.slice/(?:[^/]+\\.slice/)*([^/]+\\.service)(?:/.*)?")
           )
 
+      # Where the counters are too few, misses take turns with cycles, and have their own instructions.
+      - record: instance_workload:cgperf_miss_events:rate5m
+        expr: |
+          sum by (job, instance, workload, cache_level, event) (
+              rate(cgperf_group_events_total{group="instructions+cache-misses", workload!=""}[5m])
+            or
+              label_replace(
+                rate(cgperf_group_events_total{group="instructions+cache-misses", workload="", cgroup=~"/system\\.slice/([^/]+\\.slice/)*[^/]+\\.service(/.*)?"}[5m]),
+                "workload", "$1", "cgroup", "/system\\.slice/(?:[^/]+\\.slice/)*([^/]+\\.service)(?:/.*)?")
+          )
+          or instance_workload:cgperf_events:rate5m{event=~"instructions|cache-misses"}
+
       # A host counts toward a ratio only if it has both of its events.
       - record: workload:cgperf_instructions:rate5m
         expr: |
@@ -33,12 +45,12 @@ groups:
       - record: workload_cache_level:cgperf_mpki:ratio_rate5m
         expr: |
           1000 * sum by (workload, cache_level) (
-            instance_workload:cgperf_events:rate5m{event="cache-misses", cache_level!=""}
-            and ignoring (event) instance_workload:cgperf_events:rate5m{event="instructions"})
+            instance_workload:cgperf_miss_events:rate5m{event="cache-misses", cache_level!=""}
+            and ignoring (event) instance_workload:cgperf_miss_events:rate5m{event="instructions"})
           /
           (sum by (workload, cache_level) (
-            instance_workload:cgperf_events:rate5m{event="instructions"}
-            and ignoring (event) instance_workload:cgperf_events:rate5m{event="cache-misses"})
+            instance_workload:cgperf_miss_events:rate5m{event="instructions"}
+            and ignoring (event) instance_workload:cgperf_miss_events:rate5m{event="cache-misses"})
            >= 10000 / 300)
 
       # Each is compared with the two hours that ended half an hour ago, if it is busy enough to matter.
@@ -79,6 +91,7 @@ groups:
         expr: |
           sum by (job, instance) (rate(cgperf_counted_seconds_total[5m]))
             < 0.9 * sum by (job, instance) (rate(cgperf_cpu_seconds_total[5m]))
+          unless on (job, instance) cgperf_warning{code=~"event_turns|cost_limited"}
         for: 10m
         labels:
           severity: warning

@@ -31,7 +31,8 @@ static const struct {
 
 struct reader {
 	struct cpuinfo *info;
-	uint32_t cpu, implementer;
+	uint32_t cpu, implementer, variant, part;
+	char vendor_id[16];
 	bool done;
 };
 
@@ -40,6 +41,7 @@ static void add_arm_core(struct reader *reader, uint32_t part)
 	struct core_name *core = vec_add(&reader->info->cores);
 
 	reader->info->vendor = VENDOR_ARM;
+	reader->part = part;
 	core->cpu = reader->cpu;
 	snprintf(core->name, sizeof(core->name), "arm64-%02x-%03x", reader->implementer, part);
 	for (size_t i = 0; i < ARRAY_SIZE(arm_cores); i++)
@@ -63,7 +65,15 @@ static void take_field(struct reader *reader, const char *key, const char *value
 	if (!strcmp(key, "processor"))
 		reader->cpu = number;
 	else if (!strcmp(key, "vendor_id"))
-		info->vendor = x86_vendor(value);
+		snprintf(reader->vendor_id, sizeof(reader->vendor_id), "%s", value);
+	else if (!strcmp(key, "model"))
+		snprintf(info->cpuid, sizeof(info->cpuid), "%s-%u-%X", reader->vendor_id,
+			 info->family, number);
+	else if (!strcmp(key, "CPU variant"))
+		reader->variant = number;
+	else if (!strcmp(key, "CPU revision"))
+		snprintf(info->cpuid, sizeof(info->cpuid), "%X-%X-r%up%u", reader->implementer,
+			 reader->part, reader->variant, number);
 	else if (!strcmp(key, "cpu family"))
 		info->family = number;
 	else if (!info->model && (!strcmp(key, "model name") || !strcmp(key, "cpu")))
@@ -123,7 +133,11 @@ void cpuinfo_read(struct cpuinfo *info, const char *path)
 		take_line(&reader, line);
 	if (file)
 		fclose(file);
+	if (reader.vendor_id[0])
+		info->vendor = x86_vendor(reader.vendor_id);
 	name_after_cores(info);
+	if (info->cores.len)
+		info->cpuid[0] = '\0';
 	if (!info->model)
 		info->model = xstrdup("unknown CPU");
 }

@@ -12,6 +12,7 @@ struct cpuinfo {
 	char *model; /* never NULL */
 	enum vendor vendor;
 	uint32_t family;
+	char cpuid[48]; /* see topology_cpuid() */
 	bool guest;
 	VEC(struct core_name) cores; /* of each online arm64 CPU; empty if all are alike */
 };

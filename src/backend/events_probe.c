@@ -4,14 +4,6 @@
 #include "backend/events_private.h"
 #include "backend/group.h"
 
-struct probe {
-	struct events *events;
-	group_trial *trial;
-	struct error *error;
-	/* An online CPU of each kind, or -1. */
-	int cpus[CORE_KIND_LIMIT];
-};
-
 static bool choose_cpus(struct probe *probe, const cpu_list *cpus)
 {
 	const struct core_kinds *kinds = &probe->events->kinds;
@@ -34,7 +26,7 @@ static bool choose_cpus(struct probe *probe, const cpu_list *cpus)
 
 static int try_group(const struct probe *probe, uint32_t mask, int kind)
 {
-	const int result = probe->trial(probe->events, mask, (uint32_t)probe->cpus[kind]);
+	const int result = probe->ops->try_group(probe->events, mask, (uint32_t)probe->cpus[kind]);
 
 	return result == -EBUSY ? 0 : result;
 }
@@ -54,7 +46,8 @@ static int try_event(const struct probe *probe, int index, int kind)
 	int result = try_group(probe, 1U << index, kind);
 
 	/* Older arm64 kernels take no PMU type in the config, and go by the CPU instead. */
-	if (result == -ENOENT && generic && encoding->config[0] >> PERF_PMU_TYPE_SHIFT) {
+	if ((result == -ENOENT || result == -EINVAL) && generic &&
+	    encoding->config[0] >> PERF_PMU_TYPE_SHIFT) {
 		encoding->config[0] &= PERF_HW_EVENT_MASK;
 		result = try_group(probe, 1U << index, kind);
 	}
@@ -79,39 +72,64 @@ static int refuse_event(const struct probe *probe, const struct selector *event)
 			 event->spec);
 }
 
-/* An event that was asked for needs one kind of core that has it; a default needs them all. */
-static int check_event(const struct probe *probe, int index, uint32_t *lacking)
+int probe_event(const struct probe *probe, int slot)
 {
-	struct selector *event = &probe->events->at[index];
-	bool somewhere = false;
+	struct selector *event = &probe->events->at[slot];
+	int kinds = 0;
 
 	for (int kind = 0; kind < probe->events->kinds.count; kind++) {
 		if (probe->cpus[kind] < 0 || !event->on[kind].present)
 			continue;
-		const int result = try_event(probe, index, kind);
+		const int result = try_event(probe, slot, kind);
 
 		if (is_fatal(result))
-			return group_explain(result, probe->error);
+			return result;
 		event->on[kind].present = !result;
-		somewhere |= !result;
-		if (result && !event->asked)
-			*lacking |= 1U << index;
+		kinds += !result;
 	}
-	return somewhere || !event->asked ? 0 : refuse_event(probe, event);
+	return kinds;
 }
 
-/* The bits of the two roles from `first`, where they are still defaults. */
-static uint32_t default_pair(const struct events *events, enum role first)
+/* An event that was asked for needs one kind of core that has it; a default needs them all. */
+static int check_events(const struct probe *probe, uint32_t *lacking)
 {
-	uint32_t mask = 0;
+	int wanted = 0;
 
-	for (int i = 0; i < 2; i++) {
-		const int index = events_find(events, role_names[first + i]);
+	for (int kind = 0; kind < probe->events->kinds.count; kind++)
+		wanted += probe->cpus[kind] >= 0;
+	*lacking = 0;
+	for (int i = 0; i < probe->events->count; i++) {
+		const struct selector *event = &probe->events->at[i];
+		const int kinds = probe_event(probe, i);
 
-		if (index >= 0 && !events->at[index].asked)
-			mask |= 1U << index;
+		if (kinds < 0)
+			return group_explain(kinds, probe->error);
+		if (event->asked && !kinds)
+			return refuse_event(probe, event);
+		if (!event->asked && kinds < wanted)
+			*lacking |= 1U << i;
 	}
-	return mask;
+	return 0;
+}
+
+/* Its bit, if the event of that name is still a default. */
+static uint32_t default_bit(const struct events *events, const char *name)
+{
+	const int index = events_find(events, name);
+
+	return index >= 0 && !events->at[index].asked ? 1U << index : 0;
+}
+
+/* A hypervisor may filter the family's event out, and firmware may not have enabled it. */
+static bool shared_cache_fails(const struct probe *probe, uint32_t lacking)
+{
+	const struct events *events = probe->events;
+	const uint32_t misses = default_bit(events, EVENT_MISSES);
+
+	if (!misses || !strcmp(events->at[__builtin_ctz(misses)].spec, EVENT_MISSES))
+		return false;
+	return lacking & (misses | default_bit(events, EVENT_REFERENCES)) ||
+	       !probe->ops->counts_misses(events, __builtin_ctz(misses));
 }
 
 static const char *why_no_pmu(const struct events *events)
@@ -125,21 +143,23 @@ static const char *why_no_pmu(const struct events *events)
 
 static void drop_defaults(struct events *events, uint32_t lacking)
 {
-	const uint32_t ipc = default_pair(events, ROLE_CYCLES);
-	const uint32_t cache = default_pair(events, ROLE_REFERENCES);
+	const uint32_t ipc =
+		default_bit(events, EVENT_CYCLES) | default_bit(events, EVENT_INSTRUCTIONS);
+	const uint32_t cache =
+		default_bit(events, EVENT_REFERENCES) | default_bit(events, EVENT_MISSES);
 
 	if (lacking & ipc) {
 		events->no_pmu = why_no_pmu(events);
 		events_remove(events, ipc | cache);
 		if (events_find(events, "page-faults") < 0)
-			events_insert_default(events, 0, "page-faults");
+			events_insert_default(events, 0, "page-faults", "page-faults");
 	} else if (lacking & cache) {
 		events->no_cache_events = "no miss rates: this host's PMU has no cache events";
 		events_remove(events, cache);
 	}
 }
 
-static int try_everywhere(const struct probe *probe, uint32_t mask)
+int probe_group(const struct probe *probe, uint32_t mask)
 {
 	int result = 0;
 
@@ -152,12 +172,12 @@ static int try_everywhere(const struct probe *probe, uint32_t mask)
 /* How many of the events the kernel accepts as one group, leaving hardware ones off the end. */
 static int count_fitting(const struct probe *probe)
 {
-	uint32_t mask = (1U << probe->events->count) - 1;
-	int result = try_everywhere(probe, mask);
+	uint32_t mask = events_listed(probe->events);
+	int result = probe_group(probe, mask);
 
 	for (int i = probe->events->count; result && !is_fatal(result) && i--;)
 		if (probe->events->at[i].hardware)
-			result = try_everywhere(probe, mask &= ~(1U << i));
+			result = probe_group(probe, mask &= ~(1U << i));
 	return result ? group_explain(result, probe->error) : __builtin_popcount(mask);
 }
 
@@ -169,40 +189,63 @@ static bool any_asked(const struct events *events)
 	return false;
 }
 
+/* The references go first. After that, the default events take turns. */
 static int check_room(const struct probe *probe)
 {
 	struct events *events = probe->events;
-	const int fitting = count_fitting(probe);
+	const uint32_t references = default_bit(events, EVENT_REFERENCES);
+	const int fitting = count_fitting(probe), ipc_events = 2;
 
 	if (fitting < 0 || fitting == events->count)
 		return fitting < 0 ? -1 : 0;
-	if (any_asked(events) || fitting <= ROLE_INSTRUCTIONS)
+	const bool enough = references && !probe_group(probe, events_listed(events) & ~references);
+
+	if (!enough && (any_asked(events) || fitting < ipc_events))
 		return error_set(probe->error,
 				 "%d events asked for, %d fit in this CPU's counters at once; list "
 				 "fewer with -e",
 				 events->count, fitting);
-	events->no_cache_events = "no miss rates: this host's PMU has too few counters for them";
-	events_remove(events, default_pair(events, ROLE_REFERENCES));
+	events_remove(events, references);
+	if (references)
+		events->no_cache_events =
+			"no MISS%: this host's PMU has too few counters for the cache's references";
+	if (!enough)
+		events->apart = default_bit(events, EVENT_MISSES);
 	return 0;
 }
 
-int events_probe_with(struct events *events, const cpu_list *cpus, group_trial *trial,
-		      struct error *error)
+int events_probe_with(struct events *events, const cpu_list *cpus, const struct probe_ops *ops,
+		      bool with_groups, struct error *error)
 {
-	struct probe probe = { .events = events, .trial = trial, .error = error };
-	uint32_t lacking = 0;
+	struct probe probe = { .events = events, .ops = ops, .error = error };
+	uint32_t lacking;
 
 	if (!choose_cpus(&probe, cpus))
 		return error_set(error,
 				 "every CPU to be counted is offline; choose others with -C");
-	for (int i = 0; i < events->count; i++)
-		if (check_event(&probe, i, &lacking))
+	if (check_events(&probe, &lacking))
+		return -1;
+	if (shared_cache_fails(&probe, lacking)) {
+		events_use_generic_cache(events);
+		if (check_events(&probe, &lacking))
 			return -1;
+	}
 	drop_defaults(events, lacking);
-	return check_room(&probe);
+	if (check_room(&probe))
+		return -1;
+	if (with_groups)
+		probe_add_groups(&probe);
+	return 0;
 }
+
+static const struct probe_ops kernel_ops = { group_try, group_counts_misses };
 
 int events_probe(struct events *events, const cpu_list *cpus, struct error *error)
 {
-	return events_probe_with(events, cpus, group_try, error);
+	return events_probe_with(events, cpus, &kernel_ops, false, error);
+}
+
+int events_probe_groups(struct events *events, const cpu_list *cpus, struct error *error)
+{
+	return events_probe_with(events, cpus, &kernel_ops, true, error);
 }

@@ -5,6 +5,7 @@
 #include <perf/cpumap.h>
 #include <perf/evlist.h>
 #include <perf/evsel.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "backend/descriptors.h"
@@ -13,7 +14,7 @@
 
 struct group {
 	struct perf_evlist *list;
-	struct perf_evsel *members[EVENT_LIMIT];
+	struct perf_evsel *members[SLOT_LIMIT + 1];
 	uint32_t mask;
 	int leader;
 };
@@ -21,7 +22,7 @@ struct group {
 static void add_members(struct group *group, const struct events *events, uint32_t mask,
 			uint32_t cpu)
 {
-	for (int event = 0; event < events_count(events); event++) {
+	for (int event = 0; event < (int)ARRAY_SIZE(group->members); event++) {
 		struct perf_event_attr attr = { 0 };
 
 		if (!(mask & 1U << event) || !events_encode(events, event, cpu, &attr))
@@ -78,7 +79,7 @@ int group_try(const struct events *events, uint32_t mask, uint32_t cpu)
 	return result;
 }
 
-static int enable(struct group *group)
+int group_enable(const struct group *group)
 {
 	uint64_t value;
 
@@ -89,17 +90,60 @@ static int enable(struct group *group)
 	return read(group_fd(group, group->leader), &value, sizeof(value)) > 0 ? 0 : -EBUSY;
 }
 
+void group_disable(const struct group *group)
+{
+	if (group->leader >= 0)
+		perf_evsel__disable(group->members[group->leader]);
+}
+
 int group_open(const struct events *events, uint32_t mask, uint32_t cpu, struct group **group)
 {
 	struct group *opened = group_new(events, mask, cpu);
 	int result = open_members(opened, cpu);
 
 	if (!result)
-		result = enable(opened);
+		result = group_enable(opened);
 	if (result)
 		group_close(opened);
 	*group = result ? NULL : opened;
 	return result;
+}
+
+static void miss_every_cache(void)
+{
+	enum {
+		LINE_BYTES = 64,
+		LINES = 4096
+	};
+	volatile char *memory = xcalloc(LINES, LINE_BYTES);
+
+	for (volatile char *line = memory; line < memory + (size_t)LINES * LINE_BYTES;
+	     line += LINE_BYTES) {
+		*line = 1;
+#if defined(__x86_64__)
+		__asm__ volatile("clflush (%0); mfence" : : "r"(line) : "memory");
+#elif defined(__aarch64__)
+		__asm__ volatile("dc civac, %0; dsb sy" : : "r"(line) : "memory");
+#endif
+		(void)*line;
+	}
+	free((void *)memory);
+}
+
+bool group_counts_misses(const struct events *events, int event)
+{
+	const int cpu = sched_getcpu();
+	struct group *group = NULL;
+	uint64_t count = 1;
+
+	if (cpu < 0 || group_open(events, 1U << event, (uint32_t)cpu, &group))
+		return true;
+	miss_every_cache();
+	const bool counts = read(group_fd(group, event), &count, sizeof(count)) <= 0 || count ||
+			    sched_getcpu() != cpu;
+
+	group_close(group);
+	return counts;
 }
 
 void group_close(struct group *group)

@@ -13,6 +13,15 @@ struct group;
 int group_open(const struct events *events, uint32_t mask, uint32_t cpu, struct group **group);
 /* Whether the kernel accepts that group, as 0 or -errno. It takes no counter to find out. */
 int group_try(const struct events *events, uint32_t mask, uint32_t cpu);
+/*
+ * Whether an event moves while this thread misses every cache, on the CPU that it is on. If that
+ * cannot be tried, it is taken to.
+ */
+bool group_counts_misses(const struct events *events, int event);
+
+/* Puts it back on the PMU, as 0 or -EBUSY; and takes it off. */
+int group_enable(const struct group *group);
+void group_disable(const struct group *group);
 
 /* Takes NULL. */
 void group_close(struct group *group);

@@ -109,6 +109,7 @@ static void measure(struct live *live, struct sample *sample)
 	gauges_read(live->gauges, sample);
 	measure_overheads(live, sample);
 	vet_sample(&live->vet, &live->rig.context, sample);
+	live->rig.context.unread_events = live->vet.unread;
 }
 
 static void deliver(struct live *live, struct sample *sample)

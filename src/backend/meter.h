@@ -23,6 +23,7 @@ struct meter_context {
 	uint32_t max_cost_ppm;	     /* from --max-cost; 0 for no limit */
 	struct discovery *discovery;
 	const struct tree *tree; /* discovery's; it has every cgroup as of the last refresh */
+	uint32_t unread_events;	 /* stuck ones, which a meter need not read; this changes */
 	bool verbose;
 };
 

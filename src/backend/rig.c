@@ -45,7 +45,7 @@ int rig_prepare(struct rig *rig, const struct live_options *options, struct erro
 	if (!rig->events || choose_cpus(rig, error) || hierarchy_list_mounted(&rig->mounted, error))
 		return -1;
 	if (options->backend != BACKEND_FILES)
-		events_probe(rig->events, &rig->context.cpus, &rig->no_counters);
+		events_probe_groups(rig->events, &rig->context.cpus, &rig->no_counters);
 	else if (options->events)
 		return error_usage(error,
 				   "the files backend counts no events; drop -e or --backend");

@@ -25,8 +25,9 @@ struct encoding {
 
 struct selector {
 	char *name, *spec;
-	bool asked;    /* it was typed, rather than being a default */
-	bool hardware; /* it takes a PMU counter */
+	bool asked;	    /* it was typed, rather than being a default */
+	bool hardware;	    /* it takes a PMU counter */
+	bool may_stay_zero; /* on a sound PMU */
 	bool exclude_user, exclude_kernel;
 	struct encoding on[CORE_KIND_LIMIT];
 };
@@ -49,8 +50,9 @@ void selector_clear(struct selector *event);
 /* Gives it the same code on each type of core, addressed to that type's PMU. */
 void selector_set_everywhere(struct selector *event, const struct core_kinds *kinds, uint32_t type,
 			     uint64_t config);
-/* "L1D", "L2", "L3" if it counts the misses of a known cache; else NULL. */
-const char *selector_cache_level(const struct selector *event, const struct core_kinds *kinds);
+/* "L1D", "L2", "L3" if it counts the misses, or else the references, of a known cache; or NULL. */
+const char *selector_cache_level(const struct selector *event, const struct core_kinds *kinds,
+				 bool misses);
 void hint_offer(struct hint *hint, const char *name);
 
 /*

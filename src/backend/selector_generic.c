@@ -155,48 +155,57 @@ static const char *generic_level(const struct topology *topology)
 	return topology_vendor(topology) == VENDOR_ARM ? "L1D" : last_level(topology);
 }
 
-static const char *raw_level(const struct topology *topology, uint64_t config)
+static const char *raw_level(const struct topology *topology, uint64_t config, bool misses)
 {
 	static const struct {
 		enum vendor vendor;
-		uint32_t first_family;
-		uint64_t config;
-		const char *level;
+		uint32_t first_family, last_family;
+		uint64_t misses, references; /* 0 where there is none */
+		const char *level;	     /* NULL for the last */
 	} known[] = {
-		{ VENDOR_AMD, 0x17, 0x0964, "L2" }, /* what cache-misses is there */
-		{ VENDOR_AMD, 0x19, 0x4844, "L3" }, /* fills that came from memory */
-		{ VENDOR_ARM, 0, 0x03, "L1D" },	    /* L1D_CACHE_REFILL */
-		{ VENDOR_ARM, 0, 0x17, "L2" },	    /* L2D_CACHE_REFILL */
-		{ VENDOR_ARM, 0, 0x2a, "L3" },	    /* L3D_CACHE_REFILL */
+		{ VENDOR_INTEL, 0, UINT32_MAX, 0x412e, 0x4f2e, NULL },
+		{ VENDOR_AMD, 0x17, UINT32_MAX, 0x0964, 0xff60,
+		  "L2" },				     /* the generic events there */
+		{ VENDOR_AMD, 0x17, 0x17, 0x4843, 0, "L3" }, /* fills that came from memory */
+		{ VENDOR_AMD, 0x19, UINT32_MAX, 0x4844, 0, "L3" },
+		{ VENDOR_AMD, 0x1a, UINT32_MAX, 0x100004865, 0, "L3" },
+		{ VENDOR_ARM, 0, 0, 0x03, 0x04, "L1D" }, /* L1D_CACHE_REFILL, L1D_CACHE */
+		{ VENDOR_ARM, 0, 0, 0x17, 0x16, "L2" },	 /* L2D_CACHE_REFILL, L2D_CACHE */
+		{ VENDOR_ARM, 0, 0, 0x37, 0x36, "L3" },	 /* LL_CACHE_MISS_RD, LL_CACHE_RD */
 	};
-	const uint64_t longest_latency_misses = 0x412e;
+	const uint32_t family = topology_family(topology);
 
-	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		if (known[i].vendor == topology_vendor(topology) && known[i].config == config &&
-		    known[i].first_family <= topology_family(topology))
-			return known[i].level;
-	return config == longest_latency_misses ? last_level(topology) : NULL;
+	for (size_t i = 0; config && i < ARRAY_SIZE(known); i++)
+		if (known[i].vendor == topology_vendor(topology) &&
+		    config == (misses ? known[i].misses : known[i].references) &&
+		    known[i].first_family <= family && family <= known[i].last_family)
+			return known[i].level ?: last_level(topology);
+	return NULL;
 }
 
-static const char *level_of(const struct encoding *encoding, const struct topology *topology)
+static const char *level_of(const struct encoding *encoding, const struct topology *topology,
+			    bool misses)
 {
 	const uint64_t id = encoding->config[0] & PERF_HW_EVENT_MASK;
 
 	if (encoding->type == PERF_TYPE_HARDWARE)
-		return id == PERF_COUNT_HW_CACHE_MISSES ? generic_level(topology) : NULL;
+		return id == (misses ? PERF_COUNT_HW_CACHE_MISSES : PERF_COUNT_HW_CACHE_REFERENCES)
+			       ? generic_level(topology)
+			       : NULL;
 	if (encoding->type != PERF_TYPE_HW_CACHE)
-		return raw_level(topology, encoding->config[0]);
-	if (id >> 16 != PERF_COUNT_HW_CACHE_RESULT_MISS)
+		return raw_level(topology, encoding->config[0], misses);
+	if ((id >> 16 == PERF_COUNT_HW_CACHE_RESULT_MISS) != misses)
 		return NULL;
 	if ((id & 0xff) == PERF_COUNT_HW_CACHE_L1D)
 		return "L1D";
 	return (id & 0xff) == PERF_COUNT_HW_CACHE_LL ? last_level(topology) : NULL;
 }
 
-const char *selector_cache_level(const struct selector *event, const struct core_kinds *kinds)
+const char *selector_cache_level(const struct selector *event, const struct core_kinds *kinds,
+				 bool misses)
 {
 	for (int kind = 0; event->hardware && kind < kinds->count; kind++)
 		if (event->on[kind].present)
-			return level_of(&event->on[kind], kinds->topology);
+			return level_of(&event->on[kind], kinds->topology, misses);
 	return NULL;
 }

@@ -15,11 +15,18 @@ struct numa_node {
 	cpu_list cpus;
 };
 
+/* The cores of one type under one last cache. */
+struct cache_domain {
+	const char *core_type;
+	cpu_list cpus; /* under that cache, of any type */
+};
+
 struct topology {
 	char *root;
 	struct cpuinfo info;
 	pmu_list pmus;
 	VEC(struct numa_node) nodes;
+	VEC(struct cache_domain) domains;
 };
 
 static bool read_cpus(const char *directory, const char *name, cpu_list *cpus)
@@ -87,6 +94,54 @@ static void add_each(struct topology *topology, const char *parent,
 	free(entries);
 }
 
+static const char *core_type(const struct topology *topology, uint32_t cpu)
+{
+	static const char *const intel[][2] = { { "cpu_core", "P-core" },
+						{ "cpu_atom", "E-core" },
+						{ "cpu_lowpower", "LP-E-core" } };
+	const struct pmu *pmu = topology_core_pmu(topology, cpu);
+
+	for (size_t i = 0; pmu && i < ARRAY_SIZE(intel); i++)
+		if (!strcmp(pmu->name, intel[i][0]))
+			return intel[i][1];
+	vec_each(core, &topology->info.cores)
+		if (core->cpu == cpu)
+			return core->name;
+	return "";
+}
+
+static const struct cache_domain *find_domain(const struct topology *topology, uint32_t cpu)
+{
+	vec_each(domain, &topology->domains)
+		if (cpu_list_has(&domain->cpus, cpu) &&
+		    !strcmp(domain->core_type, core_type(topology, cpu)))
+			return domain;
+	return NULL;
+}
+
+/* Where sysfs knows no cache beyond a core's own, its socket stands for the shared one. */
+static void add_domain(struct topology *topology, uint32_t cpu)
+{
+	autofree char *directory = xasprintf("%s" CPU_DIRECTORY "/cpu%u", topology->root, cpu);
+	struct cache_domain *domain = vec_add(&topology->domains);
+
+	domain->core_type = core_type(topology, cpu);
+	if (!read_cpus(directory, "/cache/index3/shared_cpu_list", &domain->cpus) &&
+	    !read_cpus(directory, "/topology/package_cpus_list", &domain->cpus))
+		topology_possible(topology, &domain->cpus);
+}
+
+static void add_domains(struct topology *topology)
+{
+	cpu_list online = { 0 };
+
+	topology_online(topology, &online);
+	vec_each(cpu, &online)
+		if (!find_domain(topology, *cpu))
+			add_domain(topology, *cpu);
+	vec_free(&online);
+}
+
 struct topology *topology_new(const char *root)
 {
 	struct topology *topology = xcalloc(1, sizeof(*topology));
@@ -96,6 +151,7 @@ struct topology *topology_new(const char *root)
 	cpuinfo_read(&topology->info, cpuinfo);
 	add_each(topology, "/sys/bus/event_source/devices", add_pmu);
 	add_each(topology, "/sys/devices/system/node", add_node);
+	add_domains(topology);
 	return topology;
 }
 
@@ -110,6 +166,9 @@ void topology_free(struct topology *topology)
 	}
 	vec_each(node, &topology->nodes)
 		vec_free(&node->cpus);
+	vec_each(domain, &topology->domains)
+		vec_free(&domain->cpus);
+	vec_free(&topology->domains);
 	vec_free(&topology->pmus);
 	vec_free(&topology->nodes);
 	cpuinfo_clear(&topology->info);
@@ -175,25 +234,10 @@ const struct pmu *topology_core_pmu(const struct topology *topology, uint32_t cp
 	return NULL;
 }
 
-static const char *core_type(const struct topology *topology, uint32_t cpu)
-{
-	static const char *const intel[][2] = { { "cpu_core", "P-core" },
-						{ "cpu_atom", "E-core" },
-						{ "cpu_lowpower", "LP-E-core" } };
-	const struct pmu *pmu = topology_core_pmu(topology, cpu);
-
-	for (size_t i = 0; pmu && i < ARRAY_SIZE(intel); i++)
-		if (!strcmp(pmu->name, intel[i][0]))
-			return intel[i][1];
-	vec_each(core, &topology->info.cores)
-		if (core->cpu == cpu)
-			return core->name;
-	return "";
-}
-
 static void describe_cpu(const struct topology *topology, uint32_t id, struct setup_cpu *cpu)
 {
 	cpu->id = id;
+	cpu->domain = topology_domain(topology, id);
 	cpu->node = -1;
 	vec_each(node, &topology->nodes)
 		if (cpu_list_has(&node->cpus, id))
@@ -237,6 +281,42 @@ enum vendor topology_vendor(const struct topology *topology)
 uint32_t topology_family(const struct topology *topology)
 {
 	return topology->info.family;
+}
+
+const char *topology_cpuid(const struct topology *topology)
+{
+	return topology->info.cpuid;
+}
+
+static bool file_says(const struct topology *topology, const char *name, const char *wanted)
+{
+	autofree char *text = read_text(topology, name);
+
+	return !strcmp(text, wanted);
+}
+
+bool topology_has_smt(const struct topology *topology)
+{
+	return file_says(topology, CPU_DIRECTORY "/smt/active", "1");
+}
+
+bool topology_has_mediated_pmu(const struct topology *topology)
+{
+	return file_says(topology, "/sys/module/kvm_intel/parameters/enable_mediated_pmu", "Y") ||
+	       file_says(topology, "/sys/module/kvm_amd/parameters/enable_mediated_pmu", "Y");
+}
+
+/* A CPU that was offline at the start is taken to be in the first. Past the limit, they share. */
+uint32_t topology_domain(const struct topology *topology, uint32_t cpu)
+{
+	const struct cache_domain *domain = find_domain(topology, cpu);
+
+	return domain ? (uint32_t)(domain - topology->domains.at) % DOMAIN_LIMIT : 0;
+}
+
+bool topology_has_domains(const struct topology *topology)
+{
+	return topology->domains.len > 1;
 }
 
 bool topology_is_guest(const struct topology *topology)

@@ -47,6 +47,14 @@ void topology_online_among(const struct topology *topology, const cpu_list *amon
 enum vendor topology_vendor(const struct topology *topology);
 /* The x86 family; 0 elsewhere. */
 uint32_t topology_family(const struct topology *topology);
+/*
+ * "VENDOR-FAMILY-MODEL" on x86, as perf has it; "IMPLEMENTER-PART-rNpN" on arm64, in hexadecimal.
+ * Empty on an arm64 host with several types of core.
+ */
+const char *topology_cpuid(const struct topology *topology);
+bool topology_has_smt(const struct topology *topology);
+/* Whether KVM lends guests the whole PMU, and so needs every event to exclude them. */
+bool topology_has_mediated_pmu(const struct topology *topology);
 /* Whether the CPU says that it is a hypervisor's. Only x86 does. */
 bool topology_is_guest(const struct topology *topology);
 /* The level of the last cache; 0 if unknown. */
@@ -55,5 +63,9 @@ uint32_t topology_last_cache(const struct topology *topology);
 const pmu_list *topology_pmus(const struct topology *topology);
 /* NULL if there is none for that CPU. */
 const struct pmu *topology_core_pmu(const struct topology *topology, uint32_t cpu);
+/* The CPU's cache domain, as in struct setup_cpu. */
+uint32_t topology_domain(const struct topology *topology, uint32_t cpu);
+/* Whether the host has more than one. */
+bool topology_has_domains(const struct topology *topology);
 /* Whether a sorted list has that CPU. */
 bool cpu_list_has(const cpu_list *cpus, uint32_t cpu);

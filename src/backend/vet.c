@@ -7,6 +7,9 @@
 
 #define COST_WINDOW_NS (NS_PER_S / 2)
 #define COST_LIMIT_PCT 1.0
+/* An event that has never counted is read for this long, in each such period. */
+#define STUCK_TRIAL_NS NS_PER_S
+#define STUCK_PERIOD_NS (60 * NS_PER_S)
 
 static uint64_t disown_unknown(const struct tree *tree, struct sample *sample)
 {
@@ -74,7 +77,7 @@ static void vet_owners(const struct meter_context *context, struct sample *sampl
 			    sample->lost_changes);
 }
 
-static void mark_missing(struct sample *sample, uint32_t bit)
+static void mark_missing(struct sample *sample, uint64_t bit)
 {
 	sample->absent |= bit;
 	sample->idle.missing |= bit;
@@ -84,42 +87,79 @@ static void mark_missing(struct sample *sample, uint32_t bit)
 			account->counts.missing |= bit;
 }
 
+/* The time that a slot's count covers. */
+static uint64_t covered_time(const struct setup *setup, const struct counts *counts, int slot)
+{
+	vec_each(member, &setup->members)
+		if ((int)member->slot == slot)
+			return counts->events[member->group];
+	return counts->counted_ns;
+}
+
+/* The events that a sound PMU cannot leave at zero for ever. */
+static uint32_t expected_events(const struct events *events)
+{
+	uint32_t expected = ~events_listed(events) & ~events_may_stay_zero(events);
+
+	for (const char *const *name = default_events; *name; name++)
+		expected |= events_named(events, *name);
+	return expected & events_hardware(events);
+}
+
+static void choose_unread(struct vet *vet, const struct sample *sample)
+{
+	const uint32_t dead = vet->stuck & ~vet->have_counted;
+
+	vet->stuck_ns =
+		dead && vet->stuck_ns < STUCK_PERIOD_NS ? vet->stuck_ns + sample->interval_ns : 0;
+	vet->unread = vet->stuck_ns >= STUCK_TRIAL_NS ? dead : 0;
+}
+
 /* Some hypervisors and CPUs open a counter and never advance it. */
 static void vet_counters(struct vet *vet, const struct events *events, struct sample *sample)
 {
+	const uint32_t expected = expected_events(events);
+	const uint32_t must_count =
+		(events_named(events, EVENT_CYCLES) | events_named(events, EVENT_INSTRUCTIONS)) &
+		~events_filtered(events);
 	struct counts busy = sample->unattributed;
 
 	vec_each(account, &sample->tables[TABLE_CGROUPS])
 		counts_add(&busy, &account->counts);
-	for (int role = 0; role < ROLE_COUNT && busy.counted_ns; role++) {
-		const int event = setup_find_event(sample->setup, role_names[role]);
-		const uint32_t bit = event < 0 ? 0 : 1U << event;
-		const bool must_count =
-			role <= ROLE_INSTRUCTIONS && !(events_filtered(events) & bit);
+	/* Downwards, so that the warning names a listed event if one is stuck. */
+	for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--) {
+		const uint32_t bit = 1U << slot;
+		const uint64_t missing = counts_missing_bit(slot, events_count(events));
+		const bool covered = covered_time(sample->setup, &busy, slot);
 
-		if (!(events_hardware(events) & bit & ~sample->absent))
+		if (!(expected & bit))
 			continue;
-		if (busy.events[event] || sample->idle.events[event]) {
+		if (busy.events[slot] || sample->idle.events[slot]) {
 			vet->have_counted |= bit;
-		} else if (must_count || !(vet->have_counted & bit)) {
-			mark_missing(sample, bit);
-			sample_warn(sample, "counter_stuck",
-				    "%s opened but stays at zero, so it is not shown",
-				    sample->setup->events[event].spec);
+			vet->stuck &= ~bit;
+		} else if (covered && !((busy.missing | sample->absent) & missing)) {
+			vet->stuck |= bit & (must_count | ~vet->have_counted);
 		}
+		if (!(vet->stuck & bit) || (slot >= events_count(events) && !covered))
+			continue;
+		mark_missing(sample, missing);
+		sample_warn(sample, "counter_stuck",
+			    "%s opened but stays at zero, so it is not shown",
+			    events_spec(events, slot));
 	}
+	choose_unread(vet, sample);
 }
 
 /* A ratio of a user-mode count to a whole one, say, is not the figure that its title promises. */
 static void vet_modes(const struct events *events, struct sample *sample)
 {
-	static const enum role ratios[][2] = { { ROLE_INSTRUCTIONS, ROLE_CYCLES },
-					       { ROLE_MISSES, ROLE_REFERENCES },
-					       { ROLE_MISSES, ROLE_INSTRUCTIONS } };
+	static const char *const ratios[][2] = { { EVENT_INSTRUCTIONS, EVENT_CYCLES },
+						 { EVENT_MISSES, EVENT_REFERENCES },
+						 { EVENT_MISSES, EVENT_INSTRUCTIONS } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ratios); i++) {
-		const int above = setup_find_event(sample->setup, role_names[ratios[i][0]]);
-		const int below = setup_find_event(sample->setup, role_names[ratios[i][1]]);
+		const int above = setup_find_event(sample->setup, ratios[i][0]);
+		const int below = setup_find_event(sample->setup, ratios[i][1]);
 
 		if (above >= 0 && below >= 0 && !events_same_mode(events, above, below))
 			sample_warn(sample, "mixed_modes",

@@ -6,6 +6,9 @@
 /* What the checks remember from one sample to the next. All zeros at first. */
 struct vet {
 	uint32_t have_counted;		      /* events that have ever been above zero */
+	uint32_t stuck;			      /* those at zero when they were last read, wrongly */
+	uint32_t unread;		      /* those of them that are not worth reading now */
+	uint64_t stuck_ns;		      /* since they were last tried */
 	uint64_t cost_ns, host_ns, window_ns; /* of the window that is being filled */
 	double cost_pct;		      /* of the last full one */
 };

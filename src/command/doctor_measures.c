@@ -105,7 +105,7 @@ static void check_level(struct chart *chart, const struct setup *setup)
 	if (setup->cache_level)
 		chart_add(chart, "cache level", ANSWER_FACT, "the miss columns count misses of %s",
 			  setup->cache_level);
-	else if (setup_find_event(setup, role_names[ROLE_MISSES]) >= 0)
+	else if (setup_find_event(setup, EVENT_MISSES) >= 0)
 		chart_add(chart, "cache level", ANSWER_FACT, "not known for this event and CPU");
 	else
 		chart_add(chart, "cache level", ANSWER_FACT, "none, since misses are not counted");
@@ -114,10 +114,10 @@ static void check_level(struct chart *chart, const struct setup *setup)
 /* An event can open and still not count. */
 static void check_counting(struct chart *chart, const struct trial *trial)
 {
-	static const char *const troubles[] = { "counters_failed",  "counters_taken",
-						"counters_reduced", "counter_stuck",
-						"partial_events",   "cgroup_events_inert",
-						"no_cache_events" };
+	static const char *const troubles[] = { "counters_failed",	"counters_taken",
+						"counters_reduced",	"counter_stuck",
+						"partial_events",	"cgroup_events_inert",
+						"counters_implausible", "no_cache_events" };
 	const struct sample *sample = &trial->sample;
 	const char *trouble = NULL;
 

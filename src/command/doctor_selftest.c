@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "command/doctor.h"
-#include "model/metrics.h"
+#include "sample/metric/metrics.h"
 
 #define LAP_NS (250 * NS_PER_MS)
 #define MIB (UINT64_C(1) << 20)
@@ -65,18 +65,17 @@ static void read_lap(const struct bench *bench, struct lap *lap)
 {
 	const struct sample *sample = &bench->trial.sample;
 	struct counts counts = { 0 };
-	int roles[ROLE_COUNT];
-	const struct figures figures = { &counts, sample->interval_ns, sample->absent, roles };
+	struct metrics *metrics = metrics_new(sample->setup);
+	const struct figures figures = { &counts, sample->interval_ns, sample->absent, metrics };
 
-	for (int role = 0; role < ROLE_COUNT; role++)
-		roles[role] = setup_find_event(sample->setup, role_names[role]);
 	vec_each(account, &sample->tables[TABLE_THREADS])
 		if (!strcmp(account->comm, bench->comm))
 			counts_add(&counts, &account->counts);
 	lap->cpu_ns = (double)counts.cpu_ns;
 	lap->steal_ns = (double)sample->steal_ns;
-	lap->ipc = metric_ipc(&figures);
-	lap->mpki = metric_mpki(&figures);
+	lap->ipc = metric_value(&figures, METRIC_IPC);
+	lap->mpki = metric_value(&figures, METRIC_MPKI);
+	metrics_free(metrics);
 }
 
 /* False if there is not the memory for it. */

@@ -35,16 +35,19 @@ static int check_columns(struct player *player, struct error *error)
 static bool wants_past(const struct view_options *view)
 {
 	struct catalog catalog = { 0 };
-	struct demand demand = { 0 };
+	uint32_t details = 0;
 	autofree char *names = xasprintf("%s,%s", view->columns ?: "", view->sort ?: "");
 	word_list words = parse_words(names);
 
 	catalog_fill(&catalog, NULL);
-	vec_each(word, &words)
-		demand_column(&demand, catalog_find(&catalog, *word, NULL));
+	vec_each(word, &words) {
+		const struct column *column = catalog_find(&catalog, *word, NULL);
+
+		details |= column ? column->details : 0;
+	}
 	parse_words_free(&words);
 	catalog_clear(&catalog);
-	return (demand.details & DETAIL_WAITS) || (view->breakdowns & KIND(BY_NEIGHBOUR));
+	return (details & DETAIL_WAITS) || (view->breakdowns & KIND(BY_NEIGHBOUR));
 }
 
 static int check_required(const struct player *player, struct error *error)

@@ -18,7 +18,7 @@ struct watch {
 	const struct scene *scene;
 	const struct node *node;
 	bool self;
-	enum series series;
+	enum metric_id series;
 	double direction;	  /* 1 if a rise is bad, -1 if a fall is */
 	double least_part, least; /* of a change worth marking: relative, and absolute */
 };
@@ -27,8 +27,9 @@ static double value_at(const struct watch *watch, size_t frame)
 {
 	const struct model *model = watch->scene->model;
 
-	if (!(model_series(model, frame, watch->node, watch->self, SERIES_CPU_PCT) >=
-	      LEAST_CPU_PCT))
+	if (!(model_series(model, frame, watch->node, watch->self, METRIC_CPU_PCT) >=
+	      LEAST_CPU_PCT) ||
+	    !model_same_cores(model, frame, watch->scene->index, watch->node, watch->self))
 		return NAN;
 	return model_series(model, frame, watch->node, watch->self, watch->series);
 }
@@ -85,9 +86,9 @@ struct anomaly anomaly_find(const struct scene *scene, const struct node *node, 
 {
 	struct anomaly anomaly = { ANOMALY_NONE, 0, 0 };
 
-	if (departs(&(struct watch){ scene, node, self, SERIES_IPC, -1, 0.2, 0 }, &anomaly))
+	if (departs(&(struct watch){ scene, node, self, METRIC_IPC, -1, 0.2, 0 }, &anomaly))
 		anomaly.kind = ANOMALY_IPC_DROP;
-	else if (departs(&(struct watch){ scene, node, self, SERIES_MPKI, 1, 0.5, 0.5 }, &anomaly))
+	else if (departs(&(struct watch){ scene, node, self, METRIC_MPKI, 1, 0.5, 0.5 }, &anomaly))
 		anomaly.kind = ANOMALY_MISS_JUMP;
 	return anomaly;
 }

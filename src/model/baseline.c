@@ -141,7 +141,7 @@ double baseline_value(const struct baseline *baseline, const struct column *colu
 		.scene = &then,
 		.id = past->cgroup,
 		.figures = { row->self ? &past->self : &past->counts, past->interval_ns,
-			     baseline->sample.absent, row->figures.roles },
+			     baseline->sample.absent, row->figures.metrics },
 	};
 
 	return column_value(column, &old);

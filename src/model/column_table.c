@@ -5,28 +5,10 @@
 #include "model/diagnosis.h"
 #include "model/scene.h"
 
-#define COUNTED (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_THREAD) | KIND(BY_CPU))
 #define TASKS (KIND(BY_PROCESS) | KIND(BY_THREAD))
-#define COUNTERS (1U << SET_COUNTERS)
-#define SCHEDULING (1U << SET_SCHEDULING)
-#define RESOURCES (1U << SET_RESOURCES)
-#define EVERY_SET (COUNTERS | SCHEDULING | RESOURCES)
-#define ROLE(role) (1U << (role))
-
-static double from_metric(const struct row *row, const struct column *column)
-{
-	return column->metric(&row->figures);
-}
-
-static double event_rate(const struct row *row, const struct column *column)
-{
-	return metric_per_s(&row->figures, column->event);
-}
-
-static double event_ratio(const struct row *row, const struct column *column)
-{
-	return metric_per_kilo_instruction(&row->figures, column->event);
-}
+#define COUNTERS IN_SET(SET_COUNTERS)
+#define SCHEDULING IN_SET(SET_SCHEDULING)
+#define RESOURCES IN_SET(SET_RESOURCES)
 
 /* A level as it is, a flow per second. */
 static double gauge_value(const struct row *row, const struct column *column)
@@ -143,7 +125,7 @@ ROW_FIELD(self_value, function.self_pct)
 ROW_FIELD(total_value, function.total_pct)
 ROW_FIELD(samples_value, function.samples)
 
-/* In the order in which tables show them. Each event's columns follow "mpki". */
+/* In the order in which tables show them. The metrics go around "trend". */
 const struct column fixed_columns[] = {
 	{
 		.key = "name",
@@ -226,30 +208,8 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_NEIGHBOUR),
 		.sets = EVERY_SET,
 		.priority = 2,
-		.roles = ROLE(ROLE_CYCLES) | ROLE(ROLE_INSTRUCTIONS),
-	},
-	{
-		.key = "cpu_pct",
-		.alias = "cpu",
-		.title = "CPU%",
-		.help = "CPU time, as a percentage of one CPU",
-		.unit = UNIT_TENTHS,
-		.value = from_metric,
-		.metric = metric_cpu_pct,
-		.kinds = COUNTED | KIND(BY_NEIGHBOUR),
-		.sets = EVERY_SET,
-	},
-	{
-		.key = "ipc",
-		.title = "IPC",
-		.help = "Instructions per cycle: work done for each tick of the CPU",
-		.unit = UNIT_HUNDREDTHS,
-		.value = from_metric,
-		.metric = metric_ipc,
-		.kinds = COUNTED,
-		.sets = COUNTERS,
-		.priority = 1,
-		.roles = ROLE(ROLE_CYCLES) | ROLE(ROLE_INSTRUCTIONS),
+		.of_metric = true,
+		.metric = METRIC_IPC,
 	},
 	{
 		.key = "trend",
@@ -260,55 +220,6 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = COUNTERS,
 		.priority = 3,
-	},
-	{
-		.key = "miss_pct",
-		.alias = "miss",
-		.title = "MISS%",
-		.help = "Cache misses, as a percentage of cache references",
-		.unit = UNIT_TENTHS,
-		.value = from_metric,
-		.metric = metric_miss_pct,
-		.kinds = COUNTED,
-		.sets = COUNTERS,
-		.priority = 2,
-		.roles = ROLE(ROLE_REFERENCES) | ROLE(ROLE_MISSES),
-	},
-	{
-		.key = "mpki",
-		.title = "MPKI",
-		.help = "Cache misses per thousand instructions",
-		.unit = UNIT_TENTHS,
-		.value = from_metric,
-		.metric = metric_mpki,
-		.kinds = COUNTED | KIND(BY_NEIGHBOUR),
-		.sets = COUNTERS,
-		.priority = 2,
-		.roles = ROLE(ROLE_INSTRUCTIONS) | ROLE(ROLE_MISSES),
-	},
-	{
-		.key = "ghz",
-		.title = "GHz",
-		.help = "Cycles per nanosecond of CPU time: the clock speed it got",
-		.unit = UNIT_HUNDREDTHS,
-		.value = from_metric,
-		.metric = metric_ghz,
-		.kinds = COUNTED,
-		.sets = COUNTERS,
-		.priority = 6,
-		.roles = ROLE(ROLE_CYCLES),
-	},
-	{
-		.key = "switches_per_s",
-		.alias = "switches",
-		.title = "SWITCH/s",
-		.help = "Context switches a second: times that a task left a CPU",
-		.unit = UNIT_COUNT,
-		.value = from_metric,
-		.metric = metric_switches_per_s,
-		.kinds = COUNTED,
-		.sets = COUNTERS | SCHEDULING,
-		.priority = 5,
 	},
 	{
 		.key = "wait_pct",
@@ -589,22 +500,3 @@ const struct column fixed_columns[] = {
 };
 
 const size_t fixed_column_count = ARRAY_SIZE(fixed_columns);
-
-const struct column event_rate_column = {
-	.unit = UNIT_COUNT,
-	.value = event_rate,
-	.kinds = COUNTED,
-	.sets = COUNTERS,
-	.priority = 2,
-	.of_event = true,
-};
-
-const struct column event_ratio_column = {
-	.unit = UNIT_HUNDREDTHS,
-	.value = event_ratio,
-	.kinds = COUNTED,
-	.sets = COUNTERS,
-	.priority = 4,
-	.roles = ROLE(ROLE_INSTRUCTIONS),
-	.of_event = true,
-};

@@ -6,4 +6,3 @@
 extern const struct column fixed_columns[];
 extern const size_t fixed_column_count;
 /* Patterns for each event's two columns: the catalog fills in the names and the event. */
-extern const struct column event_rate_column, event_ratio_column;

@@ -7,11 +7,14 @@
 #include "model/column_table.h"
 #include "model/model.h"
 
+#define COUNTED (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_THREAD) | KIND(BY_CPU))
+
 enum {
 	LONGEST_EVENT_TITLE = 14
 };
 
-const char *const column_set_names[SET_COUNT] = { "Counters", "Scheduling", "Resources" };
+const char *const column_set_names[SET_COUNT] = { "Counters", "Scheduling", "Resources", "Caches",
+						  "Pipeline" };
 
 /* These have columns on every host, so that a script can name them where they are not counted. */
 static const struct usual_event {
@@ -38,16 +41,31 @@ static char *event_key(struct catalog *catalog, const char *name, const char *su
 	return key;
 }
 
+static double metric_column_value(const struct row *row, const struct column *column)
+{
+	return metric_value(&row->figures, column->metric);
+}
+
+static struct column metric_column(int id, enum unit unit, int priority)
+{
+	return (struct column){ .unit = unit,
+				.value = metric_column_value,
+				.kinds = COUNTED,
+				.sets = IN_SET(SET_COUNTERS),
+				.priority = priority,
+				.of_metric = true,
+				.metric = id };
+}
+
 static void add_event(struct catalog *catalog, const struct usual_event *kind, int event)
 {
-	struct column rate = event_rate_column, ratio = event_ratio_column;
+	struct column rate = metric_column(metric_of_rate(event), UNIT_COUNT, kind->priority);
+	struct column ratio = metric_column(metric_of_ratio(event), UNIT_HUNDREDTHS, 4);
 
-	rate.event = ratio.event = event;
 	rate.key = event_key(catalog, kind->name, "_per_s");
 	rate.alias = keep(catalog, xstrdup(kind->name));
 	rate.title = keep(catalog, xasprintf("%.*s/s", LONGEST_EVENT_TITLE, kind->title));
 	rate.help = keep(catalog, xasprintf("The event %s, a second", kind->name));
-	rate.priority = kind->priority;
 	if (!kind->priority)
 		rate.sets = 0;
 	vec_push(&catalog->columns, rate);
@@ -78,17 +96,41 @@ static void add_events(struct catalog *catalog, const struct setup *setup)
 	}
 }
 
+static void add_metrics(struct catalog *catalog, const struct setup *setup, size_t first,
+			size_t end)
+{
+	for (size_t id = first; id < end; id++) {
+		const struct metric *metric = &metric_table[id];
+		struct column column = metric_column((int)id, metric->unit, metric->priority);
+
+		column.key = metric->key;
+		column.alias = metric->alias;
+		column.title = metric->title;
+		column.help = metric->help;
+		column.sets = metric->sets;
+		if (id == METRIC_CPU_PCT || id == METRIC_MPKI)
+			column.kinds |= KIND(BY_NEIGHBOUR);
+		if (setup && setup->cache_level && (id == METRIC_MISS_PCT || id == METRIC_MPKI))
+			column.title = keep(catalog,
+					    xasprintf("%.4s %s", setup->cache_level, column.title));
+		if (column.key)
+			vec_push(&catalog->columns, column);
+	}
+}
+
 void catalog_fill(struct catalog *catalog, const struct setup *setup)
 {
 	for (size_t i = 0; i < fixed_column_count; i++) {
-		struct column column = fixed_columns[i];
+		const bool is_trend = fixed_columns[i].unit == UNIT_TREND;
 
-		if (setup && setup->cache_level && (column.roles & (1U << ROLE_MISSES)))
-			column.title = keep(catalog,
-					    xasprintf("%.4s %s", setup->cache_level, column.title));
-		vec_push(&catalog->columns, column);
-		if (column.metric == metric_mpki)
-			add_events(catalog, setup);
+		if (is_trend)
+			add_metrics(catalog, setup, METRIC_CPU_PCT, METRIC_MISS_PCT);
+		vec_push(&catalog->columns, fixed_columns[i]);
+		if (!is_trend)
+			continue;
+		add_metrics(catalog, setup, METRIC_MISS_PCT, HEADLINE_METRICS);
+		add_events(catalog, setup);
+		add_metrics(catalog, setup, HEADLINE_METRICS, metric_table_size);
 	}
 }
 
@@ -156,12 +198,30 @@ int catalog_pick(const struct catalog *catalog, const char *names, column_list *
 
 bool column_counted(const struct column *column, const struct model *model)
 {
-	for (int role = 0; role < ROLE_COUNT; role++)
-		if ((column->roles & (1U << role)) && model->roles[role] < 0)
-			return false;
-	if (column->metric == metric_switches_per_s)
-		return model->setup->event_count;
-	return !column->of_event || column->event >= 0;
+	return !column->of_metric || metric_counted(model->metrics, column->metric);
+}
+
+bool catalog_offers(const struct model *model, enum column_set set)
+{
+	vec_each(column, &model->catalog.columns)
+		if (column->sets == IN_SET(set) && column_counted(column, model))
+			return true;
+	return false;
+}
+
+static bool has_core_types(const struct setup *setup)
+{
+	return setup->cpus.len && setup->cpus.at[0].core_type[0];
+}
+
+void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
+		 column_list *columns)
+{
+	vec_each(column, &model->catalog.columns)
+		if ((column->sets & IN_SET(set)) && (column->kinds & KIND(kind)) &&
+		    (strcmp(column->key, "core_type") != 0 || has_core_types(model->setup)) &&
+		    column_counted(column, model))
+			vec_push(columns, column);
 }
 
 const struct column *column_recorded(const struct column *column, const struct model *model,
@@ -176,24 +236,6 @@ const struct column *column_recorded(const struct column *column, const struct m
 	vec_each(reading, &sample->readings)
 		gauges |= GAUGE_BIT(reading->gauge);
 	return !(gauges & column->gauges) && (gauges & fallback->gauges) ? fallback : column;
-}
-
-static bool has_core_types(const struct setup *setup)
-{
-	return setup->cpus.len && setup->cpus.at[0].core_type[0];
-}
-
-void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
-		 column_list *columns)
-{
-	/* Only cgroups have files, so only they have sets to choose from. */
-	const uint32_t sets = kind == BY_CGROUP ? 1U << set : UINT32_MAX;
-
-	vec_each(column, &model->catalog.columns)
-		if ((column->sets & sets) && (column->kinds & KIND(kind)) &&
-		    (strcmp(column->key, "core_type") != 0 || has_core_types(model->setup)) &&
-		    column_counted(column, model))
-			vec_push(columns, column);
 }
 
 double column_value(const struct column *column, const struct row *row)

@@ -6,25 +6,6 @@
 
 struct model;
 
-enum unit {
-	UNIT_NAME,  /* the row's label */
-	UNIT_TEXT,  /* from `text`; `value` orders it, if there is one */
-	UNIT_TREND, /* drawn from history, on the screen only */
-	UNIT_TENTHS,
-	UNIT_HUNDREDTHS,
-	UNIT_CPUS,  /* hundredths, or thousandths where it has them */
-	UNIT_COUNT, /* scaled by thousands */
-	UNIT_BYTES,
-	UNIT_WHOLE, /* never scaled, and never shown as a change */
-};
-
-enum column_set {
-	SET_COUNTERS,
-	SET_SCHEDULING,
-	SET_RESOURCES,
-	SET_COUNT
-};
-
 extern const char *const column_set_names[SET_COUNT];
 
 #define KIND(breakdown) (1U << (breakdown))
@@ -36,25 +17,23 @@ struct column {
 	enum unit unit;
 	/* NaN when it was not measured, infinite for a limit that is not set. */
 	double (*value)(const struct row *row, const struct column *column);
-	const char *(*text)(const struct row *row);	 /* NULL when it was not measured */
-	double (*metric)(const struct figures *figures); /* for `value` to call */
-	int width;					 /* of text; figures have their unit's */
-	bool elastic;					 /* wider where there is room */
-	uint32_t kinds;					 /* KIND()s of the rows that have it */
-	uint32_t sets;					 /* a bit for each set that shows it */
-	int priority;	/* a narrow screen drops the highest first */
-	bool ascending; /* when sorted on, unless reversed */
+	const char *(*text)(const struct row *row); /* NULL when it was not measured */
+	int width;				    /* of text; figures have their unit's */
+	bool elastic;				    /* wider where there is room */
+	uint32_t kinds;				    /* KIND()s of the rows that have it */
+	uint32_t sets;				    /* a bit for each set that shows it */
+	int priority;				    /* a narrow screen drops the highest first */
+	bool ascending;				    /* when sorted on, unless reversed */
 	/* What it needs: */
-	uint32_t roles; /* a bit for each */
-	bool of_event;	/* the event at index `event`, which is -1 if it is not counted */
-	int event;
+	bool of_metric; /* it is the metric with this id, or is made from it */
+	int metric;
 	uint32_t gauges, details;
 	const char *fallback; /* the key of a column to show where a recording has only that */
 };
 
 typedef VEC(const struct column *) column_list;
 
-/* The fixed columns, and two for each event. */
+/* The fixed columns, the metrics, and two for each event. */
 struct catalog {
 	VEC(struct column) columns;
 	VEC(char *) strings;
@@ -72,6 +51,9 @@ int catalog_pick(const struct catalog *catalog, const char *names, column_list *
 /* Appends what a set shows for one kind of row, leaving out what this setup cannot measure. */
 void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
 		 column_list *columns);
+
+/* Whether the setup can measure any of what is particular to a set. */
+bool catalog_offers(const struct model *model, enum column_set set);
 
 /* Whether the setup counts the events that it needs. */
 bool column_counted(const struct column *column, const struct model *model);

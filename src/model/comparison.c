@@ -4,24 +4,12 @@
 
 #include "base/text.h"
 
-#define ROLE(role) (1U << (role))
 #define FAULTS "page-faults"
 
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
 const char *const outcome_names[OUTCOME_COUNT] = { "path", "workload", "appeared", "vanished",
 						   "unrecorded" };
 const char *const measure_keys[MAIN_MEASURE_COUNT] = { "cpu_pct", "ipc", "miss_pct", "mpki" };
-
-static const struct {
-	double (*metric)(const struct figures *figures); /* NULL for the rate of FAULTS */
-	uint32_t roles;
-} measures[MEASURE_COUNT] = {
-	[MEASURE_CPU_PCT] = { metric_cpu_pct, 0 },
-	[MEASURE_IPC] = { metric_ipc, ROLE(ROLE_CYCLES) | ROLE(ROLE_INSTRUCTIONS) },
-	[MEASURE_MISS_PCT] = { metric_miss_pct, ROLE(ROLE_REFERENCES) | ROLE(ROLE_MISSES) },
-	[MEASURE_MPKI] = { metric_mpki, ROLE(ROLE_INSTRUCTIONS) | ROLE(ROLE_MISSES) },
-	[MEASURE_SWITCHES_PER_S] = { metric_switches_per_s, 0 },
-};
 
 static bool differ(const char *a, const char *b)
 {
@@ -37,21 +25,6 @@ static bool same_events(const struct setup *a, const struct setup *b)
 			return false;
 	}
 	return a->event_count == b->event_count && !differ(a->cache_level, b->cache_level);
-}
-
-/* ROLE()s under which the two sides did not count the same thing. */
-static uint32_t unlike_roles(const struct model *a, const struct model *b)
-{
-	uint32_t roles = differ(a->setup->cache_level, b->setup->cache_level)
-				 ? ROLE(ROLE_REFERENCES) | ROLE(ROLE_MISSES)
-				 : 0;
-
-	for (int role = 0; role < ROLE_COUNT; role++)
-		if (a->roles[role] < 0 || b->roles[role] < 0 ||
-		    differ(a->setup->events[a->roles[role]].spec,
-			   b->setup->events[b->roles[role]].spec))
-			roles |= ROLE(role);
-	return roles;
 }
 
 static void note_differences(struct sample *notes, const struct sample *before,
@@ -94,6 +67,13 @@ static int find_faults(const struct setup *setup)
 	return event < 0 || differ(setup->events[event].spec, FAULTS) ? -1 : event;
 }
 
+static int metric_of_measure(const struct scene *scene, enum measure measure)
+{
+	if (measure == MEASURE_FAULTS_PER_S)
+		return metric_of_rate(find_faults(scene->sample->setup));
+	return measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : (int)measure;
+}
+
 static void add_up(const struct comparison *comparison, struct pair *pair, enum side side)
 {
 	struct half *half = &pair->sides[side];
@@ -106,12 +86,10 @@ static void add_up(const struct comparison *comparison, struct pair *pair, enum 
 		half->blind |= !own.interval_ns;
 	}
 	const struct figures figures = comparison_figures(comparison, pair, side);
-	const int faults = find_faults(comparison->scenes[side]->sample->setup);
 
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		half->values[measure] = measures[measure].metric
-						? measures[measure].metric(&figures)
-						: metric_per_s(&figures, faults);
+		half->values[measure] = metric_value(
+			&figures, metric_of_measure(comparison->scenes[side], measure));
 }
 
 static void weigh(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
@@ -123,7 +101,7 @@ static void weigh(const struct comparison *comparison, struct pair *pair, uint32
 		add_up(comparison, pair, side);
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
 		pair->changes[measure] =
-			measures[measure].roles & unlike ? NAN : after[measure] - before[measure];
+			unlike >> measure & 1 ? NAN : after[measure] - before[measure];
 	/* What did not exist used no CPU, though it had no IPC. */
 	if (pair->outcome == OUTCOME_APPEARED)
 		pair->changes[MEASURE_CPU_PCT] = after[MEASURE_CPU_PCT];
@@ -209,8 +187,11 @@ static void select_pairs(struct comparison *comparison, const struct view_option
 void comparison_make(struct comparison *comparison, const struct scene *before,
 		     const struct scene *after, const struct view_options *view)
 {
-	const uint32_t unlike = unlike_roles(before->model, after->model);
+	uint32_t unlike = 0;
 
+	for (int id = 0; id < HEADLINE_METRICS; id++)
+		if (!metric_alike(before->model->metrics, after->model->metrics, id))
+			unlike |= 1U << id;
 	*comparison = (struct comparison){ { before, after }, .self = view->self };
 	note_differences(&comparison->notes, before->sample, after->sample);
 	comparison_match(comparison, view->depth);

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "model/metrics.h"
 #include "model/scene.h"
 
 /* Longer than any source goes on charging a removed cgroup. */
@@ -47,22 +46,9 @@ void model_clear(struct model *model)
 	vec_free(&model->frames);
 	tree_clear(&model->tree);
 	catalog_clear(&model->catalog);
+	metrics_free(model->metrics);
 	setup_unref(model->setup);
 	*model = (struct model){ .keep_ns = model->keep_ns };
-}
-
-static double series_of(const struct figures *figures, enum series series)
-{
-	static double (*const functions[SERIES_COUNT])(const struct figures *) = {
-		[SERIES_CPU_PCT] = metric_cpu_pct,
-		[SERIES_IPC] = metric_ipc,
-		[SERIES_MISS_PCT] = metric_miss_pct,
-		[SERIES_MPKI] = metric_mpki,
-		[SERIES_MISSES_PER_S] = metric_misses_per_s,
-		[SERIES_SWITCHES_PER_S] = metric_switches_per_s,
-	};
-
-	return functions[series](figures);
 }
 
 static int compare_points(const void *a, const void *b)
@@ -75,8 +61,9 @@ static void add_point(struct frame *frame, uint64_t cgroup, struct figures figur
 	struct point *point = vec_add(&frame->points);
 
 	point->cgroup = cgroup;
-	for (int series = 0; series < SERIES_COUNT; series++)
-		point->values[series] = (float)series_of(&figures, series);
+	point->domains = figures.counts->domains;
+	for (int metric = 0; metric < HISTORY_METRICS; metric++)
+		point->values[metric] = (float)metric_value(&figures, metric);
 }
 
 static void plot(struct model *model, size_t index)
@@ -204,10 +191,11 @@ static void adopt_setup(struct model *model, const struct sample *sample)
 	if (model->setup &&
 	    (!setup_compatible(model->setup, setup) || has_other_root(model, sample)))
 		model_clear(model);
-	if (!model->setup) {
-		for (int role = 0; role < ROLE_COUNT; role++)
-			model->roles[role] = setup_find_event(setup, role_names[role]);
+	if (!model->setup)
 		catalog_fill(&model->catalog, setup);
+	if (!model->setup || setup->members.len > model->setup->members.len) {
+		metrics_free(model->metrics);
+		model->metrics = metrics_new(setup);
 	}
 	setup_ref(setup);
 	setup_unref(model->setup);
@@ -269,15 +257,15 @@ size_t model_frame_at(const struct model *model, uint64_t stamp)
 }
 
 double model_series(const struct model *model, size_t index, const struct node *node, bool self,
-		    enum series series)
+		    enum metric_id metric)
 {
 	static const struct counts nothing;
 	const struct frame *frame = &model->frames.at[index];
 	const struct sample *sample = &frame->sample;
-	struct figures figures = { &nothing, sample->interval_ns, sample->absent, model->roles };
+	struct figures figures = { &nothing, sample->interval_ns, sample->absent, model->metrics };
 
 	if (!node)
-		return frame->points.len ? frame->points.at[0].values[series] : NAN;
+		return frame->points.len ? frame->points.at[0].values[metric] : NAN;
 	if (node->born > frame->stamp ||
 	    (sample->blind_depth && node->depth >= sample->blind_depth))
 		return NAN;
@@ -285,11 +273,34 @@ double model_series(const struct model *model, size_t index, const struct node *
 		const struct account_span own = sample_accounts(sample, TABLE_CGROUPS, node->id);
 
 		figures.counts = own.len ? &own.at->counts : &nothing;
-		return series_of(&figures, series);
+		return metric_value(&figures, metric);
 	}
 	const size_t at = sample_seek(&frame->points, node->id);
 
 	if (at < frame->points.len && frame->points.at[at].cgroup == node->id)
-		return frame->points.at[at].values[series];
-	return series_of(&figures, series);
+		return frame->points.at[at].values[metric];
+	return metric_value(&figures, metric);
+}
+
+uint64_t model_domains(const struct model *model, size_t index, const struct node *node, bool self)
+{
+	const struct frame *frame = &model->frames.at[index];
+	const struct account_span own = sample_accounts(&frame->sample, TABLE_CGROUPS, node->id);
+	const size_t at = sample_seek(&frame->points, node->id);
+
+	if (!self && at < frame->points.len && frame->points.at[at].cgroup == node->id)
+		return frame->points.at[at].domains;
+	return own.len ? own.at->counts.domains : 0;
+}
+
+bool model_same_cores(const struct model *model, size_t one, size_t other, const struct node *node,
+		      bool self)
+{
+	if (!model->setup->cpus.len || !model->setup->cpus.at[0].core_type[0])
+		return true;
+	const uint64_t both =
+		model_domains(model, one, node, self) | model_domains(model, other, node, self);
+	const uint64_t first = both ? UINT64_C(1) << __builtin_ctzll(both) : 0;
+
+	return !(both & ~setup_alike_domains(model->setup, first));
 }

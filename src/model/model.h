@@ -18,19 +18,10 @@ enum {
 };
 
 /* What is kept of each subtree in each frame. */
-enum series {
-	SERIES_CPU_PCT,
-	SERIES_IPC,
-	SERIES_MISS_PCT,
-	SERIES_MPKI,
-	SERIES_MISSES_PER_S,
-	SERIES_SWITCHES_PER_S,
-	SERIES_COUNT,
-};
-
 struct point {
 	uint64_t cgroup;
-	float values[SERIES_COUNT];
+	uint64_t domains;
+	float values[HISTORY_METRICS];
 };
 
 struct frame {
@@ -47,7 +38,7 @@ struct model {
 	uint64_t held_stamp; /* of a frame that is never dropped or added to; or 0 */
 	struct tree tree;
 	struct setup *setup;
-	int roles[ROLE_COUNT]; /* each one's event, or -1 */
+	struct metrics *metrics;
 	struct catalog catalog;
 	VEC(struct frame) frames; /* oldest first; never empty once a sample has been added */
 	uint64_t stamps[REMOVED_FRAMES]; /* of the latest samples, newest first */
@@ -67,4 +58,12 @@ size_t model_frame_at(const struct model *model, uint64_t stamp);
  * not idle. NaN if it was not measured.
  */
 double model_series(const struct model *model, size_t index, const struct node *node, bool self,
-		    enum series series);
+		    enum metric_id metric);
+/* The cache domains in which it ran in that frame, as in struct counts. */
+uint64_t model_domains(const struct model *model, size_t index, const struct node *node, bool self);
+/*
+ * Whether it ran on a single type of core in both frames, and the same one. Only then does a change
+ * in its ratios say anything of the cgroup.
+ */
+bool model_same_cores(const struct model *model, size_t one, size_t other, const struct node *node,
+		      bool self);

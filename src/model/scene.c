@@ -110,7 +110,7 @@ const struct total *total_next(const struct total *root, const struct total *tot
 struct figures scene_figures(const struct scene *scene, const struct counts *counts)
 {
 	return (struct figures){ counts, scene->sample->interval_ns, scene->sample->absent,
-				 scene->model->roles };
+				 scene->model->metrics };
 }
 
 struct figures scene_figures_of(const struct scene *scene, const struct node *node, bool self)

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "model/metrics.h"
 #include "model/model.h"
 
 struct total {

@@ -72,8 +72,7 @@ static bool idle_rows_tie(const struct listing *listing)
 {
 	const struct column *sort = listing->sheet->sort;
 
-	return (sort->metric || sort->of_event) && !listing->query->baseline &&
-	       !listing->query->reverse;
+	return sort->of_metric && !listing->query->baseline && !listing->query->reverse;
 }
 
 static void offer(struct listing *listing, const struct node *node, bool self, bool match)

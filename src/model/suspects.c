@@ -1,6 +1,7 @@
 #include "model/suspects.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "model/spread.h"
 
 enum {
@@ -28,6 +29,7 @@ enum {
 struct observation {
 	const struct frame *frame;
 	double cpi, misses_per_s;
+	uint64_t domains;
 };
 
 typedef VEC(struct observation) observation_list;
@@ -54,14 +56,16 @@ static observation_list observe(const struct scene *scene, const struct node *vi
 	observation_list seen = { 0 };
 
 	for (size_t i = 0; i <= scene->index; i++) {
-		if (!(model_series(model, i, victim, self, SERIES_CPU_PCT) >= LEAST_CPU_PCT))
+		if (!(model_series(model, i, victim, self, METRIC_CPU_PCT) >= LEAST_CPU_PCT) ||
+		    !model_same_cores(model, i, scene->index, victim, self))
 			continue;
-		const double ipc = model_series(model, i, victim, self, SERIES_IPC);
-		const double rate = model_series(model, i, victim, self, SERIES_MISSES_PER_S);
+		const double ipc = model_series(model, i, victim, self, METRIC_IPC);
+		const double rate = model_series(model, i, victim, self, METRIC_MISSES_PER_S);
 
 		if (ipc > 0)
 			vec_push(&seen,
-				 ((struct observation){ &model->frames.at[i], 1 / ipc, rate }));
+				 ((struct observation){ &model->frames.at[i], 1 / ipc, rate,
+							model_domains(model, i, victim, self) }));
 	}
 	return seen;
 }
@@ -109,8 +113,11 @@ static double traffic_of(const struct inquiry *inquiry, const struct sample *sam
 {
 	if (isnan(inquiry->slow_misses.mean))
 		return (double)counts->cpu_ns / (double)sample->interval_ns;
-	return 1e9 * (double)counts->events[inquiry->model->roles[ROLE_MISSES]] /
-	       (double)sample->interval_ns;
+	const struct figures figures = { counts, sample->interval_ns, sample->absent,
+					 inquiry->model->metrics };
+
+	/* Misses that were not counted are no evidence. */
+	return fmax(metric_value(&figures, METRIC_MISSES_PER_S), 0);
 }
 
 static void tally_frame(struct inquiry *inquiry, const struct observation *observation)
@@ -119,6 +126,9 @@ static void tally_frame(struct inquiry *inquiry, const struct observation *obser
 	const double cpi = observation->cpi, threshold = inquiry->threshold;
 
 	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+		/* On another socket or type of core, it was not in the victim's cache. */
+		if (observation->domains && !(observation->domains & account->counts.domains))
+			continue;
 		struct tally *tally =
 			idmap_obtain(&inquiry->tallies, account->cgroup, sizeof(*tally));
 		const double use = (double)account->counts.cpu_ns;
@@ -213,12 +223,18 @@ static void inquire(const struct scene *scene, const struct node *victim,
 	idmap_free(&inquiry.tallies, free);
 }
 
+/* A neighbour cannot move the misses of a core's own cache. */
+static bool counts_private_cache(const struct setup *setup)
+{
+	return text_equal(setup->cache_level, "L1D") || text_equal(setup->cache_level, "L2");
+}
+
 struct suspects suspects_find(const struct scene *scene, const struct node *victim, bool self)
 {
 	struct suspects found = { 0 };
 	const struct figures now = scene_figures_of(scene, victim, self);
 
-	if (isnan(metric_ipc(&now)))
+	if (isnan(metric_value(&now, METRIC_IPC)) || counts_private_cache(scene->sample->setup))
 		return found;
 	observation_list seen = observe(scene, victim, self);
 

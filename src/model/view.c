@@ -56,29 +56,31 @@ void view_clear(struct view *view)
 static bool measured(const struct column *column, const struct model *model)
 {
 	const struct sample *sample = &vec_last(&model->frames)->sample;
-	uint32_t events = 0, gauges = 0;
+	uint32_t gauges = 0;
 
-	for (int role = 0; role < ROLE_COUNT; role++)
-		if (column->roles & (1U << role))
-			events |= 1U << model->roles[role];
-	if (column->of_event)
-		events |= 1U << column->event;
 	vec_each(reading, &sample->readings)
 		gauges |= GAUGE_BIT(reading->gauge);
 	if (column->details)
 		return sample->details & column->details;
-	return !(events & sample->absent) && !(column->gauges & ~gauges);
+	if (!column->of_metric)
+		return !(column->gauges & ~gauges);
+	struct scene *scene = scene_latest(model);
+	const struct figures busy = scene_figures(scene, &scene->busy);
+	const bool absent = metric_absent(&busy, column->metric);
+
+	scene_free(scene);
+	return !absent;
 }
 
 static const char *why_not(const struct column *column, const struct sample *sample)
 {
 	static const char *const of_waits[] = { "no_waits", "no_privilege", "backend_fallback",
 						NULL };
-	static const char *const of_events[] = {
-		"no_privilege",	   "no_counters",      "no_pmu",
-		"no_cache_events", "counters_taken",   "counters_reduced",
-		"counter_stuck",   "backend_fallback", NULL
-	};
+	static const char *const of_events[] = { "no_privilege",     "no_counters",
+						 "no_pmu",	     "no_cache_events",
+						 "counters_taken",   "counters_reduced",
+						 "counter_stuck",    "counters_implausible",
+						 "backend_fallback", NULL };
 
 	if (column->gauges && !column->details)
 		return "no cgroup has its file";
@@ -110,19 +112,22 @@ column_list view_metrics(const struct view *view, const struct model *model)
 {
 	column_list metrics = { 0 };
 
-	catalog_pick(&model->catalog, "cpu_pct ipc miss_pct mpki", &metrics, NULL);
+	for (int id = 0; id < HEADLINE_METRICS; id++)
+		catalog_pick(&model->catalog, metric_table[id].key, &metrics, NULL);
 	vec_each(column, &view->columns)
 		if (!column_listed(&metrics, *column))
 			vec_push(&metrics, *column);
 	return metrics;
 }
 
-void demand_column(struct demand *demand, const struct column *column)
+void demand_column(struct demand *demand, const struct model *model, const struct column *column)
 {
-	if (column) {
-		demand->details |= column->details;
-		demand->gauges |= column->gauges;
-	}
+	if (!column)
+		return;
+	demand->details |= column->details;
+	demand->gauges |= column->gauges;
+	if (column->of_metric)
+		demand->groups |= metric_groups(model->metrics, column->metric);
 }
 
 void demand_candidates(struct demand *demand, const struct scene *scene, const struct query *query)
@@ -153,19 +158,19 @@ void demand_candidates(struct demand *demand, const struct scene *scene, const s
 
 void view_demand(const struct view *view, const struct model *model, struct demand *demand)
 {
-	demand->details = demand->gauges = 0;
+	demand->details = demand->gauges = demand->groups = 0;
 	demand->gauged.len = 0;
 	demand->detail_root = view->query.root->id;
 	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
 		if (view->breakdowns & KIND(by))
 			demand->details |= breakdown_detail(by);
 	if (view->breakdowns & KIND(BY_NEIGHBOUR))
-		demand_column(demand, catalog_find(&model->catalog, "verdict", NULL));
-	demand_column(demand, view->query.sort);
+		demand_column(demand, model, catalog_find(&model->catalog, "verdict", NULL));
+	demand_column(demand, model, view->query.sort);
 	vec_each(column, &view->columns)
-		demand_column(demand, *column);
+		demand_column(demand, model, *column);
 	vec_each(column, &view->required)
-		demand_column(demand, *column);
+		demand_column(demand, model, *column);
 	if (!demand->gauges)
 		return;
 	struct scene *scene = scene_latest(model);

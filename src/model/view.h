@@ -38,7 +38,7 @@ int view_check(const struct view *view, const struct model *model, bool demanded
 void view_demand(const struct view *view, const struct model *model, struct demand *demand);
 /* The four metrics that scripts always get, then those of -c. The caller frees the list. */
 column_list view_metrics(const struct view *view, const struct model *model);
-/* Adds the details and gauges that a column needs. It may be NULL. */
-void demand_column(struct demand *demand, const struct column *column);
+/* Adds the details, gauges and groups that a column needs. It may be NULL. */
+void demand_column(struct demand *demand, const struct model *model, const struct column *column);
 /* Lists in `demand` every cgroup that the query could show, whether or not it runs. */
 void demand_candidates(struct demand *demand, const struct scene *scene, const struct query *query);

@@ -89,7 +89,8 @@ static void put_column(struct line *line, const char *prefix, const struct colum
 static void put_event(struct line *line, const char *prefix, const char *name, int event,
 		      const struct figures *figures)
 {
-	const bool measured = !isnan(metric_count(figures, event));
+	const bool measured =
+		figures->interval_ns && counts_have_event(figures->counts, figures->absent, event);
 
 	put_count(line, prefix, name, measured ? figures->counts->events[event] : 0, measured);
 }

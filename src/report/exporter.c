@@ -199,12 +199,34 @@ static void review_events(struct exporter *exporter, const struct sample *sample
 		exporter->dead |= silent & ~exporter->stuck;
 }
 
+/* The members of a group are added all together or not at all. */
+static void charge_groups(struct exporter *exporter, struct counts *sum,
+			  const struct figures *figures, const struct setup *setup)
+{
+	const struct counts *counts = figures->counts;
+	uint32_t slots = 0, broken = 0;
+
+	vec_each(member, &setup->members)
+		if ((counts->missing | figures->absent) & MISSING_MEMBER(member->slot))
+			broken |= 1U << member->group;
+	vec_each(member, &setup->members) {
+		if (broken >> member->group & 1)
+			continue;
+		slots |= 1U << member->slot | 1U << member->group;
+		if (!(exporter->groups >> member->group & 1) &&
+		    metric_took_turns(figures, member->group))
+			exporter->groups |= 1U << member->group;
+	}
+	for (; slots; slots &= slots - 1)
+		sum->events[__builtin_ctz(slots)] += counts->events[__builtin_ctz(slots)];
+}
+
 /* Events are added all together or not at all, so that any ratio of them is of the same time. */
 static void charge(struct exporter *exporter, struct roster_entry *entry,
-		   const struct counts *counts, uint32_t absent)
+		   const struct counts *counts, const struct sample *sample)
 {
 	const uint32_t events = exporter_offers(exporter) & MISSING_EVENTS;
-	const uint32_t missing = counts->missing | absent;
+	const uint64_t missing = counts->missing | sample->absent;
 
 	entry->used_ns = exporter->roster.now_ns;
 	entry->unmeasured = false;
@@ -214,7 +236,7 @@ static void charge(struct exporter *exporter, struct roster_entry *entry,
 	if (!events || (missing & events) || !counts->counted_ns)
 		return;
 	entry->counts.counted_ns += counts->counted_ns;
-	for (int event = 0; event < EVENT_LIMIT; event++) {
+	for (int event = 0; event < sample->setup->event_count; event++) {
 		entry->counts.events[event] += counts->events[event];
 		exporter->fired |= (uint32_t)(counts->events[event] > 0) << event;
 	}
@@ -235,15 +257,22 @@ static struct roster_entry *target_of(const struct exporter *exporter, const str
 static void charge_all(struct exporter *exporter, const struct sample *sample,
 		       const struct tree *tree)
 {
+	struct metrics *metrics = metrics_new(sample->setup);
+
 	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
 		const struct node *node = tree_find(tree, account->cgroup);
 		struct roster_entry *target = target_of(exporter, node);
+		const struct figures figures = { &account->counts, sample->interval_ns,
+						 sample->absent, metrics };
 
-		if (target)
-			charge(exporter, target, &account->counts, sample->absent);
-		else if (!node)
+		if (target) {
+			charge(exporter, target, &account->counts, sample);
+			charge_groups(exporter, &target->counts, &figures, sample->setup);
+		} else if (!node) {
 			exporter->unattributed_ns += account->counts.cpu_ns;
+		}
 	}
+	metrics_free(metrics);
 }
 
 static void add_health(struct exporter *exporter, const struct sample *sample)

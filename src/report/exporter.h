@@ -31,6 +31,7 @@ struct exporter {
 	uint32_t fired;	   /* events with a count above zero */
 	uint32_t stuck;	   /* events that have only ever read zero */
 	uint32_t dead;	   /* events that were not read while others were */
+	uint32_t groups;   /* by slot: those that have taken turns with the listed events */
 	bool knows_host;   /* some sample told of idle and unattributed time */
 	uint64_t idle_ns, unattributed_ns, steal_ns, cost_ns, lost_changes, gaps;
 	uint64_t folded; /* existing cgroups that a limit keeps from being exported */

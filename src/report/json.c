@@ -13,6 +13,8 @@ struct writing {
 	const struct scene *scene;
 	const struct view *view;
 	column_list metrics;
+	bool took_turns;
+	VEC(const char *) members; /* the specs of those that were counted, and are not listed */
 };
 
 static void write_number(struct writing *out, const char *key, uint64_t number)
@@ -20,9 +22,26 @@ static void write_number(struct writing *out, const char *key, uint64_t number)
 	json_writer_count(&out->json, key, number, true);
 }
 
-static void write_counts(struct writing *out, const struct figures *figures)
+static void write_event(struct writing *out, const char *name, struct event_count event, bool time)
+{
+	json_writer_count(&out->json, name, time ? event.counted_ns : event.count, event.measured);
+}
+
+static void write_events(struct writing *out, const char *key, const struct figures *figures,
+			 bool times)
 {
 	const struct setup *setup = out->scene->sample->setup;
+
+	json_writer_open(&out->json, key, '{');
+	for (int i = 0; i < setup->event_count; i++)
+		write_event(out, setup->events[i].name, metric_listed_count(figures, i), times);
+	vec_each(spec, &out->members)
+		write_event(out, *spec, metric_member_count(figures, *spec), times);
+	json_writer_close(&out->json, '}');
+}
+
+static void write_counts(struct writing *out, const struct figures *figures)
+{
 	const struct counts *counts = figures->counts;
 	const bool measured = figures->interval_ns;
 
@@ -30,11 +49,9 @@ static void write_counts(struct writing *out, const struct figures *figures)
 	json_writer_count(&out->json, "counted_ns", counts->counted_ns, measured);
 	json_writer_count(&out->json, "switches", counts->switches,
 			  measured && counts_have_switches(counts, figures->absent));
-	json_writer_open(&out->json, "counts", '{');
-	for (int i = 0; i < setup->event_count; i++)
-		json_writer_count(&out->json, setup->events[i].name, counts->events[i],
-				  measured && counts_have_event(counts, figures->absent, i));
-	json_writer_close(&out->json, '}');
+	write_events(out, "counts", figures, false);
+	if (out->took_turns)
+		write_events(out, "event_counted_ns", figures, true);
 }
 
 static void write_metrics(struct writing *out, const struct row *row)
@@ -262,15 +279,38 @@ static void write_warnings_and_events(struct writing *out)
 	for (int i = 0; i < sample->setup->event_count; i++)
 		json_writer_text(&out->json, sample->setup->events[i].name,
 				 sample->setup->events[i].spec);
+	vec_each(spec, &out->members)
+		json_writer_text(&out->json, *spec, *spec);
 	json_writer_close(&out->json, '}');
+}
+
+static void find_members(struct writing *out)
+{
+	const struct setup *setup = out->scene->sample->setup;
+	const struct figures busy = scene_figures(out->scene, &out->scene->busy);
+
+	vec_each(member, &setup->members) {
+		bool known = setup_find_event(setup, metric_member_name(setup, member)) >= 0;
+
+		if (!metric_took_turns(&busy, member->group))
+			continue;
+		out->took_turns = true;
+		vec_each(spec, &out->members)
+			known |= !strcmp(*spec, member->spec);
+		if (!known)
+			vec_push(&out->members, member->spec);
+	}
 }
 
 void report_json(FILE *stream, const struct report *report)
 {
-	struct writing out = { { .stream = stream }, report->scene, report->view, { 0 } };
+	struct writing out = { .json.stream = stream,
+			       .scene = report->scene,
+			       .view = report->view };
 	const struct sample *sample = report->scene->sample;
 
 	out.metrics = view_metrics(report->view, report->scene->model);
+	find_members(&out);
 	json_writer_open(&out.json, NULL, '{');
 	write_facts(&out);
 	write_warnings_and_events(&out);
@@ -286,4 +326,5 @@ void report_json(FILE *stream, const struct report *report)
 	json_writer_close(&out.json, '}');
 	fputc('\n', stream);
 	vec_free(&out.metrics);
+	vec_free(&out.members);
 }

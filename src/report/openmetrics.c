@@ -112,6 +112,54 @@ static void put_events(struct page *page, uint32_t offered)
 			put_event(page, event);
 }
 
+/* Allocated. A group is called after its members: "instructions+cache-misses". */
+static char *group_label(const struct setup *setup, uint32_t group)
+{
+	autofree char *name = xstrdup("");
+	char *label = NULL;
+
+	vec_each(member, &setup->members) {
+		if (member->group != group)
+			continue;
+		autofree char *before = name;
+
+		name = xasprintf("%s%s%s", before, *before ? "+" : "",
+				 metric_member_name(setup, member));
+	}
+	add_label(&label, "group", name);
+	return label;
+}
+
+static void put_slot(const struct page *page, uint32_t group, uint32_t slot, const char *event)
+{
+	autofree char *labels = group_label(page->exporter->latest.setup, group);
+
+	add_label(&labels, "event", event);
+	each_shown(entry, page)
+	{
+		if ((*entry)->counts.events[group])
+			put(page, (*entry)->labels, labels, (*entry)->counts.events[slot]);
+	}
+}
+
+static void put_groups(struct page *page)
+{
+	const struct setup *setup = page->exporter->latest.setup;
+	const uint32_t groups = page->exporter->groups;
+
+	begin_family(page, "cgperf_group_counted_seconds_total",
+		     "The part of the CPU time that a group of events covers.");
+	for (uint32_t group = 0; group < SLOT_LIMIT; group++)
+		if (groups >> group & 1)
+			put_slot(page, group, group, NULL);
+	begin_family(page, "cgperf_group_events_total",
+		     "Events in the cgroup itself, during their group's turns.");
+	vec_each(member, &setup->members)
+		if (groups >> member->group & 1)
+			put_slot(page, member->group, member->slot,
+				 metric_member_name(setup, member));
+}
+
 static void put_switches(struct page *page)
 {
 	begin_family(page, "cgperf_switches_total",
@@ -134,6 +182,8 @@ static void put_cgroups(struct page *page)
 	}
 	if (page->exporter->latest.setup->event_count)
 		put_events(page, offered);
+	if (page->exporter->groups && page->exporter->latest.setup->members.len)
+		put_groups(page);
 	if (offered & MISSING_SWITCHES)
 		put_switches(page);
 }

@@ -39,10 +39,10 @@ void words_duration(char text[TIME_SIZE], uint64_t ns)
 		snprintf(text, TIME_SIZE, "%.4gh", seconds / 3600);
 }
 
-static bool is_role(const char *name)
+static bool is_default(const char *name)
 {
-	for (int role = 0; role < ROLE_COUNT; role++)
-		if (!strncmp(name, role_names[role], strlen(role_names[role])))
+	for (const char *const *event = default_events; *event; event++)
+		if (text_starts_with(name, *event))
 			return true;
 	return false;
 }
@@ -57,13 +57,43 @@ char *words_events(const struct setup *setup, bool only_substitutes)
 		autofree char *before = list;
 
 		if (only_substitutes && !renamed &&
-		    !(strchr(event->name, ':') && is_role(event->name)))
+		    !(strchr(event->name, ':') && is_default(event->name)))
 			list = xstrdup(before);
 		else
 			list = xasprintf("%s%s%s%s%s", before, *before ? "," : "", event->name,
 					 renamed ? "=" : "", renamed ? event->spec : "");
 	}
 	return text_printable(list);
+}
+
+char *words_bound(const struct figures *figures)
+{
+	const double backend = metric_value(figures, metric_find("backend_bound_pct"));
+	const double memory = metric_value(figures, metric_find("memory_bound_pct"));
+	const bool split = metric_counted(figures->metrics, metric_find("memory_bound_pct"));
+	const struct {
+		double share;
+		const char *words;
+	} bounds[] = {
+		{ split ? memory : NAN, "stalled for data from the caches or memory" },
+		{ split ? backend - memory : NAN, "stalled for execution units" },
+		{ split ? NAN : backend, "stalled for data or for execution units" },
+		{ metric_value(figures, metric_find("frontend_bound_pct")),
+		  "empty while instructions are fetched and decoded" },
+		{ metric_value(figures, metric_find("bad_speculation_pct")),
+		  "wasted on work that is thrown away, as after a wrong branch" },
+	};
+	size_t largest = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++)
+		if (bounds[i].share > bounds[largest].share || isnan(bounds[largest].share))
+			largest = i;
+	/* Without the back end's share, the largest of the others may be a small part. */
+	if (!(metric_value(figures, METRIC_IPC) < LOW_IPC) || isnan(backend) ||
+	    (split && isnan(memory)))
+		return NULL;
+	return xasprintf("%.0f%% of its pipeline is %s.", bounds[largest].share,
+			 bounds[largest].words);
 }
 
 static char *describe_anomaly(const struct anomaly *anomaly)

@@ -23,3 +23,9 @@ char *words_waits(const struct scene *scene, const struct node *node, bool self)
 bool words_host_known(const struct sample *sample);
 /* Percent of all the counted CPUs' time. */
 double words_host_pct(const struct sample *sample, uint64_t cpu_ns);
+
+#define LOW_IPC 1.0
+
+/* Allocated: a sentence on what bounds a low IPC. NULL if it is not low, or that was not counted.
+ */
+char *words_bound(const struct figures *figures);

@@ -46,7 +46,7 @@ static int check_version(const json_t *object, struct error *error)
 static int read_events(const json_t *object, struct setup *setup, struct error *error)
 {
 	VEC(struct setup_event) events = { 0 };
-	const int result = shape_read_list(&schema_setup_events, object, 0, &events, error);
+	const int result = shape_read_list(&schema_setup_events, object, NULL, &events, error);
 
 	vec_each(event, &events)
 		setup->events[setup->event_count++] = *event;
@@ -56,13 +56,18 @@ static int read_events(const json_t *object, struct setup *setup, struct error *
 
 static int fill_setup(const json_t *object, struct setup *setup, struct error *error)
 {
-	if (check_version(object, error) || shape_read(&schema_setup, object, 0, setup, error) ||
+	if (check_version(object, error) || shape_read(&schema_setup, object, NULL, setup, error) ||
 	    read_events(object, setup, error) ||
-	    shape_read_list(&schema_setup_cpus, object, 0, &setup->cpus, error))
+	    shape_read_list(&schema_setup_members, object, NULL, &setup->members, error) ||
+	    shape_read_list(&schema_setup_cpus, object, NULL, &setup->cpus, error))
 		return -1;
 	for (size_t i = 1; i < setup->cpus.len; i++)
 		if (setup->cpus.at[i - 1].id >= setup->cpus.at[i].id)
 			return error_set(error, "the setup's CPUs are out of order");
+	vec_each(member, &setup->members)
+		if ((int)member->slot < setup->event_count ||
+		    (int)member->group < setup->event_count)
+			return error_set(error, "a group of the setup has a listed event's slot");
 	return 0;
 }
 
@@ -93,7 +98,7 @@ static int read_warnings(struct sample *lasting, const json_t *line, struct erro
 
 	sample_clear(lasting);
 	lasting->setup = setup;
-	return shape_read_list(&schema_warnings, line, 0, &lasting->warnings, error);
+	return shape_read_list(&schema_warnings, line, NULL, &lasting->warnings, error);
 }
 
 /* Takes over the strings. Returns whether the change is whole. */
@@ -114,7 +119,7 @@ static bool unflatten(const struct flat_change *flat, struct change *change)
 static int read_changes(const json_t *line, struct sample *sample, struct error *error)
 {
 	flat_change_list changes = { 0 };
-	int result = shape_read_list(&schema_changes, line, 0, &changes, error);
+	int result = shape_read_list(&schema_changes, line, NULL, &changes, error);
 
 	vec_each(flat, &changes)
 		if (!unflatten(flat, vec_add(&sample->changes)) && !result)
@@ -125,15 +130,13 @@ static int read_changes(const json_t *line, struct sample *sample, struct error 
 
 static int read_counts(const json_t *line, struct sample *sample, struct error *error)
 {
-	const int events = sample->setup->event_count;
-
 	for (const struct sample_part *part = schema_accounts; part->shape.name; part++)
-		if (shape_read(&part->shape, json_object_get(line, part->shape.name), events,
+		if (shape_read(&part->shape, json_object_get(line, part->shape.name), sample->setup,
 			       (char *)sample + part->offset, error))
 			return -1;
 	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
-		if (shape_read_list(&part->shape, line, events, (char *)sample + part->offset,
-				    error))
+		if (shape_read_list(&part->shape, line, sample->setup,
+				    (char *)sample + part->offset, error))
 			return -1;
 	return 0;
 }
@@ -145,7 +148,7 @@ static int read_sample(struct decoder *decoder, json_t *line, struct sample *sam
 	    read_warnings(&decoder->lasting, line, error))
 		return -1;
 	sample->setup = setup_ref(decoder->lasting.setup);
-	if (shape_read(&schema_sample, line, 0, sample, error) ||
+	if (shape_read(&schema_sample, line, NULL, sample, error) ||
 	    read_changes(line, sample, error) || census_apply(&decoder->census, sample, error) ||
 	    read_counts(line, sample, error))
 		return -1;

@@ -47,9 +47,10 @@ static int write_setup(struct encoder *encoder, struct setup *setup, json_t *lin
 	json_t *object = alloc_check(json_pack("{si}", "version", CODEC_VERSION));
 
 	json_object_set_new(line, "setup", object);
-	shape_write(&schema_setup, setup, 0, object);
-	if (shape_write_list(&schema_setup_events, &events, 0, object, error) ||
-	    shape_write_list(&schema_setup_cpus, &setup->cpus, 0, object, error))
+	shape_write(&schema_setup, setup, NULL, object);
+	if (shape_write_list(&schema_setup_events, &events, NULL, object, error) ||
+	    shape_write_list(&schema_setup_members, &setup->members, NULL, object, error) ||
+	    shape_write_list(&schema_setup_cpus, &setup->cpus, NULL, object, error))
 		return -1;
 	keep_if_new(encoder, line, "setup");
 	if (encoder->setup && !setup_compatible(encoder->setup, setup))
@@ -70,7 +71,7 @@ static int write_changes(const struct sample *sample, json_t *line, struct error
 		vec_push(&flat, ((struct flat_change){ change->kind, change->id, change->parent,
 						       change->name, naming }));
 	}
-	const int result = shape_write_list(&schema_changes, &flat, 0, line, error);
+	const int result = shape_write_list(&schema_changes, &flat, NULL, line, error);
 
 	vec_free(&flat);
 	return result;
@@ -78,17 +79,16 @@ static int write_changes(const struct sample *sample, json_t *line, struct error
 
 static int write_counts(const struct sample *sample, json_t *line, struct error *error)
 {
-	const int events = sample->setup->event_count;
-
 	for (const struct sample_part *part = schema_accounts; part->shape.name; part++) {
 		json_t *object = alloc_check(json_object());
 
-		shape_write(&part->shape, (const char *)sample + part->offset, events, object);
+		shape_write(&part->shape, (const char *)sample + part->offset, sample->setup,
+			    object);
 		json_object_set_new(line, part->shape.name, object);
 	}
 	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
-		if (shape_write_list(&part->shape, (const char *)sample + part->offset, events,
-				     line, error))
+		if (shape_write_list(&part->shape, (const char *)sample + part->offset,
+				     sample->setup, line, error))
 			return -1;
 	return 0;
 }
@@ -97,11 +97,11 @@ json_t *encoder_object(struct encoder *encoder, const struct sample *sample, str
 {
 	json_t *line = alloc_check(json_object());
 
-	shape_write(&schema_sample, sample, 0, line);
+	shape_write(&schema_sample, sample, NULL, line);
 	if (write_setup(encoder, sample->setup, line, error) ||
 	    census_apply(&encoder->census, sample, error) || write_changes(sample, line, error) ||
 	    write_counts(sample, line, error) ||
-	    shape_write_list(&schema_warnings, &sample->warnings, 0, line, error)) {
+	    shape_write_list(&schema_warnings, &sample->warnings, NULL, line, error)) {
 		json_decref(line);
 		return NULL;
 	}

@@ -46,7 +46,7 @@ static const struct field sample_fields[] = {
 	{ OPTIONAL("gap", FIELD_BOOL, sample, gap) },
 	{ OPTIONAL("cpu_count", FIELD_U32, sample, cpu_count) },
 	{ OPTIONAL("offline_ns", FIELD_U64, sample, offline_ns) },
-	{ OPTIONAL("absent", FIELD_U32, sample, absent) },
+	{ OPTIONAL("absent", FIELD_U64, sample, absent) },
 	{ OPTIONAL("blind_depth", FIELD_U32, sample, blind_depth) },
 	{ OPTIONAL("details", FIELD_U32, sample, details) },
 	{ OPTIONAL("detail_root", FIELD_U64, sample, detail_root) },
@@ -67,6 +67,8 @@ static const struct field setup_fields[] = {
 	{ REQUIRED("hierarchy", FIELD_STRING, setup, hierarchy) },
 	{ REQUIRED("mount", FIELD_STRING, setup, mount) },
 	{ OPTIONAL("cache_level", FIELD_TEXT, setup, cache_level) },
+	{ OPTIONAL("references_level", FIELD_TEXT, setup, references_level) },
+	{ OPTIONAL("family", FIELD_TEXT, setup, family) },
 	{ OPTIONAL("shared", FIELD_BOOL, setup, shared) },
 	{ 0 },
 };
@@ -76,6 +78,7 @@ static const struct field setup_cpu_fields[] = {
 	{ REQUIRED("node", FIELD_I32, setup_cpu, node) },
 	{ REQUIRED("core_type", FIELD_CHARS, setup_cpu, core_type),
 	  .most = sizeof((struct setup_cpu){ 0 }.core_type) - 1 },
+	{ OPTIONAL("domain", FIELD_U32, setup_cpu, domain), .most = DOMAIN_LIMIT - 1 },
 	{ 0 },
 };
 
@@ -83,6 +86,13 @@ static const struct field setup_event_fields[] = {
 	{ REQUIRED("name", FIELD_STRING, setup_event, name) },
 	{ REQUIRED("spec", FIELD_STRING, setup_event, spec) },
 	{ REQUIRED("encoding", FIELD_STRING, setup_event, encoding) },
+	{ 0 },
+};
+
+static const struct field setup_member_fields[] = {
+	{ REQUIRED("spec", FIELD_STRING, setup_member, spec) },
+	{ REQUIRED("slot", FIELD_U32, setup_member, slot), .most = SLOT_LIMIT - 1 },
+	{ REQUIRED("group", FIELD_U32, setup_member, group), .most = SLOT_LIMIT - 1 },
 	{ 0 },
 };
 
@@ -154,6 +164,8 @@ const struct shape schema_setup_cpus = { "cpus", sizeof(struct setup_cpu), CPU_L
 					 .fields = setup_cpu_fields };
 const struct shape schema_setup_events = { "events", sizeof(struct setup_event), EVENT_LIMIT,
 					   .fields = setup_event_fields };
+const struct shape schema_setup_members = { "members", sizeof(struct setup_member), SLOT_LIMIT,
+					    .fields = setup_member_fields };
 const struct shape schema_changes = { LIST("changes", flat_change, change_fields) };
 const struct shape schema_warnings = { "warnings", sizeof(struct warning), CODEC_WARNING_LIMIT,
 				       .fields = warning_fields };

@@ -20,6 +20,6 @@ struct sample_part {
 };
 
 extern const struct shape schema_sample, schema_setup, schema_setup_cpus, schema_setup_events,
-	schema_changes, schema_warnings;
+	schema_setup_members, schema_changes, schema_warnings;
 /* Both end with a NULL name. */
 extern const struct sample_part schema_accounts[], schema_lists[];

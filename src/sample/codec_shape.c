@@ -1,10 +1,15 @@
 #include "sample/codec_shape.h"
 
+enum {
+	SLOT_NAME_SIZE = 16
+};
+
 static const struct field count_fields[] = {
 	{ "cpu_ns", FIELD_U64, offsetof(struct counts, cpu_ns), .required = true },
 	{ "uncounted_ns", FIELD_SHORTFALL, offsetof(struct counts, counted_ns), .required = false },
 	{ "switches", FIELD_U64, offsetof(struct counts, switches), .required = true },
-	{ "missing", FIELD_U32, offsetof(struct counts, missing), .required = false },
+	{ "missing", FIELD_U64, offsetof(struct counts, missing), .required = false },
+	{ "domains", FIELD_U64, offsetof(struct counts, domains), .required = false },
 	{ 0 },
 };
 
@@ -32,6 +37,26 @@ static struct field event_field(int event)
 	return (struct field){ "events", FIELD_U64,
 			       offsetof(struct counts, events) + (size_t)event * sizeof(uint64_t),
 			       .required = true };
+}
+
+/* A group's time and its members' counts are optional fields, named after their slots. */
+static struct field slot_field(int slot, char name[SLOT_NAME_SIZE])
+{
+	struct field field = event_field(slot);
+
+	snprintf(name, SLOT_NAME_SIZE, "slot%d", slot);
+	field.name = name;
+	field.required = false;
+	return field;
+}
+
+static uint32_t group_slots(const struct setup *setup)
+{
+	uint32_t slots = 0;
+
+	vec_each(member, &setup->members)
+		slots |= 1U << member->slot | 1U << member->group;
+	return slots;
 }
 
 static bool is_text(const struct field *field)
@@ -120,7 +145,7 @@ static void write_fields(const struct rows *rows, const struct field *field, jso
 			json_object_set_new(object, field->name, write_column(rows, field));
 }
 
-static void write_rows(struct rows rows, int events, json_t *object)
+static void write_rows(struct rows rows, const struct setup *setup, json_t *object)
 {
 	write_fields(&rows, rows.shape->fields, object);
 	if (!rows.shape->counted)
@@ -129,17 +154,24 @@ static void write_rows(struct rows rows, int events, json_t *object)
 
 	rows = counts_of(rows);
 	write_fields(&rows, count_fields, object);
-	for (int event = 0; event < events; event++) {
+	for (int event = 0; event < setup->event_count; event++) {
 		const struct field field = event_field(event);
 
 		json_array_append_new(columns, write_column(&rows, &field));
 	}
 	json_object_set_new(object, "events", columns);
+	for (uint32_t slots = group_slots(setup); slots; slots &= slots - 1) {
+		char name[SLOT_NAME_SIZE];
+		const struct field fields[] = { slot_field(__builtin_ctz(slots), name), { 0 } };
+
+		write_fields(&rows, fields, object);
+	}
 }
 
-void shape_write(const struct shape *shape, const void *item, int events, json_t *object)
+void shape_write(const struct shape *shape, const void *item, const struct setup *setup,
+		 json_t *object)
 {
-	write_rows((struct rows){ shape, (char *)item, 1, true }, events, object);
+	write_rows((struct rows){ shape, (char *)item, 1, true }, setup, object);
 }
 
 static int check_length(const struct shape *shape, size_t length, struct error *error)
@@ -150,8 +182,8 @@ static int check_length(const struct shape *shape, size_t length, struct error *
 			 shape->name, shape->limit);
 }
 
-int shape_write_list(const struct shape *shape, const void *vec, int events, json_t *parent,
-		     struct error *error)
+int shape_write_list(const struct shape *shape, const void *vec, const struct setup *setup,
+		     json_t *parent, struct error *error)
 {
 	struct any_list list;
 
@@ -162,7 +194,7 @@ int shape_write_list(const struct shape *shape, const void *vec, int events, jso
 		return 0;
 	json_t *object = alloc_check(json_object());
 
-	write_rows((struct rows){ shape, list.at, list.len, false }, events, object);
+	write_rows((struct rows){ shape, list.at, list.len, false }, setup, object);
 	return json_object_set_new(parent, shape->name, object);
 }
 
@@ -254,32 +286,41 @@ static int read_fields(const struct rows *rows, const struct field *field, const
 	return 0;
 }
 
-static int read_counts(struct rows rows, const json_t *object, int events, struct error *error)
+static int read_counts(struct rows rows, const json_t *object, const struct setup *setup,
+		       struct error *error)
 {
 	const json_t *columns = json_object_get(object, "events");
 
-	if (json_array_size(columns) != (size_t)events)
+	if (json_array_size(columns) != (size_t)setup->event_count)
 		return refuse(rows.shape, "events", error);
-	for (int event = 0; event < events; event++) {
+	for (int event = 0; event < setup->event_count; event++) {
 		const struct field field = event_field(event);
 
 		if (read_column(&rows, &field, json_array_get(columns, (size_t)event), error))
 			return -1;
 	}
+	for (uint32_t slots = group_slots(setup); slots; slots &= slots - 1) {
+		char name[SLOT_NAME_SIZE];
+		const struct field fields[] = { slot_field(__builtin_ctz(slots), name), { 0 } };
+
+		if (read_fields(&rows, fields, object, error))
+			return -1;
+	}
 	return read_fields(&rows, count_fields, object, error);
 }
 
-static int read_rows(struct rows rows, const json_t *object, int events, struct error *error)
+static int read_rows(struct rows rows, const json_t *object, const struct setup *setup,
+		     struct error *error)
 {
 	if (read_fields(&rows, rows.shape->fields, object, error))
 		return -1;
-	return rows.shape->counted ? read_counts(counts_of(rows), object, events, error) : 0;
+	return rows.shape->counted ? read_counts(counts_of(rows), object, setup, error) : 0;
 }
 
-int shape_read(const struct shape *shape, const json_t *object, int events, void *item,
-	       struct error *error)
+int shape_read(const struct shape *shape, const json_t *object, const struct setup *setup,
+	       void *item, struct error *error)
 {
-	return read_rows((struct rows){ shape, item, 1, true }, object, events, error);
+	return read_rows((struct rows){ shape, item, 1, true }, object, setup, error);
 }
 
 /* Checked first, so that a long first column alone cannot claim the memory for whole entries. */
@@ -289,8 +330,8 @@ static bool is_filled(const struct shape *shape, const json_t *object, size_t co
 				   json_array_size(json_object_get(object, "switches")) == count);
 }
 
-int shape_read_list(const struct shape *shape, const json_t *parent, int events, void *vec,
-		    struct error *error)
+int shape_read_list(const struct shape *shape, const json_t *parent, const struct setup *setup,
+		    void *vec, struct error *error)
 {
 	const json_t *object = json_object_get(parent, shape->name);
 	const size_t count = json_array_size(json_object_get(object, shape->fields[0].name));
@@ -304,5 +345,5 @@ int shape_read_list(const struct shape *shape, const json_t *parent, int events,
 	const struct any_list list = { xcalloc(count, shape->size), count, count };
 
 	memcpy(vec, &list, sizeof(list));
-	return read_rows((struct rows){ shape, list.at, count, false }, object, events, error);
+	return read_rows((struct rows){ shape, list.at, count, false }, object, setup, error);
 }

@@ -44,13 +44,14 @@ struct any_list {
 	size_t len, cap;
 };
 
-/* `events` is how many of a struct counts' events are in use. */
-void shape_write(const struct shape *shape, const void *item, int events, json_t *object);
+/* `setup` says which slots of a struct counts are in use. It may be NULL where there is none. */
+void shape_write(const struct shape *shape, const void *item, const struct setup *setup,
+		 json_t *object);
 /* Adds the list to `parent` under the shape's name, unless it is empty. */
-int shape_write_list(const struct shape *shape, const void *vec, int events, json_t *parent,
-		     struct error *error);
+int shape_write_list(const struct shape *shape, const void *vec, const struct setup *setup,
+		     json_t *parent, struct error *error);
 /* Both fill what is zeroed. After a failure, the caller frees what was read so far. */
-int shape_read(const struct shape *shape, const json_t *object, int events, void *item,
-	       struct error *error);
-int shape_read_list(const struct shape *shape, const json_t *parent, int events, void *vec,
-		    struct error *error);
+int shape_read(const struct shape *shape, const json_t *object, const struct setup *setup,
+	       void *item, struct error *error);
+int shape_read_list(const struct shape *shape, const json_t *parent, const struct setup *setup,
+		    void *vec, struct error *error);

@@ -8,24 +8,29 @@
 #include <stdint.h>
 
 enum {
-	EVENT_LIMIT = 12
+	EVENT_LIMIT = 12, /* events in the list */
+	SLOT_LIMIT = 28,  /* those, and the times and members of the setup's groups */
+	DOMAIN_LIMIT = 64,
 };
 
-/* Bits of `missing`: one for each event, by index, then these. */
-enum {
-	MISSING_EVENTS = (1 << EVENT_LIMIT) - 1,
-	MISSING_SWITCHES = 1 << EVENT_LIMIT,
-};
+/* Bits of `missing`: one for each listed event, then the switches, then each slot of a group. */
+#define MISSING_EVENTS ((UINT64_C(1) << EVENT_LIMIT) - 1)
+#define MISSING_SWITCHES (UINT64_C(1) << EVENT_LIMIT)
+#define MISSING_MEMBER(slot) (MISSING_SWITCHES << 1 << (slot))
 
 struct counts {
 	uint64_t cpu_ns;
-	uint64_t counted_ns;	      /* the part of cpu_ns that `events` cover */
-	uint64_t switches;	      /* times that one of the owner's tasks left a CPU */
-	uint64_t events[EVENT_LIMIT]; /* in the order of the setup's events */
-	uint32_t missing; /* what was not measured for some of the time that it should cover */
+	uint64_t counted_ns; /* the part of cpu_ns that the listed events cover */
+	uint64_t switches;   /* times that one of the owner's tasks left a CPU */
+	/* The listed events in order. The setup's groups take slots from the other end. */
+	uint64_t events[SLOT_LIMIT];
+	uint64_t missing; /* what was not measured for some of the time that it should cover */
+	uint64_t domains; /* a bit for each cache domain in which it ran; 0 if that is not known */
 };
 
 void counts_add(struct counts *sum, const struct counts *more);
-/* `absent` is the sample's. False means null, not zero. */
-bool counts_have_event(const struct counts *counts, uint32_t absent, int event);
-bool counts_have_switches(const struct counts *counts, uint32_t absent);
+/* Of a listed event. `absent` is the sample's. False means null, not zero. */
+bool counts_have_event(const struct counts *counts, uint64_t absent, int event);
+bool counts_have_switches(const struct counts *counts, uint64_t absent);
+/* The bit of `missing` for any slot, where `listed` events are in the list. */
+uint64_t counts_missing_bit(int slot, int listed);

@@ -30,6 +30,7 @@ void demand_add_gauges(struct demand *demand, const struct demand *more)
 	id_list *ids = &demand->gauged;
 	size_t distinct = 0;
 
+	demand->groups |= more->groups;
 	if (!more->gauges || !more->gauged.len)
 		return;
 	demand->gauges |= more->gauges;
@@ -44,7 +45,7 @@ void demand_add_gauges(struct demand *demand, const struct demand *more)
 
 void demand_copy_gauges(struct demand *demand, const struct demand *from)
 {
-	demand->gauges = 0;
+	demand->gauges = demand->groups = 0;
 	demand->gauged.len = 0;
 	demand_add_gauges(demand, from);
 }
@@ -70,6 +71,6 @@ bool demand_same_gauges(const struct demand *a, const struct demand *b)
 {
 	const size_t bytes = a->gauged.len * sizeof(uint64_t);
 
-	return a->gauges == b->gauges && a->gauged.len == b->gauged.len &&
+	return a->gauges == b->gauges && a->groups == b->groups && a->gauged.len == b->gauged.len &&
 	       (!bytes || !memcmp(a->gauged.at, b->gauged.at, bytes));
 }

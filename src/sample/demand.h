@@ -9,7 +9,8 @@ enum {
 };
 
 void demand_clear(struct demand *demand);
-/* Each replaces one half of `demand`. `from` is another demand, and may be anyone's. */
+/* Each replaces one half of `demand`; groups go with gauges. `from` is another demand, and may be
+ * anyone's. */
 void demand_copy_details(struct demand *demand, const struct demand *from);
 void demand_copy_gauges(struct demand *demand, const struct demand *from);
 void demand_copy(struct demand *demand, const struct demand *from);

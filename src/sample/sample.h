@@ -93,7 +93,7 @@ struct sample {
 	uint64_t interval_ns; /* 0 in a sample that only describes the tree */
 	bool gap; /* some time before or inside it was not observed, and is not in interval_ns */
 	uint32_t cpu_count;   /* CPUs counted */
-	uint32_t absent;      /* bits of counts.missing that were measured on no CPU at all */
+	uint64_t absent;      /* bits of counts.missing that were measured on no CPU at all */
 	uint32_t blind_depth; /* unless 0, cgroups this deep or deeper count in an ancestor */
 	uint32_t details;
 	uint64_t detail_root;

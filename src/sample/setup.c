@@ -1,12 +1,8 @@
 #include "sample/setup.h"
 #include "base/text.h"
 
-const char *const role_names[ROLE_COUNT] = {
-	[ROLE_CYCLES] = "cycles",
-	[ROLE_INSTRUCTIONS] = "instructions",
-	[ROLE_REFERENCES] = "cache-references",
-	[ROLE_MISSES] = "cache-misses",
-};
+const char *const default_events[] = { EVENT_CYCLES, EVENT_INSTRUCTIONS, EVENT_REFERENCES,
+				       EVENT_MISSES, NULL };
 
 struct setup *setup_new(void)
 {
@@ -25,12 +21,20 @@ struct setup *setup_copy(const struct setup *setup)
 	copy->hierarchy = xstrdup(setup->hierarchy);
 	copy->mount = xstrdup(setup->mount);
 	copy->cache_level = xstrdup(setup->cache_level);
+	copy->references_level = xstrdup(setup->references_level);
+	copy->family = xstrdup(setup->family);
 	copy->shared = setup->shared;
 	vec_each(cpu, &setup->cpus)
 		vec_push(&copy->cpus, *cpu);
-	for (int i = 0; i < setup->event_count; i++)
+	for (int i = 0; i < setup->event_count; i++) {
 		setup_add_event(copy, setup->events[i].name, setup->events[i].spec,
 				setup->events[i].encoding);
+		copy->events[i].implied = setup->events[i].implied;
+	}
+	vec_each(member, &setup->members) {
+		vec_push(&copy->members, *member);
+		vec_last(&copy->members)->spec = xstrdup(member->spec);
+	}
 	return copy;
 }
 
@@ -53,7 +57,12 @@ void setup_unref(struct setup *setup)
 	free(setup->hierarchy);
 	free(setup->mount);
 	free(setup->cache_level);
+	free(setup->references_level);
+	free(setup->family);
 	vec_free(&setup->cpus);
+	vec_each(member, &setup->members)
+		free(member->spec);
+	vec_free(&setup->members);
 	for (int i = 0; i < setup->event_count; i++) {
 		free(setup->events[i].name);
 		free(setup->events[i].spec);
@@ -65,7 +74,7 @@ void setup_unref(struct setup *setup)
 void setup_add_event(struct setup *setup, const char *name, const char *spec, const char *encoding)
 {
 	setup->events[setup->event_count++] =
-		(struct setup_event){ xstrdup(name), xstrdup(spec), xstrdup(encoding) };
+		(struct setup_event){ xstrdup(name), xstrdup(spec), xstrdup(encoding), false };
 }
 
 int setup_find_event(const struct setup *setup, const char *name)
@@ -88,6 +97,20 @@ int setup_find_event(const struct setup *setup, const char *name)
 	return modified == 1 ? found : -1;
 }
 
+uint64_t setup_alike_domains(const struct setup *setup, uint64_t domains)
+{
+	uint64_t alike = 0;
+
+	vec_each(cpu, &setup->cpus) {
+		if (!((domains & ~alike) >> cpu->domain & 1))
+			continue;
+		vec_each(other, &setup->cpus)
+			if (!strcmp(other->core_type, cpu->core_type))
+				alike |= UINT64_C(1) << other->domain;
+	}
+	return alike;
+}
+
 bool setup_compatible(const struct setup *a, const struct setup *b)
 {
 	if (a == b)
@@ -99,5 +122,17 @@ bool setup_compatible(const struct setup *a, const struct setup *b)
 		if (!text_equal(a->events[i].name, b->events[i].name) ||
 		    !text_equal(a->events[i].spec, b->events[i].spec))
 			return false;
+	/* A setup without groups leaves their slots at zero, which covers no time. */
+	if (!a->members.len || !b->members.len)
+		return true;
+	if (a->members.len != b->members.len)
+		return false;
+	for (size_t i = 0; i < a->members.len; i++) {
+		const struct setup_member *one = &a->members.at[i], *other = &b->members.at[i];
+
+		if (one->slot != other->slot || one->group != other->group ||
+		    strcmp(one->spec, other->spec) != 0)
+			return false;
+	}
 	return true;
 }

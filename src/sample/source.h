@@ -24,6 +24,8 @@ struct demand {
 	bool last;	 /* the sample now asked for ends sampling, and waits for its symbols */
 	uint32_t gauges; /* GAUGE_BIT()s, to be read for each of `gauged` */
 	id_list gauged;
+	uint32_t groups; /* a bit for each of the setup's groups that is to be counted, by its slot
+			  */
 };
 
 struct sink {
@@ -70,8 +72,9 @@ struct source_ops {
 	/* Ends the interval now; of a recording, takes the next one. */
 	void (*request)(struct source *source);
 	/*
-	 * Copies what it needs. Gauges are read from now on. Details apply from the interval that
-	 * the next request starts; a sample's `details` tell what could be had. May be NULL.
+	 * Copies what it needs. Gauges and groups are read from now on. Details apply from the
+	 * interval that the next request starts; a sample's `details` tell what could be had. May
+	 * be NULL.
 	 */
 	void (*demand)(struct source *source, const struct demand *demand);
 	/*

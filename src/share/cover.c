@@ -1,6 +1,9 @@
 #include "share/cover.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
+
+#include "base/text.h"
 
 void cover_clear(struct cover *cover)
 {
@@ -47,6 +50,18 @@ static int find_encoding(const struct setup *setup, const char *encoding)
 	return -1;
 }
 
+/* Which cache the defaults count is found out by trial, and the collector's finding holds. */
+static int find_counterpart(const struct setup_event *event, const struct setup *theirs)
+{
+	const int same = find_encoding(theirs, event->encoding);
+
+	if (same >= 0 || !event->implied || !text_starts_with(event->name, "cache-"))
+		return same;
+	const int namesake = setup_find_event(theirs, event->name);
+
+	return namesake >= 0 && !strcmp(theirs->events[namesake].name, event->name) ? namesake : -1;
+}
+
 static int match(struct cover *cover, const struct setup *wish, const struct setup *theirs,
 		 struct error *error)
 {
@@ -58,14 +73,20 @@ static int match(struct cover *cover, const struct setup *wish, const struct set
 				 wish->hierarchy);
 	if (wish->cpus.len && !same_cpus(wish, theirs))
 		return error_set(error, "counts on other CPUs");
-	for (int i = 0; i < EVENT_LIMIT; i++) {
+	cover->count = 0;
+	for (int i = 0; i < wish->event_count; i++) {
 		const struct setup_event *event = &wish->events[i];
+		const int counterpart = find_counterpart(event, theirs);
 
-		cover->events[i] =
-			i < wish->event_count ? find_encoding(theirs, event->encoding) : i;
-		if (cover->events[i] < 0)
+		if (counterpart < 0 && event->implied && !strcmp(event->name, EVENT_REFERENCES))
+			continue;
+		if (counterpart < 0)
 			return error_set(error, "does not count %s", event->spec);
+		cover->wished[cover->count] = i;
+		cover->events[cover->count++] = counterpart;
 	}
+	for (; !wish->event_count && cover->count < theirs->event_count; cover->count++)
+		cover->events[cover->count] = cover->count;
 	return 0;
 }
 
@@ -89,41 +110,61 @@ void cover_add_events(struct setup *wish, const struct setup *theirs)
 		if (namesake >= 0 && !strcmp(wish->events[namesake].name, event->name))
 			continue;
 		setup_add_event(wish, event->name, event->spec, event->encoding);
-		if (!wish->cache_level && !strcmp(event->name, role_names[ROLE_MISSES]))
+		if (!wish->cache_level && !strcmp(event->name, EVENT_MISSES))
 			wish->cache_level = xstrdup(theirs->cache_level);
+		if (!wish->references_level && !strcmp(event->name, EVENT_REFERENCES))
+			wish->references_level = xstrdup(theirs->references_level);
 	}
 }
 
-static struct setup *our_setup(const struct setup *wish, const struct setup *theirs)
+static struct setup *our_setup(const struct cover *cover, const struct setup *wish,
+			       const struct setup *theirs)
 {
 	struct setup blend = *theirs;
 
 	blend.shared = true;
 	blend.mount = wish->mount ?: theirs->mount;
-	if (wish->event_count) {
-		blend.event_count = wish->event_count;
-		memcpy(blend.events, wish->events, sizeof(blend.events));
-		blend.cache_level = wish->cache_level;
+	if (!wish->event_count)
+		return setup_copy(&blend);
+	blend.event_count = cover->count;
+	blend.cache_level = wish->cache_level;
+	blend.references_level = wish->references_level;
+	for (int i = 0; i < cover->count; i++) {
+		const struct setup_event *counted = &theirs->events[cover->events[i]];
+
+		blend.events[i] = wish->events[cover->wished[i]];
+		if (!strcmp(blend.events[i].encoding, counted->encoding))
+			continue;
+		blend.events[i] = *counted;
+		if (!strcmp(counted->name, EVENT_MISSES))
+			blend.cache_level = theirs->cache_level;
+		else
+			blend.references_level = theirs->references_level;
 	}
+	/* Ours can be the longer list, by naming one of theirs twice. */
+	vec_each(member, &theirs->members)
+		if ((int)MIN(member->slot, member->group) < cover->count)
+			blend.members.len = 0;
 	return setup_copy(&blend);
 }
 
-static uint32_t project_bits(const struct cover *cover, uint32_t theirs)
+static uint64_t project_bits(const struct cover *cover, uint64_t theirs)
 {
-	uint32_t ours = theirs & ~(uint32_t)MISSING_EVENTS;
+	uint64_t ours = theirs & ~MISSING_EVENTS;
 
-	for (int i = 0; i < cover->ours->event_count; i++)
+	for (int i = 0; i < cover->count; i++)
 		ours |= (theirs >> cover->events[i] & 1) << i;
 	return ours;
 }
 
 static void project_counts(const struct cover *cover, struct counts *counts)
 {
+	const size_t listed = (size_t)MAX(cover->count, cover->theirs->event_count);
 	uint64_t ours[EVENT_LIMIT] = { 0 };
 
-	for (int i = 0; i < cover->ours->event_count; i++)
+	for (int i = 0; i < cover->count; i++)
 		ours[i] = counts->events[cover->events[i]];
-	memcpy(counts->events, ours, sizeof(ours));
+	memcpy(counts->events, ours, listed * sizeof(ours[0]));
 	counts->missing = project_bits(cover, counts->missing);
 }
 
@@ -135,7 +176,7 @@ int cover_project(struct cover *cover, const struct setup *wish, struct sample *
 		if (match(cover, wish, sample->setup, error))
 			return -1;
 		cover->theirs = setup_ref(sample->setup);
-		cover->ours = our_setup(wish, sample->setup);
+		cover->ours = our_setup(cover, wish, sample->setup);
 	}
 	setup_unref(sample->setup);
 	sample->setup = setup_ref(cover->ours);

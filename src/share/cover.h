@@ -7,7 +7,9 @@
 /* All zeros is an empty one. */
 struct cover {
 	struct setup *theirs, *ours;
-	int events[EVENT_LIMIT]; /* for each of ours, the index of theirs */
+	int count; /* of our events */
+	int wished[EVENT_LIMIT],
+		events[EVENT_LIMIT]; /* each one's index in the wish, and in theirs */
 };
 
 void cover_clear(struct cover *cover);

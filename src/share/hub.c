@@ -35,6 +35,17 @@ static void pass_demand(struct hub *hub)
 		hub->local->ops->demand(hub->local, &hub->united);
 }
 
+static void unite_groups(struct hub *hub)
+{
+	const uint32_t before = hub->united.groups;
+
+	hub->united.groups = 0;
+	vec_each(seat, &hub->seats)
+		hub->united.groups |= (*seat)->wanted.groups;
+	if (hub->united.groups != before)
+		pass_demand(hub);
+}
+
 static void schedule_sweep(struct hub *hub)
 {
 	evtimer_add(hub->sweeper, &(struct timeval){ 0 });
@@ -244,6 +255,7 @@ void hub_remove(struct hub *hub, struct seat *seat)
 			hub->seats.at[kept++] = *entry;
 	hub->seats.len = kept;
 	close_files(seat);
+	unite_groups(hub);
 }
 
 void hub_request(struct hub *hub, struct seat *seat)
@@ -259,6 +271,7 @@ void hub_demand(struct hub *hub, struct seat *seat, const struct demand *demand)
 		scope_confine(seat->scope, &seat->wanted);
 	if (seat->wanted.gauges && !seat->files)
 		seat->files = hub->local->ops->open_gauges(hub->local);
+	unite_groups(hub);
 	seat_want_files(seat);
 	schedule_sweep(hub);
 }

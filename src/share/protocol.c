@@ -77,6 +77,7 @@ static void put_demand(json_t *object, const struct demand *demand, size_t gauge
 	json_object_set_new(object, "root", codec_number(demand->detail_root));
 	json_object_set_new(object, "stack_event", codec_text(demand->stack_event));
 	json_object_set_new(object, "gauges", codec_number(demand->gauges));
+	json_object_set_new(object, "groups", codec_number(demand->groups));
 	json_object_set_new(object, "gauged", gauged);
 }
 
@@ -113,12 +114,14 @@ static bool read_ids(const json_t *array, size_t limit, id_list *ids)
 static bool read_demand(const json_t *object, size_t gauged_limit, struct demand *demand)
 {
 	const json_t *event = json_object_get(object, "stack_event");
-	uint64_t details, gauges;
+	uint64_t details, gauges, groups;
 
 	if (!read_number(object, "details", &details) || !read_number(object, "gauges", &gauges) ||
+	    !read_number(object, "groups", &groups) ||
 	    !read_number(object, "root", &demand->detail_root))
 		return false;
 	demand->details = details & DETAILS_ALL;
+	demand->groups = (uint32_t)groups;
 	demand->gauges = gauges & (GAUGE_BIT(GAUGE_COUNT) - 1);
 	if (event && !json_is_null(event)) {
 		demand->stack_event = codec_read_text(event, STACK_EVENT_LIMIT);

@@ -131,6 +131,8 @@ void scope_confine(const struct scope *scope, struct demand *demand)
 {
 	size_t kept = 0;
 
+	/* Groups take the counters from everyone else for part of the time. */
+	demand->groups = 0;
 	if (!demand->detail_root)
 		demand->detail_root = scope->cgroup;
 	if (!contains(scope, demand->detail_root)) {

@@ -191,14 +191,17 @@ void action_reverse(struct state *state, int unused UNUSED)
 
 void action_next_set(struct state *state, int direction)
 {
-	const int count = SET_COUNT + (state->options->view->columns != NULL);
+	int set = state->set;
 
-	action_choose_set(state, (state->set + count + direction) % count);
+	do
+		set = (set + SET_CUSTOM + 1 + direction) % (SET_CUSTOM + 1);
+	while (set != state->set && !state_offers_set(state, set));
+	action_choose_set(state, set);
 }
 
 void action_choose_set(struct state *state, int set)
 {
-	if (state->query.by == BY_CGROUP)
+	if (state->query.by == BY_CGROUP && state_offers_set(state, set))
 		state->set = set;
 }
 

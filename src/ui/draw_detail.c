@@ -85,10 +85,23 @@ static void put_counts(struct flow *flow, const struct row *row)
 	put_time(flow, "CPU time", counts->cpu_ns, figures->interval_ns);
 	if (cell_partly_counted(row))
 		put_time(flow, "counted", counts->counted_ns, true);
-	put_count(flow, "switches", counts->switches, !isnan(metric_switches_per_s(figures)));
-	for (int event = 0; event < setup->event_count; event++)
-		put_count(flow, setup->events[event].name, counts->events[event],
-			  !isnan(metric_count(figures, event)));
+	put_count(flow, "switches", counts->switches,
+		  !isnan(metric_value(figures, METRIC_SWITCHES_PER_S)));
+	for (int event = 0; event < setup->event_count; event++) {
+		const struct event_count counted = metric_listed_count(figures, event);
+
+		put_count(flow, setup->events[event].name, counted.count, counted.measured);
+	}
+}
+
+static void put_bound(struct flow *flow, const struct row *row)
+{
+	autofree char *sentence = words_bound(&row->figures);
+
+	if (!sentence)
+		return;
+	put_fact(flow, "IPC is low:", sentence);
+	new_line(flow);
 }
 
 static void put_limits(struct flow *flow, const struct state *state, const struct row *row)
@@ -113,29 +126,20 @@ static void put_limits(struct flow *flow, const struct state *state, const struc
 
 static void draw_graphs(const struct state *state, const struct row *row, struct band band)
 {
-	static const struct {
-		const char *key;
-		enum series series;
-	} graphs[] = {
-		{ "cpu_pct", SERIES_CPU_PCT },
-		{ "ipc", SERIES_IPC },
-		{ "mpki", SERIES_MPKI },
-		{ "miss_pct", SERIES_MISS_PCT },
-		{ "switches_per_s", SERIES_SWITCHES_PER_S },
-	};
+	static const enum metric_id graphs[] = { METRIC_CPU_PCT, METRIC_IPC, METRIC_MPKI,
+						 METRIC_MISS_PCT, METRIC_SWITCHES_PER_S };
 	const struct column *columns[ARRAY_SIZE(graphs)];
-	enum series series[ARRAY_SIZE(graphs)];
 	const int most = MAX(MIN(COLS / NARROWEST_GRAPH, 3 + (COLS >= 160)), 1);
 	int count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(graphs) && count < most; i++) {
-		columns[count] = catalog_find(&state->model.catalog, graphs[i].key, NULL);
-		series[count] = graphs[i].series;
+		columns[count] =
+			catalog_find(&state->model.catalog, metric_table[graphs[i]].key, NULL);
 		count += column_counted(columns[count], &state->model);
 	}
 	for (int i = 0; i < count; i++)
 		graph_plot(band, i * (COLS / count), COLS / count - 1,
-			   &(struct trace){ row->scene, row->node, row->self, series[i],
+			   &(struct trace){ row->scene, row->node, row->self, columns[i]->metric,
 					    state->glyphs },
 			   columns[i]);
 }
@@ -157,6 +161,7 @@ void draw_detail(const struct state *state)
 	pen_text(&flow.pen, STYLE_FAINT, " ");
 	pen_fill(&flow.pen, STYLE_FAINT, state->glyphs->dash);
 	new_line(&flow);
+	put_bound(&flow, &row);
 	put_identity(&flow, row.node);
 	new_line(&flow);
 	put_counts(&flow, &row);

@@ -142,8 +142,8 @@ static void draw_host_totals(const struct state *state, struct pen *pen)
 	const double busy = words_host_pct(scene->sample, scene->busy.cpu_ns);
 	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
 
-	draw_host_figure(state, pen, "CPU", percent, SERIES_CPU_PCT);
-	draw_host_column(state, pen, "ipc", SERIES_IPC);
+	draw_host_figure(state, pen, "CPU", percent, METRIC_CPU_PCT);
+	draw_host_column(state, pen, "ipc", METRIC_IPC);
 	draw_host_column(state, pen, "miss_pct", -1);
 	draw_host_column(state, pen, "mpki", -1);
 	draw_host_column(state, pen, "switches_per_s", -1);
@@ -281,14 +281,14 @@ static const char *set_name(int set)
 	return set == SET_CUSTOM ? "Chosen" : column_set_names[set];
 }
 
-static void draw_tabs(struct state *state, struct pen *pen, int count, bool all)
+static void draw_tabs(struct state *state, struct pen *pen, bool all)
 {
-	for (int set = 0; set < count; set++) {
+	for (int set = 0; set <= SET_CUSTOM; set++) {
 		const int x = pen->x;
 
 		if (set == state->set)
 			pen_format(pen, STYLE_ACCENT, "[%s]", set_name(set));
-		else if (all)
+		else if (all && state_offers_set(state, set))
 			pen_format(pen, STYLE_FAINT, " %s ", set_name(set));
 		draw_hotspot(state, pen, x, action_choose_set, set);
 	}
@@ -298,7 +298,6 @@ static void draw_crumbs(struct state *state)
 {
 	const char *filter = state_place(state)->filter;
 	const bool cgroups = state->query.by == BY_CGROUP;
-	const int count = SET_COUNT + (state->options->view->columns != NULL);
 	autofree char *trail = make_trail(state);
 	autofree char *modes = xasprintf(
 		"%s%s%s%s%s", cgroups && state->flat ? "  flat" : "", state->self ? "  self" : "",
@@ -306,8 +305,9 @@ static void draw_crumbs(struct state *state)
 	struct pen pen = band_pen(state, BAND_CRUMBS);
 	int tabs = 0;
 
-	for (int set = 0; cgroups && set < count; set++)
-		tabs += text_width(set_name(set)) + 2;
+	for (int set = 0; cgroups && set <= SET_CUSTOM; set++)
+		if (state_offers_set(state, set))
+			tabs += text_width(set_name(set)) + 2;
 	const bool all = text_width(trail) + text_width(modes) + tabs + 2 <= pen_room(&pen);
 
 	if (cgroups && !all)
@@ -320,7 +320,7 @@ static void draw_crumbs(struct state *state)
 	left.x = path.x;
 	pen_text(&left, STYLE_NOTICE, modes);
 	if (cgroups)
-		draw_tabs(state, &pen, count, all);
+		draw_tabs(state, &pen, all);
 }
 
 void draw_header(struct state *state)

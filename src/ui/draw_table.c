@@ -13,11 +13,11 @@ enum {
 	ROOM_FOR_NAME = 16
 };
 
-static enum series trend_series(const struct state *state)
+static enum metric_id trend_series(const struct state *state)
 {
 	const struct column *ipc = catalog_find(&state->model.catalog, "ipc", NULL);
 
-	return column_counted(ipc, &state->model) ? SERIES_IPC : SERIES_CPU_PCT;
+	return column_counted(ipc, &state->model) ? METRIC_IPC : METRIC_CPU_PCT;
 }
 
 static struct pen slot_pen(const struct pen *line, const struct slot *slot)
@@ -39,7 +39,7 @@ static void draw_title(struct state *state, const struct pen *line, const struct
 	pen.x += column->unit == UNIT_NAME;
 	if (column->unit == UNIT_TREND)
 		pen_text(&pen, STYLE_HEADING,
-			 trend_series(state) == SERIES_IPC ? "IPC TREND" : "CPU TREND");
+			 trend_series(state) == METRIC_IPC ? "IPC TREND" : "CPU TREND");
 	else if (column->unit <= UNIT_TEXT)
 		pen_text(&pen, STYLE_HEADING, title);
 	else
@@ -102,8 +102,8 @@ static bool is_at_fault(const struct column *column, const struct anomaly *anoma
 	if (column->details && column->text)
 		return strcmp(text, verdict_names[VERDICT_NONE]) != 0 &&
 		       strcmp(text, verdict_names[VERDICT_UNKNOWN]) != 0 && strcmp(text, "-") != 0;
-	return (anomaly->kind == ANOMALY_IPC_DROP && column->metric == metric_ipc) ||
-	       (anomaly->kind == ANOMALY_MISS_JUMP && column->metric == metric_mpki);
+	return (anomaly->kind == ANOMALY_IPC_DROP && column->metric == METRIC_IPC) ||
+	       (anomaly->kind == ANOMALY_MISS_JUMP && column->metric == METRIC_MPKI);
 }
 
 static void draw_cell(const struct state *state, struct pen *pen, const struct column *column,

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "report/words.h"
 #include "ui/actions.h"
 #include "ui/folds.h"
 
@@ -131,9 +132,9 @@ static void demand_rows(const struct state *state, struct demand *demand)
 
 	if (state->snapshot_due)
 		vec_each(column, &state->columns)
-			demand_column(demand, *column);
+			demand_column(demand, &state->model, *column);
 	vec_each(slot, &state->slots)
-		demand_column(demand, slot->column);
+		demand_column(demand, &state->model, slot->column);
 	if (!demand->gauges)
 		return;
 	if (state->snapshot_due || (state->sheet.sort->gauges && !state->sheet.sort->details)) {
@@ -157,6 +158,19 @@ static void demand_limits(const struct state *state, const struct node *top, str
 		vec_push(&demand->gauged, node->id);
 	for (const struct total *total = root; total; total = total_next(root, total))
 		vec_push(&demand->gauged, total->node->id);
+}
+
+/* The pane explains a low IPC. */
+static void demand_pipeline(const struct state *state, struct demand *demand)
+{
+	const struct figures figures = scene_figures_of(state->scene, state_selection(state),
+							state_selection_is_self(state));
+
+	if (!(metric_value(&figures, METRIC_IPC) < LOW_IPC))
+		return;
+	vec_each(column, &state->model.catalog.columns)
+		if (column->sets == IN_SET(SET_PIPELINE))
+			demand_column(demand, &state->model, column);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -185,19 +199,20 @@ void feed_demand(struct state *state)
 		return;
 	demand->details = breakdown_detail(state->query.by);
 	demand->detail_root = demand->details & ~DETAIL_WAITS ? state->query.root->id : 0;
-	demand->gauges = 0;
+	demand->gauges = demand->groups = 0;
 	demand->gauged.len = 0;
-	if (state->query.by == BY_CGROUP)
-		demand_rows(state, demand);
+	demand_rows(state, demand);
 	if ((demand->details & DETAIL_WAITS) || (demand->gauges & GAUGE_BIT(GAUGE_THROTTLED_NS)))
 		demand_limits(state, state->query.root, demand);
 	if (state->pane) {
 		demand->gauges |= PANE_GAUGES;
 		demand_limits(state, state_selection(state), demand);
+		demand_pipeline(state, demand);
 	}
 	drop_repeats(&demand->gauged);
 	feed->source->ops->demand(feed->source, demand);
 	if ((demand->details & ~before.details) || (demand->gauges & ~before.gauges) ||
+	    (demand->groups & ~before.groups) ||
 	    (demand->detail_root && demand->detail_root != before.detail_root) ||
 	    (state->snapshot_due && !feed->awaited))
 		prime(feed);

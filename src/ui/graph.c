@@ -47,7 +47,7 @@ void graph_sparkline(struct pen *pen, enum style style, const struct trace *trac
 		vec_push(&values, back <= end ? value_at(trace, end - back) : NAN);
 	const double cpu_scale =
 		trace->node ? USUAL_CPU_PCT : 100.0 * trace->scene->sample->cpu_count;
-	const double usual = trace->series == SERIES_IPC ? USUAL_IPC : cpu_scale;
+	const double usual = trace->series == METRIC_IPC ? USUAL_IPC : cpu_scale;
 	/* Short of the full block, which would run into the row above. */
 	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 

@@ -11,7 +11,7 @@ struct trace {
 	const struct scene *scene;
 	const struct node *node; /* NULL for the host */
 	bool self;
-	enum series series;
+	enum metric_id series;
 	const struct glyphs *glyphs;
 };
 

@@ -25,9 +25,9 @@ void snapshot_request(struct state *state, int unused UNUSED)
 	struct demand needs = { 0 };
 
 	vec_each(column, &state->columns)
-		demand_column(&needs, *column);
-	state->snapshot_due =
-		needs.gauges && state->feed.source->kind == SOURCE_LIVE && !state->stamp;
+		demand_column(&needs, &state->model, *column);
+	state->snapshot_due = (needs.gauges || needs.groups) &&
+			      state->feed.source->kind == SOURCE_LIVE && !state->stamp;
 	if (!state->snapshot_due)
 		snapshot_save(state);
 }

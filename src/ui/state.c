@@ -93,8 +93,9 @@ static void choose_columns(struct state *state)
 
 	if (state->set == SET_CUSTOM)
 		catalog_pick(&model->catalog, state->options->view->columns, &chosen, NULL);
-	else if (state->query.by == BY_CGROUP)
-		catalog_set(model, state->set, BY_CGROUP, &chosen);
+	else if (state->query.by == BY_CGROUP ||
+		 (state->query.by <= BY_CPU && state->set >= SET_CACHES))
+		catalog_set(model, state->set, state->query.by, &chosen);
 	if (state->set != SET_CUSTOM && state->feed.source->kind == SOURCE_RECORDING)
 		vec_each(column, &chosen)
 			*column = column_recorded(*column, model, state->scene->sample);
@@ -215,4 +216,11 @@ void state_clear(struct state *state)
 	vec_free(&state->columns);
 	vec_free(&state->slots);
 	vec_free(&state->hotspots);
+}
+
+bool state_offers_set(const struct state *state, int set)
+{
+	if (set == SET_CUSTOM)
+		return state->options->view->columns;
+	return catalog_offers(&state->model, set);
 }

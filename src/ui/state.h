@@ -113,3 +113,5 @@ bool state_selection_is_self(const struct state *state);
 void state_move_to(struct state *state, size_t row);
 __attribute__((format(printf, 3, 4))) void state_say(struct state *state, bool is_error,
 						     const char *format, ...);
+/* Whether Tab leads to it. */
+bool state_offers_set(const struct state *state, int set);

@@ -71,7 +71,7 @@ static double cpu_share(const struct state *state, uint32_t cpu)
 {
 	vec_each(row, &state->sheet.rows)
 		if (row->id == cpu)
-			return metric_cpu_pct(&row->figures) / 100;
+			return metric_value(&row->figures, METRIC_CPU_PCT) / 100;
 	return NAN;
 }
 

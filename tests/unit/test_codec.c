@@ -52,21 +52,31 @@ static struct setup *any_setup(uint64_t *seed)
 	setup->shared = synthetic_random(seed) % 2;
 	setup->event_count = (int)(synthetic_random(seed) % (EVENT_LIMIT + 1));
 	for (int i = 0; i < setup->event_count; i++)
-		setup->events[i] =
-			(struct setup_event){ any_text(seed), any_text(seed), any_text(seed) };
+		setup->events[i] = (struct setup_event){ any_text(seed), any_text(seed),
+							 any_text(seed), false };
+	setup->references_level = maybe_text(seed);
+	setup->family = maybe_text(seed);
+	for (uint32_t slot = SLOT_LIMIT - 2; slot >= EVENT_LIMIT && synthetic_random(seed) % 4;
+	     slot--)
+		vec_push(&setup->members,
+			 ((struct setup_member){ any_text(seed), slot, SLOT_LIMIT - 1 }));
 	for (uint32_t id = 0; synthetic_random(seed) % 4; id += 3)
-		vec_push(&setup->cpus,
-			 ((struct setup_cpu){ id, (int32_t)any_number(seed), "cpu_atom\xff" }));
+		vec_push(&setup->cpus, ((struct setup_cpu){ id, (int32_t)any_number(seed),
+							    "cpu_atom\xff", id % DOMAIN_LIMIT }));
 	return setup;
 }
 
-static struct counts any_counts(uint64_t *seed, int events)
+static struct counts any_counts(uint64_t *seed, const struct setup *setup)
 {
 	struct counts counts = { any_number(seed), any_number(seed), any_number(seed),
-				 .missing = (uint32_t)any_number(seed) };
+				 .missing = any_number(seed), .domains = any_number(seed) };
 
-	for (int i = 0; i < events; i++)
+	for (int i = 0; i < setup->event_count; i++)
 		counts.events[i] = any_number(seed);
+	vec_each(member, &setup->members) {
+		counts.events[member->slot] = any_number(seed);
+		counts.events[member->group] = any_number(seed);
+	}
 	return counts;
 }
 
@@ -94,7 +104,7 @@ static void add_any_entries(uint64_t *seed, struct sample *sample)
 	for (int table = 0; table < TABLE_COUNT; table++)
 		vec_push(&sample->tables[table],
 			 ((struct account){ any_number(seed), keys[table], "",
-					    any_counts(seed, sample->setup->event_count) }));
+					    any_counts(seed, sample->setup) }));
 	snprintf(vec_last(&sample->tables[TABLE_THREADS])->comm, COMM_SIZE, "%s-and-longer", text);
 	vec_push(&sample->waits, ((struct wait){ any_number(seed), any_number(seed),
 						 any_number(seed), any_number(seed) }));
@@ -111,17 +121,16 @@ static struct sample any_sample(uint64_t *seed, struct setup *setup)
 	struct sample sample = { .setup = setup_ref(setup), .gap = synthetic_random(seed) % 2 };
 	uint64_t *wide[] = { &sample.time_ns,	 &sample.interval_ns,  &sample.detail_root,
 			     &sample.cost_ns,	 &sample.lost_changes, &sample.lost_stacks,
-			     &sample.offline_ns, &sample.steal_ns };
-	uint32_t *narrow[] = { &sample.cpu_count, &sample.absent, &sample.blind_depth,
-			       &sample.details };
+			     &sample.offline_ns, &sample.steal_ns,     &sample.absent };
+	uint32_t *narrow[] = { &sample.cpu_count, &sample.blind_depth, &sample.details };
 
 	for (size_t i = 0; i < ARRAY_SIZE(wide); i++)
 		*wide[i] = any_number(seed);
 	for (size_t i = 0; i < ARRAY_SIZE(narrow); i++)
 		*narrow[i] = (uint32_t)any_number(seed);
 	sample.stack_event = maybe_text(seed);
-	sample.idle = any_counts(seed, setup->event_count);
-	sample.unattributed = any_counts(seed, setup->event_count);
+	sample.idle = any_counts(seed, setup);
+	sample.unattributed = any_counts(seed, setup);
 	while (synthetic_random(seed) % 4)
 		add_any_entries(seed, &sample);
 	while (synthetic_random(seed) % 2)

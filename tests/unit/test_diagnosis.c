@@ -10,6 +10,7 @@
 #include "model/diagnosis.h"
 #include "model/sheet.h"
 #include "support/stage.h"
+#include "support/synthetic.h"
 
 #include <cmocka.h>
 
@@ -176,7 +177,7 @@ static void too_little_to_judge_is_unknown_and_not_none(void **state)
 	(void)state;
 	struct stage stage;
 
-	stage_open(&stage, ROLE_COUNT, 0);
+	stage_open(&stage, USUAL_EVENTS, 0);
 	stage_run(&stage, "/v", 1, 1, 1);
 	stage_tick(&stage);
 	assert_verdict(&stage, "/v", false, "unknown", "not measured");
@@ -198,11 +199,11 @@ static void none_says_whether_the_cache_was_checked(void **state)
 		uint64_t keep_ns;
 		const char *words;
 	} cases[] = {
-		{ ROLE_COUNT, 30, 1, MODEL_HISTORY_NS, "no cache suspect" },
+		{ USUAL_EVENTS, 30, 1, MODEL_HISTORY_NS, "no cache suspect" },
 		{ 0, 30, 1, MODEL_HISTORY_NS, "not checked" },
-		{ ROLE_COUNT, 3, 1, MODEL_HISTORY_NS, "not checked" },
-		{ ROLE_COUNT, 30, 0.1, MODEL_HISTORY_NS, "not checked" },
-		{ ROLE_COUNT, 30, 1, 0, "not checked" },
+		{ USUAL_EVENTS, 3, 1, MODEL_HISTORY_NS, "not checked" },
+		{ USUAL_EVENTS, 30, 0.1, MODEL_HISTORY_NS, "not checked" },
+		{ USUAL_EVENTS, 30, 1, 0, "not checked" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -272,12 +272,20 @@ static int as_told(const struct events *events, uint32_t mask, uint32_t cpu)
 	return mock_type(int);
 }
 
-static const char *probe(struct bench *bench, const char *cpus, group_trial *trial)
+static bool misses_move(const struct events *events, int event)
 {
+	(void)events, (void)event;
+	return true;
+}
+
+static const char *probe(struct bench *bench, const char *cpus,
+			 int (*trial)(const struct events *events, uint32_t mask, uint32_t cpu))
+{
+	const struct probe_ops ops = { trial, misses_move };
 	cpu_list list = { 0 };
 
 	assert_int_equal(parse_cpus("", cpus, &list, &bench->error), 0);
-	const int result = events_probe_with(bench->events, &list, trial, &bench->error);
+	const int result = events_probe_with(bench->events, &list, &ops, false, &bench->error);
 
 	vec_free(&list);
 	return result ? bench->error.message : listing(bench);
@@ -314,7 +322,9 @@ static void a_partial_pmu_keeps_ipc(void **state)
 	expect_warning(*state, "no_cache_events");
 	assert_true(expect_code(*state, 3, 0, 0).exclude_guest);
 	assert_string_equal(probe(parse(state, FAKE_AMD, NULL), "0", three_counters),
-			    "cycles instructions");
+			    "cycles instructions cache-misses=r4844 [L3]");
+	assert_string_equal(probe(parse(state, FAKE_INTEL, NULL), "0", three_counters),
+			    "cycles instructions cache-misses [L3]");
 	expect_warning(*state, "no_cache_events");
 }
 

@@ -254,12 +254,12 @@ static void ratios_hold_after_counters_were_partly_off(void **state)
 
 	run(rig, 2, 100);
 	step(rig, 1);
-	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 30 }, MISSES };
+	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 30 }, .missing = MISSES };
 	step(rig, 1);
-	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 0 }, 0 };
+	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 0 }, .missing = 0 };
 	rig->next.absent = MISSES;
 	step(rig, 1);
-	*run(rig, 2, 0) = (struct counts){ 100, 40, 1, { 400, 40 }, 0 };
+	*run(rig, 2, 0) = (struct counts){ 100, 40, 1, { 400, 40 }, .missing = 0 };
 	step(rig, 1);
 	assert_int_equal(value(rig, CPU(AT("/a"))), 400);
 	assert_int_equal(value(rig, COUNTED(AT("/a"))), 140);
@@ -283,7 +283,7 @@ static void what_was_not_measured_is_absent(void **state)
 
 static void run_without_misses(struct rig *rig)
 {
-	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000 }, MISSES };
+	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000 }, .missing = MISSES };
 	rig->next.absent = MISSES;
 	step(rig, 1);
 	assert_int_equal(value(rig, EVENT(AT("/a"), "cache-misses")), ABSENT);

@@ -63,15 +63,15 @@ static void assert_adds_up(const struct scene *scene)
 		const struct account_span own =
 			sample_accounts(scene->sample, TABLE_CGROUPS, node->id);
 		uint64_t cpu_ns = own.len ? own.at->counts.cpu_ns : 0;
-		uint64_t cycles = own.len ? own.at->counts.events[ROLE_CYCLES] : 0;
+		uint64_t cycles = own.len ? own.at->counts.events[SLOT_CYCLES] : 0;
 
 		assert_int_equal(scene_figures_of(scene, node, true).counts->cpu_ns, cpu_ns);
 		node_each_child(child, node) {
 			cpu_ns += scene_figures_of(scene, child, false).counts->cpu_ns;
-			cycles += scene_figures_of(scene, child, false).counts->events[ROLE_CYCLES];
+			cycles += scene_figures_of(scene, child, false).counts->events[SLOT_CYCLES];
 		}
 		assert_int_equal(whole->cpu_ns, cpu_ns);
-		assert_int_equal(whole->events[ROLE_CYCLES], cycles);
+		assert_int_equal(whole->events[SLOT_CYCLES], cycles);
 	}
 	assert_int_equal(scene_figures_of(scene, root, false).counts->cpu_ns +
 				 scene->sample->idle.cpu_ns + scene->unattributed.cpu_ns,
@@ -84,7 +84,7 @@ static void every_frame_of_a_random_history_adds_up(void **state)
 	for (int seed = 0; seed < 12; seed++) {
 		struct stage stage;
 
-		stage_open(&stage, ROLE_COUNT, seed);
+		stage_open(&stage, USUAL_EVENTS, seed);
 		stage.model.keep_ns = seed % 3 * 10 * NS_PER_S;
 		for (int second = 0; second < 60; second++) {
 			const uint64_t busy_ns = fill_second(&stage);
@@ -153,7 +153,7 @@ static void adding_samples_is_associative(void **state)
 		struct sample parts[3], left = { 0 }, right = { 0 }, tail = { 0 };
 		struct stage stage;
 
-		stage_open(&stage, ROLE_COUNT, seed);
+		stage_open(&stage, USUAL_EVENTS, seed);
 		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 			parts[i] = random_sample(&stage);
 			sample_add(&left, &parts[i]);
@@ -177,7 +177,7 @@ static void history_keeps_five_minutes_in_bounded_memory(void **state)
 {
 	(void)state;
 	struct synthetic *host =
-		synthetic_new(&(struct synthetic_plan){ 1, 600, 500, 64, ROLE_COUNT });
+		synthetic_new(&(struct synthetic_plan){ 1, 600, 500, 64, USUAL_EVENTS });
 	const size_t before = __sanitizer_get_current_allocated_bytes();
 	struct model model = { .keep_ns = MODEL_HISTORY_NS };
 	struct sample sample = { 0 };
@@ -207,7 +207,7 @@ static void cgroups_that_came_and_went_are_forgotten(void **state)
 	(void)state;
 	struct stage stage;
 
-	stage_open(&stage, ROLE_COUNT, 0);
+	stage_open(&stage, USUAL_EVENTS, 0);
 	for (int second = 0; second < 1000; second++) {
 		stage_run(&stage, "/job", 1, 1, 1);
 		stage_remove(&stage, "/job");
@@ -230,7 +230,7 @@ static void a_baseline_matches_by_identity_then_path_then_workload(void **state)
 	(void)state;
 	struct stage stage;
 
-	stage_open(&stage, ROLE_COUNT, 0);
+	stage_open(&stage, USUAL_EVENTS, 0);
 	stage_name(&stage, "/web-1", "web-1", NULL, NULL, "web");
 	stage_name(&stage, "/web-2", "web-2", NULL, NULL, "web");
 	stage_id(&stage, "/asleep");

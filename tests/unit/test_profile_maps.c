@@ -180,7 +180,7 @@ static void test_a_census_finds_this_program(void **state)
 	assert_string_equal(maps_find(&self->maps, (uintptr_t)start_parent)->code->path, program);
 	processes_clear(&processes);
 	record_list_free(&found);
-	helper_free(helper);
+	helper_free(helper, NULL);
 }
 
 static void push_exec(record_list *records, uint32_t pid, uint64_t time_ns)

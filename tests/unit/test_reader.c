@@ -403,7 +403,7 @@ static void the_synthetic_version_1_recording_opens_whole(void **state)
 		counts_add(&total, &account->counts);
 	assert_int_equal(played.len, 65);
 	assert_int_equal(total.cpu_ns, 96483066751);
-	assert_int_equal(total.events[ROLE_MISSES], 1298516604);
+	assert_int_equal(total.events[SLOT_MISSES], 1298516604);
 	assert_int_equal(sum.changes.len, 18);
 	assert_false(sum.gap);
 	assert_int_equal(sum.warnings.len, 1);

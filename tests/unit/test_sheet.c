@@ -9,12 +9,13 @@
 #include "model/sheet.h"
 #include "report/cell.h"
 #include "support/stage.h"
+#include "support/synthetic.h"
 
 #include <cmocka.h>
 
 static void set_stage(struct stage *stage)
 {
-	stage_open(stage, ROLE_COUNT, 0);
+	stage_open(stage, USUAL_EVENTS, 0);
 	stage_run(stage, "/a", 0.1, 1, 1);
 	stage_run(stage, "/a/x", 0.2, 3, 1);
 	stage_run(stage, "/a/y", 0.6, 0.5, 1);

@@ -150,7 +150,7 @@ static void the_planted_antagonist_comes_first(void **state)
 		struct history history;
 		double score = 0;
 
-		plan(&history, seed, ROLE_COUNT);
+		plan(&history, seed, USUAL_EVENTS);
 		play(&history, true);
 		const struct node *first = accused(&history.stage, &score);
 		const bool found = first == stage_node(&history.stage, ANTAGONIST);
@@ -177,7 +177,7 @@ static void clean_histories_seldom_raise_a_suspect(void **state)
 		struct history history;
 		double score;
 
-		plan(&history, HISTORIES + seed, ROLE_COUNT);
+		plan(&history, HISTORIES + seed, USUAL_EVENTS);
 		history.own_slowdown = seed % 2 ? history.slowdown : 0;
 		play(&history, false);
 		raised += accused(&history.stage, &score) != NULL;
@@ -200,7 +200,7 @@ static void run_pair(struct stage *stage, int seconds, double cpus, double ipc, 
 static void the_score_is_the_one_worked_out_by_hand(void **state)
 {
 	(void)state;
-	for (int events = ROLE_REFERENCES; events <= ROLE_COUNT; events += 2) {
+	for (int events = SLOT_REFERENCES; events <= USUAL_EVENTS; events += 2) {
 		struct stage stage;
 		double score = 0;
 
@@ -231,7 +231,7 @@ static void no_one_is_suspected_on_too_little(void **state)
 		struct stage stage;
 		double score;
 
-		stage_open(&stage, ROLE_COUNT, 0);
+		stage_open(&stage, USUAL_EVENTS, 0);
 		run_pair(&stage, cases[i].usual_s, cases[i].victim_cpus, 1,
 			 cases[i].usual_other_cpus);
 		run_pair(&stage, cases[i].slow_s, cases[i].victim_cpus, 0.25, 3);
@@ -257,7 +257,7 @@ static void a_lasting_ipc_drop_is_marked_with_its_size_and_start(void **state)
 	(void)state;
 	struct stage stage;
 
-	stage_open(&stage, ROLE_COUNT, 1);
+	stage_open(&stage, USUAL_EVENTS, 1);
 	assert_int_equal(run_noisy(&stage, 20, 1, 2, 3).kind, ANOMALY_NONE);
 	assert_int_equal(run_noisy(&stage, 2, 1, 1.46, 3).kind, ANOMALY_NONE);
 	const struct anomaly anomaly = run_noisy(&stage, 200, 1, 1.46, 3);
@@ -284,7 +284,7 @@ static void only_a_change_for_the_worse_in_a_busy_cgroup_is_marked(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct stage stage;
 
-		stage_open(&stage, ROLE_COUNT, i);
+		stage_open(&stage, USUAL_EVENTS, i);
 		run_noisy(&stage, 30, cases[i].cpus, 2, 3);
 		assert_int_equal(
 			run_noisy(&stage, 5, cases[i].cpus, cases[i].ipc, cases[i].mpki).kind,
@@ -302,7 +302,7 @@ static void steady_noisy_hosts_show_no_marks(void **state)
 		const double noise = 0.02 * (seed + 1);
 		struct stage stage;
 
-		stage_open(&stage, ROLE_COUNT, seed);
+		stage_open(&stage, USUAL_EVENTS, seed);
 		for (int second = 0; second < 120; second++) {
 			for (char path[] = "/a"; path[1] <= 'z'; path[1]++)
 				stage_run(&stage, path, stage_noise(&stage, 0.3),

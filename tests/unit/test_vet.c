@@ -13,6 +13,7 @@
 #include "backend/vet.h"
 #include "base/clock.h"
 #include "support/fake_host.h"
+#include "support/synthetic.h"
 
 enum {
 	ROOT = 1,
@@ -58,7 +59,7 @@ static int tear_down(void **state)
 	return 0;
 }
 
-/* One busy second of one CPU. The default events are in the order of their roles. */
+/* One busy second of one CPU. The default events are in the order of their slots. */
 static void vet_second(struct bench *bench, uint64_t cgroup, struct counts counts)
 {
 	struct sample *sample = &bench->sample;
@@ -72,12 +73,12 @@ static void vet_second(struct bench *bench, uint64_t cgroup, struct counts count
 	vet_sample(&bench->vet, &bench->context, sample);
 }
 
-static bool shows(const struct bench *bench, enum role role)
+static bool shows(const struct bench *bench, enum usual_slot slot)
 {
 	const struct sample *sample = &bench->sample;
 
 	return counts_have_event(&sample->tables[TABLE_CGROUPS].at->counts, sample->absent,
-				 (int)role);
+				 (int)slot);
 }
 
 static bool warns(const struct bench *bench, const char *code)
@@ -92,15 +93,15 @@ static void any_counter_that_stays_at_zero_is_absent_with_a_warning(void **state
 {
 	struct bench *bench = *state;
 
-	for (enum role stuck = 0; stuck < ROLE_COUNT; stuck++) {
+	for (enum usual_slot stuck = 0; stuck < USUAL_EVENTS; stuck++) {
 		struct counts counts = { .events = { 4000000, 3000000, 20000, 1000 } };
 
 		counts.events[stuck] = 0;
 		bench->vet = (struct vet){ 0 };
 		vet_second(bench, ROOT, counts);
 		assert_true(warns(bench, "counter_stuck"));
-		for (enum role role = 0; role < ROLE_COUNT; role++)
-			assert_int_equal(shows(bench, role), role != stuck);
+		for (enum usual_slot slot = 0; slot < USUAL_EVENTS; slot++)
+			assert_int_equal(shows(bench, slot), slot != stuck);
 	}
 }
 
@@ -108,7 +109,7 @@ static void no_misses_is_a_true_zero_once_some_were_counted(void **state)
 {
 	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 1000 } });
 	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 0 } });
-	assert_true(shows(*state, ROLE_MISSES));
+	assert_true(shows(*state, SLOT_MISSES));
 	assert_false(warns(*state, "counter_stuck"));
 }
 
@@ -118,9 +119,9 @@ static void instructions_that_stop_are_absent_until_they_start_again(void **stat
 
 	vet_second(*state, ROOT, sound);
 	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 0, 20000, 1000 } });
-	assert_false(shows(*state, ROLE_INSTRUCTIONS));
+	assert_false(shows(*state, SLOT_INSTRUCTIONS));
 	vet_second(*state, ROOT, sound);
-	assert_true(shows(*state, ROLE_INSTRUCTIONS));
+	assert_true(shows(*state, SLOT_INSTRUCTIONS));
 	assert_false(warns(*state, "counter_stuck"));
 }
 
@@ -185,7 +186,7 @@ static void a_cgroup_without_a_name_is_unattributed_with_a_warning(void **state)
 	vet_second(*state, STRANGER, (struct counts){ .events = { 4, 3, 2, 1 } });
 	assert_int_equal(bench->sample.tables[TABLE_CGROUPS].len, 0);
 	assert_int_equal(bench->sample.unattributed.cpu_ns, NS_PER_S);
-	assert_int_equal(bench->sample.unattributed.events[ROLE_INSTRUCTIONS], 3);
+	assert_int_equal(bench->sample.unattributed.events[SLOT_INSTRUCTIONS], 3);
 	assert_true(warns(bench, "unattributed"));
 }
 

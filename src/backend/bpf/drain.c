@@ -4,16 +4,22 @@
 
 _Static_assert(LEDGER_EVENTS == EVENT_LIMIT && LEDGER_COMM == COMM_SIZE, "the two sides agree");
 
-static struct counts to_counts(const struct tally *tally, uint32_t missing)
+static struct counts to_counts(const struct tally *tally, const struct drain *drain)
 {
+	const struct slot_map *map = &drain->map;
 	struct counts counts = {
 		.cpu_ns = tally->cpu_ns,
-		.counted_ns = tally->counted_ns,
+		.counted_ns = map->listed ? tally->counted_ns : 0,
 		.switches = tally->switches,
-		.missing = tally->counted_ns ? missing : 0,
+		.missing = tally->counted_ns ? map->missing : 0,
+		.domains = tally->cpu_ns > drain->noticeable_ns ? drain->domain : 0,
 	};
 
-	memcpy(counts.events, tally->events, sizeof(counts.events));
+	for (uint32_t slots = map->slots; slots; slots &= slots - 1)
+		counts.events[__builtin_ctz(slots)] =
+			tally->events[map->counters[__builtin_ctz(slots)]];
+	for (uint32_t groups = map->groups; groups; groups &= groups - 1)
+		counts.events[__builtin_ctz(groups)] = tally->counted_ns;
 	return counts;
 }
 
@@ -68,7 +74,7 @@ static void take_thread(const struct drain *drain, const struct ledger_entry *en
 
 static uint64_t take_entry(const struct drain *drain, const struct ledger_entry *entry)
 {
-	const struct counts counts = to_counts(&entry->tally, drain->missing);
+	const struct counts counts = to_counts(&entry->tally, drain);
 
 	if (entry->detail & DETAIL_WAIT) {
 		vec_push(&drain->sample->waits,
@@ -93,8 +99,8 @@ static uint64_t take_entry(const struct drain *drain, const struct ledger_entry 
 
 static uint64_t take_totals(const struct drain *drain, const struct ledger_page *page)
 {
-	struct counts idle = to_counts(&page->idle, drain->missing);
-	const struct counts unattributed = to_counts(&page->unattributed, drain->missing);
+	struct counts idle = to_counts(&page->idle, drain);
+	const struct counts unattributed = to_counts(&page->unattributed, drain);
 
 	/* Nothing says which of the idle counts belong to those samples, so none are kept. */
 	if (drain->slept_ns)
@@ -107,12 +113,41 @@ static uint64_t take_totals(const struct drain *drain, const struct ledger_page 
 	return idle.cpu_ns + unattributed.cpu_ns;
 }
 
+static void add_tally(struct tally *sum, const struct tally *more)
+{
+	sum->cpu_ns += more->cpu_ns;
+	sum->counted_ns += more->counted_ns;
+	for (int i = 0; i < LEDGER_EVENTS; i++)
+		sum->events[i] += more->events[i];
+}
+
+static struct ledger_entry *page_entries(const struct ledger *ledger, uint32_t cpu, uint32_t page)
+{
+	return ledger->entries + ledger->cpus[cpu].first_entry +
+	       (size_t)page * ledger->cpus[cpu].page_entries;
+}
+
+struct counts drain_sum(const struct ledger *ledger, uint32_t page, const struct drain *drain,
+			uint64_t *busy_ns)
+{
+	const struct ledger_page *closed =
+		(struct ledger_page *)&ledger->cpus[drain->cpu].pages[page];
+	const struct ledger_entry *entries = page_entries(ledger, drain->cpu, page);
+	struct tally sum = closed->unattributed;
+
+	for (uint32_t i = 0; i < closed->used; i++)
+		if (!(entries[i].detail & DETAIL_WAIT))
+			add_tally(&sum, &entries[i].tally);
+	*busy_ns = sum.counted_ns;
+	add_tally(&sum, &closed->idle);
+	return to_counts(&sum, drain);
+}
+
 uint64_t drain_page(const struct ledger *ledger, uint32_t page, const struct drain *drain)
 {
 	struct ledger_cpu *state = (struct ledger_cpu *)&ledger->cpus[drain->cpu];
 	struct ledger_page *closed = &state->pages[page];
-	struct ledger_entry *entries =
-		ledger->entries + state->first_entry + (size_t)page * state->page_entries;
+	struct ledger_entry *entries = page_entries(ledger, drain->cpu, page);
 	uint64_t cpu_ns = take_totals(drain, closed);
 
 	for (uint32_t i = 0; i < closed->used; i++) {

@@ -1,8 +1,8 @@
 #include "backend/bpf/lane.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 
+#include "backend/pmu/plausible.h"
 #include "base/clock.h"
 
 /* Two for each wake-up. A CPU that has more is handling interrupts, which are worth counting. */
@@ -16,40 +16,78 @@ static volatile struct ledger_cpu *state_of(const struct lane *lane,
 	return &programs_ledger(context->programs)->cpus[lane->cpu];
 }
 
-static void drain(struct lane *lane, struct lane_context *context, uint32_t page, uint32_t mask)
+static void withhold_hardware(struct slot_map *map, const struct events *events)
 {
-	const struct drain into = { context->sample, &context->totals, lane->cpu,
-				    context->all_events & ~mask, lane->slept_ns };
+	const uint32_t withheld = map->slots & events_hardware(events);
 
+	for (int slot = 0; slot < SLOT_LIMIT; slot++)
+		if (withheld >> slot & 1)
+			map->missing |= counts_missing_bit(slot, events_count(events));
+	map->slots &= ~withheld;
+}
+
+static void check_page(struct lane *lane, struct lane_context *context, uint32_t page,
+		       struct drain *into)
+{
+	const struct events *events = context->demand.events;
+	uint64_t busy_ns;
+	const struct counts sum =
+		drain_sum(programs_ledger(context->programs), page, into, &busy_ns);
+
+	into->noticeable_ns = sum.cpu_ns / 100;
+	for (int slot = 0; slot < SLOT_LIMIT; slot++)
+		context->have_counted |= (uint32_t)(sum.events[slot] > 0) << slot;
+	/* An event that has counted on no CPU is stuck, which is no fault of this one's. */
+	const enum plausibility verdict = counts_judge(
+		events, into->map.slots & context->have_counted, sum.events, busy_ns, sum.cpu_ns);
+
+	/* The first plausible page may have begun with false counts. */
+	if (verdict == COUNTS_FALSE || lane->distrusted) {
+		withhold_hardware(&into->map, events);
+		lane->implausible = true;
+	}
+	if (verdict != COUNTS_UNJUDGED)
+		lane->distrusted = verdict == COUNTS_FALSE;
+}
+
+static void drain(struct lane *lane, struct lane_context *context, uint32_t page)
+{
+	struct drain into = { .sample = context->sample,
+			      .totals = &context->totals,
+			      .cpu = lane->cpu,
+			      .map = lane->map,
+			      .domain = lane->domain,
+			      .slept_ns = lane->slept_ns };
+
+	if (lane->domain || lane->map.slots & events_hardware(context->demand.events))
+		check_page(lane, context, page, &into);
 	lane->cpu_ns += drain_page(programs_ledger(context->programs), page, &into);
 	lane->slept_ns = 0;
 }
 
-/*
- * The programs' references to the counters outlast this by an RCU grace period. Left enabled, the
- * group would keep its successor off the PMU.
- */
+/* The programs' references to the counters outlast this by an RCU grace period. */
 static void release(struct lane *lane, const struct lane_context *context)
 {
-	if (lane->group)
-		ioctl(group_fd(lane->group, group_leader(lane->group)), PERF_EVENT_IOC_DISABLE, 0);
-	for (int event = 0; lane->group && event < events_count(context->events); event++)
-		programs_set_counter(context->programs, lane->cpu, event, -1);
+	for (int i = 0; lane->turns.list.len && i < events_most_counters(context->demand.events);
+	     i++)
+		programs_set_counter(context->programs, lane->cpu, i, -1);
 	lane_close(lane);
 }
 
 static uint32_t mask_of(const struct lane *lane)
 {
-	return lane->group ? group_mask(lane->group) : 0;
+	const struct turn *turn = turns_current(&lane->turns);
+
+	return turn ? (1U << turn_counter_count(turn)) - 1 : 0;
 }
 
 /* No hook runs on an offline CPU, so its open page is ours. Its first switch restarts its clock. */
-static void park(struct lane *lane, struct lane_context *context, uint32_t mask)
+static void park(struct lane *lane, struct lane_context *context)
 {
 	volatile struct ledger_cpu *state = state_of(lane, context);
 
 	if (lane->online) {
-		drain(lane, context, state->open_page & 1, mask);
+		drain(lane, context, state->open_page & 1);
 		lane->interrupted = true;
 	}
 	lane->online = lane->steady = false;
@@ -66,29 +104,27 @@ static void note_seen(struct lane *lane, const struct lane_context *context, uin
 	lane->idle_runs = state_of(lane, context)->hooks[HOOK_IDLE].runs;
 }
 
-/* `mask` is what was being read into the page that this closes. */
-static int flush(struct lane *lane, struct lane_context *context, struct flush_request request,
-		 uint32_t mask)
+static int flush(struct lane *lane, struct lane_context *context, struct flush_request request)
 {
 	request.watched = context->watched;
 	const int result = programs_flush(context->programs, lane->cpu, &request);
 
 	if (result) {
-		park(lane, context, mask);
+		park(lane, context);
 		return result;
 	}
 	lane->online = true;
 	note_seen(lane, context, clock_ns(CLOCK_MONOTONIC));
-	drain(lane, context, !(state_of(lane, context)->open_page & 1), mask);
+	drain(lane, context, !(state_of(lane, context)->open_page & 1));
 	return 0;
 }
 
 void lane_flush(struct lane *lane, struct lane_context *context)
 {
-	if (flush(lane, context, (struct flush_request){ 0 }, mask_of(lane)))
+	if (flush(lane, context, (struct flush_request){ 0 }))
 		return;
 	/* A core type that has none of the events has an empty group, and has lost nothing. */
-	if (!lane->group || state_of(lane, context)->mask != mask_of(lane)) {
+	if (!lane->turns.list.len || state_of(lane, context)->mask != mask_of(lane)) {
 		lane->interrupted = true;
 		release(lane, context);
 	}
@@ -119,25 +155,37 @@ void lane_refresh(struct lane *lane, struct lane_context *context)
 	note_seen(lane, context, now_ns);
 }
 
-static int acquire(struct lane *lane, const struct lane_context *context)
+static int hand_counters_over(struct lane *lane, const struct lane_context *context, int result)
 {
-	int result = group_open(context->events, context->all_events, lane->cpu, &lane->group);
+	const struct turn *turn = turns_current(&lane->turns);
 
-	lane->whole = !result;
-	if (result == -EBUSY && context->ipc_events != context->all_events)
-		result = group_open(context->events, context->ipc_events, lane->cpu, &lane->group);
-	for (int event = 0; !result && event < events_count(context->events); event++)
-		if (group_fd(lane->group, event) >= 0)
-			result = programs_set_counter(context->programs, lane->cpu, event,
-						      group_fd(lane->group, event));
+	for (int i = 0; !result && i < turn_counter_count(turn); i++)
+		result = programs_set_counter(context->programs, lane->cpu, i,
+					      turn_counter_fd(turn, i));
 	if (result)
 		release(lane, context);
 	return lane->failure = result;
 }
 
+static int acquire(struct lane *lane, const struct lane_context *context)
+{
+	return hand_counters_over(lane, context,
+				  turns_open(&lane->turns, &context->demand, lane->cpu));
+}
+
 static int arm(struct lane *lane, struct lane_context *context)
 {
-	return flush(lane, context, (struct flush_request){ .rearm = 1, .mask = mask_of(lane) }, 0);
+	const int result =
+		flush(lane, context, (struct flush_request){ .rearm = 1, .mask = mask_of(lane) });
+
+	if (lane->turns.list.len)
+		lane->map = turns_current(&lane->turns)->map;
+	return result;
+}
+
+static int disarm(struct lane *lane, struct lane_context *context)
+{
+	return flush(lane, context, (struct flush_request){ .rearm = 1 });
 }
 
 int lane_open(struct lane *lane, struct lane_context *context)
@@ -153,36 +201,45 @@ int lane_open(struct lane *lane, struct lane_context *context)
 
 void lane_close(struct lane *lane)
 {
-	group_close(lane->group);
-	lane->group = NULL;
+	turns_close(&lane->turns);
 }
 
 void lane_begin(struct lane *lane)
 {
 	lane->cpu_ns = 0;
-	lane->counted = mask_of(lane);
+	lane->counted = lane->turns.list.len ? lane->turns.list.at[0].map.slots : 0;
 	lane->steady = lane->online;
-	lane->reduced = lane->group && !lane->whole;
-	lane->interrupted = false;
-}
-
-/* Tries the other events beside the group, which goes on counting if they do not fit. */
-static bool rest_would_fit(const struct lane *lane, const struct lane_context *context)
-{
-	struct group *rest = NULL;
-	const int result = group_open(context->events, context->all_events & ~context->ipc_events,
-				      lane->cpu, &rest);
-
-	group_close(rest);
-	return !result;
+	lane->reduced = lane->turns.reduced;
+	lane->interrupted = lane->implausible = false;
 }
 
 void lane_repair(struct lane *lane, struct lane_context *context)
 {
-	if (lane->group && !lane->whole && rest_would_fit(lane, context)) {
-		flush(lane, context, (struct flush_request){ .rearm = 1 }, mask_of(lane));
-		release(lane, context);
-	}
-	if (lane->online && !lane->group && !acquire(lane, context))
+	/* After a suspend, only programming the counters again starts them. */
+	if (!lane->turns.list.len || lane->distrusted ||
+	    turns_could_grow(&lane->turns, context->demand.events, lane->cpu))
+		lane_reopen(lane, context);
+}
+
+void lane_reopen(struct lane *lane, struct lane_context *context)
+{
+	if (lane->turns.list.len)
+		disarm(lane, context);
+	release(lane, context);
+	if (lane->online && !acquire(lane, context))
+		arm(lane, context);
+}
+
+void lane_take_turn(struct lane *lane, struct lane_context *context)
+{
+	if (lane->turns.list.len < 2)
+		return;
+	const bool stopped = state_of(lane, context)->mask != mask_of(lane);
+
+	if (disarm(lane, context))
+		return;
+	if (hand_counters_over(lane, context, stopped ? -EBUSY : turns_advance(&lane->turns)))
+		lane->interrupted = true;
+	else
 		arm(lane, context);
 }

@@ -1,20 +1,18 @@
 /*
- * One counted CPU: its counter group and its pages of the ledger. It gives way when the PMU is
- * taken, first to IPC alone and then to nothing, and takes its counters back when it can, as it
- * does after the CPU has been offline.
+ * One counted CPU: its counters and its pages of the ledger. It gives way when the PMU is taken,
+ * and takes its counters back when it can, as it does after the CPU has been offline. A page holds
+ * the counts of one turn.
  */
 #pragma once
 
 #include "backend/bpf/drain.h"
-#include "backend/group.h"
 
 /* What all lanes share. */
 struct lane_context {
 	const struct programs *programs;
-	const struct events *events;
-	uint32_t all_events;
-	uint32_t ipc_events; /* all but the hardware events that IPC does not need */
-	uint64_t watched;    /* given to each flush */
+	struct turn_demand demand;
+	uint32_t have_counted; /* the slots that have been above zero on any CPU */
+	uint64_t watched;      /* given to each flush */
 	struct sample *sample;
 	struct hook_totals totals;
 };
@@ -22,8 +20,10 @@ struct lane_context {
 struct lane {
 	uint32_t cpu;
 	bool online;
-	struct group *group; /* NULL while it has no counters */
-	bool whole;	     /* `group` has every event that this CPU can count */
+	uint64_t domain;     /* its bit in counts.domains, or 0 */
+	struct turns turns;  /* closed while it has no counters */
+	struct slot_map map; /* of the open page */
+	bool distrusted;     /* its counts were false when they could last be judged */
 	int failure;	     /* -errno of the last attempt to open one */
 	/* As of the last flush, or the last refresh that left it asleep: */
 	uint64_t seen_ns, idle_runs;
@@ -33,6 +33,7 @@ struct lane {
 	uint32_t counted;	   /* events that were on at some time */
 	bool steady;		   /* online throughout */
 	bool reduced, interrupted; /* some counters, or all, were off at some time */
+	bool implausible;	   /* some counts were withheld */
 };
 
 /* Returns 0 or -errno. A CPU that is offline, or whose counters are taken, is no failure. */
@@ -45,3 +46,7 @@ void lane_flush(struct lane *lane, struct lane_context *context);
 void lane_refresh(struct lane *lane, struct lane_context *context);
 /* Tries for the counters that it lacks. */
 void lane_repair(struct lane *lane, struct lane_context *context);
+/* Opens its counters afresh, for another demand. */
+void lane_reopen(struct lane *lane, struct lane_context *context);
+/* Gives the PMU to the next group, if there are several. */
+void lane_take_turn(struct lane *lane, struct lane_context *context);

@@ -2,16 +2,25 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "backend/bpf/lane.h"
 #include "backend/discovery.h"
 #include "base/clock.h"
 
+#define SHORTEST_TURN_NS (20 * NS_PER_MS)
+#define LONGEST_TURN_NS (250 * NS_PER_MS)
+
+enum {
+	ROUNDS_PER_INTERVAL = 3
+};
+
 struct bpf_meter {
 	struct meter meter;
 	const struct meter_context *context;
 	struct programs *programs;
-	struct event *wake;
+	struct event *wake, *turn_timer;
+	uint64_t last_interval_ns;
 	struct lane_context shared;
 	VEC(struct lane) lanes;
 	struct sample pending; /* the interval so far */
@@ -56,6 +65,13 @@ static void take_notices(struct bpf_meter *self)
 	self->lost_notices = lost;
 }
 
+/* Keeps a long interval's memory to the cgroups that ran, however many pages it takes. */
+static void merge_if_grown(struct bpf_meter *self, size_t capacity)
+{
+	if (self->pending.tables[TABLE_CGROUPS].cap != capacity)
+		sample_normalize(&self->pending);
+}
+
 static void on_wake(evutil_socket_t fd, short what, void *context)
 {
 	struct bpf_meter *self = context;
@@ -64,9 +80,58 @@ static void on_wake(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	take_notices(self);
-	/* Keeps a long interval's memory to the cgroups that ran, however often pages fill. */
-	if (self->pending.tables[TABLE_CGROUPS].cap != before)
-		sample_normalize(&self->pending);
+	merge_if_grown(self, before);
+}
+
+static size_t most_turns(const struct bpf_meter *self)
+{
+	size_t most = 0;
+
+	vec_each(lane, &self->lanes)
+		most = MAX(most, lane->turns.list.len);
+	return most;
+}
+
+/* A turn's length is random, so that no group falls in step with a periodic job. */
+static void schedule_turn(struct bpf_meter *self)
+{
+	const size_t turns = most_turns(self);
+
+	if (turns < 2 || !self->turn_timer || evtimer_pending(self->turn_timer, NULL))
+		return;
+	const uint64_t share_ns = self->last_interval_ns / ROUNDS_PER_INTERVAL / turns;
+	const uint64_t mean_ns = MIN(MAX(share_ns, SHORTEST_TURN_NS), LONGEST_TURN_NS);
+	const struct timeval wait = clock_timeval(mean_ns / 2 + (uint64_t)random() % mean_ns);
+
+	evtimer_add(self->turn_timer, &wait);
+}
+
+static void on_turn(evutil_socket_t fd, short what, void *context)
+{
+	struct bpf_meter *self = context;
+	const size_t before = self->pending.tables[TABLE_CGROUPS].cap;
+
+	(void)fd;
+	(void)what;
+	vec_each(lane, &self->lanes)
+		lane_take_turn(lane, &self->shared);
+	merge_if_grown(self, before);
+	schedule_turn(self);
+}
+
+static void change_turns(struct bpf_meter *self, uint32_t groups)
+{
+	struct turn_demand *demand = &self->shared.demand;
+
+	if (groups == demand->groups && self->context->unread_events == demand->unread)
+		return;
+	demand->groups = groups;
+	demand->unread = self->context->unread_events;
+	vec_each(lane, &self->lanes)
+		lane_reopen(lane, &self->shared);
+	/* Whoever asked for more is about to take a short sample. */
+	self->last_interval_ns = 0;
+	schedule_turn(self);
 }
 
 static void begin_interval(struct bpf_meter *self)
@@ -90,10 +155,10 @@ static void measure_interval(const struct bpf_meter *self, struct sample *sample
 {
 	uint64_t steady = 0, steady_ns = 0;
 
-	sample->absent = self->shared.all_events;
+	sample->absent = events_listed(self->context->events);
 	vec_each(lane, &self->lanes) {
 		sample->cpu_count += took_part(lane);
-		sample->absent &= ~lane->counted;
+		sample->absent &= ~(uint64_t)lane->counted;
 		steady += lane->steady;
 		steady_ns += lane->steady ? lane->cpu_ns : 0;
 	}
@@ -107,13 +172,16 @@ static void measure_interval(const struct bpf_meter *self, struct sample *sample
 
 static void warn_of_counters(const struct bpf_meter *self, struct sample *sample)
 {
-	uint32_t reduced = 0, taken = 0, replugged = 0;
+	uint32_t reduced = 0, taken = 0, replugged = 0, implausible = 0, false_cpu = 0;
 	struct error error;
 
 	vec_each(lane, &self->lanes) {
-		const bool contended = lane->steady && events_hardware(self->context->events);
+		const bool contended = lane->steady && (events_hardware(self->context->events) &
+							events_listed(self->context->events));
 
 		reduced += lane->reduced;
+		if (lane->implausible && !implausible++)
+			false_cpu = lane->cpu;
 		taken += lane->interrupted && contended;
 		replugged += lane->interrupted && !contended;
 		if (lane->online && lane->failure && lane->failure != -EBUSY &&
@@ -121,15 +189,24 @@ static void warn_of_counters(const struct bpf_meter *self, struct sample *sample
 			sample_warn(sample, "counters_failed", "CPU %u: %s", lane->cpu,
 				    error.message);
 	}
+	if (implausible)
+		sample_warn(
+			sample, "counters_implausible",
+			"false counts on %u of %u CPUs, such as CPU %u: what ran there shows none",
+			implausible, sample->cpu_count, false_cpu);
 	if (taken)
 		sample_warn(
 			sample, "counters_taken",
 			"counters were off on %u of %u CPUs (in use elsewhere, or hotplug); retrying",
 			taken, sample->cpu_count);
 	if (reduced)
-		sample_warn(sample, "counters_reduced",
-			    "IPC alone on %u of %u CPUs: their other counters are in use; retrying",
-			    reduced, sample->cpu_count);
+		sample_warn(
+			sample, "counters_reduced",
+			"fewer events at once on %u of %u CPUs: other counters are in use; retrying",
+			reduced, sample->cpu_count);
+	if (most_turns(self) > 1)
+		sample_warn(sample, "event_turns",
+			    "events take turns on the counters, so each covers part of the time");
 	if (replugged)
 		sample_warn(sample, "cpu_hotplug",
 			    "%u of %u CPUs went offline or came online, and lack some counts",
@@ -151,12 +228,15 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 		lane_refresh(lane, &self->shared);
 	vec_each(lane, &self->lanes)
 		lane_repair(lane, &self->shared);
+	change_turns(self, self->shared.demand.groups);
 	/* Every cgroup that was charged was announced before that. */
 	take_notices(self);
 	if (self->pending.lost_changes)
 		discovery_scan(self->context->discovery);
 	*sample = self->pending;
 	measure_interval(self, sample);
+	self->last_interval_ns = sample->interval_ns;
+	schedule_turn(self);
 	warn_of_counters(self, sample);
 	sample->cost_ns += programs_take_cost(self->programs);
 	if (self->shared.totals.skipped)
@@ -184,6 +264,7 @@ static void bpf_demand(struct meter *meter, const struct demand *demand)
 
 	self->next_details = demand->details & (DETAIL_CPUS | DETAIL_THREADS | DETAIL_WAITS);
 	self->next_root = demand->detail_root;
+	change_turns(self, demand->groups);
 	if (!waits)
 		self->waits_error.message[0] = '\0';
 	if (!self->waits_error.message[0])
@@ -201,14 +282,18 @@ static void bpf_start(struct meter *meter, struct event_base *loop)
 	self->wake = alloc_check(event_new(loop, programs_notice_fd(self->programs),
 					   EV_READ | EV_PERSIST, on_wake, self));
 	event_add(self->wake, NULL);
+	self->turn_timer = alloc_check(evtimer_new(loop, on_turn, self));
+	schedule_turn(self);
 }
 
 static void bpf_free(struct meter *meter)
 {
 	struct bpf_meter *self = from_meter(meter);
 
-	if (self->wake)
+	if (self->wake) {
 		event_free(self->wake);
+		event_free(self->turn_timer);
+	}
 	programs_free(self->programs);
 	vec_each(lane, &self->lanes)
 		lane_close(lane);
@@ -218,29 +303,18 @@ static void bpf_free(struct meter *meter)
 	free(self);
 }
 
-static uint32_t ipc_events(const struct events *events, uint32_t all)
-{
-	struct setup *setup = setup_new();
-
-	events_describe(events, setup);
-	const int cycles = setup_find_event(setup, role_names[ROLE_CYCLES]);
-	const int instructions = setup_find_event(setup, role_names[ROLE_INSTRUCTIONS]);
-
-	setup_unref(setup);
-	if (cycles < 0 || instructions < 0)
-		return all;
-	return (all & ~events_hardware(events)) | 1U << cycles | 1U << instructions;
-}
-
 static int open_lanes(struct bpf_meter *self, struct error *error)
 {
-	const struct events *events = self->context->events;
-	const uint32_t all = (1U << events_count(events)) - 1;
+	const struct topology *topology = self->context->topology;
 
-	self->shared = (struct lane_context){ self->programs, events, all, ipc_events(events, all),
+	self->shared = (struct lane_context){ .programs = self->programs,
+					      .demand.events = self->context->events,
 					      .sample = &self->pending };
 	vec_each(cpu, &self->context->cpus) {
 		vec_push(&self->lanes, ((struct lane){ .cpu = *cpu }));
+		if (topology_has_domains(topology))
+			vec_last(&self->lanes)->domain = UINT64_C(1)
+							 << topology_domain(topology, *cpu);
 		const int result = lane_open(vec_last(&self->lanes), &self->shared);
 
 		if (result)

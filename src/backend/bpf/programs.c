@@ -135,7 +135,7 @@ static int configure(struct programs *programs, const struct meter_context *cont
 	struct ledger_config *config = &programs->config;
 
 	programs->cpu_limit = *vec_last(&context->cpus) + 1;
-	config->event_count = (__u32)events_count(context->events);
+	config->event_count = (__u32)events_most_counters(context->events);
 	config->hierarchy = context->hierarchy->id;
 	config->max_cost_ppm = events_hardware(context->events) ? context->max_cost_ppm : 0;
 	size_pages(programs, context);

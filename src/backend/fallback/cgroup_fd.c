@@ -190,6 +190,8 @@ static void cgroup_fd_read(struct meter *meter, struct sample *sample)
 	warn_uncounted(sample);
 	charge_rest(self, &root, sample);
 	sample->blind_depth = self->list.blind_depth;
+	sample->absent =
+		events_listed(self->context->events) & ~events_together(self->context->events);
 	if (!self->list.watches.len)
 		sample->absent = MISSING_EVENTS | MISSING_SWITCHES;
 	watchlist_update(&self->list);

@@ -60,6 +60,7 @@ static int add_events(struct tally *tally, const struct events *events, uint32_t
 {
 	int result = 0;
 
+	mask &= events_together(events);
 	for (int event = 0; event < events_count(events) && !result; event++) {
 		struct perf_event_attr attr = { 0 };
 
@@ -119,6 +120,7 @@ typedef VEC(int) fd_list;
 
 static bool join(fd_list *group, const struct events *events, uint32_t mask, uint32_t cpu)
 {
+	mask &= events_together(events);
 	for (int event = 0; event < events_count(events); event++) {
 		struct perf_event_attr attr = { 0 };
 

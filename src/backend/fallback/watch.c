@@ -69,7 +69,7 @@ bool watch_stage(struct watch *watch, size_t lane)
 	*counts = (struct counts){ .cpu_ns = clock.counts[TALLY_CPU_NS],
 				   .switches = clock.counts[TALLY_SWITCHES] };
 	counts->counted_ns = counted ? counts->cpu_ns : MIN(counts->cpu_ns, events.running_ns);
-	memcpy(counts->events, events.counts, sizeof(counts->events));
+	memcpy(counts->events, events.counts, sizeof(events.counts));
 	if (counts->counted_ns)
 		counts->missing = MISSING_EVENTS & ~events_of(&tallies->events);
 	watch->staged.partial = counts->counted_ns < counts->cpu_ns;

@@ -27,7 +27,7 @@ static uint32_t counting_levels(const struct meter_context *context, const cpu_l
 	const struct pmu *tried = NULL;
 	uint32_t levels = MOST_COUNTING_LEVELS;
 
-	if (!events_hardware(context->events))
+	if (!(events_hardware(context->events) & events_listed(context->events)))
 		return UINT32_MAX;
 	vec_each(cpu, online) {
 		const struct pmu *pmu = topology_core_pmu(context->topology, *cpu);

@@ -25,13 +25,22 @@ static void same_setup(const struct setup *a, const struct setup *b)
 	SAME_TEXT(hierarchy);
 	SAME_TEXT(mount);
 	SAME_TEXT(cache_level);
+	SAME_TEXT(references_level);
+	SAME_TEXT(family);
 	SAME(shared);
+	SAME(members.len);
 	SAME(cpus.len);
 	SAME(event_count);
 	for (size_t i = 0; i < a->cpus.len; i++) {
 		SAME(cpus.at[i].id);
 		SAME(cpus.at[i].node);
+		SAME(cpus.at[i].domain);
 		SAME_TEXT(cpus.at[i].core_type);
+	}
+	for (size_t i = 0; i < a->members.len; i++) {
+		SAME_TEXT(members.at[i].spec);
+		SAME(members.at[i].slot);
+		SAME(members.at[i].group);
 	}
 	for (int i = 0; i < a->event_count; i++) {
 		SAME_TEXT(events[i].name);
@@ -46,6 +55,7 @@ static void same_counts(const struct counts *a, const struct counts *b)
 	SAME(counted_ns);
 	SAME(switches);
 	SAME(missing);
+	SAME(domains);
 	assert_memory_equal(a->events, b->events, sizeof(a->events));
 }
 

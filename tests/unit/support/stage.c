@@ -17,8 +17,9 @@ void stage_open(struct stage *stage, int events, uint64_t seed)
 	setup->host = xstrdup("synthetic");
 	setup->hierarchy = xstrdup("unified");
 	setup->mount = xstrdup("/sys/fs/cgroup");
-	for (int role = 0; role < events; role++)
-		setup_add_event(setup, role_names[role], role_names[role], role_names[role]);
+	for (int slot = 0; slot < events; slot++)
+		setup_add_event(setup, default_events[slot], default_events[slot],
+				default_events[slot]);
 	stage_id(stage, "");
 }
 

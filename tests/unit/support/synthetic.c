@@ -50,10 +50,10 @@ static struct setup *make_setup(const struct synthetic_plan *plan)
 	setup->mount = xstrdup("/sys/fs/cgroup");
 	setup->cache_level = xstrdup("L3");
 	for (uint32_t cpu = 0; cpu < plan->cpus; cpu++)
-		vec_push(&setup->cpus, ((struct setup_cpu){ cpu, (int32_t)cpu / 64, "" }));
+		vec_push(&setup->cpus, ((struct setup_cpu){ cpu, (int32_t)cpu / 64, "", 0 }));
 	for (int i = 0; i < plan->events; i++) {
 		autofree char *raw = xasprintf("r%x", i);
-		const char *name = i < ROLE_COUNT ? role_names[i] : raw;
+		const char *name = i < USUAL_EVENTS ? default_events[i] : raw;
 
 		setup_add_event(setup, name, name, raw);
 	}
@@ -141,13 +141,13 @@ static void replace_tenant(struct synthetic *synthetic, struct sample *sample)
 
 static struct counts run(struct synthetic *synthetic, const struct tenant *tenant, double cpu_ns)
 {
-	const double rates[ROLE_COUNT] = { 3, 3 * tenant->ipc, 0.06, 0.06 * tenant->miss_ratio };
+	const double rates[USUAL_EVENTS] = { 3, 3 * tenant->ipc, 0.06, 0.06 * tenant->miss_ratio };
 	struct counts counts = { .cpu_ns = (uint64_t)cpu_ns, .counted_ns = (uint64_t)cpu_ns };
 
 	counts.switches = 1 + (uint64_t)(cpu_ns * between(synthetic, 1e-6, 9e-6));
 	for (int i = 0; i < synthetic->plan.events; i++)
 		counts.events[i] =
-			(uint64_t)(cpu_ns * rates[i % ROLE_COUNT] * between(synthetic, 0.9, 1.1));
+			(uint64_t)(cpu_ns * rates[i % USUAL_EVENTS] * between(synthetic, 0.9, 1.1));
 	return counts;
 }
 

@@ -9,6 +9,15 @@
 /* 2026-03-02T10:00:00Z */
 #define SYNTHETIC_START_NS UINT64_C(1772445600000000000)
 
+/* Where the default events are in a struct counts. */
+enum usual_slot {
+	SLOT_CYCLES,
+	SLOT_INSTRUCTIONS,
+	SLOT_REFERENCES,
+	SLOT_MISSES,
+	USUAL_EVENTS
+};
+
 struct synthetic_plan {
 	uint64_t seed;
 	uint32_t existing; /* cgroups, the root among them */

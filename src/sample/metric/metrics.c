@@ -1,0 +1,301 @@
+#include "sample/metric/metrics.h"
+
+#include <assert.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "sample/metric/formula.h"
+
+/* Where in a struct counts one group has all of a formula's events. */
+struct metric_slots {
+	bool found;
+	int group; /* the slot with its time; -1 for the listed events */
+	uint32_t slots[FORMULA_EVENTS];
+	uint64_t missing; /* the bits that would make it absent */
+};
+
+struct bound_metric {
+	struct formula formula;
+	const char *specs[FORMULA_EVENTS]; /* what is counted for each of its events */
+	struct metric_slots listed, grouped;
+};
+
+struct metrics {
+	struct setup *setup;
+	struct bound_metric bound[];
+};
+
+int metric_find(const char *key)
+{
+	int id = 0;
+
+	while (!text_equal(metric_table[id].key, key)) {
+		id++;
+		assert((size_t)id < metric_table_size);
+	}
+	return id;
+}
+
+int metric_of_rate(int event)
+{
+	return event < 0 ? -1 : (int)metric_table_size + 2 * event;
+}
+
+int metric_of_ratio(int event)
+{
+	return event < 0 ? -1 : metric_of_rate(event) + 1;
+}
+
+static int find_listed_spec(const struct setup *setup, const char *spec)
+{
+	for (int event = 0; event < setup->event_count; event++)
+		if (!strcmp(setup->events[event].spec, spec))
+			return event;
+	return -1;
+}
+
+static void bind_listed(struct bound_metric *bound, const int *events)
+{
+	bound->listed = (struct metric_slots){ .found = true, .group = -1 };
+	for (int i = 0; i < bound->formula.event_count; i++) {
+		if (events[i] < 0) {
+			bound->listed.found = false;
+			return;
+		}
+		bound->listed.slots[i] = (uint32_t)events[i];
+		bound->listed.missing |= UINT64_C(1) << events[i];
+	}
+}
+
+static struct metric_slots slots_in_group(const struct bound_metric *bound,
+					  const struct setup *setup, uint32_t group)
+{
+	struct metric_slots slots = { .group = (int)group };
+	int found = 0;
+
+	for (int i = 0; i < bound->formula.event_count; i++)
+		vec_each(member, &setup->members) {
+			if (member->group != group || !text_equal(member->spec, bound->specs[i]))
+				continue;
+			slots.slots[i] = member->slot;
+			slots.missing |= MISSING_MEMBER(member->slot);
+			found++;
+			break;
+		}
+	slots.found = found && found == bound->formula.event_count;
+	return slots;
+}
+
+/* `own_event` is the listed event that the word "event" stands for. */
+static void bind_metric(struct bound_metric *bound, const struct setup *setup,
+			const struct metric_formula *formula, int own_event)
+{
+	int events[FORMULA_EVENTS];
+
+	formula_parse(&bound->formula, formula->text);
+	for (int i = 0; i < bound->formula.event_count; i++) {
+		const char *word = bound->formula.events[i];
+
+		if (formula->families) {
+			events[i] = find_listed_spec(setup, word);
+			bound->specs[i] = word;
+		} else {
+			events[i] =
+				strcmp(word, "event") ? setup_find_event(setup, word) : own_event;
+			bound->specs[i] = events[i] < 0 ? NULL : setup->events[events[i]].spec;
+		}
+	}
+	bind_listed(bound, events);
+	vec_each(member, &setup->members)
+		if (!bound->grouped.found)
+			bound->grouped = slots_in_group(bound, setup, member->group);
+}
+
+/*
+ * The kernel's two generic events are of one cache, and two that the user chose are taken to be,
+ * unless their levels are known.
+ */
+static bool counts_one_cache(const struct setup *setup, const struct bound_metric *miss_pct)
+{
+	if (setup->cache_level && setup->references_level)
+		return text_equal(setup->cache_level, setup->references_level);
+	return text_starts_with(miss_pct->specs[0], EVENT_MISSES) ==
+	       text_starts_with(miss_pct->specs[1], EVENT_REFERENCES);
+}
+
+struct metrics *metrics_new(const struct setup *setup)
+{
+	static const struct metric_formula rate = { NULL, "event / seconds" };
+	static const struct metric_formula ratio = { NULL, "1000 * (event / instructions)" };
+	const size_t count = (size_t)metric_of_rate(setup->event_count);
+	struct metrics *metrics = xcalloc(1, sizeof(*metrics) + count * sizeof(metrics->bound[0]));
+
+	metrics->setup = setup_copy(setup);
+	setup = metrics->setup;
+	for (size_t id = 0; id < metric_table_size; id++) {
+		const struct metric_formula *formula =
+			metric_formula_for(&metric_table[id], setup->family);
+
+		if (formula)
+			bind_metric(&metrics->bound[id], setup, formula, -1);
+	}
+	for (int event = 0; event < setup->event_count; event++) {
+		bind_metric(&metrics->bound[metric_of_rate(event)], setup, &rate, event);
+		bind_metric(&metrics->bound[metric_of_ratio(event)], setup, &ratio, event);
+	}
+	struct bound_metric *miss_pct = &metrics->bound[METRIC_MISS_PCT];
+
+	if (miss_pct->listed.found && !counts_one_cache(setup, miss_pct))
+		miss_pct->listed.found = miss_pct->grouped.found = false;
+	/* Only the backends that count events count switches. */
+	metrics->bound[METRIC_SWITCHES_PER_S].listed.found = setup->event_count;
+	metrics->bound[METRIC_SWITCHES_PER_S].listed.missing = MISSING_SWITCHES;
+	return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+	if (metrics)
+		setup_unref(metrics->setup);
+	free(metrics);
+}
+
+static uint64_t counted_time(const struct counts *counts, const struct metric_slots *slots)
+{
+	return slots->group < 0 ? counts->counted_ns : counts->events[slots->group];
+}
+
+static bool is_whole(const struct figures *figures, const struct metric_slots *slots)
+{
+	return slots->found && !((figures->counts->missing | figures->absent) & slots->missing);
+}
+
+/* Of the two places that may have its events, the one that covers more time; or NULL. */
+static const struct metric_slots *choose_slots(const struct figures *figures,
+					       const struct bound_metric *bound)
+{
+	const struct counts *counts = figures->counts;
+	const bool listed = is_whole(figures, &bound->listed);
+
+	if (is_whole(figures, &bound->grouped) &&
+	    counted_time(counts, &bound->grouped) > (listed ? counts->counted_ns : 0))
+		return &bound->grouped;
+	/* What did not run has counts of zero. */
+	if (listed && (counts->counted_ns || !counts->cpu_ns || !bound->formula.event_count))
+		return &bound->listed;
+	return NULL;
+}
+
+double metric_value(const struct figures *figures, int id)
+{
+	if (id < 0 || !figures->interval_ns)
+		return NAN;
+	const struct bound_metric *bound = &figures->metrics->bound[id];
+	const struct metric_slots *slots = choose_slots(figures, bound);
+	const struct counts *counts = figures->counts;
+	double operands[OPERAND_COUNT];
+
+	if (!slots)
+		return NAN;
+	for (int i = 0; i < bound->formula.event_count; i++)
+		operands[i] = (double)counts->events[slots->slots[i]];
+	const uint64_t counted_ns = counted_time(counts, slots);
+
+	operands[OPERAND_COUNTED_NS] = (double)counted_ns;
+	operands[OPERAND_CPU_NS] = (double)counts->cpu_ns;
+	operands[OPERAND_SWITCHES] = (double)counts->switches;
+	operands[OPERAND_SECONDS] = (double)figures->interval_ns / 1e9;
+	if (bound->formula.event_count && counted_ns < counts->cpu_ns)
+		operands[OPERAND_SECONDS] *= (double)counted_ns / (double)counts->cpu_ns;
+	const double value = formula_evaluate(&bound->formula, operands);
+
+	if ((size_t)id < metric_table_size && metric_table[id].is_share && !isnan(value))
+		return fmin(fmax(value, 0), 100);
+	return value;
+}
+
+bool metric_counted(const struct metrics *metrics, int id)
+{
+	return id >= 0 && (metrics->bound[id].listed.found || metrics->bound[id].grouped.found);
+}
+
+bool metric_absent(const struct figures *figures, int id)
+{
+	if (id < 0)
+		return true;
+	const struct bound_metric *bound = &figures->metrics->bound[id];
+
+	if (bound->listed.found && !(figures->absent & bound->listed.missing))
+		return false;
+	return !bound->grouped.found || (figures->absent & bound->grouped.missing) ||
+	       !counted_time(figures->counts, &bound->grouped);
+}
+
+uint32_t metric_groups(const struct metrics *metrics, int id)
+{
+	if (id < 0 || metrics->bound[id].listed.found || !metrics->bound[id].grouped.found)
+		return 0;
+	return 1U << metrics->bound[id].grouped.group;
+}
+
+bool metric_alike(const struct metrics *one, const struct metrics *other, int id)
+{
+	const struct bound_metric *a = &one->bound[id], *b = &other->bound[id];
+
+	if (a->formula.event_count != b->formula.event_count)
+		return false;
+	for (int i = 0; i < a->formula.event_count; i++) {
+		/* The generic events stand for another cache on another CPU. */
+		const bool of_cache = text_starts_with(a->formula.events[i], "cache-");
+
+		if (!text_equal(a->specs[i], b->specs[i]) ||
+		    (of_cache && !text_equal(one->setup->cache_level, other->setup->cache_level)))
+			return false;
+	}
+	return true;
+}
+
+struct event_count metric_member_count(const struct figures *figures, const char *spec)
+{
+	const struct counts *counts = figures->counts;
+	struct event_count best = { 0 };
+
+	vec_each(member, &figures->metrics->setup->members)
+		if (figures->interval_ns && counts->events[member->group] > best.counted_ns &&
+		    !((counts->missing | figures->absent) & MISSING_MEMBER(member->slot)) &&
+		    !strcmp(member->spec, spec))
+			best = (struct event_count){ true, counts->events[member->slot],
+						     counts->events[member->group] };
+	return best;
+}
+
+struct event_count metric_listed_count(const struct figures *figures, int event)
+{
+	const struct counts *counts = figures->counts;
+
+	if (event < 0 || !figures->interval_ns)
+		return (struct event_count){ 0 };
+	if (counts_have_event(counts, figures->absent, event))
+		return (struct event_count){ true, counts->events[event], counts->counted_ns };
+	return metric_member_count(figures, figures->metrics->setup->events[event].spec);
+}
+
+bool metric_took_turns(const struct figures *figures, uint32_t group)
+{
+	const struct setup *setup = figures->metrics->setup;
+
+	vec_each(member, &setup->members)
+		if (member->group == group && figures->counts->events[group] &&
+		    !(figures->absent & MISSING_MEMBER(member->slot)) &&
+		    !counts_have_event(figures->counts, figures->absent,
+				       find_listed_spec(setup, member->spec)))
+			return true;
+	return false;
+}
+
+const char *metric_member_name(const struct setup *setup, const struct setup_member *member)
+{
+	const int listed = find_listed_spec(setup, member->spec);
+
+	return listed < 0 ? member->spec : setup->events[listed].name;
+}
