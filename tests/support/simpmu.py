@@ -97,6 +97,47 @@ AMD = COMMON | {
     "cache-references": Rate(private_misses=4),
     "cache-misses": PRIVATE_MISSES,
     "r76": CYCLES,
+    "r964": PRIVATE_MISSES,
+    "rf045": COMMON["dTLB-load-misses"],
+}
+
+
+# In a pipeline of `width` slots, an instruction retires in one slot and wastes a tenth of another.
+# A tenth of all slots are empty. The rest are stalled, and three quarters of those for memory.
+def _stalled(width: int, share: float = 1) -> Rate:
+    return Rate(cycles=0.9 * width * share, instructions=-1.1 * share)
+
+
+SKYLAKE = INTEL | {
+    "r151": COMMON["L1-dcache-load-misses"],
+    "r1ff1": PRIVATE_MISSES,
+    "re08": COMMON["dTLB-load-misses"],
+    "r2c2": INSTRUCTIONS,
+    "r10e": Rate(instructions=1.06),
+    "r10d": Rate(instructions=0.01),
+    "r19c": Rate(cycles=0.4),
+}
+GOLDEN_COVE = INTEL | {
+    "r151": COMMON["L1-dcache-load-misses"],
+    "r1f25": PRIVATE_MISSES,
+    "re12": COMMON["dTLB-load-misses"],
+    "r400": Rate(cycles=6),
+    "r2c2": INSTRUCTIONS,
+    "r19c": Rate(cycles=0.65),
+    "r10ad": Rate(cycles=0.05),
+    "r2a4": _stalled(6),
+    "r10a4": _stalled(6, 0.75),
+}
+# Its prefetcher's fills, rff72, stay at zero.
+ZEN4 = AMD | {
+    "r4844": SHARED_MISSES,
+    "rff44": COMMON["L1-dcache-load-misses"],
+    "rc1": INSTRUCTIONS,
+    "r7aa": Rate(instructions=1.1),
+    "r1000001a0": Rate(cycles=0.6),
+    "r100001ea0": _stalled(6),
+    "r2d6": Rate(cycles=0.4),
+    "ra2d6": Rate(cycles=0.3),
 }
 
 
@@ -109,13 +150,13 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
-    "skylake": Family("GenuineIntel", 6, 85, 6, INTEL),
+    "skylake": Family("GenuineIntel", 6, 85, 6, SKYLAKE),
     "icelake": Family("GenuineIntel", 6, 106, 11, INTEL),
-    "sapphirerapids": Family("GenuineIntel", 6, 143, 11, INTEL),
-    "alderlake": Family("GenuineIntel", 6, 151, 8, INTEL),
+    "sapphirerapids": Family("GenuineIntel", 6, 143, 11, GOLDEN_COVE),
+    "alderlake": Family("GenuineIntel", 6, 151, 8, GOLDEN_COVE),
     "zen2": Family("AuthenticAMD", 23, 49, 6, AMD | {"r4843": SHARED_MISSES}),
     "zen3": Family("AuthenticAMD", 25, 1, 6, AMD | {"r4844": SHARED_MISSES}),
-    "zen4": Family("AuthenticAMD", 25, 17, 6, AMD | {"r4844": SHARED_MISSES}),
+    "zen4": Family("AuthenticAMD", 25, 17, 6, ZEN4),
     "zen5": Family(
         "AuthenticAMD", 26, 2, 6, AMD | {"r4844": SHARED_MISSES, "r100004865": SHARED_MISSES}
     ),
