@@ -17,6 +17,9 @@ from .usage import Footprint, cpu_ms, footprint
 DELAY, REFRESHES, RUNNING = 0.5, 3, 100
 # Ten times as many cgroups exist, and the same number run.
 MOST_GROWTH = 1.5
+MOST_START_MS, MOST_PEAK_MB, MOST_PEAK_IN_VIEWS_MB = 70, 20, 32
+# The detail pane, the other sets of columns, processes, CPUs, neighbours and functions.
+VIEW_KEYS = "d\t\tpcnf"
 
 JSON, BROWSER = "cgperf `-b -f json`", "cgperf's browser"
 UNFOLDED = "cgperf's browser, every row unfolded"
@@ -116,6 +119,18 @@ def _browser(rig: Rig, tree: Tree, running: Sequence[Cgroup], unfolded: bool = F
     return turn
 
 
+def _peak_in_views(rig: Rig) -> float:
+    """One browser, with every row unfolded, keeps each view of the root open for a while."""
+    peak = 0.0
+    with browsing(rig, "-d", DELAY) as browser:
+        browser.await_screen()
+        for key in "*" + VIEW_KEYS:
+            browser.press(key)
+            browser.watch(REFRESHES * DELAY)
+            peak = max(peak, footprint(browser.pid).peak)
+    return peak
+
+
 MONITORS: dict[str, Callable[[Rig, Tree, Sequence[Cgroup]], Turn]] = {
     JSON: _json,
     BROWSER: _browser,
@@ -130,10 +145,15 @@ class Results:
 
     def __init__(self, rig: Rig, count: int, rounds: int) -> None:
         self._turns: dict[str, list[Turn]] = {name: [] for name in MONITORS}
+        self._view_peaks: list[float] = []
         with grown(count) as tree, crowd(tree.leaves(RUNNING)):
             for _ in rig.rounds(rounds):
                 for name, monitor in MONITORS.items():
                     self._turns[name].append(monitor(rig, tree, tree.leaves(RUNNING)))
+            self._view_peaks.append(_peak_in_views(rig))
+
+    def peak_in_views(self) -> Figure:
+        return Figure(self._view_peaks, "MB")
 
     def refresh(self, name: str) -> Figure:
         return Figure([turn.refresh_ms for turn in self._turns[name]], "ms")
@@ -156,11 +176,24 @@ def _targets(large: Results, small: Results) -> list[list[object]]:
         ]
     measure = "CPU per refresh, browser with every row unfolded"
     rows.append(beside(measure, large.refresh(UNFOLDED), PERF, large.refresh(PERF), 0.1))
-    rows.append(beside("CPU to the first report", large.start(JSON), PERF, large.start(PERF), 0.15))
     for name, label in ((JSON, "JSON"), (BROWSER, "browser")):
         ours, theirs = large.memory(name), large.memory(PERF)
         rows.append(
             [f"Memory, {label}", ours, PERF, theirs, ratio(ours, theirs), *against(ours, 32)]
+        )
+    start, theirs = large.start(JSON), large.start(PERF)
+    rows.append(
+        ["CPU to the first report", start, PERF, theirs, ratio(start, theirs)]
+        + against(start, MOST_START_MS)
+    )
+    theirs = large.memory(PERF, "peak")
+    for label, ours, most in (
+        ("JSON", large.memory(JSON, "peak"), MOST_PEAK_MB),
+        ("browser", large.memory(BROWSER, "peak"), MOST_PEAK_MB),
+        ("browser after opening every view", large.peak_in_views(), MOST_PEAK_IN_VIEWS_MB),
+    ):
+        rows.append(
+            [f"Peak memory, {label}", ours, PERF, theirs, ratio(ours, theirs), *against(ours, most)]
         )
     return rows
 
