@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/idmap.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
 	LONGEST_NAME = 127,
 	NESTING_LIMIT = 64,
 	KIND_LIMIT = 128,
+	SIEVE_BITS = 1 << 16,
 };
 
 /* The bytes that follow a type: once, and for each of its members. */
@@ -40,6 +42,21 @@ struct file_header {
 	uint32_t layout_offset, layout_size;
 };
 
+/* Nearly every string and type is unwanted. A clear bit says so without a search. */
+struct sieve {
+	uint8_t bits[SIEVE_BITS / 8];
+};
+
+static void sieve_add(struct sieve *sieve, uint64_t key)
+{
+	sieve->bits[key % SIEVE_BITS / 8] |= 1U << key % 8;
+}
+
+static bool sieve_may_have(const struct sieve *sieve, uint64_t key)
+{
+	return sieve->bits[key % SIEVE_BITS / 8] & 1U << key % 8;
+}
+
 struct btf_file {
 	int fd, failure;
 	char buffer[2 * READ_SIZE];
@@ -47,10 +64,11 @@ struct btf_file {
 	struct btf_header header;
 	struct kind_layout kinds[KIND_LIMIT];
 	size_t kind_count;
-	struct idmap names;    /* from the offset of a wanted string to its struct btf_name */
-	VEC(uint32_t) offsets; /* of each type, from id 1 */
-	VEC(uint32_t) wanted;  /* ids */
-	struct idmap copies;   /* from the kernel's id to an int, the subset's */
+	struct idmap names;	   /* from the offset of a wanted string to its struct btf_name */
+	struct sieve name_offsets; /* the keys of that map */
+	VEC(uint32_t) offsets;	   /* of each type, from id 1 */
+	VEC(uint32_t) wanted;	   /* ids */
+	struct idmap copies;	   /* from the kernel's id to an int, the subset's */
 	struct btf *subset;
 };
 
@@ -132,16 +150,18 @@ static void read_header(struct btf_file *file)
 	file->kind_count = MAX(file->kind_count, ARRAY_SIZE(known_kinds));
 }
 
-/* Few of the kernel's strings have both the length and the ends of a wanted name. */
-static uint64_t ends_bit(const char *text, size_t length)
+/* Of the length and three bytes, since most strings differ in those. `length` is not 0. */
+static uint64_t hash_name(const char *text, size_t length)
 {
-	return UINT64_C(1) << (((uint8_t)text[0] * 5U + (uint8_t)text[length - 1]) % 64);
+	const uint8_t first = text[0], middle = text[length / 2], last = text[length - 1];
+
+	return hash_mix(length, first << 16 | middle << 8 | last);
 }
 
 static void find_strings(struct btf_file *file, const btf_name_list *names)
 {
 	const size_t start = (size_t)file->header.hdr_len + file->header.str_off;
-	uint64_t ends[LONGEST_NAME + 1] = { 0 };
+	struct sieve wanted = { 0 };
 
 	vec_each(name, names) {
 		const size_t length = strlen(name->text);
@@ -149,7 +169,7 @@ static void find_strings(struct btf_file *file, const btf_name_list *names)
 		if (length > LONGEST_NAME)
 			fail(file, ENAMETOOLONG);
 		else
-			ends[length] |= ends_bit(name->text, length);
+			sieve_add(&wanted, hash_name(name->text, length));
 	}
 	/* A longer string is passed over in pieces, none of which is a name. */
 	bool whole = true;
@@ -160,11 +180,13 @@ static void find_strings(struct btf_file *file, const btf_name_list *names)
 		const size_t length = strnlen(text, size);
 		const bool ended = length < size;
 
-		if (whole && ended && length && (ends[length] & ends_bit(text, length))) {
+		if (whole && ended && length && sieve_may_have(&wanted, hash_name(text, length))) {
 			struct btf_name *name = btf_names_find(names, text);
 
-			if (name)
+			if (name) {
 				idmap_put(&file->names, at, name);
+				sieve_add(&file->name_offsets, at);
+			}
 		}
 		whole = ended;
 		at += length + ended;
@@ -186,7 +208,9 @@ static void find_types(struct btf_file *file)
 		const bool may_be_wanted =
 			is_target || btf_is_composite(&type) || btf_is_any_enum(&type);
 		struct btf_name *name =
-			may_be_wanted ? idmap_get(&file->names, type.name_off) : NULL;
+			may_be_wanted && sieve_may_have(&file->name_offsets, type.name_off)
+				? idmap_get(&file->names, type.name_off)
+				: NULL;
 
 		if (kind >= file->kind_count)
 			fail(file, EOPNOTSUPP);
