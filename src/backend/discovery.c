@@ -3,11 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 
 /* An exiting task is charged at its last switch, which can come after its cgroup's rmdir. */
 #define LATE_COUNTS_NS (2 * NS_PER_S)
@@ -80,11 +83,14 @@ const struct tree *discovery_tree(const struct discovery *discovery)
 	return &discovery->tree;
 }
 
+#define COUNT_UNKNOWN UINT64_MAX
+
 struct scan {
 	struct discovery *discovery;
 	dev_t device;
-	struct idmap seen;
-	node_list pending; /* directories that have directories in them */
+	node_list pending; /* directories that have directories in them, the shallowest first */
+	/* Cgroups below the root: by the kernel's count, by link counts so far, and as listed. */
+	uint64_t expected, linked, listed;
 };
 
 static void scan_entry(struct scan *scan, const struct node *parent, DIR *directory,
@@ -100,17 +106,23 @@ static void scan_entry(struct scan *scan, const struct node *parent, DIR *direct
 
 	if (!node)
 		return;
-	idmap_put(&scan->seen, node->id, node);
-	if (!fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
-	    (status.st_nlink > LEAF_LINKS || status.st_dev != scan->device))
+	node->seen = true;
+	scan->listed++;
+	/* Once every cgroup's parent is known, the rest are leaves. */
+	if (scan->linked == scan->expected ||
+	    fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
+		return;
+	if (status.st_nlink > LEAF_LINKS || status.st_dev != scan->device)
 		vec_push(&scan->pending, node);
+	if (status.st_nlink > LEAF_LINKS && status.st_dev == scan->device)
+		scan->linked += status.st_nlink - LEAF_LINKS;
 }
 
 /* What cannot be looked into is not thereby gone. */
-static void assume_unchanged(struct scan *scan, const struct node *root)
+static void assume_unchanged(const struct node *root)
 {
 	node_each_below(node, root)
-		idmap_put(&scan->seen, node->id, node);
+		node->seen = true;
 }
 
 static void scan_directory(struct scan *scan, const struct node *node)
@@ -120,7 +132,7 @@ static void scan_directory(struct scan *scan, const struct node *node)
 
 	if (found < 0) {
 		if (found != -ENOENT)
-			assume_unchanged(scan, node);
+			assume_unchanged(node);
 		return;
 	}
 	const bool same = !fstat(found, &status) && status.st_dev == scan->device &&
@@ -128,7 +140,7 @@ static void scan_directory(struct scan *scan, const struct node *node)
 	DIR *directory = same ? fdopendir(found) : NULL;
 
 	if (!directory) {
-		assume_unchanged(scan, node);
+		assume_unchanged(node);
 		close(found);
 		return;
 	}
@@ -137,26 +149,67 @@ static void scan_directory(struct scan *scan, const struct node *node)
 	closedir(directory);
 }
 
-void discovery_scan(struct discovery *discovery)
+/* Marks what it finds as seen, and returns how many that is below the root. */
+static uint64_t walk_tree(struct discovery *discovery, uint64_t expected)
 {
-	struct scan scan = { .discovery = discovery };
-	node_list gone = { 0 };
+	struct scan scan = { .discovery = discovery, .expected = expected };
 	struct stat status;
 
-	if (fstat(discovery->hierarchy->fd, &status))
-		return;
+	if (fstat(discovery->hierarchy->fd, &status)) {
+		assume_unchanged(discovery->tree.root);
+		return 0;
+	}
 	scan.device = status.st_dev;
+	scan.linked = MAX(status.st_nlink, LEAF_LINKS) - LEAF_LINKS;
 	vec_push(&scan.pending, discovery->tree.root);
-	while (scan.pending.len)
-		scan_directory(&scan, scan.pending.at[--scan.pending.len]);
-	node_each_below(node, discovery->tree.root)
-		if (node->parent && !node->removed && !idmap_get(&scan.seen, node->id))
+	for (size_t i = 0; i < scan.pending.len; i++)
+		scan_directory(&scan, scan.pending.at[i]);
+	vec_free(&scan.pending);
+	return scan.listed;
+}
+
+static void remove_unseen(struct discovery *discovery)
+{
+	node_list gone = { 0 };
+
+	node_each_below(node, discovery->tree.root) {
+		if (node->parent && !node->removed && !node->seen)
 			vec_push(&gone, node);
+		node->seen = false;
+	}
 	while (gone.len)
 		discovery_remove(discovery, gone.at[--gone.len]->id);
 	vec_free(&gone);
-	vec_free(&scan.pending);
-	idmap_free(&scan.seen, NULL);
+}
+
+void discovery_scan(struct discovery *discovery)
+{
+	walk_tree(discovery, COUNT_UNKNOWN);
+	remove_unseen(discovery);
+}
+
+/* Only v2 has the file. */
+static uint64_t count_descendants(const struct hierarchy *hierarchy)
+{
+	const char *key = "nr_descendants ";
+	autofree char *line = file_find_line(hierarchy->fd, "cgroup.stat", text_starts_with, key);
+
+	return line ? strtoull(line + strlen(key), NULL, 10) : COUNT_UNKNOWN;
+}
+
+/*
+ * A cgroup is counted, then announced, and only then listed. So if none was announced, all that
+ * were listed are in the count, and an equal number leaves none out.
+ */
+void discovery_scan_watched(struct discovery *discovery, int notice_fd)
+{
+	const uint64_t expected = count_descendants(discovery->hierarchy);
+	struct pollfd notices = { .fd = notice_fd, .events = POLLIN };
+
+	if (expected == COUNT_UNKNOWN || walk_tree(discovery, expected) != expected ||
+	    poll(&notices, 1, 0))
+		walk_tree(discovery, COUNT_UNKNOWN);
+	remove_unseen(discovery);
 }
 
 /* Returns whether to look again later. */

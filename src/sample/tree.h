@@ -24,6 +24,7 @@ struct node {
 	uint32_t depth;
 	bool sorted;	  /* its children are in order of title */
 	bool listed;	  /* in tree.removed */
+	bool seen;	  /* by the walk of the hierarchy that is under way */
 	uint64_t born;	  /* stamp */
 	uint64_t removed; /* stamp; 0 while it exists */
 	uint64_t ran;	  /* the stamp of the last sample in which it had counts of its own */

@@ -341,7 +341,7 @@ struct meter *meter_open_bpf(const struct meter_context *context, struct error *
 		/* Hooks attach in turn, so these may tell of a mkdir but not of its rmdir. */
 		take_notices(self);
 		/* After attaching, so that no change falls between the walk and the notices. */
-		discovery_scan(context->discovery);
+		discovery_scan_watched(context->discovery, programs_notice_fd(self->programs));
 		if (!open_lanes(self, error))
 			return &self->meter;
 	}
