@@ -10,6 +10,8 @@
 #define TIMED_EVERY 251
 /* The first runs of a hook are cold, and would misstate its cost. */
 #define UNTIMED_AT_FIRST 32
+/* A run that takes longer was held up, as by a hypervisor, and must not stand for 250 others. */
+#define LONGEST_RUN_NS 100000
 
 const volatile struct ledger_config config = {};
 
@@ -148,8 +150,9 @@ static __always_inline void cost_end(struct ledger_cpu *state, enum hook hook, _
 	if (began) {
 		/* Before the clock, or a flush in between could make the run negative. */
 		const __u64 spent_ns = state->budget.spent_ns;
+		const __u64 ns = bpf_ktime_get_ns() - spent_ns - began;
 
-		state->hooks[hook].timed_ns += bpf_ktime_get_ns() - spent_ns - began;
+		state->hooks[hook].timed_ns += ns < LONGEST_RUN_NS ? ns : LONGEST_RUN_NS;
 		state->hooks[hook].timed_runs++;
 	}
 }

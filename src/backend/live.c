@@ -43,10 +43,10 @@ static struct live *from_source(struct source *source)
 	return container_of(source, struct live, source);
 }
 
-static void measure_overheads(struct live *live, struct sample *sample)
+/* `own_ns` is this process's CPU time when the interval ended. */
+static void measure_overheads(struct live *live, uint64_t own_ns, struct sample *sample)
 {
 	const struct meter_context *context = &live->rig.context;
-	const uint64_t own_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	sample->steal_ns =
 		topology_steal_since(context->topology, &context->cpus, &live->cpu_times);
@@ -101,13 +101,15 @@ static void measure(struct live *live, struct sample *sample)
 
 	if (!meter->ops->follows_tree)
 		discovery_scan(live->rig.context.discovery);
+	const uint64_t own_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
 	meter->ops->read(meter, sample);
+	measure_overheads(live, own_ns, sample);
 	live->measured = true;
 	sample->setup = setup_ref(live->setup);
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
 	detect_suspend(live, sample);
 	gauges_read(live->gauges, sample);
-	measure_overheads(live, sample);
 	vet_sample(&live->vet, &live->rig.context, sample);
 	live->rig.context.unread_events = live->vet.unread;
 }
@@ -128,7 +130,7 @@ static void introduce(struct live *live)
 	live->introduced = true;
 	deliver(live, &sample);
 	/* Starting up is no part of the cost of running. */
-	measure_overheads(live, &sample);
+	measure_overheads(live, clock_ns(CLOCK_PROCESS_CPUTIME_ID), &sample);
 	detect_suspend(live, &sample);
 	live->sink->ready(live->sink);
 }
