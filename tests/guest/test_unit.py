@@ -56,7 +56,7 @@ for try in $(seq 80); do
     work --cgroup $shop spin 50 && work --cgroup $shop touch 2000 && sleep 0.5
     if grep -q handle_mm_fault /reports; then break; fi
 done
-kill $! && wait
+kill $! && wait $!
 section viewer; cat /reports
 END
 
