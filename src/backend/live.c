@@ -279,6 +279,7 @@ struct source *live_open(const struct live_options *options, struct error *error
 	live->setup->backend = xstrdup(backend_names[live->rig.backend]);
 	live->gauges = gauges_new(context->mounted, context->hierarchy, context->tree,
 				  topology_root(context->topology));
+	gauges_yield_to(live->gauges, live->rig.meter);
 	return &live->source;
 }
 

@@ -44,6 +44,8 @@ struct meter_ops {
 	/* Lets it work between refreshes. May be NULL. */
 	void (*start)(struct meter *meter, struct event_base *loop);
 	void (*free)(struct meter *meter);
+	/* Does that work now, for a caller that keeps the loop waiting. May be NULL. */
+	void (*catch_up)(struct meter *meter);
 };
 
 /* Each returns NULL, with the reason, if it cannot work here. */

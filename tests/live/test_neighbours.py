@@ -44,6 +44,17 @@ class Neighbours(unittest.TestCase):
     def judged(self, *args):
         return report("--by", "neighbour", "-d", "0.5", *args, self.box.path, **HIGH)
 
+    def test_reading_the_files_of_20000_cgroups_loses_nothing_of_those_that_run(self):
+        many = 20000
+        for number in range(many):
+            self.hog.child(str(number))
+        files = "cpu_pressure_pct,memory_pressure_pct,io_pressure_pct"
+        with Reports("-d", "0.5", "--by", "neighbour", "-c", files, **HIGH) as reports:
+            self.assertEqual(self.box.work("tour", self.hog.directory, many, cpu=LAST).wait(), 0)
+            seen = reports.so_far()
+        ran = {each["path"] for one in seen for each in one["cgroups"] if each["cpu_ns"]}
+        self.assertEqual(sum(path.startswith(f"{self.hog.path}/") for path in ran), many)
+
     def test_the_hog_is_named_first_and_a_busy_bystander_is_not(self):
         bystander = self.box.child("bystander")
         self.spin(self.victim, LAST)

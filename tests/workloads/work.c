@@ -229,23 +229,38 @@ static void run_fork(char **args)
 	}
 }
 
-static void run_born(char **args)
+static void clone_into(const char *path, uint64_t ns)
 {
-	const int directory = open(args[0], O_RDONLY | O_DIRECTORY);
+	const int directory = open(path, O_RDONLY | O_DIRECTORY);
 	struct clone_args into = { .flags = CLONE_INTO_CGROUP,
 				   .exit_signal = SIGCHLD,
 				   .cgroup = (uint64_t)directory };
 
-	require(directory >= 0, args[0]);
-	for (uint64_t left = number(args[1]); left > 0; left--) {
-		pid_t child = (pid_t)syscall(SYS_clone3, &into, sizeof(into));
+	require(directory >= 0, path);
+	pid_t child = (pid_t)syscall(SYS_clone3, &into, sizeof(into));
 
-		require(child >= 0, "clone3");
-		if (child == 0) {
-			spin(ns_from_ms(args[2]));
-			_exit(0);
-		}
-		reap(child);
+	require(child >= 0, "clone3");
+	if (child == 0) {
+		spin(ns);
+		_exit(0);
+	}
+	reap(child);
+	close(directory);
+}
+
+static void run_born(char **args)
+{
+	for (uint64_t left = number(args[1]); left > 0; left--)
+		clone_into(args[0], ns_from_ms(args[2]));
+}
+
+static void run_tour(char **args)
+{
+	char path[PATH_MAX];
+
+	for (uint64_t i = 0; i < number(args[1]); i++) {
+		snprintf(path, sizeof(path), "%s/%ju", args[0], (uintmax_t)i);
+		clone_into(path, 0);
 	}
 }
 
@@ -360,6 +375,7 @@ static const struct command {
 	  "write ID to each cgroup.procs or cgroup.threads in turn, and sleep" },
 	{ "born", "DIR COUNT MS", 3, 3, run_born,
 	  "children, one at a time, cloned into DIR to spin" },
+	{ "tour", "DIR COUNT", 2, 2, run_tour, "a child in each DIR/N in turn, which only exits" },
 	{ "churn", "DIR COUNT MS", 3, 3, run_churn,
 	  "make DIR/churn-N, spin there in a child unless MS is 0, remove it" },
 	{ "hold", "COUNTERS [CPU]", 1, 2, run_hold,

@@ -72,13 +72,11 @@ static void merge_if_grown(struct bpf_meter *self, size_t capacity)
 		sample_normalize(&self->pending);
 }
 
-static void on_wake(evutil_socket_t fd, short what, void *context)
+static void bpf_catch_up(struct meter *meter)
 {
-	struct bpf_meter *self = context;
+	struct bpf_meter *self = from_meter(meter);
 	const size_t before = self->pending.tables[TABLE_CGROUPS].cap;
 
-	(void)fd;
-	(void)what;
 	take_notices(self);
 	merge_if_grown(self, before);
 }
@@ -247,7 +245,7 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 	if (self->shared.totals.overflows)
 		sample_warn(
 			sample, "table_full",
-			"too many cgroups ran while cgperf was held up; the excess is unattributed");
+			"too many cgroups ran while cgperf was held up; the excess is unattributed, or lacks its waits");
 	if (self->shared.totals.unsplit)
 		sample_warn(
 			sample, "unseen_switches",
@@ -275,12 +273,19 @@ static void bpf_demand(struct meter *meter, const struct demand *demand)
 	}
 }
 
+static void on_wake(evutil_socket_t fd, short what, void *meter)
+{
+	(void)fd;
+	(void)what;
+	bpf_catch_up(meter);
+}
+
 static void bpf_start(struct meter *meter, struct event_base *loop)
 {
 	struct bpf_meter *self = from_meter(meter);
 
 	self->wake = alloc_check(event_new(loop, programs_notice_fd(self->programs),
-					   EV_READ | EV_PERSIST, on_wake, self));
+					   EV_READ | EV_PERSIST, on_wake, meter));
 	event_add(self->wake, NULL);
 	self->turn_timer = alloc_check(evtimer_new(loop, on_turn, self));
 	schedule_turn(self);
@@ -331,7 +336,14 @@ static int open_lanes(struct bpf_meter *self, struct error *error)
 
 struct meter *meter_open_bpf(const struct meter_context *context, struct error *error)
 {
-	static const struct meter_ops ops = { true, bpf_read, bpf_demand, bpf_start, bpf_free };
+	static const struct meter_ops ops = {
+		.follows_tree = true,
+		.read = bpf_read,
+		.demand = bpf_demand,
+		.start = bpf_start,
+		.free = bpf_free,
+		.catch_up = bpf_catch_up,
+	};
 	struct bpf_meter *self = xcalloc(1, sizeof(*self));
 
 	self->meter.ops = &ops;

@@ -2,6 +2,7 @@
 #include "backend/gauges.h"
 
 #include "backend/gauges/limits.h"
+#include "backend/meter.h"
 #include "base/clock.h"
 #include "sample/demand.h"
 
@@ -10,6 +11,7 @@
  * would show as a spike. So short a span is left to grow until the next read.
  */
 #define LEAST_SPAN_NS (20 * NS_PER_MS)
+#define SLICE_NS (5 * NS_PER_MS)
 
 enum {
 	FLOW_COUNT = GAUGE_CPU_LIMIT,
@@ -30,6 +32,7 @@ struct gauges {
 	struct demand asked;  /* the gauges as last demanded */
 	struct idmap watches; /* one for each cgroup in it */
 	size_t started, read; /* how far each sweep has come through its cgroups */
+	struct meter *meter;  /* or NULL */
 };
 
 struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
@@ -51,6 +54,19 @@ void gauges_free(struct gauges *gauges)
 	demand_clear(&gauges->asked);
 	idmap_free(&gauges->watches, free);
 	free(gauges);
+}
+
+void gauges_yield_to(struct gauges *gauges, struct meter *meter)
+{
+	gauges->meter = meter;
+}
+
+static uint64_t begin_slice(const struct gauges *gauges)
+{
+	if (!gauges->meter || !gauges->meter->ops->catch_up || !gauges->asked.gauged.len)
+		return UINT64_MAX;
+	gauges->meter->ops->catch_up(gauges->meter);
+	return clock_ns(CLOCK_MONOTONIC) + SLICE_NS;
 }
 
 static struct figures read_figures(struct gauges *gauges, uint64_t id, uint32_t wanted)
@@ -124,7 +140,8 @@ static bool start_some_flows(struct gauge_reader *reader, uint64_t until_ns)
 void gauges_demand(struct gauges *gauges, const struct demand *demand)
 {
 	take_demand(&gauges->reader, demand);
-	start_some_flows(&gauges->reader, UINT64_MAX);
+	while (!start_some_flows(&gauges->reader, begin_slice(gauges)))
+		continue;
 }
 
 /* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
@@ -186,7 +203,8 @@ static bool read_some(struct gauge_reader *reader, struct sample *sample, uint64
 void gauges_read(struct gauges *gauges, struct sample *sample)
 {
 	gauges->read = 0;
-	read_some(&gauges->reader, sample, UINT64_MAX);
+	while (!read_some(&gauges->reader, sample, begin_slice(gauges)))
+		continue;
 }
 
 static void free_reader(struct gauge_reader *reader)
