@@ -6,6 +6,7 @@
 
 #include "backend/bpf/lane.h"
 #include "backend/discovery.h"
+#include "backend/pmu/plausible.h"
 #include "base/clock.h"
 
 #define SHORTEST_TURN_NS (20 * NS_PER_MS)
@@ -188,10 +189,7 @@ static void warn_of_counters(const struct bpf_meter *self, struct sample *sample
 				    error.message);
 	}
 	if (implausible)
-		sample_warn(
-			sample, "counters_implausible",
-			"false counts on %u of %u CPUs, such as CPU %u: what ran there shows none",
-			implausible, sample->cpu_count, false_cpu);
+		counts_warn_false(sample, implausible, false_cpu);
 	if (taken)
 		sample_warn(
 			sample, "counters_taken",

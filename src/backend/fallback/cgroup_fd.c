@@ -3,10 +3,12 @@
  * only from when they are opened, so a new cgroup is part of its parent until the next refresh.
  */
 #include <errno.h>
+#include <sys/param.h>
 
 #include "backend/fallback/host_time.h"
 #include "backend/fallback/watchlist.h"
 #include "backend/group.h"
+#include "backend/pmu/plausible.h"
 #include "base/clock.h"
 
 #define INERT_REMEDY "enable any controller in the root's cgroup.subtree_control"
@@ -16,8 +18,11 @@ struct cgroup_fd {
 	const struct meter_context *context;
 	struct watchlist list;
 	struct host_time host;
-	cpu_list counted; /* the CPUs that were read for this interval */
-	bool idle_counts; /* the idle task can cause one of the events */
+	cpu_list counted;      /* the CPUs that were read for this interval */
+	bool idle_counts;      /* the idle task can cause one of the events */
+	cpu_list withheld;     /* those of `counted` whose hardware counts were left out */
+	bool *distrusted;      /* by lane: its counts were false when they could last be judged */
+	uint32_t have_counted; /* the events that have been above zero on any CPU */
 };
 
 static bool is_fault(const struct perf_event_attr *attr)
@@ -41,12 +46,65 @@ static bool idle_counts(const struct events *events)
 	return false;
 }
 
-static bool read_lane(struct watchlist *list, size_t lane)
+/* The true root's time includes the idle task's, so it is sure to be only as busy as a child. */
+static enum plausibility judge_staged(struct cgroup_fd *self)
 {
-	vec_each(watch, &list->watches)
+	const struct watchlist *list = &self->list;
+	enum plausibility worst = COUNTS_UNJUDGED;
+	uint64_t longest_ns = 0;
+
+	for (size_t i = list->watches.len; i--;) {
+		const struct watch *watch = list->watches.at[i];
+		const struct counts *counts = &watch->staged.counts;
+		const uint64_t least_ns = watch->staged.partial ? 0 : longest_ns;
+		const uint64_t busy_ns =
+			watch->parent || !list->whole ? counts->counted_ns : least_ns;
+
+		for (int event = 0; event < EVENT_LIMIT; event++)
+			self->have_counted |= (uint32_t)(counts->events[event] > 0) << event;
+		const enum plausibility verdict =
+			counts_judge(self->context->events, self->have_counted & ~counts->missing,
+				     counts->events, busy_ns, counts->cpu_ns);
+
+		worst = MAX(worst, verdict);
+		longest_ns = MAX(longest_ns, busy_ns);
+	}
+	return worst;
+}
+
+static void withhold(struct counts *counts, uint32_t events)
+{
+	for (int event = 0; event < EVENT_LIMIT; event++)
+		if (events >> event & 1)
+			counts->events[event] = 0;
+	if (counts->counted_ns)
+		counts->missing |= events & MISSING_EVENTS;
+}
+
+static void check_lane(struct cgroup_fd *self, size_t lane)
+{
+	const enum plausibility verdict = judge_staged(self);
+
+	/* The first plausible interval may have begun with false counts. */
+	if (verdict == COUNTS_FALSE || self->distrusted[lane]) {
+		vec_push(&self->withheld, self->list.cpus.at[lane]);
+		vec_each(watch, &self->list.watches)
+			withhold(&(*watch)->staged.counts, events_hardware(self->context->events));
+	}
+	/* After a suspend, only opening the counters again starts them, as the next update does. */
+	if (verdict == COUNTS_FALSE && !self->distrusted[lane])
+		watchlist_close_lane(&self->list, lane);
+	if (verdict != COUNTS_UNJUDGED)
+		self->distrusted[lane] = verdict == COUNTS_FALSE;
+}
+
+static bool read_lane(struct cgroup_fd *self, size_t lane)
+{
+	vec_each(watch, &self->list.watches)
 		if (!watch_stage(*watch, lane))
 			return false;
-	vec_each(watch, &list->watches)
+	check_lane(self, lane);
+	vec_each(watch, &self->list.watches)
 		watch_commit(*watch);
 	return true;
 }
@@ -58,11 +116,11 @@ static uint32_t read_lanes(struct cgroup_fd *self)
 	uint32_t broken = 0;
 
 	host_time_mark(&self->host, clock_ns(CLOCK_MONOTONIC));
-	self->counted.len = 0;
+	self->counted.len = self->withheld.len = 0;
 	for (size_t lane = 0; lane < list->cpus.len; lane++) {
 		if (!list->open[lane])
 			continue;
-		if (read_lane(list, lane)) {
+		if (read_lane(self, lane)) {
 			vec_push(&self->counted, list->cpus.at[lane]);
 		} else {
 			watchlist_close_lane(list, lane);
@@ -201,6 +259,8 @@ static void cgroup_fd_read(struct meter *meter, struct sample *sample)
 		sample->blind_depth = self->list.blind_depth;
 	warn_unwatched(&self->list, sample);
 	warn_changes(&self->list, broken, self->counted.len, sample);
+	if (self->withheld.len)
+		counts_warn_false(sample, (uint32_t)self->withheld.len, self->withheld.at[0]);
 }
 
 static void cgroup_fd_free(struct meter *meter)
@@ -210,6 +270,8 @@ static void cgroup_fd_free(struct meter *meter)
 	watchlist_clear(&self->list);
 	host_time_clear(&self->host);
 	vec_free(&self->counted);
+	vec_free(&self->withheld);
+	free(self->distrusted);
 	free(self);
 }
 
@@ -239,6 +301,8 @@ static int begin(struct cgroup_fd *self, struct error *error)
 	if (!list->watches.len)
 		return group_explain(list->failure, error);
 	read_lanes(self);
+	if (self->withheld.len)
+		watchlist_update(list);
 	vec_each(watch, &list->watches)
 		(*watch)->total = (struct subtotal){ 0 };
 	return 0;
@@ -257,6 +321,7 @@ struct meter *meter_open_cgroup_fd(const struct meter_context *context, struct e
 	self->host.root = topology_root(context->topology);
 	self->idle_counts = idle_counts(context->events);
 	watchlist_init(&self->list, context);
+	self->distrusted = xcalloc(self->list.cpus.len, sizeof(*self->distrusted));
 	if (!begin(self, error))
 		return &self->meter;
 	cgroup_fd_free(&self->meter);

@@ -41,3 +41,10 @@ enum plausibility counts_judge(const struct events *events, uint32_t slots, cons
 	return long_enough && (slots & must_advance || !must_advance) ? COUNTS_PLAUSIBLE
 								      : COUNTS_UNJUDGED;
 }
+
+void counts_warn_false(struct sample *sample, uint32_t cpus, uint32_t example)
+{
+	sample_warn(sample, "counters_implausible",
+		    "false counts on %u of %u CPUs, such as CPU %u: what ran there shows none",
+		    cpus, sample->cpu_count, example);
+}

@@ -6,6 +6,7 @@
 
 #include "backend/events.h"
 
+/* A later one outweighs an earlier one. */
 enum plausibility {
 	COUNTS_UNJUDGED, /* too little ran to tell */
 	COUNTS_PLAUSIBLE,
@@ -18,3 +19,5 @@ enum plausibility {
  */
 enum plausibility counts_judge(const struct events *events, uint32_t slots, const uint64_t *counts,
 			       uint64_t busy_ns, uint64_t span_ns);
+/* Tells that the false counts of so many CPUs were withheld, and names one of them. */
+void counts_warn_false(struct sample *sample, uint32_t cpus, uint32_t example);
