@@ -277,6 +277,9 @@ struct event_count metric_listed_count(const struct figures *figures, int event)
 		return (struct event_count){ 0 };
 	if (counts_have_event(counts, figures->absent, event))
 		return (struct event_count){ true, counts->events[event], counts->counted_ns };
+	/* Its parent has the list's count, to which one from another turn would not add up. */
+	if (!((counts->missing | figures->absent) >> event & 1))
+		return (struct event_count){ 0 };
 	return metric_member_count(figures, figures->metrics->setup->events[event].spec);
 }
 
