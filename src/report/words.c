@@ -56,7 +56,7 @@ char *words_events(const struct setup *setup, bool only_substitutes)
 		const bool renamed = strcmp(event->name, event->spec) != 0;
 		autofree char *before = list;
 
-		if (only_substitutes && !renamed &&
+		if (only_substitutes && (!renamed || event->implied) &&
 		    !(strchr(event->name, ':') && is_default(event->name)))
 			list = xstrdup(before);
 		else

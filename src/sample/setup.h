@@ -20,7 +20,7 @@ struct setup_event {
 	char *name;	/* the key in reports */
 	char *spec;	/* what is counted under that name */
 	char *encoding; /* opaque; on one host, equal exactly when the same thing is counted */
-	bool implied;	/* in a wish: cgperf chose it, so another cgperf's choice will do */
+	bool implied;	/* cgperf chose it, so another cgperf's choice will do */
 };
 
 /* An event of a group that takes turns on the PMU. Both numbers index counts.events. */
