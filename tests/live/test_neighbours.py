@@ -86,9 +86,13 @@ class Neighbours(unittest.TestCase):
         wait_until(lambda: other.read("cgroup.threads"), "the partner")
         victim = row(self.judged(), self.victim.path)
         self.assertEqual(victim["verdict"], "cpu_neighbour")
-        shares = {each["path"]: each["wait_ns"] / victim["wait_ns"] for each in victim["neighbours"]}
-        self.assertAlmostEqual(shares[self.hog.path], 0.5, delta=0.2)
-        self.assertAlmostEqual(shares[other.path], 0.5, delta=0.2)
+        # The victim waits whenever either runs, so each has the share that it has of their CPU time.
+        used = {each.path: each.cpu_ns() for each in (self.hog, other)}
+        waits = {each["path"]: each["wait_ns"] for each in victim["neighbours"]}
+        both = sum(waits[path] for path in used)
+        self.assertGreater(both, 0.9 * victim["wait_ns"])
+        for path, ns in used.items():
+            self.assertAlmostEqual(waits[path] / both, ns / sum(used.values()), delta=0.03)
 
     def test_two_threads_on_one_cpu_have_themselves_to_blame(self):
         self.spin(self.victim, LAST, threads=2)
