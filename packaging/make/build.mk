@@ -24,7 +24,7 @@ SOURCE_FLAGS = $(COMMON_FLAGS) -Isrc -Ibpf -isystem build/gen $(LIBPERF_PUBLIC) 
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Wall -Wextra -Wno-unused-parameter \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-prefix-map=$(CURDIR)=.
 LINK_FLAGS := -Wl,-z,relro,-z,now,--as-needed
-LIBS = $(LIBPERF_LIBS) -lncursesw -ltinfo -lbpf -lcgroup -lpfm -levent_extra -levent_core \
+LIBS = -pthread $(LIBPERF_LIBS) -lncursesw -ltinfo -lbpf -lcgroup -lpfm -levent_extra -levent_core \
 	-ljansson -ldw -lelf -lzstd -lz -liberty -lm
 STATIC_LIBS := -lz -llzma -lbz2
 # libcgroup 3 can start a systemd scope, which cgperf never asks of it. Defining those two functions

@@ -15,6 +15,7 @@ int command_doctor(const struct options *options, struct error *error)
 
 	doctor_pressure(&chart);
 	doctor_collector(&chart, options);
+	doctor_counters(&chart, &options->live);
 	if (options->selftest)
 		doctor_selftest(&chart, &options->live);
 	if (output_check(stdout, "standard output", error))

@@ -42,6 +42,8 @@ const char *doctor_bpf_remedy(void);
 int doctor_check_options(const struct live_options *options, struct error *error);
 /* Returns whether cgperf would start with these options. */
 bool doctor_measures(struct chart *chart, const struct live_options *options);
+/* Writes nothing unless hardware events are counted. */
+void doctor_counters(struct chart *chart, const struct live_options *options);
 
 /* A live source of this process's own, read one interval at a time. */
 struct trial {
@@ -58,17 +60,39 @@ int trial_open(struct trial *trial, const struct live_options *options, uint32_t
 /* Ends the interval, and begins one with those details. */
 void trial_next(struct trial *trial, uint32_t details);
 void trial_close(struct trial *trial);
+/* Keeps this thread on one of the `chosen` CPUs; or, if there are none, where it is. */
+bool trial_pin(const cpu_list *chosen);
+
+enum {
+	CACHE_LEVELS = 4
+};
 
 /* One loop of the selftest. */
 struct lap {
-	double load_ns;	  /* by the thread's clock, which owes nothing to the counters */
-	double clock_ns;  /* the thread's CPU time, by that clock */
-	double cpu_ns;	  /* the same, as cgperf measured it */
-	double steal_ns;  /* which only cgperf's figure includes */
-	double ipc, mpki; /* NaN if they were not measured */
+	int level;	 /* the first cache that holds its ring; 0 if none does */
+	double load_ns;	 /* by the thread's clock, which owes nothing to the counters */
+	double clock_ns; /* the thread's CPU time, by that clock */
+	double cpu_ns;	 /* the same, as cgperf measured it */
+	double steal_ns; /* which only cgperf's figure includes */
+	/* These are NaN if they were not measured. */
+	double ipc, mpki, ghz;
+	double instructions, misses; /* for each load */
+};
+
+struct laps {
+	struct lap resident, chased;
+	struct lap resident_beside, chased_beside; /* the same, as two threads on one CPU */
+	struct lap levels[CACHE_LEVELS];	   /* for caches after the first, in order */
+	int level_count;
+	const char *label;   /* the cache that the misses are said to be of, or NULL */
+	const char *why_not; /* explains a figure that was not measured */
+};
+
+struct memory_room {
+	uint64_t bytes;
+	const char *limit; /* what allows no more */
 };
 
 void doctor_selftest(struct chart *chart, const struct live_options *options);
-/* `why_not` explains a figure that was not measured. */
-void doctor_judge(struct chart *chart, const struct lap *resident, const struct lap *chased,
-		  const char *why_not);
+void doctor_judge(struct chart *chart, const struct laps *laps);
+struct memory_room doctor_memory_room(void);

@@ -1,5 +1,7 @@
 /* A live source that is read in step with its caller. */
 #include <event2/event.h>
+#include <sched.h>
+#include <sys/param.h>
 
 #include "command/doctor.h"
 #include "command/origin.h"
@@ -56,4 +58,17 @@ void trial_close(struct trial *trial)
 	if (trial->loop)
 		event_base_free(trial->loop);
 	sample_clear(&trial->sample);
+}
+
+bool trial_pin(const cpu_list *chosen)
+{
+	cpu_set_t set[CPU_LIMIT / CPU_SETSIZE];
+
+	for (size_t i = 0; i < MAX(chosen->len, 1); i++) {
+		CPU_ZERO_S(sizeof(set), set);
+		CPU_SET_S(chosen->len ? chosen->at[i] : (uint32_t)sched_getcpu(), sizeof(set), set);
+		if (!sched_setaffinity(0, sizeof(set), set))
+			return true;
+	}
+	return false;
 }

@@ -98,7 +98,9 @@ class Doctor(unittest.TestCase):
         prefix = ["unshare", "--pid", "--fork", "--mount-proc"]
         found = self.examine("--selftest", "-e", "page-faults", "-C", "0", prefix=prefix)
         self.assertRegex(found["CPU time agrees"], "^passed")
-        self.assertRegex(found["IPC falls"], "^skipped not checked")
+        self.assertRegex(found["two tasks apart"], "^passed")
+        self.assertRegex(found["plausible clock"], "^skipped not checked")
+        self.assertRegex(found["IPC falls"], "^skipped")
         self.assertRegex(found["MPKI rises"], "^skipped")
 
     def test_the_selftest_fails_counters_that_do_not_follow_the_work(self):
@@ -107,9 +109,15 @@ class Doctor(unittest.TestCase):
         self.assertRegex(found["IPC falls"], "^FAILED")
         self.assertRegex(found["MPKI rises"], "^FAILED")
 
+    def test_the_selftest_fails_a_clock_that_is_counted_as_misses(self):
+        found = self.examine("--selftest", "-e", "cache-misses=cpu-clock", status=1)
+        self.assertRegex(found["a miss a load"], "^FAILED")
+
     @needs_pmu
     def test_on_real_counters_ipc_falls_and_mpki_rises(self):
         found = self.examine("--selftest")
         self.assertRegex(found["IPC falls"], "^passed")
         has_misses = found["cache-misses"].startswith("yes") and found["together"].startswith("yes")
         self.assertRegex(found["MPKI rises"], "^passed" if has_misses else "^skipped")
+        self.assertRegex(found["a miss a load"], "^passed" if has_misses else "^skipped")
+        self.assertRegex(found["plausible clock"], "^passed")
