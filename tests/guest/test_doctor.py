@@ -88,7 +88,7 @@ class SimulatedPmu(unittest.TestCase):
     def test_the_price_of_a_read_rises_by_what_the_pmu_adds(self):
         said = (findings(self.guest[section])["price of a read"] for section in ("right", "slow"))
         quick, slow = (int(re.match(r"(\d+) ns, so \d+ ns for the 4 ", each)[1]) for each in said)
-        # ndelay() waits at least that long, and takes some instructions of its own.
+        # The module waits at least that long, and takes some instructions to read its clock.
         self.assertTrue(50_000 <= slow - quick <= 55_000, (quick, slow))
 
     def test_the_selftest_keeps_within_an_ancestors_memory_limit(self):

@@ -8,7 +8,6 @@
  * and cannot sample. A CPU's state is touched only by that CPU, with interrupts off.
  */
 #include <linux/cpuhotplug.h>
-#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/sched/clock.h>
@@ -168,6 +167,15 @@ static void start_event(struct perf_event *event, int flags)
 	local64_set(&event->hw.prev_count, read_counter(&codes[event->hw.idx]));
 }
 
+/* By the clock: ndelay() can count loops, and then waits a sixth too long in an emulator. */
+static void spin_for(u64 ns)
+{
+	const u64 until = local_clock() + ns;
+
+	while (local_clock() < until)
+		barrier();
+}
+
 static void read_event(struct perf_event *event)
 {
 	struct code *code = &codes[event->hw.idx];
@@ -177,7 +185,7 @@ static void read_event(struct perf_event *event)
 		return;
 	atomic64_inc(&code->reads);
 	if (read_ns)
-		ndelay(read_ns);
+		spin_for(read_ns);
 	if (event->hw.config_base != this_cpu_read(cpu_states.suspends)) {
 		if (!(event->hw.state & PERF_HES_ARCH))
 			local64_set(&event->count,
