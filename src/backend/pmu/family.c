@@ -15,7 +15,7 @@ static const struct cpu_family families[] = {
 	{ "amd-zen2", "AuthenticAMD-23-[3-9A-F].", .shared_misses = "r4843" },
 	{ "amd-zen3", "AuthenticAMD-25-[245]?.", .shared_misses = "r4844" },
 	{ "amd-zen4", "AuthenticAMD-25-.*", .shared_misses = "r4844" },
-	{ "amd-zen5", "AuthenticAMD-26-[12467]?.", .shared_misses = "r100004865" },
+	{ "amd-zen5", "AuthenticAMD-26-([12467]?.|D[0-7])", .shared_misses = "r100004865" },
 	/* These count only if the firmware has told the core that there is a system-level cache. */
 	{ "neoverse-n1", "41-D0C-.*", .shared_misses = "r37", .shared_references = "r36" },
 	{ "neoverse-v1", "41-D40-.*", .shared_misses = "r37", .shared_references = "r36" },
