@@ -18,9 +18,10 @@ CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%)), 
 
 TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 	$(if $(call chosen,cli live screen guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
+	$(if $(filter cli cli/test_pmu_events%,$(CHOSEN)),build/tools/metric_table pmu-events) \
 	$(if $(call chosen,guest),guest-needs)
 
-.PHONY: test test-needs guest-needs guest-files workloads fuzz
+.PHONY: test test-needs guest-needs guest-files pmu-events workloads fuzz
 test:
 	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest)
 	$(Q)$(MAKE) test-needs
@@ -40,6 +41,12 @@ guest-files:
 		packaging/fetch kernel $$arch 6.12 || exit; \
 	done >/dev/null
 	$(Q)packaging/fetch kernel amd64 debian13 >/dev/null
+
+pmu-events:
+	$(Q)packaging/fetch pmu-events >/dev/null
+
+build/tools/metric_table: build/obj/tests/tools/metric_table.o build/libcgperf.a
+	$(call step,LINK) $(CC) $(LINK_FLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 # The kernel's makefiles write beside the source, and must not inherit this one's variables.
 $(SIMULATED_PMUS): build/simpmu/%/simpmu.ko: $(wildcard tests/guest/simpmu/*)
