@@ -68,6 +68,27 @@ tests:
           - {labels: '{workload="web",cache_level="L3"}', value: 2}
           - {labels: '{workload="web",cache_level="L2"}', value: 20}
 
+  - name: a host whose events take turns adds the instructions of its misses' turn, once
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="web",cache_level="L3",event="instructions"}
+        values: 0+180000000x10
+      - series: cgperf_events_total{instance="a",cgroup="/p1",workload="web",cache_level="L3",event="cache-misses"}
+        values: 0+180000x10
+      - series: cgperf_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",event="instructions"}
+        values: 0+900000000x10
+      - series: cgperf_group_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",group="instructions+cache-misses",event="instructions"}
+        values: 0+60000000x10
+      - series: cgperf_group_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",group="instructions+cache-misses",event="cache-misses"}
+        values: 0+540000x10
+      - series: cgperf_group_events_total{instance="b",cgroup="/p2",workload="web",cache_level="L3",group="r151+instructions",event="instructions"}
+        values: 0+300000000x10
+    promql_expr_test:
+      - expr: round(workload_cache_level:cgperf_mpki:ratio_rate5m * 1000) / 1000
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{workload="web",cache_level="L3"}', value: 3}
+
   - name: only a busy workload that got worse raises an alert
     interval: 1m
     input_series:
@@ -121,6 +142,12 @@ tests:
       - series: cgperf_cpus{instance="ill"}
         values: 2+0x20
       - series: cgperf_warning{instance="ill",code="not_recording"}
+        values: 1+0x20
+      - series: cgperf_cpu_seconds_total{instance="turns",cgroup="/"}
+        values: 0+60x20
+      - series: cgperf_counted_seconds_total{instance="turns",cgroup="/"}
+        values: 0+30x20
+      - series: cgperf_warning{instance="turns",code="event_turns"}
         values: 1+0x20
       - series: cgperf_observed_seconds_total{instance="well"}
         values: 0+60x20

@@ -1,5 +1,6 @@
 """OpenMetrics in files, serve's options, and what is shipped for a fleet."""
 
+import json
 import os
 import re
 import socket
@@ -10,9 +11,26 @@ from pathlib import Path
 from support import CGPERF, ROOT, Background, cgperf, wait_until
 from support.metrics import Page, Server, get
 from support.program import private_directory
+from support.script import MS, SECOND, Script
 
 OPENMETRICS = ("-f", "openmetrics", "-d", "0.02", "--depth", 1)
 OBSERVED = "cgperf_observed_seconds_total"
+
+
+def page_with_turns():
+    """A synthetic second on two counters. In IPC's turn, IPC is 2; in the other, MPKI is 5."""
+    members = {"spec": ["instructions", "r4844"], "slot": [26, 25], "group": [27, 27]}
+    events = ("cycles", "instructions", "cache-misses=r4844")
+    script, no_misses = Script(events, cache_level="L3", members=members), 1 << 2
+    script.sample({"/system.slice/db.service": (SECOND, 10**9, 2 * 10**9)}, absent=no_misses)
+    script.samples[0]["cgroups"] |= {
+        "uncounted_ns": [400 * MS],
+        "missing": [no_misses],
+        "slot27": [400 * MS],
+        "slot26": [6 * 10**8],
+        "slot25": [3 * 10**6],
+    }
+    return Page(cgperf("replay", "-f", "openmetrics", script.save()).stdout)
 
 
 class Files(unittest.TestCase):
@@ -183,6 +201,32 @@ class Shipped(unittest.TestCase):
         tests = ROOT / "packaging/prometheus/cgperf.rules.test.yml"
         self.run_quietly("promtool", "test", "rules", tests)
 
+    def test_rules_take_each_ratio_from_one_turn(self):
+        page = page_with_turns()
+        page.lint()
+        self.assertEqual(page.sum("cgperf_group_counted_seconds_total"), 0.4)
+        series = [
+            {
+                "series": name + "{" + ",".join(f'{k}="{v}"' for k, v in labels.items()) + "}",
+                "values": f"0+{60 * value:f}x10",
+            }
+            for name, labels, value in page.series
+            if name.endswith("_total")
+        ]
+        checks = [
+            {
+                "expr": f"round(1000 * sum by (workload) ({rule}:ratio_rate5m)) / 1000",
+                "eval_time": "10m",
+                "exp_samples": [{"labels": '{workload="db.service"}', "value": value}],
+            }
+            for rule, value in (("workload:cgperf_ipc", 2), ("workload_cache_level:cgperf_mpki", 5))
+        ]
+        tests = Path(private_directory()) / "turns.yml"
+        test = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+        rules = str(ROOT / "packaging/prometheus/cgperf.rules.yml")
+        tests.write_text(json.dumps({"rule_files": [rules], "tests": [test]}))
+        self.run_quietly("promtool", "test", "rules", tests)
+
     def test_systemd_accepts_the_unit(self):
         unit = Path(private_directory()) / "cgperf.service"
         text = (ROOT / "packaging/cgperf.service").read_text()
@@ -190,7 +234,8 @@ class Shipped(unittest.TestCase):
         self.run_quietly("systemd-analyze", "verify", unit)
 
     def test_the_manual_and_the_rules_name_what_is_exported(self):
-        exported = set(re.findall(r"# TYPE (\w+)", cgperf(*OPENMETRICS).stdout))
+        pages = cgperf(*OPENMETRICS).stdout + page_with_turns().text
+        exported = set(re.findall(r"# TYPE (\w+)", pages))
 
         def named(file):
             return set(re.findall(r"(?<![:\w])cgperf_\w+", (ROOT / file).read_text()))

@@ -241,6 +241,103 @@ static void no_one_is_suspected_on_too_little(void **state)
 	}
 }
 
+/* Two sockets of P-cores, and E-cores. A domain's number is its CPU's. */
+enum {
+	SOCKET_0 = 1 << 0,
+	SOCKET_1 = 1 << 1,
+	E_CORES = 1 << 2
+};
+
+static void open_with_domains(struct stage *stage)
+{
+	stage_open(stage, USUAL_EVENTS, 0);
+	vec_push(&stage->setup->cpus, ((struct setup_cpu){ 0, 0, "P-core", 0 }));
+	vec_push(&stage->setup->cpus, ((struct setup_cpu){ 1, 1, "P-core", 1 }));
+	vec_push(&stage->setup->cpus, ((struct setup_cpu){ 2, 0, "E-core", 2 }));
+}
+
+static void run_in(struct stage *stage, uint64_t domains, const char *path, double cpus, double ipc,
+		   double mpki)
+{
+	stage_run(stage, path, cpus, ipc, mpki);
+	stage->next.tables[TABLE_CGROUPS]
+		.at[stage->next.tables[TABLE_CGROUPS].len - 1]
+		.counts.domains = domains;
+}
+
+static void a_suspect_needs_a_cache_that_both_were_in(void **state)
+{
+	(void)state;
+	static const struct {
+		const char *level;
+		uint64_t victim_before, victim, other;
+		bool suspected;
+	} cases[] = {
+		{ "L3", SOCKET_0, SOCKET_0, SOCKET_0, true },
+		{ "L3", SOCKET_0, SOCKET_0, SOCKET_0 | SOCKET_1, true },
+		{ "L3", 0, 0, 0, true }, /* a recording that does not say where they ran */
+		{ "L2", SOCKET_0, SOCKET_0, SOCKET_0, false },
+		{ "L1D", SOCKET_0, SOCKET_0, SOCKET_0, false },
+		{ "L3", SOCKET_0, SOCKET_0, SOCKET_1, false },
+		{ "L3", SOCKET_0, SOCKET_0, E_CORES, false },
+		{ "L3", SOCKET_0, E_CORES, E_CORES, false }, /* slower for having moved */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stage stage;
+		double score;
+
+		open_with_domains(&stage);
+		stage.setup->cache_level = xstrdup(cases[i].level);
+		for (int second = 0; second < 55; second++) {
+			const bool slow = second >= 50;
+
+			run_in(&stage, slow ? cases[i].victim : cases[i].victim_before, VICTIM, 1,
+			       slow ? 0.25 : 1, 2);
+			run_in(&stage, cases[i].other, ANTAGONIST, slow ? 3 : 0.1, 0.5, 30);
+			stage_tick(&stage);
+		}
+		assert_ptr_equal(accused(&stage, &score),
+				 cases[i].suspected ? stage_node(&stage, ANTAGONIST) : NULL);
+		stage_close(&stage);
+	}
+}
+
+static void a_move_between_core_types_is_no_anomaly(void **state)
+{
+	(void)state;
+	static const struct {
+		uint64_t before, after;
+		int kind;
+	} cases[] = {
+		{ SOCKET_0, SOCKET_0, ANOMALY_IPC_DROP },
+		{ SOCKET_0, SOCKET_1, ANOMALY_IPC_DROP },
+		{ E_CORES, E_CORES, ANOMALY_IPC_DROP },
+		{ SOCKET_0, E_CORES, ANOMALY_NONE },
+		{ E_CORES, SOCKET_1, ANOMALY_NONE },
+		{ SOCKET_0, SOCKET_0 | E_CORES, ANOMALY_NONE },
+		{ SOCKET_0 | E_CORES, SOCKET_0 | E_CORES, ANOMALY_NONE }, /* the mix may differ */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stage stage;
+
+		open_with_domains(&stage);
+		for (int second = 0; second < 35; second++) {
+			const bool slow = second >= 30;
+
+			run_in(&stage, slow ? cases[i].after : cases[i].before, VICTIM, 1,
+			       slow ? 1 : 2, slow ? 9 : 3);
+			stage_tick(&stage);
+		}
+		assert_int_equal(anomaly_find(stage.scene, stage_node(&stage, VICTIM), true).kind,
+				 cases[i].kind);
+		assert_int_equal(anomaly_find(stage.scene, stage_node(&stage, "/shop"), false).kind,
+				 cases[i].kind);
+		stage_close(&stage);
+	}
+}
+
 static struct anomaly run_noisy(struct stage *stage, int seconds, double cpus, double ipc,
 				double mpki)
 {
@@ -328,6 +425,8 @@ int main(void)
 		cmocka_unit_test(clean_histories_seldom_raise_a_suspect),
 		cmocka_unit_test(the_score_is_the_one_worked_out_by_hand),
 		cmocka_unit_test(no_one_is_suspected_on_too_little),
+		cmocka_unit_test(a_suspect_needs_a_cache_that_both_were_in),
+		cmocka_unit_test(a_move_between_core_types_is_no_anomaly),
 		cmocka_unit_test(a_lasting_ipc_drop_is_marked_with_its_size_and_start),
 		cmocka_unit_test(only_a_change_for_the_worse_in_a_busy_cgroup_is_marked),
 		cmocka_unit_test(steady_noisy_hosts_show_no_marks),
