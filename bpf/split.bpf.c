@@ -5,8 +5,8 @@
  * To settle is to charge everything since the CPU's last stamp to its stored owner. Every
  * nanosecond and every count is so charged exactly once: to a cgroup, to idle or to unattributed.
  */
-#include "budget.bpf.h"
-#include "ledger.bpf.h"
+#include "accounts.bpf.h"
+#include "max_cost.bpf.h"
 
 #define MAX_ERRNO 4095
 #define PWR_EVENT_EXIT ((__u32)-1)

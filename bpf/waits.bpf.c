@@ -11,7 +11,7 @@
  * iterator charge only what is beyond the mark, and move it.
  */
 #include "waits.h"
-#include "ledger.bpf.h"
+#include "accounts.bpf.h"
 
 /*
  * A CPU's past is a chain of rings of turns. The first has them one by one. Each later ring takes

@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "backend/descriptors.h"
-#include "command/commands.h"
-#include "command/help.h"
-#include "command/output.h"
+#include "cli/commands/commands.h"
+#include "cli/help.h"
+#include "cli/output.h"
 
 enum {
 	LARGE_BLOCK = 512 << 10,

@@ -4,10 +4,10 @@
  */
 #include <stdio.h>
 
-#include "backend/selector.h"
+#include "backend/pmu/parse/event_parse.h"
 #include "base/text.h"
-#include "command/commands.h"
-#include "command/option_table.h"
+#include "cli/commands/commands.h"
+#include "cli/options/table.h"
 #include "model/columns.h"
 
 static void ask(const char *topic, const char *subject)

@@ -88,7 +88,7 @@ $1/obj/%.o: %.c $(RULES) | $(GENERATED) $5
 	$$(call step,CC) $(CCACHE) $2 $$(SOURCE_FLAGS) $$(INTERNAL_FLAGS) $(HARDENING) \
 		$$(CPPFLAGS) $$(CFLAGS) $3 -MD -MP -c $$< -o $$@
 
-$1/obj/src/backend/perf_fd.o: private INTERNAL_FLAGS := $(call libperf_internal,$4)
+$1/obj/src/backend/pmu/perf_fd.o: private INTERNAL_FLAGS := $(call libperf_internal,$4)
 
 $(addprefix $1/obj/,$(LIBPERF_OBJECTS)): $1/obj/libperf/%.o: $(LIBPERF_STAMP) $(RULES) | $5
 	$$(call step,CC) $(CCACHE) $2 $(COMMON_FLAGS) $(LIBPERF_PUBLIC) $(call libperf_internal,$4) \

@@ -27,7 +27,7 @@ lint-layers: | build/deps/lint.ok
 lint-scripts: | build/deps/lint.ok
 	$(Q)$(if $(strip $(LINTED_SCRIPTS)),shellcheck -x $(sort $(LINTED_SCRIPTS)),:)
 
-build/lint/src/backend/perf_fd.c.ok: private INTERNAL_FLAGS := $(call libperf_internal,$(HOST_ARCH))
+build/lint/src/backend/pmu/perf_fd.c.ok: private INTERNAL_FLAGS := $(call libperf_internal,$(HOST_ARCH))
 
 # Compiled with optimisation, without which gcc misses many of its warnings.
 $(LINTED_HOST:%=build/lint/%.ok): build/lint/%.ok: % $(LINT_RULES) | $(GENERATED) build/deps/lint.ok

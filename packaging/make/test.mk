@@ -1,6 +1,6 @@
-# make test [ONLY='unit/test_x live'] [SANITIZE=1] and make fuzz [ONLY=NAME] [FUZZ_SECONDS=N].
+# make test [ONLY='unit/base/test_x live'] [SANITIZE=1] and make fuzz [ONLY=NAME] [FUZZ_SECONDS=N].
 
-UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,build/asan/obj/%.o,$(wildcard tests/unit/support/*.c))
 C_WORKLOADS := $(filter-out build/workloads/work, \
 	$(patsubst tests/%.c,build/%,$(wildcard tests/workloads/*.c)))
@@ -13,7 +13,7 @@ SIMULATED_PMUS := $(patsubst %,build/simpmu/%/simpmu.ko,5.10 6.1 6.12)
 TESTED_PROGRAM := $(if $(filter 1,$(SANITIZE)),build/asan/cgperf,build/cgperf)
 CHOSEN := $(or $(patsubst %/,%,$(ONLY:tests/%=%)),unit cli live screen guest)
 chosen = $(filter $1 $(1:=/%),$(CHOSEN))
-CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%)), \
+CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%) $(CHOSEN:=/%)), \
 	$(UNIT_TESTS:build/tests/%=%))
 
 TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \

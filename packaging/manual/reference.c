@@ -5,10 +5,10 @@
 #include <error.h>
 #include <stdio.h>
 
-#include "command/commands.h"
-#include "command/option_table.h"
+#include "cli/commands/commands.h"
+#include "cli/options/table.h"
 #include "model/columns.h"
-#include "ui/keys.h"
+#include "ui/input/keys.h"
 
 #define EVERY_COMMAND (FOR(COMMAND_COUNT) - 1)
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "backend/topology.h"
+#include "backend/pmu/topology.h"
 #include "base/clock.h"
 
 enum {

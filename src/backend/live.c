@@ -3,12 +3,12 @@
 #include <event2/event.h>
 #include <unistd.h>
 
-#include "backend/discovery.h"
-#include "backend/events.h"
-#include "backend/gauges.h"
-#include "backend/profiler.h"
-#include "backend/rig.h"
-#include "backend/vet.h"
+#include "backend/cgroup/discovery.h"
+#include "backend/cgroup/stat/cgroup_stats.h"
+#include "backend/pmu/events.h"
+#include "backend/profile/profiler.h"
+#include "backend/target.h"
+#include "backend/validate.h"
 #include "base/clock.h"
 #include "sample/demand.h"
 

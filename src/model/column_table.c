@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "model/diagnosis.h"
-#include "model/scene.h"
+#include "model/analysis/diagnosis.h"
+#include "model/rollup.h"
 
 #define TASKS (KIND(BY_PROCESS) | KIND(BY_THREAD))
 #define COUNTERS IN_SET(SET_COUNTERS)

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "model/scene.h"
+#include "model/rollup.h"
 
 /* Longer than any source goes on charging a removed cgroup. */
 #define LATE_COUNTS_NS (5 * NS_PER_S)

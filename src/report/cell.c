@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "model/baseline.h"
+#include "model/analysis/baseline.h"
 
 /* The bytes of one level of guides, at most. */
 enum {

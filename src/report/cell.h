@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "model/sheet.h"
+#include "model/table.h"
 
 enum {
 	FIGURE_SIZE = 24

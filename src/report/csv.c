@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "model/diagnosis.h"
+#include "model/analysis/diagnosis.h"
+#include "report/format.h"
 #include "report/report.h"
-#include "report/words.h"
 
 /* Each line is written twice over by the same code: first its keys, for the header, then values. */
 struct line {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/view.h"
+#include "model/display.h"
 #include "report/cell.h"
 
 struct report {

@@ -10,9 +10,9 @@
  */
 #pragma once
 
-#include "sample/gauge.h"
+#include "sample/cgroup_stat.h"
+#include "sample/env.h"
 #include "sample/naming.h"
-#include "sample/setup.h"
 
 /* What a source measures only on demand. */
 enum detail {

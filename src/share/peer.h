@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "sample/setup.h"
+#include "sample/env.h"
 
 struct peer {
 	uid_t uid;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sample/codec.h"
+#include "sample/codec/codec.h"
 #include "sample/source.h"
 
 enum {

@@ -9,10 +9,10 @@
 #include <poll.h>
 
 #include "sample/demand.h"
-#include "share/collector.h"
-#include "share/part.h"
+#include "share/client.h"
+#include "share/election.h"
 #include "share/peer.h"
-#include "share/viewer.h"
+#include "share/server/collector.h"
 
 /* Rates over the first instant of a new part would be noise. */
 #define SETTLING_NS (100 * NS_PER_MS)

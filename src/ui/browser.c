@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/spool.h"
-#include "ui/draw.h"
-#include "ui/feed.h"
+#include "ui/draw/draw.h"
 #include "ui/folds.h"
-#include "ui/keys.h"
+#include "ui/input/keys.h"
+#include "ui/refresh.h"
 #include "ui/snapshot.h"
 #include "ui/terminal.h"
 #include "ui/views.h"

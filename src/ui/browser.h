@@ -1,7 +1,7 @@
 /* The interactive browser, over any source. */
 #pragma once
 
-#include "model/view.h"
+#include "model/display.h"
 
 struct browser_options {
 	const struct view_options *view;

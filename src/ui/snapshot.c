@@ -10,9 +10,9 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "report/format.h"
 #include "report/report.h"
-#include "report/words.h"
-#include "ui/actions.h"
+#include "ui/input/actions.h"
 #include "ui/views.h"
 
 enum {

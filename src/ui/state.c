@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "report/text_table.h"
-#include "ui/draw.h"
+#include "report/text/table.h"
+#include "ui/draw/draw.h"
 #include "ui/views.h"
 
 /* One interval has too few samples for a steady ranking. */

@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "model/baseline.h"
+#include "model/analysis/baseline.h"
 #include "report/cell.h"
 #include "ui/browser.h"
-#include "ui/layout.h"
+#include "ui/draw/layout.h"
 
 struct state;
 

@@ -4,7 +4,7 @@
 #include <curses.h>
 
 #include "base/error.h"
-#include "ui/keyboard.h"
+#include "ui/input/keyboard.h"
 
 struct terminal {
 	SCREEN *screen;

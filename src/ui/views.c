@@ -4,9 +4,9 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "report/words.h"
+#include "report/format.h"
+#include "ui/draw/graph.h"
 #include "ui/folds.h"
-#include "ui/graph.h"
 
 enum {
 	DEEPEST_DRILL = 256,

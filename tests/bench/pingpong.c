@@ -16,8 +16,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "accounts.h"
 #include "base/clock.h"
-#include "ledger.h"
 #include "workload.h"
 
 /* Long enough for every burst to include what cgperf does once in 251 switches. */

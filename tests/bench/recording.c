@@ -14,8 +14,8 @@
 #include "../unit/support/synthetic.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "sample/recording/recorder.h"
-#include "sample/recording/replay.h"
+#include "record/replay.h"
+#include "record/writer.h"
 
 enum {
 	SEEKS = 50

@@ -8,8 +8,8 @@
 #include <zstd.h>
 
 #include "../unit/support/lines.h"
-#include "sample/recording/marker.h"
-#include "sample/recording/reader.h"
+#include "record/frame.h"
+#include "record/reader.h"
 #include "sample/tree.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

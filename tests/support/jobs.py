@@ -94,7 +94,8 @@ def _python_cases(job: str, output: str, results: str) -> list[Case]:
 
 
 def cmocka_job(source: Path) -> Job:
-    return Job(f"unit/{source.stem}", [f"build/tests/unit/{source.stem}"], _cmocka_cases)
+    name = source.relative_to("tests").with_suffix("")
+    return Job(str(name), [f"build/tests/{name}"], _cmocka_cases)
 
 
 def python_jobs(file: Path, selector: str, split: bool) -> list[Job]:

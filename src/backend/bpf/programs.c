@@ -10,7 +10,7 @@
 #include "backend/bpf/loader.h"
 #include "backend/bpf/task_iter.h"
 #include "backend/descriptors.h"
-#include "backend/events.h"
+#include "backend/pmu/events.h"
 #include "waits.h"
 
 /* The analyser assumes that a system library's function never frees its argument. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "backend/meter.h"
-#include "ledger.h"
+#include "accounts.h"
+#include "backend/backend.h"
 
 struct programs;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "backend/topology.h"
+#include "backend/pmu/topology.h"
 
 struct cpu_family {
 	const char *name;

@@ -1,5 +1,5 @@
 /* Packs the events of the metric table into groups that fit this host's counters. */
-#include "backend/events_private.h"
+#include "backend/pmu/events_private.h"
 #include "base/text.h"
 #include "sample/metric/formula.h"
 #include "sample/metric/table.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "backend/events.h"
+#include "backend/pmu/events.h"
 
 /* A later one outweighs an earlier one. */
 enum plausibility {

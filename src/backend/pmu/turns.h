@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "backend/group.h"
+#include "backend/pmu/group.h"
 
 /* What every CPU is to count. */
 struct turn_demand {

@@ -12,7 +12,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "backend/perf_fd.h"
+#include "backend/pmu/perf_fd.h"
 #include "base/clock.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "backend/events.h"
-#include "backend/group.h"
+#include "backend/pmu/events.h"
+#include "backend/pmu/group.h"
 #include "backend/profile/ring.h"
 #include "backend/profile/timens.h"
 #include "base/clock.h"

@@ -1,7 +1,7 @@
 /* The event that is sampled, and a ring for each CPU that can sample it. */
 #pragma once
 
-#include "backend/meter.h"
+#include "backend/backend.h"
 #include "backend/profile/record.h"
 
 struct sampler;

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
-#include "backend/profile/symtab.h"
+#include "backend/profile/symbols/symtab.h"
 #include "base/clock.h"
 #include "base/hash.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "backend/profile/objects.h"
+#include "backend/profile/symbols/dso.h"
 
 struct stacks;
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "backend/hierarchy.h"
+#include "backend/cgroup/mounts/hierarchy.h"
 
 struct tagger;
 

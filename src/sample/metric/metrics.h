@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "sample/env.h"
 #include "sample/metric/table.h"
-#include "sample/setup.h"
 
 struct metrics;
 

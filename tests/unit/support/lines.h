@@ -1,7 +1,7 @@
 /* A sample to a line and back, each in one step. */
 #pragma once
 
-#include "sample/codec.h"
+#include "sample/codec/codec.h"
 
 static inline char *encoder_line(struct encoder *encoder, const struct sample *sample,
 				 struct error *error)

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "backend/names.h"
+#include "backend/cgroup/names/names.h"
 
 static void describe(const struct naming *naming, bool retry, char *text, size_t size)
 {

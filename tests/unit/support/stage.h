@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/scene.h"
+#include "model/rollup.h"
 
 struct stage {
 	struct model model;

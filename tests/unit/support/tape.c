@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "sample/recording/reader.h"
+#include "record/reader.h"
 #include "sample/tree.h"
 #include "sample_equal.h"
 #include "synthetic.h"

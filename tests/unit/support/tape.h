@@ -1,7 +1,7 @@
 /* Synthetic recordings in a scratch directory, and the samples that went into them. */
 #pragma once
 
-#include "sample/recording/recorder.h"
+#include "record/writer.h"
 
 typedef VEC(struct sample) sample_list;
 typedef VEC(uint8_t) tape_bytes;

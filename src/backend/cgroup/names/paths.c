@@ -1,0 +1,105 @@
+/* Names that are written in the path: LXC, libvirt, nspawn, Slurm, Nomad and systemd's units. */
+#include <ctype.h>
+
+#include "backend/cgroup/names/runtimes.h"
+
+enum {
+	ESCAPE_LENGTH = 4,
+	SHORT_ALLOCATION_LENGTH = 8, /* as the nomad command shows it */
+};
+
+/* The byte that a `\xNN` at `at` stands for; 0 if there is none, or it would be a control. */
+static char escaped_byte(const char *at)
+{
+	if (strncmp(at, "\\x", 2) || !isxdigit((unsigned char)at[2]) ||
+	    !isxdigit((unsigned char)at[3]))
+		return 0;
+	const long byte = strtol((const char[]){ at[2], at[3], '\0' }, NULL, 16);
+
+	return (char)(byte < ' ' || byte == 0x7f ? 0 : byte);
+}
+
+static char *unescape(const char *escaped)
+{
+	char *text = xstrdup(escaped), *out = text;
+
+	for (const char *at = escaped; *at; out++) {
+		const char byte = escaped_byte(at);
+
+		*out = (char)(byte ? byte : *at);
+		at += byte ? ESCAPE_LENGTH : 1;
+	}
+	*out = '\0';
+	return text;
+}
+
+/* Takes over `name`. */
+static struct naming *name_machine(char *name, const char *runtime)
+{
+	return compose_name(name, runtime, name, name);
+}
+
+static struct naming *name_unit(const struct node *node)
+{
+	autofree char *title = unescape(node->name);
+
+	return strcmp(title, node->name) ? compose_name(xstrdup(title), "systemd", NULL, NULL)
+					 : NULL;
+}
+
+static struct naming *name_registered(struct names *names, const struct node *node)
+{
+	autofree char *link = xasprintf("unit:%s", node->name);
+	autofree char *name = host_read_link(names->root, "run/systemd/machines", link);
+
+	if (!name || strchr(name, '/'))
+		return name_unit(node);
+	return name_machine(xstrdup(name), "machined");
+}
+
+static struct naming *name_slurm_step(const struct node *node, const char *step)
+{
+	const struct span job = shape_of(node->parent).key;
+
+	return compose_name(xasprintf("job %.*s/step %s", job.len, job.at, step), "slurm", NULL,
+			    NULL);
+}
+
+static struct naming *name_nomad(const char *key)
+{
+	const char *task = key + UUID_LENGTH + 1;
+
+	return compose_name(xasprintf("%.*s/%s", SHORT_ALLOCATION_LENGTH, key, task), "nomad", task,
+			    task);
+}
+
+struct naming *paths_name(struct names *names, const struct node *node, const struct shape *shape)
+{
+	autofree char *key = xstrndup(shape->key.at, (size_t)shape->key.len);
+
+	switch (shape->kind) {
+	case SHAPE_LXC:
+		if (shape->monitor)
+			return compose_part(name_machine(xstrdup(key), "lxc"), " (monitor)",
+					    "monitor");
+		return name_machine(xstrdup(key), "lxc");
+	case SHAPE_LIBVIRT:
+		return name_machine(unescape(key), "libvirt");
+	case SHAPE_NSPAWN:
+		return name_machine(unescape(key), "nspawn");
+	case SHAPE_MACHINE:
+		return name_registered(names, node);
+	case SHAPE_SLURM_JOB:
+		return compose_name(xasprintf("job %s", key), "slurm", NULL, NULL);
+	case SHAPE_SLURM_STEP:
+		return name_slurm_step(node, key);
+	case SHAPE_NOMAD:
+		return name_nomad(key);
+	case SHAPE_USER:
+		return users_name(names, shape);
+	case SHAPE_ESCAPED:
+		return name_unit(node);
+	default:
+		return NULL;
+	}
+}

@@ -1,0 +1,154 @@
+#include "backend/cgroup_fd/cgroup_counter.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_event(struct perf_event_attr attr, int cgroup, uint32_t cpu, int leader)
+{
+	const unsigned long flags =
+		PERF_FLAG_FD_CLOEXEC | (cgroup == TALLY_WHOLE_CPU ? 0 : PERF_FLAG_PID_CGROUP);
+
+	attr.size = sizeof(attr);
+	/* Without enable_on_exec, arm64 leaves a disabled leader out when it checks for room. */
+	attr.disabled = attr.enable_on_exec = leader < 0;
+	attr.read_format =
+		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	const int fd = (int)syscall(SYS_perf_event_open, &attr, cgroup, cpu, leader, flags);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int add(struct tally *tally, int event, const struct perf_event_attr *attr, int cgroup,
+	       uint32_t cpu)
+{
+	const int fd = open_event(*attr, cgroup, cpu, tally->size ? tally->fds[0] : -1);
+
+	if (fd < 0)
+		return fd;
+	tally->events[tally->size] = (uint8_t)event;
+	tally->fds[tally->size++] = fd;
+	return 0;
+}
+
+static int finish(struct tally *tally, int result)
+{
+	if (!result && tally->size && ioctl(tally->fds[0], PERF_EVENT_IOC_ENABLE, 0))
+		result = -errno;
+	if (result)
+		tally_close(tally);
+	return result;
+}
+
+int tally_open_clock(struct tally *tally, int cgroup, uint32_t cpu)
+{
+	static const struct perf_event_attr attrs[TALLY_CLOCK_SIZE] = {
+		[TALLY_CPU_NS] = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK },
+		[TALLY_SWITCHES] = { .type = PERF_TYPE_SOFTWARE,
+				     .config = PERF_COUNT_SW_CONTEXT_SWITCHES },
+	};
+	int result = 0;
+
+	for (int i = 0; i < TALLY_CLOCK_SIZE && !result; i++)
+		result = add(tally, i, &attrs[i], cgroup, cpu);
+	return finish(tally, result);
+}
+
+static int add_events(struct tally *tally, const struct events *events, uint32_t mask, int cgroup,
+		      uint32_t cpu)
+{
+	int result = 0;
+
+	mask &= events_together(events);
+	for (int event = 0; event < events_count(events) && !result; event++) {
+		struct perf_event_attr attr = { 0 };
+
+		if (mask & 1U << event && events_encode(events, event, cpu, &attr))
+			result = add(tally, event, &attr, cgroup, cpu);
+	}
+	return result;
+}
+
+int tally_open_events(struct tally *tally, const struct events *events, int cgroup, uint32_t cpu)
+{
+	int result = add_events(tally, events, events_hardware(events), cgroup, cpu);
+
+	if (!result)
+		result = add_events(tally, events, ~events_hardware(events), cgroup, cpu);
+	return finish(tally, result);
+}
+
+void tally_close(struct tally *tally)
+{
+	/* The leader goes first, which stops the whole group at once. */
+	for (int i = 0; i < tally->size; i++)
+		close(tally->fds[i]);
+	*tally = (struct tally){ 0 };
+}
+
+static uint64_t advance(uint64_t *last, uint64_t now)
+{
+	const uint64_t grown = now > *last ? now - *last : 0;
+
+	*last += grown;
+	return grown;
+}
+
+bool tally_read(struct tally *tally, struct tally_values *grown)
+{
+	struct {
+		uint64_t size, enabled_ns, running_ns, counts[EVENT_LIMIT];
+	} now;
+
+	*grown = (struct tally_values){ 0 };
+	if (!tally->size)
+		return true;
+	if (read(tally->fds[0], &now, sizeof(now)) <= 0 || now.size != (uint64_t)tally->size)
+		return false;
+	grown->enabled_ns = advance(&tally->last.enabled_ns, now.enabled_ns);
+	grown->running_ns = advance(&tally->last.running_ns, now.running_ns);
+	for (int i = 0; i < tally->size; i++) {
+		const int event = tally->events[i];
+
+		grown->counts[event] = advance(&tally->last.counts[event], now.counts[i]);
+	}
+	return true;
+}
+
+typedef VEC(int) fd_list;
+
+static bool join(fd_list *group, const struct events *events, uint32_t mask, uint32_t cpu)
+{
+	mask &= events_together(events);
+	for (int event = 0; event < events_count(events); event++) {
+		struct perf_event_attr attr = { 0 };
+
+		if (!(mask & 1U << event) || !events_encode(events, event, cpu, &attr))
+			continue;
+		const int fd =
+			open_event(attr, TALLY_WHOLE_CPU, cpu, group->len ? group->at[0] : -1);
+
+		if (fd < 0)
+			return false;
+		vec_push(group, fd);
+	}
+	return true;
+}
+
+/* The kernel refuses a member that makes its group too big for the PMU. This one never runs. */
+uint32_t tally_room(const struct events *events, uint32_t cpu, uint32_t most)
+{
+	const uint32_t hardware = events_hardware(events);
+	fd_list group = { 0 };
+	uint32_t copies = 0;
+
+	/* One counter is left for the NMI watchdog. */
+	join(&group, events, hardware & -hardware, cpu);
+	while (copies < most && join(&group, events, hardware, cpu))
+		copies++;
+	vec_each(fd, &group)
+		close(*fd);
+	vec_free(&group);
+	return copies ? copies : 1;
+}

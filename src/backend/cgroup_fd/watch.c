@@ -1,0 +1,117 @@
+#include "backend/cgroup_fd/watch.h"
+
+#include <sys/param.h>
+
+#include "backend/balance.h"
+#include "base/clock.h"
+
+#define SWITCH_LAG_NS (20 * NS_PER_US)
+
+struct watch *watch_new(uint64_t id, struct watch *parent, size_t lane_count)
+{
+	struct watch *watch = xcalloc(1, sizeof(*watch) + lane_count * sizeof(watch->lanes[0]));
+
+	watch->id = id;
+	watch->parent = parent;
+	watch->lane_count = lane_count;
+	return watch;
+}
+
+void watch_close_lane(struct watch *watch, size_t lane)
+{
+	tally_close(&watch->lanes[lane].clock);
+	tally_close(&watch->lanes[lane].events);
+}
+
+void watch_free(struct watch *watch)
+{
+	for (size_t lane = 0; lane < watch->lane_count; lane++)
+		watch_close_lane(watch, lane);
+	free(watch);
+}
+
+void watch_stop_counting(struct watch *watch)
+{
+	for (size_t lane = 0; watch->counting && lane < watch->lane_count; lane++)
+		tally_close(&watch->lanes[lane].events);
+	watch->counting = false;
+}
+
+static uint32_t events_of(const struct tally *tally)
+{
+	uint32_t mask = 0;
+
+	for (int i = 0; i < tally->size; i++)
+		mask |= 1U << tally->events[i];
+	return mask;
+}
+
+/* Before Linux 6.2 a cgroup's time starts a few microseconds ahead of its counters, at each switch.
+ */
+static bool ran_throughout(const struct tally_values *events, uint64_t switches)
+{
+	const uint64_t slack_ns = MIN((switches + 1) * SWITCH_LAG_NS, events->enabled_ns / 100);
+
+	return events->running_ns + slack_ns >= events->enabled_ns;
+}
+
+bool watch_stage(struct watch *watch, size_t lane)
+{
+	struct watch_lane *tallies = &watch->lanes[lane];
+	struct counts *counts = &watch->staged.counts;
+	struct tally_values clock, events;
+
+	if (!tally_read(&tallies->clock, &clock) || !tally_read(&tallies->events, &events))
+		return false;
+	const bool counted =
+		tallies->events.size && ran_throughout(&events, clock.counts[TALLY_SWITCHES]);
+
+	*counts = (struct counts){ .cpu_ns = clock.counts[TALLY_CPU_NS],
+				   .switches = clock.counts[TALLY_SWITCHES] };
+	counts->counted_ns = counted ? counts->cpu_ns : MIN(counts->cpu_ns, events.running_ns);
+	memcpy(counts->events, events.counts, sizeof(events.counts));
+	if (counts->counted_ns)
+		counts->missing = MISSING_EVENTS & ~events_of(&tallies->events);
+	watch->staged.partial = counts->counted_ns < counts->cpu_ns;
+	return true;
+}
+
+static void subtotal_add(struct subtotal *sum, const struct subtotal *more)
+{
+	counts_add(&sum->counts, &more->counts);
+	sum->partial |= more->partial;
+}
+
+void watch_commit(struct watch *watch)
+{
+	subtotal_add(&watch->total, &watch->staged);
+}
+
+static void settle_events(struct watch *watch, struct counts *own)
+{
+	const struct counts *total = &watch->total.counts, *children = &watch->children.counts;
+
+	if (children->cpu_ns && (watch->total.partial || watch->children.partial))
+		return;
+	own->counted_ns = MIN(own->cpu_ns, total->counted_ns);
+	own->missing = total->missing;
+	for (int i = 0; i < EVENT_LIMIT; i++)
+		own->events[i] = balance_draw(&watch->event_balances[i], total->events[i],
+					      children->events[i]);
+}
+
+struct counts watch_settle(struct watch *watch)
+{
+	const struct counts *total = &watch->total.counts, *children = &watch->children.counts;
+	struct counts own = {
+		.cpu_ns = balance_draw(&watch->cpu_balance, total->cpu_ns, children->cpu_ns),
+		.switches =
+			balance_draw(&watch->switch_balance, total->switches, children->switches),
+	};
+
+	settle_events(watch, &own);
+	if (watch->parent)
+		subtotal_add(&watch->parent->children, &watch->total);
+	watch->total = watch->children = (struct subtotal){ 0 };
+	return own;
+}

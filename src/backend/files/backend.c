@@ -1,0 +1,257 @@
+/*
+ * The meter that needs no privilege: CPU time from cpu.stat or cpuacct.usage. Each file covers a
+ * subtree, so one that has not moved spares reading everything below it. What a cgroup used between
+ * the last refresh and its removal is found only in its parent.
+ */
+#include <errno.h>
+#include <unistd.h>
+
+#include "backend/backend.h"
+#include "backend/balance.h"
+#include "backend/files/nohz.h"
+#include "backend/host_time.h"
+#include "backend/pmu/topology.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+/* How far a child's file can be ahead of its parent's, for being read later. */
+#define SKEW_NS (50 * NS_PER_MS)
+#define NO_PARENT SIZE_MAX
+
+/* A cgroup without one is taken to have used nothing yet. */
+struct ledger {
+	uint64_t usage_ns;
+	int64_t balance;
+	bool unread; /* the last attempt failed, so `usage_ns` is stale */
+};
+
+struct visit {
+	const struct node *node;
+	size_t parent;
+	bool measured;	  /* `grown_ns` is its file's growth over this interval */
+	bool rebasing;	  /* no file in this subtree that is new to us started from zero just now */
+	uint64_t most_ns; /* what it, and so any child, can have used */
+	uint64_t grown_ns, children_ns;
+};
+
+struct files {
+	struct meter meter;
+	const struct meter_context *context;
+	struct host_time host;
+	cpu_list nohz_cpus;
+	struct idmap ledgers;
+	VEC(struct visit) visits; /* parents first */
+	/* The true root's cpu.stat is sampled at ticks, too coarsely to subtract its children from.
+	 */
+	bool root_is_rest;
+	uint32_t unreadable;
+};
+
+static int read_cpu_stat(int directory, uint64_t *ns)
+{
+	static const char key[] = "usage_usec ";
+	char text[64];
+	const int result = file_read(directory, "cpu.stat", text, sizeof(text));
+
+	if (result || strncmp(text, key, strlen(key)) != 0)
+		return result ? result : -EINVAL;
+	*ns = strtoull(text + strlen(key), NULL, 10) * NS_PER_US;
+	return 0;
+}
+
+static int read_usage(const struct hierarchy *hierarchy, const struct node *node, uint64_t *ns)
+{
+	const int directory = hierarchy_open_same(hierarchy, node);
+
+	if (directory < 0)
+		return directory;
+	const int result = hierarchy->id ? file_read_number(directory, "cpuacct.usage", ns)
+					 : read_cpu_stat(directory, ns);
+
+	close(directory);
+	return result;
+}
+
+static void compare_usage(struct visit *visit, const struct ledger *ledger, uint64_t usage_ns)
+{
+	if (ledger) {
+		/* cpuacct.usage falls when someone resets it. */
+		visit->measured = !ledger->unread && usage_ns >= ledger->usage_ns;
+	} else {
+		/* More than its parent used shows that it is not new, and was only out of sight. */
+		visit->measured = !visit->rebasing && usage_ns <= 2 * visit->most_ns + SKEW_NS;
+	}
+	visit->rebasing |= !visit->measured;
+	if (visit->measured)
+		visit->most_ns = visit->grown_ns = usage_ns - (ledger ? ledger->usage_ns : 0);
+}
+
+/* Returns whether anything below it can have run. */
+static bool read_visit(struct files *self, struct visit *visit)
+{
+	const uint64_t id = visit->node->id;
+	const struct ledger *known = idmap_get(&self->ledgers, id);
+	uint64_t usage_ns = 0;
+	const int result = read_usage(self->context->hierarchy, visit->node, &usage_ns);
+
+	if (!result)
+		compare_usage(visit, known, usage_ns);
+	if (!result && !known && !usage_ns)
+		return false;
+	struct ledger *ledger = idmap_obtain(&self->ledgers, id, sizeof(*ledger));
+
+	ledger->usage_ns = usage_ns;
+	ledger->unread = result != 0;
+	self->unreadable += result && result != -ENOENT && result != -ENODEV;
+	return !visit->measured || visit->grown_ns;
+}
+
+static void plan_children(struct files *self, size_t index)
+{
+	const struct visit parent = self->visits.at[index];
+	const struct node *node = parent.node;
+
+	node_each_child(child, node)
+		if (!child->removed)
+			*vec_add(&self->visits) = (struct visit){ .node = child,
+								  .parent = index,
+								  .rebasing = parent.rebasing,
+								  .most_ns = parent.most_ns };
+}
+
+static void read_tree(struct files *self, bool first)
+{
+	nohz_update_threads(&self->nohz_cpus);
+	host_time_mark(&self->host, clock_ns(CLOCK_MONOTONIC));
+	self->unreadable = 0;
+	self->visits.len = 0;
+	*vec_add(&self->visits) = (struct visit){
+		.node = self->context->tree->root,
+		.parent = NO_PARENT,
+		.rebasing = first,
+		.most_ns = (self->host.after_ns - self->host.before_ns) * self->host.after.len,
+	};
+	for (size_t i = 0; i < self->visits.len; i++)
+		if ((!i && self->root_is_rest) || read_visit(self, &self->visits.at[i]))
+			plan_children(self, i);
+}
+
+static struct counts time_only(uint64_t cpu_ns)
+{
+	return (struct counts){ .cpu_ns = cpu_ns,
+				.counted_ns = cpu_ns,
+				.missing = MISSING_SWITCHES };
+}
+
+static void charge(struct sample *sample, uint64_t cgroup, uint64_t cpu_ns)
+{
+	if (cpu_ns)
+		*vec_add(&sample->tables[TABLE_CGROUPS]) =
+			(struct account){ .cgroup = cgroup, .counts = time_only(cpu_ns) };
+}
+
+static void charge_visits(struct files *self, struct sample *sample)
+{
+	for (size_t i = self->visits.len; i--;) {
+		const struct visit *visit = &self->visits.at[i];
+		struct ledger *ledger = idmap_get(&self->ledgers, visit->node->id);
+
+		if (visit->measured && ledger)
+			charge(sample, visit->node->id,
+			       balance_draw(&ledger->balance, visit->grown_ns, visit->children_ns));
+		if (visit->parent != NO_PARENT)
+			self->visits.at[visit->parent].children_ns +=
+				visit->measured ? visit->grown_ns : visit->children_ns;
+	}
+}
+
+static void forget_removed(struct files *self)
+{
+	vec_each(node, &self->context->tree->removed)
+		if ((*node)->removed)
+			free(idmap_take(&self->ledgers, (*node)->id));
+}
+
+static void charge_rest(struct files *self, struct sample *sample)
+{
+	const struct host_rest rest =
+		host_time_divide(&self->host, &self->context->cpus, true, sample);
+
+	if (self->root_is_rest)
+		charge(sample, self->context->tree->root->id, rest.busy_ns);
+	sample->idle = time_only(rest.idle_ns);
+	sample->unattributed = time_only(rest.steal_ns + (self->root_is_rest ? 0 : rest.busy_ns));
+}
+
+static void files_read(struct meter *meter, struct sample *sample)
+{
+	struct files *self = container_of(meter, struct files, meter);
+
+	forget_removed(self);
+	read_tree(self, false);
+	charge_visits(self, sample);
+	charge_rest(self, sample);
+	sample->absent = MISSING_SWITCHES;
+	if (self->unreadable)
+		sample_warn(
+			sample, "unreadable_cgroups",
+			"the files of %u cgroups cannot be read; their time is in their parents",
+			self->unreadable);
+	if (sample->cpu_count != self->host.before.len || sample->cpu_count != self->host.after.len)
+		sample_warn(sample, "cpu_hotplug",
+			    "CPUs went offline or came online; idle covers only the others");
+}
+
+static void files_free(struct meter *meter)
+{
+	struct files *self = container_of(meter, struct files, meter);
+
+	host_time_clear(&self->host);
+	idmap_free(&self->ledgers, free);
+	vec_free(&self->visits);
+	vec_free(&self->nohz_cpus);
+	free(self);
+}
+
+static int check_usable(const struct meter_context *context, bool root_is_rest, struct error *error)
+{
+	const struct hierarchy *hierarchy = context->hierarchy;
+	uint64_t usage_ns;
+
+	if (context->cpus_chosen)
+		return error_set(error, "cgroup files do not split time by CPU; leave out -C, or "
+					"count with sudo and --backend bpf");
+	if (!hierarchy_has_cpu_file(context->mounted, hierarchy))
+		return error_set(
+			error,
+			"the files of the %s tree do not tell CPU time; choose the unified "
+			"or cpuacct tree with --hierarchy",
+			hierarchy->name);
+	errno = root_is_rest ? 0 : -read_usage(hierarchy, context->tree->root, &usage_ns);
+	if (errno)
+		return error_set(error, "cannot read CPU time in %s: %m; run it with sudo",
+				 hierarchy->mount);
+	return 0;
+}
+
+struct meter *meter_open_files(const struct meter_context *context, struct error *error)
+{
+	static const struct meter_ops ops = { .read = files_read, .free = files_free };
+	const bool root_is_rest = !context->hierarchy->id && hierarchy_is_whole(context->hierarchy);
+
+	if (check_usable(context, root_is_rest, error))
+		return NULL;
+	struct files *self = xcalloc(1, sizeof(*self));
+
+	*self = (struct files){ .meter.ops = &ops,
+				.context = context,
+				.host.root = topology_root(context->topology),
+				.root_is_rest = root_is_rest };
+	nohz_read_cpus(self->host.root, &self->nohz_cpus);
+	read_tree(self, true);
+	if (self->host.after.len)
+		return &self->meter;
+	files_free(&self->meter);
+	error_set(error, "cannot read idle time from /proc/stat; mount /proc");
+	return NULL;
+}

@@ -1,0 +1,196 @@
+#include "backend/pmu/parse/event_parse.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+
+enum {
+	NAME_LONGEST = 64
+};
+
+void core_kinds_init(struct core_kinds *kinds, const struct topology *topology)
+{
+	*kinds = (struct core_kinds){ .topology = topology };
+	vec_each(pmu, topology_pmus(topology))
+		if (pmu->core && kinds->count < CORE_KIND_LIMIT)
+			kinds->pmus[kinds->count++] = pmu;
+	if (!kinds->count)
+		kinds->count = 1;
+}
+
+int core_kinds_of(const struct core_kinds *kinds, uint32_t cpu)
+{
+	if (kinds->count == 1)
+		return 0;
+	for (int kind = 0; kind < kinds->count; kind++)
+		if (cpu_list_has(&kinds->pmus[kind]->cpus, cpu))
+			return kind;
+	return -1;
+}
+
+void selector_set_everywhere(struct selector *event, const struct core_kinds *kinds, uint32_t type,
+			     uint64_t config)
+{
+	event->hardware = type != PERF_TYPE_SOFTWARE;
+	for (int kind = 0; kind < kinds->count; kind++) {
+		struct encoding *encoding = &event->on[kind];
+
+		*encoding =
+			(struct encoding){ .present = true, .type = type, .config = { config } };
+		if (kinds->count == 1 || !event->hardware)
+			continue;
+		if (type == PERF_TYPE_RAW)
+			encoding->type = kinds->pmus[kind]->type;
+		else
+			encoding->config[0] |= (uint64_t)kinds->pmus[kind]->type
+					       << PERF_PMU_TYPE_SHIFT;
+	}
+}
+
+void selector_clear(struct selector *event)
+{
+	free(event->name);
+	free(event->spec);
+	*event = (struct selector){ 0 };
+}
+
+void hint_offer(struct hint *hint, const char *name)
+{
+	const size_t distance = text_distance(hint->typed, name);
+
+	if (*hint->name && distance >= hint->distance)
+		return;
+	hint->distance = distance;
+	snprintf(hint->name, sizeof(hint->name), "%s", name);
+}
+
+static int selector_from_raw(struct selector *event, const char *text,
+			     const struct core_kinds *kinds)
+{
+	if (*text != 'r' && *text != 'R')
+		return 0;
+	const char *digits = text + (strncasecmp(text, "r0x", 3) ? 1 : 3);
+	const size_t length = strspn(digits, "0123456789abcdefABCDEF");
+	const uint64_t config = strtoull(digits, NULL, 16);
+
+	if (!length || length > 16 || digits[length])
+		return 0;
+	event->spec = xasprintf("r%" PRIx64, config);
+	selector_set_everywhere(event, kinds, PERF_TYPE_RAW, config);
+	return 1;
+}
+
+static int refuse_unknown(const char *text, const struct core_kinds *kinds, struct error *error)
+{
+	struct hint hint = { .typed = text };
+
+	selector_hint_generic(&hint);
+	selector_hint_sysfs(&hint, kinds);
+	selector_hint_vendor(&hint);
+	if (hint.distance <= 1 + strlen(text) / 3)
+		return error_usage(error, "-e: unknown event '%.80s'; did you mean %s?", text,
+				   hint.name);
+	return error_usage(error,
+			   "-e: unknown event '%.80s'; use a name from `perf list` such as "
+			   "branch-misses, a raw code such as r4844, or PMU/TERM=VALUE/",
+			   text);
+}
+
+static int encode(struct selector *event, const char *text, const struct core_kinds *kinds,
+		  struct error *error)
+{
+	int found = selector_from_generic(event, text, kinds);
+
+	if (!found)
+		found = selector_from_raw(event, text, kinds);
+	if (!found)
+		found = selector_from_sysfs(event, text, kinds, error);
+	if (!found)
+		found = selector_from_vendor(event, text, kinds, error);
+	if (!found)
+		return refuse_unknown(text, kinds, error);
+	return found < 0 ? -1 : 0;
+}
+
+/* Cuts ":u", ":k" and, after a PMU's closing slash, "u" and "k" off the end. */
+static void take_modifiers(struct selector *event, char *text)
+{
+	bool user = false, kernel = false;
+
+	for (;;) {
+		char *colon = strrchr(text, ':'), *slash = strrchr(text, '/');
+		char *mark = colon ? colon : slash != strchr(text, '/') ? slash : NULL;
+
+		if (!mark || !mark[1] || mark[1 + strspn(mark + 1, "ukUK")])
+			break;
+		user |= strpbrk(mark, "uU") != NULL;
+		kernel |= strpbrk(mark, "kK") != NULL;
+		mark[*mark == '/'] = '\0';
+	}
+	event->exclude_kernel = user && !kernel;
+	event->exclude_user = kernel && !user;
+}
+
+/* perf's other modifiers would otherwise read as part of an unknown name. */
+static int check_modifiers(const char *text, const struct core_kinds *kinds, struct error *error)
+{
+	autofree char *head = xstrndup(text, strcspn(text, ":"));
+	const char *tail = text + strlen(head);
+	struct selector known = { 0 };
+	const bool plain = selector_from_generic(&known, head, kinds) ||
+			   selector_from_raw(&known, head, kinds);
+
+	selector_clear(&known);
+	if (plain && *tail)
+		return error_usage(error, "-e: unknown modifier '%.20s' on %s; use :u or :k", tail,
+				   head);
+	return 0;
+}
+
+/* A name that is a generic event's takes that one's spelling, so that it feeds the same columns. */
+static int settle_name(struct selector *event, const struct core_kinds *kinds, struct error *error)
+{
+	const size_t length = strspn(event->name, NAME_BYTES);
+	struct selector known = { 0 };
+
+	if (!length || length > NAME_LONGEST || event->name[length])
+		return error_usage(
+			error,
+			"-e: cannot name an event '%.80s'; use up to %d letters, digits, "
+			"'.', '-' and '_'",
+			event->name, NAME_LONGEST);
+	if (selector_from_generic(&known, event->name, kinds)) {
+		free(event->name);
+		event->name = known.spec;
+	}
+	return 0;
+}
+
+int selector_parse(struct selector *event, const char *text, const struct core_kinds *kinds,
+		   struct error *error)
+{
+	const size_t head = strcspn(text, "=:/");
+	const bool named = text[head] == '=';
+	autofree char *body = xstrdup(named ? text + head + 1 : text);
+
+	*event = (struct selector){ .name = named ? xstrndup(text, head) : NULL };
+	take_modifiers(event, body);
+	if (!*body)
+		return error_usage(error,
+				   "-e: '%.80s' names no event; write it like cycles:u or "
+				   "cache-misses=r4844",
+				   text);
+	if (check_modifiers(body, kinds, error) || encode(event, body, kinds, error))
+		return -1;
+	autofree char *bare = event->spec;
+
+	event->spec = xasprintf("%s%s%s", bare, event->exclude_kernel ? ":u" : "",
+				event->exclude_user ? ":k" : "");
+	if (event->name)
+		return settle_name(event, kinds, error);
+	event->name = xstrdup(event->spec);
+	return 0;
+}

@@ -1,0 +1,110 @@
+#include "backend/profile/profiler.h"
+
+#include <event2/event.h>
+
+#include "backend/profile/ordered_events.h"
+#include "base/clock.h"
+
+/* Often enough to open a short-lived program's file before it is gone. */
+#define TICK_NS (20 * NS_PER_MS)
+#define SWEEP_NS (2 * NS_PER_S)
+/* Longer than a helper may take. */
+#define PATIENCE_NS (25 * NS_PER_S)
+
+struct profiler {
+	struct sampler *sampler;
+	struct objects *objects;
+	struct stacks *stacks;
+	struct timeline *timeline;
+	struct event *tick;
+	uint64_t swept_ns;
+	uint64_t stopped_ns; /* 0 while it samples */
+};
+
+static void advance(struct profiler *profiler)
+{
+	timeline_advance(profiler->timeline);
+	if (objects_collect(profiler->objects))
+		stacks_retry(profiler->stacks, 0);
+	objects_load(profiler->objects, profiler->stopped_ns != 0);
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *argument)
+{
+	struct profiler *profiler = argument;
+	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	(void)fd;
+	(void)what;
+	advance(profiler);
+	if (now - profiler->swept_ns < SWEEP_NS)
+		return;
+	profiler->swept_ns = now;
+	timeline_review(profiler->timeline);
+	timeline_sweep(profiler->timeline);
+	stacks_retry(profiler->stacks, now > PATIENCE_NS ? now - PATIENCE_NS : 0);
+	objects_sweep(profiler->objects);
+}
+
+struct profiler *profiler_open(const struct meter_context *context, const struct demand *demand,
+			       struct event_base *loop, struct error *error)
+{
+	struct sampler *sampler = sampler_open(context, demand->stack_event, error);
+	const struct timeval tick = clock_timeval(TICK_NS);
+
+	if (!sampler)
+		return NULL;
+	struct profiler *profiler = xcalloc(1, sizeof(*profiler));
+
+	profiler->sampler = sampler;
+	profiler->objects = objects_new(context->hierarchy, context->tree, loop);
+	profiler->stacks = stacks_new(profiler->objects, context->hierarchy, context->tree,
+				      demand->detail_root);
+	profiler->timeline = timeline_new(sampler, profiler->stacks, loop);
+	profiler->tick = alloc_check(event_new(loop, -1, EV_PERSIST, on_tick, profiler));
+	event_add(profiler->tick, &tick);
+	return profiler;
+}
+
+void profiler_close(struct profiler *profiler)
+{
+	event_free(profiler->tick);
+	timeline_free(profiler->timeline);
+	stacks_free(profiler->stacks);
+	objects_free(profiler->objects);
+	sampler_close(profiler->sampler);
+	free(profiler);
+}
+
+void profiler_stop(struct profiler *profiler)
+{
+	profiler->stopped_ns = clock_ns(CLOCK_MONOTONIC);
+	timeline_end(profiler->timeline, profiler->stopped_ns);
+}
+
+static bool is_complete(const struct profiler *profiler)
+{
+	return timeline_ended(profiler->timeline) && !stacks_waiting(profiler->stacks);
+}
+
+bool profiler_done(struct profiler *profiler)
+{
+	advance(profiler);
+	return is_complete(profiler) ||
+	       clock_ns(CLOCK_MONOTONIC) > profiler->stopped_ns + PATIENCE_NS;
+}
+
+void profiler_read(struct profiler *profiler, struct sample *sample)
+{
+	advance(profiler);
+	if (profiler->stopped_ns && !is_complete(profiler)) {
+		stacks_retry(profiler->stacks, UINT64_MAX);
+		sample_warn(
+			sample, "profile_unfinished",
+			"the wait for symbols was cut short, so some names or samples are missing");
+	}
+	timeline_review(profiler->timeline);
+	sampler_report(profiler->sampler, sample);
+	stacks_take(profiler->stacks, sample);
+	objects_warn(profiler->objects, sample);
+}

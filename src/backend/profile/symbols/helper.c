@@ -1,0 +1,271 @@
+#include "backend/profile/symbols/helper.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <linux/audit.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+#ifdef __aarch64__
+#define NATIVE_ARCH AUDIT_ARCH_AARCH64
+#else
+#define NATIVE_ARCH AUDIT_ARCH_X86_64
+#endif
+
+#define MEMORY_LIMIT (UINT64_C(2) << 30)
+
+enum {
+	OUTPUT_FD = 3,
+	OUTPUT_LIMIT = 256 << 20,
+	NOBODY = 65534,
+};
+
+struct helper {
+	pid_t pid; /* 0 once it is reaped */
+	int output;
+	uint64_t deadline_ns;
+	enum helper_state state;
+};
+
+static void die_with(pid_t parent)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+		_exit(EXIT_FAILURE);
+}
+
+static void keep_only(int output)
+{
+	if (dup2(output, OUTPUT_FD) < 0)
+		_exit(EXIT_FAILURE);
+	closefrom(OUTPUT_FD + 1);
+	/* A library's complaint must reach neither the screen nor a file that is opened later. */
+	for (int fd = 0; fd < OUTPUT_FD; fd++) {
+		close(fd);
+		if (open("/", O_PATH) != fd)
+			_exit(EXIT_FAILURE);
+	}
+}
+
+static void limit(int resource, uint64_t most)
+{
+	setrlimit(resource, &(struct rlimit){ most, most });
+}
+
+static void limit_resources(void)
+{
+	uint64_t pages;
+
+	limit(RLIMIT_CORE, 0);
+	limit(RLIMIT_FSIZE, OUTPUT_LIMIT);
+	/* Unlike RLIMIT_AS, this leaves out the mapping of a huge file that is only read. */
+	if (file_read_number(AT_FDCWD, "/proc/self/statm", &pages) == 0)
+		limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + MEMORY_LIMIT);
+}
+
+/* This is fork() without the exit signal. */
+static pid_t fork_quietly(void)
+{
+	return (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+}
+
+/* Signals stay blocked in the child, where cgperf's handlers would make no sense. */
+static pid_t spawn(helper_job *job, const void *argument, int output)
+{
+	const pid_t parent = getpid();
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	const pid_t pid = fork_quietly();
+
+	if (pid == 0) {
+		die_with(parent);
+		keep_only(output);
+		limit_resources();
+		prctl(PR_SET_NAME, HELPER_NAME);
+		_exit(job(argument, OUTPUT_FD) ? EXIT_SUCCESS : EXIT_FAILURE);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return pid;
+}
+
+struct helper *helper_start(helper_job *job, const void *argument, uint64_t timeout_ns)
+{
+	const int output = memfd_create(HELPER_NAME, MFD_CLOEXEC);
+
+	if (output < 0)
+		return NULL;
+	const pid_t pid = spawn(job, argument, output);
+
+	if (pid < 0) {
+		close(output);
+		return NULL;
+	}
+	struct helper *helper = xcalloc(1, sizeof(*helper));
+
+	*helper = (struct helper){ pid, output, clock_ns(CLOCK_MONOTONIC) + timeout_ns,
+				   HELPER_RUNNING };
+	return helper;
+}
+
+static bool reap(struct helper *helper)
+{
+	int status = -1;
+
+	if (helper->pid && waitpid(helper->pid, &status, WNOHANG | __WCLONE) != 0) {
+		helper->pid = 0;
+		helper->state = status == 0 ? HELPER_DONE : HELPER_FAILED;
+	}
+	return !helper->pid;
+}
+
+enum helper_state helper_poll(struct helper *helper)
+{
+	if (!reap(helper) && clock_ns(CLOCK_MONOTONIC) > helper->deadline_ns)
+		helper->state = HELPER_TIMED_OUT;
+	return helper->state;
+}
+
+int helper_output(const struct helper *helper)
+{
+	return helper->output;
+}
+
+static void on_death(evutil_socket_t pidfd, short what, void *pid)
+{
+	(void)what;
+	waitpid((pid_t)(intptr_t)pid, NULL, WNOHANG | __WCLONE);
+	close(pidfd);
+}
+
+/* One that is stuck in a file system may never die, and is left to init. */
+static void kill_and_reap(pid_t pid, struct event_base *loop)
+{
+	const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	kill(pid, SIGKILL);
+	if (pidfd >= 0)
+		event_base_once(loop, pidfd, EV_READ, on_death, (void *)(intptr_t)pid, NULL);
+}
+
+void helper_free(struct helper *helper, struct event_base *loop)
+{
+	if (!helper)
+		return;
+	if (!reap(helper))
+		kill_and_reap(helper->pid, loop);
+	close(helper->output);
+	free(helper);
+}
+
+static bool become_nobody(void)
+{
+	return (getgroups(0, NULL) == 0 || syscall(SYS_setgroups, 0, NULL) == 0) &&
+	       syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY) == 0 &&
+	       syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY) == 0;
+}
+
+static bool is_root(void)
+{
+	uid_t real, effective, saved;
+
+	return getresuid(&real, &effective, &saved) < 0 || !real || !effective || !saved;
+}
+
+bool helper_drop_privilege(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	const pid_t parent = getppid();
+	/* A user who has capabilities rather than root may stay that user. */
+	const bool dropped = become_nobody() || !is_root();
+
+	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0) < 0)
+		_exit(EXIT_FAILURE);
+	/* A change of user cancels it. */
+	die_with(parent);
+	return dropped;
+}
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define ALLOW(call)                                            \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+void helper_confine(void)
+{
+	struct sock_filter rules[] = {
+		LOAD(arch),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		LOAD(nr),
+		ALLOW(read),
+		ALLOW(pread64),
+		ALLOW(write),
+		ALLOW(lseek),
+		ALLOW(fstat),
+		ALLOW(newfstatat),
+		ALLOW(statx),
+		ALLOW(fcntl),
+		ALLOW(close),
+		ALLOW(brk),
+		ALLOW(mmap),
+		ALLOW(mremap),
+		ALLOW(munmap),
+		ALLOW(mprotect),
+		ALLOW(madvise),
+		ALLOW(sysinfo),
+		ALLOW(clock_gettime),
+		ALLOW(sigaltstack),
+		ALLOW(timer_create),
+		ALLOW(timer_settime),
+		ALLOW(timer_delete),
+		ALLOW(rt_sigaction),
+		ALLOW(rt_sigprocmask),
+		ALLOW(rt_sigreturn),
+		ALLOW(exit_group),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+	};
+	const struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
+
+	/* On a kernel without seccomp, having no privilege has to do. */
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0 && errno != EINVAL)
+		_exit(EXIT_FAILURE);
+}
+
+char *helper_run_confined(helper_job *job, const void *argument, size_t limit)
+{
+	const pid_t parent = getpid();
+	const int output = memfd_create(HELPER_NAME, MFD_CLOEXEC);
+	const pid_t pid = output < 0 ? -1 : fork_quietly();
+	char *text = xcalloc(limit + 1, 1);
+	int status;
+
+	if (pid == 0) {
+		die_with(parent);
+		close(OUTPUT_FD);
+		helper_confine();
+		_exit(job(argument, output) ? EXIT_SUCCESS : EXIT_FAILURE);
+	}
+	if (pid < 0 || waitpid(pid, &status, __WCLONE) < 0 || status != 0 ||
+	    pread(output, text, limit, 0) <= 0) {
+		free(text);
+		text = NULL;
+	}
+	close(output);
+	return text;
+}

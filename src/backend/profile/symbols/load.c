@@ -1,0 +1,179 @@
+#include "backend/profile/symbols/load.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "backend/profile/symbols/symbols.h"
+#include "base/clock.h"
+
+#define TIMEOUT_NS (20 * NS_PER_S)
+
+struct input {
+	int fd;
+	bool mapped; /* the witness still has it mapped */
+	root_list roots;
+};
+
+static uint64_t timespec_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+/* ctime, since `cp -p` and package managers set mtime back. */
+static struct stamp stamp_of(int fd)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	return (struct stamp){ timespec_ns(status.st_ctim), (uint64_t)status.st_size };
+}
+
+static bool stamp_equal(struct stamp a, struct stamp b)
+{
+	return a.changed_ns == b.changed_ns && a.size == b.size;
+}
+
+static uint64_t unchanged_since(struct stamp stamp, const struct input *input,
+				const struct witness *witness)
+{
+	const uint64_t origin = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+	struct timespec tick;
+
+	/* A file's times can be early by a tick. */
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	const uint64_t changed = stamp.changed_ns + timespec_ns(tick);
+	/* A time namespace can put the origin before 1970. */
+	const uint64_t since = (int64_t)(changed - origin) > 0 ? changed - origin : 0;
+
+	/* Deleting a file also sets its ctime, but a program cannot be written to while it runs. */
+	return input->mapped && witness->region.mapped_ns < since ? witness->region.mapped_ns
+								  : since;
+}
+
+static int copy_vdso(void)
+{
+	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	const int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd < 0 || write(fd, image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr)) < 0)
+		return -1;
+	return fd;
+}
+
+static struct input open_input(const struct load_request *request)
+{
+	const struct witness *witness = &request->witness;
+
+	if (request->kind == CODE_KERNEL)
+		return (struct input){ .fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) };
+	if (request->kind == CODE_JIT)
+		return (struct input){ .fd = locate_jit_map(witness->pid) };
+	if (request->kind == CODE_VDSO)
+		return (struct input){ .fd = copy_vdso() };
+	struct input input = { .fd = locate_mapped(witness) };
+
+	input.mapped = input.fd >= 0;
+	input.roots = locate_roots(witness, request->hierarchy, request->node);
+	if (!input.mapped)
+		input.fd = locate_path(&input.roots, request->path, &witness->region);
+	return input;
+}
+
+static bool write_build_id(const void *fd, int output)
+{
+	autofree char *id = symbols_build_id(*(const int *)fd);
+
+	return id && write(output, id, strlen(id)) > 0;
+}
+
+/* The build id takes parsing, and the debug file takes opening. No process may do both. */
+static int open_debug_file(const struct input *input)
+{
+	autofree char *id = helper_run_confined(write_build_id, &input->fd, 2 * BUILD_ID_LIMIT);
+
+	if (!id || strlen(id) <= 2 || id[strspn(id, "0123456789abcdef")])
+		return -1;
+	autofree char *path = xasprintf("usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+
+	return locate_path(&input->roots, path, NULL);
+}
+
+static void read_elf(struct draft *draft, const struct input *input)
+{
+	const int debug = input->roots.len ? open_debug_file(input) : -1;
+
+	vec_each(root, &input->roots)
+		close(*root);
+	helper_confine();
+	symbols_read_elf(draft, input->fd, debug);
+}
+
+static void read_text(struct draft *draft, enum code_kind kind, const struct input *input)
+{
+	FILE *file = alloc_check(fdopen(input->fd, "r"));
+
+	helper_confine();
+	(kind == CODE_JIT ? symbols_read_jit : symbols_read_kernel)(draft, file);
+}
+
+static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
+				    const struct input *input, struct stamp stamp)
+{
+	const bool trusted = kind == CODE_KERNEL || kind == CODE_VDSO;
+
+	if (!helper_drop_privilege() && !trusted)
+		return LOAD_STILL_ROOT;
+	if (kind == CODE_FILE || kind == CODE_VDSO)
+		read_elf(draft, input);
+	else
+		read_text(draft, kind, input);
+	return kind == CODE_FILE && !stamp_equal(stamp, stamp_of(input->fd)) ? LOAD_MISSING
+									     : LOAD_READ;
+}
+
+static bool load(const void *argument, int output)
+{
+	const struct load_request *request = argument;
+	const struct input input = open_input(request);
+	struct load_result result = { .outcome = LOAD_MISSING };
+	struct draft draft = { 0 };
+
+	if (input.fd >= 0) {
+		result.stamp = stamp_of(input.fd);
+		result.since_ns = unchanged_since(result.stamp, &input, &request->witness);
+		result.outcome =
+			request->kind != CODE_KERNEL && stamp_equal(result.stamp, request->known)
+				? LOAD_UNCHANGED
+				: LOAD_READ;
+	}
+	if (result.outcome == LOAD_READ)
+		result.outcome = read_input(&draft, request->kind, &input, result.stamp);
+	return write(output, &result, sizeof(result)) == sizeof(result) &&
+	       draft_write(&draft, output);
+}
+
+struct helper *load_start(const struct load_request *request)
+{
+	return helper_start(load, request, TIMEOUT_NS);
+}
+
+struct symtab *load_finish(struct helper *helper, struct load_result *result)
+{
+	if (!helper || helper_poll(helper) == HELPER_TIMED_OUT) {
+		result->outcome = helper ? LOAD_TIMED_OUT : LOAD_NOT_STARTED;
+		return NULL;
+	}
+	const int output = helper_output(helper);
+	struct symtab *table = NULL;
+
+	if (helper_poll(helper) != HELPER_DONE ||
+	    pread(output, result, sizeof(*result), 0) != sizeof(*result) ||
+	    result->outcome > LOAD_STILL_ROOT ||
+	    (result->outcome == LOAD_READ && !(table = symtab_map(output, sizeof(*result)))))
+		result->outcome = LOAD_CRASHED;
+	return table;
+}

@@ -1,0 +1,160 @@
+#include "backend/profile/symbols/symtab.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The file holds a 64-bit count, that many entries in order of address, and their names. */
+struct entry {
+	uint64_t start;
+	uint32_t size, name;
+};
+
+struct symtab {
+	void *mapping;
+	size_t bytes, count, names_size;
+	const struct entry *entries;
+	const char *names;
+};
+
+static void add_text(struct draft *draft, const char *text, char end)
+{
+	for (size_t at = 0; text[at] && at < SYMBOL_NAME_LIMIT; at++)
+		vec_push(&draft->names, text[at] == '\t' || text[at] == '\n' ? ' ' : text[at]);
+	vec_push(&draft->names, end);
+}
+
+void draft_add(struct draft *draft, struct draft_symbol symbol, const char *name, const char *owner)
+{
+	if (!*name || !symbol.size || symbol.size > UINT32_MAX ||
+	    symbol.start > UINT64_MAX - symbol.size || draft->names.len > INT32_MAX)
+		return;
+	symbol.name = (uint32_t)draft->names.len;
+	vec_push(&draft->symbols, symbol);
+	add_text(draft, name, owner ? '\t' : '\0');
+	if (owner)
+		add_text(draft, owner, '\0');
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct draft_symbol *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->name, b->name);
+}
+
+static void drop_overlaps(struct draft *draft)
+{
+	struct draft_symbol *last = NULL;
+
+	vec_sort(&draft->symbols, by_start);
+	vec_each(symbol, &draft->symbols) {
+		if (!last || symbol->start >= last->start + last->size)
+			last = last ? last + 1 : draft->symbols.at;
+		else if (symbol->rank <= last->rank)
+			continue;
+		*last = *symbol;
+	}
+	draft->symbols.len = last ? (size_t)(last - draft->symbols.at) + 1 : 0;
+}
+
+static bool write_whole(int fd, const void *bytes, size_t size)
+{
+	return !size || write(fd, bytes, size) == (ssize_t)size;
+}
+
+bool draft_write(struct draft *draft, int fd)
+{
+	VEC(struct entry) entries = { 0 };
+
+	drop_overlaps(draft);
+	vec_each(symbol, &draft->symbols)
+		*vec_add(&entries) =
+			(struct entry){ symbol->start, (uint32_t)symbol->size, symbol->name };
+	vec_push(&draft->names, '\0');
+	const uint64_t count = entries.len;
+	const bool written = write_whole(fd, &count, sizeof(count)) &&
+			     write_whole(fd, entries.at, count * sizeof(struct entry)) &&
+			     write_whole(fd, draft->names.at, draft->names.len);
+
+	vec_free(&entries);
+	vec_free(&draft->symbols);
+	vec_free(&draft->names);
+	return written;
+}
+
+static bool find_parts(struct symtab *table, size_t offset)
+{
+	const char *start = (const char *)table->mapping + offset;
+	const size_t room = table->bytes - offset - sizeof(uint64_t);
+	const uint64_t count = *(const uint64_t *)start;
+
+	if (count > (room - 1) / sizeof(struct entry))
+		return false;
+	table->count = count;
+	table->entries = (const struct entry *)(start + sizeof(count));
+	table->names = (const char *)(table->entries + count);
+	table->names_size = room - count * sizeof(struct entry);
+	return table->names[table->names_size - 1] == '\0';
+}
+
+struct symtab *symtab_map(int fd, size_t offset)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || (size_t)status.st_size <= offset + sizeof(uint64_t))
+		return NULL;
+	void *mapping = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (mapping == MAP_FAILED)
+		return NULL;
+	struct symtab *table = xcalloc(1, sizeof(*table));
+
+	table->mapping = mapping;
+	table->bytes = (size_t)status.st_size;
+	if (find_parts(table, offset))
+		return table;
+	symtab_free(table);
+	return NULL;
+}
+
+void symtab_free(struct symtab *table)
+{
+	if (table)
+		munmap(table->mapping, table->bytes);
+	free(table);
+}
+
+const char *symtab_find(const struct symtab *table, uint64_t address)
+{
+	size_t low = 0, high = symtab_count(table);
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+		const struct entry *entry = &table->entries[middle];
+
+		if (address < entry->start)
+			high = middle;
+		else if (address - entry->start >= entry->size)
+			low = middle + 1;
+		else
+			return entry->name < table->names_size ? table->names + entry->name : NULL;
+	}
+	return NULL;
+}
+
+size_t symtab_count(const struct symtab *table)
+{
+	return table ? table->count : 0;
+}
+
+size_t symtab_bytes(const struct symtab *table)
+{
+	return table ? table->bytes : 0;
+}
+
+bool symtab_equal(const struct symtab *a, const struct symtab *b)
+{
+	return a && b && a->count == b->count && a->names_size == b->names_size &&
+	       !memcmp(a->entries, b->entries, a->count * sizeof(struct entry) + a->names_size);
+}

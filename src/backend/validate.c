@@ -1,0 +1,205 @@
+#include "backend/validate.h"
+
+#include <inttypes.h>
+
+#include "backend/pmu/events.h"
+#include "base/clock.h"
+
+#define COST_WINDOW_NS (NS_PER_S / 2)
+#define COST_LIMIT_PCT 1.0
+/* An event that has never counted is read for this long, in each such period. */
+#define STUCK_TRIAL_NS NS_PER_S
+#define STUCK_PERIOD_NS (60 * NS_PER_S)
+
+static uint64_t disown_unknown(const struct tree *tree, struct sample *sample)
+{
+	account_list *accounts = &sample->tables[TABLE_CGROUPS];
+	uint64_t unknown_ns = 0;
+	size_t kept = 0;
+
+	vec_each(account, accounts) {
+		if (tree_find(tree, account->cgroup)) {
+			accounts->at[kept++] = *account;
+		} else {
+			counts_add(&sample->unattributed, &account->counts);
+			unknown_ns += account->counts.cpu_ns;
+		}
+	}
+	accounts->len = kept;
+	return unknown_ns;
+}
+
+static void keep_subtree(const struct tree *tree, uint64_t root_id, account_list *accounts)
+{
+	const struct node *root = tree_find(tree, root_id);
+	size_t kept = 0;
+
+	vec_each(account, accounts) {
+		const struct node *node = tree_find(tree, account->cgroup);
+
+		if (root && node && node_within(node, root))
+			accounts->at[kept++] = *account;
+	}
+	accounts->len = kept;
+}
+
+static void keep_known_waits(const struct tree *tree, struct sample *sample)
+{
+	size_t kept = 0;
+
+	vec_each(wait, &sample->waits) {
+		if (!tree_find(tree, wait->holder))
+			wait->holder = 0;
+		if (tree_find(tree, wait->cgroup))
+			sample->waits.at[kept++] = *wait;
+	}
+	sample->waits.len = kept;
+}
+
+static void vet_owners(const struct meter_context *context, struct sample *sample)
+{
+	const uint64_t unknown_ns = disown_unknown(context->tree, sample);
+
+	keep_subtree(context->tree, sample->detail_root, &sample->tables[TABLE_CPUS]);
+	keep_subtree(context->tree, sample->detail_root, &sample->tables[TABLE_THREADS]);
+	keep_known_waits(context->tree, sample);
+	if (!hierarchy_is_whole(context->hierarchy))
+		sample_warn(sample, "partial_tree",
+			    "only a subtree is visible here; the rest of the host is unattributed");
+	else if (unknown_ns > NS_PER_MS)
+		sample_warn(sample, "unattributed",
+			    "%" PRIu64 " ms of CPU time ran in cgroups that could not be named",
+			    unknown_ns / NS_PER_MS);
+	if (sample->lost_changes)
+		sample_warn(sample, "lost_changes",
+			    "%" PRIu64
+			    " changes to the tree were missed; their cgroups are unattributed",
+			    sample->lost_changes);
+}
+
+static void mark_missing(struct sample *sample, uint64_t bit)
+{
+	sample->absent |= bit;
+	sample->idle.missing |= bit;
+	sample->unattributed.missing |= bit;
+	for (int table = 0; table < TABLE_COUNT; table++)
+		vec_each(account, &sample->tables[table])
+			account->counts.missing |= bit;
+}
+
+/* The time that a slot's count covers. */
+static uint64_t covered_time(const struct setup *setup, const struct counts *counts, int slot)
+{
+	vec_each(member, &setup->members)
+		if ((int)member->slot == slot)
+			return counts->events[member->group];
+	return counts->counted_ns;
+}
+
+/* The events that a sound PMU cannot leave at zero for ever. */
+static uint32_t expected_events(const struct events *events)
+{
+	uint32_t expected = ~events_listed(events) & ~events_may_stay_zero(events);
+
+	for (const char *const *name = default_events; *name; name++)
+		expected |= events_named(events, *name);
+	return expected & events_hardware(events);
+}
+
+static void choose_unread(struct vet *vet, const struct sample *sample)
+{
+	const uint32_t dead = vet->stuck & ~vet->have_counted;
+
+	vet->stuck_ns =
+		dead && vet->stuck_ns < STUCK_PERIOD_NS ? vet->stuck_ns + sample->interval_ns : 0;
+	vet->unread = vet->stuck_ns >= STUCK_TRIAL_NS ? dead : 0;
+}
+
+/* Some hypervisors and CPUs open a counter and never advance it. */
+static void vet_counters(struct vet *vet, const struct events *events, struct sample *sample)
+{
+	const uint32_t expected = expected_events(events);
+	const uint32_t must_count =
+		(events_named(events, EVENT_CYCLES) | events_named(events, EVENT_INSTRUCTIONS)) &
+		~events_filtered(events);
+	struct counts busy = sample->unattributed;
+
+	vec_each(account, &sample->tables[TABLE_CGROUPS])
+		counts_add(&busy, &account->counts);
+	/* Downwards, so that the warning names a listed event if one is stuck. */
+	for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--) {
+		const uint32_t bit = 1U << slot;
+		const uint64_t missing = counts_missing_bit(slot, events_count(events));
+		const bool covered = covered_time(sample->setup, &busy, slot);
+
+		if (!(expected & bit))
+			continue;
+		if (busy.events[slot] || sample->idle.events[slot]) {
+			vet->have_counted |= bit;
+			vet->stuck &= ~bit;
+		} else if (covered && !((busy.missing | sample->absent) & missing)) {
+			vet->stuck |= bit & (must_count | ~vet->have_counted);
+		}
+		if (!(vet->stuck & bit) || (slot >= events_count(events) && !covered))
+			continue;
+		mark_missing(sample, missing);
+		sample_warn(sample, "counter_stuck",
+			    "%s opened but stays at zero, so it is not shown",
+			    events_spec(events, slot));
+	}
+	choose_unread(vet, sample);
+}
+
+/* A ratio of a user-mode count to a whole one, say, is not the figure that its title promises. */
+static void vet_modes(const struct events *events, struct sample *sample)
+{
+	static const char *const ratios[][2] = { { EVENT_INSTRUCTIONS, EVENT_CYCLES },
+						 { EVENT_MISSES, EVENT_REFERENCES },
+						 { EVENT_MISSES, EVENT_INSTRUCTIONS } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ratios); i++) {
+		const int above = setup_find_event(sample->setup, ratios[i][0]);
+		const int below = setup_find_event(sample->setup, ratios[i][1]);
+
+		if (above >= 0 && below >= 0 && !events_same_mode(events, above, below))
+			sample_warn(sample, "mixed_modes",
+				    "%s and %s count different modes, so their ratio misleads",
+				    sample->setup->events[above].spec,
+				    sample->setup->events[below].spec);
+	}
+}
+
+static const char *cost_advice(const struct sample *sample)
+{
+	if (sample->details & DETAIL_STACKS)
+		return " while it profiles";
+	if (sample->details & (DETAIL_THREADS | DETAIL_WAITS))
+		return " while it follows threads or waits";
+	return sample->setup->event_count > 2 ? "; use fewer events, -C or a longer delay"
+					      : "; use -C or a longer delay";
+}
+
+static void vet_cost(struct vet *vet, struct sample *sample)
+{
+	vet->cost_ns += sample->cost_ns;
+	vet->host_ns += sample->interval_ns * sample->cpu_count;
+	vet->window_ns += sample->interval_ns;
+	if (vet->window_ns >= COST_WINDOW_NS && vet->host_ns) {
+		vet->cost_pct = 100 * (double)vet->cost_ns / (double)vet->host_ns;
+		vet->cost_ns = vet->host_ns = vet->window_ns = 0;
+	}
+	if (vet->cost_pct > COST_LIMIT_PCT)
+		sample_warn(sample, "high_cost", "cgperf costs %.1f%% of the host%s", vet->cost_pct,
+			    cost_advice(sample));
+}
+
+void vet_sample(struct vet *vet, const struct meter_context *context, struct sample *sample)
+{
+	sample_keep_details(sample, sample->details);
+	vet_owners(context, sample);
+	if (context->events) {
+		vet_counters(vet, context->events, sample);
+		vet_modes(context->events, sample);
+	}
+	vet_cost(vet, sample);
+}

@@ -1,0 +1,461 @@
+#include "base/timespec.h"
+
+#include <fnmatch.h>
+#include <regex.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+#define DATE_PATTERN "(([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(t| +|$))?"
+#define TIME_PATTERN \
+	"(([0-9]{1,2})(:([0-9]{2})(:([0-9]{2})([.,]([0-9]+))?)?)? *(([ap])\\.?m\\.?)?)?"
+#define ZONE_PATTERN "(z|utc|gmt)? *(([+-])([0-9]{1,2}):?([0-9]{2})?)?"
+
+/* The pattern's groups. */
+enum group {
+	YEAR = 2,
+	MONTH,
+	DAY,
+	HOUR = 7,
+	MINUTE = 9,
+	SECOND = 11,
+	FRACTION = 13,
+	HALF = 15,
+	UTC,
+	SIGN = 18,
+	ZONE_HOURS,
+	ZONE_MINUTES,
+	GROUP_COUNT,
+};
+
+enum {
+	DAY_S = 86400,
+	TEXT_LONGEST = 80,
+	STAMP_SIZE = 48,
+};
+
+struct zone {
+	bool given;
+	int east_s;
+};
+
+struct clock_time {
+	struct tm tm;
+	bool dated;
+	uint64_t fraction_ns;
+	uint64_t precision_ns; /* "10:15" stands for a whole minute */
+	struct zone zone;
+};
+
+struct question {
+	const char *what, *text;
+	struct period recording;
+	struct zone zone; /* for a time that names none */
+	struct error *error;
+};
+
+/* `ns` holds only if it is neither early nor late. */
+struct answer {
+	uint64_t ns;
+	bool early, late;
+	bool skipped;		  /* the clocks went forward past it during the recording */
+	bool daily;		  /* it is outside and has no date, so it is both early and late */
+	uint64_t lead_ns, lag_ns; /* from its nearest occurrences to the start, and from the end */
+	bool leads_that_day, lags_that_day; /* those are on the date of the start, and of the end */
+	struct zone zone;
+};
+
+static char *folded(const char *text)
+{
+	autofree char *word = text_trim(text);
+
+	return text_lower(word);
+}
+
+static bool has(const regmatch_t *groups, enum group group)
+{
+	return groups[group].rm_so >= 0;
+}
+
+static int number(const char *word, const regmatch_t *groups, enum group group)
+{
+	int value = 0;
+
+	for (regoff_t i = groups[group].rm_so; i < groups[group].rm_eo; i++)
+		value = 10 * value + word[i] - '0';
+	return value;
+}
+
+static void read_precision(const char *word, const regmatch_t *groups, struct clock_time *time)
+{
+	time->precision_ns = NS_PER_S * (has(groups, SECOND) ? 1 : has(groups, HOUR) ? 60 : DAY_S);
+	for (regoff_t i = groups[FRACTION].rm_so;
+	     i < groups[FRACTION].rm_eo && time->precision_ns > 1; i++) {
+		time->precision_ns /= 10;
+		time->fraction_ns += (uint64_t)(word[i] - '0') * time->precision_ns;
+	}
+}
+
+static struct zone read_zone(const char *word, const regmatch_t *groups)
+{
+	const int seconds =
+		3600 * number(word, groups, ZONE_HOURS) + 60 * number(word, groups, ZONE_MINUTES);
+	const bool west = has(groups, SIGN) && word[groups[SIGN].rm_so] == '-';
+
+	return (struct zone){ has(groups, UTC) || has(groups, SIGN), west ? -seconds : seconds };
+}
+
+static bool is_real(const struct clock_time *time)
+{
+	struct tm normal = time->tm;
+
+	timegm(&normal);
+	return time->tm.tm_hour < 24 && time->tm.tm_min < 60 && time->tm.tm_sec < 60 &&
+	       (!time->dated ||
+		(normal.tm_mday == time->tm.tm_mday && normal.tm_mon == time->tm.tm_mon));
+}
+
+static bool match(const char *word, regmatch_t groups[GROUP_COUNT])
+{
+	regex_t pattern;
+
+	if (strlen(word) > TEXT_LONGEST ||
+	    regcomp(&pattern, "^" DATE_PATTERN TIME_PATTERN " *" ZONE_PATTERN "$", REG_EXTENDED))
+		return false;
+	const bool matched = !regexec(&pattern, word, GROUP_COUNT, groups, 0);
+
+	regfree(&pattern);
+	return matched && (has(groups, YEAR) || has(groups, MINUTE) || has(groups, HALF)) &&
+	       number(word, groups, ZONE_HOURS) < 24 && number(word, groups, ZONE_MINUTES) < 60;
+}
+
+static bool read_clock(const char *word, struct clock_time *time)
+{
+	regmatch_t groups[GROUP_COUNT];
+
+	if (!match(word, groups))
+		return false;
+	*time = (struct clock_time){
+		.tm = { .tm_year = number(word, groups, YEAR) - 1900,
+			.tm_mon = number(word, groups, MONTH) - 1,
+			.tm_mday = number(word, groups, DAY),
+			.tm_hour = number(word, groups, HOUR),
+			.tm_min = number(word, groups, MINUTE),
+			.tm_sec = number(word, groups, SECOND) },
+		.dated = has(groups, YEAR),
+		.zone = read_zone(word, groups),
+	};
+	read_precision(word, groups, time);
+	if (has(groups, HALF) && (time->tm.tm_hour < 1 || time->tm.tm_hour > 12))
+		return false;
+	if (has(groups, HALF))
+		time->tm.tm_hour =
+			time->tm.tm_hour % 12 + (word[groups[HALF].rm_so] == 'p' ? 12 : 0);
+	return is_real(time);
+}
+
+static struct tm calendar(uint64_t ns, struct zone zone)
+{
+	const time_t seconds = (time_t)(ns / NS_PER_S) + zone.east_s;
+	struct tm tm;
+
+	tzset();
+	if (zone.given) {
+		gmtime_r(&seconds, &tm);
+		tm.tm_gmtoff = zone.east_s;
+	} else {
+		localtime_r(&seconds, &tm);
+	}
+	return tm;
+}
+
+/* In a form that can be typed back. */
+static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
+{
+	const struct tm tm = calendar(ns, zone);
+
+	strftime(text, STAMP_SIZE, "%Y-%m-%d %H:%M:%S %z", &tm);
+	return text;
+}
+
+static int refuse(const struct question *question, const char *fault, const char *remedy)
+{
+	char first[STAMP_SIZE], last[STAMP_SIZE];
+
+	return error_usage(question->error,
+			   "%s: '%.80s' %s the recording, which runs from %s to %s; %s",
+			   question->what, question->text, fault,
+			   stamp(question->recording.first_ns, question->zone, first),
+			   stamp(question->recording.last_ns, question->zone, last), remedy);
+}
+
+static int refuse_outside(struct question question, const struct answer *answer)
+{
+	question.zone = answer->zone;
+	return refuse(&question, "is outside", "give a time in that span, or start or end");
+}
+
+/* False if the local clock never showed that time with that `summer`. */
+static bool to_seconds(struct tm tm, struct zone zone, bool summer, time_t *seconds)
+{
+	const struct tm typed = tm;
+
+	tm.tm_isdst = summer;
+	*seconds = zone.given ? timegm(&tm) - zone.east_s : mktime(&tm);
+	return (tm.tm_isdst > 0) == summer && tm.tm_hour == typed.tm_hour &&
+	       tm.tm_min == typed.tm_min;
+}
+
+static void note_outside(const struct question *question, int day, __int128 ns,
+			 struct answer *answer)
+{
+	const struct period recording = question->recording;
+	const bool early = ns < recording.first_ns;
+	const __int128 distance = early ? recording.first_ns - ns : ns - recording.last_ns;
+
+	if (early && (!answer->early || distance < answer->lead_ns)) {
+		answer->early = true;
+		answer->lead_ns = (uint64_t)distance;
+		answer->leads_that_day =
+			calendar(recording.first_ns, question->zone).tm_mday == day;
+	} else if (!early && (!answer->late || distance < answer->lag_ns)) {
+		answer->late = true;
+		answer->lag_ns = (uint64_t)distance;
+		answer->lags_that_day = calendar(recording.last_ns, question->zone).tm_mday == day;
+	}
+}
+
+/* The clocks went forward between the two things that the time could have meant. */
+static void note_skipped(const struct question *question, int day, const time_t seconds[2],
+			 struct answer *answer)
+{
+	const __int128 early_ns = (__int128)MIN(seconds[0], seconds[1]) * NS_PER_S;
+	const __int128 late_ns = (__int128)MAX(seconds[0], seconds[1]) * NS_PER_S;
+
+	if (early_ns > question->recording.last_ns || late_ns < question->recording.first_ns)
+		note_outside(question, day, late_ns, answer);
+	else
+		answer->skipped = true;
+}
+
+/* How often the time, on its date, falls in the recording: twice if the clocks went back. */
+static int count_on_date(const struct question *question, const struct clock_time *time,
+			 struct answer *answer)
+{
+	time_t seconds[2];
+	bool shown = false;
+	int count = 0;
+
+	for (int summer = 0; summer <= 1; summer++) {
+		if (!to_seconds(time->tm, question->zone, summer, &seconds[summer]))
+			continue;
+		const __int128 start = (__int128)seconds[summer] * NS_PER_S + time->fraction_ns;
+
+		shown = true;
+		if (start > question->recording.last_ns ||
+		    start + time->precision_ns <= question->recording.first_ns) {
+			note_outside(question, time->tm.tm_mday, start, answer);
+			continue;
+		}
+		answer->ns = (uint64_t)MAX(start, question->recording.first_ns);
+		count++;
+	}
+	if (!shown)
+		note_skipped(question, time->tm.tm_mday, seconds, answer);
+	return count;
+}
+
+static int count_on_any_date(const struct question *question, struct clock_time time,
+			     struct answer *answer)
+{
+	const time_t first = (time_t)(question->recording.first_ns / NS_PER_S) - 2 * DAY_S;
+	const time_t last = (time_t)(question->recording.last_ns / NS_PER_S) + 2 * DAY_S;
+	int count = 0;
+
+	for (time_t day = first; day <= last && count < 2; day += DAY_S) {
+		struct tm date;
+
+		gmtime_r(&day, &date);
+		time.tm.tm_year = date.tm_year;
+		time.tm.tm_mon = date.tm_mon;
+		time.tm.tm_mday = date.tm_mday;
+		count += count_on_date(question, &time, answer);
+	}
+	return count;
+}
+
+static int place_clock(struct question question, const struct clock_time *time,
+		       struct answer *answer)
+{
+	if (time->zone.given)
+		answer->zone = question.zone = time->zone;
+	const int count = time->dated ? count_on_date(&question, time, answer)
+				      : count_on_any_date(&question, *time, answer);
+
+	if (answer->skipped)
+		return refuse(&question, "was skipped when the clocks went forward, in",
+			      "give another time, or add the date and the zone, as there");
+	if (count > 1)
+		return refuse(&question, "occurs more than once in",
+			      "add the date and the zone, as there");
+	if (count)
+		answer->early = answer->late = false;
+	answer->daily = answer->early && answer->late;
+	return count || answer->early || answer->late ? 0 : refuse_outside(question, answer);
+}
+
+static char *after(char *word, const char *prefix)
+{
+	return strncmp(word, prefix, strlen(prefix))
+		       ? NULL
+		       : word + strlen(prefix) + strspn(word + strlen(prefix), " ");
+}
+
+/* Returns the duration in an offset, or NULL if the words around it disagree. */
+static const char *split_offset(char *word, bool *from_end)
+{
+	const size_t length = strlen(word), ago = strlen("ago");
+	char *rest;
+
+	*from_end = true;
+	if (length > ago && !strcmp(word + length - ago, "ago")) {
+		word[length - ago] = '\0';
+		return word;
+	}
+	if ((rest = after(word, "end") ?: after(word, "now")))
+		return *rest ? after(rest, "-") : "0";
+	if ((rest = after(word, "-")))
+		return rest;
+	*from_end = false;
+	if ((rest = after(word, "start")))
+		return *rest ? after(rest, "+") : "0";
+	return after(word, "+") ?: word;
+}
+
+static int place_offset(const struct question *question, char *word, struct answer *answer)
+{
+	const uint64_t length_ns = question->recording.last_ns - question->recording.first_ns;
+	bool from_end;
+	const char *duration = split_offset(word, &from_end);
+	uint64_t offset_ns;
+
+	if (!duration || parse_duration(question->what, duration, &offset_ns, question->error))
+		return error_usage(
+			question->error,
+			"%s: cannot read '%.80s' as a time; write it like 10:15:04, 2:30pm UTC, "
+			"'2026-03-02 10:15', +5m, -30s, start or end",
+			question->what, question->text);
+	/* A recording of five minutes may well be a few milliseconds short of them. */
+	if (offset_ns - offset_ns / 100 > length_ns)
+		*(from_end ? &answer->early : &answer->late) = true;
+	offset_ns = MIN(offset_ns, length_ns);
+	answer->ns = from_end ? question->recording.last_ns - offset_ns
+			      : question->recording.first_ns + offset_ns;
+	return 0;
+}
+
+/* Some people write 7:15 so, and others a number of seconds. */
+static bool is_clock_or_offset(const char *word)
+{
+	return !fnmatch("[0-9][.,h][0-5][0-9]", word, 0) ||
+	       !fnmatch("[0-2][0-9][.,h][0-5][0-9]", word, 0) ||
+	       !fnmatch("[0-2][0-9][0-5][0-9]", word, 0);
+}
+
+static int place(const struct question *question, struct answer *answer)
+{
+	autofree char *word = folded(question->text);
+	struct clock_time time;
+
+	*answer = (struct answer){ .zone = question->zone };
+	if (is_clock_or_offset(word))
+		return error_usage(question->error,
+				   "%s: '%s' could be a clock time or an offset; write the one "
+				   "with a colon, like 7:15, and the other with a sign, like +90s",
+				   question->what, word);
+	return read_clock(word, &time) ? place_clock(*question, &time, answer)
+				       : place_offset(question, word, answer);
+}
+
+int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
+		 struct error *error)
+{
+	const struct question question = { what, text, recording, .error = error };
+	struct answer answer;
+
+	if (place(&question, &answer))
+		return -1;
+	if (answer.early || answer.late)
+		return refuse_outside(question, &answer);
+	*ns = answer.ns;
+	return 0;
+}
+
+/* A time without a date overhangs, unless it is nearer on the wrong side, and on that day. */
+static int place_span(const struct question *from, const struct question *to, struct period *span)
+{
+	struct answer first, last;
+
+	if (place(from, &first) || place(to, &last))
+		return -1;
+	if (first.daily ? first.lags_that_day && first.lag_ns < first.lead_ns : first.late)
+		return refuse_outside(*from, &first);
+	if (last.daily ? last.leads_that_day && last.lead_ns < last.lag_ns : last.early)
+		return refuse_outside(*to, &last);
+	if (first.daily && last.daily && last.lead_ns <= first.lead_ns)
+		return refuse_outside(*to, &last);
+	*span = (struct period){ first.early ? from->recording.first_ns : first.ns,
+				 last.late ? to->recording.last_ns : last.ns };
+	return 0;
+}
+
+int moment_parse_ends(const char *from, const char *to, struct period recording,
+		      struct period *span, struct error *error)
+{
+	if (place_span(&(struct question){ "--from", from ?: "start", recording, .error = error },
+		       &(struct question){ "--to", to ?: "end", recording, .error = error }, span))
+		return -1;
+	if (span->first_ns > span->last_ns)
+		return error_usage(error, "--from %.80s is later than --to %.80s; swap them", from,
+				   to);
+	return 0;
+}
+
+static struct zone zone_of(const char *text)
+{
+	autofree char *word = folded(text);
+	struct clock_time time;
+
+	return read_clock(word, &time) ? time.zone : (struct zone){ 0 };
+}
+
+int moment_parse_span(const char *what, const char *text, struct period recording,
+		      struct period *span, struct error *error)
+{
+	const char *dots = strstr(text, "..");
+
+	if (!dots)
+		return error_usage(
+			error,
+			"%s: '%.80s' is not a span; write FROM..TO, like 10:15..10:20 or start..+5m",
+			what, text);
+	autofree char *before = xstrndup(text, (size_t)(dots - text));
+	autofree char *from = text_trim(before);
+	autofree char *to = text_trim(dots + (after((char *)dots, "...") ? 3 : 2));
+	/* "10:15..10:20 UTC" means both in UTC. */
+	const struct zone zone = zone_of(to).given ? zone_of(to) : zone_of(from);
+
+	if (place_span(&(struct question){ what, *from ? from : "start", recording, zone, error },
+		       &(struct question){ what, *to ? to : "end", recording, zone, error }, span))
+		return -1;
+	if (span->first_ns >= span->last_ns)
+		return error_usage(
+			error,
+			"%s: '%.80s' does not end after it starts; put the earlier time first",
+			what, text);
+	return 0;
+}

@@ -1,0 +1,107 @@
+/* `cgperf`: the browser, or reports. */
+#include "cli/commands/browse.h"
+
+#include <event2/event.h>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/session.h"
+#include "ui/browser.h"
+
+static int print_reports(const struct options *options, struct error *error)
+{
+	const bool many = options_want_many(options);
+	struct output output = { .options = options };
+	const struct session_plan plan = {
+		.role = { .offer = many,
+			  .wants_past = options->view.breakdowns & KIND(BY_NEIGHBOUR) },
+		.iterations = many ? options->iterations : 1,
+		.duration_ns = options->duration_ns,
+		.begin = session_open_output,
+		.take = session_write_report,
+		.context = &output,
+	};
+
+	return output_close(&output, session_run(options, &plan, error), error);
+}
+
+static void put_option(FILE *stream, const char *option, const char *value)
+{
+	autofree char *word = value ? text_shell_word(value) : NULL;
+
+	if (word)
+		fprintf(stream, " %s %s", option, word);
+}
+
+/* The part of the command line that chooses the samples. */
+static char *describe_source(const struct options *options)
+{
+	const struct live_options *live = &options->live;
+	char *text = NULL;
+	size_t size = 0;
+	FILE *stream = alloc_check(open_memstream(&text, &size));
+
+	fputs("cgperf", stream);
+	put_option(stream, "replay", options->files[0]);
+	put_option(stream, "-e", live->events);
+	put_option(stream, "--backend", live->backend ? backend_names[live->backend] : NULL);
+	put_option(stream, "--host-root", live->host_root);
+	put_option(stream, "--socket", options->socket);
+	vec_each(cpu, &live->cpus)
+		fprintf(stream, "%s%u", cpu == live->cpus.at ? " -C " : ",", *cpu);
+	fclose(stream);
+	return text;
+}
+
+static bool wants_color(const struct options *options)
+{
+	const char *refused = getenv("NO_COLOR");
+
+	if (options->color == COLOR_WHEN_AUTO)
+		return !refused || !*refused;
+	return options->color == COLOR_WHEN_ALWAYS;
+}
+
+/* Its fonts have no bars for graphs, and differ in which arrows and marks they have. */
+static bool is_linux_console(void)
+{
+	return !strncmp(getenv("TERM") ?: "", "linux", strlen("linux"));
+}
+
+int browse_source(struct source *source, struct event_base *loop, const struct options *options,
+		  struct period span, struct error *error)
+{
+	autofree char *command = describe_source(options);
+	const struct browser_options browser = {
+		.view = &options->view,
+		.delay_ns = options->delay_ns,
+		.start_ns = span.first_ns,
+		.end_ns = span.last_ns,
+		.ascii = options->ascii || is_linux_console(),
+		.color = wants_color(options),
+		.snapshot_dir = options->snapshot_dir,
+		.command = command,
+	};
+
+	return browser_run(source, loop, &browser, error);
+}
+
+int command_browse(const struct options *options, struct error *error)
+{
+	if (options_want_reports(options))
+		return print_reports(options, error);
+	struct event_base *loop = origin_loop(error);
+
+	if (!loop)
+		return -1;
+	struct source *source = origin_open(
+		options, (struct origin_role){ .offer = true, .wants_past = true }, error);
+	const int result =
+		source ? browse_source(source, loop, options, (struct period){ 0 }, error) : -1;
+
+	if (source)
+		source->ops->free(source);
+	event_base_free(loop);
+	return result;
+}

@@ -1,0 +1,27 @@
+/* The one table of commands. */
+#pragma once
+
+#include "cli/options/options.h"
+
+#define FORMAT(format) (1U << (format))
+
+struct command {
+	const char *name; /* "" for the one that has none */
+	const char *operands, *help;
+	int least_files, most_files;
+	bool takes_cgroup, takes_child;
+	uint32_t formats; /* FORMAT()s */
+	/* Returns the exit status, or -1 with an error. */
+	int (*run)(const struct options *options, struct error *error);
+};
+
+extern const struct command commands[COMMAND_COUNT];
+
+int command_browse(const struct options *options, struct error *error);
+int command_stat(const struct options *options, struct error *error);
+int command_doctor(const struct options *options, struct error *error);
+int command_profile(const struct options *options, struct error *error);
+int command_record(const struct options *options, struct error *error);
+int command_replay(const struct options *options, struct error *error);
+int command_diff(const struct options *options, struct error *error);
+int command_serve(const struct options *options, struct error *error);

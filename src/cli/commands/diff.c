@@ -1,0 +1,106 @@
+/* `cgperf diff`: two recordings, or two spans of one, each added up and then compared. */
+#include "report/diff/diff.h"
+
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/playback/playback.h"
+#include "model/accumulator.h"
+
+struct input {
+	const char *path, *option;
+	const char *typed; /* the span, or NULL for all */
+	struct reader *reader;
+	struct period span;
+	struct model model;
+};
+
+static int add_up(struct input *input, struct error *error)
+{
+	struct adder adder = { 0 };
+	struct clip clip;
+	enum reader_result result;
+
+	clip_start(&clip, input->reader, input->span, 0);
+	while ((result = clip_next(&clip, error)) == READER_SAMPLE) {
+		if (!clip.counted)
+			model_add_tree(&input->model, &clip.sample);
+		else if (adder_extend(&adder, &input->model, &clip.sample, error))
+			break;
+	}
+	adder_finish(&adder, &input->model);
+	clip_clear(&clip);
+	if (result != READER_END)
+		return error_set(error, "%s: %s", input->typed ? input->option : input->path,
+				 error->message);
+	if (!input->model.tree.root)
+		return error_set(error, "a recording describes no cgroup tree; record it again");
+	return 0;
+}
+
+static int write_comparison(const struct options *options, struct input inputs[SIDE_COUNT],
+			    struct error *error)
+{
+	struct output output = { .options = options };
+
+	if (output_open(&output, error))
+		return -1;
+	struct scene *before = scene_latest(&inputs[SIDE_BEFORE].model);
+	struct scene *after = scene_latest(&inputs[SIDE_AFTER].model);
+	struct comparison comparison;
+
+	comparison_make(&comparison, before, after, &options->view);
+	(options->format == FORMAT_JSON ? diff_json : diff_text)(output.stream, &comparison);
+	comparison_clear(&comparison);
+	scene_free(before);
+	scene_free(after);
+	const char *name = output.opened ? options->output : "standard output";
+
+	return output_close(&output, output_check(output.stream, name, error), error);
+}
+
+static int open_input(const struct options *options, struct input *input, struct error *error)
+{
+	input->reader = input->reader ?: playback_open(options, input->path, input->typed, error);
+	if (!input->reader || !input->typed)
+		return input->reader ? 0 : -1;
+	return moment_parse_span(input->option, input->typed, clip_whole(input->reader),
+				 &input->span, error);
+}
+
+static int compare(const struct options *options, struct input inputs[SIDE_COUNT],
+		   struct error *error)
+{
+	struct input *before = &inputs[SIDE_BEFORE], *after = &inputs[SIDE_AFTER];
+
+	if (open_input(options, before, error))
+		return -1;
+	if (!after->path)
+		after->reader = before->reader;
+	return open_input(options, after, error) ?: add_up(before, error) ?:
+	       add_up(after, error)		 ?:
+						    write_comparison(options, inputs, error);
+}
+
+int command_diff(const struct options *options, struct error *error)
+{
+	struct input inputs[SIDE_COUNT] = {
+		{ .path = options->files[0], .option = "--before", .typed = options->before },
+		{ .path = options->files[1], .option = "--after", .typed = options->after },
+	};
+
+	if (!options->files[1] && !(options->before && options->after))
+		return error_usage(error, "there is nothing to compare with; name a second "
+					  "recording, or give --before FROM..TO --after FROM..TO");
+	if (options->files[1] && !strcmp(options->files[0], "-") && !strcmp(options->files[1], "-"))
+		return error_usage(error, "stdin holds one recording; give - once");
+	const int result = compare(options, inputs, error);
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		if (inputs[side].path && inputs[side].reader) {
+			playback_warn_all(inputs[side].path, reader_warnings(inputs[side].reader));
+			reader_close(inputs[side].reader);
+		}
+		model_clear(&inputs[side].model);
+	}
+	return result;
+}

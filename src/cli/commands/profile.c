@@ -1,0 +1,67 @@
+/* `cgperf profile`: hot functions, over a span of time or a command's run. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "cli/session.h"
+
+#define USUAL_DURATION_NS (5 * NS_PER_S)
+
+static int begin(struct session *session, const struct sample *sample, struct error *error)
+{
+	const char *refusal = sample_warning(sample, "no_profile");
+
+	if (refusal && sample_warning(sample, "no_privilege"))
+		return error_set(error, "a profile needs privilege; run it with sudo");
+	if (refusal)
+		return error_set(error, "%s", refusal);
+	if (sample_warning(sample, "own_cgroup_only"))
+		return error_set(
+			error, "the collector shares no call stacks with users; run it with sudo");
+	return session_open_output(session, sample, error);
+}
+
+/* Folded stacks have no place for these. */
+static void warn_aside(const struct sample *sample)
+{
+	vec_each(warning, &sample->warnings) {
+		autofree char *message = text_printable(warning->message);
+
+		if (strstr(warning->code, "profile") || strstr(warning->code, "symbols"))
+			fprintf(stderr, "cgperf: %s\n", message);
+	}
+	if (sample->lost_stacks)
+		fprintf(stderr, "cgperf: %ju samples were lost\n", (uintmax_t)sample->lost_stacks);
+}
+
+static int write_profile(struct session *session, const struct sample *sample, struct error *error)
+{
+	session->view.query.by = BY_FUNCTION;
+	session->view.breakdowns = 0;
+	if (session->options->format == FORMAT_FOLDED)
+		warn_aside(sample);
+	return session_write_report(session, sample, error);
+}
+
+int command_profile(const struct options *options, struct error *error)
+{
+	struct options counting = *options;
+	struct output output = { .options = options };
+	const struct session_plan plan = {
+		.duration_ns = options->duration_ns
+				       ?: options->child ? 0
+							 : USUAL_DURATION_NS,
+		.summed = true,
+		.finishes = true,
+		.owns_stdout = !options->output && options->format != FORMAT_TEXT,
+		.sampled = options->live.events,
+		.begin = begin,
+		.take = write_profile,
+		.context = &output,
+	};
+
+	/* Here -e names the event to sample, not those to count. */
+	counting.live.events = NULL;
+	counting.view.breakdowns = KIND(BY_FUNCTION);
+	return output_close(&output, session_run(&counting, &plan, error), error);
+}

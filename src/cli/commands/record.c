@@ -1,0 +1,86 @@
+/* `cgperf record`: saves samples as they come. */
+#include <poll.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/recording.h"
+
+struct job {
+	struct recording recording;
+	bool deserted; /* a write failed because stdout has no reader */
+};
+
+static bool reader_is_gone(const struct session_plan *plan)
+{
+	struct pollfd out = { .fd = STDOUT_FILENO };
+
+	return plan->owns_stdout && poll(&out, 1, 0) > 0 && (out.revents & (POLLERR | POLLHUP));
+}
+
+static int note_write(const struct session *session, int result, const struct error *error)
+{
+	struct job *job = session->plan->context;
+
+	job->deserted = result && error->status == STATUS_FAILED && reader_is_gone(session->plan);
+	return result;
+}
+
+static int begin(struct session *session, const struct sample *sample, struct error *error)
+{
+	struct job *job = session->plan->context;
+
+	return note_write(session, recording_begin(&job->recording, session, sample, error), error);
+}
+
+static int take(struct session *session, const struct sample *sample, struct error *error)
+{
+	struct job *job = session->plan->context;
+
+	return note_write(session, recording_take(&job->recording, session, sample, error), error);
+}
+
+/* Quitting the reader is the usual end of a watch. It is a failure only if it cut something short.
+ */
+static int run(const struct options *options, const struct session_plan *plan, struct error *error)
+{
+	struct job *job = plan->context;
+	const bool endless = !options->iterations && !options->duration_ns && !options->child;
+	const int status = session_run(options, plan, error);
+	const int result = job->deserted && endless ? 0 : status;
+	struct error ignored;
+
+	if (!reader_is_gone(plan))
+		return recording_close(&job->recording, result, error);
+	recording_close(&job->recording, result, &ignored);
+	return result;
+}
+
+static bool is_stdout(const char *path)
+{
+	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
+}
+
+int command_record(const struct options *options, struct error *error)
+{
+	if (!options->output)
+		return error_usage(error, "there is nowhere to record to; give -o FILE, or -o -");
+	const bool piped = is_stdout(options->output);
+	struct job job = { .recording.options = { .path = piped ? "-" : options->output,
+						  .force = options->force,
+						  .max_size = options->max_size } };
+	const struct session_plan plan = {
+		.role = { .offer = !options->child },
+		.iterations = options->iterations,
+		.duration_ns = options->duration_ns,
+		.finishes = true,
+		.owns_stdout = piped,
+		.begin = begin,
+		.take = take,
+		.context = &job,
+	};
+
+	if (piped && isatty(STDOUT_FILENO))
+		return error_usage(error,
+				   "a recording is not for a terminal; give -o a file, or a pipe");
+	return run(options, &plan, error);
+}

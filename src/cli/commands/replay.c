@@ -1,0 +1,119 @@
+/* `cgperf replay`: a recording in the browser, or as reports. It looks at nothing of this host. */
+#include <event2/event.h>
+#include <signal.h>
+
+#include "cli/commands/browse.h"
+#include "cli/commands/commands.h"
+#include "cli/live_source.h"
+#include "cli/playback/playback.h"
+#include "record/replay.h"
+#include "record/subtree.h"
+
+static int choose_span(const struct options *options, const struct reader *reader,
+		       struct period *span, struct error *error)
+{
+	if (!options->from && !options->to)
+		return 0;
+	return moment_parse_ends(options->from, options->to, clip_whole(reader), span, error);
+}
+
+/* Moves the span's start to where CGROUP first exists, and gives its path there. */
+static char *find_opening(const struct view_options *options, struct reader *reader,
+			  struct period *span, struct error *error)
+{
+	struct model model = { 0 };
+	struct view view = { 0 };
+	struct clip clip;
+	int absent = 1;
+	bool late = false;
+
+	clip_start(&clip, reader, *span, 0);
+	while (absent > 0 && clip_next(&clip, error) == READER_SAMPLE) {
+		late = model.setup;
+		model_add(&model, &clip.sample);
+		if (!late || clip.sample.changes.len)
+			absent = playback_view(&view, &model, options, error);
+	}
+	char *path = absent ? NULL : node_path(view.query.root);
+
+	if (path && late)
+		*span = (struct period){ clip.sample.time_ns,
+					 span->last_ns ?: reader_last_ns(reader) };
+	reader_rewind(reader);
+	clip_clear(&clip);
+	view_clear(&view);
+	model_clear(&model);
+	return path;
+}
+
+/* The path of what a pipe's first sample covers. */
+static char *find_subtree(struct source *source, struct error *error)
+{
+	const struct sample *first = recording_source_peek(source, error);
+	struct model model = { 0 };
+
+	if (!first)
+		return NULL;
+	model_add(&model, first);
+	char *path = model.tree.root ? node_path(excerpt_root(&model.tree)) : xstrdup("/");
+
+	model_clear(&model);
+	return path;
+}
+
+/* Takes over the reader. */
+static int browse(const struct options *options, struct reader *reader, struct period span,
+		  struct error *error)
+{
+	struct source *source = recording_source_new(reader);
+	autofree char *root = reader_can_seek(reader)
+				      ? find_opening(&options->view, reader, &span, error)
+				      : find_subtree(source, error);
+	struct event_base *loop = root ? origin_loop(error) : NULL;
+	struct options shown = *options;
+
+	if (!options->view.cgroup && root && strcmp(root, "/") != 0)
+		shown.view.cgroup = root;
+	const int result = loop ? browse_source(source, loop, &shown, span, error) : -1;
+
+	playback_warn_all(options->files[0], recording_source_warnings(source));
+	source->ops->free(source);
+	if (loop)
+		event_base_free(loop);
+	return result;
+}
+
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* Ctrl-C also ends the pipe's writer, and the total is still wanted. A second one ends us. */
+static void outlast_interrupt(void)
+{
+	const struct sigaction once = { .sa_handler = do_nothing,
+					.sa_flags = SA_RESETHAND | SA_RESTART };
+
+	sigaction(SIGINT, &once, NULL);
+}
+
+int command_replay(const struct options *options, struct error *error)
+{
+	struct reader *reader =
+		playback_open(options, options->files[0], options->from || options->to, error);
+	struct period span = { 0 };
+
+	if (!reader || choose_span(options, reader, &span, error)) {
+		reader_close(reader);
+		return -1;
+	}
+	if (!options_want_reports(options))
+		return browse(options, reader, span, error);
+	if (options->total && !reader_can_seek(reader))
+		outlast_interrupt();
+	const int result = playback_report(options, reader, span, error);
+
+	playback_warn_all(options->files[0], reader_warnings(reader));
+	reader_close(reader);
+	return result;
+}

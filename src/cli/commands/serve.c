@@ -1,0 +1,181 @@
+/* `cgperf serve`: one collector for every viewer, for Prometheus and for recordings. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/http/address.h"
+#include "cli/http/server.h"
+#include "cli/recording.h"
+
+#define DEFAULT_MAX_SIZE (UINT64_C(1) << 30)
+#define RECORDING_RETRY_NS (10 * NS_PER_S)
+
+struct server {
+	struct address address;
+	int socket; /* -1 without --listen, and once `http` has it */
+	struct http *http;
+	struct exporter exporter;
+	struct recording recording;
+	uint64_t retry_ns; /* when to try recording again; 0 unless it has failed */
+};
+
+static void say(const char *what, const char *detail)
+{
+	autofree char *printable = text_printable(detail);
+
+	fprintf(stderr, "cgperf: %s%s\n", what, printable);
+}
+
+static void stop_recording(struct server *server, struct error *failure)
+{
+	const struct recorder_options options = server->recording.options;
+
+	if (!server->retry_ns)
+		say("not recording for now: ", failure->message);
+	recording_close(&server->recording, -1, failure);
+	server->recording = (struct recording){ .options = options };
+	server->retry_ns = clock_ns(CLOCK_MONOTONIC) + RECORDING_RETRY_NS;
+}
+
+static void record(struct server *server, struct session *session, const struct sample *sample)
+{
+	struct recording *recording = &server->recording;
+	struct error failure;
+
+	if (!recording->recorder) {
+		if (clock_ns(CLOCK_MONOTONIC) >= server->retry_ns &&
+		    recording_begin(recording, session, sample, &failure))
+			stop_recording(server, &failure);
+	} else if (recording_take(recording, session, sample, &failure)) {
+		stop_recording(server, &failure);
+	} else if (server->retry_ns) {
+		server->retry_ns = 0;
+		say("recording again in ", recording->options.path);
+	}
+}
+
+/* A wrong directory or size is the user's to correct. A full disk must not keep it down. */
+static int start_recording(struct server *server, struct session *session,
+			   const struct sample *sample, struct error *error)
+{
+	if (!recording_begin(&server->recording, session, sample, error))
+		return 0;
+	if (error->cause != ENOSPC && error->cause != EDQUOT)
+		return -1;
+	stop_recording(server, error);
+	return 0;
+}
+
+static void export(struct server *server, const struct session *session,
+		   const struct sample *sample)
+{
+	exporter_add(&server->exporter, sample, &session->model.tree, &session->view.query);
+	if (server->retry_ns)
+		sample_warn(&server->exporter.latest, "not_recording", "see the log for the cause");
+	http_refresh(server->http);
+}
+
+/* Every series is there from the first scrape, at zero, so that rate() sees its first counts. */
+static void start_exporting(struct server *server, const struct session *session,
+			    const struct sample *sample)
+{
+	const struct sample start = { .setup = sample->setup,
+				      .time_ns = sample->time_ns,
+				      .cpu_count = sample->cpu_count,
+				      .absent = sample->absent,
+				      .blind_depth = sample->blind_depth,
+				      .idle.missing =
+					      sample->idle.cpu_ns ? 0 : sample->idle.missing,
+				      .warnings = sample->warnings };
+
+	server->http = http_new(session->loop, server->socket, &server->exporter);
+	server->socket = -1;
+	export(server, session, &start);
+	vec_each(warning, &sample->warnings)
+		say("warning: ", warning->message);
+	fprintf(stderr, "cgperf: serving http://%s/metrics\n", server->address.text);
+}
+
+static int begin(struct session *session, const struct sample *sample, struct error *error)
+{
+	struct server *server = session->plan->context;
+
+	session_spool(session, STDERR_FILENO);
+	if (session->options->record && start_recording(server, session, sample, error))
+		return -1;
+	if (session->options->listen)
+		start_exporting(server, session, sample);
+	return 0;
+}
+
+static int take(struct session *session, const struct sample *sample, struct error *error)
+{
+	struct server *server = session->plan->context;
+
+	(void)error;
+	if (session->options->record)
+		record(server, session, sample);
+	if (server->http)
+		export(server, session, sample);
+	return 0;
+}
+
+static void end(struct session *session)
+{
+	struct server *server = session->plan->context;
+
+	http_free(server->http);
+}
+
+static int check(const struct options *options, struct error *error)
+{
+	if (options->max_size && !options->record)
+		return error_usage(error, "--max-size limits recordings; add --record DIR");
+	if (options->view.depth != DEPTH_UNLIMITED && !options->listen)
+		return error_usage(error, "--depth limits what /metrics holds; add --listen PORT");
+	if (options->no_share && options->allow_users)
+		return error_usage(error,
+				   "--no-share admits no viewers; leave it or --allow-users out");
+	if (options->no_share && !options->listen && !options->record)
+		return error_usage(error, "with --no-share there is nothing to serve; add --listen "
+					  "PORT or --record DIR");
+	return 0;
+}
+
+static int reserve_address(struct server *server, const char *typed, struct error *error)
+{
+	if (address_parse(typed, &server->address, error))
+		return -1;
+	server->socket = address_listen(&server->address, error);
+	return server->socket < 0 ? -1 : 0;
+}
+
+int command_serve(const struct options *options, struct error *error)
+{
+	struct server server = {
+		.socket = -1,
+		.recording.options = { .path = options->record,
+				       .max_size = options->max_size ?: DEFAULT_MAX_SIZE,
+				       .directory = true },
+	};
+	const struct session_plan plan = {
+		.role = { .offer = true, .must_offer = true },
+		.duration_ns = options->duration_ns,
+		.finishes = true,
+		.begin = begin,
+		.take = take,
+		.end = end,
+		.context = &server,
+	};
+
+	if (check(options, error) ||
+	    (options->listen && reserve_address(&server, options->listen, error)))
+		return -1;
+	const int result = session_run(options, &plan, error);
+
+	if (server.socket >= 0)
+		close(server.socket);
+	exporter_clear(&server.exporter);
+	return recording_close(&server.recording, result, error);
+}

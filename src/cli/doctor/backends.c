@@ -1,0 +1,286 @@
+/* What the doctor learns by opening each backend, event and detail. */
+#include <glob.h>
+#include <unistd.h>
+
+#include "backend/pmu/events.h"
+#include "backend/target.h"
+#include "base/file.h"
+#include "cli/doctor/doctor.h"
+
+enum {
+	TRIAL_US = 50000
+};
+
+int doctor_check_options(const struct live_options *options, struct error *error)
+{
+	struct rig rig;
+	const bool failed =
+		rig_prepare(&rig, options, error) || !rig_hierarchy(&rig, BACKEND_BPF, error);
+
+	rig_clear(&rig);
+	return failed && error->status == STATUS_USAGE ? -1 : 0;
+}
+
+static void check_backend(struct chart *chart, const struct live_options *asked,
+			  enum backend backend)
+{
+	static const char *const gives[] = {
+		[BACKEND_BPF] = "every column",
+		[BACKEND_CGROUP_FD] = "counters, but no threads or waits",
+		[BACKEND_FILES] = "CPU use only",
+	};
+	struct live_options options = *asked;
+	struct trial trial;
+	struct error error;
+
+	options.backend = backend;
+	if (!trial_open(&trial, &options, 0, &error))
+		chart_add(chart, backend_names[backend], ANSWER_YES, "%s, in the %s tree",
+			  gives[backend], trial.sample.setup->hierarchy);
+	else if (strstr(error.message, "--verbose"))
+		chart_add(chart, backend_names[backend], ANSWER_NO, "%.*s; %s",
+			  (int)strcspn(error.message, ";"), error.message, doctor_bpf_remedy());
+	else
+		chart_add(chart, backend_names[backend], ANSWER_NO, "%s", error.message);
+	trial_close(&trial);
+}
+
+static void explain_event(struct chart *chart, const struct rig *rig, const char *name,
+			  const struct error *error)
+{
+	const bool absent = !strncmp(error->message, "cannot count ", strlen("cannot count "));
+	bool has_pmu = false;
+
+	vec_each(pmu, topology_pmus(rig->topology))
+		has_pmu |= pmu->core;
+	if (!absent)
+		chart_add(chart, name, ANSWER_NO, "%s", error->message);
+	else if (has_pmu)
+		chart_add(chart, name, ANSWER_NO,
+			  "this CPU's counters (PMU) do not have it; give one from `perf list` "
+			  "with -e NAME=EVENT");
+	else
+		chart_add(chart, name, ANSWER_NO,
+			  "this host has no hardware counters (PMU); use bare metal, or a virtual "
+			  "machine that is given a PMU (QEMU: -cpu host)");
+}
+
+/* Alone, so that one event's absence says nothing of the others. */
+static void check_event(struct chart *chart, const struct rig *rig, const struct setup_event *event)
+{
+	struct error error;
+	struct events *events = events_parse(event->spec, rig->topology, &error);
+	const bool renamed = strcmp(event->name, event->spec) != 0;
+
+	if (!events || events_probe(events, &rig->context.cpus, &error))
+		explain_event(chart, rig, event->name, &error);
+	else
+		chart_add(chart, event->name, ANSWER_YES, "%s%s", renamed ? "counted as " : "",
+			  renamed ? event->spec : "");
+	events_free(events);
+}
+
+/* Those that were wanted, then any that stand in for them. */
+static void check_each_event(struct chart *chart, const struct rig *rig)
+{
+	struct setup *wanted = setup_new(), *kept = setup_new();
+	struct error error;
+	struct events *events = events_parse(rig->options->events, rig->topology, &error);
+
+	if (events)
+		events_describe(events, wanted);
+	events_describe(rig->events, kept);
+	for (int i = 0; i < wanted->event_count; i++)
+		check_event(chart, rig, &wanted->events[i]);
+	for (int i = 0; i < kept->event_count; i++)
+		if (setup_find_event(wanted, kept->events[i].name) < 0)
+			check_event(chart, rig, &kept->events[i]);
+	events_free(events);
+	setup_unref(wanted);
+	setup_unref(kept);
+}
+
+static void check_level(struct chart *chart, const struct setup *setup)
+{
+	if (setup->cache_level)
+		chart_add(chart, "cache level", ANSWER_FACT, "the miss columns count misses of %s",
+			  setup->cache_level);
+	else if (setup_find_event(setup, EVENT_MISSES) >= 0)
+		chart_add(chart, "cache level", ANSWER_FACT, "not known for this event and CPU");
+	else
+		chart_add(chart, "cache level", ANSWER_FACT, "none, since misses are not counted");
+}
+
+/* An event can open and still not count. */
+static void check_counting(struct chart *chart, const struct trial *trial)
+{
+	static const char *const troubles[] = { "counters_failed",	"counters_taken",
+						"counters_reduced",	"counter_stuck",
+						"partial_events",	"cgroup_events_inert",
+						"counters_implausible", "no_cache_events" };
+	const struct sample *sample = &trial->sample;
+	const char *trouble = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(troubles) && !trouble; i++)
+		trouble = sample_warning(&trial->sample, troubles[i]);
+	if (trouble)
+		chart_add(chart, "together", ANSWER_PARTLY, "%.*s", (int)strcspn(trouble, ";"),
+			  trouble);
+	else if (sample->setup->event_count)
+		chart_add(chart, "together", ANSWER_YES, "%d counted on %u of this host's CPUs",
+			  sample->setup->event_count, sample->cpu_count);
+}
+
+static void check_events(struct chart *chart, const struct live_options *options,
+			 const struct trial *trial)
+{
+	struct rig rig;
+	struct error error;
+
+	chart_section(chart, "Events");
+	if (options->backend == BACKEND_FILES) {
+		chart_add(chart, "events", ANSWER_NO,
+			  "the files backend counts none; drop --backend");
+		return;
+	}
+	if (rig_prepare(&rig, options, &error))
+		chart_add(chart, "events", ANSWER_UNCHECKED, "%s", error.message);
+	else
+		check_each_event(chart, &rig);
+	rig_clear(&rig);
+	if (trial->source) {
+		check_counting(chart, trial);
+		check_level(chart, trial->sample.setup);
+	}
+	doctor_watchdog(chart);
+}
+
+/* The BPF backend tries a tracepoint and then a kprobe. Our own fds tell if either attached. */
+static bool holds_move_hook(void)
+{
+	glob_t files = { 0 };
+	bool found = false;
+	char text[1024];
+
+	glob("/proc/self/fdinfo/*", GLOB_NOSORT, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc && !found; i++)
+		found = !file_read(AT_FDCWD, files.gl_pathv[i], text, sizeof(text)) &&
+			(strstr(text, "csd_function_entry") || strstr(text, "link_type:\tperf") ||
+			 strstr(text, "link_type:\tkprobe"));
+	globfree(&files);
+	return found;
+}
+
+static void add_late_moves(struct chart *chart, const char *why)
+{
+	chart_add(chart, "moved tasks", ANSWER_PARTLY,
+		  "a move from another CPU is settled when cgperf wakes, milliseconds late: %s",
+		  why);
+}
+
+/* A subtree's list is what its parent enabled, and so the real root did too. */
+static bool shows_a_controller(const struct hierarchy *tree)
+{
+	const char *file =
+		hierarchy_is_whole(tree) ? "cgroup.subtree_control" : "cgroup.controllers";
+	char enabled[256];
+
+	return tree->id || (!file_read(tree->fd, file, enabled, sizeof(enabled)) && *enabled);
+}
+
+/* The hook hears the interrupt that perf's cgroup controller sends, where it sends one. */
+static void check_moves(struct chart *chart, const struct trial *trial)
+{
+	hierarchy_list mounted = { 0 };
+	struct error error;
+
+	hierarchy_list_mounted(&mounted, &error);
+	const struct hierarchy *tree = hierarchy_find(&mounted, trial->sample.setup->hierarchy);
+	const struct hierarchy *of_perf = hierarchy_of_perf_events(&mounted);
+
+	if (!holds_move_hook())
+		add_late_moves(
+			chart,
+			"no hook for it is attached; use Linux 6.5 or later, or allow kprobes");
+	else if (!tree || !of_perf || of_perf->id != tree->id)
+		add_late_moves(chart, "the perf_event controller is not on this tree; choose the "
+				      "--hierarchy that has it");
+	else if (shows_a_controller(tree))
+		chart_add(chart, "moved tasks", ANSWER_YES,
+			  "a move from another CPU is caught in the kernel");
+	else if (hierarchy_is_whole(tree))
+		add_late_moves(chart,
+			       "the kernel may give no sign while this tree has no controller; "
+			       "enable any in the root's cgroup.subtree_control");
+	else
+		chart_add(chart, "moved tasks", ANSWER_UNCHECKED,
+			  "it depends on the root's controllers, which are out of sight; run it in "
+			  "the host's cgroup namespace");
+	hierarchy_list_free(&mounted);
+}
+
+static void check_details(struct chart *chart, struct trial *trial)
+{
+	const struct sample *sample = &trial->sample;
+
+	if (!strcmp(sample->setup->backend, backend_names[BACKEND_BPF]))
+		check_moves(chart, trial);
+	else
+		chart_add(chart, "moved tasks", ANSWER_YES, "the kernel keeps their account");
+	trial_next(trial, DETAIL_WAITS | DETAIL_STACKS);
+	trial_next(trial, DETAIL_WAITS | DETAIL_STACKS);
+	if (sample->details & DETAIL_WAITS)
+		chart_add(chart, "waits", ANSWER_YES, "who held the CPU, for --by neighbour");
+	else
+		chart_add(chart, "waits", ANSWER_NO, "%s",
+			  sample_warning(&trial->sample, "no_waits")
+				  ?: "only bpf measures them; see Backends");
+	if (sample->details & DETAIL_STACKS)
+		chart_add(chart, "profiling", ANSWER_YES, "it samples %s", sample->stack_event);
+	else if (sample_warning(&trial->sample, "no_privilege"))
+		chart_add(chart, "profiling", ANSWER_NO, "it needs privilege; run it with sudo");
+	else
+		chart_add(chart, "profiling", ANSWER_NO, "%s",
+			  sample_warning(&trial->sample, "no_profile")
+				  ?: "the sampler did not start");
+}
+
+static void check_choice(struct chart *chart, struct trial *trial)
+{
+	static const char *const limits[] = { "partial_tree", "depth_limited",
+					      "unreadable_cgroups" };
+
+	usleep(TRIAL_US);
+	trial_next(trial, 0);
+	const struct setup *setup = trial->sample.setup;
+
+	chart_add(chart, "in use", ANSWER_FACT, "%s, on the %s tree at %s", setup->backend,
+		  setup->hierarchy, setup->mount);
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		if (sample_warning(&trial->sample, limits[i]))
+			chart_add(chart, "limit", ANSWER_FACT, "%s",
+				  sample_warning(&trial->sample, limits[i]));
+}
+
+bool doctor_measures(struct chart *chart, const struct live_options *options)
+{
+	struct trial trial;
+	struct error error;
+
+	chart_section(chart, "Backends");
+	for (enum backend backend = BACKEND_BPF; backend <= BACKEND_FILES; backend++)
+		if (options->backend == BACKEND_AUTO || options->backend == backend)
+			check_backend(chart, options, backend);
+	const bool starts = !trial_open(&trial, options, 0, &error);
+
+	if (starts)
+		check_choice(chart, &trial);
+	check_events(chart, options, &trial);
+	chart_section(chart, "Details");
+	if (starts)
+		check_details(chart, &trial);
+	else
+		chart_add(chart, "waits, profiling", ANSWER_UNCHECKED, "no backend started");
+	trial_close(&trial);
+	return starts;
+}

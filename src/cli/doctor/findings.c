@@ -1,0 +1,93 @@
+/* The doctor's findings as text: a subject, an answer and its reasons, within 80 columns. */
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "cli/doctor/doctor.h"
+
+enum {
+	LINE_WIDTH = 79,
+	SUBJECT_WIDTH = 19,
+	ANSWER_WIDTH = 8,
+	INDENT = 2 + SUBJECT_WIDTH + 1 + ANSWER_WIDTH
+};
+
+static const char *const answers[] = {
+	[ANSWER_FACT] = "",
+	[ANSWER_YES] = "yes",
+	[ANSWER_PARTLY] = "partly",
+	[ANSWER_NO] = "no",
+	[ANSWER_PASSED] = "passed",
+	[ANSWER_FAILED] = "FAILED",
+	[ANSWER_UNCHECKED] = "skipped",
+};
+
+void chart_section(struct chart *chart, const char *title)
+{
+	fprintf(chart->stream, "%s%s\n", chart->begun ? "\n" : "", title);
+	chart->begun = true;
+	chart->last[0] = '\0';
+}
+
+/* Errors end by sending the user here, which is no help to one who has come. */
+static void drop_referral(char *text)
+{
+	char *end = strstr(text, "`cgperf doctor`");
+
+	while (end && end > text && !strchr(",;", *end))
+		end--;
+	if (end)
+		*end = '\0';
+}
+
+static void write_subject(FILE *stream, const char *subject)
+{
+	autofree char *printable = text_printable(subject);
+
+	if (text_width(printable) <= SUBJECT_WIDTH) {
+		fprintf(stream, "  %s%*s ", printable, SUBJECT_WIDTH - text_width(printable), "");
+		return;
+	}
+	fputs("  ", stream);
+	text_print_wrapped(stream, 2, LINE_WIDTH, printable);
+	fprintf(stream, "  %*s ", SUBJECT_WIDTH, "");
+}
+
+static void write_reasons(FILE *stream, char *text, bool has_remedy)
+{
+	char *remedy = has_remedy ? strstr(text, "; ") : NULL;
+
+	if (remedy)
+		*remedy = '\0';
+	text_print_wrapped(stream, INDENT, LINE_WIDTH, text);
+	if (!remedy)
+		return;
+	autofree char *line = xasprintf("Remedy: %s", remedy + strlen("; "));
+
+	fprintf(stream, "%*s", INDENT, "");
+	text_print_wrapped(stream, INDENT, LINE_WIDTH, line);
+}
+
+void chart_add(struct chart *chart, const char *subject, enum answer answer, const char *format,
+	       ...)
+{
+	const bool good = answer == ANSWER_YES || answer == ANSWER_PASSED;
+	char bytes[sizeof(chart->last)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(bytes, sizeof(bytes), format, arguments);
+	va_end(arguments);
+	drop_referral(bytes);
+	autofree char *text =
+		text_printable(good || strcmp(bytes, chart->last) != 0 ? bytes : "as above");
+
+	memcpy(chart->last, bytes, sizeof(bytes));
+	chart->failures += answer == ANSWER_FAILED;
+	write_subject(chart->stream, subject);
+	if (answer == ANSWER_FACT) {
+		text_print_wrapped(chart->stream, INDENT - ANSWER_WIDTH, LINE_WIDTH, text);
+		return;
+	}
+	fprintf(chart->stream, "%-*s", *text ? ANSWER_WIDTH : 0, answers[answer]);
+	write_reasons(chart->stream, text, !good);
+}

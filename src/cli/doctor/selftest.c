@@ -1,0 +1,305 @@
+/*
+ * One loop, run over a ring that fits in the first cache and then over one far larger than the
+ * last. The instructions are the same, so only the cache can tell the two apart. Rings between
+ * those sizes show which cache it is.
+ */
+#include <math.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/doctor/doctor.h"
+#include "sample/metric/metrics.h"
+
+#define LAP_NS (250 * NS_PER_MS)
+#define SHORT_LAP_NS (100 * NS_PER_MS)
+#define MIB (UINT64_C(1) << 20)
+#define RESIDENT_BYTES 8192
+#define LEAST_CHASE_BYTES (64 * MIB)
+#define USUAL_CACHE_BYTES (32 * MIB)
+#define TIMES_THE_CACHE 4
+#define LEAST_COUNTED_SHARE 0.9
+#define TIMES_THE_EARLIER_CACHE 3
+
+enum {
+	LOADS_PER_LOOK = 1 << 16, /* at the clock, which is a system call */
+	CACHE_LINE = 64
+};
+
+struct link {
+	const struct link *volatile next;
+} __attribute__((aligned(CACHE_LINE)));
+
+/* A thread that follows a ring. */
+struct runner {
+	char comm[COMM_SIZE]; /* in a PID namespace, the only way to know its account */
+	const struct link *ring;
+	uint64_t wanted_ns, spent_ns, loads;
+};
+
+struct bench {
+	struct trial trial;
+	struct runner self, other;
+	struct link *links;	       /* room for the largest ring */
+	uint64_t caches[CACHE_LEVELS]; /* the bytes of data that each holds; 0 if not known */
+};
+
+/* The size is a power of two, for which this generator visits every link in one cycle. */
+static void link_ring(struct link *links, size_t bytes)
+{
+	const size_t count = bytes / sizeof(*links);
+
+	for (uint64_t i = 0; i < count; i++)
+		links[i].next =
+			&links[(i * 6364136223846793005U + 1442695040888963407U) & (count - 1)];
+}
+
+static void *chase(void *argument)
+{
+	struct runner *runner = argument;
+	const struct link *link = runner->ring;
+	const uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	prctl(PR_SET_NAME, runner->comm);
+	runner->loads = 0;
+	do {
+		for (int i = 0; i < LOADS_PER_LOOK; i++)
+			link = link->next;
+		runner->loads += LOADS_PER_LOOK;
+		runner->spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+	} while (runner->spent_ns < runner->wanted_ns);
+	return NULL;
+}
+
+/* NaN unless the event was counted for nearly all of them, unlike one that takes turns. */
+static double count_per_load(const struct figures *figures, int event, uint64_t loads)
+{
+	if (event < 0)
+		return NAN;
+	const struct event_count counted = metric_listed_count(figures, event);
+
+	return counted.measured && (double)counted.counted_ns >=
+					   LEAST_COUNTED_SHARE * (double)figures->counts->cpu_ns
+		       ? (double)counted.count / (double)loads
+		       : NAN;
+}
+
+static struct lap read_lap(const struct sample *sample, const struct runner *runner)
+{
+	const struct setup *setup = sample->setup;
+	struct counts counts = { 0 };
+	struct metrics *metrics = metrics_new(setup);
+	const struct figures figures = { &counts, sample->interval_ns, sample->absent, metrics };
+
+	vec_each(account, &sample->tables[TABLE_THREADS])
+		if (!strcmp(account->comm, runner->comm))
+			counts_add(&counts, &account->counts);
+	const struct lap lap = {
+		.load_ns = (double)runner->spent_ns / (double)runner->loads,
+		.clock_ns = (double)runner->spent_ns,
+		.cpu_ns = (double)counts.cpu_ns,
+		.steal_ns = (double)sample->steal_ns,
+		.ipc = metric_value(&figures, METRIC_IPC),
+		.mpki = metric_value(&figures, METRIC_MPKI),
+		.ghz = metric_value(&figures, METRIC_GHZ),
+		.instructions = count_per_load(
+			&figures, setup_find_event(setup, EVENT_INSTRUCTIONS), runner->loads),
+		.misses = count_per_load(&figures, setup_find_event(setup, EVENT_MISSES),
+					 runner->loads),
+	};
+
+	metrics_free(metrics);
+	return lap;
+}
+
+static struct lap run_alone(struct bench *bench, size_t bytes, uint64_t wanted_ns)
+{
+	link_ring(bench->links, bytes);
+	bench->self.ring = bench->links;
+	bench->self.wanted_ns = wanted_ns;
+	/* Twice, so that the lap is not charged for reading the time that linking took. */
+	trial_next(&bench->trial, DETAIL_THREADS);
+	trial_next(&bench->trial, DETAIL_THREADS);
+	chase(&bench->self);
+	trial_next(&bench->trial, DETAIL_THREADS);
+	return read_lap(&bench->trial.sample, &bench->self);
+}
+
+/* Repeats the last lap, beside a resident loop of another length so that a swap would show. */
+static int run_beside(struct bench *bench, struct laps *laps, struct error *error)
+{
+	struct link ring[RESIDENT_BYTES / sizeof(struct link)];
+	pthread_t thread;
+
+	link_ring(ring, sizeof(ring));
+	bench->other.ring = ring;
+	bench->other.wanted_ns = SHORT_LAP_NS;
+	trial_next(&bench->trial, DETAIL_THREADS);
+	const int failure = pthread_create(&thread, NULL, chase, &bench->other);
+
+	if (!failure) {
+		chase(&bench->self);
+		pthread_join(thread, NULL);
+	}
+	bench->other.ring = NULL;
+	if (failure)
+		return error_set(error, "it cannot start a second thread: %s", strerror(failure));
+	trial_next(&bench->trial, DETAIL_THREADS);
+	laps->chased_beside = read_lap(&bench->trial.sample, &bench->self);
+	laps->resident_beside = read_lap(&bench->trial.sample, &bench->other);
+	return 0;
+}
+
+static void read_caches(int cpu, uint64_t caches[CACHE_LEVELS])
+{
+	for (int index = 0;; index++) {
+		autofree char *directory =
+			xasprintf("/sys/devices/system/cpu/cpu%d/cache/index%d", cpu, index);
+		autofree char *size_file = xasprintf("%s/size", directory);
+		autofree char *level_file = xasprintf("%s/level", directory);
+		uint64_t kilobytes, level;
+
+		if (file_read_number(AT_FDCWD, size_file, &kilobytes) ||
+		    file_read_number(AT_FDCWD, level_file, &level))
+			return;
+		/* A level's data cache is listed before its instruction cache. */
+		if (level >= 1 && level <= CACHE_LEVELS && !caches[level - 1])
+			caches[level - 1] = 1024 * kilobytes;
+	}
+}
+
+static size_t ring_bytes(uint64_t least)
+{
+	size_t bytes = RESIDENT_BYTES;
+
+	while (bytes < least)
+		bytes *= 2;
+	return bytes;
+}
+
+static size_t chase_bytes(const struct bench *bench)
+{
+	uint64_t largest = 0;
+
+	for (int i = 0; i < CACHE_LEVELS; i++)
+		largest = MAX(largest, bench->caches[i]);
+	return ring_bytes(MAX(LEAST_CHASE_BYTES, TIMES_THE_CACHE * (largest ?: USUAL_CACHE_BYTES)));
+}
+
+/* One for each cache that can hold, with room to spare, a ring that the one before cannot. */
+static void run_levels(struct bench *bench, struct laps *laps)
+{
+	for (int i = 1; i < CACHE_LEVELS && bench->caches[i - 1]; i++) {
+		const size_t bytes = ring_bytes(TIMES_THE_EARLIER_CACHE * bench->caches[i - 1]);
+
+		if (2 * bytes > bench->caches[i])
+			continue;
+		laps->levels[laps->level_count] = run_alone(bench, bytes, SHORT_LAP_NS);
+		laps->levels[laps->level_count++].level = i + 1;
+	}
+}
+
+static const char *why_unmeasured(const struct trial *trial)
+{
+	static const char *const causes[] = { "no_pmu",		  "counter_stuck",
+					      "counters_taken",	  "counters_implausible",
+					      "counters_reduced", "no_cache_events" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
+		const char *message = sample_warning(&trial->sample, causes[i]);
+
+		/* Past the name of the figure that it lacks. */
+		if (message)
+			return strstr(message, ": ") ? strstr(message, ": ") + 2 : message;
+	}
+	return "its events are not counted; leave out -e";
+}
+
+static void describe_lap(struct chart *chart, const char *subject, size_t bytes,
+			 const struct lap *lap)
+{
+	autofree char *ipc = isnan(lap->ipc) ? xstrdup("-") : xasprintf("%.2f", lap->ipc);
+	autofree char *mpki = isnan(lap->mpki) ? xstrdup("-") : xasprintf("%.1f", lap->mpki);
+
+	chart_add(chart, subject, ANSWER_FACT, "%zu %s: %.1f ns a load, IPC %s, MPKI %s",
+		  bytes < MIB ? bytes >> 10 : bytes >> 20, bytes < MIB ? "KiB" : "MiB",
+		  lap->load_ns, ipc, mpki);
+}
+
+static int run_laps(struct chart *chart, struct bench *bench, size_t bytes, struct error *error)
+{
+	struct laps laps = { .resident = run_alone(bench, RESIDENT_BYTES, LAP_NS) };
+
+	if (bench->trial.sample.setup->cache_level)
+		run_levels(bench, &laps);
+	laps.chased = run_alone(bench, bytes, LAP_NS);
+	if (run_beside(bench, &laps, error))
+		return -1;
+	laps.label = bench->trial.sample.setup->cache_level;
+	laps.why_not = why_unmeasured(&bench->trial);
+	describe_lap(chart, "resident loop", RESIDENT_BYTES, &laps.resident);
+	describe_lap(chart, "pointer chase", bytes, &laps.chased);
+	doctor_judge(chart, &laps);
+	return 0;
+}
+
+static int run_in_spare_memory(struct chart *chart, struct bench *bench, struct error *error)
+{
+	const struct memory_room room = doctor_memory_room();
+	const size_t bytes = chase_bytes(bench);
+
+	if (room.bytes < 2 * bytes)
+		return error_set(error,
+				 "the chase takes %zu MiB of memory, and %s leaves %zu MiB; run it "
+				 "where twice as much is free",
+				 bytes >> 20, room.limit, (size_t)(room.bytes >> 20));
+	bench->links =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (bench->links == MAP_FAILED)
+		return error_set(error, "the chase cannot map its %zu MiB: %m; raise `ulimit -v`",
+				 bytes >> 20);
+	madvise(bench->links, bytes, MADV_HUGEPAGE);
+	const int result = run_laps(chart, bench, bytes, error);
+
+	munmap(bench->links, bytes);
+	return result;
+}
+
+static int run(struct chart *chart, struct bench *bench, const struct live_options *asked,
+	       struct error *error)
+{
+	struct live_options options = *asked;
+
+	if (options.backend != BACKEND_AUTO && options.backend != BACKEND_BPF)
+		return error_set(error, "only bpf tells threads apart; drop --backend");
+	options.backend = BACKEND_BPF;
+	options.max_cost_ppm = 0;
+	/* So that every lap has the same core and caches. */
+	if (!trial_pin(&options.cpus))
+		return error_set(error, "it may not run on a counted CPU; choose others with -C");
+	read_caches(sched_getcpu(), bench->caches);
+	return trial_open(&bench->trial, &options, DETAIL_THREADS, error)
+		       ?: run_in_spare_memory(chart, bench, error);
+}
+
+void doctor_selftest(struct chart *chart, const struct live_options *options)
+{
+	const uint32_t unique = (uint32_t)clock_ns(CLOCK_MONOTONIC);
+	struct bench bench = { 0 };
+	struct error error;
+
+	chart_section(chart, "Selftest");
+	fflush(chart->stream);
+	snprintf(bench.self.comm, COMM_SIZE, "cgperf-%08x", unique);
+	snprintf(bench.other.comm, COMM_SIZE, "cgperf-%08x", ~unique);
+	prctl(PR_SET_NAME, bench.self.comm);
+	if (run(chart, &bench, options, &error))
+		chart_add(chart, "IPC and MPKI", ANSWER_UNCHECKED, "not checked: %s",
+			  error.message);
+	trial_close(&bench.trial);
+}

@@ -1,0 +1,268 @@
+#include "cli/options/table.h"
+
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define SHORTEST_DELAY_NS (10 * NS_PER_MS)
+
+#define BROWSING (FOR(COMMAND_BROWSE) | FOR(COMMAND_REPLAY))
+#define TABLES (BROWSING | FOR(COMMAND_STAT) | FOR(COMMAND_PROFILE))
+#define REPORTS (TABLES | FOR(COMMAND_DIFF))
+#define COUNTING                                                                                \
+	(FOR(COMMAND_BROWSE) | FOR(COMMAND_STAT) | FOR(COMMAND_PROFILE) | FOR(COMMAND_RECORD) | \
+	 FOR(COMMAND_SERVE))
+#define PROBING (COUNTING | FOR(COMMAND_DOCTOR))
+#define STORING (FOR(COMMAND_RECORD) | FOR(COMMAND_SERVE))
+#define EVERY UINT32_MAX
+
+#define TAKER(name)                                                             \
+	static int name(struct options *options,                                \
+			__attribute__((unused)) const struct option_info *info, \
+			__attribute__((unused)) const char *what,               \
+			__attribute__((unused)) const char *value,              \
+			__attribute__((unused)) struct error *error)
+#define FIELD(type) ((type *)((char *)options + info->field))
+#define AT(member) offsetof(struct options, member)
+
+const char *const format_names[] = { "text", "json", "csv", "openmetrics", "folded", NULL };
+const char *const breakdown_names[] = { "cgroup",    "process",	 "thread", "cpu",
+					"neighbour", "function", NULL };
+
+TAKER(take_flag)
+{
+	*FIELD(bool) = true;
+	return 0;
+}
+
+TAKER(take_text)
+{
+	*FIELD(const char *) = value;
+	return 0;
+}
+
+TAKER(take_name)
+{
+	if (!value[strspn(value, " \t")])
+		return error_usage(error, "%s is empty; give it a %s", what, info->argument);
+	return take_text(options, info, what, value, error);
+}
+
+/* Given again, it adds to the list. */
+TAKER(take_list)
+{
+	const char *earlier = *FIELD(const char *);
+
+	if (take_name(options, info, what, value, error))
+		return -1;
+	if (earlier)
+		*FIELD(const char *) = vec_push(
+			&options->joined, xasprintf("%s,%s", earlier, value + strspn(value, " +")));
+	return 0;
+}
+
+TAKER(take_count)
+{
+	return parse_count(what, value, 1, INT_MAX, FIELD(uint64_t), error);
+}
+
+TAKER(take_depth)
+{
+	uint64_t depth = 0;
+	const int result = parse_count(what, value, 0, INT_MAX, &depth, error);
+
+	options->view.depth = (uint32_t)depth;
+	return result;
+}
+
+TAKER(take_time)
+{
+	if (parse_duration(what, value, FIELD(uint64_t), error))
+		return -1;
+	if (*FIELD(uint64_t) < SHORTEST_DELAY_NS)
+		return error_usage(error, "%s: '%s' is too short; give 10ms or more", what, value);
+	return 0;
+}
+
+TAKER(take_delay)
+{
+	options->delay_given = true;
+	return take_time(options, info, what, value, error);
+}
+
+TAKER(take_size)
+{
+	if (parse_size(what, value, &options->max_size, error))
+		return -1;
+	return options->max_size ? 0 : error_usage(error, "%s is zero; give a size like 64M", what);
+}
+
+TAKER(take_max_cost)
+{
+	autofree char *word = text_trim(value);
+	const bool off = text_same_word(word, "off");
+	uint64_t ppm = 0;
+
+	if (!off && (parse_percent(what, value, &ppm, error) || !ppm))
+		return error_usage(
+			error,
+			"%s: cannot use '%.80s'; give a percentage from 0.0001 to 100, or off",
+			what, value);
+	options->live.max_cost_ppm = (uint32_t)ppm;
+	options->live.max_cost_given = true;
+	return 0;
+}
+
+TAKER(take_cpus)
+{
+	return parse_cpus(what, value, &options->live.cpus, error);
+}
+
+/* It is looked up once the command is known. */
+TAKER(take_format)
+{
+	options->format_typed = value;
+	options->format_given = true;
+	return 0;
+}
+
+TAKER(take_backend)
+{
+	const int backend = parse_choice(what, value, backend_names, error);
+
+	if (backend < 0)
+		return -1;
+	options->live.backend = backend;
+	return 0;
+}
+
+TAKER(take_color)
+{
+	static const char *const names[] = { "auto", "always", "never", NULL };
+	const int when = parse_choice(what, value, names, error);
+
+	if (when < 0)
+		return -1;
+	options->color = when;
+	return 0;
+}
+
+static int find_breakdown(const char *what, const char *word, struct error *error)
+{
+	static const struct {
+		const char *name;
+		enum breakdown by;
+	} spellings[] = {
+		{ "cgroups", BY_CGROUP },	{ "processes", BY_PROCESS },
+		{ "threads", BY_THREAD },	{ "cpus", BY_CPU },
+		{ "neighbor", BY_NEIGHBOUR },	{ "neighbors", BY_NEIGHBOUR },
+		{ "neighbours", BY_NEIGHBOUR }, { "functions", BY_FUNCTION },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+		if (text_same_word(word, spellings[i].name))
+			return spellings[i].by;
+	return parse_choice(what, word, breakdown_names, error);
+}
+
+TAKER(take_by)
+{
+	word_list words = parse_words(value);
+	int by = words.len ? 0 : find_breakdown(what, value, error);
+
+	for (size_t i = 0; i < words.len && by >= 0; i++) {
+		by = find_breakdown(what, words.at[i], error);
+		if (by > BY_CGROUP)
+			options->view.breakdowns |= KIND(by);
+	}
+	parse_words_free(&words);
+	return by < 0 ? -1 : 0;
+}
+
+const struct option_info option_table[] = {
+	{ "format", 'f', "FORMAT", "text, json, csv, openmetrics or, for stacks, folded", REPORTS,
+	  take_format, 0 },
+	{ "output", 'o', "FILE", "write to FILE; - is standard output",
+	  REPORTS | FOR(COMMAND_RECORD), take_name, AT(output) },
+	{ "batch", 'b', NULL, "print reports until stopped", BROWSING, take_flag, AT(batch) },
+	{ "iterations", 'n', "N", "stop after N intervals", BROWSING | FOR(COMMAND_RECORD),
+	  take_count, AT(iterations) },
+	{ "duration", 0, "TIME", "stop after TIME",
+	  FOR(COMMAND_BROWSE) | FOR(COMMAND_PROFILE) | STORING, take_time, AT(duration_ns) },
+	{ "delay", 'd', "TIME", "the interval: 0.5, 500ms, 2s, 1m (default 1s)",
+	  COUNTING | FOR(COMMAND_REPLAY), take_delay, AT(delay_ns) },
+	{ "sort", 's', "COLUMN", "order rows by COLUMN (default cpu_pct, or self_pct)", TABLES,
+	  take_name, AT(view.sort) },
+	{ "reverse", 0, NULL, "reverse the order", REPORTS, take_flag, AT(view.reverse) },
+	{ "columns", 'c', "LIST", "show these columns", TABLES | STORING, take_list,
+	  AT(view.columns) },
+	{ "list-columns", 0, NULL, "describe the columns, and exit", EVERY, take_flag,
+	  AT(list_columns) },
+	{ "depth", 0, "N", "go no deeper than N levels below CGROUP", REPORTS | FOR(COMMAND_SERVE),
+	  take_depth, 0 },
+	{ "filter", 0, "TEXT", "only rows whose path or name contains TEXT", REPORTS, take_text,
+	  AT(view.filter) },
+	{ "flat", 0, NULL, "rank cgroups by their own figures, with no tree", TABLES, take_flag,
+	  AT(view.flat) },
+	{ "self", 0, NULL, "leave the cgroups below out of each row", REPORTS, take_flag,
+	  AT(view.self) },
+	{ "top", 0, "N", "only the first N rows", REPORTS, take_count, AT(view.top) },
+	{ "all", 'a', NULL, "also list cgroups that did not run", TABLES, take_flag, AT(view.all) },
+	{ "pid", 'p', "PID", "start at the cgroup that holds PID", COUNTING, take_count, AT(pid) },
+	{ "by", 0, "WHAT", "break cgroups down by process, thread, cpu, neighbour or function",
+	  BROWSING | FOR(COMMAND_STAT) | STORING, take_by, 0 },
+	{ "events", 'e', "LIST",
+	  "count these events; +LIST adds to the default set, and NAME=EVENT counts EVENT under NAME",
+	  PROBING, take_list, AT(live.events) },
+	{ "require", 0, "LIST", "exit with 3 unless these columns can be measured",
+	  COUNTING | FOR(COMMAND_REPLAY), take_list, AT(view.require) },
+	{ "cpus", 'C', "LIST", "count only on these CPUs, like 0-3,8", PROBING, take_cpus, 0 },
+	{ "max-cost", 0, "PCT|off",
+	  "the most of any one CPU that reading hardware counters may take (default 1; off for a single report)",
+	  COUNTING, take_max_cost, 0 },
+	{ "hierarchy", 0, "NAME", "the tree to show: unified, or a v1 controller", PROBING,
+	  take_name, AT(live.hierarchy) },
+	{ "backend", 0, "NAME", "auto, bpf, cgroup-fd or files", PROBING, take_backend, 0 },
+	{ "host-root", 0, "DIR", "where the host's files are, from a debug container", PROBING,
+	  take_name, AT(live.host_root) },
+	{ "socket", 0, "PATH", "where viewers and a collector meet", PROBING, take_name,
+	  AT(socket) },
+	{ "no-share", 0, NULL, "count alone: neither attach to a collector nor be one", PROBING,
+	  take_flag, AT(no_share) },
+	{ "snapshot-dir", 0, "DIR", "where the s key saves (default: the working directory)",
+	  BROWSING, take_name, AT(snapshot_dir) },
+	{ "selftest", 0, NULL, "check IPC and MPKI against two loops of known behaviour",
+	  FOR(COMMAND_DOCTOR), take_flag, AT(selftest) },
+	{ "force", 0, NULL, "overwrite an existing recording", FOR(COMMAND_RECORD), take_flag,
+	  AT(force) },
+	{ "max-size", 0, "SIZE", "keep at most SIZE on disk, dropping the oldest", STORING,
+	  take_size, 0 },
+	{ "from", 0, "TIME", "start at a clock time (10:15) or an offset (+5m, -30s)",
+	  FOR(COMMAND_REPLAY), take_name, AT(from) },
+	{ "to", 0, "TIME", "end there", FOR(COMMAND_REPLAY), take_name, AT(to) },
+	{ "total", 0, NULL, "print one report of the whole span", FOR(COMMAND_REPLAY), take_flag,
+	  AT(total) },
+	{ "before", 0, "FROM..TO", "the span of the first recording to compare", FOR(COMMAND_DIFF),
+	  take_name, AT(before) },
+	{ "after", 0, "FROM..TO", "the span of the second, or a second span of the first",
+	  FOR(COMMAND_DIFF), take_name, AT(after) },
+	{ "listen", 0, "[ADDR:]PORT", "serve /metrics there; on loopback unless ADDR is given",
+	  FOR(COMMAND_SERVE), take_name, AT(listen) },
+	{ "record", 0, "DIR", "keep recordings in DIR", FOR(COMMAND_SERVE), take_name, AT(record) },
+	{ "allow-users", 0, NULL, "let users view their own cgroup's subtree", FOR(COMMAND_SERVE),
+	  take_flag, AT(allow_users) },
+	{ "ascii", 0, NULL, "draw with ASCII only", EVERY, take_flag, AT(ascii) },
+	{ "color", 0, "WHEN", "auto, always or never; NO_COLOR is honoured", EVERY, take_color, 0 },
+	{ "verbose", 0, NULL, "print the kernel's reasons when BPF does not load", EVERY, take_flag,
+	  AT(live.verbose) },
+	{ "help", 'h', NULL, "print this help, and exit", EVERY, take_flag, AT(help) },
+	{ "version", 'V', NULL, "print the version, and exit", EVERY, take_flag, AT(version) },
+};
+
+const size_t option_count = ARRAY_SIZE(option_table);
+
+bool option_accumulates(const struct option_info *info)
+{
+	return info->take == take_list || info->take == take_by;
+}

@@ -1,0 +1,47 @@
+#include "cli/playback/playback.h"
+
+#include <stdio.h>
+
+#include "backend/descriptors.h"
+#include "base/text.h"
+#include "record/subtree.h"
+
+struct reader *playback_open(const struct options *options, const char *path, bool whole,
+			     struct error *error)
+{
+	/* This raises the limit, since a directory's files are all open at once. */
+	if (descriptors_require(1, error))
+		return NULL;
+	struct reader *reader = whole ? reader_open_whole(path, error) : reader_open(path, error);
+	const char *output = options->output;
+
+	if (!reader || !output || !strcmp(output, "-") || !reader_holds(reader, output))
+		return reader;
+	error_usage(error, "-o would overwrite the recording %s; name another file", output);
+	reader_close(reader);
+	return NULL;
+}
+
+void playback_warn(const char *path, const char *warning)
+{
+	autofree char *name = text_printable(strcmp(path, "-") != 0 ? path : "stdin");
+	autofree char *text = text_printable(warning);
+
+	fprintf(stderr, "cgperf: warning: %s: %s\n", name, text);
+}
+
+void playback_warn_all(const char *path, const struct sample *notes)
+{
+	vec_each(warning, &notes->warnings)
+		playback_warn(path, warning->message);
+}
+
+int playback_view(struct view *view, struct model *model, const struct view_options *options,
+		  struct error *error)
+{
+	if (!options->cgroup && model->tree.root)
+		model->held = excerpt_root(&model->tree)->id;
+	if (!view_update(view, model, options, error))
+		return 0;
+	return error->status == STATUS_USAGE ? -1 : 1;
+}

@@ -1,0 +1,23 @@
+/* Feeds a recorder from a session: CGROUP's subtree, with whatever the session measures. */
+#pragma once
+
+#include "cli/session.h"
+#include "record/subtree.h"
+#include "record/writer.h"
+
+/* All zeros, with `options`, is a new one. Set options.directory for `serve --record`. */
+struct recording {
+	struct recorder_options options;
+	struct recorder *recorder;
+	struct excerpt excerpt;
+	struct sample opening; /* the tree, until it is written */
+};
+
+/* From a plan's `begin`. With `force`, the old file stays until there is a sample to replace it. */
+int recording_begin(struct recording *recording, struct session *session,
+		    const struct sample *sample, struct error *error);
+/* From a plan's `take`, for every sample. After a failure, only close it. */
+int recording_take(struct recording *recording, const struct session *session,
+		   const struct sample *sample, struct error *error);
+/* Safe whether or not it began. Does not replace an earlier `result` of -1, or its error. */
+int recording_close(struct recording *recording, int result, struct error *error);

@@ -1,9 +1,0 @@
-/* --help and --list-columns, made from the tables of commands, options and columns. */
-#pragma once
-
-#include <stdio.h>
-
-#include "command/options.h"
-
-void help_print(FILE *stream, enum command_id command);
-void help_list_columns(FILE *stream);

@@ -1,0 +1,148 @@
+#include "model/analysis/baseline.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+/* One cgroup, or all the replicas of one workload. */
+struct past {
+	uint64_t cgroup; /* whose files stand for it; 0 for several, since no one's do */
+	struct counts counts, self;
+	uint64_t interval_ns; /* summed over the replicas, so that rates are a replica's mean */
+};
+
+struct baseline {
+	struct sample sample;
+	struct idmap existed;			  /* every cgroup, whether or not it ran */
+	struct idmap by_id, by_path, by_workload; /* the last two by hash */
+};
+
+static uint64_t hash_of(const char *text)
+{
+	return text_hash(text, strlen(text));
+}
+
+static uint64_t path_hash(const struct node *node)
+{
+	autofree char *path = node_path(node);
+
+	return hash_of(path);
+}
+
+static void add_past(struct idmap *map, uint64_t key, const struct total *total,
+		     uint64_t interval_ns)
+{
+	struct past *past = idmap_obtain(map, key, sizeof(*past));
+
+	past->cgroup = !past->interval_ns || past->cgroup == total->node->id ? total->node->id : 0;
+	past->interval_ns += interval_ns;
+	counts_add(&past->counts, &total->counts);
+	counts_add(&past->self, total->self);
+}
+
+/* A cgroup that existed for only part of the span is not thereby slower. */
+static void add_frame(struct baseline *baseline, const struct model *model, size_t frame)
+{
+	static const struct counts nothing;
+	struct scene *scene = scene_new(model, frame);
+	const uint64_t interval_ns = scene->sample->interval_ns;
+
+	idmap_each(slot, &baseline->by_id) {
+		const struct node *node = tree_find(&model->tree, slot->id);
+		const struct total idle = { .node = node, .self = &nothing };
+		const struct total *total = scene_total(scene, node);
+		const char *workload = node_label(node, LABEL_WORKLOAD);
+
+		if (!total && (node->born > scene->frame->stamp || scene_removed(scene, node)))
+			continue;
+		add_past(&baseline->by_id, node->id, total ?: &idle, interval_ns);
+		add_past(&baseline->by_path, path_hash(node), total ?: &idle, interval_ns);
+		if (workload)
+			add_past(&baseline->by_workload, hash_of(workload), total ?: &idle,
+				 interval_ns);
+	}
+	scene_free(scene);
+}
+
+static void list_cgroups(struct baseline *baseline, const struct tree *tree)
+{
+	vec_each(account, &baseline->sample.tables[TABLE_CGROUPS])
+		for (const struct node *node = tree_find(tree, account->cgroup);
+		     node && !idmap_get(&baseline->by_id, node->id); node = node->parent)
+			idmap_obtain(&baseline->by_id, node->id, sizeof(struct past));
+}
+
+struct baseline *baseline_new(const struct scene *scene, uint64_t span_ns)
+{
+	const struct model *model = scene->model;
+	struct baseline *baseline = xcalloc(1, sizeof(*baseline));
+	size_t first = scene->index;
+
+	idmap_each(slot, &model->tree.nodes)
+		if (scene_shows(scene, slot->value))
+			idmap_put(&baseline->existed, slot->id, baseline);
+	while (first && scene->frame->stamp - model->frames.at[first - 1].stamp < span_ns)
+		first--;
+	for (size_t frame = first; frame <= scene->index; frame++)
+		sample_add(&baseline->sample, &model->frames.at[frame].sample);
+	sample_keep_details(&baseline->sample, 0);
+	list_cgroups(baseline, &model->tree);
+	for (size_t frame = first; frame <= scene->index; frame++)
+		add_frame(baseline, model, frame);
+	return baseline;
+}
+
+void baseline_free(struct baseline *baseline)
+{
+	if (!baseline)
+		return;
+	sample_clear(&baseline->sample);
+	idmap_free(&baseline->existed, NULL);
+	idmap_free(&baseline->by_id, free);
+	idmap_free(&baseline->by_path, free);
+	idmap_free(&baseline->by_workload, free);
+	free(baseline);
+}
+
+const struct sample *baseline_sample(const struct baseline *baseline)
+{
+	return &baseline->sample;
+}
+
+bool baseline_applies(const struct baseline *baseline, const struct column *column,
+		      const struct row *row)
+{
+	return baseline && row->kind == BY_CGROUP && column->unit >= UNIT_TENTHS &&
+	       column->unit != UNIT_WHOLE && !column->details;
+}
+
+static const struct past *match(const struct baseline *baseline, const struct node *node)
+{
+	const char *workload = node_label(node, LABEL_WORKLOAD);
+	const struct past *past = idmap_get(&baseline->by_id, node->id);
+
+	if (past || idmap_get(&baseline->existed, node->id))
+		return past;
+	past = idmap_get(&baseline->by_path, path_hash(node));
+	return past || !workload ? past : idmap_get(&baseline->by_workload, hash_of(workload));
+}
+
+double baseline_value(const struct baseline *baseline, const struct column *column,
+		      const struct row *row)
+{
+	const struct past idle = { .cgroup = row->id, .interval_ns = baseline->sample.interval_ns };
+	const struct past *past = match(baseline, row->node);
+	const struct scene then = { .sample = &baseline->sample };
+
+	if (!past && !idmap_get(&baseline->existed, row->id))
+		return NAN;
+	past = past ?: &idle;
+	const struct row old = {
+		.scene = &then,
+		.id = past->cgroup,
+		.figures = { row->self ? &past->self : &past->counts, past->interval_ns,
+			     baseline->sample.absent, row->figures.metrics },
+	};
+
+	return column_value(column, &old);
+}

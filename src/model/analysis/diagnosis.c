@@ -1,0 +1,298 @@
+#include "model/analysis/diagnosis.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "model/analysis/suspects.h"
+
+/* A loss counts when it is this part of the victim's CPU time, and this part of the interval. */
+#define LEAST_LOSS 0.1
+#define LEAST_SHARE 0.01
+#define LEAST_EXPLAINED 0.25
+/* /proc/stat gives steal in hundredths of a second. */
+#define LEAST_STEAL_NS (50 * NS_PER_MS)
+
+const char *const verdict_names[VERDICT_COUNT] = {
+	[VERDICT_UNKNOWN] = "unknown",
+	[VERDICT_NONE] = "none",
+	[VERDICT_SELF] = "self",
+	[VERDICT_STEAL] = "steal",
+	[VERDICT_THROTTLED] = "throttled",
+	[VERDICT_CACHE_NEIGHBOUR] = "cache_neighbour",
+	[VERDICT_CPU_NEIGHBOUR] = "cpu_neighbour",
+};
+
+struct hearing {
+	const struct scene *scene;
+	const struct node *victim;
+	bool self;
+	struct diagnosis *diagnosis;
+	struct idmap neighbours;
+	struct suspects suspects;
+	uint64_t cpu_ns, others_wait_ns;
+};
+
+static struct neighbour *obtain(struct hearing *hearing, const struct node *node)
+{
+	struct neighbour *neighbour =
+		idmap_obtain(&hearing->neighbours, node->id, sizeof(*neighbour));
+
+	if (!neighbour->node)
+		*neighbour = (struct neighbour){ .node = node, .score = NAN };
+	return neighbour;
+}
+
+static void hear_wait(struct hearing *hearing, const struct wait *wait)
+{
+	const struct node *holder = tree_find(&hearing->scene->model->tree, wait->holder);
+
+	hearing->diagnosis->wait_ns += wait->wait_ns;
+	if (!holder)
+		return;
+	if (hearing->self ? holder == hearing->victim : node_within(holder, hearing->victim)) {
+		hearing->diagnosis->own_wait_ns += wait->wait_ns;
+		return;
+	}
+	struct neighbour *neighbour = obtain(hearing, holder);
+
+	neighbour->wait_ns += wait->wait_ns;
+	neighbour->preemptions += wait->preemptions;
+	hearing->others_wait_ns += wait->wait_ns;
+}
+
+static void weigh_limit(const struct sample *sample, const struct node *node,
+			struct throttling *worst)
+{
+	const struct reading *reading = sample_reading(sample, node->id, GAUGE_THROTTLED_NS);
+
+	if (!reading || !reading->span_ns)
+		return;
+	const double pct = 100 * (double)reading->value / (double)reading->span_ns;
+
+	if (!worst->limiter || pct > worst->pct)
+		*worst = (struct throttling){ node, pct };
+}
+
+struct throttling diagnosis_throttling(const struct scene *scene, const struct node *node,
+				       bool self)
+{
+	const struct total *root = scene_total(scene, node);
+	struct throttling worst = { NULL, NAN };
+
+	weigh_limit(scene->sample, node, &worst);
+	/* A limit above it cost nothing to a cgroup that had no work. */
+	if (!root)
+		return worst;
+	for (const struct total *total = root; !self && (total = total_next(root, total));)
+		weigh_limit(scene->sample, total->node, &worst);
+	for (const struct node *above = node->parent; above; above = above->parent)
+		weigh_limit(scene->sample, above, &worst);
+	return worst;
+}
+
+static void hear(struct hearing *hearing)
+{
+	const struct sample *sample = hearing->scene->sample;
+	const struct total *root = scene_total(hearing->scene, hearing->victim);
+
+	for (const struct total *total = root; total;
+	     total = hearing->self ? NULL : total_next(root, total)) {
+		const uint64_t id = total->node->id;
+
+		for (size_t i = sample_seek(&sample->waits, id);
+		     i < sample->waits.len && sample->waits.at[i].cgroup == id; i++)
+			hear_wait(hearing, &sample->waits.at[i]);
+	}
+	hearing->cpu_ns =
+		scene_figures_of(hearing->scene, hearing->victim, hearing->self).counts->cpu_ns;
+	hearing->suspects = suspects_find(hearing->scene, hearing->victim, hearing->self);
+	vec_each(suspect, &hearing->suspects.list)
+		if (suspect->accused || idmap_get(&hearing->neighbours, suspect->node->id))
+			obtain(hearing, suspect->node)->score = suspect->score;
+}
+
+static int longest_wait_first(const void *left, const void *right)
+{
+	const struct neighbour *a = left, *b = right;
+
+	return COMPARE(b->wait_ns, a->wait_ns) ?: COMPARE(b->preemptions, a->preemptions) ?:
+						  COMPARE(a->node->id, b->node->id);
+}
+
+/* Under a verdict of cache_neighbour the accused lead; otherwise the longest waits do. */
+static void list_neighbours(struct hearing *hearing, bool accused_first)
+{
+	struct diagnosis *diagnosis = hearing->diagnosis;
+	size_t leading = 0;
+
+	diagnosis->neighbours.len = 0;
+	vec_each(suspect, &hearing->suspects.list) {
+		struct neighbour *accused =
+			accused_first && suspect->accused
+				? idmap_take(&hearing->neighbours, suspect->node->id)
+				: NULL;
+
+		if (accused)
+			vec_push(&diagnosis->neighbours, *accused);
+		leading += accused != NULL;
+		free(accused);
+	}
+	idmap_each(slot, &hearing->neighbours)
+		vec_push(&diagnosis->neighbours, *(struct neighbour *)slot->value);
+	if (diagnosis->neighbours.len > leading)
+		qsort(diagnosis->neighbours.at + leading, diagnosis->neighbours.len - leading,
+		      sizeof(struct neighbour), longest_wait_first);
+}
+
+static double pct(const struct hearing *hearing, uint64_t ns)
+{
+	return 100 * (double)ns / (double)hearing->scene->sample->interval_ns;
+}
+
+static bool matters(const struct hearing *hearing, uint64_t lost_ns)
+{
+	return (double)lost_ns >= LEAST_LOSS * (double)hearing->cpu_ns &&
+	       pct(hearing, lost_ns) >= 100 * LEAST_SHARE;
+}
+
+__attribute__((format(printf, 3, 4))) static bool
+conclude(struct hearing *hearing, enum verdict verdict, const char *format, ...)
+{
+	va_list arguments;
+
+	hearing->diagnosis->verdict = verdict;
+	va_start(arguments, format);
+	vsnprintf(hearing->diagnosis->evidence, sizeof(hearing->diagnosis->evidence), format,
+		  arguments);
+	va_end(arguments);
+	return true;
+}
+
+/* At its quota it has had all that it may, whoever else ran meanwhile. */
+static bool judge_limit(struct hearing *hearing)
+{
+	const struct throttling worst =
+		diagnosis_throttling(hearing->scene, hearing->victim, hearing->self);
+	const double interval_ns = (double)hearing->scene->sample->interval_ns;
+
+	if (!worst.limiter || !matters(hearing, (uint64_t)(worst.pct / 100 * interval_ns)))
+		return false;
+	return conclude(
+		hearing, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
+		worst.limiter == hearing->victim ? "its own CPU limit" : "the CPU limit of ",
+		worst.limiter == hearing->victim ? "" : node_title(worst.limiter), worst.pct);
+}
+
+/* Whoever is known for a sliver of a wait is not to blame for the rest. */
+static bool explains(const struct hearing *hearing, uint64_t wait_ns)
+{
+	return (double)wait_ns >= LEAST_EXPLAINED * (double)hearing->diagnosis->wait_ns;
+}
+
+static bool judge_cpu_neighbour(struct hearing *hearing)
+{
+	const struct diagnosis *diagnosis = hearing->diagnosis;
+
+	if (!matters(hearing, hearing->others_wait_ns) ||
+	    hearing->others_wait_ns < diagnosis->own_wait_ns ||
+	    !explains(hearing, hearing->others_wait_ns))
+		return false;
+	const struct neighbour *worst = &diagnosis->neighbours.at[0];
+
+	return conclude(hearing, VERDICT_CPU_NEIGHBOUR,
+			"it waited for %.0f%% of a CPU; %.120s held the CPU for %.0f%% of that",
+			pct(hearing, diagnosis->wait_ns), node_title(worst->node),
+			100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
+}
+
+static bool judge_cache_neighbour(struct hearing *hearing)
+{
+	const struct suspects *suspects = &hearing->suspects;
+
+	if (!suspects->list.len || !suspects->list.at[0].accused)
+		return false;
+	list_neighbours(hearing, true);
+	return conclude(
+		hearing, VERDICT_CACHE_NEIGHBOUR,
+		"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
+		node_title(suspects->list.at[0].node), suspects->slowdown_pct,
+		suspects->list.at[0].correlation);
+}
+
+static bool judge_self(struct hearing *hearing)
+{
+	const uint64_t own_ns = hearing->diagnosis->own_wait_ns;
+
+	return matters(hearing, own_ns) && explains(hearing, own_ns) &&
+	       conclude(hearing, VERDICT_SELF,
+			"its own tasks kept each other waiting for %.0f%% of a CPU",
+			pct(hearing, own_ns));
+}
+
+static bool judge_too_little(struct hearing *hearing)
+{
+	if (!scene_details(hearing->scene, hearing->victim, DETAIL_WAITS))
+		return conclude(hearing, VERDICT_UNKNOWN, "waits for a CPU were not measured");
+	return pct(hearing, hearing->cpu_ns) < 100 * LEAST_SHARE &&
+	       conclude(hearing, VERDICT_UNKNOWN, "it ran too little to judge");
+}
+
+static bool judge_steal(struct hearing *hearing)
+{
+	const uint64_t steal_ns = hearing->scene->sample->steal_ns;
+	const double part = (double)steal_ns / (double)MAX(hearing->scene->busy.cpu_ns, steal_ns);
+
+	return steal_ns >= LEAST_STEAL_NS && part >= LEAST_LOSS &&
+	       conclude(hearing, VERDICT_STEAL,
+			"the hypervisor took %.0f%% of this host's busy time", 100 * part);
+}
+
+static bool judge_rest(struct hearing *hearing)
+{
+	const double wait_pct = pct(hearing, hearing->diagnosis->wait_ns);
+
+	if (matters(hearing, hearing->diagnosis->wait_ns))
+		return conclude(hearing, VERDICT_UNKNOWN,
+				"it waited for %.1f%% of a CPU, with no one clear cause", wait_pct);
+	return conclude(hearing, VERDICT_NONE, "it waited for only %.1f%% of a CPU; %s", wait_pct,
+			hearing->suspects.checked ? "no cache suspect stands out"
+						  : "the cache was not checked");
+}
+
+void diagnosis_make(const struct scene *scene, const struct node *node, bool self,
+		    struct diagnosis *diagnosis)
+{
+	static bool (*const judges[])(struct hearing *) = {
+		judge_limit, judge_cpu_neighbour, judge_cache_neighbour,
+		judge_self,  judge_too_little,	  judge_steal,
+		judge_rest,
+	};
+	struct hearing hearing = { scene, node, self, .diagnosis = diagnosis };
+
+	*diagnosis = (struct diagnosis){ 0 };
+	hear(&hearing);
+	list_neighbours(&hearing, false);
+	for (size_t i = 0; i < ARRAY_SIZE(judges) && !judges[i](&hearing); i++)
+		continue;
+	idmap_free(&hearing.neighbours, free);
+	vec_free(&hearing.suspects.list);
+}
+
+void diagnosis_clear(struct diagnosis *diagnosis)
+{
+	vec_free(&diagnosis->neighbours);
+}
+
+enum verdict diagnosis_verdict(const struct scene *scene, const struct node *node, bool self)
+{
+	struct diagnosis diagnosis;
+
+	if (!scene_total(scene, node))
+		return VERDICT_UNKNOWN;
+	diagnosis_make(scene, node, self, &diagnosis);
+	diagnosis_clear(&diagnosis);
+	return diagnosis.verdict;
+}

@@ -1,0 +1,237 @@
+#include "model/comparison/comparison.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+#define FAULTS "page-faults"
+
+const char *const side_names[SIDE_COUNT] = { "before", "after" };
+const char *const outcome_names[OUTCOME_COUNT] = { "path", "workload", "appeared", "vanished",
+						   "unrecorded" };
+const char *const measure_keys[MAIN_MEASURE_COUNT] = { "cpu_pct", "ipc", "miss_pct", "mpki" };
+
+static bool differ(const char *a, const char *b)
+{
+	return strcmp(a ?: "", b ?: "") != 0;
+}
+
+static bool same_events(const struct setup *a, const struct setup *b)
+{
+	for (int i = 0; i < a->event_count; i++) {
+		const int match = setup_find_event(b, a->events[i].name);
+
+		if (match < 0 || differ(a->events[i].spec, b->events[match].spec))
+			return false;
+	}
+	return a->event_count == b->event_count && !differ(a->cache_level, b->cache_level);
+}
+
+static void note_differences(struct sample *notes, const struct sample *before,
+			     const struct sample *after)
+{
+	const struct setup *a = before->setup, *b = after->setup;
+
+	if (differ(a->host, b->host) || differ(a->cpu_model, b->cpu_model))
+		sample_warn(notes, "hosts_differ",
+			    "the hosts differ: %s (%s) before, %s (%s) after", a->host,
+			    a->cpu_model, b->host, b->cpu_model);
+	if (!same_events(a, b))
+		sample_warn(notes, "events_differ",
+			    "the events differ; a change is given only where both sides counted "
+			    "the same thing");
+	if (differ(a->hierarchy, b->hierarchy))
+		sample_warn(notes, "trees_differ", "the trees differ: %s before, %s after",
+			    a->hierarchy, b->hierarchy);
+	if (before->cpu_count != after->cpu_count)
+		sample_warn(notes, "cpus_differ", "%u CPUs were counted before, and %u after",
+			    before->cpu_count, after->cpu_count);
+}
+
+struct figures comparison_figures(const struct comparison *comparison, const struct pair *pair,
+				  enum side side)
+{
+	const struct half *half = &pair->sides[side];
+	struct figures figures = scene_figures(comparison->scenes[side], &half->counts);
+
+	if (half->blind || !half->nodes.len)
+		figures.interval_ns = 0;
+	return figures;
+}
+
+/* -1 unless it is counted, rather than another event under its name. */
+static int find_faults(const struct setup *setup)
+{
+	const int event = setup_find_event(setup, FAULTS);
+
+	return event < 0 || differ(setup->events[event].spec, FAULTS) ? -1 : event;
+}
+
+static int metric_of_measure(const struct scene *scene, enum measure measure)
+{
+	if (measure == MEASURE_FAULTS_PER_S)
+		return metric_of_rate(find_faults(scene->sample->setup));
+	return measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : (int)measure;
+}
+
+static void add_up(const struct comparison *comparison, struct pair *pair, enum side side)
+{
+	struct half *half = &pair->sides[side];
+
+	vec_each(node, &half->nodes) {
+		const struct figures own =
+			scene_figures_of(comparison->scenes[side], *node, comparison->self);
+
+		counts_add(&half->counts, own.counts);
+		half->blind |= !own.interval_ns;
+	}
+	const struct figures figures = comparison_figures(comparison, pair, side);
+
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		half->values[measure] = metric_value(
+			&figures, metric_of_measure(comparison->scenes[side], measure));
+}
+
+static void weigh(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
+{
+	const double *before = pair->sides[SIDE_BEFORE].values;
+	const double *after = pair->sides[SIDE_AFTER].values;
+
+	for (int side = 0; side < SIDE_COUNT; side++)
+		add_up(comparison, pair, side);
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		pair->changes[measure] =
+			unlike >> measure & 1 ? NAN : after[measure] - before[measure];
+	/* What did not exist used no CPU, though it had no IPC. */
+	if (pair->outcome == OUTCOME_APPEARED)
+		pair->changes[MEASURE_CPU_PCT] = after[MEASURE_CPU_PCT];
+	if (pair->outcome == OUTCOME_VANISHED)
+		pair->changes[MEASURE_CPU_PCT] = 0 - before[MEASURE_CPU_PCT];
+}
+
+static bool node_matches(const struct node *node, const char *filter)
+{
+	autofree char *path = node_path(node);
+
+	return strcasestr(path, filter) || strcasestr(node_title(node), filter);
+}
+
+static bool pair_matches(const struct pair *pair, const char *filter)
+{
+	if (!*filter)
+		return true;
+	for (int side = 0; side < SIDE_COUNT; side++)
+		vec_each(node, &pair->sides[side].nodes)
+			if (node_matches(*node, filter))
+				return true;
+	autofree char *name = comparison_name(pair);
+
+	return strcasestr(name, filter);
+}
+
+static bool is_news(const struct pair *pair)
+{
+	return pair->outcome == OUTCOME_APPEARED || pair->outcome == OUTCOME_VANISHED ||
+	       pair->sides[SIDE_BEFORE].counts.cpu_ns || pair->sides[SIDE_AFTER].counts.cpu_ns;
+}
+
+/* What was not measured comes last, either way round. */
+static int by_cpu_change(const void *left, const void *right, void *reverse)
+{
+	const struct pair *a = left, *b = right;
+	const double x = fabs(a->changes[MEASURE_CPU_PCT]), y = fabs(b->changes[MEASURE_CPU_PCT]);
+
+	return COMPARE(!!isnan(x), !!isnan(y))			      ?:
+	       (*(const bool *)reverse ? COMPARE(x, y) : COMPARE(y, x)) ?:
+									COMPARE(a->rank, b->rank);
+}
+
+static void pair_clear(struct pair *pair)
+{
+	for (int side = 0; side < SIDE_COUNT; side++)
+		vec_free(&pair->sides[side].nodes);
+}
+
+/* A path pasted with its mount point, or a slash at its end, filters as the plain path does. */
+static char *plain_filter(const char *typed, const char *mount)
+{
+	autofree char *trimmed = text_trim(typed ?: "");
+	const size_t skipped = strlen(mount);
+	const char *filter =
+		skipped > 1 && !strncmp(trimmed, mount, skipped) ? trimmed + skipped : trimmed;
+	const size_t length = strlen(filter);
+
+	return xstrndup(filter,
+			length - (length > 1 && *filter == '/' && filter[length - 1] == '/'));
+}
+
+static void select_pairs(struct comparison *comparison, const struct view_options *view)
+{
+	autofree char *filter =
+		plain_filter(view->filter, comparison->scenes[SIDE_AFTER]->sample->setup->mount);
+	bool reverse = view->reverse;
+	size_t kept = 0;
+
+	if (comparison->pairs.len)
+		qsort_r(comparison->pairs.at, comparison->pairs.len, sizeof(struct pair),
+			by_cpu_change, &reverse);
+	vec_each(pair, &comparison->pairs) {
+		if ((!view->top || kept < view->top) && is_news(pair) && pair_matches(pair, filter))
+			comparison->pairs.at[kept++] = *pair;
+		else
+			pair_clear(pair);
+	}
+	comparison->pairs.len = kept;
+}
+
+void comparison_make(struct comparison *comparison, const struct scene *before,
+		     const struct scene *after, const struct view_options *view)
+{
+	uint32_t unlike = 0;
+
+	for (int id = 0; id < HEADLINE_METRICS; id++)
+		if (!metric_alike(before->model->metrics, after->model->metrics, id))
+			unlike |= 1U << id;
+	*comparison = (struct comparison){ { before, after }, .self = view->self };
+	note_differences(&comparison->notes, before->sample, after->sample);
+	comparison_match(comparison, view->depth);
+	vec_each(pair, &comparison->pairs)
+		weigh(comparison, pair, unlike);
+	select_pairs(comparison, view);
+}
+
+void comparison_clear(struct comparison *comparison)
+{
+	vec_each(pair, &comparison->pairs)
+		pair_clear(pair);
+	vec_free(&comparison->pairs);
+	sample_clear(&comparison->notes);
+}
+
+static const struct node *newest_node(const struct pair *pair)
+{
+	const bool after = pair->sides[SIDE_AFTER].nodes.len;
+
+	return *vec_last(&pair->sides[after ? SIDE_AFTER : SIDE_BEFORE].nodes);
+}
+
+char *comparison_path(const struct pair *pair)
+{
+	return pair->outcome == OUTCOME_WORKLOAD ? NULL : node_path(newest_node(pair));
+}
+
+char *comparison_workload(const struct pair *pair)
+{
+	if (pair->outcome == OUTCOME_WORKLOAD)
+		return comparison_workload_key(newest_node(pair));
+	return xstrdup(node_label(newest_node(pair), LABEL_WORKLOAD));
+}
+
+char *comparison_name(const struct pair *pair)
+{
+	const struct node *node = newest_node(pair);
+
+	if (pair->outcome == OUTCOME_WORKLOAD)
+		return comparison_workload_key(node);
+	return node->naming ? xstrdup(node->naming->title) : node_path(node);
+}

@@ -1,0 +1,212 @@
+/*
+ * Decides which cgroups of two scenes are compared with which. It keeps no path, since those of a
+ * deep tree take memory by the square of its depth.
+ */
+#include <sys/param.h>
+
+#include "model/comparison/comparison.h"
+#include "record/subtree.h"
+
+struct entrant {
+	const struct node *node;
+	enum side side;
+	size_t rank;		   /* the same for the same path */
+	const struct node *holder; /* of its workload, once that is looked for */
+};
+
+typedef VEC(struct entrant) entrant_list;
+
+struct matching {
+	struct comparison *comparison;
+	char *roots[SIDE_COUNT]; /* the paths of what was recorded */
+	size_t ranks;
+	entrant_list by_path, by_workload, alone;
+};
+
+static int compare_names(const void *left, const void *right)
+{
+	return strcmp(((const struct entrant *)left)->node->name,
+		      ((const struct entrant *)right)->node->name);
+}
+
+/* Enters the `count` cgroups of one path, and then what is below them, down to `levels` more. */
+static void enter_path(struct matching *matching, const struct entrant *namesakes, size_t count,
+		       uint64_t levels)
+{
+	const size_t rank = matching->ranks++;
+	entrant_list children = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct node *node = namesakes[i].node;
+		const enum side side = namesakes[i].side;
+		const struct scene *scene = matching->comparison->scenes[side];
+
+		if (!excerpt_is_outside(&scene->model->tree, node) &&
+		    (!node->removed || scene_total(scene, node)))
+			vec_push(&matching->by_path, ((struct entrant){ node, side, rank, NULL }));
+		if (levels)
+			node_each_child(child, node)
+				vec_push(&children,
+					 ((struct entrant){ .node = child, .side = side }));
+	}
+	vec_sort(&children, compare_names);
+	for (size_t first = 0, end = 0; first < children.len; first = end) {
+		while (end < children.len && !compare_names(&children.at[first], &children.at[end]))
+			end++;
+		enter_path(matching, &children.at[first], end - first, levels - 1);
+	}
+	vec_free(&children);
+}
+
+static bool was_recorded(const struct matching *matching, enum side side, const struct node *node)
+{
+	const char *root = matching->roots[side];
+	const size_t length = strlen(root);
+
+	if (length == 1)
+		return true;
+	autofree char *path = node_path(node);
+
+	return !strncmp(path, root, length) && (!path[length] || path[length] == '/');
+}
+
+/* The nearest cgroup at or above `node` that has a workload which none above it has. */
+static const struct node *workload_holder(const struct node *node)
+{
+	const struct node *holder = NULL;
+
+	for (; node; node = node->parent) {
+		const char *workload = node_label(node, LABEL_WORKLOAD);
+
+		if (workload && (!holder || !strcmp(workload, node_label(holder, LABEL_WORKLOAD))))
+			holder = node;
+	}
+	return holder;
+}
+
+char *comparison_workload_key(const struct node *node)
+{
+	const struct node *holder = workload_holder(node);
+	autofree char *path = node_path(node);
+	autofree char *above = node_path(holder);
+
+	return xasprintf("%s%s", node_label(holder, LABEL_WORKLOAD), path + strlen(above));
+}
+
+typedef int entrant_order(const struct entrant *a, const struct entrant *b);
+
+static int compare_paths(const struct entrant *a, const struct entrant *b)
+{
+	return COMPARE(a->rank, b->rank);
+}
+
+/* 0 for the same workload, and the same path inside it. */
+static int compare_workloads(const struct entrant *a, const struct entrant *b)
+{
+	const struct node *x = a->node, *y = b->node;
+	int order = COMPARE(x->depth - a->holder->depth, y->depth - b->holder->depth);
+
+	if (!order)
+		order = strcmp(node_label(a->holder, LABEL_WORKLOAD),
+			       node_label(b->holder, LABEL_WORKLOAD));
+	for (; !order && x != a->holder; x = x->parent, y = y->parent)
+		order = strcmp(x->name, y->name);
+	return order;
+}
+
+static int compare_entrants(const void *left, const void *right, void *context)
+{
+	entrant_order *const *compare = context;
+	const struct entrant *a = left, *b = right;
+
+	return (*compare)(a, b) ?: COMPARE(a->side, b->side) ?: COMPARE(a->node->id, b->node->id);
+}
+
+static void add_pair(struct matching *matching, enum outcome outcome, const struct entrant *first,
+		     const struct entrant *end)
+{
+	struct pair *pair = vec_add(&matching->comparison->pairs);
+
+	pair->outcome = outcome;
+	pair->rank = first->rank;
+	for (const struct entrant *entrant = first; entrant < end; entrant++)
+		vec_push(&pair->sides[entrant->side].nodes, entrant->node);
+}
+
+static void settle_path(struct matching *matching, const struct entrant *first,
+			const struct entrant *end)
+{
+	if (first->side != end[-1].side) {
+		add_pair(matching, OUTCOME_PATH, first, end);
+		return;
+	}
+	for (; first < end; first++) {
+		struct entrant entrant = *first;
+
+		entrant.holder = workload_holder(entrant.node);
+		vec_push(entrant.holder ? &matching->by_workload : &matching->alone, entrant);
+	}
+}
+
+static void settle_workload(struct matching *matching, const struct entrant *first,
+			    const struct entrant *end)
+{
+	if (first->side != end[-1].side) {
+		add_pair(matching, OUTCOME_WORKLOAD, first, end);
+		return;
+	}
+	for (; first < end; first++)
+		vec_push(&matching->alone, *first);
+}
+
+static void settle_alone(struct matching *matching, const struct entrant *first,
+			 const struct entrant *end)
+{
+	const bool before = first->side == SIDE_BEFORE;
+
+	if (!was_recorded(matching, before ? SIDE_AFTER : SIDE_BEFORE, first->node))
+		add_pair(matching, OUTCOME_UNRECORDED, first, end);
+	else
+		add_pair(matching, before ? OUTCOME_VANISHED : OUTCOME_APPEARED, first, end);
+}
+
+/* Hands each run of equals to `settle`, and empties the list. */
+static void each_group(struct matching *matching, entrant_list *list, entrant_order *compare,
+		       void (*settle)(struct matching *, const struct entrant *,
+				      const struct entrant *))
+{
+	if (list->len)
+		qsort_r(list->at, list->len, sizeof(*list->at), compare_entrants, &compare);
+	for (size_t first = 0, end = 0; first < list->len; first = end) {
+		while (end < list->len && !compare(&list->at[first], &list->at[end]))
+			end++;
+		settle(matching, list->at + first, list->at + end);
+	}
+	vec_free(list);
+}
+
+void comparison_match(struct comparison *comparison, uint32_t depth)
+{
+	struct matching matching = { .comparison = comparison };
+	struct entrant roots[SIDE_COUNT];
+	uint32_t top = UINT32_MAX;
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct tree *tree = &comparison->scenes[side]->model->tree;
+		const struct node *root = excerpt_root(tree);
+
+		roots[side] = (struct entrant){ .node = tree->root, .side = side };
+		matching.roots[side] = node_path(root);
+		top = MIN(top, root->depth);
+	}
+	if (strcmp(matching.roots[SIDE_BEFORE], matching.roots[SIDE_AFTER]) != 0)
+		sample_warn(&comparison->notes, "subtrees_differ",
+			    "the recorded subtrees differ: %s before, %s after",
+			    matching.roots[SIDE_BEFORE], matching.roots[SIDE_AFTER]);
+	enter_path(&matching, roots, SIDE_COUNT, (uint64_t)top + depth);
+	each_group(&matching, &matching.by_path, compare_paths, settle_path);
+	each_group(&matching, &matching.by_workload, compare_workloads, settle_workload);
+	each_group(&matching, &matching.alone, compare_paths, settle_alone);
+	for (int side = 0; side < SIDE_COUNT; side++)
+		free(matching.roots[side]);
+}

@@ -1,0 +1,52 @@
+/* The rows that a query selects from a scene, in order. They last as long as the scene does. */
+#pragma once
+
+#include "model/rollup.h"
+
+struct baseline;
+
+#define DEPTH_UNLIMITED UINT32_MAX
+
+struct query {
+	enum breakdown by;
+	const struct node *root;
+	const char *filter;	   /* NULL or empty for none */
+	const struct column *sort; /* NULL, or one that these rows lack, for their usual order */
+	bool reverse;
+	bool self;  /* cgroups show their own figures; a breakdown leaves out the cgroups below */
+	size_t top; /* at most this many rows; 0 for all */
+	const struct baseline *baseline; /* figures are changes against it */
+	/* Cgroups: */
+	bool flat, all;
+	uint32_t depth;		      /* levels below the root */
+	const struct idmap *unfolded; /* NULL unfolds everything */
+	const struct node *pinned;    /* listed even when it is idle */
+	/* Threads: */
+	uint32_t pid; /* only this process's; 0 for all */
+	/* Functions: */
+	uint64_t span_ns; /* earlier frames' stacks count too, up to this long in all */
+};
+
+struct sheet {
+	VEC(struct row) rows;
+	const struct column *sort;	/* the one that was used */
+	bool measured;			/* the sample has the detail that these rows come from */
+	bool unmatched;			/* no cgroup passes the filter */
+	uint64_t span_ns, lost_samples; /* of the stacks behind functions */
+	struct sample storage;		/* sums that the rows point to */
+	VEC(char *) strings;
+};
+
+/* The detail that a breakdown is made from, or 0. */
+uint32_t breakdown_detail(enum breakdown by);
+/* The query for what --by lists beside one cgroup of `cgroups`. */
+struct query sheet_breakdown(const struct query *cgroups, enum breakdown by,
+			     const struct node *node);
+/* Whether a breakdown takes in what ran in `node`, which may be NULL. */
+bool sheet_covers(const struct query *query, const struct node *node);
+/* Replaces the table's rows. All zeros is an empty table. */
+void sheet_build(struct sheet *sheet, const struct scene *scene, const struct query *query);
+void sheet_clear(struct sheet *sheet);
+struct row sheet_cgroup_row(const struct scene *scene, const struct node *node, bool self);
+/* A column's value in a row, as the query wants it shown. */
+double sheet_value(const struct query *query, const struct column *column, const struct row *row);

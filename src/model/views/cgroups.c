@@ -1,0 +1,256 @@
+/* Lists cgroups, as a tree with sorted siblings or as a flat ranking. */
+#include <limits.h>
+
+#include "base/text.h"
+#include "model/views/views.h"
+
+typedef VEC(struct row) row_list;
+
+struct listing {
+	struct sheet *sheet;
+	const struct scene *scene;
+	const struct query *query;
+	char *filter;	     /* NULL for none */
+	struct idmap marked; /* under a filter: the topmost matches, and the cgroups above them */
+	row_list pending;    /* a stack: the next row is on top */
+	row_list busy, idle; /* the rows being put in order */
+};
+
+/* Values of `marked`; only their addresses matter. */
+static const char as_match, as_ancestor;
+
+/* What is above it has been tried, so only a filter with a slash needs the whole path. */
+static bool matches(const struct listing *listing, const struct node *node)
+{
+	const bool whole = node == listing->query->root || strchr(listing->filter, '/');
+	autofree char *path = whole ? node_path(node) : NULL;
+
+	return strcasestr(path ?: node->name, listing->filter) ||
+	       (node->naming && strcasestr(node->naming->title, listing->filter));
+}
+
+/* Returns whether to look below it. */
+static bool try_node(struct listing *listing, const struct node *node)
+{
+	if (!scene_shows(listing->scene, node) ||
+	    (!listing->query->all && !scene_total(listing->scene, node)))
+		return false;
+	if (!matches(listing, node))
+		return true;
+	idmap_put(&listing->marked, node->id, (void *)&as_match);
+	while ((node = node->parent) && !idmap_get(&listing->marked, node->id))
+		idmap_put(&listing->marked, node->id, (void *)&as_ancestor);
+	return false;
+}
+
+static void mark_matches(struct listing *listing)
+{
+	const struct node *root = listing->query->root;
+
+	for (const struct node *node = root; node;)
+		node = node_next(root, node, try_node(listing, node));
+}
+
+static bool is_match(const struct listing *listing, const struct node *node, bool below_match)
+{
+	return below_match || idmap_get(&listing->marked, node->id) == &as_match;
+}
+
+static bool selected(const struct listing *listing, const struct node *node, bool below_match)
+{
+	return scene_shows(listing->scene, node) &&
+	       (!listing->filter || below_match || idmap_get(&listing->marked, node->id));
+}
+
+static uint32_t level_of(const struct listing *listing, const struct node *node)
+{
+	return node->depth - listing->query->root->depth;
+}
+
+/* Idle rows tie in any column made from counts, and then go by name, as they already are. */
+static bool idle_rows_tie(const struct listing *listing)
+{
+	const struct column *sort = listing->sheet->sort;
+
+	return sort->of_metric && !listing->query->baseline && !listing->query->reverse;
+}
+
+static void offer(struct listing *listing, const struct node *node, bool self, bool match)
+{
+	struct row row = sheet_cgroup_row(listing->scene, node, self);
+	row_list *list = !row.figures.counts->cpu_ns && idle_rows_tie(listing) ? &listing->idle
+									       : &listing->busy;
+
+	row.tree.matches = match;
+	vec_push(list, row);
+}
+
+/* Leaves all that was offered in `busy`, in order. */
+static void order_offers(struct listing *listing)
+{
+	sheet_sort(listing->sheet, listing->query, listing->busy.at, listing->busy.len);
+	vec_each(row, &listing->idle)
+		vec_push(&listing->busy, *row);
+	listing->idle.len = 0;
+}
+
+/* The child of `node` on the way to the pinned cgroup, if nothing ran there. */
+static const struct node *idle_pinned_child(const struct listing *listing, const struct node *node)
+{
+	const struct node *child = listing->query->pinned;
+
+	while (child && child->parent != node)
+		child = child->parent;
+	return child && !scene_total(listing->scene, child) ? child : NULL;
+}
+
+static void children_of(const struct listing *listing, const struct node *node, bool match,
+			bool just_one, node_list *children)
+{
+	const struct total *total = scene_total(listing->scene, node);
+
+	children->len = 0;
+	if (!node->first_child || level_of(listing, node) >= listing->query->depth)
+		return;
+	if (listing->query->all) {
+		if (!just_one)
+			node_sort_children((struct node *)node);
+		node_each_child(child, node) {
+			if (selected(listing, child, match))
+				vec_push(children, child);
+			if (just_one && children->len)
+				return;
+		}
+		return;
+	}
+	for (total = total ? total->first_child : NULL; total; total = total->next_sibling)
+		if (selected(listing, total->node, match))
+			vec_push(children, (struct node *)total->node);
+	const struct node *pinned = idle_pinned_child(listing, node);
+
+	if (pinned && selected(listing, pinned, match))
+		vec_push(children, (struct node *)pinned);
+}
+
+static bool is_unfolded(const struct listing *listing, const struct row *row)
+{
+	const struct idmap *unfolded = listing->query->unfolded;
+
+	/* A fold never hides a match of the filter. */
+	return !unfolded || idmap_get(unfolded, row->id) || (listing->filter && !row->tree.matches);
+}
+
+static void push_children(struct listing *listing, const struct row *parent,
+			  const node_list *children)
+{
+	const uint32_t level = parent->tree.level + 1;
+	const uint64_t bit = level < sizeof(uint64_t) * CHAR_BIT ? UINT64_C(1) << level : 0;
+
+	vec_each(child, children)
+		offer(listing, *child, listing->query->self,
+		      is_match(listing, *child, parent->tree.matches));
+	order_offers(listing);
+	for (bool last = true; listing->busy.len; last = false) {
+		struct row *row = &listing->busy.at[--listing->busy.len];
+
+		row->tree.level = level;
+		row->tree.guides = parent->tree.guides | (last ? 0 : bit);
+		vec_push(&listing->pending, *row);
+	}
+}
+
+static void list_tree(struct listing *listing)
+{
+	const struct query *query = listing->query;
+	struct row root = sheet_cgroup_row(listing->scene, query->root, query->self);
+	node_list children = { 0 };
+
+	root.tree.matches = is_match(listing, root.node, false);
+	vec_push(&listing->pending, root);
+	while (listing->pending.len) {
+		struct row row = listing->pending.at[--listing->pending.len];
+		const bool unfolded = row.node->first_child && is_unfolded(listing, &row);
+
+		children_of(listing, row.node, row.tree.matches, !unfolded, &children);
+		row.tree.foldable = children.len;
+		row.tree.unfolded = unfolded && children.len;
+		vec_push(&listing->sheet->rows, row);
+		if (row.tree.unfolded)
+			push_children(listing, &row, &children);
+	}
+	vec_free(&children);
+}
+
+static void offer_for_ranking(struct listing *listing, const struct node *node, bool match)
+{
+	const struct query *query = listing->query;
+	/* What lies below the last level listed would otherwise be in no row. */
+	const bool self = query->self || level_of(listing, node) < query->depth;
+
+	if (listing->filter && !match)
+		return;
+	const struct total *total = scene_total(listing->scene, node);
+	const bool waited = total && (self ? total->self_wait_ns : total->wait_ns);
+
+	if (query->all || node == query->pinned || waited ||
+	    scene_figures_of(listing->scene, node, self).counts->cpu_ns)
+		offer(listing, node, self, match);
+}
+
+static void list_flat(struct listing *listing)
+{
+	node_list pending = { 0 }, children = { 0 };
+	const struct node *top_match = NULL;
+
+	vec_push(&pending, (struct node *)listing->query->root);
+	while (pending.len) {
+		const struct node *node = pending.at[--pending.len];
+
+		/* Depth first, so a match's subtree ends with the next node that is no deeper. */
+		if (!top_match || node->depth <= top_match->depth)
+			top_match = is_match(listing, node, false) ? node : NULL;
+		offer_for_ranking(listing, node, top_match);
+		children_of(listing, node, top_match, false, &children);
+		while (children.len)
+			vec_push(&pending, children.at[--children.len]);
+	}
+	order_offers(listing);
+	vec_each(row, &listing->busy)
+		vec_push(&listing->sheet->rows, *row);
+	vec_free(&pending);
+	vec_free(&children);
+}
+
+/* A path pasted with its mount point, or a slash at its end, filters as the plain path does. */
+static char *clean_filter(const char *typed, const char *mount)
+{
+	autofree char *trimmed = text_trim(typed ?: "");
+	const char *filter = trimmed;
+
+	if (strlen(mount) > 1 && !strncmp(filter, mount, strlen(mount)))
+		filter += strlen(mount);
+	size_t length = strlen(filter);
+
+	if (length > 1 && filter[0] == '/' && filter[length - 1] == '/')
+		length--;
+	return length ? xstrndup(filter, length) : NULL;
+}
+
+void sheet_list_cgroups(struct sheet *sheet, const struct scene *scene, const struct query *query)
+{
+	struct listing listing = { .sheet = sheet, .scene = scene, .query = query };
+
+	listing.filter = clean_filter(query->filter, scene->sample->setup->mount);
+	if (listing.filter)
+		mark_matches(&listing);
+	sheet->unmatched = listing.filter && !listing.marked.len;
+	if (query->flat)
+		list_flat(&listing);
+	else
+		list_tree(&listing);
+	free(listing.filter);
+	idmap_free(&listing.marked, NULL);
+	vec_free(&listing.pending);
+	vec_free(&listing.busy);
+	vec_free(&listing.idle);
+}

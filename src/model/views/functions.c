@@ -1,0 +1,95 @@
+/* Lists the functions in a cgroup's call stacks. */
+#include "base/text.h"
+#include "model/views/views.h"
+
+struct function {
+	const char *frame; /* inside a stack */
+	size_t length;
+	uint64_t self, total;
+	const struct stack *counted_in; /* so that recursion counts once */
+};
+
+static struct function *obtain(struct idmap *functions, const char *frame, size_t length)
+{
+	for (uint64_t id = text_hash(frame, length);; id++) {
+		struct function *function = idmap_obtain(functions, id, sizeof(*function));
+
+		if (!function->frame)
+			*function = (struct function){ .frame = frame, .length = length };
+		if (function->length == length && !memcmp(function->frame, frame, length))
+			return function;
+	}
+}
+
+static void count_stack(struct idmap *functions, const struct stack *stack)
+{
+	for (const char *end = strchrnul(stack->frames, '\n'); *end;) {
+		const char *frame = end + 1;
+
+		end = strchrnul(frame, '\n');
+		struct function *function = obtain(functions, frame, (size_t)(end - frame));
+
+		if (function->counted_in != stack)
+			function->total += stack->count;
+		function->counted_in = stack;
+		if (!*end)
+			function->self += stack->count;
+	}
+}
+
+static uint64_t count_stacks(struct idmap *functions, const struct tree *tree,
+			     const struct sample *sample, const struct query *query)
+{
+	uint64_t samples = 0;
+
+	vec_each(stack, &sample->stacks) {
+		if (sheet_covers(query, tree_find(tree, stack->cgroup))) {
+			count_stack(functions, stack);
+			samples += stack->count;
+		}
+	}
+	return samples;
+}
+
+static uint64_t count_frames(struct idmap *functions, struct sheet *sheet,
+			     const struct scene *scene, const struct query *query)
+{
+	uint64_t samples = 0;
+
+	for (size_t frame = scene->index + 1; frame; frame--) {
+		const struct sample *sample = &scene->model->frames.at[frame - 1].sample;
+
+		if (!(sample->details & DETAIL_STACKS) ||
+		    sample->detail_root != scene->sample->detail_root)
+			break;
+		samples += count_stacks(functions, &scene->model->tree, sample, query);
+		sheet->span_ns += sample->interval_ns;
+		sheet->lost_samples += sample->lost_stacks;
+		if (sheet->span_ns >= query->span_ns)
+			break;
+	}
+	return samples;
+}
+
+void sheet_list_functions(struct sheet *sheet, const struct scene *scene, const struct query *query)
+{
+	struct idmap functions = { 0 };
+	const double samples = (double)count_frames(&functions, sheet, scene, query);
+
+	idmap_each(slot, &functions) {
+		const struct function *function = slot->value;
+		struct row row = sheet_cgroup_row(scene, query->root, query->self);
+		char *object =
+			vec_push(&sheet->strings, xstrndup(function->frame, function->length));
+
+		row.kind = BY_FUNCTION;
+		row.id = slot->id;
+		row.label = strsep(&object, "\t");
+		row.function.object = object;
+		row.function.samples = function->self;
+		row.function.self_pct = 100 * (double)function->self / samples;
+		row.function.total_pct = 100 * (double)function->total / samples;
+		vec_push(&sheet->rows, row);
+	}
+	idmap_free(&functions, free);
+}

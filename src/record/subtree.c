@@ -1,0 +1,221 @@
+#include "record/subtree.h"
+
+/* Far above the kernel's ids, which count up from 1, and still exact in a JSON reader's doubles. */
+#define STAND_IN_BIT (UINT64_C(1) << 52)
+#define STAND_IN_NAME "(others)"
+
+/* Values of `kept`; only their addresses matter. */
+static const char as_member, as_ancestor;
+
+struct cut {
+	struct idmap *kept;
+	const struct tree *tree;
+	const struct node *root;
+	struct sample *part;
+};
+
+static uint64_t stand_in_of(uint64_t ancestor)
+{
+	return ancestor ^ STAND_IN_BIT;
+}
+
+void excerpt_clear(struct excerpt *excerpt)
+{
+	setup_unref(excerpt->setup);
+	idmap_free(&excerpt->kept, NULL);
+	*excerpt = (struct excerpt){ 0 };
+}
+
+/* A stand-in comes and goes with its ancestor. */
+static void pass_change(const struct cut *cut, const struct change *change)
+{
+	const bool ancestor = idmap_get(cut->kept, change->id) == &as_ancestor;
+	const uint64_t stand_in = stand_in_of(change->id);
+
+	if (ancestor && change->kind == CHANGE_REMOVE)
+		sample_change(cut->part, &(struct change){ CHANGE_REMOVE, .id = stand_in });
+	sample_change(cut->part, change);
+	if (ancestor && change->kind == CHANGE_PUT)
+		sample_change(cut->part, &(struct change){ CHANGE_PUT, stand_in, change->id,
+							   STAND_IN_NAME, NULL });
+}
+
+static void admit(const struct cut *cut, const struct node *node, const char *as)
+{
+	if (idmap_get(cut->kept, node->id))
+		return;
+	idmap_put(cut->kept, node->id, (void *)as);
+	pass_change(cut,
+		    &(struct change){ CHANGE_PUT, node->id, node->parent ? node->parent->id : 0,
+				      node->name, node->naming });
+	if (node->removed)
+		pass_change(cut, &(struct change){ CHANGE_REMOVE, .id = node->id });
+}
+
+static void admit_root(const struct cut *cut)
+{
+	node_list above = { 0 };
+
+	for (struct node *node = cut->root->parent; node; node = node->parent)
+		vec_push(&above, node);
+	while (above.len)
+		admit(cut, above.at[--above.len], &as_ancestor);
+	node_each_below(node, cut->root)
+		admit(cut, node, &as_member);
+	vec_free(&above);
+}
+
+/* A service that restarts has the root's path for a moment before it is the root. */
+static bool joins(const struct cut *cut, const struct change *change)
+{
+	const struct node *above = cut->root->parent;
+
+	if (change->kind != CHANGE_PUT || idmap_get(cut->kept, change->id))
+		return false;
+	return idmap_get(cut->kept, change->parent) == &as_member ||
+	       (above && change->parent == above->id && idmap_get(cut->kept, above->id) &&
+		!strcmp(change->name, cut->root->name));
+}
+
+static void cut_changes(const struct cut *cut, const struct sample *sample)
+{
+	vec_each(change, &sample->changes) {
+		if (joins(cut, change))
+			idmap_put(cut->kept, change->id, (void *)&as_member);
+		if (change->kind == CHANGE_RESET || idmap_get(cut->kept, change->id))
+			pass_change(cut, change);
+	}
+	if (!idmap_get(cut->kept, cut->root->id))
+		admit_root(cut);
+}
+
+/* The cgroup itself if it is kept, else its stand-in; 0 if the tree does not have it. */
+static uint64_t charged_to(const struct cut *cut, uint64_t id)
+{
+	if (idmap_get(cut->kept, id))
+		return id;
+	for (const struct node *node = tree_find(cut->tree, id); node; node = node->parent)
+		if (idmap_get(cut->kept, node->id) == &as_ancestor)
+			return stand_in_of(node->id);
+	return 0;
+}
+
+static void cut_counts(const struct cut *cut, const struct sample *sample)
+{
+	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+		const struct account moved = { charged_to(cut, account->cgroup),
+					       .counts = account->counts };
+
+		if (moved.cgroup)
+			vec_push(&cut->part->tables[TABLE_CGROUPS], moved);
+		else
+			counts_add(&cut->part->unattributed, &account->counts);
+	}
+	vec_each(wait, &sample->waits) {
+		const struct wait moved = { charged_to(cut, wait->cgroup),
+					    charged_to(cut, wait->holder), wait->wait_ns,
+					    wait->preemptions };
+
+		if (moved.cgroup)
+			vec_push(&cut->part->waits, moved);
+	}
+}
+
+static void cut_details(const struct cut *cut, const struct sample *sample)
+{
+	struct sample *part = cut->part;
+	const struct node *detailed = tree_find(cut->tree, sample->detail_root);
+
+	for (int table = TABLE_CGROUPS + 1; table < TABLE_COUNT; table++)
+		vec_each(account, &sample->tables[table])
+			if (idmap_get(cut->kept, account->cgroup) == &as_member)
+				vec_push(&part->tables[table], *account);
+	vec_each(stack, &sample->stacks)
+		if (idmap_get(cut->kept, stack->cgroup) == &as_member)
+			vec_push(&part->stacks,
+				 ((struct stack){ stack->cgroup, xstrdup(stack->frames),
+						  stack->count }));
+	vec_each(reading, &sample->readings)
+		if (idmap_get(cut->kept, reading->cgroup))
+			vec_push(&part->readings, *reading);
+	if (detailed && node_within(cut->root, detailed))
+		part->detail_root = cut->root->id;
+	else if (idmap_get(cut->kept, sample->detail_root) != &as_member)
+		sample_keep_details(part, DETAIL_WAITS);
+}
+
+static void forget(struct excerpt *excerpt, const struct tree *tree)
+{
+	VEC(uint64_t) gone = { 0 };
+
+	idmap_each(slot, &excerpt->kept)
+		if (!tree_find(tree, slot->id))
+			vec_push(&gone, slot->id);
+	vec_each(id, &gone)
+		idmap_take(&excerpt->kept, *id);
+	vec_free(&gone);
+}
+
+static void copy_facts(const struct sample *sample, struct sample *part)
+{
+	struct sample facts = *sample;
+
+	facts.changes.len = facts.waits.len = facts.readings.len = facts.stacks.len = 0;
+	for (int table = 0; table < TABLE_COUNT; table++)
+		facts.tables[table].len = 0;
+	sample_add(part, &facts);
+}
+
+void excerpt_take(struct excerpt *excerpt, const struct tree *tree, const struct node *root,
+		  const struct sample *sample, struct sample *part)
+{
+	const struct cut cut = { &excerpt->kept, tree, root, part };
+	autofree char *path = node_path(root);
+
+	if (excerpt->top != tree->root->id || !setup_compatible(excerpt->setup, sample->setup)) {
+		excerpt_clear(excerpt);
+		excerpt->setup = setup_ref(sample->setup);
+		excerpt->top = tree->root->id;
+	}
+	copy_facts(sample, part);
+	cut_changes(&cut, sample);
+	cut_counts(&cut, sample);
+	cut_details(&cut, sample);
+	sample_normalize(part);
+	sample_warn(part, "subtree_only",
+		    "only %s was recorded; what ran beside it is added up as " STAND_IN_NAME, path);
+	if (sample->changes.len)
+		forget(excerpt, tree);
+}
+
+/* Of its real children, the one that exists, or else that was made last. */
+static const struct node *way_down(const struct node *node)
+{
+	const struct node *best = NULL;
+
+	node_each_child(child, node)
+		if (child->id != stand_in_of(node->id) &&
+		    (!best || (best->removed && (!child->removed || child->born > best->born))))
+			best = child;
+	return best;
+}
+
+const struct node *excerpt_root(const struct tree *tree)
+{
+	const struct node *node = tree->root;
+
+	while (node && excerpt_is_outside(tree, node) && way_down(node))
+		node = way_down(node);
+	return node;
+}
+
+bool excerpt_is_outside(const struct tree *tree, const struct node *node)
+{
+	const struct node *other = tree_find(tree, stand_in_of(node->id));
+
+	if (!other)
+		return false;
+	/* A whole recording that is joined on behind removes the stand-in, but not its parent. */
+	return node->parent == other ||
+	       (other->parent == node && (!other->removed || node->removed));
+}

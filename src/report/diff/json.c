@@ -1,0 +1,127 @@
+#include "report/diff/diff.h"
+#include "report/format.h"
+#include "report/json/writer.h"
+
+enum {
+	SCHEMA = 1
+};
+
+static void write_warnings(struct json_writer *json, const struct sample *sample)
+{
+	json_writer_open(json, "warnings", '[');
+	vec_each(warning, &sample->warnings) {
+		json_writer_open(json, NULL, '{');
+		json_writer_text(json, "code", warning->code);
+		json_writer_text(json, "message", warning->message);
+		json_writer_close(json, '}');
+	}
+	json_writer_close(json, ']');
+}
+
+static void write_side(struct json_writer *json, const char *key, const struct sample *sample)
+{
+	const struct setup *setup = sample->setup;
+	char time[TIME_SIZE];
+
+	words_utc(time, sample->time_ns);
+	json_writer_open(json, key, '{');
+	json_writer_text(json, "host", setup->host);
+	json_writer_text(json, "boot_id", setup->boot_id);
+	json_writer_text(json, "kernel", setup->kernel);
+	json_writer_text(json, "cpu_model", setup->cpu_model);
+	json_writer_text(json, "time", time);
+	json_writer_count(json, "interval_ns", sample->interval_ns, true);
+	json_writer_flag(json, "gap", sample->gap);
+	json_writer_count(json, "cpu_count", sample->cpu_count, true);
+	json_writer_text(json, "cache_level", setup->cache_level);
+	write_warnings(json, sample);
+	json_writer_open(json, "events", '{');
+	for (int i = 0; i < setup->event_count; i++)
+		json_writer_text(json, setup->events[i].name, setup->events[i].spec);
+	json_writer_close(json, '}');
+	json_writer_close(json, '}');
+}
+
+static void write_measures(struct json_writer *json, const char *key, const double *values)
+{
+	json_writer_open(json, key, '{');
+	for (int measure = 0; measure < MAIN_MEASURE_COUNT; measure++)
+		json_writer_real(json, measure_keys[measure], values[measure]);
+	json_writer_close(json, '}');
+}
+
+static void write_counts(struct json_writer *json, const struct setup *setup,
+			 const struct figures *figures)
+{
+	const struct counts *counts = figures->counts;
+	const bool measured = figures->interval_ns;
+
+	json_writer_count(json, "cpu_ns", counts->cpu_ns, measured);
+	json_writer_count(json, "counted_ns", counts->counted_ns, measured);
+	json_writer_count(json, "switches", counts->switches,
+			  measured && counts_have_switches(counts, figures->absent));
+	json_writer_open(json, "counts", '{');
+	for (int i = 0; i < setup->event_count; i++)
+		json_writer_count(json, setup->events[i].name, counts->events[i],
+				  measured && counts_have_event(counts, figures->absent, i));
+	json_writer_close(json, '}');
+}
+
+static void write_half(struct json_writer *json, const struct comparison *comparison,
+		       const struct pair *pair, enum side side)
+{
+	const struct half *half = &pair->sides[side];
+	const struct figures figures = comparison_figures(comparison, pair, side);
+
+	if (!half->nodes.len) {
+		json_writer_text(json, side_names[side], NULL);
+		return;
+	}
+	json_writer_open(json, side_names[side], '{');
+	json_writer_open(json, "paths", '[');
+	vec_each(node, &half->nodes) {
+		autofree char *path = node_path(*node);
+
+		json_writer_text(json, NULL, path);
+	}
+	json_writer_close(json, ']');
+	write_counts(json, comparison->scenes[side]->sample->setup, &figures);
+	write_measures(json, "metrics", half->values);
+	json_writer_close(json, '}');
+}
+
+static void write_pair(struct json_writer *json, const struct comparison *comparison,
+		       const struct pair *pair)
+{
+	autofree char *path = comparison_path(pair);
+	autofree char *name = comparison_name(pair);
+	autofree char *workload = comparison_workload(pair);
+
+	json_writer_open(json, NULL, '{');
+	json_writer_text(json, "match", outcome_names[pair->outcome]);
+	json_writer_text(json, "path", path);
+	json_writer_text(json, "name", name);
+	json_writer_text(json, "workload", workload);
+	for (int side = 0; side < SIDE_COUNT; side++)
+		write_half(json, comparison, pair, side);
+	write_measures(json, "change", pair->changes);
+	json_writer_close(json, '}');
+}
+
+void diff_json(FILE *stream, const struct comparison *comparison)
+{
+	struct json_writer json = { .stream = stream };
+
+	json_writer_open(&json, NULL, '{');
+	json_writer_count(&json, "schema", SCHEMA, true);
+	for (int side = 0; side < SIDE_COUNT; side++)
+		write_side(&json, side_names[side], comparison->scenes[side]->sample);
+	write_warnings(&json, &comparison->notes);
+	json_writer_flag(&json, "self", comparison->self);
+	json_writer_open(&json, "cgroups", '[');
+	vec_each(pair, &comparison->pairs)
+		write_pair(&json, comparison, pair);
+	json_writer_close(&json, ']');
+	json_writer_close(&json, '}');
+	fputc('\n', stream);
+}

@@ -1,0 +1,156 @@
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "report/cell.h"
+#include "report/diff/diff.h"
+#include "report/format.h"
+
+enum {
+	CELL_WIDTH = 7
+};
+
+static const struct {
+	const char *title;
+	enum unit unit;
+} headings[MEASURE_COUNT] = {
+	[MEASURE_CPU_PCT] = { "CPU%", UNIT_TENTHS },
+	[MEASURE_IPC] = { "IPC", UNIT_HUNDREDTHS },
+	[MEASURE_MISS_PCT] = { "MISS%", UNIT_TENTHS },
+	[MEASURE_MPKI] = { "MPKI", UNIT_TENTHS },
+	[MEASURE_FAULTS_PER_S] = { "FAULTS/s", UNIT_COUNT },
+	[MEASURE_SWITCHES_PER_S] = { "SWITCH/s", UNIT_COUNT },
+};
+
+/* Takes over `text`. */
+static void say(FILE *stream, const char *label, char *text)
+{
+	autofree char *printable = text_printable(text);
+
+	fprintf(stream, "%-9s%s\n", label, printable);
+	free(text);
+}
+
+static void write_side(FILE *stream, const char *label, const struct sample *sample)
+{
+	autofree char *events = words_events(sample->setup, false);
+	char time[TIME_SIZE];
+
+	words_utc(time, sample->time_ns);
+	say(stream, label,
+	    xasprintf("%s, %.3f s up to %s%s; events: %s", sample->setup->host,
+		      (double)sample->interval_ns / 1e9, time, sample->gap ? ", with a gap" : "",
+		      *events ? events : "none"));
+}
+
+static bool also_warns(const struct sample *sample, const struct warning *warning)
+{
+	vec_each(other, &sample->warnings)
+		if (!strcmp(other->message, warning->message))
+			return true;
+	return false;
+}
+
+static void write_warnings(FILE *stream, const struct comparison *comparison)
+{
+	const struct sample *before = comparison->scenes[SIDE_BEFORE]->sample;
+	const struct sample *after = comparison->scenes[SIDE_AFTER]->sample;
+
+	vec_each(warning, &comparison->notes.warnings)
+		say(stream, "Warning:", xstrdup(warning->message));
+	vec_each(warning, &before->warnings)
+		say(stream, "Warning:",
+		    xasprintf("%s%s",
+			      also_warns(after, warning) ? "" : "before: ", warning->message));
+	vec_each(warning, &after->warnings)
+		if (!also_warns(before, warning))
+			say(stream, "Warning:", xasprintf("after: %s", warning->message));
+}
+
+/* A bit for CPU use, and for each measure that some row has and that is needed. */
+static uint32_t measures_shown(const struct comparison *comparison)
+{
+	uint32_t shown = 1U << MEASURE_CPU_PCT;
+
+	vec_each(pair, &comparison->pairs)
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			if (!isnan(pair->sides[SIDE_BEFORE].values[measure]) ||
+			    !isnan(pair->sides[SIDE_AFTER].values[measure]))
+				shown |= 1U << measure;
+	const uint32_t main_ones = shown & ((1U << MAIN_MEASURE_COUNT) - 1);
+
+	return main_ones == 1U << MEASURE_CPU_PCT ? shown : main_ones;
+}
+
+static void write_heading(FILE *stream, uint32_t shown)
+{
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		if (shown & (1U << measure))
+			fprintf(stream, "%*s %*s %*s  ", CELL_WIDTH, headings[measure].title,
+				CELL_WIDTH, "AFTER", CELL_WIDTH, "CHANGE");
+	fputs("CGROUP\n", stream);
+}
+
+static void write_measure(FILE *stream, const struct pair *pair, enum measure measure)
+{
+	const int title_width = text_width(headings[measure].title);
+	char cell[FIGURE_SIZE];
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		cell_figure(cell, pair->sides[side].values[measure], headings[measure].unit, false);
+		fprintf(stream, "%*s ",
+			side == SIDE_BEFORE ? MAX(title_width, CELL_WIDTH) : CELL_WIDTH, cell);
+	}
+	cell_figure(cell, pair->changes[measure], headings[measure].unit, true);
+	fprintf(stream, "%*s  ", CELL_WIDTH, cell);
+}
+
+static bool partly_counted(const struct pair *pair)
+{
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct counts *counts = &pair->sides[side].counts;
+
+		if (counts->counted_ns && counts->counted_ns < counts->cpu_ns)
+			return true;
+	}
+	return false;
+}
+
+static void write_name(FILE *stream, const struct pair *pair)
+{
+	autofree char *untrusted = comparison_name(pair);
+	autofree char *name = text_printable(untrusted);
+	const size_t before = pair->sides[SIDE_BEFORE].nodes.len;
+
+	fputs(name, stream);
+	if (pair->outcome == OUTCOME_WORKLOAD)
+		fprintf(stream, " (replicas: %zu, then %zu)", before,
+			pair->sides[SIDE_AFTER].nodes.len);
+	else if (pair->outcome == OUTCOME_UNRECORDED)
+		fprintf(stream, " (not recorded %s)", before ? "after" : "before");
+	else if (pair->outcome != OUTCOME_PATH)
+		fprintf(stream, " (%s)", outcome_names[pair->outcome]);
+	fputs(partly_counted(pair) ? " *\n" : "\n", stream);
+}
+
+void diff_text(FILE *stream, const struct comparison *comparison)
+{
+	const uint32_t shown = measures_shown(comparison);
+	bool partial = false;
+
+	write_side(stream, "Before:", comparison->scenes[SIDE_BEFORE]->sample);
+	write_side(stream, "After:", comparison->scenes[SIDE_AFTER]->sample);
+	write_warnings(stream, comparison);
+	fputc('\n', stream);
+	write_heading(stream, shown);
+	vec_each(pair, &comparison->pairs) {
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			if (shown & (1U << measure))
+				write_measure(stream, pair, measure);
+		write_name(stream, pair);
+		partial |= partly_counted(pair);
+	}
+	if (partial)
+		fputs("\n* Counters were off for part of this row's time; it covers the rest.\n",
+		      stream);
+}

@@ -1,0 +1,161 @@
+#include "report/format.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/analysis/diagnosis.h"
+
+void words_utc(char text[TIME_SIZE], uint64_t time_ns)
+{
+	const time_t seconds = (time_t)(time_ns / NS_PER_S);
+	struct tm parts;
+	const size_t length = strftime(text, TIME_SIZE, "%FT%T", gmtime_r(&seconds, &parts));
+
+	snprintf(text + length, TIME_SIZE - length, ".%03uZ",
+		 (unsigned)(time_ns % NS_PER_S / NS_PER_MS));
+}
+
+void words_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
+{
+	const time_t seconds = (time_t)(time_ns / NS_PER_S);
+	struct tm parts;
+
+	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
+}
+
+void words_duration(char text[TIME_SIZE], uint64_t ns)
+{
+	const double seconds = (double)ns / 1e9;
+
+	if (seconds < 0.9995)
+		snprintf(text, TIME_SIZE, "%.3gms", 1000 * seconds);
+	else if (seconds < 99.5)
+		snprintf(text, TIME_SIZE, "%.3gs", seconds);
+	else if (seconds < 99.5 * 60)
+		snprintf(text, TIME_SIZE, "%.3gm", seconds / 60);
+	else
+		snprintf(text, TIME_SIZE, "%.4gh", seconds / 3600);
+}
+
+static bool is_default(const char *name)
+{
+	for (const char *const *event = default_events; *event; event++)
+		if (text_starts_with(name, *event))
+			return true;
+	return false;
+}
+
+char *words_events(const struct setup *setup, bool only_substitutes)
+{
+	autofree char *list = xstrdup("");
+
+	for (int i = 0; i < setup->event_count; i++) {
+		const struct setup_event *event = &setup->events[i];
+		const bool renamed = strcmp(event->name, event->spec) != 0;
+		autofree char *before = list;
+
+		if (only_substitutes && (!renamed || event->implied) &&
+		    !(strchr(event->name, ':') && is_default(event->name)))
+			list = xstrdup(before);
+		else
+			list = xasprintf("%s%s%s%s%s", before, *before ? "," : "", event->name,
+					 renamed ? "=" : "", renamed ? event->spec : "");
+	}
+	return text_printable(list);
+}
+
+char *words_bound(const struct figures *figures)
+{
+	const double backend = metric_value(figures, metric_find("backend_bound_pct"));
+	const double memory = metric_value(figures, metric_find("memory_bound_pct"));
+	const bool split = metric_counted(figures->metrics, metric_find("memory_bound_pct"));
+	const struct {
+		double share;
+		const char *words;
+	} bounds[] = {
+		{ split ? memory : NAN, "stalled for data from the caches or memory" },
+		{ split ? backend - memory : NAN, "stalled for execution units" },
+		{ split ? NAN : backend, "stalled for data or for execution units" },
+		{ metric_value(figures, metric_find("frontend_bound_pct")),
+		  "empty while instructions are fetched and decoded" },
+		{ metric_value(figures, metric_find("bad_speculation_pct")),
+		  "wasted on work that is thrown away, as after a wrong branch" },
+	};
+	size_t largest = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++)
+		if (bounds[i].share > bounds[largest].share || isnan(bounds[largest].share))
+			largest = i;
+	/* Without the back end's share, the largest of the others may be a small part. */
+	if (!(metric_value(figures, METRIC_IPC) < LOW_IPC) || isnan(backend) ||
+	    (split && isnan(memory)))
+		return NULL;
+	return xasprintf("%.0f%% of its pipeline is %s.", bounds[largest].share,
+			 bounds[largest].words);
+}
+
+static char *describe_anomaly(const struct anomaly *anomaly)
+{
+	char since[TIME_SIZE];
+
+	if (anomaly->kind == ANOMALY_NONE)
+		return xstrdup("");
+	words_clock(since, anomaly->since_ns, false);
+	return xasprintf("%s %.0f%% since %s",
+			 anomaly->kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
+			 fabs(anomaly->change_pct), since);
+}
+
+char *words_finding(const struct scene *scene, const struct node *node, bool self)
+{
+	const struct anomaly anomaly = anomaly_find(scene, node, self);
+	autofree char *change = describe_anomaly(&anomaly);
+	struct diagnosis diagnosis;
+
+	diagnosis_make(scene, node, self, &diagnosis);
+	/* Without waits, to say "unknown" of every row would only be noise. */
+	const bool judged =
+		diagnosis.verdict != VERDICT_UNKNOWN || scene_details(scene, node, DETAIL_WAITS);
+	autofree char *finding =
+		!judged ? xstrdup(change)
+			: xasprintf("%s%s%s: %s", change, *change ? "; " : "",
+				    verdict_names[diagnosis.verdict], diagnosis.evidence);
+
+	diagnosis_clear(&diagnosis);
+	return text_printable(finding);
+}
+
+char *words_waits(const struct scene *scene, const struct node *node, bool self)
+{
+	struct diagnosis diagnosis;
+	uint64_t others_ns = 0;
+
+	diagnosis_make(scene, node, self, &diagnosis);
+	vec_each(neighbour, &diagnosis.neighbours)
+		others_ns += neighbour->wait_ns;
+	diagnosis_clear(&diagnosis);
+	if (!diagnosis.wait_ns)
+		return xstrdup("no wait for a CPU");
+	const double one_pct = (double)diagnosis.wait_ns / 100;
+	char waited[TIME_SIZE];
+
+	words_duration(waited, diagnosis.wait_ns);
+	return xasprintf(
+		"waited %s: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
+		waited, (double)others_ns / one_pct, (double)diagnosis.own_wait_ns / one_pct,
+		(double)(diagnosis.wait_ns - others_ns - diagnosis.own_wait_ns) / one_pct);
+}
+
+bool words_host_known(const struct sample *sample)
+{
+	return !sample_warning(sample, "own_cgroup_only");
+}
+
+double words_host_pct(const struct sample *sample, uint64_t cpu_ns)
+{
+	const double capacity = (double)sample_capacity_ns(sample);
+
+	return capacity > 0 && words_host_known(sample) ? 100 * (double)cpu_ns / capacity : NAN;
+}

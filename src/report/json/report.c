@@ -1,0 +1,330 @@
+/* The JSON report: one object on one line. docs/formats.md is its contract. */
+#include "report/report.h"
+#include "model/analysis/diagnosis.h"
+#include "report/format.h"
+#include "report/json/writer.h"
+
+enum {
+	SCHEMA = 1
+};
+
+struct writing {
+	struct json_writer json;
+	const struct scene *scene;
+	const struct view *view;
+	column_list metrics;
+	bool took_turns;
+	VEC(const char *) members; /* the specs of those that were counted, and are not listed */
+};
+
+static void write_number(struct writing *out, const char *key, uint64_t number)
+{
+	json_writer_count(&out->json, key, number, true);
+}
+
+static void write_event(struct writing *out, const char *name, struct event_count event, bool time)
+{
+	json_writer_count(&out->json, name, time ? event.counted_ns : event.count, event.measured);
+}
+
+static void write_events(struct writing *out, const char *key, const struct figures *figures,
+			 bool times)
+{
+	const struct setup *setup = out->scene->sample->setup;
+
+	json_writer_open(&out->json, key, '{');
+	for (int i = 0; i < setup->event_count; i++)
+		write_event(out, setup->events[i].name, metric_listed_count(figures, i), times);
+	vec_each(spec, &out->members)
+		write_event(out, *spec, metric_member_count(figures, *spec), times);
+	json_writer_close(&out->json, '}');
+}
+
+static void write_counts(struct writing *out, const struct figures *figures)
+{
+	const struct counts *counts = figures->counts;
+	const bool measured = figures->interval_ns;
+
+	json_writer_count(&out->json, "cpu_ns", counts->cpu_ns, measured);
+	json_writer_count(&out->json, "counted_ns", counts->counted_ns, measured);
+	json_writer_count(&out->json, "switches", counts->switches,
+			  measured && counts_have_switches(counts, figures->absent));
+	write_events(out, "counts", figures, false);
+	if (out->took_turns)
+		write_events(out, "event_counted_ns", figures, true);
+}
+
+static void write_metrics(struct writing *out, const struct row *row)
+{
+	json_writer_open(&out->json, "metrics", '{');
+	vec_each(entry, &out->metrics) {
+		const struct column *column = *entry;
+
+		if (!(column->kinds & KIND(row->kind)))
+			continue;
+		if (column->text)
+			json_writer_text(&out->json, column->key, column->text(row));
+		else if (column->value)
+			json_writer_real(&out->json, column->key, column_value(column, row));
+	}
+	json_writer_close(&out->json, '}');
+}
+
+static void write_place(struct writing *out, const struct node *node)
+{
+	autofree char *path = node_path(node);
+
+	write_number(out, "id", node->id);
+	json_writer_count(&out->json, "parent_id", node->parent ? node->parent->id : 0,
+			  node->parent);
+	json_writer_text(&out->json, "path", path);
+	json_writer_text(&out->json, "name", node_title(node));
+}
+
+static void write_task(struct writing *out, const struct row *row)
+{
+	json_writer_count(&out->json, "pid", THREAD_PID(row->id), row->id);
+	if (row->kind == BY_THREAD)
+		json_writer_count(&out->json, "tid", THREAD_TID(row->id), row->id);
+	json_writer_text(&out->json, "comm", row->label);
+	write_counts(out, &row->figures);
+	write_metrics(out, row);
+}
+
+static void write_cpu(struct writing *out, const struct row *row)
+{
+	const struct catalog *catalog = &out->scene->model->catalog;
+
+	write_number(out, "cpu", row->id);
+	json_writer_text(&out->json, "core_type",
+			 catalog_find(catalog, "core_type", NULL)->text(row));
+	json_writer_real(&out->json, "numa_node",
+			 column_value(catalog_find(catalog, "numa_node", NULL), row));
+	write_counts(out, &row->figures);
+	write_metrics(out, row);
+}
+
+static void write_neighbour(struct writing *out, const struct row *row)
+{
+	write_place(out, row->node);
+	write_number(out, "wait_ns", row->neighbour.wait_ns);
+	write_number(out, "preemptions", row->neighbour.preemptions);
+	json_writer_real(&out->json, "cache_score", row->neighbour.score);
+	if (out->view->columns.len)
+		write_metrics(out, row);
+}
+
+static void write_function(struct writing *out, const struct row *row)
+{
+	json_writer_text(&out->json, "name", row->label);
+	json_writer_text(&out->json, "object", row->function.object);
+	write_number(out, "samples", row->function.samples);
+	json_writer_real(&out->json, "self_pct", row->function.self_pct);
+	json_writer_real(&out->json, "total_pct", row->function.total_pct);
+}
+
+static const struct list {
+	const char *key;
+	void (*write)(struct writing *out, const struct row *row);
+} lists[] = {
+	[BY_PROCESS] = { "processes", write_task },
+	[BY_THREAD] = { "threads", write_task },
+	[BY_CPU] = { "cpus", write_cpu },
+	[BY_NEIGHBOUR] = { "neighbours", write_neighbour },
+	[BY_FUNCTION] = { "functions", write_function },
+};
+
+static void write_list(struct writing *out, const struct query *query)
+{
+	struct sheet sheet = { 0 };
+
+	sheet_build(&sheet, out->scene, query);
+	if (sheet.measured) {
+		json_writer_open(&out->json, lists[query->by].key, '[');
+		vec_each(row, &sheet.rows) {
+			json_writer_open(&out->json, NULL, '{');
+			lists[query->by].write(out, row);
+			json_writer_close(&out->json, '}');
+		}
+		json_writer_close(&out->json, ']');
+	} else {
+		json_writer_text(&out->json, lists[query->by].key, NULL);
+	}
+	sheet_clear(&sheet);
+}
+
+static void write_verdict(struct writing *out, const struct node *node, bool self)
+{
+	struct diagnosis diagnosis;
+
+	diagnosis_make(out->scene, node, self, &diagnosis);
+	json_writer_count(&out->json, "wait_ns", diagnosis.wait_ns,
+			  scene_details(out->scene, node, DETAIL_WAITS));
+	json_writer_text(&out->json, "verdict", verdict_names[diagnosis.verdict]);
+	json_writer_text(&out->json, "evidence", diagnosis.evidence);
+	diagnosis_clear(&diagnosis);
+}
+
+static void write_breakdowns(struct writing *out, const struct node *node)
+{
+	const struct query *asked = &out->view->query;
+
+	if (out->view->breakdowns & KIND(BY_NEIGHBOUR))
+		write_verdict(out, node, asked->self);
+	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++) {
+		const struct query query = sheet_breakdown(asked, by, node);
+
+		if (out->view->breakdowns & KIND(by))
+			write_list(out, &query);
+	}
+}
+
+static void write_labels(struct writing *out, const struct naming *naming)
+{
+	json_writer_open(&out->json, "labels", '{');
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if (naming->labels[label])
+			json_writer_text(&out->json, label_names[label], naming->labels[label]);
+	json_writer_close(&out->json, '}');
+}
+
+static void write_cgroup(struct writing *out, const struct node *node)
+{
+	const struct row whole = sheet_cgroup_row(out->scene, node, false);
+	const struct row own = sheet_cgroup_row(out->scene, node, true);
+
+	json_writer_open(&out->json, NULL, '{');
+	write_place(out, node);
+	if (node->naming)
+		write_labels(out, node->naming);
+	json_writer_flag(&out->json, "removed", scene_removed(out->scene, node));
+	write_counts(out, &whole.figures);
+	json_writer_open(&out->json, "self", '{');
+	write_counts(out, &own.figures);
+	if (out->view->query.self || out->view->query.flat)
+		write_metrics(out, &own);
+	json_writer_close(&out->json, '}');
+	write_metrics(out, &whole);
+	write_breakdowns(out, node);
+	json_writer_close(&out->json, '}');
+}
+
+static void write_cgroups(struct writing *out)
+{
+	struct query query = out->view->query;
+	struct sheet sheet = { 0 };
+
+	/* In a profile, --filter, --sort and --top are for the functions. */
+	if (query.by != BY_CGROUP)
+		query = (struct query){ .root = query.root, .depth = query.depth };
+	sheet_build(&sheet, out->scene, &query);
+	json_writer_open(&out->json, "cgroups", '[');
+	write_cgroup(out, query.root);
+	vec_each(row, &sheet.rows)
+		if (row->node != query.root)
+			write_cgroup(out, row->node);
+	json_writer_close(&out->json, ']');
+	sheet_clear(&sheet);
+}
+
+static void write_account(struct writing *out, const char *key, const struct counts *counts)
+{
+	struct figures figures = scene_figures(out->scene, counts);
+
+	if (!words_host_known(out->scene->sample))
+		figures.interval_ns = 0;
+
+	json_writer_open(&out->json, key, '{');
+	write_counts(out, &figures);
+	json_writer_close(&out->json, '}');
+}
+
+static void write_facts(struct writing *out)
+{
+	const struct sample *sample = out->scene->sample;
+	const struct setup *setup = sample->setup;
+	char time[TIME_SIZE];
+
+	words_utc(time, sample->time_ns);
+	write_number(out, "schema", SCHEMA);
+	json_writer_text(&out->json, "host", setup->host);
+	json_writer_text(&out->json, "boot_id", setup->boot_id);
+	json_writer_text(&out->json, "kernel", setup->kernel);
+	json_writer_text(&out->json, "cpu_model", setup->cpu_model);
+	json_writer_text(&out->json, "time", time);
+	write_number(out, "interval_ns", sample->interval_ns);
+	json_writer_flag(&out->json, "gap", sample->gap);
+	json_writer_text(&out->json, "backend", setup->backend);
+	json_writer_text(&out->json, "hierarchy", setup->hierarchy);
+	json_writer_flag(&out->json, "shared", setup->shared);
+	write_number(out, "cpu_count", sample->cpu_count);
+	write_number(out, "offline_ns", sample->offline_ns);
+	json_writer_text(&out->json, "cache_level", setup->cache_level);
+	json_writer_count(&out->json, "cost_ns", sample->cost_ns, words_host_known(sample));
+}
+
+static void write_warnings_and_events(struct writing *out)
+{
+	const struct sample *sample = out->scene->sample;
+
+	json_writer_open(&out->json, "warnings", '[');
+	vec_each(warning, &sample->warnings) {
+		json_writer_open(&out->json, NULL, '{');
+		json_writer_text(&out->json, "code", warning->code);
+		json_writer_text(&out->json, "message", warning->message);
+		json_writer_close(&out->json, '}');
+	}
+	json_writer_close(&out->json, ']');
+	json_writer_open(&out->json, "events", '{');
+	for (int i = 0; i < sample->setup->event_count; i++)
+		json_writer_text(&out->json, sample->setup->events[i].name,
+				 sample->setup->events[i].spec);
+	vec_each(spec, &out->members)
+		json_writer_text(&out->json, *spec, *spec);
+	json_writer_close(&out->json, '}');
+}
+
+static void find_members(struct writing *out)
+{
+	const struct setup *setup = out->scene->sample->setup;
+	const struct figures busy = scene_figures(out->scene, &out->scene->busy);
+
+	vec_each(member, &setup->members) {
+		bool known = setup_find_event(setup, metric_member_name(setup, member)) >= 0;
+
+		if (!metric_took_turns(&busy, member->group))
+			continue;
+		out->took_turns = true;
+		vec_each(spec, &out->members)
+			known |= !strcmp(*spec, member->spec);
+		if (!known)
+			vec_push(&out->members, member->spec);
+	}
+}
+
+void report_json(FILE *stream, const struct report *report)
+{
+	struct writing out = { .json.stream = stream,
+			       .scene = report->scene,
+			       .view = report->view };
+	const struct sample *sample = report->scene->sample;
+
+	out.metrics = view_metrics(report->view, report->scene->model);
+	find_members(&out);
+	json_writer_open(&out.json, NULL, '{');
+	write_facts(&out);
+	write_warnings_and_events(&out);
+	write_account(&out, "idle", &sample->idle);
+	write_account(&out, "unattributed", &report->scene->unattributed);
+	if (sample->details & DETAIL_STACKS) {
+		json_writer_text(&out.json, "sampled_event", sample->stack_event);
+		write_number(&out, "lost_samples", sample->lost_stacks);
+	}
+	if (report->view->query.by != BY_CGROUP)
+		write_list(&out, &report->view->query);
+	write_cgroups(&out);
+	json_writer_close(&out.json, '}');
+	fputc('\n', stream);
+	vec_free(&out.metrics);
+	vec_free(&out.members);
+}

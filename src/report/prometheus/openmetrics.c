@@ -1,0 +1,263 @@
+/* An exporter's counters as text. Names and labels are a contract: see docs/fleet.md. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "report/prometheus/exporter.h"
+
+#define COUNTER_SUFFIX "_total"
+
+enum scale {
+	SCALE_PLAIN,
+	SCALE_NS, /* written as seconds, without rounding */
+};
+
+struct page {
+	FILE *stream;
+	const struct exporter *exporter;
+	enum dialect dialect;
+	/* The family being written. */
+	const char *name;
+	enum scale scale;
+};
+
+/* Appends to an allocated list, which may be NULL. Prometheus takes an empty value for none. */
+static void add_label(char **labels, const char *name, const char *value)
+{
+	if (!value || !*value)
+		return;
+	autofree char *text = text_inert(value), *former = *labels;
+	autofree char *quoted = xcalloc(strlen(text) + 1, 2);
+	char *end = quoted;
+
+	for (const char *at = text; *at; at++) {
+		if (*at == '\\' || *at == '"')
+			*end++ = '\\';
+		*end++ = *at;
+	}
+	*labels = xasprintf("%s%s%s=\"%s\"", former ?: "", former ? "," : "", name, quoted);
+}
+
+char *openmetrics_labels(const struct node *node, const struct naming *naming,
+			 const char *cache_level)
+{
+	autofree char *path = node_path(node);
+	char *labels = NULL;
+
+	add_label(&labels, "cgroup", path);
+	for (int label = 0; naming && label < LABEL_COUNT; label++)
+		add_label(&labels, label_names[label], naming->labels[label]);
+	add_label(&labels, "cache_level", cache_level);
+	return labels;
+}
+
+/* The name tells the type and the unit. */
+static void begin_family(struct page *page, const char *name, const char *help)
+{
+	const bool counter = strstr(name, COUNTER_SUFFIX);
+	const bool bare = counter && page->dialect == DIALECT_OPENMETRICS;
+	const int length = (int)(strlen(name) - (bare ? strlen(COUNTER_SUFFIX) : 0));
+
+	page->name = name;
+	page->scale = strstr(name, "_seconds") ? SCALE_NS : SCALE_PLAIN;
+	fprintf(page->stream, "# HELP %.*s %s\n# TYPE %.*s %s\n", length, name, help, length, name,
+		counter ? "counter" : "gauge");
+}
+
+/* `labels` may be NULL, and so may `more` of them. */
+static void put(const struct page *page, const char *labels, const char *more, uint64_t value)
+{
+	fputs(page->name, page->stream);
+	if (labels)
+		fprintf(page->stream, "{%s%s%s}", labels, more ? "," : "", more ?: "");
+	if (page->scale == SCALE_NS)
+		fprintf(page->stream, " %" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_S,
+			value % NS_PER_S);
+	else
+		fprintf(page->stream, " %" PRIu64 "\n", value);
+}
+
+static void put_single(struct page *page, const char *name, const char *help, uint64_t value)
+{
+	begin_family(page, name, help);
+	put(page, NULL, NULL, value);
+}
+
+#define each_shown(entry, page)                            \
+	vec_each(entry, &(page)->exporter->roster.entries) \
+		if (roster_shows(&(page)->exporter->roster, *(entry)))
+
+static void put_event(const struct page *page, int event)
+{
+	autofree char *label = NULL;
+
+	add_label(&label, "event", page->exporter->latest.setup->events[event].name);
+	each_shown(entry, page)
+	{
+		if (counts_have_event(&(*entry)->counts, 0, event))
+			put(page, (*entry)->labels, label, (*entry)->counts.events[event]);
+	}
+}
+
+static void put_events(struct page *page, uint32_t offered)
+{
+	begin_family(page, "cgperf_counted_seconds_total",
+		     "The part of the CPU time that the events cover.");
+	each_shown(entry, page)
+	{
+		put(page, (*entry)->labels, NULL, (*entry)->counts.counted_ns);
+	}
+	begin_family(page, "cgperf_events_total", "Events in the cgroup itself.");
+	for (int event = 0; event < EVENT_LIMIT; event++)
+		if (offered & (1U << event))
+			put_event(page, event);
+}
+
+/* Allocated. A group is called after its members: "instructions+cache-misses". */
+static char *group_label(const struct setup *setup, uint32_t group)
+{
+	autofree char *name = xstrdup("");
+	char *label = NULL;
+
+	vec_each(member, &setup->members) {
+		if (member->group != group)
+			continue;
+		autofree char *before = name;
+
+		name = xasprintf("%s%s%s", before, *before ? "+" : "",
+				 metric_member_name(setup, member));
+	}
+	add_label(&label, "group", name);
+	return label;
+}
+
+static void put_slot(const struct page *page, uint32_t group, uint32_t slot, const char *event)
+{
+	autofree char *labels = group_label(page->exporter->latest.setup, group);
+
+	add_label(&labels, "event", event);
+	each_shown(entry, page)
+	{
+		if ((*entry)->counts.events[group])
+			put(page, (*entry)->labels, labels, (*entry)->counts.events[slot]);
+	}
+}
+
+static void put_groups(struct page *page)
+{
+	const struct setup *setup = page->exporter->latest.setup;
+	const uint32_t groups = page->exporter->groups;
+
+	begin_family(page, "cgperf_group_counted_seconds_total",
+		     "The part of the CPU time that a group of events covers.");
+	for (uint32_t group = 0; group < SLOT_LIMIT; group++)
+		if (groups >> group & 1)
+			put_slot(page, group, group, NULL);
+	begin_family(page, "cgperf_group_events_total",
+		     "Events in the cgroup itself, during their group's turns.");
+	vec_each(member, &setup->members)
+		if (groups >> member->group & 1)
+			put_slot(page, member->group, member->slot,
+				 metric_member_name(setup, member));
+}
+
+static void put_switches(struct page *page)
+{
+	begin_family(page, "cgperf_switches_total",
+		     "Times that a task of the cgroup itself left a CPU.");
+	each_shown(entry, page)
+	{
+		if (counts_have_switches(&(*entry)->counts, 0))
+			put(page, (*entry)->labels, NULL, (*entry)->counts.switches);
+	}
+}
+
+static void put_cgroups(struct page *page)
+{
+	const uint32_t offered = exporter_offers(page->exporter);
+
+	begin_family(page, "cgperf_cpu_seconds_total", "CPU time of the cgroup itself.");
+	each_shown(entry, page)
+	{
+		put(page, (*entry)->labels, NULL, (*entry)->counts.cpu_ns);
+	}
+	if (page->exporter->latest.setup->event_count)
+		put_events(page, offered);
+	if (page->exporter->groups && page->exporter->latest.setup->members.len)
+		put_groups(page);
+	if (offered & MISSING_SWITCHES)
+		put_switches(page);
+}
+
+static void put_host(struct page *page)
+{
+	const struct exporter *exporter = page->exporter;
+
+	put_single(page, "cgperf_idle_seconds_total", "Idle time of the counted CPUs.",
+		   exporter->idle_ns);
+	put_single(page, "cgperf_unattributed_seconds_total",
+		   "CPU time that could be charged to no cgroup.", exporter->unattributed_ns);
+	put_single(page, "cgperf_steal_seconds_total",
+		   "Time that a hypervisor took from the counted CPUs.", exporter->steal_ns);
+	put_single(page, "cgperf_cost_seconds_total", "CPU time of the collector and its hooks.",
+		   exporter->cost_ns);
+	put_single(page, "cgperf_lost_changes_total",
+		   "Changes to the cgroup tree that the kernel could not queue.",
+		   exporter->lost_changes);
+}
+
+static void put_health(struct page *page)
+{
+	const struct exporter *exporter = page->exporter;
+
+	put_single(page, "cgperf_observed_seconds_total", "The time that the counters cover.",
+		   exporter->roster.now_ns);
+	put_single(page, "cgperf_gaps_total", "Times that some time was not observed.",
+		   exporter->gaps);
+	put_single(page, "cgperf_sample_timestamp_seconds", "When the latest interval ended.",
+		   exporter->latest.time_ns);
+	put_single(page, "cgperf_cpus", "CPUs being counted.", exporter->latest.cpu_count);
+	put_single(page, "cgperf_folded_cgroups",
+		   "cgroups that count in an ancestor because of a limit on series.",
+		   exporter->folded);
+	begin_family(page, "cgperf_warning", "1 for each warning in force.");
+	vec_each(warning, &exporter->latest.warnings) {
+		autofree char *label = NULL;
+
+		add_label(&label, "code", warning->code);
+		put(page, label, NULL, 1);
+	}
+}
+
+static void put_setup(struct page *page, const struct setup *setup)
+{
+	autofree char *labels = NULL;
+
+	add_label(&labels, "backend", setup->backend);
+	add_label(&labels, "hierarchy", setup->hierarchy);
+	add_label(&labels, "kernel", setup->kernel);
+	add_label(&labels, "cpu_model", setup->cpu_model);
+	add_label(&labels, "cache_level", setup->cache_level);
+	add_label(&labels, "shared", setup->shared ? "true" : "false");
+	begin_family(page, "cgperf_info", "The host, and how it is counted.");
+	put(page, labels, NULL, 1);
+	begin_family(page, "cgperf_event_info", "What is counted under each event's name.");
+	for (int i = 0; i < setup->event_count; i++) {
+		autofree char *event = NULL;
+
+		add_label(&event, "event", setup->events[i].name);
+		add_label(&event, "spec", setup->events[i].spec);
+		put(page, event, NULL, 1);
+	}
+}
+
+void report_openmetrics(FILE *stream, const struct exporter *exporter, enum dialect dialect)
+{
+	struct page page = { .stream = stream, .exporter = exporter, .dialect = dialect };
+
+	put_cgroups(&page);
+	if (exporter->knows_host)
+		put_host(&page);
+	put_health(&page);
+	put_setup(&page, exporter->latest.setup);
+	fputs("# EOF\n", stream);
+}

@@ -1,0 +1,169 @@
+#include <inttypes.h>
+
+#include "sample/codec/census.h"
+#include "sample/codec/schema.h"
+
+struct decoder {
+	struct sample lasting; /* only the setup and the warnings */
+	json_t *setup_object;
+	struct census census;
+};
+
+struct decoder *decoder_new(void)
+{
+	return xcalloc(1, sizeof(struct decoder));
+}
+
+static void forget(struct decoder *decoder)
+{
+	sample_clear(&decoder->lasting);
+	json_decref(decoder->setup_object);
+	decoder->setup_object = NULL;
+	census_clear(&decoder->census);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	if (decoder)
+		forget(decoder);
+	free(decoder);
+}
+
+static int check_version(const json_t *object, struct error *error)
+{
+	uint64_t version;
+
+	if (!codec_read_number(json_object_get(object, "version"), &version) || !version)
+		return error_set(error, "the setup has no version");
+	if (version > CODEC_VERSION)
+		return error_set(error,
+				 "the samples are in format version %" PRIu64
+				 ", and this cgperf reads version %d; use a newer cgperf",
+				 version, CODEC_VERSION);
+	return 0;
+}
+
+static int read_events(const json_t *object, struct setup *setup, struct error *error)
+{
+	VEC(struct setup_event) events = { 0 };
+	const int result = shape_read_list(&schema_setup_events, object, NULL, &events, error);
+
+	vec_each(event, &events)
+		setup->events[setup->event_count++] = *event;
+	vec_free(&events);
+	return result;
+}
+
+static int fill_setup(const json_t *object, struct setup *setup, struct error *error)
+{
+	if (check_version(object, error) || shape_read(&schema_setup, object, NULL, setup, error) ||
+	    read_events(object, setup, error) ||
+	    shape_read_list(&schema_setup_members, object, NULL, &setup->members, error) ||
+	    shape_read_list(&schema_setup_cpus, object, NULL, &setup->cpus, error))
+		return -1;
+	for (size_t i = 1; i < setup->cpus.len; i++)
+		if (setup->cpus.at[i - 1].id >= setup->cpus.at[i].id)
+			return error_set(error, "the setup's CPUs are out of order");
+	vec_each(member, &setup->members)
+		if ((int)member->slot < setup->event_count ||
+		    (int)member->group < setup->event_count)
+			return error_set(error, "a group of the setup has a listed event's slot");
+	return 0;
+}
+
+static int read_setup(struct decoder *decoder, json_t *object, struct error *error)
+{
+	struct setup *earlier = decoder->lasting.setup;
+
+	if (!object)
+		return earlier ? 0 : error_set(error, "a sample comes before any setup");
+	if (json_equal(object, decoder->setup_object))
+		return 0;
+	json_decref(decoder->setup_object);
+	decoder->setup_object = json_incref(object);
+	decoder->lasting.setup = setup_new();
+	const int result = fill_setup(object, decoder->lasting.setup, error);
+
+	if (earlier && !setup_compatible(earlier, decoder->lasting.setup))
+		census_clear(&decoder->census);
+	setup_unref(earlier);
+	return result;
+}
+
+static int read_warnings(struct sample *lasting, const json_t *line, struct error *error)
+{
+	if (!json_object_get(line, "warnings"))
+		return 0;
+	struct setup *setup = setup_ref(lasting->setup);
+
+	sample_clear(lasting);
+	lasting->setup = setup;
+	return shape_read_list(&schema_warnings, line, NULL, &lasting->warnings, error);
+}
+
+/* Takes over the strings. Returns whether the change is whole. */
+static bool unflatten(const struct flat_change *flat, struct change *change)
+{
+	bool named = flat->naming.title;
+
+	*change = (struct change){ flat->kind, flat->id, flat->parent, flat->name, NULL };
+	for (int label = 0; label < LABEL_COUNT; label++)
+		named |= flat->naming.labels[label] != NULL;
+	if (named) {
+		change->naming = xcalloc(1, sizeof(*change->naming));
+		*change->naming = flat->naming;
+	}
+	return (!named || flat->naming.title) && (flat->kind != CHANGE_PUT || flat->name);
+}
+
+static int read_changes(const json_t *line, struct sample *sample, struct error *error)
+{
+	flat_change_list changes = { 0 };
+	int result = shape_read_list(&schema_changes, line, NULL, &changes, error);
+
+	vec_each(flat, &changes)
+		if (!unflatten(flat, vec_add(&sample->changes)) && !result)
+			result = error_set(error, "a change to the tree lacks its name or title");
+	vec_free(&changes);
+	return result;
+}
+
+static int read_counts(const json_t *line, struct sample *sample, struct error *error)
+{
+	for (const struct sample_part *part = schema_accounts; part->shape.name; part++)
+		if (shape_read(&part->shape, json_object_get(line, part->shape.name), sample->setup,
+			       (char *)sample + part->offset, error))
+			return -1;
+	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
+		if (shape_read_list(&part->shape, line, sample->setup,
+				    (char *)sample + part->offset, error))
+			return -1;
+	return 0;
+}
+
+static int read_sample(struct decoder *decoder, json_t *line, struct sample *sample,
+		       struct error *error)
+{
+	if (read_setup(decoder, json_object_get(line, "setup"), error) ||
+	    read_warnings(&decoder->lasting, line, error))
+		return -1;
+	sample->setup = setup_ref(decoder->lasting.setup);
+	if (shape_read(&schema_sample, line, NULL, sample, error) ||
+	    read_changes(line, sample, error) || census_apply(&decoder->census, sample, error) ||
+	    read_counts(line, sample, error))
+		return -1;
+	sample_copy_warnings(sample, &decoder->lasting);
+	sample_normalize(sample);
+	return 0;
+}
+
+int decoder_object(struct decoder *decoder, json_t *object, struct sample *sample,
+		   struct error *error)
+{
+	sample_clear(sample);
+	if (object && !read_sample(decoder, object, sample, error))
+		return 0;
+	sample_clear(sample);
+	forget(decoder);
+	return -1;
+}

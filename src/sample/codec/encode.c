@@ -1,0 +1,110 @@
+#include "sample/codec/census.h"
+#include "sample/codec/schema.h"
+
+struct encoder {
+	struct setup *setup;
+	json_t *said; /* the "setup" and "warnings" that the decoder has */
+	struct census census;
+};
+
+struct encoder *encoder_new(void)
+{
+	struct encoder *encoder = xcalloc(1, sizeof(*encoder));
+
+	encoder->said = alloc_check(json_pack("{sn}", "warnings"));
+	return encoder;
+}
+
+void encoder_free(struct encoder *encoder)
+{
+	if (!encoder)
+		return;
+	setup_unref(encoder->setup);
+	json_decref(encoder->said);
+	census_clear(&encoder->census);
+	free(encoder);
+}
+
+/* Takes a member out of the line again if the decoder already has it. */
+static void keep_if_new(struct encoder *encoder, json_t *line, const char *name)
+{
+	json_t *value = json_object_get(line, name) ?: json_null();
+
+	if (json_equal(value, json_object_get(encoder->said, name))) {
+		json_object_del(line, name);
+		return;
+	}
+	json_object_set(encoder->said, name, value);
+	json_object_set(line, name, value);
+}
+
+static int write_setup(struct encoder *encoder, struct setup *setup, json_t *line,
+		       struct error *error)
+{
+	if (setup == encoder->setup)
+		return 0;
+	const struct any_list events = { setup->events, (size_t)setup->event_count, 0 };
+	json_t *object = alloc_check(json_pack("{si}", "version", CODEC_VERSION));
+
+	json_object_set_new(line, "setup", object);
+	shape_write(&schema_setup, setup, NULL, object);
+	if (shape_write_list(&schema_setup_events, &events, NULL, object, error) ||
+	    shape_write_list(&schema_setup_members, &setup->members, NULL, object, error) ||
+	    shape_write_list(&schema_setup_cpus, &setup->cpus, NULL, object, error))
+		return -1;
+	keep_if_new(encoder, line, "setup");
+	if (encoder->setup && !setup_compatible(encoder->setup, setup))
+		census_clear(&encoder->census);
+	setup_unref(encoder->setup);
+	encoder->setup = setup_ref(setup);
+	return 0;
+}
+
+static int write_changes(const struct sample *sample, json_t *line, struct error *error)
+{
+	flat_change_list flat = { 0 };
+
+	vec_each(change, &sample->changes) {
+		const struct naming naming =
+			change->naming ? *change->naming : (struct naming){ 0 };
+
+		vec_push(&flat, ((struct flat_change){ change->kind, change->id, change->parent,
+						       change->name, naming }));
+	}
+	const int result = shape_write_list(&schema_changes, &flat, NULL, line, error);
+
+	vec_free(&flat);
+	return result;
+}
+
+static int write_counts(const struct sample *sample, json_t *line, struct error *error)
+{
+	for (const struct sample_part *part = schema_accounts; part->shape.name; part++) {
+		json_t *object = alloc_check(json_object());
+
+		shape_write(&part->shape, (const char *)sample + part->offset, sample->setup,
+			    object);
+		json_object_set_new(line, part->shape.name, object);
+	}
+	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
+		if (shape_write_list(&part->shape, (const char *)sample + part->offset,
+				     sample->setup, line, error))
+			return -1;
+	return 0;
+}
+
+json_t *encoder_object(struct encoder *encoder, const struct sample *sample, struct error *error)
+{
+	json_t *line = alloc_check(json_object());
+
+	shape_write(&schema_sample, sample, NULL, line);
+	if (write_setup(encoder, sample->setup, line, error) ||
+	    census_apply(&encoder->census, sample, error) || write_changes(sample, line, error) ||
+	    write_counts(sample, line, error) ||
+	    shape_write_list(&schema_warnings, &sample->warnings, NULL, line, error)) {
+		json_decref(line);
+		return NULL;
+	}
+	keep_if_new(encoder, line, "warnings");
+	return line;
+}

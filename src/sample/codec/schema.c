@@ -1,0 +1,188 @@
+#include "sample/codec/schema.h"
+
+#include "base/parse.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pid and tid are the halves of a key");
+_Static_assert(GAUGE_COUNT == 16 && LABEL_COUNT == 5, "each needs a name in this file");
+
+#define OPTIONAL(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 0
+#define REQUIRED(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 1
+#define LIST(name, type, table) \
+	name, sizeof(struct type), .limit = CODEC_LIST_LIMIT, .fields = (table)
+#define ACCOUNTS(name, table) \
+	LIST(name, account, table), .counted = true, offsetof(struct account, counts)
+
+static const char *const change_kinds[] = {
+	[CHANGE_PUT] = "put",
+	[CHANGE_REMOVE] = "remove",
+	[CHANGE_RESET] = "reset",
+	NULL,
+};
+
+static const char *const gauges[GAUGE_COUNT + 1] = {
+	[GAUGE_THROTTLED_NS] = "throttled_ns",
+	[GAUGE_CPU_PRESSURE_NS] = "cpu_pressure_ns",
+	[GAUGE_MEMORY_PRESSURE_NS] = "memory_pressure_ns",
+	[GAUGE_IO_PRESSURE_NS] = "io_pressure_ns",
+	[GAUGE_IO_READ_BYTES] = "io_read_bytes",
+	[GAUGE_IO_WRITE_BYTES] = "io_write_bytes",
+	[GAUGE_CPU_LIMIT] = "cpu_limit",
+	[GAUGE_CPU_WEIGHT] = "cpu_weight",
+	[GAUGE_MEMORY_BYTES] = "memory_bytes",
+	[GAUGE_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
+	[GAUGE_TASKS] = "tasks",
+	[GAUGE_MEMORY_HIGH_BYTES] = "memory_high_bytes",
+	[GAUGE_MEMORY_WORKING_SET_BYTES] = "memory_working_set_bytes",
+	[GAUGE_CPUSET_CPUS] = "cpuset_cpus",
+	[GAUGE_EFFECTIVE_CPU_LIMIT] = "effective_cpu_limit",
+	[GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES] = "effective_memory_limit_bytes",
+};
+
+static const struct field no_fields[] = { { 0 } };
+
+static const struct field sample_fields[] = {
+	{ REQUIRED("time_ns", FIELD_U64, sample, time_ns) },
+	{ REQUIRED("interval_ns", FIELD_U64, sample, interval_ns) },
+	{ OPTIONAL("gap", FIELD_BOOL, sample, gap) },
+	{ OPTIONAL("cpu_count", FIELD_U32, sample, cpu_count) },
+	{ OPTIONAL("offline_ns", FIELD_U64, sample, offline_ns) },
+	{ OPTIONAL("absent", FIELD_U64, sample, absent) },
+	{ OPTIONAL("blind_depth", FIELD_U32, sample, blind_depth) },
+	{ OPTIONAL("details", FIELD_U32, sample, details) },
+	{ OPTIONAL("detail_root", FIELD_U64, sample, detail_root) },
+	{ OPTIONAL("steal_ns", FIELD_U64, sample, steal_ns) },
+	{ OPTIONAL("cost_ns", FIELD_U64, sample, cost_ns) },
+	{ OPTIONAL("lost_changes", FIELD_U64, sample, lost_changes) },
+	{ OPTIONAL("lost_stacks", FIELD_U64, sample, lost_stacks) },
+	{ OPTIONAL("stack_event", FIELD_TEXT, sample, stack_event) },
+	{ 0 },
+};
+
+static const struct field setup_fields[] = {
+	{ REQUIRED("host", FIELD_STRING, setup, host) },
+	{ REQUIRED("boot_id", FIELD_STRING, setup, boot_id) },
+	{ REQUIRED("kernel", FIELD_STRING, setup, kernel) },
+	{ REQUIRED("cpu_model", FIELD_STRING, setup, cpu_model) },
+	{ REQUIRED("backend", FIELD_STRING, setup, backend) },
+	{ REQUIRED("hierarchy", FIELD_STRING, setup, hierarchy) },
+	{ REQUIRED("mount", FIELD_STRING, setup, mount) },
+	{ OPTIONAL("cache_level", FIELD_TEXT, setup, cache_level) },
+	{ OPTIONAL("references_level", FIELD_TEXT, setup, references_level) },
+	{ OPTIONAL("family", FIELD_TEXT, setup, family) },
+	{ OPTIONAL("shared", FIELD_BOOL, setup, shared) },
+	{ 0 },
+};
+
+static const struct field setup_cpu_fields[] = {
+	{ REQUIRED("id", FIELD_U32, setup_cpu, id), .most = CPU_LIMIT - 1 },
+	{ REQUIRED("node", FIELD_I32, setup_cpu, node) },
+	{ REQUIRED("core_type", FIELD_CHARS, setup_cpu, core_type),
+	  .most = sizeof((struct setup_cpu){ 0 }.core_type) - 1 },
+	{ OPTIONAL("domain", FIELD_U32, setup_cpu, domain), .most = DOMAIN_LIMIT - 1 },
+	{ 0 },
+};
+
+static const struct field setup_event_fields[] = {
+	{ REQUIRED("name", FIELD_STRING, setup_event, name) },
+	{ REQUIRED("spec", FIELD_STRING, setup_event, spec) },
+	{ REQUIRED("encoding", FIELD_STRING, setup_event, encoding) },
+	{ 0 },
+};
+
+static const struct field setup_member_fields[] = {
+	{ REQUIRED("spec", FIELD_STRING, setup_member, spec) },
+	{ REQUIRED("slot", FIELD_U32, setup_member, slot), .most = SLOT_LIMIT - 1 },
+	{ REQUIRED("group", FIELD_U32, setup_member, group), .most = SLOT_LIMIT - 1 },
+	{ 0 },
+};
+
+static const struct field change_fields[] = {
+	{ REQUIRED("kind", FIELD_CHOICE, flat_change, kind), .choices = change_kinds },
+	{ REQUIRED("id", FIELD_U64, flat_change, id) },
+	{ OPTIONAL("parent", FIELD_U64, flat_change, parent) },
+	{ OPTIONAL("name", FIELD_TEXT, flat_change, name) },
+	{ OPTIONAL("title", FIELD_TEXT, flat_change, naming.title) },
+	{ OPTIONAL("runtime", FIELD_TEXT, flat_change, naming.labels[LABEL_RUNTIME]) },
+	{ OPTIONAL("namespace", FIELD_TEXT, flat_change, naming.labels[LABEL_NAMESPACE]) },
+	{ OPTIONAL("pod", FIELD_TEXT, flat_change, naming.labels[LABEL_POD]) },
+	{ OPTIONAL("container", FIELD_TEXT, flat_change, naming.labels[LABEL_CONTAINER]) },
+	{ OPTIONAL("workload", FIELD_TEXT, flat_change, naming.labels[LABEL_WORKLOAD]) },
+	{ 0 },
+};
+
+static const struct field warning_fields[] = {
+	{ REQUIRED("code", FIELD_STRING, warning, code) },
+	{ REQUIRED("message", FIELD_STRING, warning, message) },
+	{ 0 },
+};
+
+static const struct field cgroup_fields[] = {
+	{ REQUIRED("id", FIELD_U64, account, cgroup) },
+	{ 0 },
+};
+
+static const struct field cpu_fields[] = {
+	{ REQUIRED("id", FIELD_U64, account, cgroup) },
+	{ REQUIRED("cpu", FIELD_U64, account, key), .most = CPU_LIMIT - 1 },
+	{ 0 },
+};
+
+static const struct field thread_fields[] = {
+	{ REQUIRED("id", FIELD_U64, account, cgroup) },
+	{ "pid", FIELD_U32, offsetof(struct account, key) + sizeof(uint32_t), .required = true },
+	{ REQUIRED("tid", FIELD_U32, account, key) },
+	{ REQUIRED("comm", FIELD_CHARS, account, comm), .most = COMM_SIZE - 1 },
+	{ 0 },
+};
+
+static const struct field wait_fields[] = {
+	{ REQUIRED("id", FIELD_U64, wait, cgroup) },
+	{ REQUIRED("holder", FIELD_U64, wait, holder) },
+	{ REQUIRED("wait_ns", FIELD_U64, wait, wait_ns) },
+	{ REQUIRED("preemptions", FIELD_U64, wait, preemptions) },
+	{ 0 },
+};
+
+static const struct field reading_fields[] = {
+	{ REQUIRED("id", FIELD_U64, reading, cgroup) },
+	{ REQUIRED("gauge", FIELD_CHOICE, reading, gauge), .choices = gauges },
+	{ REQUIRED("value", FIELD_U64, reading, value) },
+	{ OPTIONAL("span_ns", FIELD_U64, reading, span_ns) },
+	{ 0 },
+};
+
+static const struct field stack_fields[] = {
+	{ REQUIRED("id", FIELD_U64, stack, cgroup) },
+	{ REQUIRED("frames", FIELD_STRING, stack, frames), .most = CODEC_STACK_LIMIT },
+	{ REQUIRED("count", FIELD_U64, stack, count) },
+	{ 0 },
+};
+
+const struct shape schema_sample = { "sample", .fields = sample_fields };
+const struct shape schema_setup = { "setup", .fields = setup_fields };
+const struct shape schema_setup_cpus = { "cpus", sizeof(struct setup_cpu), CPU_LIMIT,
+					 .fields = setup_cpu_fields };
+const struct shape schema_setup_events = { "events", sizeof(struct setup_event), EVENT_LIMIT,
+					   .fields = setup_event_fields };
+const struct shape schema_setup_members = { "members", sizeof(struct setup_member), SLOT_LIMIT,
+					    .fields = setup_member_fields };
+const struct shape schema_changes = { LIST("changes", flat_change, change_fields) };
+const struct shape schema_warnings = { "warnings", sizeof(struct warning), CODEC_WARNING_LIMIT,
+				       .fields = warning_fields };
+
+const struct sample_part schema_accounts[] = {
+	{ { "idle", .fields = no_fields, .counted = true }, offsetof(struct sample, idle) },
+	{ { "unattributed", .fields = no_fields, .counted = true },
+	  offsetof(struct sample, unattributed) },
+	{ { 0 }, 0 },
+};
+
+const struct sample_part schema_lists[] = {
+	{ { ACCOUNTS("cgroups", cgroup_fields) }, offsetof(struct sample, tables[TABLE_CGROUPS]) },
+	{ { ACCOUNTS("cpus", cpu_fields) }, offsetof(struct sample, tables[TABLE_CPUS]) },
+	{ { ACCOUNTS("threads", thread_fields) }, offsetof(struct sample, tables[TABLE_THREADS]) },
+	{ { LIST("waits", wait, wait_fields) }, offsetof(struct sample, waits) },
+	{ { LIST("readings", reading, reading_fields) }, offsetof(struct sample, readings) },
+	{ { LIST("stacks", stack, stack_fields) }, offsetof(struct sample, stacks) },
+	{ { 0 }, 0 },
+};

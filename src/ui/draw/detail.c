@@ -1,0 +1,172 @@
+/* The detail pane: the selection's path, id, raw counts and limits, and graphs of its history. */
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "report/format.h"
+#include "ui/draw/draw.h"
+#include "ui/draw/graph.h"
+
+enum {
+	LOWEST_PANE = 13,
+	HIGHEST_PANE = 22,
+	LOWEST_GRAPH = 4,
+	NARROWEST_GRAPH = 24
+};
+
+/* Text that runs on over the lines of a band. */
+struct flow {
+	struct pen pen;
+	int end_y;
+};
+
+int detail_height(void)
+{
+	return MIN(MAX(LINES * 2 / 5, LOWEST_PANE), HIGHEST_PANE);
+}
+
+static void new_line(struct flow *flow)
+{
+	const int y = flow->pen.y + 1;
+
+	flow->pen = pen_line(y < flow->end_y ? y : -1);
+	flow->pen.y = MIN(y, flow->end_y);
+	flow->pen.x = 1;
+}
+
+static void put_fact(struct flow *flow, const char *label, const char *value)
+{
+	autofree char *printable = text_printable(value);
+
+	if (flow->pen.x > 1 && text_width(label) + 1 + text_width(printable) > pen_room(&flow->pen))
+		new_line(flow);
+	pen_format(&flow->pen, STYLE_FAINT, "%s ", label);
+	for (const char *rest = printable;
+	     *(rest = pen_words(&flow->pen, STYLE_PLAIN, rest)) && flow->pen.end;)
+		new_line(flow);
+	flow->pen.x += 2;
+}
+
+static void put_count(struct flow *flow, const char *label, uint64_t count, bool measured)
+{
+	autofree char *text = measured ? xasprintf("%" PRIu64, count) : xstrdup("-");
+
+	put_fact(flow, label, text);
+}
+
+static void put_time(struct flow *flow, const char *label, uint64_t ns, bool measured)
+{
+	autofree char *text = measured ? xasprintf("%.3fms", (double)ns / 1e6) : xstrdup("-");
+
+	put_fact(flow, label, text);
+}
+
+static void put_identity(struct flow *flow, const struct node *node)
+{
+	autofree char *path = node_path(node);
+
+	put_fact(flow, "path", path);
+	put_count(flow, "id", node->id, true);
+	for (int label = LABEL_RUNTIME; label < LABEL_COUNT; label += LABEL_WORKLOAD)
+		if (node_label(node, label))
+			put_fact(flow, label_names[label], node_label(node, label));
+}
+
+static void put_counts(struct flow *flow, const struct row *row)
+{
+	const struct setup *setup = row->scene->sample->setup;
+	const struct figures *figures = &row->figures;
+	const struct counts *counts = figures->counts;
+	char interval[TIME_SIZE];
+
+	words_duration(interval, row->scene->sample->interval_ns);
+	put_fact(flow, "interval", interval);
+	put_time(flow, "CPU time", counts->cpu_ns, figures->interval_ns);
+	if (cell_partly_counted(row))
+		put_time(flow, "counted", counts->counted_ns, true);
+	put_count(flow, "switches", counts->switches,
+		  !isnan(metric_value(figures, METRIC_SWITCHES_PER_S)));
+	for (int event = 0; event < setup->event_count; event++) {
+		const struct event_count counted = metric_listed_count(figures, event);
+
+		put_count(flow, setup->events[event].name, counted.count, counted.measured);
+	}
+}
+
+static void put_bound(struct flow *flow, const struct row *row)
+{
+	autofree char *sentence = words_bound(&row->figures);
+
+	if (!sentence)
+		return;
+	put_fact(flow, "IPC is low:", sentence);
+	new_line(flow);
+}
+
+static void put_limits(struct flow *flow, const struct state *state, const struct row *row)
+{
+	static const char *const labels[][2] = {
+		{ "effective_cpu_limit", "CPU limit" },	     { "cpu_weight", "weight" },
+		{ "effective_throttled_pct", "throttled%" }, { "memory_working_set_bytes", "WSS" },
+		{ "effective_memory_limit_bytes", "limit" }, { "tasks", "tasks" },
+	};
+	char figure[FIGURE_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		const struct column *column =
+			catalog_find(&state->model.catalog, labels[i][0], NULL);
+		const struct column *recorded =
+			column_recorded(column, &state->model, row->scene->sample);
+
+		cell_figure(figure, column_value(recorded, row), recorded->unit, false);
+		put_fact(flow, recorded == column ? labels[i][1] : recorded->title, figure);
+	}
+}
+
+static void draw_graphs(const struct state *state, const struct row *row, struct band band)
+{
+	static const enum metric_id graphs[] = { METRIC_CPU_PCT, METRIC_IPC, METRIC_MPKI,
+						 METRIC_MISS_PCT, METRIC_SWITCHES_PER_S };
+	const struct column *columns[ARRAY_SIZE(graphs)];
+	const int most = MAX(MIN(COLS / NARROWEST_GRAPH, 3 + (COLS >= 160)), 1);
+	int count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(graphs) && count < most; i++) {
+		columns[count] =
+			catalog_find(&state->model.catalog, metric_table[graphs[i]].key, NULL);
+		count += column_counted(columns[count], &state->model);
+	}
+	for (int i = 0; i < count; i++)
+		graph_plot(band, i * (COLS / count), COLS / count - 1,
+			   &(struct trace){ row->scene, row->node, row->self, columns[i]->metric,
+					    state->glyphs },
+			   columns[i]);
+}
+
+void draw_detail(const struct state *state)
+{
+	const struct band band = state->bands[BAND_PANE];
+
+	if (!band.height)
+		return;
+	const struct row row = sheet_cgroup_row(state->scene, state_selection(state),
+						state_selection_is_self(state));
+	struct flow flow = { pen_line(band.y),
+			     band.y + MAX(band.height - LOWEST_GRAPH, MIN(band.height, 3)) };
+
+	pen_format(&flow.pen, STYLE_FAINT, " %s ", state->glyphs->dash);
+	pen_name(&flow.pen, STYLE_ACCENT, row.label, state->glyphs->ellipsis);
+	pen_text(&flow.pen, STYLE_NOTICE, cell_note(&row));
+	pen_text(&flow.pen, STYLE_FAINT, " ");
+	pen_fill(&flow.pen, STYLE_FAINT, state->glyphs->dash);
+	new_line(&flow);
+	put_bound(&flow, &row);
+	put_identity(&flow, row.node);
+	new_line(&flow);
+	put_counts(&flow, &row);
+	new_line(&flow);
+	put_limits(&flow, state, &row);
+	new_line(&flow);
+	draw_graphs(state, &row, (struct band){ flow.pen.y, band.y + band.height - flow.pen.y });
+}

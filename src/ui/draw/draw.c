@@ -1,0 +1,27 @@
+#include "ui/draw/draw.h"
+
+#include "ui/views.h"
+
+void draw_hotspot(struct state *state, const struct pen *pen, int x,
+		  void (*click)(struct state *, int), int argument)
+{
+	vec_push(&state->hotspots, ((struct hotspot){ pen->y, x, pen->x, click, argument }));
+}
+
+void draw_screen(struct state *state)
+{
+	state->hotspots.len = 0;
+	attrset(A_NORMAL);
+	erase();
+	if (state->help) {
+		draw_help(state);
+	} else {
+		draw_header(state);
+		if (state->bands[BAND_BANNER].height)
+			view_kinds[state->query.by].draw_banner(state, state->bands[BAND_BANNER]);
+		draw_table(state);
+		draw_detail(state);
+		draw_footer(state);
+	}
+	refresh();
+}

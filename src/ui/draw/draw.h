@@ -1,0 +1,22 @@
+/* Drawing the screen, a function for each part. curses sends only what has changed. */
+#pragma once
+
+#include "ui/draw/canvas.h"
+#include "ui/state.h"
+
+/* Draws and shows everything. */
+void draw_screen(struct state *state);
+/* Makes columns `x` to the pen's present one clickable. */
+void draw_hotspot(struct state *state, const struct pen *pen, int x,
+		  void (*click)(struct state *, int), int argument);
+
+void draw_header(struct state *state);
+void draw_table(struct state *state);
+void draw_detail(const struct state *state);
+void draw_footer(struct state *state);
+void draw_help(struct state *state);
+
+/* The lines that these would like. */
+int notices_height(const struct state *state);
+int detail_height(void);
+int finding_height(const struct state *state);

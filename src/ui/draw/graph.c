@@ -1,0 +1,182 @@
+#include "ui/draw/graph.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "report/format.h"
+
+enum {
+	BAR_STEPS = 8,
+	LABEL_WIDTH = 6,
+	CLOCK_WIDTH = 8
+};
+
+/* A sparkline's scale is no less than these, so that rows compare and a trickle looks like one. */
+#define USUAL_CPU_PCT 20.0
+#define USUAL_IPC 2.4
+
+typedef VEC(double) value_list;
+
+const char *graph_bar(const struct glyphs *glyphs, double share)
+{
+	if (!(share > 0))
+		return glyphs->no_figure;
+	return glyphs->bars[(int)fmax(round(fmin(share, 1) * BAR_STEPS), 1) - 1];
+}
+
+static double value_at(const struct trace *trace, size_t frame)
+{
+	return model_series(trace->scene->model, frame, trace->node, trace->self, trace->series);
+}
+
+static double highest(const value_list *values, double top)
+{
+
+	vec_each(value, values)
+		top = fmax(top, *value);
+	return top;
+}
+
+void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace)
+{
+	const size_t end = trace->scene->index + 1;
+	value_list values = { 0 };
+
+	for (size_t back = (size_t)pen_room(pen); back; back--)
+		vec_push(&values, back <= end ? value_at(trace, end - back) : NAN);
+	const double cpu_scale =
+		trace->node ? USUAL_CPU_PCT : 100.0 * trace->scene->sample->cpu_count;
+	const double usual = trace->series == METRIC_IPC ? USUAL_IPC : cpu_scale;
+	/* Short of the full block, which would run into the row above. */
+	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
+
+	vec_each(value, &values)
+		pen_glyph(pen, *value > 0 ? style : STYLE_FAINT,
+			  *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
+	vec_free(&values);
+}
+
+/* The mean over the time from `begin` to `end` before the scene's end. */
+static double mean_between(const struct trace *trace, uint64_t begin, uint64_t end)
+{
+	const struct model *model = trace->scene->model;
+	const uint64_t now = trace->scene->frame->stamp;
+	double sum = 0, weight = 0;
+
+	for (size_t i = end < now ? model_frame_at(model, now - end) + 1 : 0; i; i--) {
+		const struct frame *frame = &model->frames.at[i - 1];
+		const uint64_t newest = now - frame->stamp,
+			       oldest = newest + frame->sample.interval_ns;
+
+		if (newest >= begin)
+			break;
+		const double overlap = (double)MIN(oldest, begin) - (double)MAX(newest, end);
+		const double value = value_at(trace, i - 1);
+
+		if (overlap > 0 && !isnan(value)) {
+			sum += overlap * value;
+			weight += overlap;
+		}
+	}
+	return weight > 0 ? sum / weight : NAN;
+}
+
+static uint64_t span_of(const struct scene *scene)
+{
+	static const uint64_t spans_s[] = { 30, 45, 60, 90, 120, 180, 240, 300 };
+	const uint64_t known = scene->frame->stamp - scene->model->frames.at[0].stamp;
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(spans_s) && spans_s[i] * NS_PER_S < known)
+		i++;
+	return spans_s[i] * NS_PER_S;
+}
+
+/* The next of 1, 2, 3 ... 10 times a power of ten. */
+static double round_up(double value)
+{
+	if (!(value > 0))
+		return 1;
+	const double step = pow(10, floor(log10(value)));
+
+	return ceil(value / step - 0.02) * step;
+}
+
+static struct pen pen_at(int y, int x, int width)
+{
+	struct pen line = pen_line(y);
+
+	pen_take(&line, x);
+	return pen_take(&line, width);
+}
+
+static void draw_axis(struct pen *pen, const char *label, const char *glyph)
+{
+	struct pen margin = pen_take(pen, LABEL_WIDTH);
+
+	pen_right(&margin, STYLE_FAINT, label);
+	pen_text(pen, STYLE_FAINT, glyph);
+}
+
+static void draw_level(struct pen *pen, const struct trace *trace, const value_list *values,
+		       double per_line, int level)
+{
+	vec_each(value, values) {
+		const double share = *value / per_line - level;
+		const bool shown = level ? share * BAR_STEPS >= 0.5 : !isnan(share);
+
+		pen_glyph(pen, STYLE_GRAPH,
+			  shown ? graph_bar(trace->glyphs, fmax(share, 1e-9)) : " ");
+	}
+}
+
+/* Clock times, evenly spaced: the first starts at its moment, and the last ends at its own. */
+static void draw_time_axis(struct pen *pen, const struct trace *trace, uint64_t span_ns)
+{
+	char time[TIME_SIZE];
+
+	draw_axis(pen, "0", trace->glyphs->corner);
+	const int width = pen_room(pen), gaps = MAX(width / (2 * CLOCK_WIDTH + 4), 1);
+	struct pen line = *pen;
+
+	pen_fill(&line, STYLE_FAINT, trace->glyphs->dash);
+	for (int i = width > 2 * CLOCK_WIDTH ? 0 : gaps; i <= gaps; i++) {
+		line.x = pen->x + (width - CLOCK_WIDTH) * i / gaps;
+		words_clock(time,
+			    trace->scene->sample->time_ns -
+				    span_ns * (uint64_t)(gaps - i) / (uint64_t)gaps,
+			    false);
+		pen_text(&line, STYLE_FAINT, time);
+	}
+}
+
+void graph_plot(struct band band, int x, int width, const struct trace *trace,
+		const struct column *column)
+{
+	const int lines = band.height - 2, columns = width - LABEL_WIDTH - 1;
+	const uint64_t span_ns = span_of(trace->scene);
+	value_list values = { 0 };
+	char figure[FIGURE_SIZE];
+
+	if (lines < 1 || columns < CLOCK_WIDTH)
+		return;
+	for (uint64_t back = (uint64_t)columns; back; back--)
+		vec_push(&values, mean_between(trace, span_ns * back / (uint64_t)columns,
+					       span_ns * (back - 1) / (uint64_t)columns));
+	const double top = round_up(highest(&values, 0));
+	struct pen pen = pen_at(band.y, x + LABEL_WIDTH + 1, columns);
+
+	cell_figure(figure, value_at(trace, trace->scene->index), column->unit, false);
+	pen_format(&pen, STYLE_STRONG, "%s %s", column->title, figure);
+	cell_figure(figure, top, column->unit, false);
+	for (int line = 0; line < lines; line++) {
+		pen = pen_at(band.y + 1 + line, x, width);
+		draw_axis(&pen, line ? "" : figure,
+			  line ? trace->glyphs->trunk : trace->glyphs->axis);
+		draw_level(&pen, trace, &values, top / lines, lines - 1 - line);
+	}
+	pen = pen_at(band.y + band.height - 1, x, width);
+	draw_time_axis(&pen, trace, span_ns);
+	vec_free(&values);
+}

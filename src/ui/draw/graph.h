@@ -1,0 +1,24 @@
+/* A cgroup's history, drawn: sparklines, and graphs with axes. */
+#pragma once
+
+#include "model/rollup.h"
+#include "report/cell.h"
+#include "ui/draw/canvas.h"
+#include "ui/draw/layout.h"
+
+/* One figure of one cgroup, up to a scene. */
+struct trace {
+	const struct scene *scene;
+	const struct node *node; /* NULL for the host */
+	bool self;
+	enum metric_id series;
+	const struct glyphs *glyphs;
+};
+
+/* The bar for a share from 0 to 1, or the glyph for no figure. */
+const char *graph_bar(const struct glyphs *glyphs, double share);
+/* One frame to a column, filling the pen, of IPC or of CPU use. */
+void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace);
+/* The last minutes in columns `x` to `x + width` of the band, title and axes included. */
+void graph_plot(struct band band, int x, int width, const struct trace *trace,
+		const struct column *column);

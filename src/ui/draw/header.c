@@ -1,0 +1,334 @@
+/* The lines above the table: the host, its totals, warnings, the timeline and the breadcrumb. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "report/format.h"
+#include "ui/draw/draw.h"
+#include "ui/draw/graph.h"
+#include "ui/input/actions.h"
+#include "ui/refresh.h"
+#include "ui/views.h"
+
+enum {
+	MOST_NOTICES = 3,
+	SPARKLINE = 8,
+	WIDE_SPARKLINE = 20,
+	WIDE = 120
+};
+
+static struct pen band_pen(const struct state *state, enum band_id id)
+{
+	struct pen pen = pen_line(state->bands[id].height ? state->bands[id].y : -1);
+
+	pen.x = 1;
+	return pen;
+}
+
+/* Whole or not at all. */
+static void draw_if_room(struct pen *pen, enum style style, const char *text)
+{
+	autofree char *printable = text_printable(text);
+
+	if (*text && text_width(printable) + 2 <= pen_room(pen))
+		pen_format(pen, style, "  %s", printable);
+}
+
+/* The first figures of a view come early, and must not pass for those of a long delay. */
+static char *describe_live(const char *delay, uint64_t interval_ns, uint64_t delay_ns)
+{
+	char interval[TIME_SIZE];
+
+	words_duration(interval, interval_ns);
+	if (interval_ns && delay_ns > NS_PER_S && interval_ns < delay_ns / 2)
+		return xasprintf("live %s (these: %s)", delay, interval);
+	return xasprintf("live %s", delay);
+}
+
+static char *describe_pace(const struct state *state)
+{
+	const struct feed *feed = &state->feed;
+	const uint64_t behind = vec_last(&state->model.frames)->stamp - state->scene->frame->stamp;
+	char time[TIME_SIZE];
+
+	words_duration(time, feed->delay_ns);
+	if (feed->source->kind == SOURCE_RECORDING)
+		return feed->playing ? xasprintf(" replay playing %s ", time)
+				     : xstrdup(" replay paused ");
+	if (!state->stamp && feed->source->kind == SOURCE_STREAM)
+		return xstrdup(feed->ended ? " stream ended " : "stream");
+	if (!state->stamp)
+		return describe_live(time, state->scene->sample->interval_ns, feed->delay_ns);
+	words_duration(time,
+		       behind < NS_PER_S ? behind : (behind + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
+	return behind ? xasprintf(" paused: history, %s ago ", time) : xstrdup(" paused ");
+}
+
+static void draw_facts(const struct state *state, struct pen *pen)
+{
+	const struct sample *sample = state->scene->sample;
+	const struct setup *setup = sample->setup;
+	const size_t count = state->model.tree.existing;
+	const size_t cpu_count = sample->cpu_count ?: setup->cpus.len;
+	autofree char *cpus = xasprintf("%zu CPU%s", cpu_count, cpu_count == 1 ? "" : "s");
+	autofree char *cgroups = xasprintf("%zu cgroup%s", count, count == 1 ? "" : "s");
+	autofree char *backend = xasprintf("%s backend", setup->backend);
+	struct pen host = pen_take(pen, MIN(text_width(setup->host), MAX(pen_room(pen) / 2, 1)));
+
+	pen_name(&host, STYLE_ACCENT, setup->host, state->glyphs->ellipsis);
+	draw_if_room(pen, STYLE_ACCENT, setup->shared ? "shared" : "");
+	draw_if_room(pen, STYLE_PLAIN, cpus);
+	draw_if_room(pen, STYLE_PLAIN, cgroups);
+	draw_if_room(pen, STYLE_PLAIN, setup->cpu_model);
+	draw_if_room(pen, STYLE_FAINT, backend);
+}
+
+static void draw_title(const struct state *state)
+{
+	const struct sample *sample = state->scene->sample;
+	struct pen pen = band_pen(state, BAND_TITLE);
+	autofree char *pace = describe_pace(state);
+	char clock[TIME_SIZE], cost[FIGURE_SIZE];
+
+	words_clock(clock, sample->time_ns, state->feed.source->kind == SOURCE_RECORDING);
+	cell_figure(cost, words_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
+	autofree char *rest = state->feed.source->kind == SOURCE_RECORDING || state->stamp
+				      ? xasprintf("  %s ", clock)
+				      : xasprintf("  %s  own cost %s%% ", clock, cost);
+	struct pen facts = pen_take(&pen, pen_room(&pen) - text_width(pace) - text_width(rest) - 1);
+
+	draw_facts(state, &facts);
+	pen.x++;
+	pen_text(&pen, pace[0] == ' ' ? STYLE_BADGE : STYLE_GRAPH, pace);
+	pen_text(&pen, STYLE_PLAIN, rest);
+}
+
+static void draw_host_figure(const struct state *state, struct pen *pen, const char *title,
+			     const char *figure, int series)
+{
+	const int line = series < 0 ? 0 : COLS >= WIDE ? WIDE_SPARKLINE : SPARKLINE;
+
+	if (text_width(title) + text_width(figure) + line + 2 > pen_room(pen))
+		return;
+	pen_format(pen, STYLE_PLAIN, "%s ", title);
+	pen_text(pen, STYLE_STRONG, figure);
+	if (line) {
+		pen->x++;
+		struct pen trend = pen_take(pen, line);
+
+		graph_sparkline(
+			&trend, STYLE_GRAPH,
+			&(struct trace){ state->scene, NULL, false, series, state->glyphs });
+	}
+	pen->x += 2;
+}
+
+static void draw_host_column(const struct state *state, struct pen *pen, const char *key,
+			     int series)
+{
+	const struct column *column = catalog_find(&state->model.catalog, key, NULL);
+	const struct row host = { .figures = scene_figures(state->scene, &state->scene->busy) };
+	char figure[FIGURE_SIZE];
+
+	cell_figure(figure, column_value(column, &host), column->unit, false);
+	if (column_counted(column, &state->model))
+		draw_host_figure(state, pen, column->title, figure, series);
+}
+
+static void draw_host_totals(const struct state *state, struct pen *pen)
+{
+	const struct scene *scene = state->scene;
+	const double busy = words_host_pct(scene->sample, scene->busy.cpu_ns);
+	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
+
+	draw_host_figure(state, pen, "CPU", percent, METRIC_CPU_PCT);
+	draw_host_column(state, pen, "ipc", METRIC_IPC);
+	draw_host_column(state, pen, "miss_pct", -1);
+	draw_host_column(state, pen, "mpki", -1);
+	draw_host_column(state, pen, "switches_per_s", -1);
+	draw_host_column(state, pen, "page_faults_per_s", -1);
+}
+
+static void draw_host(const struct state *state)
+{
+	const struct scene *scene = state->scene;
+	autofree char *tree = xasprintf(" %s tree ", scene->sample->setup->hierarchy);
+	struct pen pen = band_pen(state, BAND_HOST);
+	struct pen figures = pen_take(&pen, pen_room(&pen) - text_width(tree));
+
+	/* A user who is shown their own cgroup is told nothing of the host. */
+	if (words_host_known(scene->sample))
+		draw_host_totals(state, &figures);
+	pen_text(&pen, STYLE_PLAIN, tree);
+}
+
+typedef VEC(char *) text_list;
+
+static text_list list_notices(const struct state *state)
+{
+	const struct sample *sample = state->scene->sample;
+	autofree char *substitutes = words_events(sample->setup, true);
+	text_list notices = { 0 };
+	char span[TIME_SIZE], end[TIME_SIZE];
+
+	if (state->baseline) {
+		words_duration(span, baseline_sample(state->baseline)->interval_ns);
+		words_clock(end, baseline_sample(state->baseline)->time_ns, false);
+		vec_push(
+			&notices,
+			xasprintf(
+				"baseline: figures are changes against the %s up to %s; b ends this",
+				span, end));
+	}
+	if (*substitutes)
+		vec_push(&notices, xasprintf("counting %s", substitutes));
+	if (sample->gap)
+		vec_push(&notices, xstrdup("gap: some time before this interval was not observed"));
+	/* What the host lacks comes first, and stays put while passing troubles come and go. */
+	for (int lasting = 1; lasting >= 0; lasting--)
+		vec_each(warning, &sample->warnings)
+			if ((strncmp(warning->code, "no_", strlen("no_")) == 0) == lasting)
+				vec_push(&notices, text_printable(warning->message));
+	return notices;
+}
+
+/* Draws the notices, wrapped, on at most `height` lines; returns how many they need. */
+static int flow_notices(const struct state *state, int y, int height)
+{
+	text_list notices = list_notices(state);
+	int lines = 0;
+
+	vec_each(notice, &notices) {
+		for (const char *rest = *notice; *rest; lines++) {
+			const size_t length = text_wrap(rest, COLS - 1);
+			struct pen pen = pen_line(lines < height ? y + lines : -1);
+
+			pen.x = 1;
+			pen_words(&pen, STYLE_NOTICE, rest);
+			rest += length + strspn(rest + length, " ");
+		}
+		free(*notice);
+	}
+	vec_free(&notices);
+	return lines;
+}
+
+int notices_height(const struct state *state)
+{
+	return MIN(flow_notices(state, 0, 0), MAX(MOST_NOTICES, LINES / 5));
+}
+
+static void click_timeline(struct state *state, int thousandths)
+{
+	const struct source *source = state->feed.source;
+
+	feed_seek(state, source->first_ns + (source->last_ns - source->first_ns) / 1000 *
+						    (uint64_t)thousandths);
+}
+
+static void draw_timeline(struct state *state)
+{
+	const struct source *source = state->feed.source;
+	const double span = (double)MAX(source->last_ns - source->first_ns, 1);
+	const double played =
+		((double)state->scene->sample->time_ns - (double)source->first_ns) / span;
+	struct pen pen = band_pen(state, BAND_TIMELINE);
+	char first[TIME_SIZE], last[TIME_SIZE];
+
+	words_clock(first, source->first_ns, false);
+	words_clock(last, source->last_ns, false);
+	pen_format(&pen, STYLE_PLAIN, "%s ", first);
+	const int width = pen_room(&pen) - text_width(last) - 2;
+	const int here = (int)lround(fmin(fmax(played, 0), 1) * (width - 1));
+
+	for (int i = 0; i < width; i++) {
+		pen_text(&pen, i <= here ? STYLE_ACCENT : STYLE_FAINT,
+			 i == here ? state->glyphs->bars[7] : state->glyphs->dash);
+		draw_hotspot(state, &pen, pen.x - 1, click_timeline, 1000 * i / MAX(width - 1, 1));
+	}
+	pen_format(&pen, STYLE_PLAIN, " %s", last);
+}
+
+static char *make_trail(const struct state *state)
+{
+	const struct place *place = state_place(state);
+	const char *separator = state->glyphs->separator;
+	char *trail = place->by == BY_CGROUP ? xstrdup("")
+		      : place->pid ? xasprintf(" %s %s (%u) %s threads", separator, place->process,
+					       place->pid, separator)
+				   : xasprintf(" %s %s", separator, view_kinds[place->by].name);
+
+	for (const struct node *node = state->query.root; node; node = node->parent) {
+		autofree char *below = trail;
+
+		trail = node->parent ? xasprintf(" %s %s%s", separator, node_title(node), below)
+				     : xasprintf("/%s", below);
+		/* A human name says where it is, and a screen holds only so much. */
+		if (node->parent && (node->naming || strlen(trail) > 4 * (size_t)COLS)) {
+			autofree char *named = trail;
+
+			return node->depth > 1 ? xasprintf("/ %s %s%s", separator,
+							   state->glyphs->ellipsis, named)
+					       : xasprintf("/%s", named);
+		}
+	}
+	return trail;
+}
+
+static const char *set_name(int set)
+{
+	return set == SET_CUSTOM ? "Chosen" : column_set_names[set];
+}
+
+static void draw_tabs(struct state *state, struct pen *pen, bool all)
+{
+	for (int set = 0; set <= SET_CUSTOM; set++) {
+		const int x = pen->x;
+
+		if (set == state->set)
+			pen_format(pen, STYLE_ACCENT, "[%s]", set_name(set));
+		else if (all && state_offers_set(state, set))
+			pen_format(pen, STYLE_FAINT, " %s ", set_name(set));
+		draw_hotspot(state, pen, x, action_choose_set, set);
+	}
+}
+
+static void draw_crumbs(struct state *state)
+{
+	const char *filter = state_place(state)->filter;
+	const bool cgroups = state->query.by == BY_CGROUP;
+	autofree char *trail = make_trail(state);
+	autofree char *modes = xasprintf(
+		"%s%s%s%s%s", cgroups && state->flat ? "  flat" : "", state->self ? "  self" : "",
+		cgroups && !state->all ? "  active" : "", *filter ? "  filter: " : "", filter);
+	struct pen pen = band_pen(state, BAND_CRUMBS);
+	int tabs = 0;
+
+	for (int set = 0; cgroups && set <= SET_CUSTOM; set++)
+		if (state_offers_set(state, set))
+			tabs += text_width(set_name(set)) + 2;
+	const bool all = text_width(trail) + text_width(modes) + tabs + 2 <= pen_room(&pen);
+
+	if (cgroups && !all)
+		tabs = text_width(set_name(state->set)) + 2;
+	struct pen left = pen_take(&pen, pen_room(&pen) - tabs - 1);
+	struct pen path = left;
+
+	path.end -= MIN(text_width(modes), pen_room(&left) / 2) + 1;
+	pen_name(&path, STYLE_STRONG, trail, state->glyphs->ellipsis);
+	left.x = path.x;
+	pen_text(&left, STYLE_NOTICE, modes);
+	if (cgroups)
+		draw_tabs(state, &pen, all);
+}
+
+void draw_header(struct state *state)
+{
+	draw_title(state);
+	draw_host(state);
+	flow_notices(state, state->bands[BAND_NOTICES].y, state->bands[BAND_NOTICES].height);
+	if (state->bands[BAND_TIMELINE].height)
+		draw_timeline(state);
+	draw_crumbs(state);
+}

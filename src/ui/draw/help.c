@@ -1,0 +1,110 @@
+/* The help screen, made from the tables of keys and columns. */
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "ui/draw/draw.h"
+#include "ui/input/keys.h"
+
+enum {
+	TERM_WIDTH = 18,
+	WIDEST_TEXT = 110
+};
+
+struct page {
+	int y; /* of the next line; above the screen while scrolled past */
+	int count;
+};
+
+static const char *const reading[][2] = {
+	{ "IPC",
+	  "Work done for each tick of the CPU. Around 2 or more, the CPU is kept busy; under 1 it is mostly waiting, usually for memory. Compare a job with its own past, not with another job." },
+	{ "MPKI",
+	  "How often the work misses the cache. Under 1 is little; over 10, memory sets the pace. The header of the column names the cache that this CPU counts." },
+	{ "MISS%",
+	  "The share of trips to that cache that miss. Alone it misleads: a job that seldom goes there can miss most times and lose nothing. Read it with MPKI." },
+	{ "IPC down, MPKI up",
+	  "It waits for memory: its data grew, or a neighbour is pushing it out of the cache. Try n." },
+	{ "IPC down alone",
+	  "Not the cache: a busy sibling hyperthread, saturated memory bandwidth, or other code. Try c and f." },
+	{ "IPC steady",
+	  "It runs as well as ever, when it runs. If it is slow, it is waiting or throttled: Tab shows that." },
+	{ "IPC and CPU% up", "It may be spinning on a lock, which is fast and useless. Try f." },
+};
+
+static const char *const marks[][2] = {
+	{ "-", "Not measured, or too few events for a ratio. It never means zero." },
+	{ "!", "IPC has dropped, or MPKI has jumped, against this row's own past." },
+	{ "*", "Counters were off for part of this row's time; its figures cover the rest." },
+	{ "(removed)",
+	  "The cgroup is gone. It stays for a few refreshes, and counts in its parents." },
+};
+
+static struct pen next_line(struct page *page)
+{
+	struct pen pen = pen_line(page->y < LINES - 1 ? page->y : -1);
+
+	page->y++;
+	page->count++;
+	pen.x = 1;
+	return pen;
+}
+
+static void put_heading(struct page *page, const char *heading)
+{
+	if (page->count)
+		next_line(page);
+	struct pen pen = next_line(page);
+
+	pen_text(&pen, STYLE_STRONG, heading);
+}
+
+static void put_entry(struct page *page, const char *term, const char *meaning)
+{
+	autofree char *printable = text_printable(meaning);
+
+	for (const char *rest = printable; *rest; term = "") {
+		const size_t length = text_wrap(rest, MIN(COLS, WIDEST_TEXT) - TERM_WIDTH - 3);
+		struct pen pen = next_line(page);
+
+		pen_format(&pen, STYLE_ACCENT, " %-*s", TERM_WIDTH, term);
+		pen_format(&pen, STYLE_PLAIN, "%.*s", (int)length, rest);
+		rest += length + strspn(rest + length, " ");
+	}
+}
+
+static int put_page(const struct state *state, int y)
+{
+	struct page page = { .y = y };
+
+	put_heading(&page, "cgperf help: keys");
+	for (size_t i = 0; i < binding_count; i++)
+		if (bindings[i].help)
+			put_entry(&page, bindings[i].label, bindings[i].help);
+	put_heading(&page, "Reading IPC, miss rate and MPKI together");
+	for (size_t i = 0; i < ARRAY_SIZE(reading); i++)
+		put_entry(&page, reading[i][0], reading[i][1]);
+	put_heading(&page, "Marks");
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		put_entry(&page, marks[i][0], marks[i][1]);
+	put_heading(&page, "Columns: a row covers its whole subtree, but for self and flat");
+	for (int pass = 0; pass < 2; pass++)
+		vec_each(column, &state->model.catalog.columns)
+			if (column->sets && ((column->kinds & KIND(BY_CGROUP)) == 0) == pass)
+				put_entry(&page, column->title, column->help);
+	return page.count;
+}
+
+void draw_help(struct state *state)
+{
+	const int hidden = MAX(put_page(state, LINES) - (LINES - 1), 0);
+	struct pen pen = pen_line(LINES - 1);
+
+	state->help_scroll = MIN(state->help_scroll, (size_t)hidden);
+	put_page(state, -(int)state->help_scroll);
+	pen_text(
+		&pen, STYLE_CURSOR,
+		(int)state->help_scroll < hidden
+			? " Esc closes help.  Down and PgDn: how to read IPC and MPKI, and the columns"
+			: " Esc closes help.  Up and PgUp scroll back");
+	pen_fill(&pen, STYLE_CURSOR, " ");
+}

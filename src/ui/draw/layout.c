@@ -1,0 +1,104 @@
+#include "ui/draw/layout.h"
+
+#include <sys/param.h>
+
+#include "report/cell.h"
+
+enum {
+	FEWEST_ROWS = 4,
+	NARROWEST_NAME = 14,
+	USUAL_NAME = 32,
+	WIDEST_TREND = 60,
+	WIDEST_TEXT = 48,
+	MARGINS = 2
+};
+
+void layout_bands(struct band bands[BAND_COUNT], int height)
+{
+	static const enum band_id by_need[] = {
+		BAND_HEADING, BAND_TITLE, BAND_KEYS,	 BAND_NOTICES, BAND_CRUMBS,
+		BAND_FINDING, BAND_HOST,  BAND_TIMELINE, BAND_PANE,    BAND_BANNER,
+	};
+	const int least_rows = MIN(FEWEST_ROWS, (height + 2) / 3);
+	int spare = height - least_rows;
+
+	for (size_t i = 0; i < ARRAY_SIZE(by_need); i++) {
+		struct band *band = &bands[by_need[i]];
+
+		band->height = MIN(band->height, spare);
+		spare -= band->height;
+	}
+	bands[BAND_ROWS].height = least_rows + spare;
+	for (int id = 0, y = 0; id < BAND_COUNT; y += bands[id++].height)
+		bands[id].y = y;
+}
+
+static int used_beside_name(const slot_list *slots)
+{
+	int used = 0;
+
+	for (size_t i = 1; i < slots->len; i++)
+		used += slots->at[i].width + MARGINS;
+	return used;
+}
+
+/* False when only what must stay is left. */
+static bool drop_one(slot_list *slots, const struct column *sort, int least_priority)
+{
+	struct slot *worst = NULL;
+
+	for (size_t i = 1; i < slots->len; i++) {
+		const struct column *column = slots->at[i].column;
+
+		if (column != sort && column->priority >= least_priority &&
+		    (!worst || column->priority >= worst->column->priority))
+			worst = &slots->at[i];
+	}
+	if (worst)
+		memmove(worst, worst + 1,
+			(size_t)(slots->at + --slots->len - worst) * sizeof(*worst));
+	return worst;
+}
+
+/* Trends and text share with the name whatever is to spare. */
+static void stretch(slot_list *slots, int spare)
+{
+	vec_each(slot, slots) {
+		const enum unit unit = slot->column->unit;
+		const int widest = unit == UNIT_TREND	   ? WIDEST_TREND
+				   : slot->column->elastic ? WIDEST_TEXT
+							   : 0;
+		const int more = MAX(MIN(spare / 2, widest - slot->width), 0);
+
+		slot->width += more;
+		spare -= more;
+	}
+}
+
+static int name_width(enum breakdown kind, int width)
+{
+	if (kind == BY_PROCESS || kind == BY_THREAD || kind == BY_CPU)
+		return COMM_SIZE + MARGINS;
+	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
+}
+
+void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
+		    enum breakdown kind, bool changes, int width)
+{
+	const int name_wants = name_width(kind, width);
+
+	slots->len = 0;
+	vec_each(column, columns)
+		vec_push(slots,
+			 ((struct slot){
+				 *column, 0,
+				 cell_width(*column, changes && (*column)->unit > UNIT_TREND) }));
+	while (width - used_beside_name(slots) < name_wants && drop_one(slots, sort, 2))
+		continue;
+	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_one(slots, sort, 0))
+		continue;
+	stretch(slots, width - used_beside_name(slots) - name_wants);
+	slots->at[0].width = MAX(width - used_beside_name(slots) - 1, 0);
+	for (size_t i = 1; i < slots->len; i++)
+		slots->at[i].x = slots->at[i - 1].x + slots->at[i - 1].width + MARGINS;
+}
