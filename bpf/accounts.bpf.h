@@ -1,4 +1,4 @@
-/* The kernel's side of the ledger: its maps, finding an entry, and finding a task's owner. */
+/* The kernel's side of the accounts: its maps, finding an entry, and finding a task's owner. */
 #pragma once
 
 #include "accounts.h"
@@ -13,61 +13,61 @@
 /* A run that takes longer was held up, as by a hypervisor, and must not stand for 250 others. */
 #define LONGEST_RUN_NS 100000
 
-const volatile struct ledger_config config = {};
+const volatile struct accounts_config config = {};
 
 /* Userspace sizes these two. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
-	__type(value, struct ledger_cpu);
+	__type(value, struct accounts_cpu);
 } cpus SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
-	__type(value, struct ledger_entry);
+	__type(value, struct accounts_entry);
 } entries SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 512 * 1024);
-} notices SEC(".maps");
+} ring_events SEC(".maps");
 
 /* NULL on a CPU that is not counted. */
-static __always_inline struct ledger_cpu *counted_cpu(__u32 cpu)
+static __always_inline struct accounts_cpu *counted_cpu(__u32 cpu)
 {
-	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+	struct accounts_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
 
 	return state && state->enabled ? state : NULL;
 }
 
-static __always_inline struct ledger_page *open_page(struct ledger_cpu *state)
+static __always_inline struct accounts_page *open_page(struct accounts_cpu *state)
 {
 	return &state->pages[state->open_page & 1];
 }
 
-static __always_inline struct ledger_entry *entry_at(__u32 index)
+static __always_inline struct accounts_entry *entry_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&entries, &index);
 }
 
-static __always_inline void notify(enum notice_kind kind, __u64 id, __u64 other)
+static __always_inline void notify(enum ring_event_kind kind, __u64 id, __u64 other)
 {
-	struct notice notice = { kind, id, other };
+	struct ring_event ring_event = { kind, id, other };
 
-	bpf_ringbuf_output(&notices, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_output(&ring_events, &ring_event, sizeof(ring_event), BPF_RB_FORCE_WAKEUP);
 }
 
 /* Makes the entry if there is none and fewer than `room` are in use. */
-static __always_inline struct ledger_entry *find_entry(struct ledger_cpu *state, __u32 cpu,
-						       __u64 cgroup, __u64 detail, __u32 room)
+static __always_inline struct accounts_entry *find_entry(struct accounts_cpu *state, __u32 cpu,
+							 __u64 cgroup, __u64 detail, __u32 room)
 {
 	const __u32 first = state->first_entry + (state->open_page & 1) * state->page_entries;
-	struct ledger_entry *bucket, *entry;
+	struct accounts_entry *bucket, *entry;
 
-	bucket = entry_at(first + ledger_hash(cgroup, detail, state->page_entries));
+	bucket = entry_at(first + accounts_hash(cgroup, detail, state->page_entries));
 	if (!bucket)
 		return NULL;
 	for (__u32 step = 0, link = bucket->head; link && step < LONGEST_CHAIN; step++) {
@@ -76,7 +76,7 @@ static __always_inline struct ledger_entry *find_entry(struct ledger_cpu *state,
 			return entry;
 		link = entry->next;
 	}
-	struct ledger_page *page = open_page(state);
+	struct accounts_page *page = open_page(state);
 
 	entry = page->used < room ? entry_at(first + page->used) : NULL;
 	if (!entry)
@@ -86,12 +86,12 @@ static __always_inline struct ledger_entry *find_entry(struct ledger_cpu *state,
 	entry->next = bucket->head;
 	bucket->head = ++page->used;
 	if (page->used == state->page_entries / 2)
-		notify(NOTICE_FILLING, cpu, 0);
+		notify(RING_EVENT_FILLING, cpu, 0);
 	return entry;
 }
 
 /* Threads and waits leave the last quarter of a page to whole cgroups. */
-static __always_inline __u32 room_for_detail(const struct ledger_cpu *state)
+static __always_inline __u32 room_for_detail(const struct accounts_cpu *state)
 {
 	return state->page_entries / 4 * 3;
 }
@@ -129,7 +129,7 @@ static __always_inline __u64 owner_of(bool typed, struct task_struct *task)
 }
 
 /* Around a hook. The first returns a time if this run is to be timed, else 0. */
-static __always_inline __u64 cost_begin(struct ledger_cpu *state, enum hook hook)
+static __always_inline __u64 cost_begin(struct accounts_cpu *state, enum hook hook)
 {
 	struct hook_cost *cost = &state->hooks[hook];
 
@@ -145,7 +145,7 @@ static __always_inline __u64 cost_begin(struct ledger_cpu *state, enum hook hook
 	return now - state->budget.spent_ns;
 }
 
-static __always_inline void cost_end(struct ledger_cpu *state, enum hook hook, __u64 began)
+static __always_inline void cost_end(struct accounts_cpu *state, enum hook hook, __u64 began)
 {
 	if (began) {
 		/* Before the clock, or a flush in between could make the run negative. */

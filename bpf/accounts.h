@@ -9,9 +9,9 @@
 
 #include <linux/types.h>
 
-#define LEDGER_EVENTS 12
-#define LEDGER_COMM 16
-#define LEDGER_NAME 4096
+#define ACCOUNTS_EVENTS 12
+#define ACCOUNTS_COMM 16
+#define ACCOUNTS_NAME 4096
 
 /* The owner of a CPU that runs its idle task. */
 #define OWNER_IDLE 0
@@ -20,27 +20,27 @@
 /* In an entry's `detail`: the entry is a wait, and the other bits are the holder's cgroup. */
 #define DETAIL_WAIT (1ULL << 63)
 
-struct tally {
+struct raw_counts {
 	__u64 cpu_ns, counted_ns, switches;
-	__u64 events[LEDGER_EVENTS];
+	__u64 events[ACCOUNTS_EVENTS];
 };
 
 /* A page's entries are used in order, and chained by hash. Links are an index plus one. */
-struct ledger_entry {
+struct accounts_entry {
 	__u64 cgroup;
 	__u64 detail; /* 0; a thread, as pid << 32 | tid; or a wait */
 	__u32 next;
 	__u32 head; /* of the chain whose hash is this entry's index: no part of the entry itself */
-	struct tally tally; /* of a wait: cpu_ns is its length, and switches are preemptions */
-	char comm[LEDGER_COMM], leader_comm[LEDGER_COMM];
+	struct raw_counts raw; /* of a wait: cpu_ns is its length, and switches are preemptions */
+	char comm[ACCOUNTS_COMM], leader_comm[ACCOUNTS_COMM];
 	__u64 named_ns; /* the start of the turn in which those were read */
 };
 
-struct ledger_page {
+struct accounts_page {
 	__u32 used;
 	__u32 overflows; /* charges that found no room */
 	__u64 skipped;	 /* turns that were not counted, to keep within --max-cost */
-	struct tally idle, unattributed;
+	struct raw_counts idle, unattributed;
 };
 
 /* The hooks that run often enough to cost something. */
@@ -69,7 +69,7 @@ struct read_budget {
 	__u64 spent_ns;	  /* on reads, since loading */
 };
 
-struct ledger_cpu {
+struct accounts_cpu {
 	__u32 enabled;
 	__u32 open_page;
 	__u32 pid, tid;	     /* of the task that was last seen to be switched in */
@@ -85,9 +85,9 @@ struct ledger_cpu {
 	__u64 stamp_ns;	    /* 0 until the CPU's clock is started */
 	__u64 skew_ns;	    /* stamp_ns less the scheduler's clock, at a recent switch; or 0 */
 	struct read_budget budget;
-	__u64 values[LEDGER_EVENTS]; /* the counters at stamp_ns, unless the turn is skipped */
-	__u64 latest[LEDGER_EVENTS]; /* their last reading */
-	struct ledger_page pages[2];
+	__u64 values[ACCOUNTS_EVENTS]; /* the counters at stamp_ns, unless the turn is skipped */
+	__u64 latest[ACCOUNTS_EVENTS]; /* their last reading */
+	struct accounts_page pages[2];
 } __attribute__((aligned(64)));
 
 /* What the flush program returns, having done nothing, if it interrupted a hook. */
@@ -101,27 +101,27 @@ struct flush_request {
 };
 
 /* Fixed before loading, so that the verifier removes what is not used. */
-struct ledger_config {
+struct accounts_config {
 	__u32 event_count;
 	__u32 max_cost_ppm; /* the share of a CPU that reads may take; 0 for no limit */
 	__u32 hierarchy;    /* 0 is v2 */
 	__u32 subsystem;    /* v1: a controller's index in css_set.subsys */
 };
 
-enum notice_kind {
-	NOTICE_PUT,
-	NOTICE_REMOVE,
-	NOTICE_MOVE,	/* a task of process `other` is now in cgroup `id` */
-	NOTICE_FILLING, /* CPU `id` has used half of its open page */
-	NOTICE_UNSEEN,	/* the first switch that ran no hook */
+enum ring_event_kind {
+	RING_EVENT_PUT,
+	RING_EVENT_REMOVE,
+	RING_EVENT_MOVE,    /* a task of process `other` is now in cgroup `id` */
+	RING_EVENT_FILLING, /* CPU `id` has used half of its open page */
+	RING_EVENT_UNSEEN,  /* the first switch that ran no hook */
 };
 
 /* Through the ring buffer. A PUT has its parent in `other`, and is followed by the name. */
-struct notice {
+struct ring_event {
 	__u64 kind, id, other;
 };
 
-static inline __u32 ledger_hash(__u64 cgroup, __u64 detail, __u32 page_entries)
+static inline __u32 accounts_hash(__u64 cgroup, __u64 detail, __u32 page_entries)
 {
 	const __u64 golden = 0x9e3779b97f4a7c15;
 

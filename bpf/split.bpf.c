@@ -24,25 +24,25 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
 
-__u64 lost_notices;
+__u64 lost_ring_events;
 bool switches_unseen;
 
 /* One is enough: the kernel holds a global lock around every cgroup tracepoint. */
 struct {
-	struct notice notice;
-	char name[LEDGER_NAME];
+	struct ring_event ring_event;
+	char name[ACCOUNTS_NAME];
 } scratch;
 
 /*
  * A read gives an errno as its value. Only the leader's does so when the group is off the PMU,
  * while the members give stale counts, so one failure discards them all.
  */
-static __always_inline bool read_counters(struct ledger_cpu *state, __u32 cpu, __u32 mask)
+static __always_inline bool read_counters(struct accounts_cpu *state, __u32 cpu, __u32 mask)
 {
 	const __u32 first = cpu * config.event_count;
 
 #pragma unroll
-	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
+	for (__u32 i = 0; i < ACCOUNTS_EVENTS; i++) {
 		__u64 value = 0;
 
 		if (i >= config.event_count)
@@ -57,13 +57,13 @@ static __always_inline bool read_counters(struct ledger_cpu *state, __u32 cpu, _
 	return true;
 }
 
-static __always_inline bool skipping(const struct ledger_cpu *state)
+static __always_inline bool skipping(const struct accounts_cpu *state)
 {
 	return config.max_cost_ppm && state->budget.skipping;
 }
 
 /* Reads the group, clearing the mask if that fails. Returns the time afterwards. */
-static __always_inline __u64 read_group(struct ledger_cpu *state, __u32 cpu, __u64 began)
+static __always_inline __u64 read_group(struct accounts_cpu *state, __u32 cpu, __u64 began)
 {
 	const __u32 mask = state->mask;
 
@@ -77,7 +77,7 @@ static __always_inline __u64 read_group(struct ledger_cpu *state, __u32 cpu, __u
 }
 
 /* Reads the group if the turn that ends or the one that begins is counted. Returns the time. */
-static __always_inline __u64 change_turn(struct ledger_cpu *state, __u32 cpu)
+static __always_inline __u64 change_turn(struct accounts_cpu *state, __u32 cpu)
 {
 	__u64 now = 0;
 
@@ -92,22 +92,22 @@ static __always_inline __u64 change_turn(struct ledger_cpu *state, __u32 cpu)
 	return read_group(state, cpu, now);
 }
 
-/* Makes the last reading the baseline, having added the growth to `tally` unless that is NULL. */
-static __always_inline void advance_values(struct ledger_cpu *state, struct tally *tally)
+/* Makes the last reading the baseline, having added the growth to `raw` unless that is NULL. */
+static __always_inline void advance_values(struct accounts_cpu *state, struct raw_counts *raw)
 {
 #pragma unroll
-	for (__u32 i = 0; i < LEDGER_EVENTS; i++) {
+	for (__u32 i = 0; i < ACCOUNTS_EVENTS; i++) {
 		if (i >= config.event_count)
 			break;
 		const __u64 value = state->latest[i];
 
-		if (tally)
-			tally->events[i] += value - state->values[i];
+		if (raw)
+			raw->events[i] += value - state->values[i];
 		state->values[i] = value;
 	}
 }
 
-static __always_inline void name_thread(struct ledger_entry *entry, __u64 stamp_ns)
+static __always_inline void name_thread(struct accounts_entry *entry, __u64 stamp_ns)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 
@@ -118,10 +118,10 @@ static __always_inline void name_thread(struct ledger_entry *entry, __u64 stamp_
 	BPF_CORE_READ_STR_INTO(&entry->leader_comm, task, group_leader, comm);
 }
 
-static __always_inline struct tally *tally_of(struct ledger_cpu *state, __u32 cpu, __u64 owner,
-					      __u64 thread)
+static __always_inline struct raw_counts *counts_of(struct accounts_cpu *state, __u32 cpu,
+						    __u64 owner, __u64 thread)
 {
-	struct ledger_entry *entry = NULL;
+	struct accounts_entry *entry = NULL;
 
 	if (owner == OWNER_IDLE)
 		return &open_page(state)->idle;
@@ -132,21 +132,21 @@ static __always_inline struct tally *tally_of(struct ledger_cpu *state, __u32 cp
 	else
 		entry = find_entry(state, cpu, owner, 0, state->page_entries);
 	if (entry)
-		return &entry->tally;
+		return &entry->raw;
 	open_page(state)->overflows++;
 	return &open_page(state)->unattributed;
 }
 
-static __always_inline void settle(struct ledger_cpu *state, __u32 cpu)
+static __always_inline void settle(struct accounts_cpu *state, __u32 cpu)
 {
 	const bool skipped = skipping(state);
 	const __u64 now = change_turn(state, cpu);
 	const __u64 elapsed = state->stamp_ns ? now - state->stamp_ns : 0;
 	/* The stored owner's, not current's: the task may have been moved while it ran. */
-	struct tally *tally = tally_of(state, cpu, state->owner, state->thread);
+	struct raw_counts *raw = counts_of(state, cpu, state->owner, state->thread);
 
-	tally->cpu_ns += elapsed;
-	tally->switches += state->switches;
+	raw->cpu_ns += elapsed;
+	raw->switches += state->switches;
 	state->switches = 0;
 	state->stamp_ns = now;
 	if (!state->mask)
@@ -156,8 +156,8 @@ static __always_inline void settle(struct ledger_cpu *state, __u32 cpu)
 		advance_values(state, NULL);
 		return;
 	}
-	tally->counted_ns += elapsed;
-	advance_values(state, tally);
+	raw->counted_ns += elapsed;
+	advance_values(state, raw);
 }
 
 static __always_inline bool within(bool typed, struct cgroup *cgroup, __u64 root)
@@ -174,7 +174,7 @@ static __always_inline bool within(bool typed, struct cgroup *cgroup, __u64 root
 	return true;
 }
 
-static __always_inline __u64 thread_of(bool typed, struct ledger_cpu *state,
+static __always_inline __u64 thread_of(bool typed, struct accounts_cpu *state,
 				       struct task_struct *task, __u64 owner)
 {
 	if (!state->watched || owner == OWNER_IDLE)
@@ -188,7 +188,7 @@ static __always_inline __u64 thread_of(bool typed, struct ledger_cpu *state,
 /* A global function is verified once, rather than again for each path that leads to it. */
 __noinline int hand_over(__u32 cpu, __u64 owner, __u64 thread)
 {
-	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+	struct accounts_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
 
 	if (!state)
 		return 0;
@@ -206,7 +206,7 @@ static __always_inline bool arrivals_known(void)
 }
 
 /* When the running task was switched in, by the scheduler's record; 0 if that is not known. */
-static __always_inline __u64 arrival_of(struct task_struct *task, const struct ledger_cpu *state,
+static __always_inline __u64 arrival_of(struct task_struct *task, const struct accounts_cpu *state,
 					__u64 now)
 {
 	/* The idle task has no record, and on_arrival() follows its arrival closely. */
@@ -222,14 +222,14 @@ static __always_inline __u64 arrival_of(struct task_struct *task, const struct l
 /* Charges part of the time since the stamp, and leaves the rest and all counts unsettled. */
 __noinline int charge_time(__u32 cpu, __u64 owner, __u64 thread, __u64 ns, __u32 counted)
 {
-	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+	struct accounts_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
 
 	if (!state || !ns)
 		return 0;
-	struct tally *tally = tally_of(state, cpu, owner, thread);
+	struct raw_counts *raw = counts_of(state, cpu, owner, thread);
 
-	tally->cpu_ns += ns;
-	tally->counted_ns += counted && state->mask && !skipping(state) ? ns : 0;
+	raw->cpu_ns += ns;
+	raw->counted_ns += counted && state->mask && !skipping(state) ? ns : 0;
 	state->stamp_ns += ns;
 	return 0;
 }
@@ -242,7 +242,7 @@ __noinline int charge_time(__u32 cpu, __u64 owner, __u64 thread, __u64 ns, __u32
 __noinline int catch_up(__u32 cpu)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+	struct accounts_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
 
 	if (!state)
 		return 0;
@@ -250,7 +250,7 @@ __noinline int catch_up(__u32 cpu)
 
 	if (state->stamp_ns && !switches_unseen) {
 		switches_unseen = true;
-		notify(NOTICE_UNSEEN, cpu, 0);
+		notify(RING_EVENT_UNSEEN, cpu, 0);
 	}
 	state->tid = (__u32)bpf_get_current_pid_tgid();
 	state->pid = bpf_get_current_pid_tgid() >> 32;
@@ -277,7 +277,8 @@ __noinline int catch_up(__u32 cpu)
 }
 
 /* Out of line, so that a switch within a cgroup is a short, straight run of code. */
-static __noinline int switch_owner(struct ledger_cpu *state, struct task_struct *next, __u64 owner)
+static __noinline int switch_owner(struct accounts_cpu *state, struct task_struct *next,
+				   __u64 owner)
 {
 	const __u64 thread = thread_of(true, state, next, owner);
 
@@ -292,7 +293,7 @@ static __noinline int switch_owner(struct ledger_cpu *state, struct task_struct 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	struct ledger_cpu *state = counted_cpu(bpf_get_smp_processor_id());
+	struct accounts_cpu *state = counted_cpu(bpf_get_smp_processor_id());
 
 	if (!state)
 		return 0;
@@ -319,9 +320,9 @@ static __always_inline bool current_is_typed(void)
 }
 
 /* For a hook that may run with interrupts on: notices an unseen switch soon after it. */
-static __always_inline void check_arrival(struct ledger_cpu *state, __u32 cpu)
+static __always_inline void check_arrival(struct accounts_cpu *state, __u32 cpu)
 {
-	volatile struct ledger_cpu *guard = state;
+	volatile struct accounts_cpu *guard = state;
 
 	if (state->tid == (__u32)bpf_get_current_pid_tgid())
 		return;
@@ -334,7 +335,7 @@ SEC("raw_tp/cpu_idle")
 int on_idle(struct bpf_raw_tracepoint_args *context)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
-	struct ledger_cpu *state = counted_cpu(cpu);
+	struct accounts_cpu *state = counted_cpu(cpu);
 
 	if (!state)
 		return 0;
@@ -352,7 +353,7 @@ SEC("raw_tp/sched_exit_tp")
 int on_arrival(void *context)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
-	struct ledger_cpu *state = counted_cpu(cpu);
+	struct accounts_cpu *state = counted_cpu(cpu);
 
 	if (!current_is_typed() || !state)
 		return 0;
@@ -369,7 +370,7 @@ static __always_inline int follow_current(void)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	const __u32 cpu = bpf_get_smp_processor_id();
-	struct ledger_cpu *state = counted_cpu(cpu);
+	struct accounts_cpu *state = counted_cpu(cpu);
 
 	if (!state || state->busy)
 		return 0;
@@ -390,7 +391,7 @@ static __always_inline int follow_current(void)
 SEC("raw_tp/csd_function_entry")
 int on_interrupt(void *context)
 {
-	struct ledger_cpu *state = counted_cpu(bpf_get_smp_processor_id());
+	struct accounts_cpu *state = counted_cpu(bpf_get_smp_processor_id());
 
 	if (!current_is_typed() || !state)
 		return 0;
@@ -421,7 +422,7 @@ int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_str
 	if (!in_hierarchy(cgroup))
 		return 0;
 	follow_current();
-	notify(NOTICE_MOVE, cgroup_id(true, cgroup), task->tgid);
+	notify(RING_EVENT_MOVE, cgroup_id(true, cgroup), task->tgid);
 	return 0;
 }
 
@@ -432,7 +433,7 @@ int BPF_PROG(on_attach, struct cgroup *cgroup, const char *path, struct task_str
 SEC("raw_tp/cpuhp_enter")
 int on_hotplug(struct bpf_raw_tracepoint_args *context)
 {
-	struct ledger_cpu *state = counted_cpu(context->args[0]);
+	struct accounts_cpu *state = counted_cpu(context->args[0]);
 	const __u32 step = (__u32)context->args[2];
 
 	if (state && step == bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_PERF_ONLINE))
@@ -446,8 +447,8 @@ int flush(struct flush_request *request)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	const __u32 cpu = bpf_get_smp_processor_id();
-	volatile struct ledger_cpu *guard;
-	struct ledger_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
+	volatile struct accounts_cpu *guard;
+	struct accounts_cpu *state = bpf_map_lookup_elem(&cpus, &cpu);
 
 	if (!state)
 		return 0;
@@ -474,47 +475,47 @@ int flush(struct flush_request *request)
 }
 
 /* The next refresh reads these; userspace is woken only when the ring is getting full. */
-static __always_inline int send_change(enum notice_kind kind, struct cgroup *cgroup)
+static __always_inline int send_change(enum ring_event_kind kind, struct cgroup *cgroup)
 {
-	__u64 size = sizeof(scratch.notice), flags = BPF_RB_NO_WAKEUP;
+	__u64 size = sizeof(scratch.ring_event), flags = BPF_RB_NO_WAKEUP;
 
 	if (!in_hierarchy(cgroup))
 		return 0;
-	scratch.notice.kind = kind;
-	scratch.notice.id = cgroup_id(true, cgroup);
-	if (kind == NOTICE_PUT) {
+	scratch.ring_event.kind = kind;
+	scratch.ring_event.id = cgroup_id(true, cgroup);
+	if (kind == RING_EVENT_PUT) {
 		const long length = bpf_probe_read_kernel_str(scratch.name, sizeof(scratch.name),
 							      cgroup->kn->name);
 
-		if (length <= 0 || length > LEDGER_NAME)
+		if (length <= 0 || length > ACCOUNTS_NAME)
 			goto lost;
-		scratch.notice.other = cgroup_id(true, cgroup->self.parent->cgroup);
+		scratch.ring_event.other = cgroup_id(true, cgroup->self.parent->cgroup);
 		size += length;
 	}
-	if (bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) >
-	    bpf_ringbuf_query(&notices, BPF_RB_RING_SIZE) / 4)
+	if (bpf_ringbuf_query(&ring_events, BPF_RB_AVAIL_DATA) >
+	    bpf_ringbuf_query(&ring_events, BPF_RB_RING_SIZE) / 4)
 		flags = BPF_RB_FORCE_WAKEUP;
-	if (!bpf_ringbuf_output(&notices, &scratch, size, flags))
+	if (!bpf_ringbuf_output(&ring_events, &scratch, size, flags))
 		return 0;
 lost:
-	lost_notices++;
+	lost_ring_events++;
 	return 0;
 }
 
 SEC("tp_btf/cgroup_mkdir")
 int BPF_PROG(on_mkdir, struct cgroup *cgroup)
 {
-	return send_change(NOTICE_PUT, cgroup);
+	return send_change(RING_EVENT_PUT, cgroup);
 }
 
 SEC("tp_btf/cgroup_rename")
 int BPF_PROG(on_rename, struct cgroup *cgroup)
 {
-	return send_change(NOTICE_PUT, cgroup);
+	return send_change(RING_EVENT_PUT, cgroup);
 }
 
 SEC("tp_btf/cgroup_rmdir")
 int BPF_PROG(on_rmdir, struct cgroup *cgroup)
 {
-	return send_change(NOTICE_REMOVE, cgroup);
+	return send_change(RING_EVENT_REMOVE, cgroup);
 }

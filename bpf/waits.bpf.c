@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Charges each task's wait for a CPU to the cgroups that held that CPU meanwhile. It is loaded
- * only while asked for, and writes into the ledger of split.bpf.c.
+ * only while asked for, and writes into the accounts of split.bpf.c.
  *
  * The length of a wait is the scheduler's own, from run_delay. That grows just after a task is
  * switched in, by its wait on this CPU, and when it is taken off a queue, by its wait on another.
@@ -25,7 +25,7 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
-struct turn {
+struct cpu_turn {
 	__u64 owner, ns;
 };
 
@@ -35,11 +35,11 @@ struct recent {
 	__u32 tid;	/* its own */
 } __attribute__((aligned(64)));
 
-struct ring {
+struct turn_ring {
 	__u32 newest;
 	__u32 epoch_turns; /* how many of the newest are in the epoch that is open */
 	__u64 epoch_ns;
-	struct turn turns[TURNS];
+	struct cpu_turn turns[TURNS];
 };
 
 struct waiter {
@@ -58,7 +58,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
-	__type(value, struct ring);
+	__type(value, struct turn_ring);
 } rings SEC(".maps");
 
 /* By tid. An eviction costs no more than that task's next wait on a CPU where it did not run. */
@@ -76,8 +76,8 @@ __u64 iterated_ns;
 __noinline int charge_wait(__u64 victim, __u64 holder, __u64 ns, __u64 preemptions)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
-	struct ledger_cpu *state = counted_cpu(cpu);
-	struct ledger_entry *entry;
+	struct accounts_cpu *state = counted_cpu(cpu);
+	struct accounts_entry *entry;
 
 	if (!state)
 		return 0;
@@ -89,17 +89,17 @@ __noinline int charge_wait(__u64 victim, __u64 holder, __u64 ns, __u64 preemptio
 		open_page(state)->overflows++;
 		return 0;
 	}
-	entry->tally.cpu_ns += ns;
-	entry->tally.switches += preemptions;
+	entry->raw.cpu_ns += ns;
+	entry->raw.switches += preemptions;
 	return 0;
 }
 
-static __always_inline struct turn *turn_before(struct ring *ring, __u32 back)
+static __always_inline struct cpu_turn *turn_before(struct turn_ring *ring, __u32 back)
 {
 	return &ring->turns[(ring->newest - back) & (TURNS - 1)];
 }
 
-/* The iterator passes its output as `seq`: a switch could cut into its writing to the ledger. */
+/* The iterator passes its output as `seq`: a switch could cut into its writing to the accounts. */
 static __always_inline void emit_wait(struct seq_file *seq, __u64 victim, __u64 holder, __u64 ns)
 {
 	const struct wait_record record = { victim, holder, ns };
@@ -112,10 +112,10 @@ static __always_inline void emit_wait(struct seq_file *seq, __u64 victim, __u64 
 static __always_inline __u64 walk_ring(bool iterating, struct seq_file *seq, __u32 index,
 				       __u64 victim, __u64 ns)
 {
-	struct ring *ring = bpf_map_lookup_elem(&rings, &index);
+	struct turn_ring *ring = bpf_map_lookup_elem(&rings, &index);
 
 	for (__u32 back = 0; ring && back < TURNS && ns; back++) {
-		const struct turn *turn = turn_before(ring, back);
+		const struct cpu_turn *turn = turn_before(ring, back);
 		const __u64 part = ns < turn->ns ? ns : turn->ns;
 
 		if (!part)
@@ -143,9 +143,9 @@ static __always_inline void share_wait(__u32 cpu, __u64 victim, __u64 ns)
 }
 
 /* Adds `turn`, and replaces it with the one that this pushes out, which may be empty. */
-static __always_inline void add_turn(struct ring *ring, struct turn *turn, __u64 epoch_ns)
+static __always_inline void add_turn(struct turn_ring *ring, struct cpu_turn *turn, __u64 epoch_ns)
 {
-	const struct turn added = *turn;
+	const struct cpu_turn added = *turn;
 	const bool brief = added.ns < epoch_ns / OWNERS_IN_EPOCH;
 
 	if (!brief || ring->epoch_ns >= epoch_ns)
@@ -153,7 +153,7 @@ static __always_inline void add_turn(struct ring *ring, struct turn *turn, __u64
 	ring->epoch_ns += brief ? added.ns : epoch_ns;
 	for (__u32 back = 0; back < OWNERS_IN_EPOCH && (!back || back < ring->epoch_turns);
 	     back++) {
-		struct turn *same = turn_before(ring, back);
+		struct cpu_turn *same = turn_before(ring, back);
 
 		if (same->owner == added.owner) {
 			same->ns += added.ns;
@@ -169,13 +169,13 @@ static __always_inline void add_turn(struct ring *ring, struct turn *turn, __u64
 
 __noinline int end_turn(__u32 cpu, __u64 owner, __u64 ns)
 {
-	struct turn turn = { owner, ns };
+	struct cpu_turn turn = { owner, ns };
 	__u64 epoch_ns = 0;
 
 #pragma unroll
 	for (__u32 each = 0; each < RINGS; each++) {
 		const __u32 index = cpu * RINGS + each;
-		struct ring *ring = turn.ns ? bpf_map_lookup_elem(&rings, &index) : NULL;
+		struct turn_ring *ring = turn.ns ? bpf_map_lookup_elem(&rings, &index) : NULL;
 
 		if (!ring)
 			break;
@@ -275,7 +275,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_wait, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
-	struct ledger_cpu *state = counted_cpu(cpu);
+	struct accounts_cpu *state = counted_cpu(cpu);
 	struct recent *recent = bpf_map_lookup_elem(&recents, &cpu);
 
 	if (!state || !recent)

@@ -37,7 +37,7 @@ static int run(struct options *options, struct error *error)
 		holder = live_cgroup_of(&options->live, (uint32_t)options->pid, error);
 		if (!holder)
 			return -1;
-		options->live.cgroup = options->view.cgroup = holder;
+		options->live.cgroup = options->display.cgroup = holder;
 	}
 	return commands[options->command].run(options, error);
 }

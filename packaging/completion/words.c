@@ -111,7 +111,7 @@ void offer_event(__attribute__((unused)) struct hint *hint, const char *name)
 static void put_events(void)
 {
 	ask("values ", "events");
-	selector_hint_generic(NULL);
+	event_hint_generic(NULL);
 	finish();
 }
 

@@ -1,5 +1,5 @@
 /*
- * A way of measuring what ran in each cgroup: one for each value of --backend. A meter that has
+ * A way of measuring what ran in each cgroup: one for each value of --backend. A backend that has
  * opened is counting, and its first interval has begun.
  */
 #pragma once
@@ -12,8 +12,8 @@ struct discovery;
 struct events;
 struct topology;
 
-/* Outlives the meter. */
-struct meter_context {
+/* Outlives the backend. */
+struct backend_context {
 	const hierarchy_list *mounted;
 	const struct hierarchy *hierarchy;
 	const struct topology *topology;
@@ -23,32 +23,32 @@ struct meter_context {
 	uint32_t max_cost_ppm;	     /* from --max-cost; 0 for no limit */
 	struct discovery *discovery;
 	const struct tree *tree; /* discovery's; it has every cgroup as of the last refresh */
-	uint32_t unread_events;	 /* stuck ones, which a meter need not read; this changes */
+	uint32_t unread_events;	 /* stuck ones, which a backend need not read; this changes */
 	bool verbose;
 };
 
-struct meter {
-	const struct meter_ops *ops;
+struct backend {
+	const struct backend_ops *ops;
 };
 
-struct meter_ops {
+struct backend_ops {
 	/* It keeps the tree up to date itself. For others it is scanned before each read(). */
 	bool follows_tree;
 	/*
 	 * Ends the interval and starts the next. Fills in interval_ns, cpu_count, absent, details,
 	 * detail_root, idle, unattributed, the tables, waits and warnings; in any order.
 	 */
-	void (*read)(struct meter *meter, struct sample *sample);
+	void (*read)(struct backend *backend, struct sample *sample);
 	/* As for a source. May be NULL. */
-	void (*demand)(struct meter *meter, const struct demand *demand);
+	void (*demand)(struct backend *backend, const struct demand *demand);
 	/* Lets it work between refreshes. May be NULL. */
-	void (*start)(struct meter *meter, struct event_base *loop);
-	void (*free)(struct meter *meter);
+	void (*start)(struct backend *backend, struct event_base *loop);
+	void (*free)(struct backend *backend);
 	/* Does that work now, for a caller that keeps the loop waiting. May be NULL. */
-	void (*catch_up)(struct meter *meter);
+	void (*catch_up)(struct backend *backend);
 };
 
 /* Each returns NULL, with the reason, if it cannot work here. */
-struct meter *meter_open_bpf(const struct meter_context *context, struct error *error);
-struct meter *meter_open_cgroup_fd(const struct meter_context *context, struct error *error);
-struct meter *meter_open_files(const struct meter_context *context, struct error *error);
+struct backend *backend_open_bpf(const struct backend_context *context, struct error *error);
+struct backend *backend_open_cgroup_fd(const struct backend_context *context, struct error *error);
+struct backend *backend_open_files(const struct backend_context *context, struct error *error);

@@ -1,6 +1,6 @@
 /*
- * Keeps the interval for a meter that cannot see the idle task, and divides the CPUs' time that no
- * cgroup accounts for. Idle time comes from /proc/stat, so the line between idle and the rest is
+ * Keeps the interval for a backend that cannot see the idle task, and divides the CPUs' time that
+ * no cgroup accounts for. Idle time comes from /proc/stat, so the line between idle and the rest is
  * only good to a tick (10 ms) for each CPU. That error does not add up over intervals.
  */
 #pragma once

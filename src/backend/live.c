@@ -16,10 +16,10 @@
 
 struct live {
 	struct source source;
-	struct rig rig;
-	struct setup *setup;
-	struct vet vet;
-	struct gauges *gauges;
+	struct target target;
+	struct env *env;
+	struct validator validator;
+	struct cgroup_stats *stats;
 	struct sink *sink;
 	struct event *due;
 	bool introduced, measured;
@@ -35,7 +35,7 @@ struct live {
 	uint64_t profiled_root;
 	struct error profile_error;
 	bool last;
-	struct sample held; /* measured, and waiting for its symbols if it has a setup */
+	struct sample held; /* measured, and waiting for its symbols if it has an env */
 };
 
 static struct live *from_source(struct source *source)
@@ -46,7 +46,7 @@ static struct live *from_source(struct source *source)
 /* `own_ns` is this process's CPU time when the interval ended. */
 static void measure_overheads(struct live *live, uint64_t own_ns, struct sample *sample)
 {
-	const struct meter_context *context = &live->rig.context;
+	const struct backend_context *context = &live->target.context;
 
 	sample->steal_ns =
 		topology_steal_since(context->topology, &context->cpus, &live->cpu_times);
@@ -78,7 +78,7 @@ static void restart_profiler(struct live *live)
 	live->profile_changed = false;
 	live->profiled_root = live->wanted.detail_root;
 	if (live->wanted.details & DETAIL_STACKS)
-		live->profiler = profiler_open(&live->rig.context, &live->wanted,
+		live->profiler = profiler_open(&live->target.context, &live->wanted,
 					       event_get_base(live->due), &live->profile_error);
 }
 
@@ -97,35 +97,34 @@ static void read_profile(struct live *live, struct sample *sample)
 
 static void measure(struct live *live, struct sample *sample)
 {
-	struct meter *meter = live->rig.meter;
+	struct backend *backend = live->target.backend;
 
-	if (!meter->ops->follows_tree)
-		discovery_scan(live->rig.context.discovery);
+	if (!backend->ops->follows_tree)
+		discovery_scan(live->target.context.discovery);
 	const uint64_t own_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	meter->ops->read(meter, sample);
+	backend->ops->read(backend, sample);
 	measure_overheads(live, own_ns, sample);
 	live->measured = true;
-	sample->setup = setup_ref(live->setup);
+	sample->env = env_ref(live->env);
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
 	detect_suspend(live, sample);
-	gauges_read(live->gauges, sample);
-	vet_sample(&live->vet, &live->rig.context, sample);
-	live->rig.context.unread_events = live->vet.unread;
+	cgroup_stats_read(live->stats, sample);
+	validate_sample(&live->validator, &live->target.context, sample);
+	live->target.context.unread_events = live->validator.unread;
 }
 
 static void deliver(struct live *live, struct sample *sample)
 {
-	discovery_collect(live->rig.context.discovery, sample);
-	rig_warn(&live->rig, sample);
+	discovery_collect(live->target.context.discovery, sample);
+	target_warn(&live->target, sample);
 	live->sink->sample(live->sink, sample);
 	sample_clear(sample);
 }
 
 static void introduce(struct live *live)
 {
-	struct sample sample = { .setup = setup_ref(live->setup),
-				 .time_ns = clock_ns(CLOCK_REALTIME) };
+	struct sample sample = { .env = env_ref(live->env), .time_ns = clock_ns(CLOCK_REALTIME) };
 
 	live->introduced = true;
 	deliver(live, &sample);
@@ -140,7 +139,7 @@ static void answer_request(struct live *live)
 	const bool waits = live->last && live->requests == 1 && live->profiler;
 	const struct timeval poll = clock_timeval(SYMBOLS_POLL_NS);
 
-	if (!live->held.setup) {
+	if (!live->held.env) {
 		if (waits)
 			profiler_stop(live->profiler);
 		measure(live, &live->held);
@@ -165,19 +164,19 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 		introduce(live);
 	else if (live->requests)
 		answer_request(live);
-	if (live->requests && !live->held.setup)
+	if (live->requests && !live->held.env)
 		event_active(live->due, 0, 0);
 }
 
 static void live_start(struct source *source, struct event_base *loop, struct sink *sink)
 {
 	struct live *live = from_source(source);
-	struct meter *meter = live->rig.meter;
+	struct backend *backend = live->target.backend;
 
 	live->sink = sink;
 	live->due = alloc_check(event_new(loop, -1, 0, on_due, live));
-	if (meter->ops->start)
-		meter->ops->start(meter, loop);
+	if (backend->ops->start)
+		backend->ops->start(backend, loop);
 	event_active(live->due, 0, 0);
 }
 
@@ -204,25 +203,26 @@ static void want_profile(struct live *live, const struct demand *demand)
 static void live_demand(struct source *source, const struct demand *demand)
 {
 	struct live *live = from_source(source);
-	struct meter *meter = live->rig.meter;
+	struct backend *backend = live->target.backend;
 	const uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	if (meter->ops->demand)
-		meter->ops->demand(meter, demand);
+	if (backend->ops->demand)
+		backend->ops->demand(backend, demand);
 	/* Loading a program for the first sample is starting up too. */
 	if (!live->measured)
 		live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
-	gauges_demand(live->gauges, demand);
+	cgroup_stats_demand(live->stats, demand);
 	want_profile(live, demand);
 	live->last = demand->last;
 }
 
-static struct gauge_reader *live_open_gauges(struct source *source)
+static struct stat_reader *live_open_stats(struct source *source)
 {
-	const struct meter_context *context = &from_source(source)->rig.context;
+	const struct backend_context *context = &from_source(source)->target.context;
 
-	return gauges_reader(gauges_new(context->mounted, context->hierarchy, context->tree,
-					topology_root(context->topology)));
+	return cgroup_stats_reader(cgroup_stats_new(context->mounted, context->hierarchy,
+						    context->tree,
+						    topology_root(context->topology)));
 }
 
 static void live_free(struct source *source)
@@ -231,31 +231,31 @@ static void live_free(struct source *source)
 
 	if (live->profiler)
 		profiler_close(live->profiler);
-	if (live->gauges)
-		gauges_free(live->gauges);
+	if (live->stats)
+		cgroup_stats_free(live->stats);
 	if (live->due)
 		event_free(live->due);
 	sample_clear(&live->held);
 	demand_clear(&live->wanted);
 	vec_free(&live->cpu_times);
-	setup_unref(live->setup);
-	rig_clear(&live->rig);
+	env_unref(live->env);
+	target_clear(&live->target);
 	free(live);
 }
 
-static struct setup *describe(const struct rig *rig, const struct hierarchy *hierarchy,
-			      bool with_events)
+static struct env *describe(const struct target *target, const struct hierarchy *hierarchy,
+			    bool with_events)
 {
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
-	topology_describe(rig->topology, &rig->context.cpus, setup);
+	topology_describe(target->topology, &target->context.cpus, env);
 	if (with_events)
-		events_describe(rig->events, setup);
+		events_describe(target->events, env);
 	if (hierarchy) {
-		setup->hierarchy = xstrdup(hierarchy->name);
-		setup->mount = xstrdup(hierarchy->mount);
+		env->hierarchy = xstrdup(hierarchy->name);
+		env->mount = xstrdup(hierarchy->mount);
 	}
-	return setup;
+	return env;
 }
 
 struct source *live_open(const struct live_options *options, struct error *error)
@@ -264,34 +264,34 @@ struct source *live_open(const struct live_options *options, struct error *error
 		.start = live_start,
 		.request = live_request,
 		.demand = live_demand,
-		.open_gauges = live_open_gauges,
+		.open_stats = live_open_stats,
 		.free = live_free,
 	};
 	struct live *live = xcalloc(1, sizeof(*live));
-	const struct meter_context *context = &live->rig.context;
+	const struct backend_context *context = &live->target.context;
 
 	live->source = (struct source){ .ops = &ops, .kind = SOURCE_LIVE };
-	if (rig_prepare(&live->rig, options, error) || rig_open(&live->rig, error)) {
+	if (target_prepare(&live->target, options, error) || target_open(&live->target, error)) {
 		live_free(&live->source);
 		return NULL;
 	}
-	live->setup = describe(&live->rig, context->hierarchy, context->events);
-	live->setup->backend = xstrdup(backend_names[live->rig.backend]);
-	live->gauges = gauges_new(context->mounted, context->hierarchy, context->tree,
-				  topology_root(context->topology));
-	gauges_yield_to(live->gauges, live->rig.meter);
+	live->env = describe(&live->target, context->hierarchy, context->events);
+	live->env->backend = xstrdup(backend_names[live->target.backend_id]);
+	live->stats = cgroup_stats_new(context->mounted, context->hierarchy, context->tree,
+				       topology_root(context->topology));
+	gauges_yield_to(live->stats, live->target.backend);
 	return &live->source;
 }
 
 /* Without privilege it is not known which defaults the host has, so they are left out. */
-static void wish_named_events(const struct rig *rig, struct setup *wish)
+static void want_named_events(const struct target *target, struct env *wanted_env)
 {
-	const char *list = rig->options->events;
+	const char *list = target->options->events;
 	struct error ignored;
 	struct events *named =
-		events_parse(list + strspn(list, "+ \t\r\n"), rig->topology, &ignored);
+		events_parse(list + strspn(list, "+ \t\r\n"), target->topology, &ignored);
 
-	events_describe(named ?: rig->events, wish);
+	events_describe(named ?: target->events, wanted_env);
 	events_free(named);
 }
 
@@ -304,49 +304,51 @@ static int check_host_root(const struct live_options *options, struct error *err
 	return result;
 }
 
-static struct setup *make_wish(const struct rig *rig, struct error *error)
+static struct env *make_wanted_env(const struct target *target, struct error *error)
 {
-	const struct live_options *options = rig->options;
-	const bool counts = !rig->no_counters.message[0] && options->backend != BACKEND_FILES;
+	const struct live_options *options = target->options;
+	const bool counts = !target->no_counters.message[0] && options->backend != BACKEND_FILES;
 	const struct hierarchy *hierarchy = NULL;
 
 	if (options->hierarchy || !geteuid()) {
-		hierarchy = rig_hierarchy(rig, options->backend, error);
+		hierarchy = target_hierarchy(target, options->backend, error);
 		if (!hierarchy)
 			return NULL;
 	}
-	struct setup *wish = describe(rig, hierarchy, counts);
+	struct env *wanted_env = describe(target, hierarchy, counts);
 
 	if (!counts && options->events)
-		wish_named_events(rig, wish);
+		want_named_events(target, wanted_env);
 	if (options->backend != BACKEND_AUTO)
-		wish->backend = xstrdup(backend_names[options->backend]);
-	return wish;
+		wanted_env->backend = xstrdup(backend_names[options->backend]);
+	return wanted_env;
 }
 
-struct setup *live_wish(const struct live_options *options, struct error *error)
+struct env *live_wanted_env(const struct live_options *options, struct error *error)
 {
-	struct rig rig;
-	struct setup *wish = rig_prepare(&rig, options, error) || check_host_root(options, error)
-				     ? NULL
-				     : make_wish(&rig, error);
+	struct target target;
+	struct env *wanted_env =
+		target_prepare(&target, options, error) || check_host_root(options, error)
+			? NULL
+			: make_wanted_env(&target, error);
 
-	rig_clear(&rig);
-	return wish;
+	target_clear(&target);
+	return wanted_env;
 }
 
 char *live_cgroup_of(const struct live_options *options, uint32_t pid, struct error *error)
 {
-	struct rig rig;
+	struct target target;
 	const struct hierarchy *hierarchy = NULL;
 
-	if (!rig_prepare(&rig, options, error))
-		hierarchy = rig_hierarchy(
-			&rig, rig.no_counters.message[0] ? BACKEND_FILES : options->backend, error);
+	if (!target_prepare(&target, options, error))
+		hierarchy = target_hierarchy(
+			&target, target.no_counters.message[0] ? BACKEND_FILES : options->backend,
+			error);
 	autofree char *path = hierarchy ? hierarchy_path_of(hierarchy, (pid_t)pid, error) : NULL;
 	/* Under its mount, so that it selects the same tree again. */
 	char *whole = path ? xasprintf("%s%s", hierarchy->mount, path) : NULL;
 
-	rig_clear(&rig);
+	target_clear(&target);
 	return whole;
 }

@@ -13,130 +13,133 @@ enum {
 
 const char *const backend_names[] = { "auto", "bpf", "cgroup-fd", "files", NULL };
 
-static int choose_cpus(struct rig *rig, struct error *error)
+static int choose_cpus(struct target *target, struct error *error)
 {
-	cpu_list *cpus = &rig->context.cpus;
+	cpu_list *cpus = &target->context.cpus;
 
-	topology_possible(rig->topology, cpus);
+	topology_possible(target->topology, cpus);
 	if (!cpus->len)
 		return error_set(error, "cannot list the CPUs; mount sysfs on /sys");
-	vec_each(cpu, &rig->options->cpus)
+	vec_each(cpu, &target->options->cpus)
 		if (!cpu_list_has(cpus, *cpu))
 			return error_usage(error, "--cpus: this host has no CPU %u; its last is %u",
 					   *cpu, *vec_last(cpus));
-	rig->context.cpus_chosen = rig->options->cpus.len;
-	if (rig->context.cpus_chosen)
+	target->context.cpus_chosen = target->options->cpus.len;
+	if (target->context.cpus_chosen)
 		cpus->len = 0;
-	vec_each(cpu, &rig->options->cpus)
+	vec_each(cpu, &target->options->cpus)
 		vec_push(cpus, *cpu);
 	return 0;
 }
 
-int rig_prepare(struct rig *rig, const struct live_options *options, struct error *error)
+int target_prepare(struct target *target, const struct live_options *options, struct error *error)
 {
-	*rig = (struct rig){ .options = options, .topology = topology_new("") };
-	rig->context = (struct meter_context){ .mounted = &rig->mounted,
-					       .topology = rig->topology,
-					       .max_cost_ppm = options->max_cost_ppm,
-					       .verbose = options->verbose };
+	*target = (struct target){ .options = options, .topology = topology_new("") };
+	target->context = (struct backend_context){ .mounted = &target->mounted,
+						    .topology = target->topology,
+						    .max_cost_ppm = options->max_cost_ppm,
+						    .verbose = options->verbose };
 	if (descriptors_require(DESCRIPTORS_TO_PREPARE, error))
 		return -1;
-	rig->events = events_parse(options->events, rig->topology, error);
-	if (!rig->events || choose_cpus(rig, error) || hierarchy_list_mounted(&rig->mounted, error))
+	target->events = events_parse(options->events, target->topology, error);
+	if (!target->events || choose_cpus(target, error) ||
+	    hierarchy_list_mounted(&target->mounted, error))
 		return -1;
 	if (options->backend != BACKEND_FILES)
-		events_probe_groups(rig->events, &rig->context.cpus, &rig->no_counters);
+		events_probe_groups(target->events, &target->context.cpus, &target->no_counters);
 	else if (options->events)
 		return error_usage(error,
 				   "the files backend counts no events; drop -e or --backend");
 	return 0;
 }
 
-const struct hierarchy *rig_hierarchy(const struct rig *rig, enum backend backend,
-				      struct error *error)
+const struct hierarchy *target_hierarchy(const struct target *target, enum backend_id backend_id,
+					 struct error *error)
 {
-	const char *wanted = rig->options->hierarchy;
+	const char *wanted = target->options->hierarchy;
 
-	if (!wanted && backend == BACKEND_CGROUP_FD && hierarchy_of_perf_events(&rig->mounted))
-		return hierarchy_of_perf_events(&rig->mounted);
-	return hierarchy_choose(&rig->mounted, wanted, rig->options->cgroup,
-				backend == BACKEND_FILES, error);
+	if (!wanted && backend_id == BACKEND_CGROUP_FD &&
+	    hierarchy_of_perf_events(&target->mounted))
+		return hierarchy_of_perf_events(&target->mounted);
+	return hierarchy_choose(&target->mounted, wanted, target->options->cgroup,
+				backend_id == BACKEND_FILES, error);
 }
 
-static int open_meter(struct rig *rig, enum backend backend, struct error *error)
+static int open_backend(struct target *target, enum backend_id backend_id, struct error *error)
 {
-	struct meter_context *context = &rig->context;
+	struct backend_context *context = &target->context;
 
-	if (backend != BACKEND_FILES && rig->no_counters.message[0]) {
-		*error = rig->no_counters;
+	if (backend_id != BACKEND_FILES && target->no_counters.message[0]) {
+		*error = target->no_counters;
 		return -1;
 	}
-	context->hierarchy = rig_hierarchy(rig, backend, error);
+	context->hierarchy = target_hierarchy(target, backend_id, error);
 	if (!context->hierarchy)
 		return -1;
 	discovery_free(context->discovery);
-	context->discovery = discovery_new(context->hierarchy, rig->names);
+	context->discovery = discovery_new(context->hierarchy, target->names);
 	context->tree = discovery_tree(context->discovery);
-	context->events = backend == BACKEND_FILES ? NULL : rig->events;
-	rig->backend = backend;
-	if (backend == BACKEND_BPF) {
-		rig->meter = meter_open_bpf(context, error);
+	context->events = backend_id == BACKEND_FILES ? NULL : target->events;
+	target->backend_id = backend_id;
+	if (backend_id == BACKEND_BPF) {
+		target->backend = backend_open_bpf(context, error);
 	} else {
 		discovery_scan(context->discovery);
-		rig->meter = backend == BACKEND_FILES ? meter_open_files(context, error)
-						      : meter_open_cgroup_fd(context, error);
+		target->backend = backend_id == BACKEND_FILES
+					  ? backend_open_files(context, error)
+					  : backend_open_cgroup_fd(context, error);
 	}
-	return rig->meter ? 0 : -1;
+	return target->backend ? 0 : -1;
 }
 
-int rig_open(struct rig *rig, struct error *error)
+int target_open(struct target *target, struct error *error)
 {
-	const struct live_options *options = rig->options;
+	const struct live_options *options = target->options;
 
-	rig->names = names_new(options->host_root ?: "/", error);
-	if (!rig->names)
+	target->names = names_new(options->host_root ?: "/", error);
+	if (!target->names)
 		return -1;
 	if (options->backend != BACKEND_AUTO)
-		return open_meter(rig, options->backend, error);
-	if (!open_meter(rig, BACKEND_BPF, &rig->passed_over) ||
-	    !open_meter(rig, BACKEND_CGROUP_FD, error))
+		return open_backend(target, options->backend, error);
+	if (!open_backend(target, BACKEND_BPF, &target->passed_over) ||
+	    !open_backend(target, BACKEND_CGROUP_FD, error))
 		return 0;
 	/* Whoever names events or CPUs wants counters, and files would not do. */
-	if (!options->events && !options->cpus.len && !open_meter(rig, BACKEND_FILES, error))
+	if (!options->events && !options->cpus.len && !open_backend(target, BACKEND_FILES, error))
 		return 0;
-	*error = rig->passed_over;
+	*error = target->passed_over;
 	return -1;
 }
 
-void rig_clear(struct rig *rig)
+void target_clear(struct target *target)
 {
-	if (rig->meter)
-		rig->meter->ops->free(rig->meter);
-	discovery_free(rig->context.discovery);
-	vec_free(&rig->context.cpus);
-	if (rig->names)
-		names_free(rig->names);
-	if (rig->events)
-		events_free(rig->events);
-	topology_free(rig->topology);
-	hierarchy_list_free(&rig->mounted);
+	if (target->backend)
+		target->backend->ops->free(target->backend);
+	discovery_free(target->context.discovery);
+	vec_free(&target->context.cpus);
+	if (target->names)
+		names_free(target->names);
+	if (target->events)
+		events_free(target->events);
+	topology_free(target->topology);
+	hierarchy_list_free(&target->mounted);
 }
 
-void rig_warn(const struct rig *rig, struct sample *sample)
+void target_warn(const struct target *target, struct sample *sample)
 {
-	if (rig->context.events)
-		events_warn(rig->events, sample);
-	if (rig->backend == BACKEND_CGROUP_FD && rig->options->max_cost_given &&
-	    rig->options->max_cost_ppm)
+	if (target->context.events)
+		events_warn(target->events, sample);
+	if (target->backend_id == BACKEND_CGROUP_FD && target->options->max_cost_given &&
+	    target->options->max_cost_ppm)
 		sample_warn(sample, "max_cost_ignored",
 			    "--max-cost needs the bpf backend; with cgroup-fd there is no limit");
-	if (rig->backend == BACKEND_FILES && geteuid())
+	if (target->backend_id == BACKEND_FILES && geteuid())
 		sample_warn(sample, "no_privilege",
 			    "CPU use only, from cgroup files: run it with sudo for counters");
-	else if (rig->passed_over.message[0])
-		sample_warn(sample, "backend_fallback", "using %s: %s", backend_names[rig->backend],
-			    rig->passed_over.message);
-	else if (rig->backend == BACKEND_FILES)
+	else if (target->passed_over.message[0])
+		sample_warn(sample, "backend_fallback", "using %s: %s",
+			    backend_names[target->backend_id], target->passed_over.message);
+	else if (target->backend_id == BACKEND_FILES)
 		sample_warn(sample, "no_counters",
 			    "CPU use only, from cgroup files: drop --backend files for counters");
 }

@@ -56,7 +56,7 @@ static void keep_known_waits(const struct tree *tree, struct sample *sample)
 	sample->waits.len = kept;
 }
 
-static void vet_owners(const struct meter_context *context, struct sample *sample)
+static void validate_owners(const struct backend_context *context, struct sample *sample)
 {
 	const uint64_t unknown_ns = disown_unknown(context->tree, sample);
 
@@ -88,9 +88,9 @@ static void mark_missing(struct sample *sample, uint64_t bit)
 }
 
 /* The time that a slot's count covers. */
-static uint64_t covered_time(const struct setup *setup, const struct counts *counts, int slot)
+static uint64_t covered_time(const struct env *env, const struct counts *counts, int slot)
 {
-	vec_each(member, &setup->members)
+	vec_each(member, &env->members)
 		if ((int)member->slot == slot)
 			return counts->events[member->group];
 	return counts->counted_ns;
@@ -106,17 +106,19 @@ static uint32_t expected_events(const struct events *events)
 	return expected & events_hardware(events);
 }
 
-static void choose_unread(struct vet *vet, const struct sample *sample)
+static void choose_unread(struct validator *validator, const struct sample *sample)
 {
-	const uint32_t dead = vet->stuck & ~vet->have_counted;
+	const uint32_t dead = validator->stuck & ~validator->have_counted;
 
-	vet->stuck_ns =
-		dead && vet->stuck_ns < STUCK_PERIOD_NS ? vet->stuck_ns + sample->interval_ns : 0;
-	vet->unread = vet->stuck_ns >= STUCK_TRIAL_NS ? dead : 0;
+	validator->stuck_ns = dead && validator->stuck_ns < STUCK_PERIOD_NS
+				      ? validator->stuck_ns + sample->interval_ns
+				      : 0;
+	validator->unread = validator->stuck_ns >= STUCK_TRIAL_NS ? dead : 0;
 }
 
 /* Some hypervisors and CPUs open a counter and never advance it. */
-static void vet_counters(struct vet *vet, const struct events *events, struct sample *sample)
+static void validate_counters(struct validator *validator, const struct events *events,
+			      struct sample *sample)
 {
 	const uint32_t expected = expected_events(events);
 	const uint32_t must_count =
@@ -130,42 +132,42 @@ static void vet_counters(struct vet *vet, const struct events *events, struct sa
 	for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--) {
 		const uint32_t bit = 1U << slot;
 		const uint64_t missing = counts_missing_bit(slot, events_count(events));
-		const bool covered = covered_time(sample->setup, &busy, slot);
+		const bool covered = covered_time(sample->env, &busy, slot);
 
 		if (!(expected & bit))
 			continue;
 		if (busy.events[slot] || sample->idle.events[slot]) {
-			vet->have_counted |= bit;
-			vet->stuck &= ~bit;
+			validator->have_counted |= bit;
+			validator->stuck &= ~bit;
 		} else if (covered && !((busy.missing | sample->absent) & missing)) {
-			vet->stuck |= bit & (must_count | ~vet->have_counted);
+			validator->stuck |= bit & (must_count | ~validator->have_counted);
 		}
-		if (!(vet->stuck & bit) || (slot >= events_count(events) && !covered))
+		if (!(validator->stuck & bit) || (slot >= events_count(events) && !covered))
 			continue;
 		mark_missing(sample, missing);
 		sample_warn(sample, "counter_stuck",
 			    "%s opened but stays at zero, so it is not shown",
 			    events_spec(events, slot));
 	}
-	choose_unread(vet, sample);
+	choose_unread(validator, sample);
 }
 
 /* A ratio of a user-mode count to a whole one, say, is not the figure that its title promises. */
-static void vet_modes(const struct events *events, struct sample *sample)
+static void validate_modes(const struct events *events, struct sample *sample)
 {
 	static const char *const ratios[][2] = { { EVENT_INSTRUCTIONS, EVENT_CYCLES },
 						 { EVENT_MISSES, EVENT_REFERENCES },
 						 { EVENT_MISSES, EVENT_INSTRUCTIONS } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ratios); i++) {
-		const int above = setup_find_event(sample->setup, ratios[i][0]);
-		const int below = setup_find_event(sample->setup, ratios[i][1]);
+		const int above = env_find_event(sample->env, ratios[i][0]);
+		const int below = env_find_event(sample->env, ratios[i][1]);
 
 		if (above >= 0 && below >= 0 && !events_same_mode(events, above, below))
 			sample_warn(sample, "mixed_modes",
 				    "%s and %s count different modes, so their ratio misleads",
-				    sample->setup->events[above].spec,
-				    sample->setup->events[below].spec);
+				    sample->env->events[above].spec,
+				    sample->env->events[below].spec);
 	}
 }
 
@@ -175,31 +177,32 @@ static const char *cost_advice(const struct sample *sample)
 		return " while it profiles";
 	if (sample->details & (DETAIL_THREADS | DETAIL_WAITS))
 		return " while it follows threads or waits";
-	return sample->setup->event_count > 2 ? "; use fewer events, -C or a longer delay"
-					      : "; use -C or a longer delay";
+	return sample->env->event_count > 2 ? "; use fewer events, -C or a longer delay"
+					    : "; use -C or a longer delay";
 }
 
-static void vet_cost(struct vet *vet, struct sample *sample)
+static void validate_cost(struct validator *validator, struct sample *sample)
 {
-	vet->cost_ns += sample->cost_ns;
-	vet->host_ns += sample->interval_ns * sample->cpu_count;
-	vet->window_ns += sample->interval_ns;
-	if (vet->window_ns >= COST_WINDOW_NS && vet->host_ns) {
-		vet->cost_pct = 100 * (double)vet->cost_ns / (double)vet->host_ns;
-		vet->cost_ns = vet->host_ns = vet->window_ns = 0;
+	validator->cost_ns += sample->cost_ns;
+	validator->host_ns += sample->interval_ns * sample->cpu_count;
+	validator->window_ns += sample->interval_ns;
+	if (validator->window_ns >= COST_WINDOW_NS && validator->host_ns) {
+		validator->cost_pct = 100 * (double)validator->cost_ns / (double)validator->host_ns;
+		validator->cost_ns = validator->host_ns = validator->window_ns = 0;
 	}
-	if (vet->cost_pct > COST_LIMIT_PCT)
-		sample_warn(sample, "high_cost", "cgperf costs %.1f%% of the host%s", vet->cost_pct,
-			    cost_advice(sample));
+	if (validator->cost_pct > COST_LIMIT_PCT)
+		sample_warn(sample, "high_cost", "cgperf costs %.1f%% of the host%s",
+			    validator->cost_pct, cost_advice(sample));
 }
 
-void vet_sample(struct vet *vet, const struct meter_context *context, struct sample *sample)
+void validate_sample(struct validator *validator, const struct backend_context *context,
+		     struct sample *sample)
 {
 	sample_keep_details(sample, sample->details);
-	vet_owners(context, sample);
+	validate_owners(context, sample);
 	if (context->events) {
-		vet_counters(vet, context->events, sample);
-		vet_modes(context->events, sample);
+		validate_counters(validator, context->events, sample);
+		validate_modes(context->events, sample);
 	}
-	vet_cost(vet, sample);
+	validate_cost(validator, sample);
 }

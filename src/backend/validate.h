@@ -1,10 +1,10 @@
-/* The checks that stand between a meter's raw sample and anyone who would trust it. */
+/* The checks that stand between a backend's raw sample and anyone who would trust it. */
 #pragma once
 
 #include "backend/backend.h"
 
 /* What the checks remember from one sample to the next. All zeros at first. */
-struct vet {
+struct validator {
 	uint32_t have_counted;		      /* events that have ever been above zero */
 	uint32_t stuck;			      /* those at zero when they were last read, wrongly */
 	uint32_t unread;		      /* those of them that are not worth reading now */
@@ -18,4 +18,5 @@ struct vet {
  * their subtree, takes away counters that do not count, and warns of these, of ratios that mix user
  * and kernel mode, and of a high cost.
  */
-void vet_sample(struct vet *vet, const struct meter_context *context, struct sample *sample);
+void validate_sample(struct validator *validator, const struct backend_context *context,
+		     struct sample *sample);

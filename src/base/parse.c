@@ -11,18 +11,18 @@
 #define SPACES " \t\r\n"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-struct unit {
+struct unit_suffix {
 	const char *names;
 	double scale;
 };
 
 struct quantity {
-	const struct unit *units; /* ends with a NULL name */
+	const struct unit_suffix *units; /* ends with a NULL name */
 	double bare_scale, most;
 	const char *examples;
 };
 
-static const struct unit time_units[] = {
+static const struct unit_suffix time_units[] = {
 	{ "us usec", 1e3 },
 	{ "ms msec msecs millisecond milliseconds", 1e6 },
 	{ "s sec secs second seconds", 1e9 },
@@ -32,13 +32,13 @@ static const struct unit time_units[] = {
 	{ 0 },
 };
 
-static const struct unit size_units[] = {
+static const struct unit_suffix size_units[] = {
 	{ "b byte bytes", 1 },	   { "k kb kib ki", 0x1p10 }, { "m mb mib mi", 0x1p20 },
 	{ "g gb gib gi", 0x1p30 }, { "t tb tib ti", 0x1p40 }, { 0 },
 };
 
 /* Returns 0 for a word that is no unit. */
-static double scale_of(const struct unit *units, const char *word)
+static double scale_of(const struct unit_suffix *units, const char *word)
 {
 	double scale = 0;
 
@@ -126,7 +126,7 @@ int parse_size(const char *what, const char *text, uint64_t *bytes, struct error
 
 int parse_percent(const char *what, const char *text, uint64_t *ppm, struct error *error)
 {
-	static const struct unit no_units[] = { { 0 } };
+	static const struct unit_suffix no_units[] = { { 0 } };
 	static const struct quantity percent = { no_units, 1e4, 1e6, "0.5 or 2%" };
 	autofree char *number = text_trim(text);
 	char *sign = strchr(number, '%');

@@ -16,7 +16,7 @@
 #define ZONE_PATTERN "(z|utc|gmt)? *(([+-])([0-9]{1,2}):?([0-9]{2})?)?"
 
 /* The pattern's groups. */
-enum group {
+enum match_group {
 	YEAR = 2,
 	MONTH,
 	DAY,
@@ -51,15 +51,15 @@ struct clock_time {
 	struct zone zone;
 };
 
-struct question {
+struct timespec_query {
 	const char *what, *text;
-	struct period recording;
+	struct time_span recording;
 	struct zone zone; /* for a time that names none */
 	struct error *error;
 };
 
 /* `ns` holds only if it is neither early nor late. */
-struct answer {
+struct timespec_result {
 	uint64_t ns;
 	bool early, late;
 	bool skipped;		  /* the clocks went forward past it during the recording */
@@ -76,12 +76,12 @@ static char *folded(const char *text)
 	return text_lower(word);
 }
 
-static bool has(const regmatch_t *groups, enum group group)
+static bool has(const regmatch_t *groups, enum match_group group)
 {
 	return groups[group].rm_so >= 0;
 }
 
-static int number(const char *word, const regmatch_t *groups, enum group group)
+static int number(const char *word, const regmatch_t *groups, enum match_group group)
 {
 	int value = 0;
 
@@ -182,7 +182,7 @@ static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
 	return text;
 }
 
-static int refuse(const struct question *question, const char *fault, const char *remedy)
+static int refuse(const struct timespec_query *question, const char *fault, const char *remedy)
 {
 	char first[STAMP_SIZE], last[STAMP_SIZE];
 
@@ -193,7 +193,7 @@ static int refuse(const struct question *question, const char *fault, const char
 			   stamp(question->recording.last_ns, question->zone, last), remedy);
 }
 
-static int refuse_outside(struct question question, const struct answer *answer)
+static int refuse_outside(struct timespec_query question, const struct timespec_result *answer)
 {
 	question.zone = answer->zone;
 	return refuse(&question, "is outside", "give a time in that span, or start or end");
@@ -210,10 +210,10 @@ static bool to_seconds(struct tm tm, struct zone zone, bool summer, time_t *seco
 	       tm.tm_min == typed.tm_min;
 }
 
-static void note_outside(const struct question *question, int day, __int128 ns,
-			 struct answer *answer)
+static void note_outside(const struct timespec_query *question, int day, __int128 ns,
+			 struct timespec_result *answer)
 {
-	const struct period recording = question->recording;
+	const struct time_span recording = question->recording;
 	const bool early = ns < recording.first_ns;
 	const __int128 distance = early ? recording.first_ns - ns : ns - recording.last_ns;
 
@@ -230,8 +230,8 @@ static void note_outside(const struct question *question, int day, __int128 ns,
 }
 
 /* The clocks went forward between the two things that the time could have meant. */
-static void note_skipped(const struct question *question, int day, const time_t seconds[2],
-			 struct answer *answer)
+static void note_skipped(const struct timespec_query *question, int day, const time_t seconds[2],
+			 struct timespec_result *answer)
 {
 	const __int128 early_ns = (__int128)MIN(seconds[0], seconds[1]) * NS_PER_S;
 	const __int128 late_ns = (__int128)MAX(seconds[0], seconds[1]) * NS_PER_S;
@@ -243,8 +243,8 @@ static void note_skipped(const struct question *question, int day, const time_t 
 }
 
 /* How often the time, on its date, falls in the recording: twice if the clocks went back. */
-static int count_on_date(const struct question *question, const struct clock_time *time,
-			 struct answer *answer)
+static int count_on_date(const struct timespec_query *question, const struct clock_time *time,
+			 struct timespec_result *answer)
 {
 	time_t seconds[2];
 	bool shown = false;
@@ -269,8 +269,8 @@ static int count_on_date(const struct question *question, const struct clock_tim
 	return count;
 }
 
-static int count_on_any_date(const struct question *question, struct clock_time time,
-			     struct answer *answer)
+static int count_on_any_date(const struct timespec_query *question, struct clock_time time,
+			     struct timespec_result *answer)
 {
 	const time_t first = (time_t)(question->recording.first_ns / NS_PER_S) - 2 * DAY_S;
 	const time_t last = (time_t)(question->recording.last_ns / NS_PER_S) + 2 * DAY_S;
@@ -288,8 +288,8 @@ static int count_on_any_date(const struct question *question, struct clock_time 
 	return count;
 }
 
-static int place_clock(struct question question, const struct clock_time *time,
-		       struct answer *answer)
+static int place_clock(struct timespec_query question, const struct clock_time *time,
+		       struct timespec_result *answer)
 {
 	if (time->zone.given)
 		answer->zone = question.zone = time->zone;
@@ -336,7 +336,8 @@ static const char *split_offset(char *word, bool *from_end)
 	return after(word, "+") ?: word;
 }
 
-static int place_offset(const struct question *question, char *word, struct answer *answer)
+static int place_offset(const struct timespec_query *question, char *word,
+			struct timespec_result *answer)
 {
 	const uint64_t length_ns = question->recording.last_ns - question->recording.first_ns;
 	bool from_end;
@@ -366,12 +367,12 @@ static bool is_clock_or_offset(const char *word)
 	       !fnmatch("[0-2][0-9][0-5][0-9]", word, 0);
 }
 
-static int place(const struct question *question, struct answer *answer)
+static int place(const struct timespec_query *question, struct timespec_result *answer)
 {
 	autofree char *word = folded(question->text);
 	struct clock_time time;
 
-	*answer = (struct answer){ .zone = question->zone };
+	*answer = (struct timespec_result){ .zone = question->zone };
 	if (is_clock_or_offset(word))
 		return error_usage(question->error,
 				   "%s: '%s' could be a clock time or an offset; write the one "
@@ -381,11 +382,11 @@ static int place(const struct question *question, struct answer *answer)
 				       : place_offset(question, word, answer);
 }
 
-int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
-		 struct error *error)
+int timespec_parse(const char *what, const char *text, struct time_span recording, uint64_t *ns,
+		   struct error *error)
 {
-	const struct question question = { what, text, recording, .error = error };
-	struct answer answer;
+	const struct timespec_query question = { what, text, recording, .error = error };
+	struct timespec_result answer;
 
 	if (place(&question, &answer))
 		return -1;
@@ -396,9 +397,10 @@ int moment_parse(const char *what, const char *text, struct period recording, ui
 }
 
 /* A time without a date overhangs, unless it is nearer on the wrong side, and on that day. */
-static int place_span(const struct question *from, const struct question *to, struct period *span)
+static int place_span(const struct timespec_query *from, const struct timespec_query *to,
+		      struct time_span *span)
 {
-	struct answer first, last;
+	struct timespec_result first, last;
 
 	if (place(from, &first) || place(to, &last))
 		return -1;
@@ -408,16 +410,18 @@ static int place_span(const struct question *from, const struct question *to, st
 		return refuse_outside(*to, &last);
 	if (first.daily && last.daily && last.lead_ns <= first.lead_ns)
 		return refuse_outside(*to, &last);
-	*span = (struct period){ first.early ? from->recording.first_ns : first.ns,
-				 last.late ? to->recording.last_ns : last.ns };
+	*span = (struct time_span){ first.early ? from->recording.first_ns : first.ns,
+				    last.late ? to->recording.last_ns : last.ns };
 	return 0;
 }
 
-int moment_parse_ends(const char *from, const char *to, struct period recording,
-		      struct period *span, struct error *error)
+int timespec_parse_ends(const char *from, const char *to, struct time_span recording,
+			struct time_span *span, struct error *error)
 {
-	if (place_span(&(struct question){ "--from", from ?: "start", recording, .error = error },
-		       &(struct question){ "--to", to ?: "end", recording, .error = error }, span))
+	if (place_span(&(struct timespec_query){ "--from", from ?: "start", recording,
+						 .error = error },
+		       &(struct timespec_query){ "--to", to ?: "end", recording, .error = error },
+		       span))
 		return -1;
 	if (span->first_ns > span->last_ns)
 		return error_usage(error, "--from %.80s is later than --to %.80s; swap them", from,
@@ -433,8 +437,8 @@ static struct zone zone_of(const char *text)
 	return read_clock(word, &time) ? time.zone : (struct zone){ 0 };
 }
 
-int moment_parse_span(const char *what, const char *text, struct period recording,
-		      struct period *span, struct error *error)
+int timespec_parse_span(const char *what, const char *text, struct time_span recording,
+			struct time_span *span, struct error *error)
 {
 	const char *dots = strstr(text, "..");
 
@@ -449,8 +453,10 @@ int moment_parse_span(const char *what, const char *text, struct period recordin
 	/* "10:15..10:20 UTC" means both in UTC. */
 	const struct zone zone = zone_of(to).given ? zone_of(to) : zone_of(from);
 
-	if (place_span(&(struct question){ what, *from ? from : "start", recording, zone, error },
-		       &(struct question){ what, *to ? to : "end", recording, zone, error }, span))
+	if (place_span(&(struct timespec_query){ what, *from ? from : "start", recording, zone,
+						 error },
+		       &(struct timespec_query){ what, *to ? to : "end", recording, zone, error },
+		       span))
 		return -1;
 	if (span->first_ns >= span->last_ns)
 		return error_usage(

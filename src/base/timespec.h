@@ -10,16 +10,16 @@
 #include "base/error.h"
 
 /* Since the epoch. */
-struct period {
+struct time_span {
 	uint64_t first_ns, last_ns;
 };
 
 /* The result lies within `recording`: the minute in which that starts, say, means its start. */
-int moment_parse(const char *what, const char *text, struct period recording, uint64_t *ns,
-		 struct error *error);
+int timespec_parse(const char *what, const char *text, struct time_span recording, uint64_t *ns,
+		   struct error *error);
 /* --from and --to; either may be NULL. The span is clipped, and refused if it is wholly outside. */
-int moment_parse_ends(const char *from, const char *to, struct period recording,
-		      struct period *span, struct error *error);
+int timespec_parse_ends(const char *from, const char *to, struct time_span recording,
+			struct time_span *span, struct error *error);
 /* The same for "FROM..TO". An empty side is the start or the end. */
-int moment_parse_span(const char *what, const char *text, struct period recording,
-		      struct period *span, struct error *error);
+int timespec_parse_span(const char *what, const char *text, struct time_span recording,
+			struct time_span *span, struct error *error);

@@ -52,13 +52,13 @@ struct source *origin_open(const struct options *options, struct origin_role rol
 		.adds_events = events && events[strspn(events, " \t\r\n")] == '+',
 		.gives_max_cost = options->live.max_cost_given,
 		.host_root = options->live.host_root,
-		.cgroup = options->view.cgroup,
-		.wish = live_wish(&options->live, error),
+		.cgroup = options->display.cgroup,
+		.wanted_env = live_wanted_env(&options->live, error),
 		.open_local = open_local,
 		.context = (void *)&options->live,
 	};
-	struct source *source = share.wish ? share_open(&share, error) : NULL;
+	struct source *source = share.wanted_env ? share_open(&share, error) : NULL;
 
-	setup_unref(share.wish);
+	env_unref(share.wanted_env);
 	return source;
 }

@@ -40,16 +40,16 @@ static const char *name_of(const struct output *output)
 }
 
 /* Leaving cgroups out would make sums wrong. */
-static int check_openmetrics(const struct view_options *view, struct error *error)
+static int check_openmetrics(const struct display_options *display, struct error *error)
 {
-	if (!view->filter && !view->top && !view->breakdowns)
+	if (!display->filter && !display->top && !display->breakdowns)
 		return 0;
 	return error_usage(error,
 			   "OpenMetrics holds whole subtrees, so %s does not apply; narrow it with "
 			   "CGROUP and --depth, or use -f json",
-			   view->filter ? "--filter"
-			   : view->top	? "--top"
-					: "--by");
+			   display->filter ? "--filter"
+			   : display->top  ? "--top"
+					   : "--by");
 }
 
 int output_open(struct output *output, struct error *error)
@@ -57,7 +57,7 @@ int output_open(struct output *output, struct error *error)
 	const char *path = output->options->output;
 	const bool openmetrics = output->options->format == FORMAT_OPENMETRICS;
 
-	if (openmetrics && check_openmetrics(&output->options->view, error))
+	if (openmetrics && check_openmetrics(&output->options->display, error))
 		return -1;
 	if (!path || !strcmp(path, "-")) {
 		output->stream = path ? stdout : output->stream ?: stdout;
@@ -78,11 +78,11 @@ static void write_counters(FILE *stream, const void *exporter)
 }
 
 static int write_openmetrics(struct output *output, const struct model *model,
-			     const struct view *view, struct error *error)
+			     const struct display *display, struct error *error)
 {
 	output->reports++;
-	exporter_add(&output->exporter, &vec_last(&model->frames)->sample, &model->tree,
-		     &view->query);
+	exporter_add(&output->exporter, &vec_last(&model->intervals)->sample, &model->tree,
+		     &display->query);
 	if (!output->replaced) {
 		write_counters(output->stream, &output->exporter);
 		return output_check(output->stream, name_of(output), error);
@@ -92,17 +92,17 @@ static int write_openmetrics(struct output *output, const struct model *model,
 	return 0;
 }
 
-int output_write(struct output *output, const struct model *model, const struct view *view,
+int output_write(struct output *output, const struct model *model, const struct display *display,
 		 struct error *error)
 {
 	if (output->options->format == FORMAT_OPENMETRICS)
-		return write_openmetrics(output, model, view, error);
-	struct scene *scene = scene_latest(model);
-	const struct report report = { scene, view, glyphs_choose(output->options->ascii),
+		return write_openmetrics(output, model, display, error);
+	struct rollup *rollup = rollup_latest(model);
+	const struct report report = { rollup, display, glyphs_choose(output->options->ascii),
 				       .first = !output->reports++ };
 
 	writers[output->options->format](output->stream, &report);
-	scene_free(scene);
+	rollup_free(rollup);
 	return output_check(output->stream, name_of(output), error);
 }
 

@@ -2,7 +2,7 @@
 
 static int write_opening(struct recording *recording, struct error *error)
 {
-	if (!recording->opening.setup)
+	if (!recording->opening.env)
 		return 0;
 	const int result = recorder_write(recording->recorder, &recording->opening, error);
 
@@ -13,8 +13,8 @@ static int write_opening(struct recording *recording, struct error *error)
 static void describe(struct recording *recording, const struct session *session,
 		     const struct sample *sample)
 {
-	const struct node *root = session->view.query.root;
-	const struct sample facts = { .setup = sample->setup,
+	const struct node *root = session->display.query.root;
+	const struct sample facts = { .env = sample->env,
 				      .time_ns = sample->time_ns,
 				      .cpu_count = sample->cpu_count,
 				      .absent = sample->absent,
@@ -22,7 +22,7 @@ static void describe(struct recording *recording, const struct session *session,
 				      .warnings = sample->warnings };
 
 	if (root->parent) {
-		excerpt_take(&recording->excerpt, &session->model.tree, root, &facts,
+		subtree_take(&recording->subtree, &session->model.tree, root, &facts,
 			     &recording->opening);
 		return;
 	}
@@ -47,14 +47,14 @@ int recording_begin(struct recording *recording, struct session *session,
 int recording_take(struct recording *recording, const struct session *session,
 		   const struct sample *sample, struct error *error)
 {
-	const struct node *root = session->view.query.root;
+	const struct node *root = session->display.query.root;
 	struct sample part = { 0 };
 
 	if (write_opening(recording, error))
 		return -1;
 	if (!root->parent)
 		return recorder_write(recording->recorder, sample, error);
-	excerpt_take(&recording->excerpt, &session->model.tree, root, sample, &part);
+	subtree_take(&recording->subtree, &session->model.tree, root, sample, &part);
 	const int result = recorder_write(recording->recorder, &part, error);
 
 	sample_clear(&part);
@@ -67,7 +67,7 @@ int recording_close(struct recording *recording, int result, struct error *error
 	const int closed = recorder_close(recording->recorder, result < 0 ? &ignored : error);
 
 	recording->recorder = NULL;
-	excerpt_clear(&recording->excerpt);
+	subtree_clear(&recording->subtree);
 	sample_clear(&recording->opening);
 	return closed ?: result;
 }

@@ -9,7 +9,7 @@
 struct recording {
 	struct recorder_options options;
 	struct recorder *recorder;
-	struct excerpt excerpt;
+	struct subtree subtree;
 	struct sample opening; /* the tree, until it is written */
 };
 

@@ -11,7 +11,7 @@
 
 static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGTSTP };
 
-enum phase {
+enum session_phase {
 	PHASE_BACKGROUND,
 	PHASE_PRIMING, /* the first demand applies only after the sample now asked for */
 	PHASE_COUNTING,
@@ -26,7 +26,7 @@ struct run {
 	struct event *interrupts; /* while COMMAND runs: libevent does not tell a signal's sender */
 	struct demand demand;
 	struct sample sum;
-	enum phase phase;
+	enum session_phase phase;
 	uint32_t outstanding; /* requests */
 	bool ending;	      /* the last of them is the last of all */
 	uint64_t began_ns, taken;
@@ -110,13 +110,14 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	schedule(run);
 }
 
-static int update_view(struct run *run)
+static int update_display(struct run *run)
 {
 	struct session *session = &run->session;
 
-	if (view_update(&session->view, &session->model, &session->options->view, run->error))
+	if (display_update(&session->display, &session->model, &session->options->display,
+			   run->error))
 		return -1;
-	view_demand(&session->view, &session->model, &run->demand);
+	display_demand(&session->display, &session->model, &run->demand);
 	/* Only a verdict looks at the past. */
 	session->model.keep_ns = run->demand.details & DETAIL_WAITS ? MODEL_HISTORY_NS : 0;
 	send_demand(run);
@@ -161,7 +162,7 @@ static int begin(struct run *run, const struct sample *sample)
 	run->began_ns = clock_ns(CLOCK_MONOTONIC);
 	run->phase = PHASE_COUNTING;
 	model_add_tree(&session->model, sample);
-	if (update_view(run))
+	if (update_display(run))
 		return -1;
 	if (session->plan->begin(session, sample, run->error))
 		return -1;
@@ -182,21 +183,21 @@ static int take(struct run *run, const struct sample *sample)
 	struct session *session = &run->session;
 
 	model_add(&session->model, sample);
-	if (update_view(run) ||
-	    (!run->taken++ && view_check(&session->view, &session->model, true, run->error)))
+	if (update_display(run) ||
+	    (!run->taken++ && display_check(&session->display, &session->model, true, run->error)))
 		return -1;
 	return session->plan->take(session, sample, run->error);
 }
 
 static int accumulate(struct run *run, const struct sample *sample)
 {
-	if (run->sum.setup && !setup_compatible(run->sum.setup, sample->setup))
+	if (run->sum.env && !env_compatible(run->sum.env, sample->env))
 		return error_set(run->error,
 				 "the events being counted changed; run it again with --no-share");
 	model_add_tree(&run->session.model, sample);
 	sample_add(&run->sum, sample);
 	sample_drop_changes(&run->sum);
-	return update_view(run);
+	return update_display(run);
 }
 
 static int count(struct run *run, const struct sample *sample)
@@ -233,8 +234,8 @@ static void on_ready(struct sink *sink)
 
 	if (run->phase != PHASE_BACKGROUND)
 		return;
-	if (update_view(run) ||
-	    view_check(&run->session.view, &run->session.model, false, run->error)) {
+	if (update_display(run) ||
+	    display_check(&run->session.display, &run->session.model, false, run->error)) {
 		stop(run, -1);
 		return;
 	}
@@ -330,7 +331,7 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	struct origin_role role = plan->role;
 
 	/* Waiting for symbols would hold up every viewer. */
-	if (run.demand.patient && (options->view.breakdowns & KIND(BY_FUNCTION)))
+	if (run.demand.patient && (options->display.breakdowns & KIND(BY_FUNCTION)))
 		role.offer = false;
 	run.source = origin_open(options, role, error);
 	if (run.source)
@@ -343,8 +344,8 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	}
 	event_base_free(run.session.loop);
 	model_clear(&run.session.model);
-	view_clear(&run.session.view);
-	vec_free(&run.demand.gauged);
+	display_clear(&run.session.display);
+	vec_free(&run.demand.stat_cgroups);
 	sample_clear(&run.sum);
 	return run.source ? run.status : -1;
 }
@@ -373,5 +374,5 @@ int session_open_output(struct session *session, const struct sample *sample, st
 int session_write_report(struct session *session, const struct sample *sample, struct error *error)
 {
 	(void)sample;
-	return output_write(session->plan->context, &session->model, &session->view, error);
+	return output_write(session->plan->context, &session->model, &session->display, error);
 }

@@ -30,7 +30,7 @@ struct session {
 	const struct session_plan *plan;
 	struct event_base *loop;
 	struct model model;
-	struct view view;
+	struct display display;
 	struct spool *spool;
 };
 

@@ -10,34 +10,34 @@ enum {
 	SWEEP_SAMPLES = 1024
 };
 
-bool adder_fits(const struct model *model, const struct sample *sample)
+bool accumulator_fits(const struct model *model, const struct sample *sample)
 {
-	if (!model->setup)
+	if (!model->env)
 		return true;
 	vec_each(change, &sample->changes)
 		if (change->kind == CHANGE_PUT && !change->parent && model->tree.root &&
 		    model->tree.root->id != change->id)
 			return false;
-	return setup_compatible(model->setup, sample->setup);
+	return env_compatible(model->env, sample->env);
 }
 
-/* Forgets the cgroups that came and went without running, unless a frame may show them. */
-static void sweep(struct adder *adder, struct model *model)
+/* Forgets the cgroups that came and went without running, unless an interval may show them. */
+static void sweep(struct accumulator *accumulator, struct model *model)
 {
-	const struct frame *oldest = &model->frames.at[0];
+	const struct interval *oldest = &model->intervals.at[0];
 	struct node *held = tree_find(&model->tree, model->held);
 
 	if (held)
 		held->ran = model->stamps[0];
-	tree_forget(&model->tree, adder->swept,
+	tree_forget(&model->tree, accumulator->swept,
 		    oldest->sample.interval_ns ? oldest->stamp - oldest->sample.interval_ns
-					       : adder->began);
-	adder->swept = model->stamps[0];
+					       : accumulator->began);
+	accumulator->swept = model->stamps[0];
 }
 
-static void merge_newest(struct adder *adder)
+static void merge_newest(struct accumulator *accumulator)
 {
-	struct sample *newest = &adder->parts.at[--adder->parts.len];
+	struct sample *newest = &accumulator->parts.at[--accumulator->parts.len];
 
 	sample_add(newest - 1, newest);
 	sample_clear(newest);
@@ -45,42 +45,43 @@ static void merge_newest(struct adder *adder)
 
 static size_t weight_of(const struct sample *sample)
 {
-	size_t entries = sample->waits.len + sample->readings.len + sample->stacks.len;
+	size_t entries = sample->waits.len + sample->stat_values.len + sample->stacks.len;
 
 	for (int table = 0; table < TABLE_COUNT; table++)
 		entries += sample->tables[table].len;
 	return entries;
 }
 
-void adder_add(struct adder *adder, struct model *model, const struct sample *sample)
+void accumulator_add(struct accumulator *accumulator, struct model *model,
+		     const struct sample *sample)
 {
 	struct sample counts = *sample;
 
 	model_add_tree(model, sample);
-	if (!adder->samples)
-		adder->began = adder->swept = model->stamps[0];
-	if (++adder->samples % SWEEP_SAMPLES == 0)
-		sweep(adder, model);
-	adder->interval_ns += sample->interval_ns;
+	if (!accumulator->samples)
+		accumulator->began = accumulator->swept = model->stamps[0];
+	if (++accumulator->samples % SWEEP_SAMPLES == 0)
+		sweep(accumulator, model);
+	accumulator->interval_ns += sample->interval_ns;
 	counts.changes.len = 0;
-	const bool apart =
-		!adder->parts.len || weight_of(vec_last(&adder->parts)) > 2 * weight_of(sample) + 1;
+	const bool apart = !accumulator->parts.len ||
+			   weight_of(vec_last(&accumulator->parts)) > 2 * weight_of(sample) + 1;
 
-	sample_add(apart ? vec_add(&adder->parts) : vec_last(&adder->parts), &counts);
-	while (adder->parts.len > 1 &&
-	       weight_of(vec_last(&adder->parts) - 1) <= 2 * weight_of(vec_last(&adder->parts)))
-		merge_newest(adder);
+	sample_add(apart ? vec_add(&accumulator->parts) : vec_last(&accumulator->parts), &counts);
+	while (accumulator->parts.len > 1 && weight_of(vec_last(&accumulator->parts) - 1) <=
+						     2 * weight_of(vec_last(&accumulator->parts)))
+		merge_newest(accumulator);
 }
 
-int adder_extend(struct adder *adder, struct model *model, const struct sample *sample,
-		 struct error *error)
+int accumulator_extend(struct accumulator *accumulator, struct model *model,
+		       const struct sample *sample, struct error *error)
 {
 	const time_t seconds = (time_t)((sample->time_ns - sample->interval_ns) / NS_PER_S);
 	char when[32];
 	struct tm parts;
 
-	if (!adder->samples || adder_fits(model, sample)) {
-		adder_add(adder, model, sample);
+	if (!accumulator->samples || accumulator_fits(model, sample)) {
+		accumulator_add(accumulator, model, sample);
 		return 0;
 	}
 	strftime(when, sizeof(when), "%FT%TZ", gmtime_r(&seconds, &parts));
@@ -90,19 +91,19 @@ int adder_extend(struct adder *adder, struct model *model, const struct sample *
 			 when);
 }
 
-void adder_finish(struct adder *adder, struct model *model)
+void accumulator_finish(struct accumulator *accumulator, struct model *model)
 {
-	while (adder->parts.len > 1)
-		merge_newest(adder);
-	if (adder->parts.len)
-		model_add(model, adder->parts.at);
-	adder_clear(adder);
+	while (accumulator->parts.len > 1)
+		merge_newest(accumulator);
+	if (accumulator->parts.len)
+		model_add(model, accumulator->parts.at);
+	accumulator_clear(accumulator);
 }
 
-void adder_clear(struct adder *adder)
+void accumulator_clear(struct accumulator *accumulator)
 {
-	vec_each(part, &adder->parts)
+	vec_each(part, &accumulator->parts)
 		sample_clear(part);
-	vec_free(&adder->parts);
-	*adder = (struct adder){ 0 };
+	vec_free(&accumulator->parts);
+	*accumulator = (struct accumulator){ 0 };
 }

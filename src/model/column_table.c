@@ -11,52 +11,53 @@
 #define RESOURCES IN_SET(SET_RESOURCES)
 
 /* A level as it is, a flow per second. */
-static double gauge_value(const struct row *row, const struct column *column)
+static double cgroup_stat_value(const struct row *row, const struct column *column)
 {
-	const struct reading *reading =
-		sample_reading(row->scene->sample, row->id, __builtin_ctz(column->gauges));
+	const struct stat_value *stat_value =
+		sample_stat_value(row->rollup->sample, row->id, __builtin_ctz(column->stats));
 
-	if (!reading)
+	if (!stat_value)
 		return NAN;
-	if (gauge_is_flow(reading->gauge))
-		return reading->span_ns ? 1e9 * (double)reading->value / (double)reading->span_ns
-					: NAN;
-	return reading->value == GAUGE_UNLIMITED ? INFINITY : (double)reading->value;
+	if (stat_is_flow(stat_value->stat))
+		return stat_value->span_ns
+			       ? 1e9 * (double)stat_value->value / (double)stat_value->span_ns
+			       : NAN;
+	return stat_value->value == STAT_UNLIMITED ? INFINITY : (double)stat_value->value;
 }
 
 static double time_share(const struct row *row, const struct column *column)
 {
-	return gauge_value(row, column) / 1e7;
+	return cgroup_stat_value(row, column) / 1e7;
 }
 
 static double thousandths(const struct row *row, const struct column *column)
 {
-	return gauge_value(row, column) / 1000;
+	return cgroup_stat_value(row, column) / 1000;
 }
 
 static double wait_pct(const struct row *row, const struct column *column)
 {
 	(void)column;
-	if (!row->node || !scene_details(row->scene, row->node, DETAIL_WAITS))
+	if (!row->node || !rollup_details(row->rollup, row->node, DETAIL_WAITS))
 		return NAN;
-	const struct total *total = scene_total(row->scene, row->node);
+	const struct total *total = rollup_total(row->rollup, row->node);
 	const uint64_t ns = !total ? 0 : row->self ? total->self_wait_ns : total->wait_ns;
 
-	return 100 * (double)ns / (double)row->scene->sample->interval_ns;
+	return 100 * (double)ns / (double)row->rollup->sample->interval_ns;
 }
 
 static double effective_throttled_pct(const struct row *row, const struct column *column)
 {
 	(void)column;
-	return row->node ? diagnosis_throttling(row->scene, row->node, row->self).pct : NAN;
+	return row->node ? diagnosis_throttling(row->rollup, row->node, row->self).pct : NAN;
 }
 
 static double verdict_rank(const struct row *row, const struct column *column)
 {
 	(void)column;
-	if (!row->node || !scene_details(row->scene, row->node, DETAIL_WAITS))
+	if (!row->node || !rollup_details(row->rollup, row->node, DETAIL_WAITS))
 		return NAN;
-	return diagnosis_verdict(row->scene, row->node, row->self);
+	return diagnosis_verdict(row->rollup, row->node, row->self);
 }
 
 static const char *verdict_text(const struct row *row)
@@ -83,9 +84,9 @@ static const char *cgroup_text(const struct row *row)
 	return node_title(row->node);
 }
 
-static const struct setup_cpu *cpu_of(const struct row *row)
+static const struct env_cpu *cpu_of(const struct row *row)
 {
-	vec_each(cpu, &row->scene->sample->setup->cpus)
+	vec_each(cpu, &row->rollup->sample->env->cpus)
 		if (cpu->id == row->id)
 			return cpu;
 	return NULL;
@@ -93,14 +94,14 @@ static const struct setup_cpu *cpu_of(const struct row *row)
 
 static const char *core_text(const struct row *row)
 {
-	const struct setup_cpu *cpu = cpu_of(row);
+	const struct env_cpu *cpu = cpu_of(row);
 
 	return cpu && cpu->core_type[0] ? cpu->core_type : NULL;
 }
 
 static double numa_value(const struct row *row, const struct column *column)
 {
-	const struct setup_cpu *cpu = cpu_of(row);
+	const struct env_cpu *cpu = cpu_of(row);
 
 	(void)column;
 	return cpu && cpu->node >= 0 ? (double)cpu->node : NAN;
@@ -244,7 +245,7 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = SCHEDULING,
 		.priority = 7,
-		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+		.stats = STAT_BIT(STAT_THROTTLED_NS),
 		.details = DETAIL_WAITS,
 	},
 	{
@@ -256,7 +257,7 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = SCHEDULING,
 		.priority = 1,
-		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+		.stats = STAT_BIT(STAT_THROTTLED_NS),
 	},
 	{
 		.key = "throttled_pct",
@@ -267,7 +268,7 @@ const struct column fixed_columns[] = {
 		.value = time_share,
 		.kinds = KIND(BY_CGROUP),
 		.priority = 1,
-		.gauges = GAUGE_BIT(GAUGE_THROTTLED_NS),
+		.stats = STAT_BIT(STAT_THROTTLED_NS),
 	},
 	{
 		.key = "effective_cpu_limit",
@@ -278,7 +279,7 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = SCHEDULING,
 		.priority = 2,
-		.gauges = GAUGE_BIT(GAUGE_EFFECTIVE_CPU_LIMIT),
+		.stats = STAT_BIT(STAT_EFFECTIVE_CPU_LIMIT),
 		.fallback = "cpu_limit",
 	},
 	{
@@ -289,28 +290,28 @@ const struct column fixed_columns[] = {
 		.value = thousandths,
 		.kinds = KIND(BY_CGROUP),
 		.priority = 2,
-		.gauges = GAUGE_BIT(GAUGE_CPU_LIMIT),
+		.stats = STAT_BIT(STAT_CPU_LIMIT),
 	},
 	{
 		.key = "cpuset_cpus",
 		.title = "CPUSET",
 		.help = "The number of CPUs in its cpuset",
 		.unit = UNIT_WHOLE,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.priority = 6,
-		.gauges = GAUGE_BIT(GAUGE_CPUSET_CPUS),
+		.stats = STAT_BIT(STAT_CPUSET_CPUS),
 	},
 	{
 		.key = "cpu_weight",
 		.title = "WEIGHT",
 		.help = "Its share of contended CPUs: cpu.weight, or cpu.shares on v1",
 		.unit = UNIT_WHOLE,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.sets = SCHEDULING,
 		.priority = 6,
-		.gauges = GAUGE_BIT(GAUGE_CPU_WEIGHT),
+		.stats = STAT_BIT(STAT_CPU_WEIGHT),
 	},
 	{
 		.key = "cpu_pressure_pct",
@@ -322,7 +323,7 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = SCHEDULING,
 		.priority = 4,
-		.gauges = GAUGE_BIT(GAUGE_CPU_PRESSURE_NS),
+		.stats = STAT_BIT(STAT_CPU_PRESSURE_NS),
 	},
 	{
 		.key = "memory_working_set_bytes",
@@ -330,11 +331,11 @@ const struct column fixed_columns[] = {
 		.title = "WSS",
 		.help = "Working set: memory less inactive page cache, as Docker counts it",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 1,
-		.gauges = GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES),
+		.stats = STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES),
 		.fallback = "memory_bytes",
 	},
 	{
@@ -343,10 +344,10 @@ const struct column fixed_columns[] = {
 		.title = "MEM",
 		.help = "Memory in use, page cache included",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.priority = 1,
-		.gauges = GAUGE_BIT(GAUGE_MEMORY_BYTES),
+		.stats = STAT_BIT(STAT_MEMORY_BYTES),
 	},
 	{
 		.key = "effective_memory_limit_bytes",
@@ -354,11 +355,11 @@ const struct column fixed_columns[] = {
 		.title = "MEMLIM",
 		.help = "The tightest memory.max or memory.high at or above it",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 2,
-		.gauges = GAUGE_BIT(GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES),
+		.stats = STAT_BIT(STAT_EFFECTIVE_MEMORY_LIMIT_BYTES),
 		.fallback = "memory_limit_bytes",
 	},
 	{
@@ -367,10 +368,10 @@ const struct column fixed_columns[] = {
 		.title = "MEMMAX",
 		.help = "Its own memory limit",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.priority = 2,
-		.gauges = GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES),
+		.stats = STAT_BIT(STAT_MEMORY_LIMIT_BYTES),
 	},
 	{
 		.key = "memory_high_bytes",
@@ -378,10 +379,10 @@ const struct column fixed_columns[] = {
 		.title = "MEMHIGH",
 		.help = "Its own memory.high, above which it is slowed down",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.priority = 6,
-		.gauges = GAUGE_BIT(GAUGE_MEMORY_HIGH_BYTES),
+		.stats = STAT_BIT(STAT_MEMORY_HIGH_BYTES),
 	},
 	{
 		.key = "memory_pressure_pct",
@@ -393,7 +394,7 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 5,
-		.gauges = GAUGE_BIT(GAUGE_MEMORY_PRESSURE_NS),
+		.stats = STAT_BIT(STAT_MEMORY_PRESSURE_NS),
 	},
 	{
 		.key = "io_pressure_pct",
@@ -405,7 +406,7 @@ const struct column fixed_columns[] = {
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 6,
-		.gauges = GAUGE_BIT(GAUGE_IO_PRESSURE_NS),
+		.stats = STAT_BIT(STAT_IO_PRESSURE_NS),
 	},
 	{
 		.key = "io_read_bytes_per_s",
@@ -413,11 +414,11 @@ const struct column fixed_columns[] = {
 		.title = "READ/s",
 		.help = "Bytes read from block devices a second",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 3,
-		.gauges = GAUGE_BIT(GAUGE_IO_READ_BYTES),
+		.stats = STAT_BIT(STAT_IO_READ_BYTES),
 	},
 	{
 		.key = "io_write_bytes_per_s",
@@ -425,22 +426,22 @@ const struct column fixed_columns[] = {
 		.title = "WRITE/s",
 		.help = "Bytes written to block devices a second",
 		.unit = UNIT_BYTES,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 3,
-		.gauges = GAUGE_BIT(GAUGE_IO_WRITE_BYTES),
+		.stats = STAT_BIT(STAT_IO_WRITE_BYTES),
 	},
 	{
 		.key = "tasks",
 		.title = "TASKS",
 		.help = "Threads in it",
 		.unit = UNIT_COUNT,
-		.value = gauge_value,
+		.value = cgroup_stat_value,
 		.kinds = KIND(BY_CGROUP),
 		.sets = RESOURCES,
 		.priority = 4,
-		.gauges = GAUGE_BIT(GAUGE_TASKS),
+		.stats = STAT_BIT(STAT_TASKS),
 	},
 	{
 		.key = "cgroup",

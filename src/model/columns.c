@@ -43,7 +43,7 @@ static char *event_key(struct catalog *catalog, const char *name, const char *su
 
 static double metric_column_value(const struct row *row, const struct column *column)
 {
-	return metric_value(&row->figures, column->metric);
+	return metric_value(&row->input, column->metric);
 }
 
 static struct column metric_column(int id, enum unit unit, int priority)
@@ -78,26 +78,25 @@ static void add_event(struct catalog *catalog, const struct usual_event *kind, i
 	vec_push(&catalog->columns, ratio);
 }
 
-static void add_events(struct catalog *catalog, const struct setup *setup)
+static void add_events(struct catalog *catalog, const struct env *env)
 {
 	uint32_t usual = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++) {
-		const int event = setup ? setup_find_event(setup, usual_events[i].name) : -1;
+		const int event = env ? env_find_event(env, usual_events[i].name) : -1;
 
 		add_event(catalog, &usual_events[i], event);
 		usual |= event < 0 ? 0 : 1U << event;
 	}
-	for (int event = 0; setup && event < setup->event_count; event++) {
-		const char *name = setup->events[event].name;
+	for (int event = 0; env && event < env->event_count; event++) {
+		const char *name = env->events[event].name;
 
 		if (!(usual & (1U << event)))
 			add_event(catalog, &(struct usual_event){ name, name, 2, true }, event);
 	}
 }
 
-static void add_metrics(struct catalog *catalog, const struct setup *setup, size_t first,
-			size_t end)
+static void add_metrics(struct catalog *catalog, const struct env *env, size_t first, size_t end)
 {
 	for (size_t id = first; id < end; id++) {
 		const struct metric *metric = &metric_table[id];
@@ -110,27 +109,27 @@ static void add_metrics(struct catalog *catalog, const struct setup *setup, size
 		column.sets = metric->sets;
 		if (id == METRIC_CPU_PCT || id == METRIC_MPKI)
 			column.kinds |= KIND(BY_NEIGHBOUR);
-		if (setup && setup->cache_level && (id == METRIC_MISS_PCT || id == METRIC_MPKI))
-			column.title = keep(catalog,
-					    xasprintf("%.4s %s", setup->cache_level, column.title));
+		if (env && env->cache_level && (id == METRIC_MISS_PCT || id == METRIC_MPKI))
+			column.title =
+				keep(catalog, xasprintf("%.4s %s", env->cache_level, column.title));
 		if (column.key)
 			vec_push(&catalog->columns, column);
 	}
 }
 
-void catalog_fill(struct catalog *catalog, const struct setup *setup)
+void catalog_fill(struct catalog *catalog, const struct env *env)
 {
 	for (size_t i = 0; i < fixed_column_count; i++) {
 		const bool is_trend = fixed_columns[i].unit == UNIT_TREND;
 
 		if (is_trend)
-			add_metrics(catalog, setup, METRIC_CPU_PCT, METRIC_MISS_PCT);
+			add_metrics(catalog, env, METRIC_CPU_PCT, METRIC_MISS_PCT);
 		vec_push(&catalog->columns, fixed_columns[i]);
 		if (!is_trend)
 			continue;
-		add_metrics(catalog, setup, METRIC_MISS_PCT, HEADLINE_METRICS);
-		add_events(catalog, setup);
-		add_metrics(catalog, setup, HEADLINE_METRICS, metric_table_size);
+		add_metrics(catalog, env, METRIC_MISS_PCT, HEADLINE_METRICS);
+		add_events(catalog, env);
+		add_metrics(catalog, env, HEADLINE_METRICS, metric_table_size);
 	}
 }
 
@@ -209,9 +208,9 @@ bool catalog_offers(const struct model *model, enum column_set set)
 	return false;
 }
 
-static bool has_core_types(const struct setup *setup)
+static bool has_core_types(const struct env *env)
 {
-	return setup->cpus.len && setup->cpus.at[0].core_type[0];
+	return env->cpus.len && env->cpus.at[0].core_type[0];
 }
 
 void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
@@ -219,7 +218,7 @@ void catalog_set(const struct model *model, enum column_set set, enum breakdown 
 {
 	vec_each(column, &model->catalog.columns)
 		if ((column->sets & IN_SET(set)) && (column->kinds & KIND(kind)) &&
-		    (strcmp(column->key, "core_type") != 0 || has_core_types(model->setup)) &&
+		    (strcmp(column->key, "core_type") != 0 || has_core_types(model->env)) &&
 		    column_counted(column, model))
 			vec_push(columns, column);
 }
@@ -227,15 +226,15 @@ void catalog_set(const struct model *model, enum column_set set, enum breakdown 
 const struct column *column_recorded(const struct column *column, const struct model *model,
 				     const struct sample *sample)
 {
-	uint32_t gauges = 0;
+	uint32_t stats = 0;
 
 	if (!column->fallback)
 		return column;
 	const struct column *fallback = catalog_find(&model->catalog, column->fallback, NULL);
 
-	vec_each(reading, &sample->readings)
-		gauges |= GAUGE_BIT(reading->gauge);
-	return !(gauges & column->gauges) && (gauges & fallback->gauges) ? fallback : column;
+	vec_each(stat_value, &sample->stat_values)
+		stats |= STAT_BIT(stat_value->stat);
+	return !(stats & column->stats) && (stats & fallback->stats) ? fallback : column;
 }
 
 double column_value(const struct column *column, const struct row *row)

@@ -27,7 +27,7 @@ struct column {
 	/* What it needs: */
 	bool of_metric; /* it is the metric with this id, or is made from it */
 	int metric;
-	uint32_t gauges, details;
+	uint32_t stats, details;
 	const char *fallback; /* the key of a column to show where a recording has only that */
 };
 
@@ -39,8 +39,8 @@ struct catalog {
 	VEC(char *) strings;
 };
 
-/* `setup` may be NULL, for the columns that every host has. */
-void catalog_fill(struct catalog *catalog, const struct setup *setup);
+/* `env` may be NULL, for the columns that every host has. */
+void catalog_fill(struct catalog *catalog, const struct env *env);
 void catalog_clear(struct catalog *catalog);
 /* By key, alias or title, in any case. Else NULL and, unless `error` is NULL, a usage error. */
 const struct column *catalog_find(const struct catalog *catalog, const char *name,
@@ -48,14 +48,14 @@ const struct column *catalog_find(const struct catalog *catalog, const char *nam
 /* Appends the columns that `names` lists, but for those that are there already. */
 int catalog_pick(const struct catalog *catalog, const char *names, column_list *columns,
 		 struct error *error);
-/* Appends what a set shows for one kind of row, leaving out what this setup cannot measure. */
+/* Appends what a set shows for one kind of row, leaving out what this env cannot measure. */
 void catalog_set(const struct model *model, enum column_set set, enum breakdown kind,
 		 column_list *columns);
 
-/* Whether the setup can measure any of what is particular to a set. */
+/* Whether the env can measure any of what is particular to a set. */
 bool catalog_offers(const struct model *model, enum column_set set);
 
-/* Whether the setup counts the events that it needs. */
+/* Whether the env counts the events that it needs. */
 bool column_counted(const struct column *column, const struct model *model);
 /* The column itself, or its fallback if `sample` has readings for that alone. */
 const struct column *column_recorded(const struct column *column, const struct model *model,

@@ -11,64 +11,64 @@ static const struct node *find_root(struct model *model, const char *typed, stru
 		return lookup_cgroup(model, typed, error);
 	if (!held->removed)
 		return held;
-	struct scene *scene = scene_latest(model);
-	const bool ran = scene_total(scene, held);
+	struct rollup *rollup = rollup_latest(model);
+	const bool ran = rollup_total(rollup, held);
 
-	scene_free(scene);
+	rollup_free(rollup);
 	return ran ? held : lookup_cgroup(model, typed, &ignored) ?: held;
 }
 
-int view_update(struct view *view, struct model *model, const struct view_options *options,
-		struct error *error)
+int display_update(struct display *display, struct model *model,
+		   const struct display_options *options, struct error *error)
 {
 	const struct catalog *catalog = &model->catalog;
 
-	view->columns.len = view->required.len = 0;
-	view->breakdowns = options->breakdowns;
-	view->query = (struct query){ .filter = options->filter,
-				      .reverse = options->reverse,
-				      .self = options->self,
-				      .top = options->top,
-				      .flat = options->flat,
-				      .all = options->all,
-				      .depth = options->depth };
-	if (catalog_pick(catalog, options->columns ?: "", &view->columns, error) ||
-	    catalog_pick(catalog, options->require ?: "", &view->required, error))
+	display->columns.len = display->required.len = 0;
+	display->breakdowns = options->breakdowns;
+	display->query = (struct query){ .filter = options->filter,
+					 .reverse = options->reverse,
+					 .self = options->self,
+					 .top = options->top,
+					 .flat = options->flat,
+					 .all = options->all,
+					 .depth = options->depth };
+	if (catalog_pick(catalog, options->columns ?: "", &display->columns, error) ||
+	    catalog_pick(catalog, options->require ?: "", &display->required, error))
 		return -1;
 	if (options->sort) {
-		view->query.sort = catalog_find(catalog, options->sort, error);
-		if (!view->query.sort)
+		display->query.sort = catalog_find(catalog, options->sort, error);
+		if (!display->query.sort)
 			return -1;
 	}
-	view->query.root = find_root(model, options->cgroup, error);
-	if (!view->query.root)
+	display->query.root = find_root(model, options->cgroup, error);
+	if (!display->query.root)
 		return -1;
-	model->held = view->query.root->id;
+	model->held = display->query.root->id;
 	return 0;
 }
 
-void view_clear(struct view *view)
+void display_clear(struct display *display)
 {
-	vec_free(&view->columns);
-	vec_free(&view->required);
+	vec_free(&display->columns);
+	vec_free(&display->required);
 }
 
 static bool measured(const struct column *column, const struct model *model)
 {
-	const struct sample *sample = &vec_last(&model->frames)->sample;
-	uint32_t gauges = 0;
+	const struct sample *sample = &vec_last(&model->intervals)->sample;
+	uint32_t stats = 0;
 
-	vec_each(reading, &sample->readings)
-		gauges |= GAUGE_BIT(reading->gauge);
+	vec_each(stat_value, &sample->stat_values)
+		stats |= STAT_BIT(stat_value->stat);
 	if (column->details)
 		return sample->details & column->details;
 	if (!column->of_metric)
-		return !(column->gauges & ~gauges);
-	struct scene *scene = scene_latest(model);
-	const struct figures busy = scene_figures(scene, &scene->busy);
+		return !(column->stats & ~stats);
+	struct rollup *rollup = rollup_latest(model);
+	const struct metric_input busy = rollup_input(rollup, &rollup->busy);
 	const bool absent = metric_absent(&busy, column->metric);
 
-	scene_free(scene);
+	rollup_free(rollup);
 	return !absent;
 }
 
@@ -82,7 +82,7 @@ static const char *why_not(const struct column *column, const struct sample *sam
 						 "counter_stuck",    "counters_implausible",
 						 "backend_fallback", NULL };
 
-	if (column->gauges && !column->details)
+	if (column->stats && !column->details)
 		return "no cgroup has its file";
 	for (const char *const *code = column->details ? of_waits : of_events; *code; code++)
 		if (sample_warning(sample, *code))
@@ -90,12 +90,12 @@ static const char *why_not(const struct column *column, const struct sample *sam
 	return column->details ? "it needs the bpf backend" : "its events are not counted";
 }
 
-int view_check(const struct view *view, const struct model *model, bool demanded,
-	       struct error *error)
+int display_check(const struct display *display, const struct model *model, bool demanded,
+		  struct error *error)
 {
-	const struct sample *sample = &vec_last(&model->frames)->sample;
+	const struct sample *sample = &vec_last(&model->intervals)->sample;
 
-	vec_each(required, &view->required) {
+	vec_each(required, &display->required) {
 		const struct column *column = *required;
 
 		if (column_counted(column, model) && (!demanded || measured(column, model)))
@@ -108,13 +108,13 @@ int view_check(const struct view *view, const struct model *model, bool demanded
 	return 0;
 }
 
-column_list view_metrics(const struct view *view, const struct model *model)
+column_list display_metrics(const struct display *display, const struct model *model)
 {
 	column_list metrics = { 0 };
 
 	for (int id = 0; id < HEADLINE_METRICS; id++)
 		catalog_pick(&model->catalog, metric_table[id].key, &metrics, NULL);
-	vec_each(column, &view->columns)
+	vec_each(column, &display->columns)
 		if (!column_listed(&metrics, *column))
 			vec_push(&metrics, *column);
 	return metrics;
@@ -125,15 +125,16 @@ void demand_column(struct demand *demand, const struct model *model, const struc
 	if (!column)
 		return;
 	demand->details |= column->details;
-	demand->gauges |= column->gauges;
+	demand->stats |= column->stats;
 	if (column->of_metric)
 		demand->groups |= metric_groups(model->metrics, column->metric);
 }
 
-void demand_candidates(struct demand *demand, const struct scene *scene, const struct query *query)
+void demand_candidates(struct demand *demand, const struct rollup *rollup,
+		       const struct query *query)
 {
 	struct query every = *query;
-	struct sheet sheet = { 0 };
+	struct table table = { 0 };
 
 	every.by = BY_CGROUP;
 	every.all = true;
@@ -141,40 +142,40 @@ void demand_candidates(struct demand *demand, const struct scene *scene, const s
 	every.sort = NULL;
 	every.baseline = NULL;
 	/* Throttling may come from the CPU limits of the cgroups above and below, shown or not. */
-	if (demand->gauges & GAUGE_BIT(GAUGE_THROTTLED_NS)) {
+	if (demand->stats & STAT_BIT(STAT_THROTTLED_NS)) {
 		every = (struct query){ .root = query->root,
 					.all = true,
 					.depth = DEPTH_UNLIMITED };
 		for (const struct node *above = query->root->parent; above; above = above->parent)
-			vec_push(&demand->gauged, above->id);
+			vec_push(&demand->stat_cgroups, above->id);
 	}
-	sheet_build(&sheet, scene, &every);
-	vec_push(&demand->gauged, query->root->id);
-	vec_each(row, &sheet.rows)
+	table_build(&table, rollup, &every);
+	vec_push(&demand->stat_cgroups, query->root->id);
+	vec_each(row, &table.rows)
 		if (row->node != query->root && !row->node->removed)
-			vec_push(&demand->gauged, row->id);
-	sheet_clear(&sheet);
+			vec_push(&demand->stat_cgroups, row->id);
+	table_clear(&table);
 }
 
-void view_demand(const struct view *view, const struct model *model, struct demand *demand)
+void display_demand(const struct display *display, const struct model *model, struct demand *demand)
 {
-	demand->details = demand->gauges = demand->groups = 0;
-	demand->gauged.len = 0;
-	demand->detail_root = view->query.root->id;
+	demand->details = demand->stats = demand->groups = 0;
+	demand->stat_cgroups.len = 0;
+	demand->detail_root = display->query.root->id;
 	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
-		if (view->breakdowns & KIND(by))
+		if (display->breakdowns & KIND(by))
 			demand->details |= breakdown_detail(by);
-	if (view->breakdowns & KIND(BY_NEIGHBOUR))
+	if (display->breakdowns & KIND(BY_NEIGHBOUR))
 		demand_column(demand, model, catalog_find(&model->catalog, "verdict", NULL));
-	demand_column(demand, model, view->query.sort);
-	vec_each(column, &view->columns)
+	demand_column(demand, model, display->query.sort);
+	vec_each(column, &display->columns)
 		demand_column(demand, model, *column);
-	vec_each(column, &view->required)
+	vec_each(column, &display->required)
 		demand_column(demand, model, *column);
-	if (!demand->gauges)
+	if (!demand->stats)
 		return;
-	struct scene *scene = scene_latest(model);
+	struct rollup *rollup = rollup_latest(model);
 
-	demand_candidates(demand, scene, &view->query);
-	scene_free(scene);
+	demand_candidates(demand, rollup, &display->query);
+	rollup_free(rollup);
 }

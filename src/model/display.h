@@ -5,7 +5,7 @@
 #include "sample/source.h"
 
 /* As typed. A NULL string was not given. */
-struct view_options {
+struct display_options {
 	const char *cgroup, *filter, *sort, *columns, *require;
 	uint32_t breakdowns; /* KIND()s, from --by */
 	bool reverse, flat, self, all;
@@ -13,8 +13,8 @@ struct view_options {
 	size_t top;
 };
 
-/* It points into the model: call view_update() after each sample. All zeros at first. */
-struct view {
+/* It points into the model: call display_update() after each sample. All zeros at first. */
+struct display {
 	struct query query; /* of cgroups */
 	uint32_t breakdowns;
 	column_list columns; /* from -c; empty for the usual ones */
@@ -25,20 +25,22 @@ struct view {
  * Looks up the names in `options`. Once found, the root is kept even if it is removed, until a
  * cgroup of the same name takes its place.
  */
-int view_update(struct view *view, struct model *model, const struct view_options *options,
-		struct error *error);
-void view_clear(struct view *view);
+int display_update(struct display *display, struct model *model,
+		   const struct display_options *options, struct error *error);
+void display_clear(struct display *display);
 /*
- * Fails with STATUS_UNMET if the setup cannot measure a required column or, with `demanded`, if
- * the newest frame did not, though the view's demand was in force.
+ * Fails with STATUS_UNMET if the env cannot measure a required column or, with `demanded`, if
+ * the newest interval did not, though the view's demand was in force.
  */
-int view_check(const struct view *view, const struct model *model, bool demanded,
-	       struct error *error);
+int display_check(const struct display *display, const struct model *model, bool demanded,
+		  struct error *error);
 /* Replaces `demand` with what the view needs, but for stack_event, patient and last. */
-void view_demand(const struct view *view, const struct model *model, struct demand *demand);
+void display_demand(const struct display *display, const struct model *model,
+		    struct demand *demand);
 /* The four metrics that scripts always get, then those of -c. The caller frees the list. */
-column_list view_metrics(const struct view *view, const struct model *model);
-/* Adds the details, gauges and groups that a column needs. It may be NULL. */
+column_list display_metrics(const struct display *display, const struct model *model);
+/* Adds the details, stats and groups that a column needs. It may be NULL. */
 void demand_column(struct demand *demand, const struct model *model, const struct column *column);
 /* Lists in `demand` every cgroup that the query could show, whether or not it runs. */
-void demand_candidates(struct demand *demand, const struct scene *scene, const struct query *query);
+void demand_candidates(struct demand *demand, const struct rollup *rollup,
+		       const struct query *query);

@@ -83,7 +83,7 @@ static const struct node *follow_under_link(const struct node *root, const char 
 static const struct node *follow_path(const struct model *model, const char *path)
 {
 	const struct node *root = model->tree.root;
-	const char *mount = model->setup->mount;
+	const char *mount = model->env->mount;
 	const struct node *node = follow(root, path) ?: follow_under(root, mount, path);
 
 	return node ?: follow_under_link(root, mount, path) ?: follow_under(root, USUAL_MOUNT, path);
@@ -223,7 +223,7 @@ static void report_unknown(const struct model *model, const char *word, struct e
 	autofree char *path = node_path(nearest);
 
 	error_set(error, "no cgroup '%.200s' in the %s tree; the nearest is %s%s", word,
-		  model->setup->hierarchy, nearest->naming ? nearest->naming->title : path,
+		  model->env->hierarchy, nearest->naming ? nearest->naming->title : path,
 		  least > SLIP ? other_meaning(word) : "");
 }
 

@@ -2,7 +2,7 @@
  * What a consumer knows: the tree, and the recent samples in bounded memory. The model does no I/O
  * and reads no clock. Its stamps are the sum of the intervals that it has seen.
  *
- * When history outgrows its budget, the oldest frames are added together, so that it keeps its
+ * When history outgrows its budget, the oldest intervals are added together, so that it keeps its
  * length and loses resolution; only after that is it shortened.
  */
 #pragma once
@@ -12,19 +12,19 @@
 
 #define MODEL_HISTORY_NS (310 * UINT64_C(1000000000))
 
-/* A removed cgroup stays in view for this many frames. */
+/* A removed cgroup stays in view for this many intervals. */
 enum {
-	REMOVED_FRAMES = 3
+	REMOVED_INTERVALS = 3
 };
 
-/* What is kept of each subtree in each frame. */
+/* What is kept of each subtree in each interval. */
 struct point {
 	uint64_t cgroup;
 	uint64_t domains;
 	float values[HISTORY_METRICS];
 };
 
-struct frame {
+struct interval {
 	struct sample sample;	  /* without its changes */
 	uint64_t stamp;		  /* of its end */
 	uint64_t removed_since;	  /* cgroups removed at or after this stamp are still shown */
@@ -33,37 +33,37 @@ struct frame {
 
 /* All zeros, but for keep_ns, is an empty model. */
 struct model {
-	uint64_t keep_ns;    /* how much history; 0 keeps the latest frame alone */
+	uint64_t keep_ns;    /* how much history; 0 keeps the latest interval alone */
 	uint64_t held;	     /* a cgroup that is never forgotten, even once removed; or 0 */
-	uint64_t held_stamp; /* of a frame that is never dropped or added to; or 0 */
+	uint64_t held_stamp; /* of an interval that is never dropped or added to; or 0 */
 	struct tree tree;
-	struct setup *setup;
+	struct env *env;
 	struct metrics *metrics;
 	struct catalog catalog;
-	VEC(struct frame) frames; /* oldest first; never empty once a sample has been added */
-	uint64_t stamps[REMOVED_FRAMES]; /* of the latest samples, newest first */
+	VEC(struct interval) intervals; /* oldest first; never empty once a sample has been added */
+	uint64_t stamps[REMOVED_INTERVALS]; /* of the latest samples, newest first */
 };
 
 /* Leaves it empty, with the same keep_ns. */
 void model_clear(struct model *model);
-/* Copies the sample as the newest frame. One with an incompatible setup, or another root, empties
+/* Copies the sample as the newest interval. One with an incompatible env, or another root, empties
  * the model first. */
 void model_add(struct model *model, const struct sample *sample);
-/* Takes only the sample's setup and changes to the tree. */
+/* Takes only the sample's env and changes to the tree. */
 void model_add_tree(struct model *model, const struct sample *sample);
-/* The index of the first frame that ends at or after `stamp`, or else of the last. */
-size_t model_frame_at(const struct model *model, uint64_t stamp);
+/* The index of the first interval that ends at or after `stamp`, or else of the last. */
+size_t model_interval_at(const struct model *model, uint64_t stamp);
 /*
- * A figure in one frame, of `node`'s subtree, of `node` alone or, if it is NULL, of all that was
+ * A figure in one interval, of `node`'s subtree, of `node` alone or, if it is NULL, of all that was
  * not idle. NaN if it was not measured.
  */
 double model_series(const struct model *model, size_t index, const struct node *node, bool self,
 		    enum metric_id metric);
-/* The cache domains in which it ran in that frame, as in struct counts. */
+/* The cache domains in which it ran in that interval, as in struct counts. */
 uint64_t model_domains(const struct model *model, size_t index, const struct node *node, bool self);
 /*
- * Whether it ran on a single type of core in both frames, and the same one. Only then does a change
- * in its ratios say anything of the cgroup.
+ * Whether it ran on a single type of core in both intervals, and the same one. Only then does a
+ * change in its ratios say anything of the cgroup.
  */
 bool model_same_cores(const struct model *model, size_t one, size_t other, const struct node *node,
 		      bool self);

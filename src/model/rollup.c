@@ -3,14 +3,14 @@
 static const struct counts nothing;
 
 /* Makes the totals from `node` up to the first ancestor that has one. */
-static struct total *obtain(struct scene *scene, const struct node *node)
+static struct total *obtain(struct rollup *rollup, const struct node *node)
 {
-	struct total *first = idmap_get(&scene->totals, node->id), *child = NULL;
+	struct total *first = idmap_get(&rollup->totals, node->id), *child = NULL;
 
 	if (first)
 		return first;
 	for (; node; node = node->parent) {
-		struct total *total = idmap_obtain(&scene->totals, node->id, sizeof(*total));
+		struct total *total = idmap_obtain(&rollup->totals, node->id, sizeof(*total));
 
 		if (child) {
 			child->parent = total;
@@ -27,22 +27,22 @@ static struct total *obtain(struct scene *scene, const struct node *node)
 	return first;
 }
 
-static void take_own(struct scene *scene)
+static void take_own(struct rollup *rollup)
 {
-	const struct tree *tree = &scene->model->tree;
+	const struct tree *tree = &rollup->model->tree;
 
-	vec_each(account, &scene->sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &rollup->sample->tables[TABLE_CGROUPS]) {
 		const struct node *node = tree_find(tree, account->cgroup);
-		struct total *total = node ? obtain(scene, node) : NULL;
+		struct total *total = node ? obtain(rollup, node) : NULL;
 
-		counts_add(total ? &total->counts : &scene->unattributed, &account->counts);
-		counts_add(&scene->busy, &account->counts);
+		counts_add(total ? &total->counts : &rollup->unattributed, &account->counts);
+		counts_add(&rollup->busy, &account->counts);
 		if (total)
 			total->self = &account->counts;
 	}
-	vec_each(wait, &scene->sample->waits) {
+	vec_each(wait, &rollup->sample->waits) {
 		const struct node *node = tree_find(tree, wait->cgroup);
-		struct total *total = node ? obtain(scene, node) : NULL;
+		struct total *total = node ? obtain(rollup, node) : NULL;
 
 		if (total)
 			total->wait_ns = total->self_wait_ns += wait->wait_ns;
@@ -66,36 +66,36 @@ static void roll_up(struct total *root)
 	}
 }
 
-struct scene *scene_new(const struct model *model, size_t frame)
+struct rollup *rollup_new(const struct model *model, size_t interval)
 {
-	struct scene *scene = xcalloc(1, sizeof(*scene));
+	struct rollup *rollup = xcalloc(1, sizeof(*rollup));
 
-	scene->model = model;
-	scene->index = frame;
-	scene->frame = &model->frames.at[frame];
-	scene->sample = &scene->frame->sample;
-	scene->busy = scene->unattributed = scene->sample->unattributed;
-	take_own(scene);
-	if (scene->totals.len)
-		roll_up(idmap_get(&scene->totals, model->tree.root->id));
-	return scene;
+	rollup->model = model;
+	rollup->index = interval;
+	rollup->interval = &model->intervals.at[interval];
+	rollup->sample = &rollup->interval->sample;
+	rollup->busy = rollup->unattributed = rollup->sample->unattributed;
+	take_own(rollup);
+	if (rollup->totals.len)
+		roll_up(idmap_get(&rollup->totals, model->tree.root->id));
+	return rollup;
 }
 
-struct scene *scene_latest(const struct model *model)
+struct rollup *rollup_latest(const struct model *model)
 {
-	return scene_new(model, model->frames.len - 1);
+	return rollup_new(model, model->intervals.len - 1);
 }
 
-void scene_free(struct scene *scene)
+void rollup_free(struct rollup *rollup)
 {
-	if (scene)
-		idmap_free(&scene->totals, free);
-	free(scene);
+	if (rollup)
+		idmap_free(&rollup->totals, free);
+	free(rollup);
 }
 
-const struct total *scene_total(const struct scene *scene, const struct node *node)
+const struct total *rollup_total(const struct rollup *rollup, const struct node *node)
 {
-	return idmap_get(&scene->totals, node->id);
+	return idmap_get(&rollup->totals, node->id);
 }
 
 const struct total *total_next(const struct total *root, const struct total *total)
@@ -107,42 +107,42 @@ const struct total *total_next(const struct total *root, const struct total *tot
 	return total == root ? NULL : total->next_sibling;
 }
 
-struct figures scene_figures(const struct scene *scene, const struct counts *counts)
+struct metric_input rollup_input(const struct rollup *rollup, const struct counts *counts)
 {
-	return (struct figures){ counts, scene->sample->interval_ns, scene->sample->absent,
-				 scene->model->metrics };
+	return (struct metric_input){ counts, rollup->sample->interval_ns, rollup->sample->absent,
+				      rollup->model->metrics };
 }
 
-struct figures scene_figures_of(const struct scene *scene, const struct node *node, bool self)
+struct metric_input rollup_input_of(const struct rollup *rollup, const struct node *node, bool self)
 {
-	const struct total *total = scene_total(scene, node);
-	struct figures figures = scene_figures(scene, &nothing);
+	const struct total *total = rollup_total(rollup, node);
+	struct metric_input input = rollup_input(rollup, &nothing);
 
 	if (total)
-		figures.counts = self ? total->self : &total->counts;
-	if (scene->sample->blind_depth && node->depth >= scene->sample->blind_depth)
-		figures.interval_ns = 0;
-	return figures;
+		input.counts = self ? total->self : &total->counts;
+	if (rollup->sample->blind_depth && node->depth >= rollup->sample->blind_depth)
+		input.interval_ns = 0;
+	return input;
 }
 
-bool scene_removed(const struct scene *scene, const struct node *node)
+bool rollup_removed(const struct rollup *rollup, const struct node *node)
 {
-	return node->removed && node->removed <= scene->frame->stamp;
+	return node->removed && node->removed <= rollup->interval->stamp;
 }
 
-bool scene_shows(const struct scene *scene, const struct node *node)
+bool rollup_shows(const struct rollup *rollup, const struct node *node)
 {
-	if (node->born > scene->frame->stamp)
+	if (node->born > rollup->interval->stamp)
 		return false;
-	return !node->removed || node->removed >= scene->frame->removed_since ||
-	       scene_total(scene, node);
+	return !node->removed || node->removed >= rollup->interval->removed_since ||
+	       rollup_total(rollup, node);
 }
 
-bool scene_details(const struct scene *scene, const struct node *node, enum detail detail)
+bool rollup_details(const struct rollup *rollup, const struct node *node, enum detail detail)
 {
-	const struct node *root = tree_find(&scene->model->tree, scene->sample->detail_root);
+	const struct node *root = tree_find(&rollup->model->tree, rollup->sample->detail_root);
 
-	if (!(scene->sample->details & detail))
+	if (!(rollup->sample->details & detail))
 		return false;
 	return detail == DETAIL_WAITS || (root && node_within(node, root));
 }

@@ -1,6 +1,6 @@
 /*
- * One frame, rolled up: each cgroup that ran, or has one below it that did, with its subtree's
- * counts. Building one costs in proportion to those cgroups, not to the tree. A scene lasts until
+ * One interval, rolled up: each cgroup that ran, or has one below it that did, with its subtree's
+ * counts. Building one costs in proportion to those cgroups, not to the tree. A rollup lasts until
  * its model changes.
  */
 #pragma once
@@ -15,30 +15,31 @@ struct total {
 	uint64_t wait_ns, self_wait_ns;
 };
 
-struct scene {
+struct rollup {
 	const struct model *model;
-	const struct frame *frame;
+	const struct interval *interval;
 	const struct sample *sample;
-	size_t index;	     /* of the frame */
+	size_t index;	     /* of the interval */
 	struct idmap totals; /* by cgroup */
 	struct counts
 		unattributed; /* the sample's, and any of a cgroup that it does not describe */
 	struct counts busy;   /* everything but idle */
 };
 
-struct scene *scene_new(const struct model *model, size_t frame);
-/* Of the newest frame. */
-struct scene *scene_latest(const struct model *model);
-void scene_free(struct scene *scene);
+struct rollup *rollup_new(const struct model *model, size_t interval);
+/* Of the newest interval. */
+struct rollup *rollup_latest(const struct model *model);
+void rollup_free(struct rollup *rollup);
 /* NULL if nothing ran there. */
-const struct total *scene_total(const struct scene *scene, const struct node *node);
+const struct total *rollup_total(const struct rollup *rollup, const struct node *node);
 /* The total after `total` in `root`'s subtree, parents first. */
 const struct total *total_next(const struct total *root, const struct total *total);
-struct figures scene_figures(const struct scene *scene, const struct counts *counts);
+struct metric_input rollup_input(const struct rollup *rollup, const struct counts *counts);
 /* Zeros for a cgroup that did not run; without an interval for one that is not measured. */
-struct figures scene_figures_of(const struct scene *scene, const struct node *node, bool self);
+struct metric_input rollup_input_of(const struct rollup *rollup, const struct node *node,
+				    bool self);
 /* Whether it existed then, or had been removed only just before. */
-bool scene_shows(const struct scene *scene, const struct node *node);
-bool scene_removed(const struct scene *scene, const struct node *node);
+bool rollup_shows(const struct rollup *rollup, const struct node *node);
+bool rollup_removed(const struct rollup *rollup, const struct node *node);
 /* Whether the sample has that detail for `node`. */
-bool scene_details(const struct scene *scene, const struct node *node, enum detail detail);
+bool rollup_details(const struct rollup *rollup, const struct node *node, enum detail detail);

@@ -15,13 +15,13 @@ enum breakdown {
 };
 
 struct row {
-	const struct scene *scene;
+	const struct rollup *rollup;
 	const struct node *node; /* the cgroup that it is, or is in; NULL for a baseline's row */
 	enum breakdown kind;
 	bool self;   /* a cgroup's figures leave out those below it */
 	uint64_t id; /* its identity among its table's rows: a cgroup id, a thread key, a CPU */
 	const char *label; /* untrusted */
-	struct figures figures;
+	struct metric_input input;
 	union {
 		struct {
 			uint32_t level;	 /* of indentation */

@@ -7,16 +7,16 @@
 #include "model/views/views.h"
 
 static const struct kind {
-	void (*list)(struct sheet *sheet, const struct scene *scene, const struct query *query);
+	void (*list)(struct table *table, const struct rollup *rollup, const struct query *query);
 	uint32_t detail;
 	const char *usual_sort; /* NULL keeps the order in which they are listed */
 } kinds[] = {
-	[BY_CGROUP] = { sheet_list_cgroups, 0, "cpu_pct" },
-	[BY_PROCESS] = { sheet_list_tasks, DETAIL_THREADS, "cpu_pct" },
-	[BY_THREAD] = { sheet_list_tasks, DETAIL_THREADS, "cpu_pct" },
-	[BY_CPU] = { sheet_list_cpus, DETAIL_CPUS, "cpu_pct" },
-	[BY_NEIGHBOUR] = { sheet_list_neighbours, DETAIL_WAITS, NULL },
-	[BY_FUNCTION] = { sheet_list_functions, DETAIL_STACKS, "self_pct" },
+	[BY_CGROUP] = { table_list_cgroups, 0, "cpu_pct" },
+	[BY_PROCESS] = { table_list_tasks, DETAIL_THREADS, "cpu_pct" },
+	[BY_THREAD] = { table_list_tasks, DETAIL_THREADS, "cpu_pct" },
+	[BY_CPU] = { table_list_cpus, DETAIL_CPUS, "cpu_pct" },
+	[BY_NEIGHBOUR] = { table_list_neighbours, DETAIL_WAITS, NULL },
+	[BY_FUNCTION] = { table_list_functions, DETAIL_STACKS, "self_pct" },
 };
 
 uint32_t breakdown_detail(enum breakdown by)
@@ -24,7 +24,7 @@ uint32_t breakdown_detail(enum breakdown by)
 	return kinds[by].detail;
 }
 
-struct query sheet_breakdown(const struct query *cgroups, enum breakdown by,
+struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 			     const struct node *node)
 {
 	return (struct query){
@@ -37,25 +37,25 @@ struct query sheet_breakdown(const struct query *cgroups, enum breakdown by,
 	};
 }
 
-bool sheet_covers(const struct query *query, const struct node *node)
+bool table_covers(const struct query *query, const struct node *node)
 {
 	return node && (query->self ? node == query->root : node_within(node, query->root));
 }
 
-struct row sheet_cgroup_row(const struct scene *scene, const struct node *node, bool self)
+struct row table_cgroup_row(const struct rollup *rollup, const struct node *node, bool self)
 {
 	return (struct row){
-		.scene = scene,
+		.rollup = rollup,
 		.node = node,
 		.kind = BY_CGROUP,
 		.self = self,
 		.id = node->id,
 		.label = node_title(node),
-		.figures = scene_figures_of(scene, node, self),
+		.input = rollup_input_of(rollup, node, self),
 	};
 }
 
-double sheet_value(const struct query *query, const struct column *column, const struct row *row)
+double table_value(const struct query *query, const struct column *column, const struct row *row)
 {
 	const double value = column_value(column, row);
 
@@ -64,12 +64,13 @@ double sheet_value(const struct query *query, const struct column *column, const
 		       : value;
 }
 
-struct order {
+struct row_order {
 	const struct column *column;
 	int direction;
 };
 
-static int compare_in_column(const struct order *order, const struct row *a, const struct row *b)
+static int compare_in_column(const struct row_order *order, const struct row *a,
+			     const struct row *b)
 {
 	const struct column *column = order->column;
 
@@ -86,79 +87,79 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct row *a = left, *b = right;
 
 	return compare_in_column(context, a, b) ?:
-	       COMPARE(b->figures.counts->cpu_ns, a->figures.counts->cpu_ns) ?:
+	       COMPARE(b->input.counts->cpu_ns, a->input.counts->cpu_ns) ?:
 	       strverscmp(a->label, b->label) ?: COMPARE(a->id, b->id);
 }
 
-void sheet_sort(const struct sheet *sheet, const struct query *query, struct row *rows,
+void table_sort(const struct table *table, const struct query *query, struct row *rows,
 		size_t count)
 {
-	if (!sheet->sort || count < 2)
+	if (!table->sort || count < 2)
 		return;
-	struct order order = { sheet->sort, sheet->sort->ascending != query->reverse ? 1 : -1 };
+	struct row_order order = { table->sort, table->sort->ascending != query->reverse ? 1 : -1 };
 
 	for (size_t i = 0; i < count; i++)
-		rows[i].rank = sheet_value(query, sheet->sort, &rows[i]);
+		rows[i].rank = table_value(query, table->sort, &rows[i]);
 	qsort_r(rows, count, sizeof(*rows), compare_rows, &order);
 }
 
-static const struct column *choose_sort(const struct scene *scene, const struct query *query)
+static const struct column *choose_sort(const struct rollup *rollup, const struct query *query)
 {
 	const struct column *sort = query->sort;
 	const char *usual = kinds[query->by].usual_sort;
 
 	if (sort && sort->unit != UNIT_TREND && (sort->kinds & KIND(query->by)))
 		return sort;
-	return usual ? catalog_find(&scene->model->catalog, usual, NULL) : NULL;
+	return usual ? catalog_find(&rollup->model->catalog, usual, NULL) : NULL;
 }
 
-static void filter_by_label(struct sheet *sheet, const char *filter)
+static void filter_by_label(struct table *table, const char *filter)
 {
 	autofree char *wanted = text_trim(filter);
 	size_t kept = 0;
 
-	vec_each(row, &sheet->rows) {
+	vec_each(row, &table->rows) {
 		autofree char *path = node_path(row->node);
 
 		if (strcasestr(row->label, wanted) || strcasestr(path, wanted) ||
 		    strcasestr(node_title(row->node), wanted))
-			sheet->rows.at[kept++] = *row;
+			table->rows.at[kept++] = *row;
 	}
-	sheet->rows.len = kept;
+	table->rows.len = kept;
 }
 
-void sheet_clear(struct sheet *sheet)
+void table_clear(struct table *table)
 {
-	vec_free(&sheet->rows);
-	sample_clear(&sheet->storage);
-	vec_each(text, &sheet->strings)
+	vec_free(&table->rows);
+	sample_clear(&table->storage);
+	vec_each(text, &table->strings)
 		free(*text);
-	vec_free(&sheet->strings);
-	*sheet = (struct sheet){ 0 };
+	vec_free(&table->strings);
+	*table = (struct table){ 0 };
 }
 
-void sheet_build(struct sheet *sheet, const struct scene *scene, const struct query *query)
+void table_build(struct table *table, const struct rollup *rollup, const struct query *query)
 {
 	const struct kind *kind = &kinds[query->by];
 
-	struct sheet fresh = { .rows = sheet->rows };
+	struct table fresh = { .rows = table->rows };
 
 	/* Rows that filled their memory keep it: faulting in 10,000 again would cost the most. */
 	if (fresh.rows.len < fresh.rows.cap / 8)
 		vec_free(&fresh.rows);
 	fresh.rows.len = 0;
-	sheet->rows.at = NULL;
-	sheet_clear(sheet);
-	*sheet = fresh;
-	sheet->sort = choose_sort(scene, query);
-	sheet->measured = !kind->detail || scene_details(scene, query->root, kind->detail);
-	if (sheet->measured)
-		kind->list(sheet, scene, query);
+	table->rows.at = NULL;
+	table_clear(table);
+	*table = fresh;
+	table->sort = choose_sort(rollup, query);
+	table->measured = !kind->detail || rollup_details(rollup, query->root, kind->detail);
+	if (table->measured)
+		kind->list(table, rollup, query);
 	if (query->by != BY_CGROUP) {
 		if (query->filter && *query->filter)
-			filter_by_label(sheet, query->filter);
-		sheet_sort(sheet, query, sheet->rows.at, sheet->rows.len);
+			filter_by_label(table, query->filter);
+		table_sort(table, query, table->rows.at, table->rows.len);
 	}
-	if (query->top && sheet->rows.len > query->top)
-		sheet->rows.len = query->top;
+	if (query->top && table->rows.len > query->top)
+		table->rows.len = query->top;
 }

@@ -1,4 +1,4 @@
-/* The rows that a query selects from a scene, in order. They last as long as the scene does. */
+/* The rows that a query selects from a rollup, in order. They last as long as the rollup does. */
 #pragma once
 
 #include "model/rollup.h"
@@ -24,10 +24,10 @@ struct query {
 	/* Threads: */
 	uint32_t pid; /* only this process's; 0 for all */
 	/* Functions: */
-	uint64_t span_ns; /* earlier frames' stacks count too, up to this long in all */
+	uint64_t span_ns; /* earlier intervals' stacks count too, up to this long in all */
 };
 
-struct sheet {
+struct table {
 	VEC(struct row) rows;
 	const struct column *sort;	/* the one that was used */
 	bool measured;			/* the sample has the detail that these rows come from */
@@ -40,13 +40,13 @@ struct sheet {
 /* The detail that a breakdown is made from, or 0. */
 uint32_t breakdown_detail(enum breakdown by);
 /* The query for what --by lists beside one cgroup of `cgroups`. */
-struct query sheet_breakdown(const struct query *cgroups, enum breakdown by,
+struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 			     const struct node *node);
 /* Whether a breakdown takes in what ran in `node`, which may be NULL. */
-bool sheet_covers(const struct query *query, const struct node *node);
+bool table_covers(const struct query *query, const struct node *node);
 /* Replaces the table's rows. All zeros is an empty table. */
-void sheet_build(struct sheet *sheet, const struct scene *scene, const struct query *query);
-void sheet_clear(struct sheet *sheet);
-struct row sheet_cgroup_row(const struct scene *scene, const struct node *node, bool self);
+void table_build(struct table *table, const struct rollup *rollup, const struct query *query);
+void table_clear(struct table *table);
+struct row table_cgroup_row(const struct rollup *rollup, const struct node *node, bool self);
 /* A column's value in a row, as the query wants it shown. */
-double sheet_value(const struct query *query, const struct column *column, const struct row *row);
+double table_value(const struct query *query, const struct column *column, const struct row *row);

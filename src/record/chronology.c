@@ -8,13 +8,13 @@
 void chronology_clear(struct chronology *chronology)
 {
 	vec_each(stretch, &chronology->stretches)
-		setup_unref(stretch->setup);
+		env_unref(stretch->env);
 	vec_free(&chronology->stretches);
 	*chronology = (struct chronology){ 0 };
 }
 
 /* By more than half of the shorter, which jitter does not explain. */
-static bool periods_overlap(struct period a, struct period b)
+static bool periods_overlap(struct time_span a, struct time_span b)
 {
 	const uint64_t first_ns = MAX(a.first_ns, b.first_ns), last_ns = MIN(a.last_ns, b.last_ns);
 
@@ -22,14 +22,14 @@ static bool periods_overlap(struct period a, struct period b)
 	       last_ns - first_ns > MIN(a.last_ns - a.first_ns, b.last_ns - b.first_ns) / 2;
 }
 
-static bool is_covered(const struct chronology *chronology, const struct setup *setup,
-		       struct period period)
+static bool is_covered(const struct chronology *chronology, const struct env *env,
+		       struct time_span period)
 {
 	if (period.first_ns >= chronology->latest_ns)
 		return false;
 	vec_each(stretch, &chronology->stretches)
 		if (stretch->gaps != chronology->gaps && periods_overlap(stretch->period, period) &&
-		    text_equal(stretch->setup->boot_id, setup->boot_id))
+		    text_equal(stretch->env->boot_id, env->boot_id))
 			return true;
 	return false;
 }
@@ -37,7 +37,7 @@ static bool is_covered(const struct chronology *chronology, const struct setup *
 static void warn_of_jump(struct sample *sample, const char *code, uint64_t from_ns,
 			 const char *causes)
 {
-	const uint64_t to_ns = backdrop_start_ns(sample);
+	const uint64_t to_ns = sample_start_ns(sample);
 	const time_t seconds = (time_t)(from_ns / NS_PER_S);
 	char when[sizeof("YYYY-MM-DDTHH:MM:SSZ")];
 	struct tm utc;
@@ -53,7 +53,7 @@ static bool check_step(const struct chronology *chronology, struct sample *sampl
 		       uint64_t slack_ns)
 {
 	const struct stretch *last = vec_last(&chronology->stretches);
-	const uint64_t from_ns = last->period.last_ns, to_ns = backdrop_start_ns(sample);
+	const uint64_t from_ns = last->period.last_ns, to_ns = sample_start_ns(sample);
 
 	if (to_ns < from_ns && from_ns - to_ns > slack_ns) {
 		warn_of_jump(sample, "recording_out_of_order", from_ns,
@@ -73,7 +73,7 @@ static bool check_step(const struct chronology *chronology, struct sample *sampl
 
 void chronology_check(struct chronology *chronology, struct sample *sample, bool checksummed)
 {
-	const struct period period = { backdrop_start_ns(sample), sample->time_ns };
+	const struct time_span period = { sample_start_ns(sample), sample->time_ns };
 	const uint64_t line_ns = MAX(sample->interval_ns, chronology->interval_ns);
 	const uint64_t slack_ns =
 		checksummed ? CHRONOLOGY_JITTER_NS : MIN(CHRONOLOGY_JITTER_NS, line_ns / 2);
@@ -81,7 +81,7 @@ void chronology_check(struct chronology *chronology, struct sample *sample, bool
 	chronology->gaps += sample->gap;
 	if (!sample->interval_ns)
 		return;
-	if (is_covered(chronology, sample->setup, period))
+	if (is_covered(chronology, sample->env, period))
 		sample_warn(sample, "recording_overlap",
 			    "the recording covers some time twice, and a total counts it twice: "
 			    "files that overlap were joined, or the clock was set back");
@@ -89,7 +89,7 @@ void chronology_check(struct chronology *chronology, struct sample *sample, bool
 		vec_last(&chronology->stretches)->period.last_ns = period.last_ns;
 	else
 		vec_push(&chronology->stretches,
-			 ((struct stretch){ period, setup_ref(sample->setup), chronology->gaps }));
+			 ((struct stretch){ period, env_ref(sample->env), chronology->gaps }));
 	chronology->latest_ns = MAX(chronology->latest_ns, period.last_ns);
 	chronology->interval_ns = sample->interval_ns;
 }

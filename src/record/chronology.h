@@ -13,8 +13,8 @@
 
 /* Time that samples cover without a break. */
 struct stretch {
-	struct period period;
-	struct setup *setup;
+	struct time_span period;
+	struct env *env;
 	uint64_t gaps; /* before it */
 };
 

@@ -30,90 +30,89 @@ static void break_thread(struct decoding *decoding, enum flaw flaw)
 		decoding->flaw = flaw;
 }
 
-/* Plain lines have no end marker to miss. */
-static enum flaw flaw_of_ending(const struct decoding *decoding, const struct scanner *scanner)
+/* Plain lines have no end frame header to miss. */
+static enum flaw flaw_of_ending(const struct decoding *decoding, const struct frame_reader *frames)
 {
-	return decoding->begun && !decoding->closed && !scanner_is_plain(scanner) ? FLAW_CUT
-										  : FLAW_NONE;
+	return decoding->begun && !decoding->closed && !frame_reader_is_plain(frames) ? FLAW_CUT
+										      : FLAW_NONE;
 }
 
-static int take_key(struct decoding *decoding, const struct scanner *scanner,
-		    const struct record *record, struct error *error)
+static int take_key(struct decoding *decoding, const struct frame_reader *frames,
+		    const struct frame *frame, struct error *error)
 {
 	uint64_t after_ns;
 
-	if (!codec_read_number(json_object_get(record->object, "time_ns"), &after_ns))
+	if (!codec_read_number(json_object_get(frame->object, "time_ns"), &after_ns))
 		after_ns = 0;
-	decoding->key_offset = record->offset;
-	if (decoding->decoder && !decoding->key.setup && after_ns &&
-	    after_ns == decoding->time_ns) {
+	decoding->key_offset = frame->offset;
+	if (decoding->decoder && !decoding->key.env && after_ns && after_ns == decoding->time_ns) {
 		decoding->closed = false;
 		return 0;
 	}
-	break_thread(decoding, decoding->key.setup ? FLAW_CUT : flaw_of_ending(decoding, scanner));
+	break_thread(decoding, decoding->key.env ? FLAW_CUT : flaw_of_ending(decoding, frames));
 	if (decoding->begun && after_ns > decoding->time_ns)
 		break_thread(decoding, FLAW_MISSING);
 	decoding->closed = false;
 	decoding->decoder = decoder_new();
-	return decoder_object(decoding->decoder, record->object, &decoding->key, error);
+	return decoder_object(decoding->decoder, frame->object, &decoding->key, error);
 }
 
-static int take_sample(struct decoding *decoding, const struct record *record,
-		       struct sample *sample, struct error *error)
+static int take_sample(struct decoding *decoding, const struct frame *frame, struct sample *sample,
+		       struct error *error)
 {
-	if (decoder_object(decoding->decoder, record->object, sample, error))
+	if (decoder_object(decoding->decoder, frame->object, sample, error))
 		return -1;
-	if (decoding->key.setup) {
+	if (decoding->key.env) {
 		decoding_prepend(sample, &decoding->key, decoding->begun);
 		sample->gap |= decoding->begun || decoding->flaw;
 		sample_clear(&decoding->key);
 	}
-	decoding->offset = record->offset;
+	decoding->offset = frame->offset;
 	decoding->time_ns = sample->time_ns;
 	decoding->begun = true;
 	return 1;
 }
 
 /* Returns 1 for a sample. */
-static int take_record(struct decoding *decoding, const struct scanner *scanner,
-		       const struct record *record, struct sample *sample, struct error *error)
+static int take_record(struct decoding *decoding, const struct frame_reader *frames,
+		       const struct frame *frame, struct sample *sample, struct error *error)
 {
-	if (record->marker.kind == MARKER_KEY)
-		return take_key(decoding, scanner, record, error);
+	if (frame->header.kind == FRAME_KEY)
+		return take_key(decoding, frames, frame, error);
 	/* The distance shows whole records that went missing, which no checksum does. */
-	if (!decoding->decoder || record->marker.back != record->offset - decoding->key_offset)
+	if (!decoding->decoder || frame->header.back != frame->offset - decoding->key_offset)
 		break_thread(decoding, FLAW_DAMAGED);
-	else if (record->marker.kind == MARKER_END)
+	else if (frame->header.kind == FRAME_END)
 		decoding->closed = true;
 	else
-		return take_sample(decoding, record, sample, error);
+		return take_sample(decoding, frame, sample, error);
 	return 0;
 }
 
-enum reader_result decoding_next(struct decoding *decoding, struct scanner *scanner, bool wait,
+enum reader_result decoding_next(struct decoding *decoding, struct frame_reader *frames, bool wait,
 				 struct sample *sample, struct error *error)
 {
-	struct record record;
+	struct frame frame;
 	int taken = 0;
 
 	sample_clear(sample);
 	while (!taken) {
-		switch (scanner_next(scanner, wait, &record, error)) {
-		case SCAN_FAILED:
+		switch (frame_reader_next(frames, wait, &frame, error)) {
+		case FRAME_READ_FAILED:
 			return READER_FAILED;
-		case SCAN_WAIT:
+		case FRAME_READ_WAIT:
 			return READER_WAIT;
-		case SCAN_EOF:
-			break_thread(decoding, flaw_of_ending(decoding, scanner));
+		case FRAME_READ_EOF:
+			break_thread(decoding, flaw_of_ending(decoding, frames));
 			return READER_END;
-		case SCAN_DAMAGE:
+		case FRAME_READ_DAMAGE:
 			break_thread(decoding, FLAW_DAMAGED);
 			break;
-		case SCAN_PARTIAL:
+		case FRAME_READ_PARTIAL:
 			break_thread(decoding, FLAW_CUT);
 			break;
-		case SCAN_RECORD:
-			taken = take_record(decoding, scanner, &record, sample, error);
+		case FRAME_READ:
+			taken = take_record(decoding, frames, &frame, sample, error);
 		}
 	}
 	return taken > 0 ? READER_SAMPLE : READER_FAILED;

@@ -1,5 +1,5 @@
 /*
- * Turns a scanner's records into samples. A key frame is passed over while the thread from the
+ * Turns a frame reader's records into samples. A key frame is passed over while the thread from the
  * sample before is unbroken; otherwise it is where decoding resumes, and its tree goes to the next
  * sample.
  */
@@ -22,13 +22,13 @@ struct decoding {
 	uint64_t key_offset;
 	uint64_t offset, time_ns; /* of the last sample */
 	bool begun;		  /* there has been one */
-	bool closed;		  /* an end marker has come since */
+	bool closed;		  /* an end frame header has come since */
 	enum flaw flaw;		  /* found since; the caller clears it */
 };
 
 void decoding_clear(struct decoding *decoding);
 /* Replaces `sample`, which is empty or valid. */
-enum reader_result decoding_next(struct decoding *decoding, struct scanner *scanner, bool wait,
+enum reader_result decoding_next(struct decoding *decoding, struct frame_reader *frames, bool wait,
 				 struct sample *sample, struct error *error);
 /* Moves the changes of `earlier` to the front of the sample's, behind a reset if asked. */
 void decoding_prepend(struct sample *sample, struct sample *earlier, bool reset);

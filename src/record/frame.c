@@ -15,7 +15,7 @@ struct __attribute__((packed)) wire {
 	uint32_t check;
 };
 
-_Static_assert(sizeof(struct wire) == MARKER_SIZE, "the layout is frozen");
+_Static_assert(sizeof(struct wire) == FRAME_HEADER_SIZE, "the layout is frozen");
 
 /* FNV-1a, since zstd checks no skippable frame and does not export its own hash. */
 static uint32_t check_of(const struct wire *wire)
@@ -27,14 +27,14 @@ static uint32_t check_of(const struct wire *wire)
 	return htole32(hash);
 }
 
-void marker_encode(const struct marker *marker, uint8_t bytes[MARKER_SIZE])
+void frame_header_encode(const struct frame_header *header, uint8_t bytes[FRAME_HEADER_SIZE])
 {
 	struct wire wire = {
-		.version = htole16(marker->version),
-		.kind = htole32(marker->kind),
-		.length = htole32(marker->length),
-		.time_ns = htole64(marker->time_ns),
-		.back = htole64(marker->back),
+		.version = htole16(header->version),
+		.kind = htole32(header->kind),
+		.length = htole32(header->length),
+		.time_ns = htole64(header->time_ns),
+		.back = htole64(header->back),
 	};
 
 	memcpy(wire.signature, SIGNATURE, sizeof(wire.signature));
@@ -42,33 +42,34 @@ void marker_encode(const struct marker *marker, uint8_t bytes[MARKER_SIZE])
 	memcpy(bytes, &wire, sizeof(wire));
 }
 
-bool marker_begins(const uint8_t *bytes, size_t length)
+bool frame_header_begins(const uint8_t *bytes, size_t length)
 {
 	return !memcmp(bytes, SIGNATURE, MIN(length, sizeof(SIGNATURE) - 1));
 }
 
-bool marker_decode(const uint8_t bytes[MARKER_SIZE], struct marker *marker)
+bool frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *header)
 {
 	struct wire wire;
 
-	if (*bytes != *SIGNATURE || !marker_begins(bytes, MARKER_SIZE))
+	if (*bytes != *SIGNATURE || !frame_header_begins(bytes, FRAME_HEADER_SIZE))
 		return false;
 	memcpy(&wire, bytes, sizeof(wire));
-	*marker = (struct marker){ le16toh(wire.version), le32toh(wire.kind), le32toh(wire.length),
-				   le64toh(wire.time_ns), le64toh(wire.back) };
+	*header = (struct frame_header){ le16toh(wire.version), le32toh(wire.kind),
+					 le32toh(wire.length), le64toh(wire.time_ns),
+					 le64toh(wire.back) };
 	return wire.check == check_of(&wire);
 }
 
-size_t marker_find(const uint8_t *bytes, size_t length)
+size_t frame_header_find(const uint8_t *bytes, size_t length)
 {
 	const uint8_t *end = bytes + length;
-	struct marker marker;
+	struct frame_header header;
 
-	for (const uint8_t *at = bytes; end - at >= MARKER_SIZE; at++) {
-		at = memchr(at, *SIGNATURE, (size_t)(end - at) - MARKER_SIZE + 1);
+	for (const uint8_t *at = bytes; end - at >= FRAME_HEADER_SIZE; at++) {
+		at = memchr(at, *SIGNATURE, (size_t)(end - at) - FRAME_HEADER_SIZE + 1);
 		if (!at)
 			break;
-		if (marker_decode(at, &marker))
+		if (frame_header_decode(at, &header))
 			return (size_t)(at - bytes);
 	}
 	return length;

@@ -9,29 +9,30 @@
 #include <stdint.h>
 
 enum {
-	MARKER_SIZE = 44,
+	FRAME_HEADER_SIZE = 44,
 	/* The most bytes of lines that a byte of frames may hold, taken over many frames. */
-	MARKER_EXPANSION_LIMIT = 256,
+	FRAME_EXPANSION_LIMIT = 256,
 };
 
-enum marker_kind {
-	MARKER_KEY = 1,
-	MARKER_SAMPLE,
-	MARKER_END, /* no frame follows */
+enum frame_kind {
+	FRAME_KEY = 1,
+	FRAME_SAMPLE,
+	FRAME_END, /* no frame follows */
 };
 
-struct marker {
+struct frame_header {
 	uint16_t version;
 	uint32_t kind;
 	uint32_t length;  /* of the frame that follows */
 	uint64_t time_ns; /* a sample's end; for a key frame, the next sample's start */
-	uint64_t back;	  /* bytes since the start of the last key frame's marker; 0 in that one */
+	uint64_t back; /* bytes since the start of the last key frame's frame header; 0 in that one
+			*/
 };
 
-void marker_encode(const struct marker *marker, uint8_t bytes[MARKER_SIZE]);
-/* False unless the bytes are an intact marker. */
-bool marker_decode(const uint8_t bytes[MARKER_SIZE], struct marker *marker);
-/* The offset of the first whole, intact marker, or `length`. */
-size_t marker_find(const uint8_t *bytes, size_t length);
-/* Whether bytes, however few, start as a marker does. */
-bool marker_begins(const uint8_t *bytes, size_t length);
+void frame_header_encode(const struct frame_header *header, uint8_t bytes[FRAME_HEADER_SIZE]);
+/* False unless the bytes are an intact frame header. */
+bool frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *header);
+/* The offset of the first whole, intact frame header, or `length`. */
+size_t frame_header_find(const uint8_t *bytes, size_t length);
+/* Whether bytes, however few, start as a frame header does. */
+bool frame_header_begins(const uint8_t *bytes, size_t length);

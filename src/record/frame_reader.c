@@ -11,7 +11,7 @@
 
 enum {
 	READ_SIZE = 64 << 10,
-	FREE_EXPANSION = 16 << 20, /* bytes of lines, on top of MARKER_EXPANSION_LIMIT */
+	FREE_EXPANSION = 16 << 20, /* bytes of lines, on top of FRAME_EXPANSION_LIMIT */
 };
 
 enum form {
@@ -36,7 +36,7 @@ static const struct {
 	{ "\xef\xbb\xbf{", "it starts with a byte order mark; save it as UTF-8 without one" },
 };
 
-struct scanner {
+struct frame_reader {
 	int fd;
 	const struct volume *volume; /* NULL for a pipe */
 	enum form form;
@@ -45,7 +45,7 @@ struct scanner {
 	uint64_t offset;		  /* of that in the input */
 	size_t searched;		  /* bytes from there that hold no newline */
 	uint64_t frame_bytes, line_bytes; /* decompressed since the last seek */
-	uint64_t stray;			  /* bytes passed over since the last marker */
+	uint64_t stray;			  /* bytes passed over since the last frame header */
 	uint64_t key;			  /* the offset of the last key frame among plain lines */
 	bool ended;			  /* nothing is left to read */
 	bool recognized;		  /* it has shown some sign of being a recording */
@@ -55,276 +55,283 @@ struct scanner {
 	json_t *object;
 };
 
-struct scanner *scanner_new(int fd, const struct volume *volume)
+struct frame_reader *frame_reader_new(int fd, const struct volume *volume)
 {
-	struct scanner *scanner = xcalloc(1, sizeof(*scanner));
+	struct frame_reader *frames = xcalloc(1, sizeof(*frames));
 
-	scanner->fd = fd;
-	scanner->volume = volume->extents.len ? volume : NULL;
-	scanner->decompressor = alloc_check(ZSTD_createDCtx());
-	vec_reserve(&scanner->buffer, READ_SIZE);
-	return scanner;
+	frames->fd = fd;
+	frames->volume = volume->extents.len ? volume : NULL;
+	frames->decompressor = alloc_check(ZSTD_createDCtx());
+	vec_reserve(&frames->buffer, READ_SIZE);
+	return frames;
 }
 
-void scanner_free(struct scanner *scanner)
+void frame_reader_free(struct frame_reader *frames)
 {
-	ZSTD_freeDCtx(scanner->decompressor);
-	json_decref(scanner->object);
-	vec_free(&scanner->buffer);
-	free(scanner);
+	ZSTD_freeDCtx(frames->decompressor);
+	json_decref(frames->object);
+	vec_free(&frames->buffer);
+	free(frames);
 }
 
-void scanner_seek(struct scanner *scanner, uint64_t offset)
+void frame_reader_seek(struct frame_reader *frames, uint64_t offset)
 {
-	scanner->buffer.len = scanner->start = scanner->searched = scanner->stray = 0;
-	scanner->frame_bytes = scanner->line_bytes = 0;
-	scanner->offset = offset;
-	scanner->ended = false;
+	frames->buffer.len = frames->start = frames->searched = frames->stray = 0;
+	frames->frame_bytes = frames->line_bytes = 0;
+	frames->offset = offset;
+	frames->ended = false;
 }
 
-bool scanner_is_plain(const struct scanner *scanner)
+bool frame_reader_is_plain(const struct frame_reader *frames)
 {
-	return scanner->form == FORM_PLAIN;
+	return frames->form == FORM_PLAIN;
 }
 
-int scanner_explain(const struct scanner *scanner, struct error *error)
+int frame_reader_explain(const struct frame_reader *frames, struct error *error)
 {
-	if (scanner->form == FORM_UNKNOWN)
+	if (frames->form == FORM_UNKNOWN)
 		return error_set(error, "it is empty; make a recording with cgperf record");
-	if (scanner->oversized)
+	if (frames->oversized)
 		return error_set(error, "a line is longer than the limit of %d MiB; record again",
 				 CODEC_LINE_LIMIT >> 20);
-	if (scanner->recognized)
+	if (frames->recognized)
 		return error_set(error,
 				 "it is cut or damaged, and no whole sample is left; record again");
-	if (scanner->compressed)
+	if (frames->compressed)
 		return error_set(error, "it is zstd data but not a cgperf recording; if it was "
 					"compressed again, decompress it first");
 	return error_set(error, "it is not a cgperf recording; make one with cgperf record");
 }
 
-static const uint8_t *head(const struct scanner *scanner)
+static const uint8_t *head(const struct frame_reader *frames)
 {
-	return scanner->buffer.at + scanner->start;
+	return frames->buffer.at + frames->start;
 }
 
-static size_t left(const struct scanner *scanner)
+static size_t left(const struct frame_reader *frames)
 {
-	return scanner->buffer.len - scanner->start;
+	return frames->buffer.len - frames->start;
 }
 
-static void consume(struct scanner *scanner, size_t length)
+static void consume(struct frame_reader *frames, size_t length)
 {
-	scanner->start += length;
-	scanner->offset += length;
-	scanner->searched = 0;
+	frames->start += length;
+	frames->offset += length;
+	frames->searched = 0;
 }
 
-static ssize_t read_more(struct scanner *scanner, uint8_t *to)
+static ssize_t read_more(struct frame_reader *frames, uint8_t *to)
 {
-	const uint64_t offset = scanner->offset + left(scanner);
+	const uint64_t offset = frames->offset + left(frames);
 
-	if (!scanner->volume)
-		return read(scanner->fd, to, READ_SIZE);
-	return volume_read(scanner->volume, to, READ_SIZE, offset);
+	if (!frames->volume)
+		return read(frames->fd, to, READ_SIZE);
+	return volume_read(frames->volume, to, READ_SIZE, offset);
 }
 
-static int fill(struct scanner *scanner, struct error *error)
+static int fill(struct frame_reader *frames, struct error *error)
 {
-	if (scanner->start > left(scanner)) {
-		memmove(scanner->buffer.at, head(scanner), left(scanner));
-		scanner->buffer.len -= scanner->start;
-		scanner->start = 0;
+	if (frames->start > left(frames)) {
+		memmove(frames->buffer.at, head(frames), left(frames));
+		frames->buffer.len -= frames->start;
+		frames->start = 0;
 	}
-	vec_reserve(&scanner->buffer, scanner->buffer.len + READ_SIZE);
-	const ssize_t length = read_more(scanner, scanner->buffer.at + scanner->buffer.len);
+	vec_reserve(&frames->buffer, frames->buffer.len + READ_SIZE);
+	const ssize_t length = read_more(frames, frames->buffer.at + frames->buffer.len);
 
 	if (length < 0)
 		return errno == EINTR || errno == EAGAIN ? 0
 							 : error_set(error, "%m; try a copy of it");
-	scanner->buffer.len += (size_t)length;
-	scanner->ended = !length;
+	frames->buffer.len += (size_t)length;
+	frames->ended = !length;
 	return 0;
 }
 
-/* The take_ functions return SCAN_WAIT when they need more bytes than the buffer holds. */
+/* The take_ functions return FRAME_READ_WAIT when they need more bytes than the buffer holds. */
 
-static enum scan take_rest(struct scanner *scanner)
+static enum frame_result take_rest(struct frame_reader *frames)
 {
-	if (!scanner->ended)
-		return SCAN_WAIT;
-	if (!left(scanner))
-		return SCAN_EOF;
-	consume(scanner, left(scanner));
-	return SCAN_PARTIAL;
+	if (!frames->ended)
+		return FRAME_READ_WAIT;
+	if (!left(frames))
+		return FRAME_READ_EOF;
+	consume(frames, left(frames));
+	return FRAME_READ_PARTIAL;
 }
 
-static enum scan take_stray(struct scanner *scanner, struct error *error)
+static enum frame_result take_stray(struct frame_reader *frames, struct error *error)
 {
-	const size_t next = marker_find(head(scanner), left(scanner));
-	const size_t length = next < left(scanner) ? next : left(scanner) - MARKER_SIZE + 1;
+	const size_t next = frame_header_find(head(frames), left(frames));
+	const size_t length = next < left(frames) ? next : left(frames) - FRAME_HEADER_SIZE + 1;
 
-	consume(scanner, length);
-	scanner->stray += length;
-	if (!scanner->recognized && scanner->stray > FRAME_LIMIT)
-		return scanner_explain(scanner, error);
-	return SCAN_DAMAGE;
+	consume(frames, length);
+	frames->stray += length;
+	if (!frames->recognized && frames->stray > FRAME_LIMIT)
+		return frame_reader_explain(frames, error);
+	return FRAME_READ_DAMAGE;
 }
 
 /* Names and stacks are kept from line to line, so a limit on each line does not bound memory. */
-static int check_expansion(struct scanner *scanner, size_t frame_bytes, size_t line_bytes,
+static int check_expansion(struct frame_reader *frames, size_t frame_bytes, size_t line_bytes,
 			   struct error *error)
 {
-	scanner->frame_bytes += frame_bytes;
-	scanner->line_bytes += line_bytes;
-	if (scanner->line_bytes <= FREE_EXPANSION + MARKER_EXPANSION_LIMIT * scanner->frame_bytes)
+	frames->frame_bytes += frame_bytes;
+	frames->line_bytes += line_bytes;
+	if (frames->line_bytes <= FREE_EXPANSION + FRAME_EXPANSION_LIMIT * frames->frame_bytes)
 		return 0;
 	return error_set(error,
 			 "it expands past the limit of %d times its size; if you trust it, pipe it "
 			 "through zstdcat",
-			 MARKER_EXPANSION_LIMIT);
+			 FRAME_EXPANSION_LIMIT);
 }
 
-static enum scan take_frame(struct scanner *scanner, struct record *record, struct error *error)
+static enum frame_result take_frame(struct frame_reader *frames, struct frame *frame,
+				    struct error *error)
 {
-	const uint8_t *frame = head(scanner) + MARKER_SIZE;
-	const size_t length = record->marker.length;
-	const unsigned long long size = ZSTD_getFrameContentSize(frame, length);
+	const uint8_t *compressed = head(frames) + FRAME_HEADER_SIZE;
+	const size_t length = frame->header.length;
+	const unsigned long long size = ZSTD_getFrameContentSize(compressed, length);
 
 	if (size > CODEC_LINE_LIMIT) {
-		scanner->oversized |= size < ZSTD_CONTENTSIZE_ERROR;
-		return SCAN_DAMAGE;
+		frames->oversized |= size < ZSTD_CONTENTSIZE_ERROR;
+		return FRAME_READ_DAMAGE;
 	}
 	autofree char *line = xreallocarray(NULL, size, 1);
 
-	if (!size || ZSTD_decompressDCtx(scanner->decompressor, line, size, frame, length) != size)
-		return SCAN_DAMAGE;
-	if (check_expansion(scanner, length, size, error))
-		return SCAN_FAILED;
-	record->object = scanner->object = codec_parse(line, size, error);
-	return record->object ? SCAN_RECORD : SCAN_FAILED;
+	if (!size ||
+	    ZSTD_decompressDCtx(frames->decompressor, line, size, compressed, length) != size)
+		return FRAME_READ_DAMAGE;
+	if (check_expansion(frames, length, size, error))
+		return FRAME_READ_FAILED;
+	frame->object = frames->object = codec_parse(line, size, error);
+	return frame->object ? FRAME_READ : FRAME_READ_FAILED;
 }
 
-static enum scan take_marked(struct scanner *scanner, struct record *record, struct error *error)
+static enum frame_result take_marked(struct frame_reader *frames, struct frame *frame,
+				     struct error *error)
 {
-	const struct marker *marker = &record->marker;
+	const struct frame_header *header = &frame->header;
 
-	if (marker->version > CODEC_VERSION)
+	if (header->version > CODEC_VERSION)
 		return error_set(
 			error,
 			"it is in format version %u, and this cgperf reads version %d; use a newer cgperf",
-			marker->version, CODEC_VERSION);
-	if (marker->length > FRAME_LIMIT || marker->kind < MARKER_KEY || marker->kind > MARKER_END)
-		return SCAN_DAMAGE;
-	if (left(scanner) - MARKER_SIZE < marker->length)
-		return scanner->ended ? SCAN_PARTIAL : SCAN_WAIT;
-	return marker->kind == MARKER_END ? SCAN_RECORD : take_frame(scanner, record, error);
+			header->version, CODEC_VERSION);
+	if (header->length > FRAME_LIMIT || header->kind < FRAME_KEY || header->kind > FRAME_END)
+		return FRAME_READ_DAMAGE;
+	if (left(frames) - FRAME_HEADER_SIZE < header->length)
+		return frames->ended ? FRAME_READ_PARTIAL : FRAME_READ_WAIT;
+	return header->kind == FRAME_END ? FRAME_READ : take_frame(frames, frame, error);
 }
 
-static enum scan take_framed(struct scanner *scanner, struct record *record, struct error *error)
+static enum frame_result take_framed(struct frame_reader *frames, struct frame *frame,
+				     struct error *error)
 {
-	if (left(scanner) < MARKER_SIZE)
-		return take_rest(scanner);
-	if (!marker_decode(head(scanner), &record->marker))
-		return take_stray(scanner, error);
-	const enum scan scan = take_marked(scanner, record, error);
+	if (left(frames) < FRAME_HEADER_SIZE)
+		return take_rest(frames);
+	if (!frame_header_decode(head(frames), &frame->header))
+		return take_stray(frames, error);
+	const enum frame_result scan = take_marked(frames, frame, error);
 
-	scanner->recognized = true;
+	frames->recognized = true;
 	/* A frame that was cut short may have another recording right behind it. */
-	if (scan != SCAN_WAIT)
-		consume(scanner, MARKER_SIZE + (scan == SCAN_RECORD ? record->marker.length : 0));
-	if (scan == SCAN_PARTIAL && marker_find(head(scanner), left(scanner)) == left(scanner))
-		consume(scanner, left(scanner));
+	if (scan != FRAME_READ_WAIT)
+		consume(frames,
+			FRAME_HEADER_SIZE + (scan == FRAME_READ ? frame->header.length : 0));
+	if (scan == FRAME_READ_PARTIAL &&
+	    frame_header_find(head(frames), left(frames)) == left(frames))
+		consume(frames, left(frames));
 	return scan;
 }
 
-static enum scan take_line(struct scanner *scanner, size_t length, struct record *record,
-			   struct error *error)
+static enum frame_result take_line(struct frame_reader *frames, size_t length, struct frame *frame,
+				   struct error *error)
 {
-	record->object = scanner->object = codec_parse((const char *)head(scanner), length, error);
-	consume(scanner, length);
-	if (!record->object)
-		return SCAN_FAILED;
-	const bool key = json_is_true(json_object_get(record->object, "key"));
+	frame->object = frames->object = codec_parse((const char *)head(frames), length, error);
+	consume(frames, length);
+	if (!frame->object)
+		return FRAME_READ_FAILED;
+	const bool key = json_is_true(json_object_get(frame->object, "key"));
 
 	if (key)
-		scanner->key = record->offset;
-	scanner->recognized |= key;
-	record->marker.kind = key ? MARKER_KEY : MARKER_SAMPLE;
-	record->marker.back = record->offset - scanner->key;
-	if (!scanner->recognized && !json_object_get(record->object, "time_ns"))
-		return scanner_explain(scanner, error);
-	return SCAN_RECORD;
+		frames->key = frame->offset;
+	frames->recognized |= key;
+	frame->header.kind = key ? FRAME_KEY : FRAME_SAMPLE;
+	frame->header.back = frame->offset - frames->key;
+	if (!frames->recognized && !json_object_get(frame->object, "time_ns"))
+		return frame_reader_explain(frames, error);
+	return FRAME_READ;
 }
 
-static enum scan take_plain(struct scanner *scanner, struct record *record, struct error *error)
+static enum frame_result take_plain(struct frame_reader *frames, struct frame *frame,
+				    struct error *error)
 {
-	while (left(scanner) && (*head(scanner) == '\n' || *head(scanner) == '\r'))
-		consume(scanner, 1);
+	while (left(frames) && (*head(frames) == '\n' || *head(frames) == '\r'))
+		consume(frames, 1);
 	const uint8_t *newline =
-		memchr(head(scanner) + scanner->searched, '\n', left(scanner) - scanner->searched);
+		memchr(head(frames) + frames->searched, '\n', left(frames) - frames->searched);
 
-	record->offset = scanner->offset;
+	frame->offset = frames->offset;
 	if (newline)
-		return take_line(scanner, (size_t)(newline - head(scanner)) + 1, record, error);
-	scanner->searched = left(scanner);
-	if (left(scanner) > CODEC_LINE_LIMIT)
-		return take_line(scanner, left(scanner), record, error);
-	if (!scanner->ended || !left(scanner))
-		return take_rest(scanner);
-	return take_line(scanner, left(scanner), record, error) == SCAN_RECORD ? SCAN_RECORD
-									       : SCAN_PARTIAL;
+		return take_line(frames, (size_t)(newline - head(frames)) + 1, frame, error);
+	frames->searched = left(frames);
+	if (left(frames) > CODEC_LINE_LIMIT)
+		return take_line(frames, left(frames), frame, error);
+	if (!frames->ended || !left(frames))
+		return take_rest(frames);
+	return take_line(frames, left(frames), frame, error) == FRAME_READ ? FRAME_READ
+									   : FRAME_READ_PARTIAL;
 }
 
-static int find_form(struct scanner *scanner, struct error *error)
+static int find_form(struct frame_reader *frames, struct error *error)
 {
 	const size_t enough = sizeof(ZSTD_SIGNATURE) - 1;
 
-	if (!left(scanner) || (left(scanner) < enough && !scanner->ended))
+	if (!left(frames) || (left(frames) < enough && !frames->ended))
 		return 0;
-	const bool whole = left(scanner) >= enough;
+	const bool whole = left(frames) >= enough;
 
 	for (size_t i = 0; whole && i < ARRAY_SIZE(disguises); i++)
-		if (!memcmp(head(scanner), disguises[i].signature, strlen(disguises[i].signature)))
+		if (!memcmp(head(frames), disguises[i].signature, strlen(disguises[i].signature)))
 			return error_set(error, "%s", disguises[i].fault);
-	scanner->form = whole && !memcmp(head(scanner), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
-	scanner->compressed = whole && !memcmp(head(scanner), ZSTD_SIGNATURE, enough);
-	scanner->recognized = marker_begins(head(scanner), left(scanner));
+	frames->form = whole && !memcmp(head(frames), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
+	frames->compressed = whole && !memcmp(head(frames), ZSTD_SIGNATURE, enough);
+	frames->recognized = frame_header_begins(head(frames), left(frames));
 	return 0;
 }
 
-static enum scan take(struct scanner *scanner, struct record *record, struct error *error)
+static enum frame_result take(struct frame_reader *frames, struct frame *frame, struct error *error)
 {
-	*record = (struct record){ .offset = scanner->offset };
-	if (scanner->form == FORM_UNKNOWN && find_form(scanner, error))
-		return SCAN_FAILED;
-	if (scanner->form == FORM_UNKNOWN)
-		return take_rest(scanner);
-	return scanner->form == FORM_PLAIN ? take_plain(scanner, record, error)
-					   : take_framed(scanner, record, error);
+	*frame = (struct frame){ .offset = frames->offset };
+	if (frames->form == FORM_UNKNOWN && find_form(frames, error))
+		return FRAME_READ_FAILED;
+	if (frames->form == FORM_UNKNOWN)
+		return take_rest(frames);
+	return frames->form == FORM_PLAIN ? take_plain(frames, frame, error)
+					  : take_framed(frames, frame, error);
 }
 
 /* Polled rather than set to O_NONBLOCK, which would change stdin for whoever shares it. */
-static bool is_readable(const struct scanner *scanner, bool wait)
+static bool is_readable(const struct frame_reader *frames, bool wait)
 {
-	return scanner->volume ||
-	       poll(&(struct pollfd){ scanner->fd, POLLIN, 0 }, 1, wait ? -1 : 0) > 0;
+	return frames->volume ||
+	       poll(&(struct pollfd){ frames->fd, POLLIN, 0 }, 1, wait ? -1 : 0) > 0;
 }
 
-enum scan scanner_next(struct scanner *scanner, bool wait, struct record *record,
-		       struct error *error)
+enum frame_result frame_reader_next(struct frame_reader *frames, bool wait, struct frame *frame,
+				    struct error *error)
 {
-	enum scan scan;
+	enum frame_result scan;
 
-	json_decref(scanner->object);
-	scanner->object = NULL;
-	while ((scan = take(scanner, record, error)) == SCAN_WAIT) {
-		const bool readable = is_readable(scanner, wait);
+	json_decref(frames->object);
+	frames->object = NULL;
+	while ((scan = take(frames, frame, error)) == FRAME_READ_WAIT) {
+		const bool readable = is_readable(frames, wait);
 
 		if (!readable && !wait)
 			break;
-		if (readable && fill(scanner, error))
-			return SCAN_FAILED;
+		if (readable && fill(frames, error))
+			return FRAME_READ_FAILED;
 	}
 	return scan;
 }

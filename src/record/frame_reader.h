@@ -9,32 +9,32 @@
 #include "record/store/volume.h"
 #include "sample/codec/codec.h"
 
-enum scan {
-	SCAN_FAILED = -1,
-	SCAN_RECORD,
-	SCAN_DAMAGE,  /* some bytes were passed over */
-	SCAN_PARTIAL, /* the same, because the input ends inside a record */
-	SCAN_WAIT,
-	SCAN_EOF,
+enum frame_result {
+	FRAME_READ_FAILED = -1,
+	FRAME_READ,
+	FRAME_READ_DAMAGE,  /* some bytes were passed over */
+	FRAME_READ_PARTIAL, /* the same, because the input ends inside a record */
+	FRAME_READ_WAIT,
+	FRAME_READ_EOF,
 };
 
-struct record {
+struct frame {
 	uint64_t offset;
-	struct marker marker;
-	json_t *object; /* the scanner's, until the next call; NULL for MARKER_END */
+	struct frame_header header;
+	json_t *object; /* the frame reader's, until the next call; NULL for FRAME_END */
 };
 
-struct scanner;
+struct frame_reader;
 
 /* Reads the volume, or the pipe `fd` if the volume has no file. Both stay the caller's. */
-struct scanner *scanner_new(int fd, const struct volume *volume);
-void scanner_free(struct scanner *scanner);
+struct frame_reader *frame_reader_new(int fd, const struct volume *volume);
+void frame_reader_free(struct frame_reader *frames);
 /* Without `wait` it reads only what is there. */
-enum scan scanner_next(struct scanner *scanner, bool wait, struct record *record,
-		       struct error *error);
+enum frame_result frame_reader_next(struct frame_reader *frames, bool wait, struct frame *frame,
+				    struct error *error);
 /* Regular files only. */
-void scanner_seek(struct scanner *scanner, uint64_t offset);
+void frame_reader_seek(struct frame_reader *frames, uint64_t offset);
 /* Whether the input has turned out to be plain lines. */
-bool scanner_is_plain(const struct scanner *scanner);
+bool frame_reader_is_plain(const struct frame_reader *frames);
 /* Why input that has ended yielded no sample. Returns -1. */
-int scanner_explain(const struct scanner *scanner, struct error *error);
+int frame_reader_explain(const struct frame_reader *frames, struct error *error);

@@ -10,7 +10,7 @@ enum {
 	THOROUGH_SIZE_MOST = 32 << 20,
 };
 
-/* The bytes last read, which often hold the next marker that is wanted too. */
+/* The bytes last read, which often hold the next frame header that is wanted too. */
 struct window {
 	const struct volume *volume;
 	uint64_t offset, end;
@@ -33,20 +33,20 @@ static void fill_window(struct window *window, uint64_t end)
 	}
 }
 
-static bool marker_at(struct window *window, uint64_t offset, struct marker *marker)
+static bool frame_header_at(struct window *window, uint64_t offset, struct frame_header *header)
 {
-	if (offset < window->offset || offset + MARKER_SIZE > window->end)
-		fill_window(window, offset + MARKER_SIZE);
-	return marker_decode(window->bytes + (offset - window->offset), marker);
+	if (offset < window->offset || offset + FRAME_HEADER_SIZE > window->end)
+		fill_window(window, offset + FRAME_HEADER_SIZE);
+	return frame_header_decode(window->bytes + (offset - window->offset), header);
 }
 
-/* Moves `offset` back to the last marker whose record is whole before it. */
-static bool step_back(struct window *window, uint64_t *offset, struct marker *marker)
+/* Moves `offset` back to the last frame header whose record is whole before it. */
+static bool step_back(struct window *window, uint64_t *offset, struct frame_header *header)
 {
-	for (uint64_t end = *offset; end >= MARKER_SIZE; end--) {
-		if (marker_at(window, end - MARKER_SIZE, marker) &&
-		    marker->length <= *offset - end) {
-			*offset = end - MARKER_SIZE;
+	for (uint64_t end = *offset; end >= FRAME_HEADER_SIZE; end--) {
+		if (frame_header_at(window, end - FRAME_HEADER_SIZE, header) &&
+		    header->length <= *offset - end) {
+			*offset = end - FRAME_HEADER_SIZE;
 			return true;
 		}
 	}
@@ -68,88 +68,90 @@ static void find_span(struct index *index)
 	}
 }
 
-static void add_line(struct index *index, const struct record *record, uint64_t key)
+static void add_line(struct index *index, const struct frame *frame, uint64_t key)
 {
 	const bool follows = index->segments.len && vec_last(&index->segments)->key == key;
 	uint64_t time_ns, interval_ns;
 
-	if (!codec_read_number(json_object_get(record->object, "time_ns"), &time_ns) ||
-	    !codec_read_number(json_object_get(record->object, "interval_ns"), &interval_ns))
+	if (!codec_read_number(json_object_get(frame->object, "time_ns"), &time_ns) ||
+	    !codec_read_number(json_object_get(frame->object, "interval_ns"), &interval_ns))
 		return;
 	if (!follows || time_ns < vec_last(&index->segments)->last_ns)
 		vec_push(&index->segments,
-			 ((struct segment){ key, follows ? record->offset : key,
+			 ((struct segment){ key, follows ? frame->offset : key,
 					    time_ns - MIN(interval_ns, time_ns), 0 }));
 	vec_last(&index->segments)->last_ns = time_ns;
 }
 
-/* Reads the newest segment's markers up to `last`, and divides it wherever time goes back. */
+/* Reads the newest segment's frame headers up to `last`, and divides it wherever time goes back. */
 static void divide_segment(struct index *index, const struct volume *volume,
-			   struct scanner *scanner, uint64_t last)
+			   struct frame_reader *frames, uint64_t last)
 {
 	const struct segment whole = *vec_last(&index->segments);
-	uint8_t bytes[MARKER_SIZE];
-	struct marker marker;
+	uint8_t bytes[FRAME_HEADER_SIZE];
+	struct frame_header header;
 
 	vec_last(&index->segments)->last_ns = 0;
-	for (uint64_t offset = whole.key; offset <= last; offset += MARKER_SIZE + marker.length) {
+	for (uint64_t offset = whole.key; offset <= last;
+	     offset += FRAME_HEADER_SIZE + header.length) {
 		struct segment *segment = vec_last(&index->segments);
-		struct record record;
+		struct frame frame;
 		struct error error;
 
-		if (volume_read(volume, bytes, MARKER_SIZE, offset) != MARKER_SIZE ||
-		    !marker_decode(bytes, &marker)) {
+		if (volume_read(volume, bytes, FRAME_HEADER_SIZE, offset) != FRAME_HEADER_SIZE ||
+		    !frame_header_decode(bytes, &header)) {
 			segment->last_ns = MAX(segment->last_ns, whole.last_ns);
 			return;
 		}
-		if (marker.time_ns >= segment->last_ns) {
-			segment->last_ns = marker.time_ns;
+		if (header.time_ns >= segment->last_ns) {
+			segment->last_ns = header.time_ns;
 			continue;
 		}
 		/* Only its line says when the interval began. */
-		scanner_seek(scanner, offset);
-		if (scanner_next(scanner, true, &record, &error) == SCAN_RECORD)
-			add_line(index, &record, whole.key);
+		frame_reader_seek(frames, offset);
+		if (frame_reader_next(frames, true, &frame, &error) == FRAME_READ)
+			add_line(index, &frame, whole.key);
 	}
 }
 
-void index_frames(struct index *index, const struct volume *volume, struct scanner *scanner)
+void index_frames(struct index *index, const struct volume *volume, struct frame_reader *frames)
 {
 	const uint64_t size = volume->size;
 	struct window window = { .volume = volume };
-	struct marker last, key;
+	struct frame_header last, key;
 
-	index->cut = size < MARKER_SIZE || !marker_at(&window, size - MARKER_SIZE, &last) ||
-		     last.kind != MARKER_END;
+	index->cut = size < FRAME_HEADER_SIZE ||
+		     !frame_header_at(&window, size - FRAME_HEADER_SIZE, &last) ||
+		     last.kind != FRAME_END;
 	for (uint64_t offset = size; step_back(&window, &offset, &last);) {
-		if (last.kind != MARKER_SAMPLE || last.back > offset ||
-		    !marker_at(&window, offset - last.back, &key) || key.kind != MARKER_KEY)
+		if (last.kind != FRAME_SAMPLE || last.back > offset ||
+		    !frame_header_at(&window, offset - last.back, &key) || key.kind != FRAME_KEY)
 			continue;
 		offset -= last.back;
 		vec_push(&index->segments,
 			 ((struct segment){ offset, offset, key.time_ns, last.time_ns }));
 		if (size <= THOROUGH_SIZE_MOST || last.time_ns < key.time_ns)
-			divide_segment(index, volume, scanner, offset + last.back);
+			divide_segment(index, volume, frames, offset + last.back);
 	}
 	vec_sort(&index->segments, compare_offsets);
 	find_span(index);
 }
 
-void index_lines(struct index *index, struct scanner *scanner)
+void index_lines(struct index *index, struct frame_reader *frames)
 {
-	struct record record;
+	struct frame frame;
 	struct error error;
 	uint64_t key = UINT64_MAX;
-	enum scan scan;
+	enum frame_result scan;
 
-	scanner_seek(scanner, 0);
-	while ((scan = scanner_next(scanner, true, &record, &error)) == SCAN_RECORD) {
-		if (record.marker.kind == MARKER_KEY)
-			key = record.offset;
+	frame_reader_seek(frames, 0);
+	while ((scan = frame_reader_next(frames, true, &frame, &error)) == FRAME_READ) {
+		if (frame.header.kind == FRAME_KEY)
+			key = frame.offset;
 		else if (key != UINT64_MAX)
-			add_line(index, &record, key);
+			add_line(index, &frame, key);
 	}
-	index->cut = scan == SCAN_PARTIAL;
+	index->cut = scan == FRAME_READ_PARTIAL;
 	find_span(index);
 }
 
@@ -169,7 +171,7 @@ const struct segment *index_nearest(const struct index *index, uint64_t time_ns)
 	return next;
 }
 
-const struct segment *index_next_within(const struct index *index, struct period span,
+const struct segment *index_next_within(const struct index *index, struct time_span span,
 					uint64_t offset, uint64_t time_ns)
 {
 	vec_each(segment, &index->segments) {

@@ -6,38 +6,38 @@
 
 #define LINGER_NS (10 * NS_PER_S)
 
-void backdrop_clear(struct backdrop *backdrop)
+void keyframe_clear(struct keyframe *keyframe)
 {
-	setup_unref(backdrop->setup);
-	tree_clear(&backdrop->tree);
-	*backdrop = (struct backdrop){ 0 };
+	env_unref(keyframe->env);
+	tree_clear(&keyframe->tree);
+	*keyframe = (struct keyframe){ 0 };
 }
 
-bool backdrop_leads_to(const struct backdrop *backdrop, const struct sample *sample)
+bool keyframe_leads_to(const struct keyframe *keyframe, const struct sample *sample)
 {
-	return backdrop->setup && setup_compatible(backdrop->setup, sample->setup);
+	return keyframe->env && env_compatible(keyframe->env, sample->env);
 }
 
-void backdrop_apply(struct backdrop *backdrop, const struct sample *sample)
+void keyframe_apply(struct keyframe *keyframe, const struct sample *sample)
 {
-	if (!backdrop_leads_to(backdrop, sample)) {
-		backdrop_clear(backdrop);
-		backdrop->setup = setup_ref(sample->setup);
+	if (!keyframe_leads_to(keyframe, sample)) {
+		keyframe_clear(keyframe);
+		keyframe->env = env_ref(sample->env);
 	}
 	/* Capped, so that a cgroup outlasts the long sample that removed it by a few more. */
-	backdrop->elapsed_ns += MIN(sample->interval_ns, NS_PER_S);
-	tree_apply(&backdrop->tree, sample, backdrop->elapsed_ns + LINGER_NS);
-	tree_forget(&backdrop->tree, backdrop->elapsed_ns, backdrop->elapsed_ns);
+	keyframe->elapsed_ns += MIN(sample->interval_ns, NS_PER_S);
+	tree_apply(&keyframe->tree, sample, keyframe->elapsed_ns + LINGER_NS);
+	tree_forget(&keyframe->tree, keyframe->elapsed_ns, keyframe->elapsed_ns);
 }
 
-void backdrop_describe(const struct backdrop *backdrop, const struct sample *next,
+void keyframe_describe(const struct keyframe *keyframe, const struct sample *next,
 		       struct sample *out)
 {
-	if (backdrop_leads_to(backdrop, next) && backdrop->tree.root)
-		tree_describe(backdrop->tree.root, out);
+	if (keyframe_leads_to(keyframe, next) && keyframe->tree.root)
+		tree_describe(keyframe->tree.root, out);
 }
 
-uint64_t backdrop_start_ns(const struct sample *sample)
+uint64_t sample_start_ns(const struct sample *sample)
 {
 	return sample->time_ns - MIN(sample->interval_ns, sample->time_ns);
 }

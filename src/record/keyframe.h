@@ -1,23 +1,23 @@
 /*
  * The tree as a run of samples leaves it, for someone who joins there. Removed cgroups stay as long
- * as late counts may name them. All zeros is the backdrop before any sample.
+ * as late counts may name them. All zeros is the key frame before any sample.
  */
 #pragma once
 
 #include "sample/tree.h"
 
-struct backdrop {
-	struct setup *setup;
+struct keyframe {
+	struct env *env;
 	struct tree tree;
 	uint64_t elapsed_ns;
 };
 
-void backdrop_clear(struct backdrop *backdrop);
-/* Whether the sample builds on the backdrop, rather than starting afresh. */
-bool backdrop_leads_to(const struct backdrop *backdrop, const struct sample *sample);
-void backdrop_apply(struct backdrop *backdrop, const struct sample *sample);
+void keyframe_clear(struct keyframe *keyframe);
+/* Whether the sample builds on the key frame, rather than starting afresh. */
+bool keyframe_leads_to(const struct keyframe *keyframe, const struct sample *sample);
+void keyframe_apply(struct keyframe *keyframe, const struct sample *sample);
 /* Appends to `out` the changes that build the tree on which `next` builds. */
-void backdrop_describe(const struct backdrop *backdrop, const struct sample *next,
+void keyframe_describe(const struct keyframe *keyframe, const struct sample *next,
 		       struct sample *out);
 /* When its interval began, since the epoch. */
-uint64_t backdrop_start_ns(const struct sample *sample);
+uint64_t sample_start_ns(const struct sample *sample);

@@ -28,13 +28,13 @@ struct reader {
 	char *name;
 	int fd;
 	struct volume volume; /* has no file for a pipe */
-	struct scanner *scanner;
+	struct frame_reader *frames;
 	struct index index;
 	struct decoding decoding;
 	enum reader_result state; /* of the reading ahead; READER_WAIT if that is still to do */
 	struct sample ahead;
 	struct error failure;
-	struct setup *setup;	  /* of the last sample */
+	struct env *env;	  /* of the last sample */
 	uint64_t offset, time_ns; /* of the last sample that was taken */
 	struct chronology chronology;
 	struct sample notes; /* only warnings */
@@ -62,14 +62,14 @@ static void read_ahead(struct reader *reader, bool wait)
 {
 	if (reader->state != READER_WAIT)
 		return;
-	reader->state = decoding_next(&reader->decoding, reader->scanner, wait, &reader->ahead,
+	reader->state = decoding_next(&reader->decoding, reader->frames, wait, &reader->ahead,
 				      &reader->failure);
 	if (reader->state == READER_SAMPLE) {
 		report_flaw(reader, &reader->ahead);
-		setup_unref(reader->setup);
-		reader->setup = setup_ref(reader->ahead.setup);
-	} else if (reader->state == READER_END && !reader->setup) {
-		reader->state = scanner_explain(reader->scanner, &reader->failure);
+		env_unref(reader->env);
+		reader->env = env_ref(reader->ahead.env);
+	} else if (reader->state == READER_END && !reader->env) {
+		reader->state = frame_reader_explain(reader->frames, &reader->failure);
 	}
 }
 
@@ -82,7 +82,7 @@ static enum reader_result take_ending(struct reader *reader, struct sample *samp
 				 reader->failure.message);
 	if (reader->state != READER_END || !reader->decoding.flaw || !reader->decoding.begun)
 		return reader->state;
-	sample->setup = setup_ref(reader->setup);
+	sample->env = env_ref(reader->env);
 	sample->time_ns = reader->decoding.time_ns;
 	report_flaw(reader, sample);
 	return READER_SAMPLE;
@@ -108,7 +108,7 @@ static enum reader_result take(struct reader *reader, bool wait, struct sample *
 
 static void restart(struct reader *reader, uint64_t offset)
 {
-	scanner_seek(reader->scanner, offset);
+	frame_reader_seek(reader->frames, offset);
 	decoding_clear(&reader->decoding);
 	sample_clear(&reader->ahead);
 	reader->state = READER_WAIT;
@@ -142,7 +142,7 @@ static enum reader_result take_sought(struct reader *reader, struct sample *samp
 {
 	const uint64_t unread = reader->resuming ? reader->offset + 1 : 0;
 	const uint64_t least = MAX(unread, reader->segment ? reader->segment->offset : 0);
-	struct backdrop backdrop = { 0 };
+	struct keyframe keyframe = { 0 };
 	struct sample tree = { 0 };
 	enum reader_result result;
 
@@ -151,15 +151,15 @@ static enum reader_result take_sought(struct reader *reader, struct sample *samp
 	while ((result = take(reader, true, sample, error)) == READER_SAMPLE &&
 	       (reader->offset < least || sample->time_ns < reader->seek_ns) &&
 	       reader->state != READER_END)
-		backdrop_apply(&backdrop, sample);
+		keyframe_apply(&keyframe, sample);
 	if (result == READER_SAMPLE && reader->offset < unread)
 		result = READER_END;
 	if (result == READER_SAMPLE) {
-		backdrop_describe(&backdrop, sample, &tree);
+		keyframe_describe(&keyframe, sample, &tree);
 		decoding_prepend(sample, &tree, true);
 		sample->gap |= reader->resuming;
 	}
-	backdrop_clear(&backdrop);
+	keyframe_clear(&keyframe);
 	return result;
 }
 
@@ -172,7 +172,7 @@ static enum reader_result take_checked(struct reader *reader, bool wait, struct 
 
 	if (result != READER_SAMPLE)
 		return result;
-	chronology_check(&reader->chronology, sample, !scanner_is_plain(reader->scanner));
+	chronology_check(&reader->chronology, sample, !frame_reader_is_plain(reader->frames));
 	if (resumed)
 		sample_warn(
 			sample, "recording_out_of_order",
@@ -215,13 +215,13 @@ void reader_back_up(struct reader *reader, uint64_t past_ns)
 		reader->segment = index_lead_in(&reader->index, reader->segment, reader->seek_ns);
 }
 
-void reader_seek_span(struct reader *reader, struct period span)
+void reader_seek_span(struct reader *reader, struct time_span span)
 {
 	reader_seek(reader, span.first_ns);
 	reader->segment = index_next_within(&reader->index, span, 0, 0) ?: reader->segment;
 }
 
-bool reader_resume_span(struct reader *reader, struct period span)
+bool reader_resume_span(struct reader *reader, struct time_span span)
 {
 	reader->segment = index_next_within(&reader->index, span, reader->offset, reader->time_ns);
 	reader->seek_ns = span.first_ns;
@@ -245,7 +245,7 @@ static bool copy_recording(int from, FILE *to)
 	for (bool first = true; (length = read(from, bytes, sizeof(bytes))) > 0; first = false) {
 		if (fwrite(bytes, (size_t)length, 1, to) != 1)
 			return false;
-		if (first && bytes[0] != '{' && !marker_begins(bytes, (size_t)length))
+		if (first && bytes[0] != '{' && !frame_header_begins(bytes, (size_t)length))
 			break;
 	}
 	return length >= 0 && !fflush(to);
@@ -270,10 +270,10 @@ static int survey(struct reader *reader, struct error *error)
 	read_ahead(reader, true);
 	if (reader->state == READER_FAILED)
 		return take_ending(reader, NULL, error);
-	if (scanner_is_plain(reader->scanner))
-		index_lines(&reader->index, reader->scanner);
+	if (frame_reader_is_plain(reader->frames))
+		index_lines(&reader->index, reader->frames);
 	else
-		index_frames(&reader->index, &reader->volume, reader->scanner);
+		index_frames(&reader->index, &reader->volume, reader->frames);
 	restart(reader, 0);
 	if (reader->index.cut)
 		note_flaw(&reader->notes, FLAW_CUT);
@@ -296,7 +296,7 @@ static int attach(struct reader *reader, bool whole, struct error *error)
 		return -1;
 	if ((whole || stored) && volume_add(&reader->volume, reader->fd, reader->name, error))
 		return -1;
-	reader->scanner = scanner_new(reader->fd, &reader->volume);
+	reader->frames = frame_reader_new(reader->fd, &reader->volume);
 	return reader_can_seek(reader) ? survey(reader, error) : 0;
 }
 
@@ -330,8 +330,8 @@ void reader_close(struct reader *reader)
 {
 	if (!reader)
 		return;
-	if (reader->scanner)
-		scanner_free(reader->scanner);
+	if (reader->frames)
+		frame_reader_free(reader->frames);
 	if (reader->fd >= 0)
 		close(reader->fd);
 	volume_clear(&reader->volume);
@@ -340,7 +340,7 @@ void reader_close(struct reader *reader)
 	vec_free(&reader->index.segments);
 	decoding_clear(&reader->decoding);
 	sample_clear(&reader->ahead);
-	setup_unref(reader->setup);
+	env_unref(reader->env);
 	free(reader->name);
 	free(reader);
 }

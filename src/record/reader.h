@@ -46,9 +46,9 @@ void reader_seek(struct reader *reader, uint64_t time_ns);
 /* Then starts up to `past_ns` earlier, as far as the file leads there in order of time. */
 void reader_back_up(struct reader *reader, uint64_t past_ns);
 /* As reader_seek(), to the first place in the file that has some of the span. */
-void reader_seek_span(struct reader *reader, struct period span);
+void reader_seek_span(struct reader *reader, struct time_span span);
 /* The same, but past the last sample, and the next has a gap. False if there is no such place. */
-bool reader_resume_span(struct reader *reader, struct period span);
+bool reader_resume_span(struct reader *reader, struct time_span span);
 /* Of a regular file: the next sample is its first. */
 void reader_rewind(struct reader *reader);
 /* Whether `path` names a file that it reads. */

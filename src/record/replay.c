@@ -13,7 +13,7 @@ enum {
 	BACKGROUND_SAMPLES_MOST = 300
 };
 
-enum phase {
+enum replay_phase {
 	PHASE_SEEK,
 	PHASE_TREE,
 	PHASE_BACKGROUND,
@@ -31,7 +31,7 @@ struct replay {
 	struct reader *reader;
 	struct sink *sink;
 	struct event *turn, *input;
-	enum phase phase;
+	enum replay_phase phase;
 	struct sample held; /* read, but so far only its tree was delivered */
 	uint64_t requests;
 	bool sought;
@@ -73,8 +73,8 @@ static void split_tree(struct replay *replay, struct sample *sample)
 	struct sample *held = &replay->held;
 
 	*held = *sample;
-	*sample = (struct sample){ .setup = setup_ref(held->setup),
-				   .time_ns = backdrop_start_ns(held),
+	*sample = (struct sample){ .env = env_ref(held->env),
+				   .time_ns = sample_start_ns(held),
 				   .cpu_count = held->cpu_count,
 				   .absent = held->absent,
 				   .blind_depth = held->blind_depth,
@@ -105,7 +105,7 @@ static void advance(struct replay *replay)
 	struct sample sample = replay->held;
 	struct error error;
 	const enum reader_result result =
-		sample.setup ? READER_SAMPLE : reader_poll(replay->reader, &sample, &error);
+		sample.env ? READER_SAMPLE : reader_poll(replay->reader, &sample, &error);
 
 	replay->held = (struct sample){ 0 };
 	if (result == READER_SAMPLE) {

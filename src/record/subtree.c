@@ -19,11 +19,11 @@ static uint64_t stand_in_of(uint64_t ancestor)
 	return ancestor ^ STAND_IN_BIT;
 }
 
-void excerpt_clear(struct excerpt *excerpt)
+void subtree_clear(struct subtree *subtree)
 {
-	setup_unref(excerpt->setup);
-	idmap_free(&excerpt->kept, NULL);
-	*excerpt = (struct excerpt){ 0 };
+	env_unref(subtree->env);
+	idmap_free(&subtree->kept, NULL);
+	*subtree = (struct subtree){ 0 };
 }
 
 /* A stand-in comes and goes with its ancestor. */
@@ -135,24 +135,24 @@ static void cut_details(const struct cut *cut, const struct sample *sample)
 			vec_push(&part->stacks,
 				 ((struct stack){ stack->cgroup, xstrdup(stack->frames),
 						  stack->count }));
-	vec_each(reading, &sample->readings)
-		if (idmap_get(cut->kept, reading->cgroup))
-			vec_push(&part->readings, *reading);
+	vec_each(stat_value, &sample->stat_values)
+		if (idmap_get(cut->kept, stat_value->cgroup))
+			vec_push(&part->stat_values, *stat_value);
 	if (detailed && node_within(cut->root, detailed))
 		part->detail_root = cut->root->id;
 	else if (idmap_get(cut->kept, sample->detail_root) != &as_member)
 		sample_keep_details(part, DETAIL_WAITS);
 }
 
-static void forget(struct excerpt *excerpt, const struct tree *tree)
+static void forget(struct subtree *subtree, const struct tree *tree)
 {
 	VEC(uint64_t) gone = { 0 };
 
-	idmap_each(slot, &excerpt->kept)
+	idmap_each(slot, &subtree->kept)
 		if (!tree_find(tree, slot->id))
 			vec_push(&gone, slot->id);
 	vec_each(id, &gone)
-		idmap_take(&excerpt->kept, *id);
+		idmap_take(&subtree->kept, *id);
 	vec_free(&gone);
 }
 
@@ -160,22 +160,22 @@ static void copy_facts(const struct sample *sample, struct sample *part)
 {
 	struct sample facts = *sample;
 
-	facts.changes.len = facts.waits.len = facts.readings.len = facts.stacks.len = 0;
+	facts.changes.len = facts.waits.len = facts.stat_values.len = facts.stacks.len = 0;
 	for (int table = 0; table < TABLE_COUNT; table++)
 		facts.tables[table].len = 0;
 	sample_add(part, &facts);
 }
 
-void excerpt_take(struct excerpt *excerpt, const struct tree *tree, const struct node *root,
+void subtree_take(struct subtree *subtree, const struct tree *tree, const struct node *root,
 		  const struct sample *sample, struct sample *part)
 {
-	const struct cut cut = { &excerpt->kept, tree, root, part };
+	const struct cut cut = { &subtree->kept, tree, root, part };
 	autofree char *path = node_path(root);
 
-	if (excerpt->top != tree->root->id || !setup_compatible(excerpt->setup, sample->setup)) {
-		excerpt_clear(excerpt);
-		excerpt->setup = setup_ref(sample->setup);
-		excerpt->top = tree->root->id;
+	if (subtree->top != tree->root->id || !env_compatible(subtree->env, sample->env)) {
+		subtree_clear(subtree);
+		subtree->env = env_ref(sample->env);
+		subtree->top = tree->root->id;
 	}
 	copy_facts(sample, part);
 	cut_changes(&cut, sample);
@@ -185,7 +185,7 @@ void excerpt_take(struct excerpt *excerpt, const struct tree *tree, const struct
 	sample_warn(part, "subtree_only",
 		    "only %s was recorded; what ran beside it is added up as " STAND_IN_NAME, path);
 	if (sample->changes.len)
-		forget(excerpt, tree);
+		forget(subtree, tree);
 }
 
 /* Of its real children, the one that exists, or else that was made last. */
@@ -200,16 +200,16 @@ static const struct node *way_down(const struct node *node)
 	return best;
 }
 
-const struct node *excerpt_root(const struct tree *tree)
+const struct node *subtree_root(const struct tree *tree)
 {
 	const struct node *node = tree->root;
 
-	while (node && excerpt_is_outside(tree, node) && way_down(node))
+	while (node && subtree_is_outside(tree, node) && way_down(node))
 		node = way_down(node);
 	return node;
 }
 
-bool excerpt_is_outside(const struct tree *tree, const struct node *node)
+bool subtree_is_outside(const struct tree *tree, const struct node *node)
 {
 	const struct node *other = tree_find(tree, stand_in_of(node->id));
 

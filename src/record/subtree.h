@@ -9,18 +9,18 @@
 
 #include "sample/tree.h"
 
-struct excerpt {
-	struct setup *setup;
+struct subtree {
+	struct env *env;
 	uint64_t top;	   /* the id of the whole tree's root */
 	struct idmap kept; /* the cgroups that have been described */
 };
 
-void excerpt_clear(struct excerpt *excerpt);
+void subtree_clear(struct subtree *subtree);
 /* Fills the empty `part`. `root` is in `tree`, to which the sample has been applied. */
-void excerpt_take(struct excerpt *excerpt, const struct tree *tree, const struct node *root,
+void subtree_take(struct subtree *subtree, const struct tree *tree, const struct node *root,
 		  const struct sample *sample, struct sample *part);
 
 /* In a tree that was read back: the subtree that was kept, which is the root if all was. */
-const struct node *excerpt_root(const struct tree *tree);
+const struct node *subtree_root(const struct tree *tree);
 /* Whether it is a stand-in, or an ancestor that has one. */
-bool excerpt_is_outside(const struct tree *tree, const struct node *node);
+bool subtree_is_outside(const struct tree *tree, const struct node *node);

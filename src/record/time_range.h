@@ -9,9 +9,9 @@
 #include "base/timespec.h"
 #include "record/reader.h"
 
-struct clip {
+struct time_range {
 	struct reader *reader; /* stays the caller's */
-	struct period span;    /* all zeros for every sample, in whatever order of time */
+	struct time_span span; /* all zeros for every sample, in whatever order of time */
 	struct sample sample;  /* the latest */
 	bool counts;	     /* it is in the span, rather than only telling of the tree and past */
 	struct sample marks; /* a gap or flaw that no counted sample has told of yet */
@@ -19,9 +19,10 @@ struct clip {
 };
 
 /* The recording's own span. The reader must be able to seek. */
-struct period clip_whole(const struct reader *reader);
+struct time_span time_range_whole(const struct reader *reader);
 /* Up to `past_ns` of samples before the span come first. */
-void clip_start(struct clip *clip, struct reader *reader, struct period span, uint64_t past_ns);
+void time_range_start(struct time_range *range, struct reader *reader, struct time_span span,
+		      uint64_t past_ns);
 /* Fails at the end, if no sample was in the span. */
-enum reader_result clip_next(struct clip *clip, struct error *error);
-void clip_clear(struct clip *clip);
+enum reader_result time_range_next(struct time_range *range, struct error *error);
+void time_range_clear(struct time_range *range);

@@ -21,7 +21,7 @@ struct recorder {
 	struct store *store;
 	struct encoder *encoder;
 	ZSTD_CCtx *compressor;
-	struct backdrop backdrop;
+	struct keyframe keyframe;
 	byte_list frame, batch;
 	uint64_t max_size;
 	uint64_t time_ns;  /* of the last sample */
@@ -56,23 +56,24 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
 }
 
 /* Adds a skippable frame, or a tenant's repetitive names could make a reader refuse the file. */
-static void pad_frame(byte_list *record, size_t least)
+static void pad_frame(byte_list *frame, size_t least)
 {
-	const size_t size = record->len - MARKER_SIZE;
+	const size_t size = frame->len - FRAME_HEADER_SIZE;
 
 	if (size >= least)
 		return;
 	const uint32_t header[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START),
 				    htole32((uint32_t)(least - size)) };
 
-	vec_reserve(record, MARKER_SIZE + sizeof(header) + least);
-	memcpy(record->at + record->len, header, sizeof(header));
-	memset(record->at + record->len + sizeof(header), 0, least - size);
-	record->len = MARKER_SIZE + sizeof(header) + least;
+	vec_reserve(frame, FRAME_HEADER_SIZE + sizeof(header) + least);
+	memcpy(frame->at + frame->len, header, sizeof(header));
+	memset(frame->at + frame->len + sizeof(header), 0, least - size);
+	frame->len = FRAME_HEADER_SIZE + sizeof(header) + least;
 }
 
-/* Takes over `object`, which is NULL after an error. Leaves room for a marker before the frame. */
-static int pack(struct recorder *recorder, json_t *object, byte_list *record, struct error *error)
+/* Takes over `object`, which is NULL after an error. Leaves room for a frame header before the
+ * frame. */
+static int pack(struct recorder *recorder, json_t *object, byte_list *frame, struct error *error)
 {
 	autofree char *line = object ? codec_print(object, error) : NULL;
 
@@ -84,42 +85,43 @@ static int pack(struct recorder *recorder, json_t *object, byte_list *record, st
 	}
 	const size_t length = strlen(line), most = ZSTD_compressBound(length);
 
-	vec_reserve(record, MARKER_SIZE + most);
-	const size_t size =
-		ZSTD_compress2(recorder->compressor, record->at + MARKER_SIZE, most, line, length);
+	vec_reserve(frame, FRAME_HEADER_SIZE + most);
+	const size_t size = ZSTD_compress2(recorder->compressor, frame->at + FRAME_HEADER_SIZE,
+					   most, line, length);
 
 	if (ZSTD_isError(size))
 		return error_set(error, "cannot compress a sample: %s; the recording ends here",
 				 ZSTD_getErrorName(size));
-	record->len = MARKER_SIZE + size;
-	pad_frame(record, length / MARKER_EXPANSION_LIMIT + 1);
+	frame->len = FRAME_HEADER_SIZE + size;
+	pad_frame(frame, length / FRAME_EXPANSION_LIMIT + 1);
 	return 0;
 }
 
-static void mark(struct recorder *recorder, byte_list *record, enum marker_kind kind,
+static void mark(struct recorder *recorder, byte_list *frame, enum frame_kind kind,
 		 uint64_t time_ns)
 {
-	marker_encode(&(struct marker){ CODEC_VERSION, kind, (uint32_t)(record->len - MARKER_SIZE),
-					time_ns, recorder->back },
-		      record->at);
-	recorder->back += record->len;
+	frame_header_encode(&(struct frame_header){ CODEC_VERSION, kind,
+						    (uint32_t)(frame->len - FRAME_HEADER_SIZE),
+						    time_ns, recorder->back },
+			    frame->at);
+	recorder->back += frame->len;
 }
 
-static void make_end(const struct recorder *recorder, uint8_t end[MARKER_SIZE])
+static void make_end(const struct recorder *recorder, uint8_t end[FRAME_HEADER_SIZE])
 {
-	marker_encode(
-		&(struct marker){ CODEC_VERSION, MARKER_END, 0, recorder->time_ns, recorder->back },
-		end);
+	frame_header_encode(&(struct frame_header){ CODEC_VERSION, FRAME_END, 0, recorder->time_ns,
+						    recorder->back },
+			    end);
 }
 
 /* Everything that the line of `next` may leave out. Its time ties it to the sample before. */
 static json_t *key_object(const struct recorder *recorder, const struct sample *next,
 			  struct error *error)
 {
-	struct sample key = { .setup = setup_ref(next->setup), .time_ns = recorder->time_ns };
+	struct sample key = { .env = env_ref(next->env), .time_ns = recorder->time_ns };
 	struct encoder *encoder = encoder_new();
 
-	backdrop_describe(&recorder->backdrop, next, &key);
+	keyframe_describe(&recorder->keyframe, next, &key);
 	sample_copy_warnings(&key, next);
 	json_t *object = encoder_object(encoder, &key, error);
 
@@ -136,14 +138,14 @@ static int add_key(struct recorder *recorder, const struct sample *next, struct 
 		return -1;
 	recorder->back = recorder->samples = 0;
 	recorder->key_size = recorder->batch.len;
-	mark(recorder, &recorder->batch, MARKER_KEY, backdrop_start_ns(next));
+	mark(recorder, &recorder->batch, FRAME_KEY, sample_start_ns(next));
 	return 0;
 }
 
 static bool key_is_due(const struct recorder *recorder, const struct sample *next)
 {
 	/* A reader of a large file looks for a clock that was set back only at key frames. */
-	return !backdrop_leads_to(&recorder->backdrop, next) || next->time_ns < recorder->time_ns ||
+	return !keyframe_leads_to(&recorder->keyframe, next) || next->time_ns < recorder->time_ns ||
 	       recorder->samples >= KEY_SAMPLES_MOST ||
 	       (recorder->samples >= KEY_SAMPLES_LEAST &&
 		recorder->back > (KEY_WEIGHT + 1) * recorder->key_size);
@@ -166,7 +168,7 @@ static int make_room(struct recorder *recorder, struct error *error)
 static int write_sample(struct recorder *recorder, const struct sample *sample, struct error *error)
 {
 	byte_list *batch = &recorder->batch, *frame = &recorder->frame;
-	uint8_t end[MARKER_SIZE];
+	uint8_t end[FRAME_HEADER_SIZE];
 
 	make_end(recorder, end);
 	batch->len = 0;
@@ -177,7 +179,7 @@ static int write_sample(struct recorder *recorder, const struct sample *sample, 
 	if (keyed < 0 ||
 	    (keyed && (add_key(recorder, sample, error) || make_room(recorder, error) < 0)))
 		return -1;
-	mark(recorder, frame, MARKER_SAMPLE, sample->time_ns);
+	mark(recorder, frame, FRAME_SAMPLE, sample->time_ns);
 	vec_reserve(batch, batch->len + frame->len);
 	memcpy(batch->at + batch->len, frame->at, frame->len);
 	return recorder->store->write(
@@ -198,7 +200,7 @@ int recorder_write(struct recorder *recorder, const struct sample *sample, struc
 		recorder->failed = true;
 		return -1;
 	}
-	backdrop_apply(&recorder->backdrop, sample);
+	keyframe_apply(&recorder->keyframe, sample);
 	recorder->time_ns = sample->time_ns;
 	recorder->samples++;
 	return 0;
@@ -206,7 +208,7 @@ int recorder_write(struct recorder *recorder, const struct sample *sample, struc
 
 int recorder_close(struct recorder *recorder, struct error *error)
 {
-	uint8_t end[MARKER_SIZE];
+	uint8_t end[FRAME_HEADER_SIZE];
 
 	if (!recorder)
 		return 0;
@@ -216,7 +218,7 @@ int recorder_close(struct recorder *recorder, struct error *error)
 
 	encoder_free(recorder->encoder);
 	ZSTD_freeCCtx(recorder->compressor);
-	backdrop_clear(&recorder->backdrop);
+	keyframe_clear(&recorder->keyframe);
 	vec_free(&recorder->frame);
 	vec_free(&recorder->batch);
 	free(recorder);

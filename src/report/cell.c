@@ -116,7 +116,7 @@ char *cell_text(const struct query *query, const struct column *column, const st
 
 	if (column->text)
 		return text_printable(column->text(row) ?: "-");
-	cell_figure(text, sheet_value(query, column, row), column->unit,
+	cell_figure(text, table_value(query, column, row), column->unit,
 		    baseline_applies(query->baseline, column, row));
 	return xstrdup(text);
 }
@@ -213,9 +213,9 @@ char *cell_shorten(const struct node *node, const char *name, int width,
 
 bool cell_partly_counted(const struct row *row)
 {
-	const struct counts *counts = row->figures.counts;
+	const struct counts *counts = row->input.counts;
 
-	return row->kind < BY_FUNCTION && row->scene->sample->setup->event_count &&
+	return row->kind < BY_FUNCTION && row->rollup->sample->env->event_count &&
 	       counts->counted_ns < counts->cpu_ns - counts->cpu_ns / 1000;
 }
 
@@ -223,7 +223,7 @@ const char *cell_note(const struct row *row)
 {
 	const bool is_cgroup = row->kind == BY_CGROUP || row->kind == BY_NEIGHBOUR;
 
-	if (is_cgroup && scene_removed(row->scene, row->node))
+	if (is_cgroup && rollup_removed(row->rollup, row->node))
 		return cell_partly_counted(row) ? " (removed) *" : " (removed)";
 	return cell_partly_counted(row) ? " *" : "";
 }

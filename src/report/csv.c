@@ -87,59 +87,60 @@ static void put_column(struct line *line, const char *prefix, const struct colum
 }
 
 static void put_event(struct line *line, const char *prefix, const char *name, int event,
-		      const struct figures *figures)
+		      const struct metric_input *input)
 {
 	const bool measured =
-		figures->interval_ns && counts_have_event(figures->counts, figures->absent, event);
+		input->interval_ns && counts_have_event(input->counts, input->absent, event);
 
-	put_count(line, prefix, name, measured ? figures->counts->events[event] : 0, measured);
+	put_count(line, prefix, name, measured ? input->counts->events[event] : 0, measured);
 }
 
-static void put_counts(struct line *line, const char *prefix, const struct figures *figures)
+static void put_counts(struct line *line, const char *prefix, const struct metric_input *input)
 {
-	const struct setup *setup = line->report->scene->sample->setup;
-	const struct counts *counts = figures->counts;
-	const bool measured = figures->interval_ns;
+	const struct env *env = line->report->rollup->sample->env;
+	const struct counts *counts = input->counts;
+	const bool measured = input->interval_ns;
 
 	put_count(line, prefix, "cpu_ns", counts->cpu_ns, measured);
 	put_count(line, prefix, "counted_ns", counts->counted_ns, measured);
 	put_count(line, prefix, "switches", counts->switches,
-		  measured && counts_have_switches(counts, figures->absent));
+		  measured && counts_have_switches(counts, input->absent));
 	for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++)
-		put_event(line, prefix, usual_events[i], setup_find_event(setup, usual_events[i]),
-			  figures);
+		put_event(line, prefix, usual_events[i], env_find_event(env, usual_events[i]),
+			  input);
 }
 
-static void put_other_events(struct line *line, const char *prefix, const struct figures *figures)
+static void put_other_events(struct line *line, const char *prefix,
+			     const struct metric_input *input)
 {
-	const struct setup *setup = line->report->scene->sample->setup;
+	const struct env *env = line->report->rollup->sample->env;
 
-	for (int event = 0; event < setup->event_count; event++) {
+	for (int event = 0; event < env->event_count; event++) {
 		bool usual = false;
 
 		for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++)
-			usual |= setup_find_event(setup, usual_events[i]) == event;
+			usual |= env_find_event(env, usual_events[i]) == event;
 		if (!usual)
-			put_event(line, prefix, setup->events[event].name, event, figures);
+			put_event(line, prefix, env->events[event].name, event, input);
 	}
 }
 
 static void put_place(struct line *line, const struct node *node)
 {
-	const struct scene *scene = line->report->scene;
+	const struct rollup *rollup = line->report->rollup;
 	autofree char *path = node_path(node);
 	char time[TIME_SIZE];
 
-	words_utc(time, scene->sample->time_ns);
+	format_utc(time, rollup->sample->time_ns);
 	put_text(line, "time", time);
-	put_text(line, "host", scene->sample->setup->host);
-	put_count(line, "", "interval_ns", scene->sample->interval_ns, true);
+	put_text(line, "host", rollup->sample->env->host);
+	put_count(line, "", "interval_ns", rollup->sample->interval_ns, true);
 	put_count(line, "", "id", node->id, true);
 	put_count(line, "", "parent_id", node->parent ? node->parent->id : 0, node->parent);
 	put_text(line, "path", path);
 	put_text(line, "name", node_title(node));
 	put_text(line, "workload", node_label(node, LABEL_WORKLOAD));
-	put_text(line, "removed", scene_removed(scene, node) ? "true" : "false");
+	put_text(line, "removed", rollup_removed(rollup, node) ? "true" : "false");
 }
 
 static void put_metrics(struct line *line, const char *prefix, const struct row *row)
@@ -151,15 +152,15 @@ static void put_metrics(struct line *line, const char *prefix, const struct row 
 
 static void put_cgroup(struct line *line, const struct node *node)
 {
-	const struct row whole = sheet_cgroup_row(line->report->scene, node, false);
-	const struct row own = sheet_cgroup_row(line->report->scene, node, true);
+	const struct row whole = table_cgroup_row(line->report->rollup, node, false);
+	const struct row own = table_cgroup_row(line->report->rollup, node, true);
 
-	put_counts(line, "", &whole.figures);
-	put_counts(line, "self_", &own.figures);
+	put_counts(line, "", &whole.input);
+	put_counts(line, "self_", &own.input);
 	put_metrics(line, "", &whole);
-	put_other_events(line, "", &whole.figures);
-	put_other_events(line, "self_", &own.figures);
-	if (line->report->view->query.self || line->report->view->query.flat)
+	put_other_events(line, "", &whole.input);
+	put_other_events(line, "self_", &own.input);
+	if (line->report->display->query.self || line->report->display->query.flat)
 		put_metrics(line, "self_", &own);
 }
 
@@ -168,14 +169,14 @@ static void put_neighbour(struct line *line, const struct node *victim, const st
 	autofree char *path = node_path(row->node);
 
 	put_text(line, "verdict",
-		 verdict_names[diagnosis_verdict(row->scene, victim,
-						 line->report->view->query.self)]);
+		 verdict_names[diagnosis_verdict(row->rollup, victim,
+						 line->report->display->query.self)]);
 	put_count(line, "neighbour_", "id", row->id, true);
 	put_text(line, "neighbour_path", path);
 	put_count(line, "", "wait_ns", row->neighbour.wait_ns, true);
 	put_count(line, "", "preemptions", row->neighbour.preemptions, true);
 	put_real(line, "", "cache_score", row->neighbour.score);
-	vec_each(column, &line->report->view->columns)
+	vec_each(column, &line->report->display->columns)
 		if (((*column)->kinds & KIND(BY_NEIGHBOUR)) && (*column)->value &&
 		    strcmp((*column)->key, "preemptions") != 0 &&
 		    strcmp((*column)->key, "cache_score") != 0)
@@ -201,9 +202,9 @@ static void put_part(struct line *line, const struct row *row)
 			put_count(line, "", "tid", THREAD_TID(row->id), row->id);
 		put_text(line, "comm", row->label);
 	}
-	put_counts(line, "", &row->figures);
+	put_counts(line, "", &row->input);
 	put_metrics(line, "", row);
-	put_other_events(line, "", &row->figures);
+	put_other_events(line, "", &row->input);
 }
 
 static void write_line(struct line *line, const struct node *node, const struct row *row)
@@ -223,34 +224,34 @@ static void write_line(struct line *line, const struct node *node, const struct 
 
 static void write_parts(struct line *line, const struct node *node)
 {
-	const struct query query = sheet_breakdown(&line->report->view->query, line->by, node);
-	struct sheet parts = { 0 };
+	const struct query query = table_breakdown(&line->report->display->query, line->by, node);
+	struct table parts = { 0 };
 
-	sheet_build(&parts, line->report->scene, &query);
+	table_build(&parts, line->report->rollup, &query);
 	vec_each(row, &parts.rows)
 		write_line(line, node, row);
-	sheet_clear(&parts);
+	table_clear(&parts);
 }
 
 void report_csv(FILE *stream, const struct report *report)
 {
-	const struct view *view = report->view;
-	column_list metrics = view_metrics(view, report->scene->model);
+	const struct display *display = report->display;
+	column_list metrics = display_metrics(display, report->rollup->model);
 	struct line line = { stream, report, &metrics, .header = true };
-	struct row any = sheet_cgroup_row(report->scene, view->query.root, false);
-	struct sheet cgroups = { 0 };
+	struct row any = table_cgroup_row(report->rollup, display->query.root, false);
+	struct table cgroups = { 0 };
 
-	if (view->breakdowns)
-		line.by = any.kind = __builtin_ctz(view->breakdowns);
+	if (display->breakdowns)
+		line.by = any.kind = __builtin_ctz(display->breakdowns);
 	if (report->first)
 		write_line(&line, any.node, &any);
 	line.header = false;
-	sheet_build(&cgroups, report->scene, &view->query);
+	table_build(&cgroups, report->rollup, &display->query);
 	vec_each(row, &cgroups.rows)
 		if (line.by == BY_CGROUP)
 			write_line(&line, row->node, row);
 		else
 			write_parts(&line, row->node);
-	sheet_clear(&cgroups);
+	table_clear(&cgroups);
 	vec_free(&metrics);
 }

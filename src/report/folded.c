@@ -32,12 +32,12 @@ static void write_stack(FILE *stream, const struct node *node, const struct stac
 
 void report_folded(FILE *stream, const struct report *report)
 {
-	const struct query *query = &report->view->query;
+	const struct query *query = &report->display->query;
 
-	vec_each(stack, &report->scene->sample->stacks) {
-		const struct node *node = tree_find(&report->scene->model->tree, stack->cgroup);
+	vec_each(stack, &report->rollup->sample->stacks) {
+		const struct node *node = tree_find(&report->rollup->model->tree, stack->cgroup);
 
-		if (sheet_covers(query, node))
+		if (table_covers(query, node))
 			write_stack(stream, node, stack);
 	}
 }

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/analysis/diagnosis.h"
 
-void words_utc(char text[TIME_SIZE], uint64_t time_ns)
+void format_utc(char text[TIME_SIZE], uint64_t time_ns)
 {
 	const time_t seconds = (time_t)(time_ns / NS_PER_S);
 	struct tm parts;
@@ -17,7 +17,7 @@ void words_utc(char text[TIME_SIZE], uint64_t time_ns)
 		 (unsigned)(time_ns % NS_PER_S / NS_PER_MS));
 }
 
-void words_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
+void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
 {
 	const time_t seconds = (time_t)(time_ns / NS_PER_S);
 	struct tm parts;
@@ -25,7 +25,7 @@ void words_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
 	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
 }
 
-void words_duration(char text[TIME_SIZE], uint64_t ns)
+void format_duration(char text[TIME_SIZE], uint64_t ns)
 {
 	const double seconds = (double)ns / 1e9;
 
@@ -47,12 +47,12 @@ static bool is_default(const char *name)
 	return false;
 }
 
-char *words_events(const struct setup *setup, bool only_substitutes)
+char *format_events(const struct env *env, bool only_substitutes)
 {
 	autofree char *list = xstrdup("");
 
-	for (int i = 0; i < setup->event_count; i++) {
-		const struct setup_event *event = &setup->events[i];
+	for (int i = 0; i < env->event_count; i++) {
+		const struct env_event *event = &env->events[i];
 		const bool renamed = strcmp(event->name, event->spec) != 0;
 		autofree char *before = list;
 
@@ -66,11 +66,11 @@ char *words_events(const struct setup *setup, bool only_substitutes)
 	return text_printable(list);
 }
 
-char *words_bound(const struct figures *figures)
+char *format_bound(const struct metric_input *input)
 {
-	const double backend = metric_value(figures, metric_find("backend_bound_pct"));
-	const double memory = metric_value(figures, metric_find("memory_bound_pct"));
-	const bool split = metric_counted(figures->metrics, metric_find("memory_bound_pct"));
+	const double backend = metric_value(input, metric_find("backend_bound_pct"));
+	const double memory = metric_value(input, metric_find("memory_bound_pct"));
+	const bool split = metric_counted(input->metrics, metric_find("memory_bound_pct"));
 	const struct {
 		double share;
 		const char *words;
@@ -78,9 +78,9 @@ char *words_bound(const struct figures *figures)
 		{ split ? memory : NAN, "stalled for data from the caches or memory" },
 		{ split ? backend - memory : NAN, "stalled for execution units" },
 		{ split ? NAN : backend, "stalled for data or for execution units" },
-		{ metric_value(figures, metric_find("frontend_bound_pct")),
+		{ metric_value(input, metric_find("frontend_bound_pct")),
 		  "empty while instructions are fetched and decoded" },
-		{ metric_value(figures, metric_find("bad_speculation_pct")),
+		{ metric_value(input, metric_find("bad_speculation_pct")),
 		  "wasted on work that is thrown away, as after a wrong branch" },
 	};
 	size_t largest = 0;
@@ -89,7 +89,7 @@ char *words_bound(const struct figures *figures)
 		if (bounds[i].share > bounds[largest].share || isnan(bounds[largest].share))
 			largest = i;
 	/* Without the back end's share, the largest of the others may be a small part. */
-	if (!(metric_value(figures, METRIC_IPC) < LOW_IPC) || isnan(backend) ||
+	if (!(metric_value(input, METRIC_IPC) < LOW_IPC) || isnan(backend) ||
 	    (split && isnan(memory)))
 		return NULL;
 	return xasprintf("%.0f%% of its pipeline is %s.", bounds[largest].share,
@@ -102,22 +102,22 @@ static char *describe_anomaly(const struct anomaly *anomaly)
 
 	if (anomaly->kind == ANOMALY_NONE)
 		return xstrdup("");
-	words_clock(since, anomaly->since_ns, false);
+	format_clock(since, anomaly->since_ns, false);
 	return xasprintf("%s %.0f%% since %s",
 			 anomaly->kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
 			 fabs(anomaly->change_pct), since);
 }
 
-char *words_finding(const struct scene *scene, const struct node *node, bool self)
+char *format_finding(const struct rollup *rollup, const struct node *node, bool self)
 {
-	const struct anomaly anomaly = anomaly_find(scene, node, self);
+	const struct anomaly anomaly = anomaly_find(rollup, node, self);
 	autofree char *change = describe_anomaly(&anomaly);
 	struct diagnosis diagnosis;
 
-	diagnosis_make(scene, node, self, &diagnosis);
+	diagnosis_make(rollup, node, self, &diagnosis);
 	/* Without waits, to say "unknown" of every row would only be noise. */
 	const bool judged =
-		diagnosis.verdict != VERDICT_UNKNOWN || scene_details(scene, node, DETAIL_WAITS);
+		diagnosis.verdict != VERDICT_UNKNOWN || rollup_details(rollup, node, DETAIL_WAITS);
 	autofree char *finding =
 		!judged ? xstrdup(change)
 			: xasprintf("%s%s%s: %s", change, *change ? "; " : "",
@@ -127,12 +127,12 @@ char *words_finding(const struct scene *scene, const struct node *node, bool sel
 	return text_printable(finding);
 }
 
-char *words_waits(const struct scene *scene, const struct node *node, bool self)
+char *format_waits(const struct rollup *rollup, const struct node *node, bool self)
 {
 	struct diagnosis diagnosis;
 	uint64_t others_ns = 0;
 
-	diagnosis_make(scene, node, self, &diagnosis);
+	diagnosis_make(rollup, node, self, &diagnosis);
 	vec_each(neighbour, &diagnosis.neighbours)
 		others_ns += neighbour->wait_ns;
 	diagnosis_clear(&diagnosis);
@@ -141,21 +141,21 @@ char *words_waits(const struct scene *scene, const struct node *node, bool self)
 	const double one_pct = (double)diagnosis.wait_ns / 100;
 	char waited[TIME_SIZE];
 
-	words_duration(waited, diagnosis.wait_ns);
+	format_duration(waited, diagnosis.wait_ns);
 	return xasprintf(
 		"waited %s: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
 		waited, (double)others_ns / one_pct, (double)diagnosis.own_wait_ns / one_pct,
 		(double)(diagnosis.wait_ns - others_ns - diagnosis.own_wait_ns) / one_pct);
 }
 
-bool words_host_known(const struct sample *sample)
+bool format_host_known(const struct sample *sample)
 {
 	return !sample_warning(sample, "own_cgroup_only");
 }
 
-double words_host_pct(const struct sample *sample, uint64_t cpu_ns)
+double format_host_pct(const struct sample *sample, uint64_t cpu_ns)
 {
 	const double capacity = (double)sample_capacity_ns(sample);
 
-	return capacity > 0 && words_host_known(sample) ? 100 * (double)cpu_ns / capacity : NAN;
+	return capacity > 0 && format_host_known(sample) ? 100 * (double)cpu_ns / capacity : NAN;
 }

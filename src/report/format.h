@@ -8,24 +8,24 @@ enum {
 };
 
 /* "2026-03-02T10:15:04.000Z". */
-void words_utc(char text[TIME_SIZE], uint64_t time_ns);
+void format_utc(char text[TIME_SIZE], uint64_t time_ns);
 /* "10:15:04" or "2026-03-02 10:15:04", in local time. */
-void words_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date);
+void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date);
 /* "250ms", "1s", "1.5s", "2m": as --delay takes it. */
-void words_duration(char text[TIME_SIZE], uint64_t ns);
+void format_duration(char text[TIME_SIZE], uint64_t ns);
 /* The events as -e takes them; or only those counted under another's name, which may be "". */
-char *words_events(const struct setup *setup, bool only_substitutes);
+char *format_events(const struct env *env, bool only_substitutes);
 /* "IPC down 27% since 10:14:31", then the verdict and its evidence; "" if there is neither. */
-char *words_finding(const struct scene *scene, const struct node *node, bool self);
+char *format_finding(const struct rollup *rollup, const struct node *node, bool self);
 /* How long it waited for a CPU, and behind whom, in shares that add up. */
-char *words_waits(const struct scene *scene, const struct node *node, bool self);
+char *format_waits(const struct rollup *rollup, const struct node *node, bool self);
 /* False in the samples that a collector gives a user, whose idle and unattributed are withheld. */
-bool words_host_known(const struct sample *sample);
+bool format_host_known(const struct sample *sample);
 /* Percent of all the counted CPUs' time. */
-double words_host_pct(const struct sample *sample, uint64_t cpu_ns);
+double format_host_pct(const struct sample *sample, uint64_t cpu_ns);
 
 #define LOW_IPC 1.0
 
 /* Allocated: a sentence on what bounds a low IPC. NULL if it is not low, or that was not counted.
  */
-char *words_bound(const struct figures *figures);
+char *format_bound(const struct metric_input *input);

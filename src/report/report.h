@@ -1,4 +1,4 @@
-/* One scene, written out. The writers leave errors in the stream, for the caller to check. */
+/* One rollup, written out. The writers leave errors in the stream, for the caller to check. */
 #pragma once
 
 #include <stdio.h>
@@ -7,8 +7,8 @@
 #include "report/cell.h"
 
 struct report {
-	const struct scene *scene;
-	const struct view *view;
+	const struct rollup *rollup;
+	const struct display *display;
 	const struct glyphs *glyphs;
 	bool first; /* nothing has been written to this stream yet */
 	/* A snapshot's: */

@@ -9,7 +9,7 @@
 
 enum {
 	EVENT_LIMIT = 12, /* events in the list */
-	SLOT_LIMIT = 28,  /* those, and the times and members of the setup's groups */
+	SLOT_LIMIT = 28,  /* those, and the times and members of the env's groups */
 	DOMAIN_LIMIT = 64,
 };
 
@@ -22,7 +22,7 @@ struct counts {
 	uint64_t cpu_ns;
 	uint64_t counted_ns; /* the part of cpu_ns that the listed events cover */
 	uint64_t switches;   /* times that one of the owner's tasks left a CPU */
-	/* The listed events in order. The setup's groups take slots from the other end. */
+	/* The listed events in order. The env's groups take slots from the other end. */
 	uint64_t events[SLOT_LIMIT];
 	uint64_t missing; /* what was not measured for some of the time that it should cover */
 	uint64_t domains; /* a bit for each cache domain in which it ran; 0 if that is not known */

@@ -4,7 +4,7 @@
 void demand_clear(struct demand *demand)
 {
 	free((char *)demand->stack_event);
-	vec_free(&demand->gauged);
+	vec_free(&demand->stat_cgroups);
 	*demand = (struct demand){ 0 };
 }
 
@@ -25,16 +25,16 @@ static int compare_ids(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-void demand_add_gauges(struct demand *demand, const struct demand *more)
+void demand_add_stats(struct demand *demand, const struct demand *more)
 {
-	id_list *ids = &demand->gauged;
+	id_list *ids = &demand->stat_cgroups;
 	size_t distinct = 0;
 
 	demand->groups |= more->groups;
-	if (!more->gauges || !more->gauged.len)
+	if (!more->stats || !more->stat_cgroups.len)
 		return;
-	demand->gauges |= more->gauges;
-	vec_each(id, &more->gauged)
+	demand->stats |= more->stats;
+	vec_each(id, &more->stat_cgroups)
 		vec_push(ids, *id);
 	vec_sort(ids, compare_ids);
 	vec_each(id, ids)
@@ -43,17 +43,17 @@ void demand_add_gauges(struct demand *demand, const struct demand *more)
 	ids->len = distinct;
 }
 
-void demand_copy_gauges(struct demand *demand, const struct demand *from)
+void demand_copy_stats(struct demand *demand, const struct demand *from)
 {
-	demand->gauges = demand->groups = 0;
-	demand->gauged.len = 0;
-	demand_add_gauges(demand, from);
+	demand->stats = demand->groups = 0;
+	demand->stat_cgroups.len = 0;
+	demand_add_stats(demand, from);
 }
 
 void demand_copy(struct demand *demand, const struct demand *from)
 {
 	demand_copy_details(demand, from);
-	demand_copy_gauges(demand, from);
+	demand_copy_stats(demand, from);
 }
 
 bool demand_same_event(const struct demand *a, const struct demand *b)
@@ -67,10 +67,11 @@ bool demand_same_details(const struct demand *a, const struct demand *b)
 	       a->patient == b->patient && demand_same_event(a, b);
 }
 
-bool demand_same_gauges(const struct demand *a, const struct demand *b)
+bool demand_same_stats(const struct demand *a, const struct demand *b)
 {
-	const size_t bytes = a->gauged.len * sizeof(uint64_t);
+	const size_t bytes = a->stat_cgroups.len * sizeof(uint64_t);
 
-	return a->gauges == b->gauges && a->groups == b->groups && a->gauged.len == b->gauged.len &&
-	       (!bytes || !memcmp(a->gauged.at, b->gauged.at, bytes));
+	return a->stats == b->stats && a->groups == b->groups &&
+	       a->stat_cgroups.len == b->stat_cgroups.len &&
+	       (!bytes || !memcmp(a->stat_cgroups.at, b->stat_cgroups.at, bytes));
 }

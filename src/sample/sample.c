@@ -35,11 +35,11 @@ void sample_keep_details(struct sample *sample, uint32_t keep)
 
 void sample_clear(struct sample *sample)
 {
-	setup_unref(sample->setup);
+	env_unref(sample->env);
 	sample_drop_changes(sample);
 	sample_keep_details(sample, 0);
 	vec_free(&sample->tables[TABLE_CGROUPS]);
-	vec_free(&sample->readings);
+	vec_free(&sample->stat_values);
 	vec_each(warning, &sample->warnings) {
 		free(warning->code);
 		free(warning->message);
@@ -114,7 +114,8 @@ size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t
 	return low;
 }
 
-struct account_span sample_accounts(const struct sample *sample, enum table table, uint64_t cgroup)
+struct account_span sample_accounts(const struct sample *sample, enum account_table table,
+				    uint64_t cgroup)
 {
 	const account_list *list = &sample->tables[table];
 	const size_t first = sample_seek(list, cgroup);
@@ -125,12 +126,13 @@ struct account_span sample_accounts(const struct sample *sample, enum table tabl
 	return (struct account_span){ end > first ? &list->at[first] : NULL, end - first };
 }
 
-const struct reading *sample_reading(const struct sample *sample, uint64_t cgroup, enum gauge gauge)
+const struct stat_value *sample_stat_value(const struct sample *sample, uint64_t cgroup,
+					   enum cgroup_stat_id stat)
 {
-	for (size_t i = sample_seek(&sample->readings, cgroup);
-	     i < sample->readings.len && sample->readings.at[i].cgroup == cgroup; i++)
-		if (sample->readings.at[i].gauge == gauge)
-			return &sample->readings.at[i];
+	for (size_t i = sample_seek(&sample->stat_values, cgroup);
+	     i < sample->stat_values.len && sample->stat_values.at[i].cgroup == cgroup; i++)
+		if (sample->stat_values.at[i].stat == stat)
+			return &sample->stat_values.at[i];
 	return NULL;
 }
 
@@ -139,7 +141,7 @@ size_t sample_bytes(const struct sample *sample)
 	const size_t short_string = 64;
 	size_t bytes = sample->changes.cap * (sizeof(struct change) + short_string) +
 		       sample->waits.cap * sizeof(struct wait) +
-		       sample->readings.cap * sizeof(struct reading) +
+		       sample->stat_values.cap * sizeof(struct stat_value) +
 		       sample->stacks.cap * sizeof(struct stack);
 
 	for (int table = 0; table < TABLE_COUNT; table++)

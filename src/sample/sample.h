@@ -22,7 +22,7 @@ enum detail {
 	DETAIL_STACKS = 1 << 3,	 /* stacks, for that subtree */
 };
 
-enum table {
+enum account_table {
 	TABLE_CGROUPS, /* the key is 0 */
 	TABLE_CPUS,    /* the key is the CPU */
 	TABLE_THREADS, /* the key is THREAD_KEY(); 0 holds what could not be split by thread */
@@ -88,7 +88,7 @@ struct warning {
 };
 
 struct sample {
-	struct setup *setup;
+	struct env *env;
 	uint64_t time_ns;     /* the end of the interval, since the epoch */
 	uint64_t interval_ns; /* 0 in a sample that only describes the tree */
 	bool gap; /* some time before or inside it was not observed, and is not in interval_ns */
@@ -107,14 +107,14 @@ struct sample {
 	VEC(struct change) changes;	  /* in the order in which they happened */
 	account_list tables[TABLE_COUNT]; /* by cgroup, then key */
 	VEC(struct wait) waits;		  /* by cgroup, then holder */
-	VEC(struct reading) readings;	  /* by cgroup, then gauge */
-	VEC(struct stack) stacks;	  /* by cgroup, then frames */
-	VEC(struct warning) warnings;	  /* in the order raised, one for each code */
+	VEC(struct stat_value) stat_values; /* by cgroup, then stat */
+	VEC(struct stack) stacks;	    /* by cgroup, then frames */
+	VEC(struct warning) warnings;	    /* in the order raised, one for each code */
 };
 
 /* Frees the contents and leaves the empty sample. */
 void sample_clear(struct sample *sample);
-/* Adds a later sample of a compatible setup. Adding to the empty sample makes a copy. */
+/* Adds a later sample of a compatible env. Adding to the empty sample makes a copy. */
 void sample_add(struct sample *sum, const struct sample *later);
 /* The CPU time that the counted CPUs had to give. */
 uint64_t sample_capacity_ns(const struct sample *sample);
@@ -134,13 +134,14 @@ __attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, co
 void sample_copy_warnings(struct sample *sample, const struct sample *from);
 /* The message of the warning with that code, or NULL. */
 const char *sample_warning(const struct sample *sample, const char *code);
-struct account_span sample_accounts(const struct sample *sample, enum table table, uint64_t cgroup);
+struct account_span sample_accounts(const struct sample *sample, enum account_table table,
+				    uint64_t cgroup);
 /* The index of the first of `cgroup`'s entries in a list whose items start with a cgroup id. */
 #define sample_seek(list, cgroup) \
 	sample_lower_bound((list)->at, (list)->len, sizeof(*(list)->at), cgroup)
 size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t cgroup);
 /* NULL if it was not read. */
-const struct reading *sample_reading(const struct sample *sample, uint64_t cgroup,
-				     enum gauge gauge);
+const struct stat_value *sample_stat_value(const struct sample *sample, uint64_t cgroup,
+					   enum cgroup_stat_id stat);
 /* The heap memory that it holds, roughly. */
 size_t sample_bytes(const struct sample *sample);

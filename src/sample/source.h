@@ -21,16 +21,16 @@ struct demand {
 	uint64_t detail_root;
 	const char *stack_event; /* for DETAIL_STACKS; NULL for the best that the host has */
 	bool patient;		 /* it will set `last`, which only its own profiler heeds */
-	bool last;	 /* the sample now asked for ends sampling, and waits for its symbols */
-	uint32_t gauges; /* GAUGE_BIT()s, to be read for each of `gauged` */
-	id_list gauged;
-	uint32_t groups; /* a bit for each of the setup's groups that is to be counted, by its slot
+	bool last;	/* the sample now asked for ends sampling, and waits for its symbols */
+	uint32_t stats; /* STAT_BIT()s, to be read for each of `stat_cgroups` */
+	id_list stat_cgroups;
+	uint32_t groups; /* a bit for each of the env's groups that is to be counted, by its slot
 			  */
 };
 
 struct sink {
 	/*
-	 * The sample is only lent. The first one describes the whole tree. Should the setup later
+	 * The sample is only lent. The first one describes the whole tree. Should the env later
 	 * be incompatible with the one before, that sample starts afresh and does so too.
 	 */
 	void (*sample)(struct sink *sink, const struct sample *sample);
@@ -44,14 +44,14 @@ struct sink {
  * Reads cgroup files for one consumer, apart from the samples and a slice at a time. Both kinds of
  * sweep stop once CLOCK_MONOTONIC has passed `until_ns`, and return true when they are complete.
  */
-struct gauge_reader {
-	/* Takes the gauges of a demand, without reading any. Sweeps start again. */
-	void (*demand)(struct gauge_reader *reader, const struct demand *demand);
+struct stat_reader {
+	/* Takes the stats of a demand, without reading any. Sweeps start again. */
+	void (*demand)(struct stat_reader *reader, const struct demand *demand);
 	/* Takes a first reading of the flows that have had none. */
-	bool (*start_flows)(struct gauge_reader *reader, uint64_t until_ns);
+	bool (*start_flows)(struct stat_reader *reader, uint64_t until_ns);
 	/* Appends the readings. */
-	bool (*read)(struct gauge_reader *reader, struct sample *sample, uint64_t until_ns);
-	void (*free)(struct gauge_reader *reader);
+	bool (*read)(struct stat_reader *reader, struct sample *sample, uint64_t until_ns);
+	void (*free)(struct stat_reader *reader);
 };
 
 enum source_kind {
@@ -72,7 +72,7 @@ struct source_ops {
 	/* Ends the interval now; of a recording, takes the next one. */
 	void (*request)(struct source *source);
 	/*
-	 * Copies what it needs. Gauges and groups are read from now on. Details apply from the
+	 * Copies what it needs. Stats and groups are read from now on. Details apply from the
 	 * interval that the next request starts; a sample's `details` tell what could be had. May
 	 * be NULL.
 	 */
@@ -88,7 +88,7 @@ struct source_ops {
 	 */
 	void (*pause)(struct source *source, bool paused);
 	/* This host's own counters only. The reader is freed before the source. */
-	struct gauge_reader *(*open_gauges)(struct source *source);
+	struct stat_reader *(*open_stats)(struct source *source);
 	void (*free)(struct source *source);
 };
 

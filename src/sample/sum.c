@@ -42,19 +42,19 @@ static void merge_waits(void *left, void *right)
 	sum->preemptions += later->preemptions;
 }
 
-static int compare_readings(const void *left, const void *right)
+static int compare_stat_values(const void *left, const void *right)
 {
-	const struct reading *a = left, *b = right;
+	const struct stat_value *a = left, *b = right;
 
-	return COMPARE(a->cgroup, b->cgroup) ?: COMPARE(a->gauge, b->gauge);
+	return COMPARE(a->cgroup, b->cgroup) ?: COMPARE(a->stat, b->stat);
 }
 
-static void merge_readings(void *left, void *right)
+static void merge_stat_values(void *left, void *right)
 {
-	struct reading *sum = left;
-	const struct reading *later = right;
+	struct stat_value *sum = left;
+	const struct stat_value *later = right;
 
-	sum->value = later->value + (gauge_is_flow(sum->gauge) ? sum->value : 0);
+	sum->value = later->value + (stat_is_flow(sum->stat) ? sum->value : 0);
 	sum->span_ns += later->span_ns;
 }
 
@@ -76,8 +76,8 @@ static void merge_stacks(void *left, void *right)
 static const struct list_kind accounts = { sizeof(struct account), compare_accounts,
 					   merge_accounts };
 static const struct list_kind waits = { sizeof(struct wait), compare_waits, merge_waits };
-static const struct list_kind readings = { sizeof(struct reading), compare_readings,
-					   merge_readings };
+static const struct list_kind stat_values = { sizeof(struct stat_value), compare_stat_values,
+					      merge_stat_values };
 static const struct list_kind stacks = { sizeof(struct stack), compare_stacks, merge_stacks };
 
 /* Sorts addresses, which are cheaper to move than items, and whose order breaks ties stably. */
@@ -130,7 +130,7 @@ void sample_normalize(struct sample *sample)
 	for (int table = 0; table < TABLE_COUNT; table++)
 		NORMALIZE(&accounts, &sample->tables[table]);
 	NORMALIZE(&waits, &sample->waits);
-	NORMALIZE(&readings, &sample->readings);
+	NORMALIZE(&stat_values, &sample->stat_values);
 	NORMALIZE(&stacks, &sample->stacks);
 }
 
@@ -173,7 +173,7 @@ static void add_lists(struct sample *sum, const struct sample *later)
 	for (int table = 0; table < TABLE_COUNT; table++)
 		APPEND(&sum->tables[table], &later->tables[table]);
 	APPEND(&sum->waits, &later->waits);
-	APPEND(&sum->readings, &later->readings);
+	APPEND(&sum->stat_values, &later->stat_values);
 	vec_each(stack, &later->stacks)
 		vec_push(&sum->stacks,
 			 ((struct stack){ stack->cgroup, xstrdup(stack->frames), stack->count }));
@@ -187,13 +187,13 @@ uint64_t sample_capacity_ns(const struct sample *sample)
 
 void sample_add(struct sample *sum, const struct sample *later)
 {
-	if (!later->setup)
+	if (!later->env)
 		return;
 	const uint64_t capacity_ns = sample_capacity_ns(sum) + sample_capacity_ns(later);
-	struct setup *earlier = sum->setup;
+	struct env *earlier = sum->env;
 
-	sum->setup = setup_ref(later->setup);
-	setup_unref(earlier);
+	sum->env = env_ref(later->env);
+	env_unref(earlier);
 	add_coverage(sum, later);
 	sum->time_ns = later->time_ns;
 	sum->interval_ns += later->interval_ns;

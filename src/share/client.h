@@ -19,20 +19,20 @@ enum visit {
 	VISIT_HUNG,
 };
 
-/* Takes the fd of a trusted collector. A NULL wish is content with anything. */
-struct source *viewer_new(int fd, struct setup *wish);
+/* Takes the fd of a trusted collector. A NULL wanted env is content with anything. */
+struct source *client_new(int fd, struct env *wanted_env);
 /*
  * The source may start once this has returned VISIT_ATTACHED. Any error, like the one that the
  * source ends with, continues the words "the collector".
  */
-enum visit viewer_read_welcome(struct source *source, const struct share_options *options,
+enum visit client_read_welcome(struct source *source, const struct share_options *options,
 			       struct error *error);
 /* Instead of that: has the collector give up the socket. VISIT_NOBODY means that it has. */
-enum visit viewer_ask_to_yield(struct source *source, const struct setup *wish,
+enum visit client_ask_to_yield(struct source *source, const struct env *wanted_env,
 			       struct error *error);
 /* Whether it ended because the collector fell silent. */
-bool viewer_gave_up(const struct source *source);
+bool client_gave_up(const struct source *source);
 /* Once it has ended: what the collector sent after its last answer. It may be empty. */
-const struct sample *viewer_remains(const struct source *source);
+const struct sample *client_remains(const struct source *source);
 /* Fails, with the remedy, if CGROUP is a path from above the subtree that this viewer is shown. */
-int viewer_check_path(const struct source *source, const char *typed, struct error *error);
+int client_check_path(const struct source *source, const char *typed, struct error *error);

@@ -5,24 +5,25 @@
 #include "share/protocol.h"
 
 /* All zeros is an empty one. */
-struct cover {
-	struct setup *theirs, *ours;
+struct event_map {
+	struct env *theirs, *ours;
 	int count; /* of our events */
-	int wished[EVENT_LIMIT],
-		events[EVENT_LIMIT]; /* each one's index in the wish, and in theirs */
+	int wanted_events[EVENT_LIMIT],
+		events[EVENT_LIMIT]; /* each one's index in the wanted env, and in theirs */
 };
 
-void cover_clear(struct cover *cover);
+void event_map_clear(struct event_map *event_map);
 /* An error continues the words "the collector". */
-int cover_check_root(const struct setup *wish, const struct setup *theirs,
-		     const struct welcome *welcome, struct error *error);
+int event_map_check_root(const struct env *wanted_env, const struct env *theirs,
+			 const struct welcome *welcome, struct error *error);
 /* Fails likewise if that was given, and the collector reads names under another. */
-int cover_check_host_root(const char *given, const struct welcome *welcome, struct error *error);
-/* Fails likewise unless a collector with this wish could take the other one as its viewer. */
-int cover_check_successor(const struct setup *wish, const struct setup *theirs,
-			  struct error *error);
-/* Adds to a wish those of the collector's events that it lacks, as far as there is room. */
-void cover_add_events(struct setup *wish, const struct setup *theirs);
-/* Gives the sample the wish's events, in its order and under its names; or fails likewise. */
-int cover_project(struct cover *cover, const struct setup *wish, struct sample *sample,
-		  struct error *error);
+int event_map_check_host_root(const char *given, const struct welcome *welcome,
+			      struct error *error);
+/* Fails likewise unless a collector with this wanted env could take the other one as its viewer. */
+int event_map_check_successor(const struct env *wanted_env, const struct env *theirs,
+			      struct error *error);
+/* Adds to a wanted env those of the collector's events that it lacks, as far as there is room. */
+void event_map_add_events(struct env *wanted_env, const struct env *theirs);
+/* Gives the sample the wanted env's events, in its order and under its names; or fails likewise. */
+int event_map_project(struct event_map *event_map, const struct env *wanted_env,
+		      struct sample *sample, struct error *error);

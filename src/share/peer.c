@@ -113,9 +113,9 @@ static bool is_line_of(const char *line, const char *hierarchy)
 }
 
 /* The kernel writes it as seen from the reader's cgroup namespace, whatever the peer's is. */
-static char *read_path(const struct peer *peer, const struct setup *setup)
+static char *read_path(const struct peer *peer, const struct env *env)
 {
-	autofree char *line = file_find_line(peer->process, "cgroup", is_line_of, setup->hierarchy);
+	autofree char *line = file_find_line(peer->process, "cgroup", is_line_of, env->hierarchy);
 
 	return line ? xstrdup(strchr(strchr(line, ':') + 1, ':') + 1) : NULL;
 }
@@ -124,42 +124,42 @@ static char *read_path(const struct peer *peer, const struct setup *setup)
  * The path can lead to another cgroup: the mount may show only a subtree, and the kernel appends
  * " (deleted)" to some. Only a directory that lists the peer is believed.
  */
-static uint64_t confirmed_id(const struct peer *peer, const struct setup *setup)
+static uint64_t confirmed_id(const struct peer *peer, const struct env *env)
 {
-	autofree char *path = xasprintf("%s%s", setup->mount, peer->path);
+	autofree char *path = xasprintf("%s%s", env->mount, peer->path);
 	autofree char *pid = xasprintf("%d", peer->pid);
 	const int directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status, mount;
 
 	if (directory < 0)
 		return 0;
-	const bool inside = !fstat(directory, &status) && !stat(setup->mount, &mount) &&
+	const bool inside = !fstat(directory, &status) && !stat(env->mount, &mount) &&
 			    status.st_dev == mount.st_dev;
-	const char *tasks = text_equal(setup->hierarchy, "unified") ? "cgroup.threads" : "tasks";
+	const char *tasks = text_equal(env->hierarchy, "unified") ? "cgroup.threads" : "tasks";
 	autofree char *listed = inside ? file_find_line(directory, tasks, text_equal, pid) : NULL;
 
 	close(directory);
 	return listed ? status.st_ino : 0;
 }
 
-int peer_locate(struct peer *peer, const struct setup *setup, struct error *error)
+int peer_locate(struct peer *peer, const struct env *env, struct error *error)
 {
-	peer->path = read_path(peer, setup);
+	peer->path = read_path(peer, env);
 	if (peer->path && text_equal(peer->path, "/"))
 		return error_set(error, "it is in the top cgroup, which holds everyone's; "
 					"run it in a cgroup of its own, or as root");
 	if (peer->path && !text_starts_with(peer->path, "/../") && !text_equal(peer->path, "/.."))
-		peer->cgroup = confirmed_id(peer, setup);
-	if (!peer->cgroup || !peer_stays(peer, setup))
+		peer->cgroup = confirmed_id(peer, env);
+	if (!peer->cgroup || !peer_stays(peer, env))
 		return error_set(error, "its cgroup is outside the collector's tree");
 	for (const char *byte = peer->path; byte && *byte; byte++)
 		peer->depth += *byte == '/';
 	return 0;
 }
 
-bool peer_stays(const struct peer *peer, const struct setup *setup)
+bool peer_stays(const struct peer *peer, const struct env *env)
 {
-	autofree char *path = read_path(peer, setup);
+	autofree char *path = read_path(peer, env);
 
 	return path && peer->path && text_equal(path, peer->path);
 }
@@ -184,10 +184,10 @@ bool peer_self_is_privileged(void)
 	return privileged;
 }
 
-char *peer_self_path(const struct setup *setup)
+char *peer_self_path(const struct env *env)
 {
 	struct peer self = { .process = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
-	char *path = self.process < 0 ? NULL : read_path(&self, setup);
+	char *path = self.process < 0 ? NULL : read_path(&self, env);
 
 	peer_clear(&self);
 	return path;

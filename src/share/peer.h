@@ -24,15 +24,15 @@ struct peer {
 
 /* Errors are told to the peer, so they name nothing. Call peer_clear() even after one. */
 int peer_identify(struct peer *peer, int connection, struct error *error);
-/* Finds its cgroup in the setup's tree. Fails for the top one, which holds every tenant. */
-int peer_locate(struct peer *peer, const struct setup *setup, struct error *error);
+/* Finds its cgroup in the env's tree. Fails for the top one, which holds every tenant. */
+int peer_locate(struct peer *peer, const struct env *env, struct error *error);
 /* Whether it is still alive, and where it was found. */
-bool peer_stays(const struct peer *peer, const struct setup *setup);
+bool peer_stays(const struct peer *peer, const struct env *env);
 void peer_clear(struct peer *peer);
 
 bool peer_self_is_privileged(void);
-/* The allocated path of this process's cgroup in the setup's hierarchy, or NULL. */
-char *peer_self_path(const struct setup *setup);
+/* The allocated path of this process's cgroup in the env's hierarchy, or NULL. */
+char *peer_self_path(const struct env *env);
 /* 0 if it is in a PID namespace that this process cannot see. */
 pid_t peer_pid(int connection);
 

@@ -67,28 +67,28 @@ static int find_name(const json_t *value, const char *const *names, size_t count
 	return -1;
 }
 
-static void put_demand(json_t *object, const struct demand *demand, size_t gauged_limit)
+static void put_demand(json_t *object, const struct demand *demand, size_t stat_cgroup_limit)
 {
-	json_t *gauged = alloc_check(json_array());
+	json_t *stat_cgroups = alloc_check(json_array());
 
-	for (size_t i = 0; i < demand->gauged.len && i < gauged_limit; i++)
-		json_array_append_new(gauged, codec_number(demand->gauged.at[i]));
+	for (size_t i = 0; i < demand->stat_cgroups.len && i < stat_cgroup_limit; i++)
+		json_array_append_new(stat_cgroups, codec_number(demand->stat_cgroups.at[i]));
 	json_object_set_new(object, "details", codec_number(demand->details));
 	json_object_set_new(object, "root", codec_number(demand->detail_root));
 	json_object_set_new(object, "stack_event", codec_text(demand->stack_event));
-	json_object_set_new(object, "gauges", codec_number(demand->gauges));
+	json_object_set_new(object, "gauges", codec_number(demand->stats));
 	json_object_set_new(object, "groups", codec_number(demand->groups));
-	json_object_set_new(object, "gauged", gauged);
+	json_object_set_new(object, "gauged", stat_cgroups);
 }
 
-char *request_print(const struct request *request, size_t gauged_limit)
+char *request_print(const struct request *request, size_t stat_cgroup_limit)
 {
 	json_t *object = alloc_check(json_object());
 
 	if (request->kind == REQUEST_START)
-		json_object_set_new(object, "past", json_boolean(request->past));
+		json_object_set_new(object, "past", json_boolean(request->backlog));
 	if (request->kind == REQUEST_DEMAND)
-		put_demand(object, &request->demand, gauged_limit);
+		put_demand(object, &request->demand, stat_cgroup_limit);
 	return alloc_check(print(object, "ask", request_names[request->kind]));
 }
 
@@ -111,27 +111,28 @@ static bool read_ids(const json_t *array, size_t limit, id_list *ids)
 	return true;
 }
 
-static bool read_demand(const json_t *object, size_t gauged_limit, struct demand *demand)
+static bool read_demand(const json_t *object, size_t stat_cgroup_limit, struct demand *demand)
 {
 	const json_t *event = json_object_get(object, "stack_event");
-	uint64_t details, gauges, groups;
+	uint64_t details, stats, groups;
 
-	if (!read_number(object, "details", &details) || !read_number(object, "gauges", &gauges) ||
+	if (!read_number(object, "details", &details) || !read_number(object, "gauges", &stats) ||
 	    !read_number(object, "groups", &groups) ||
 	    !read_number(object, "root", &demand->detail_root))
 		return false;
 	demand->details = details & DETAILS_ALL;
 	demand->groups = (uint32_t)groups;
-	demand->gauges = gauges & (GAUGE_BIT(GAUGE_COUNT) - 1);
+	demand->stats = stats & (STAT_BIT(STAT_COUNT) - 1);
 	if (event && !json_is_null(event)) {
 		demand->stack_event = codec_read_text(event, STACK_EVENT_LIMIT);
 		if (!demand->stack_event)
 			return false;
 	}
-	return read_ids(json_object_get(object, "gauged"), gauged_limit, &demand->gauged);
+	return read_ids(json_object_get(object, "gauged"), stat_cgroup_limit,
+			&demand->stat_cgroups);
 }
 
-static int read_request(const json_t *object, size_t gauged_limit, struct request *request,
+static int read_request(const json_t *object, size_t stat_cgroup_limit, struct request *request,
 			struct error *error)
 {
 	const int kind =
@@ -140,23 +141,23 @@ static int read_request(const json_t *object, size_t gauged_limit, struct reques
 	if (kind < 0)
 		return error_set(error, "the request is of no known kind");
 	request->kind = (enum request_kind)kind;
-	request->past = json_is_true(json_object_get(object, "past"));
-	if (kind != REQUEST_DEMAND || read_demand(object, gauged_limit, &request->demand))
+	request->backlog = json_is_true(json_object_get(object, "past"));
+	if (kind != REQUEST_DEMAND || read_demand(object, stat_cgroup_limit, &request->demand))
 		return 0;
 	demand_clear(&request->demand);
 	return error_set(error, "the demand is malformed, or lists more than %zu cgroups",
-			 gauged_limit);
+			 stat_cgroup_limit);
 }
 
-int request_parse(const char *line, size_t length, size_t gauged_limit, struct request *request,
-		  struct error *error)
+int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,
+		  struct request *request, struct error *error)
 {
 	json_t *object = codec_parse(line, length, error);
 
 	*request = (struct request){ 0 };
 	if (!object)
 		return -1;
-	const int result = read_request(object, gauged_limit, request, error);
+	const int result = read_request(object, stat_cgroup_limit, request, error);
 
 	json_decref(object);
 	return result;
@@ -178,11 +179,10 @@ struct host_root host_root_of(const char *path)
 	return (struct host_root){ status.st_dev, status.st_ino };
 }
 
-char *message_print_welcome(struct encoder *encoder, struct setup *setup,
-			    const struct welcome *welcome)
+char *message_print_welcome(struct encoder *encoder, struct env *env, const struct welcome *welcome)
 {
 	struct error error;
-	json_t *object = encoder_object(encoder, &(struct sample){ .setup = setup }, &error);
+	json_t *object = encoder_object(encoder, &(struct sample){ .env = env }, &error);
 
 	if (!object)
 		return NULL;

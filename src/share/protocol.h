@@ -10,8 +10,8 @@
 
 enum {
 	PROTOCOL_VERSION = 1,
-	ROOT_GAUGED_LIMIT = 100000, /* cgroups whose files one viewer has read */
-	USER_GAUGED_LIMIT = 256,
+	ROOT_STAT_CGROUP_LIMIT = 100000, /* cgroups whose files one viewer has read */
+	USER_STAT_CGROUP_LIMIT = 256,
 	STACK_EVENT_LIMIT = 1024, /* bytes */
 };
 
@@ -30,19 +30,19 @@ enum request_kind {
 
 struct request {
 	enum request_kind kind;
-	bool past;	      /* REQUEST_START */
+	bool backlog;	      /* REQUEST_START */
 	struct demand demand; /* REQUEST_DEMAND */
 };
 
 /* An allocated line that ends in '\n'. Gauged cgroups past the limit are left out. */
-char *request_print(const struct request *request, size_t gauged_limit);
+char *request_print(const struct request *request, size_t stat_cgroup_limit);
 /* The line is untrusted. After success, the caller owns the demand: see demand_clear(). */
-int request_parse(const char *line, size_t length, size_t gauged_limit, struct request *request,
-		  struct error *error);
+int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,
+		  struct request *request, struct error *error);
 
 enum message_kind {
 	MESSAGE_REFUSAL,    /* has no sample, and is the last */
-	MESSAGE_WELCOME,    /* its sample holds only the setup */
+	MESSAGE_WELCOME,    /* its sample holds only the env */
 	MESSAGE_BACKGROUND, /* the tree, or some of the past */
 	MESSAGE_READY,	    /* the last of the background */
 	MESSAGE_PART,	    /* the start of the next answer, sent early: it is large, or the last */
@@ -71,7 +71,7 @@ struct message {
 
 /* These return an allocated line, or NULL if the sample is past the encoding's limits. */
 char *message_print(struct encoder *encoder, enum message_kind kind, const struct sample *sample);
-char *message_print_welcome(struct encoder *encoder, struct setup *setup,
+char *message_print_welcome(struct encoder *encoder, struct env *env,
 			    const struct welcome *welcome);
 char *message_print_refusal(const char *reason);
 /* Replaces `message`, which is all zeros or valid. A refusal fails with its reason. */

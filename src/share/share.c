@@ -18,7 +18,7 @@
 #define SETTLING_NS (100 * NS_PER_MS)
 
 /* What becomes of the part's samples. */
-enum flow {
+enum sample_flow {
 	FLOW_STOPPED, /* there is no part that is ready */
 	FLOW_PRIMING, /* its next sample only starts an interval with the details */
 	FLOW_RUNNING, /* it gets every request, once `settled` has passed */
@@ -39,19 +39,19 @@ struct news {
 struct share {
 	struct source source;
 	struct share_options options;
-	struct part part;
+	struct election election;
 	struct event_base *loop;
 	struct sink input, *output;
-	struct event *post, *election, *settled;
+	struct event *post, *election_event, *settled;
 	VEC(struct news) queue;
 	size_t posted;
 	struct demand demand;
 	uint32_t owed; /* requests whose answers are not yet queued */
 	bool ready;    /* the consumer's ready() has been queued */
-	enum flow flow;
+	enum sample_flow flow;
 	struct sample remains; /* what earlier parts counted after the last sample queued */
 	struct sample bridge;  /* the gap and the new tree, which go before the next sample */
-	struct setup *setup;   /* of the last sample queued */
+	struct env *env;       /* of the last sample queued */
 	uint64_t root;
 	struct error error; /* why it ended */
 };
@@ -72,13 +72,14 @@ static void on_election(evutil_socket_t fd, short what, void *pointer);
 static void schedule_election(struct share *share)
 {
 	int fd;
-	const uint64_t wait_ns = part_wait(&share->part, &fd);
+	const uint64_t wait_ns = election_wait(&share->election, &fd);
 	const struct timeval wait = clock_timeval(wait_ns);
 
-	event_del(share->election);
-	event_assign(share->election, share->loop, fd, fd < 0 ? 0 : EV_READ, on_election, share);
+	event_del(share->election_event);
+	event_assign(share->election_event, share->loop, fd, fd < 0 ? 0 : EV_READ, on_election,
+		     share);
 	if (wait_ns != UINT64_MAX)
-		event_add(share->election, &wait);
+		event_add(share->election_event, &wait);
 }
 
 static void on_post(evutil_socket_t fd, short what, void *pointer)
@@ -115,20 +116,19 @@ static void fail(struct share *share)
 	if (share->flow != FLOW_ENDED)
 		enqueue(share, NEWS_END);
 	share->flow = FLOW_ENDED;
-	event_del(share->election);
+	event_del(share->election_event);
 }
 
-/* A tree has one root for good, unless the setup says that it starts afresh. */
+/* A tree has one root for good, unless the env says that it starts afresh. */
 static bool keeps_root(struct share *share, const struct sample *sample)
 {
 	const uint64_t root = sample_described_root(sample);
 
-	if (root && share->root && root != share->root &&
-	    setup_compatible(share->setup, sample->setup))
+	if (root && share->root && root != share->root && env_compatible(share->env, sample->env))
 		return false;
 	share->root = root ?: share->root;
-	setup_unref(share->setup);
-	share->setup = setup_ref(sample->setup);
+	env_unref(share->env);
+	share->env = env_ref(sample->env);
 	return true;
 }
 
@@ -136,7 +136,7 @@ static bool keeps_root(struct share *share, const struct sample *sample)
 static void gather(struct share *share, const struct sample *sample)
 {
 	sample_add(&share->bridge, sample);
-	if (share->remains.setup && setup_compatible(share->remains.setup, sample->setup)) {
+	if (share->remains.env && env_compatible(share->remains.env, sample->env)) {
 		sample_add(&share->remains, &share->bridge);
 		sample_clear(&share->bridge);
 		share->bridge = share->remains;
@@ -147,7 +147,7 @@ static void gather(struct share *share, const struct sample *sample)
 
 static void keep_remains(struct share *share, const struct sample *remains)
 {
-	if (share->flow != FLOW_RUNNING || !remains->setup)
+	if (share->flow != FLOW_RUNNING || !remains->env)
 		return;
 	gather(share, remains);
 	share->remains = share->bridge;
@@ -163,9 +163,9 @@ static void forward(struct share *share, const struct sample *sample)
 		fail(share);
 		return;
 	}
-	if (share->part.why_alone)
-		sample_warn(&share->bridge, "not_shared", "%s", share->part.why_alone);
-	if (share->options.gives_max_cost && share->bridge.setup->shared)
+	if (share->election.why_alone)
+		sample_warn(&share->bridge, "not_shared", "%s", share->election.why_alone);
+	if (share->options.gives_max_cost && share->bridge.env->shared)
 		sample_warn(&share->bridge, "max_cost_ignored",
 			    "the collector's --max-cost applies; add --no-share to use your own");
 	*enqueue(share, NEWS_SAMPLE) = share->bridge;
@@ -175,17 +175,17 @@ static void forward(struct share *share, const struct sample *sample)
 /* A collector waits for no viewer's symbols, so the last stacks of a profile would be missing. */
 static bool needs_own_profiler(const struct share *share)
 {
-	return share->part.state == PART_VIEWER && share->demand.patient &&
+	return share->election.state == ELECTION_VIEWER && share->demand.patient &&
 	       (share->demand.details & DETAIL_STACKS) && peer_self_is_privileged();
 }
 
 static void pass_demand(struct share *share)
 {
-	struct source *source = share->part.source;
+	struct source *source = share->election.source;
 
 	if (needs_own_profiler(share)) {
 		share->flow = FLOW_STOPPED;
-		part_secede(&share->part, "would not wait for a profile's symbols");
+		election_secede(&share->election, "would not wait for a profile's symbols");
 		schedule_election(share);
 	} else if (source && source->ops->demand) {
 		source->ops->demand(source, &share->demand);
@@ -207,7 +207,7 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 			share->flow = FLOW_RUNNING;
 	} else {
 		share->owed--;
-		share->part.failures = 0;
+		share->election.failures = 0;
 		forward(share, sample);
 	}
 }
@@ -218,17 +218,17 @@ static void on_settled(evutil_socket_t fd, short what, void *pointer)
 
 	(void)fd, (void)what;
 	for (uint32_t i = 0; is_flowing(share) && i < share->owed; i++)
-		share->part.source->ops->request(share->part.source);
+		share->election.source->ops->request(share->election.source);
 }
 
 /* After a change of part, the details go on without waiting for the consumer's next request. */
 static void on_ready(struct sink *sink)
 {
 	struct share *share = container_of(sink, struct share, input);
-	struct source *source = share->part.source;
+	struct source *source = share->election.source;
 	const struct timeval settling = clock_timeval(SETTLING_NS);
 
-	if (share->flow == FLOW_ENDED || part_confirm(&share->part, &share->error)) {
+	if (share->flow == FLOW_ENDED || election_confirm(&share->election, &share->error)) {
 		fail(share);
 		return;
 	}
@@ -251,7 +251,7 @@ static void on_end(struct sink *sink, const struct error *error)
 
 	if (share->flow == FLOW_ENDED)
 		return;
-	const struct sample *remains = part_lose(&share->part, error);
+	const struct sample *remains = election_lose(&share->election, error);
 
 	if (!remains) {
 		error_set(&share->error, "%s",
@@ -269,11 +269,11 @@ static void start_part(struct share *share)
 {
 	share->flow = FLOW_STOPPED;
 	sample_clear(&share->bridge);
-	if (share->setup) {
+	if (share->env) {
 		share->bridge.gap = true;
 		sample_change(&share->bridge, &(struct change){ .kind = CHANGE_RESET });
 	}
-	share->part.source->ops->start(share->part.source, share->loop, &share->input);
+	share->election.source->ops->start(share->election.source, share->loop, &share->input);
 	pass_demand(share);
 }
 
@@ -282,8 +282,8 @@ static void on_election(evutil_socket_t fd, short what, void *pointer)
 	struct share *share = pointer;
 
 	(void)fd, (void)what;
-	share->options.wants_past &= !share->setup;
-	const enum step step = part_step(&share->part, &share->error);
+	share->options.wants_past &= !share->env;
+	const enum step step = election_step(&share->election, &share->error);
 
 	if (step == STEP_FAILED) {
 		fail(share);
@@ -301,7 +301,7 @@ static void share_start(struct source *source, struct event_base *loop, struct s
 	share->loop = loop;
 	share->output = sink;
 	share->post = alloc_check(event_new(loop, -1, 0, on_post, share));
-	share->election = alloc_check(evtimer_new(loop, on_election, share));
+	share->election_event = alloc_check(evtimer_new(loop, on_election, share));
 	share->settled = alloc_check(evtimer_new(loop, on_settled, share));
 	start_part(share);
 }
@@ -312,7 +312,7 @@ static void share_request(struct source *source)
 
 	share->owed++;
 	if (is_flowing(share) && !evtimer_pending(share->settled, NULL))
-		share->part.source->ops->request(share->part.source);
+		share->election.source->ops->request(share->election.source);
 }
 
 static void share_demand(struct source *source, const struct demand *demand)
@@ -330,12 +330,12 @@ static void share_pause(struct source *source, bool paused)
 
 	if (!share->loop || share->flow == FLOW_ENDED)
 		return;
-	event_del(share->election);
+	event_del(share->election_event);
 	if (paused) {
 		share->flow = FLOW_STOPPED;
-		part_clear(&share->part);
+		election_clear(&share->election);
 	} else {
-		part_elect(&share->part);
+		election_elect(&share->election);
 	}
 	schedule_election(share);
 }
@@ -343,13 +343,13 @@ static void share_pause(struct source *source, bool paused)
 /* The consumer may be gone, so nothing more is handed on. */
 static void wind_up(struct share *share)
 {
-	const bool collecting = is_flowing(share) && share->part.state == PART_COLLECTOR;
+	const bool collecting = is_flowing(share) && share->election.state == ELECTION_COLLECTOR;
 
 	share->flow = FLOW_ENDED;
 	event_del(share->post);
-	event_del(share->election);
+	event_del(share->election_event);
 	if (collecting)
-		collector_wind_up(share->part.source);
+		collector_wind_up(share->election.source);
 }
 
 static void share_free(struct source *source)
@@ -358,11 +358,11 @@ static void share_free(struct source *source)
 
 	if (share->loop)
 		wind_up(share);
-	part_clear(&share->part);
+	election_clear(&share->election);
 	if (share->loop) {
 		event_free(share->settled);
 		event_free(share->post);
-		event_free(share->election);
+		event_free(share->election_event);
 	}
 	for (size_t i = share->posted; i < share->queue.len; i++)
 		sample_clear(&share->queue.at[i].sample);
@@ -370,8 +370,8 @@ static void share_free(struct source *source)
 	demand_clear(&share->demand);
 	sample_clear(&share->bridge);
 	sample_clear(&share->remains);
-	setup_unref(share->setup);
-	setup_unref(share->options.wish);
+	env_unref(share->env);
+	env_unref(share->options.wanted_env);
 	free((char *)share->options.socket);
 	free(share);
 }
@@ -392,14 +392,14 @@ const char *share_socket_path(const char *given)
 }
 
 /* The first one, for which no loop is running yet. */
-static int await_election(struct part *part, struct error *error)
+static int await_election(struct election *election, struct error *error)
 {
 	enum step step;
 
-	part_elect(part);
-	while ((step = part_step(part, error)) == STEP_WAITING) {
+	election_elect(election);
+	while ((step = election_step(election, error)) == STEP_WAITING) {
 		struct pollfd readable = { .events = POLLIN };
-		const uint64_t wait_ns = part_wait(part, &readable.fd);
+		const uint64_t wait_ns = election_wait(election, &readable.fd);
 
 		poll(&readable, 1, (int)(wait_ns / NS_PER_MS));
 	}
@@ -414,11 +414,11 @@ struct source *share_open(const struct share_options *options, struct error *err
 	share->input = (struct sink){ on_sample, on_ready, on_end };
 	share->options = *options;
 	share->options.socket = xstrdup(share_socket_path(options->socket));
-	setup_ref(options->wish);
-	share->part = part_new(&share->options);
-	if (!await_election(&share->part, error) &&
-	    (share->part.state != PART_VIEWER ||
-	     !viewer_check_path(share->part.source, options->cgroup, error)))
+	env_ref(options->wanted_env);
+	share->election = election_new(&share->options);
+	if (!await_election(&share->election, error) &&
+	    (share->election.state != ELECTION_VIEWER ||
+	     !client_check_path(share->election.source, options->cgroup, error)))
 		return &share->source;
 	share_free(&share->source);
 	return NULL;

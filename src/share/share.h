@@ -3,7 +3,7 @@
  * a viewer of another's counters, the collector that others view, or alone. The part can change at
  * any time; the sample that follows then marks the gap and describes the tree again.
  *
- * A viewer's samples have setup->shared. One that counts alone beside a collector, or could not
+ * A viewer's samples have env->shared. One that counts alone beside a collector, or could not
  * offer its counters, or lost its collector, has the lasting warning "not_shared", which says why.
  */
 #pragma once
@@ -21,7 +21,7 @@ struct share_options {
 	bool adds_events;    /* -e began with '+' */
 	bool gives_max_cost; /* which only a process that counts can honour */
 	const char *host_root, *cgroup; /* as typed, or NULL; they outlive the source */
-	struct setup *wish;		/* from live_wish(); a reference is taken */
+	struct env *wanted_env;		/* from live_wanted_env(); a reference is taken */
 	/* Opens this host's own counters. Called again after a pause or a collector's exit. */
 	struct source *(*open_local)(void *context, struct error *error);
 	void *context; /* outlives the source */

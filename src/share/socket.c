@@ -64,7 +64,7 @@ static int connect_at(int directory, const char *path, uint64_t wait_ns)
 	return fd;
 }
 
-int meeting_connect(const char *path, uint64_t wait_ns)
+int socket_connect(const char *path, uint64_t wait_ns)
 {
 	return connect_at(AT_FDCWD, path, wait_ns);
 }
@@ -179,8 +179,8 @@ static enum claim claim_under_lock(struct listener *listener, const char *path, 
 	return claim;
 }
 
-enum claim meeting_claim(const char *path, bool everyone, struct listener **listener,
-			 struct error *error)
+enum claim socket_claim(const char *path, bool everyone, struct listener **listener,
+			struct error *error)
 {
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;

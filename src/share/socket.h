@@ -24,10 +24,10 @@ enum claim {
 };
 
 /* Returns an fd or -errno; -EAGAIN if the listener's queue stayed full for `wait_ns`. */
-int meeting_connect(const char *path, uint64_t wait_ns);
+int socket_connect(const char *path, uint64_t wait_ns);
 /* Sets `listener` if it won, and `error` otherwise. With `everyone`, any user may connect. */
-enum claim meeting_claim(const char *path, bool everyone, struct listener **listener,
-			 struct error *error);
+enum claim socket_claim(const char *path, bool everyone, struct listener **listener,
+			struct error *error);
 int listener_fd(const struct listener *listener);
 /* Takes NULL. */
 void listener_free(struct listener *listener);

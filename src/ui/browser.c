@@ -45,7 +45,7 @@ static void fail(struct browser *browser)
 
 static bool keys_must_wait(const struct browser *browser)
 {
-	return feed_is_behind(&browser->state) || spool_is_busy(browser->spool);
+	return refresh_is_behind(&browser->state) || spool_is_busy(browser->spool);
 }
 
 static void draw_spooled(struct browser *browser)
@@ -62,7 +62,7 @@ static void draw_spooled(struct browser *browser)
 /* Giving the terminal back waits for its output, so a stalled one must not keep the counters. */
 static void flush_screen(struct browser *browser)
 {
-	struct source *source = browser->state.feed.source;
+	struct source *source = browser->state.refresh.source;
 	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
 
 	if (source->ops->pause && (spool_is_busy(browser->spool) || !poll(&output, 1, 0)))
@@ -76,9 +76,9 @@ static void show(struct browser *browser)
 
 	if (state->quit) {
 		event_base_loopbreak(browser->loop);
-	} else if (state->feed.ready) {
+	} else if (state->refresh.ready) {
 		draw_spooled(browser);
-		feed_demand(state);
+		refresh_demand(state);
 	}
 }
 
@@ -86,7 +86,7 @@ static void rebuild(struct browser *browser)
 {
 	struct state *state = &browser->state;
 
-	if (!state->feed.ready || state->quit)
+	if (!state->refresh.ready || state->quit)
 		return;
 	if (!state->model.tree.root) {
 		error_set(browser->error,
@@ -102,7 +102,7 @@ static void rebuild(struct browser *browser)
 		/* curses may hold a key that it has already read. */
 		event_active(browser->input, EV_READ, 0);
 	}
-	if (state->snapshot_due && !state->feed.awaited) {
+	if (state->snapshot_due && !state->refresh.awaited) {
 		snapshot_save(state);
 		state_arrange(state);
 	}
@@ -143,8 +143,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	feed_tick(&browser->state);
-	if (browser->state.feed.source->kind == SOURCE_RECORDING)
+	refresh_tick(&browser->state);
+	if (browser->state.refresh.source->kind == SOURCE_RECORDING)
 		rebuild(browser);
 }
 
@@ -159,7 +159,7 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 			flush_screen(browser);
 			terminal_leave();
 		}
-		source_suspend(browser->state.feed.source);
+		source_suspend(browser->state.refresh.source);
 	} else if (number != SIGCONT && number != SIGWINCH) {
 		browser->state.quit = true;
 		event_base_loopbreak(browser->loop);
@@ -175,25 +175,26 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 {
 	struct browser *browser = container_of(sink, struct browser, sink);
 
-	if (feed_take(&browser->state, sample))
+	if (refresh_take(&browser->state, sample))
 		rebuild(browser);
 }
 
-static void adopt_options(struct state *state, const struct view *view)
+static void adopt_options(struct state *state, const struct display *display)
 {
-	const struct view_options *options = state->options->view;
-	const enum breakdown by = view->breakdowns ? __builtin_ctz(view->breakdowns) : BY_CGROUP;
+	const struct display_options *options = state->options->display;
+	const enum breakdown by =
+		display->breakdowns ? __builtin_ctz(display->breakdowns) : BY_CGROUP;
 
 	state->flat = options->flat;
 	state->self = options->self;
 	state->all = true;
 	state->set = options->columns ? SET_CUSTOM : SET_COUNTERS;
 	state->orders[by] =
-		(struct order){ view->query.sort ? xstrdup(view->query.sort->key) : NULL,
-				options->reverse };
-	view_push(state, BY_CGROUP, view->query.root);
+		(struct sort_order){ display->query.sort ? xstrdup(display->query.sort->key) : NULL,
+				     options->reverse };
+	view_push(state, BY_CGROUP, display->query.root);
 	if (by != BY_CGROUP)
-		view_push(state, by, view->query.root);
+		view_push(state, by, display->query.root);
 	snprintf(state_place(state)->filter, TYPED_SIZE, "%s", options->filter ?: "");
 }
 
@@ -201,19 +202,19 @@ static void adopt_options(struct state *state, const struct view *view)
 static int open_screen(struct browser *browser)
 {
 	struct state *state = &browser->state;
-	struct view view = { 0 };
-	const int result = view_update(&view, &state->model, state->options->view, browser->error) ?:
-			   view_check(&view, &state->model, false, browser->error) ?:
+	struct display display = { 0 };
+	const int result = display_update(&display, &state->model, state->options->display, browser->error) ?:
+			   display_check(&display, &state->model, false, browser->error) ?:
 			   terminal_open(&browser->terminal, state->options->color, browser->error);
 
 	if (!result) {
-		adopt_options(state, &view);
+		adopt_options(state, &display);
 		browser->spool = spool_new(browser->loop, STDOUT_FILENO, on_drained, browser);
 		browser->input =
 			alloc_check(event_new(browser->loop, fileno(browser->terminal.input),
 					      EV_READ | EV_PERSIST, on_input, browser));
 	}
-	view_clear(&view);
+	display_clear(&display);
 	return result;
 }
 
@@ -223,19 +224,19 @@ static void on_ready(struct sink *sink)
 	struct state *state = &browser->state;
 
 	if (state->options->start_ns && !browser->sought &&
-	    state->feed.source->kind == SOURCE_RECORDING) {
+	    state->refresh.source->kind == SOURCE_RECORDING) {
 		browser->sought = true;
-		feed_seek(state, state->options->start_ns);
+		refresh_seek(state, state->options->start_ns);
 		return;
 	}
 	if (!browser->input && open_screen(browser)) {
 		fail(browser);
 		return;
 	}
-	state->feed.ready = true;
+	state->refresh.ready = true;
 	rebuild(browser);
-	if (!state->quit && !state->feed.awaited)
-		feed_begin(state);
+	if (!state->quit && !state->refresh.awaited)
+		refresh_begin(state);
 }
 
 static void on_end(struct sink *sink, const struct error *error)
@@ -244,15 +245,15 @@ static void on_end(struct sink *sink, const struct error *error)
 	struct state *state = &browser->state;
 
 	/* What has been read of a recording can still be browsed. */
-	if (!state->feed.ready || state->feed.source->kind == SOURCE_LIVE) {
+	if (!state->refresh.ready || state->refresh.source->kind == SOURCE_LIVE) {
 		error_set(browser->error, "%s",
 			  error ? error->message : "there are no samples; record for longer");
 		fail(browser);
 		return;
 	}
-	state->feed.ended = true;
-	state->feed.playing = false;
-	state->feed.outstanding = 0;
+	state->refresh.ended = true;
+	state->refresh.playing = false;
+	state->refresh.outstanding = 0;
 	state_say(state, error, "%s", error ? error->message : "This is the end of the recording.");
 	rebuild(browser);
 }
@@ -264,13 +265,13 @@ int browser_run(struct source *source, struct event_base *loop,
 		.state = { .options = options,
 			   .glyphs = glyphs_choose(options->ascii),
 			   .model.keep_ns = MODEL_HISTORY_NS,
-			   .feed = { .source = source, .delay_ns = options->delay_ns } },
+			   .refresh = { .source = source, .delay_ns = options->delay_ns } },
 		.sink = { on_sample, on_ready, on_end },
 		.loop = loop,
 		.error = error,
 	};
 
-	browser.state.feed.timer = alloc_check(evtimer_new(loop, on_timer, &browser));
+	browser.state.refresh.timer = alloc_check(evtimer_new(loop, on_timer, &browser));
 	/* Before curses starts, which takes whichever signals are still free. */
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
 		browser.signals[i] =
@@ -286,7 +287,7 @@ int browser_run(struct source *source, struct event_base *loop,
 	terminal_close(&browser.terminal);
 	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
 		event_free(browser.signals[i]);
-	event_free(browser.state.feed.timer);
+	event_free(browser.state.refresh.timer);
 	state_clear(&browser.state);
 	return browser.result;
 }

@@ -4,7 +4,7 @@
 #include "model/display.h"
 
 struct browser_options {
-	const struct view_options *view;
+	const struct display_options *display;
 	uint64_t delay_ns;
 	uint64_t start_ns; /* where to open a recording, since the epoch; 0 for its start */
 	uint64_t end_ns;   /* where playing stops; 0 for its end */

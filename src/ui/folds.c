@@ -84,9 +84,9 @@ static int busiest_first(const void *left, const void *right)
 
 static void unfold_busy(struct state *state, const struct total *root, size_t height)
 {
-	const double one_pct = (double)state->scene->sample->interval_ns / 100;
+	const double one_pct = (double)state->rollup->sample->interval_ns / 100;
 	VEC(const struct total *) folded = { 0 };
-	size_t rows = state->sheet.rows.len;
+	size_t rows = state->table.rows.len;
 
 	for (const struct total *total = root; total; total = total_next(root, total))
 		if (total != root && total->first_child &&
@@ -112,7 +112,7 @@ static void unfold_busy(struct state *state, const struct total *root, size_t he
 
 bool folds_show_load(struct state *state)
 {
-	const struct total *root = scene_total(state->scene, state->query.root);
+	const struct total *root = rollup_total(state->rollup, state->query.root);
 	const size_t before = state->unfolded.len, height = (size_t)state->bands[BAND_ROWS].height;
 
 	if (state->folds_chosen || state->query.by != BY_CGROUP || state->flat)

@@ -11,110 +11,110 @@
 /* The first interval of anything newly asked for, whatever the delay. */
 #define QUICK_NS (150 * NS_PER_MS)
 
-#define PANE_GAUGES                                                                  \
-	(GAUGE_BIT(GAUGE_EFFECTIVE_CPU_LIMIT) | GAUGE_BIT(GAUGE_CPU_WEIGHT) |        \
-	 GAUGE_BIT(GAUGE_THROTTLED_NS) | GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES) | \
-	 GAUGE_BIT(GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES) | GAUGE_BIT(GAUGE_TASKS))
+#define PANE_STATS                                                               \
+	(STAT_BIT(STAT_EFFECTIVE_CPU_LIMIT) | STAT_BIT(STAT_CPU_WEIGHT) |        \
+	 STAT_BIT(STAT_THROTTLED_NS) | STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES) | \
+	 STAT_BIT(STAT_EFFECTIVE_MEMORY_LIMIT_BYTES) | STAT_BIT(STAT_TASKS))
 
 static bool is_recording(const struct state *state)
 {
-	return state->feed.source->kind == SOURCE_RECORDING;
+	return state->refresh.source->kind == SOURCE_RECORDING;
 }
 
-bool feed_is_behind(const struct state *state)
+bool refresh_is_behind(const struct state *state)
 {
-	return !state->feed.ready || (is_recording(state) && state->feed.outstanding);
+	return !state->refresh.ready || (is_recording(state) && state->refresh.outstanding);
 }
 
-static void request(struct feed *feed)
+static void request(struct refresh *refresh)
 {
-	feed->outstanding++;
-	feed->source->ops->request(feed->source);
+	refresh->outstanding++;
+	refresh->source->ops->request(refresh->source);
 }
 
-static void wake_in(struct feed *feed, uint64_t ns)
+static void wake_in(struct refresh *refresh, uint64_t ns)
 {
 	const struct timeval wait = clock_timeval(ns);
 
-	event_add(feed->timer, &wait);
+	event_add(refresh->timer, &wait);
 }
 
 /* Ends the interval now, so that the next, a short one, has what was just demanded. */
-static void prime(struct feed *feed)
+static void prime(struct refresh *refresh)
 {
-	if (feed->source->kind != SOURCE_LIVE)
+	if (refresh->source->kind != SOURCE_LIVE)
 		return;
-	request(feed);
-	feed->priming = feed->outstanding;
-	feed->awaited = true;
-	event_del(feed->timer);
+	request(refresh);
+	refresh->priming = refresh->outstanding;
+	refresh->awaited = true;
+	event_del(refresh->timer);
 }
 
-void feed_begin(struct state *state)
+void refresh_begin(struct state *state)
 {
-	struct feed *feed = &state->feed;
+	struct refresh *refresh = &state->refresh;
 
 	if (!is_recording(state))
-		prime(feed);
-	else if (!vec_last(&state->model.frames)->sample.interval_ns && !feed->outstanding)
-		request(feed);
+		prime(refresh);
+	else if (!vec_last(&state->model.intervals)->sample.interval_ns && !refresh->outstanding)
+		request(refresh);
 }
 
-static void show_frame(struct state *state, size_t index)
+static void show_interval(struct state *state, size_t index)
 {
 	const struct model *model = &state->model;
 
 	/* A recording rests on its newest frame; live, to follow that is to be no longer paused. */
-	state->stamp = is_recording(state) && index + 1 == model->frames.len
+	state->stamp = is_recording(state) && index + 1 == model->intervals.len
 			       ? 0
-			       : model->frames.at[index].stamp;
+			       : model->intervals.at[index].stamp;
 }
 
 /* Returns false at the end of the recording. */
 static bool play_next(struct state *state)
 {
-	struct feed *feed = &state->feed;
+	struct refresh *refresh = &state->refresh;
 	const uint64_t end_ns = state->options->end_ns;
 
-	if (feed->playing && end_ns && state->scene->sample->time_ns >= end_ns)
+	if (refresh->playing && end_ns && state->rollup->sample->time_ns >= end_ns)
 		return false;
-	if (state->scene->index + 1 < state->model.frames.len)
-		show_frame(state, state->scene->index + 1);
-	else if (feed->ended)
+	if (state->rollup->index + 1 < state->model.intervals.len)
+		show_interval(state, state->rollup->index + 1);
+	else if (refresh->ended)
 		return false;
-	else if (!feed->outstanding)
-		request(feed);
+	else if (!refresh->outstanding)
+		request(refresh);
 	return true;
 }
 
-void feed_tick(struct state *state)
+void refresh_tick(struct state *state)
 {
-	struct feed *feed = &state->feed;
+	struct refresh *refresh = &state->refresh;
 
 	if (is_recording(state))
-		feed->playing = feed->playing && (!feed->ready || play_next(state));
-	else if (!feed->outstanding)
-		request(feed);
-	if (feed->playing || !is_recording(state))
-		wake_in(feed, feed->delay_ns);
+		refresh->playing = refresh->playing && (!refresh->ready || play_next(state));
+	else if (!refresh->outstanding)
+		request(refresh);
+	if (refresh->playing || !is_recording(state))
+		wake_in(refresh, refresh->delay_ns);
 }
 
-bool feed_take(struct state *state, const struct sample *sample)
+bool refresh_take(struct state *state, const struct sample *sample)
 {
-	struct feed *feed = &state->feed;
-	const bool primer = feed->ready && feed->priming;
+	struct refresh *refresh = &state->refresh;
+	const bool primer = refresh->ready && refresh->priming;
 
-	if (feed->ready) {
-		feed->outstanding -= feed->outstanding > 0;
-		feed->priming -= primer;
-		feed->awaited = feed->awaited && primer;
+	if (refresh->ready) {
+		refresh->outstanding -= refresh->outstanding > 0;
+		refresh->priming -= primer;
+		refresh->awaited = refresh->awaited && primer;
 	}
-	if (primer && !feed->priming)
-		wake_in(feed, MIN(QUICK_NS, feed->delay_ns));
+	if (primer && !refresh->priming)
+		wake_in(refresh, MIN(QUICK_NS, refresh->delay_ns));
 	/* So short an interval would flash figures that are mostly cgperf's own work. */
 	const bool too_short = primer && sample->interval_ns < QUICK_NS;
 
-	if (too_short && !sample->changes.len && sample->setup == state->model.setup)
+	if (too_short && !sample->changes.len && sample->env == state->model.env)
 		return false;
 	if (too_short)
 		model_add_tree(&state->model, sample);
@@ -128,45 +128,45 @@ static void demand_rows(const struct state *state, struct demand *demand)
 {
 	const struct place *place = state_place(state);
 	const size_t end =
-		MIN(place->scroll + (size_t)state->bands[BAND_ROWS].height, state->sheet.rows.len);
+		MIN(place->scroll + (size_t)state->bands[BAND_ROWS].height, state->table.rows.len);
 
 	if (state->snapshot_due)
 		vec_each(column, &state->columns)
 			demand_column(demand, &state->model, *column);
 	vec_each(slot, &state->slots)
 		demand_column(demand, &state->model, slot->column);
-	if (!demand->gauges)
+	if (!demand->stats)
 		return;
-	if (state->snapshot_due || (state->sheet.sort->gauges && !state->sheet.sort->details)) {
+	if (state->snapshot_due || (state->table.sort->stats && !state->table.sort->details)) {
 		struct query query = state->query;
 
 		query.unfolded = state->snapshot_due ? NULL : query.unfolded;
-		demand_candidates(demand, state->scene, &query);
+		demand_candidates(demand, state->rollup, &query);
 		return;
 	}
 	for (size_t i = place->scroll; i < end; i++)
-		vec_push(&demand->gauged, state->sheet.rows.at[i].id);
+		vec_push(&demand->stat_cgroups, state->table.rows.at[i].id);
 }
 
 /* Throttling may come from the CPU limit of whatever runs in `top`, or of what is above it. */
 static void demand_limits(const struct state *state, const struct node *top, struct demand *demand)
 {
-	const struct total *root = scene_total(state->scene, top);
+	const struct total *root = rollup_total(state->rollup, top);
 
-	demand->gauges |= GAUGE_BIT(GAUGE_THROTTLED_NS);
+	demand->stats |= STAT_BIT(STAT_THROTTLED_NS);
 	for (const struct node *node = top; node; node = node->parent)
-		vec_push(&demand->gauged, node->id);
+		vec_push(&demand->stat_cgroups, node->id);
 	for (const struct total *total = root; total; total = total_next(root, total))
-		vec_push(&demand->gauged, total->node->id);
+		vec_push(&demand->stat_cgroups, total->node->id);
 }
 
 /* The pane explains a low IPC. */
 static void demand_pipeline(const struct state *state, struct demand *demand)
 {
-	const struct figures figures = scene_figures_of(state->scene, state_selection(state),
-							state_selection_is_self(state));
+	const struct metric_input input = rollup_input_of(state->rollup, state_selection(state),
+							  state_selection_is_self(state));
 
-	if (!(metric_value(&figures, METRIC_IPC) < LOW_IPC))
+	if (!(metric_value(&input, METRIC_IPC) < LOW_IPC))
 		return;
 	vec_each(column, &state->model.catalog.columns)
 		if (column->sets == IN_SET(SET_PIPELINE))
@@ -189,132 +189,133 @@ static void drop_repeats(id_list *ids)
 	ids->len = kept;
 }
 
-void feed_demand(struct state *state)
+void refresh_demand(struct state *state)
 {
-	struct feed *feed = &state->feed;
-	const struct demand before = feed->demand;
-	struct demand *demand = &feed->demand;
+	struct refresh *refresh = &state->refresh;
+	const struct demand before = refresh->demand;
+	struct demand *demand = &refresh->demand;
 
-	if (!feed->source->ops->demand)
+	if (!refresh->source->ops->demand)
 		return;
 	demand->details = breakdown_detail(state->query.by);
 	demand->detail_root = demand->details & ~DETAIL_WAITS ? state->query.root->id : 0;
-	demand->gauges = demand->groups = 0;
-	demand->gauged.len = 0;
+	demand->stats = demand->groups = 0;
+	demand->stat_cgroups.len = 0;
 	demand_rows(state, demand);
-	if ((demand->details & DETAIL_WAITS) || (demand->gauges & GAUGE_BIT(GAUGE_THROTTLED_NS)))
+	if ((demand->details & DETAIL_WAITS) || (demand->stats & STAT_BIT(STAT_THROTTLED_NS)))
 		demand_limits(state, state->query.root, demand);
 	if (state->pane) {
-		demand->gauges |= PANE_GAUGES;
+		demand->stats |= PANE_STATS;
 		demand_limits(state, state_selection(state), demand);
 		demand_pipeline(state, demand);
 	}
-	drop_repeats(&demand->gauged);
-	feed->source->ops->demand(feed->source, demand);
-	if ((demand->details & ~before.details) || (demand->gauges & ~before.gauges) ||
+	drop_repeats(&demand->stat_cgroups);
+	refresh->source->ops->demand(refresh->source, demand);
+	if ((demand->details & ~before.details) || (demand->stats & ~before.stats) ||
 	    (demand->groups & ~before.groups) ||
 	    (demand->detail_root && demand->detail_root != before.detail_root) ||
-	    (state->snapshot_due && !feed->awaited))
-		prime(feed);
+	    (state->snapshot_due && !refresh->awaited))
+		prime(refresh);
 }
 
-struct period feed_period(const struct state *state)
+struct time_span refresh_period(const struct state *state)
 {
-	const struct source *source = state->feed.source;
-	const struct sample *oldest = &state->model.frames.at[0].sample;
+	const struct source *source = state->refresh.source;
+	const struct sample *oldest = &state->model.intervals.at[0].sample;
 
 	if (is_recording(state))
-		return (struct period){ source->first_ns, source->last_ns };
-	return (struct period){ oldest->time_ns - oldest->interval_ns,
-				vec_last(&state->model.frames)->sample.time_ns };
+		return (struct time_span){ source->first_ns, source->last_ns };
+	return (struct time_span){ oldest->time_ns - oldest->interval_ns,
+				   vec_last(&state->model.intervals)->sample.time_ns };
 }
 
-void feed_seek(struct state *state, uint64_t time_ns)
+void refresh_seek(struct state *state, uint64_t time_ns)
 {
-	struct feed *feed = &state->feed;
+	struct refresh *refresh = &state->refresh;
 	size_t index = 0;
 
 	if (is_recording(state)) {
-		feed->ready = feed->ended = false;
-		feed->outstanding = 0;
+		refresh->ready = refresh->ended = false;
+		refresh->outstanding = 0;
 		state->stamp = 0;
 		model_clear(&state->model);
-		feed->source->ops->seek(feed->source, time_ns);
+		refresh->source->ops->seek(refresh->source, time_ns);
 		return;
 	}
-	while (index + 1 < state->model.frames.len &&
-	       state->model.frames.at[index].sample.time_ns < time_ns)
+	while (index + 1 < state->model.intervals.len &&
+	       state->model.intervals.at[index].sample.time_ns < time_ns)
 		index++;
-	show_frame(state, index);
+	show_interval(state, index);
 }
 
-void feed_toggle_pause(struct state *state, int unused UNUSED)
+void refresh_toggle_pause(struct state *state, int unused UNUSED)
 {
-	struct feed *feed = &state->feed;
+	struct refresh *refresh = &state->refresh;
 
 	if (!is_recording(state)) {
-		state->stamp = state->stamp ? 0 : state->scene->frame->stamp;
+		state->stamp = state->stamp ? 0 : state->rollup->interval->stamp;
 		return;
 	}
-	feed->playing ^= true;
-	if (feed->playing)
-		wake_in(feed, MIN(QUICK_NS, feed->delay_ns));
+	refresh->playing ^= true;
+	if (refresh->playing)
+		wake_in(refresh, MIN(QUICK_NS, refresh->delay_ns));
 }
 
 static void step_back(struct state *state)
 {
-	const struct sample *sample = state->scene->sample;
+	const struct sample *sample = state->rollup->sample;
 	const uint64_t start_ns = sample->time_ns - sample->interval_ns;
 
-	if (state->scene->index)
-		show_frame(state, state->scene->index - 1);
+	if (state->rollup->index)
+		show_interval(state, state->rollup->index - 1);
 	else if (is_recording(state) &&
-		 start_ns > state->feed.source->first_ns + sample->interval_ns / 2)
-		feed_seek(state, start_ns - sample->interval_ns / 2);
+		 start_ns > state->refresh.source->first_ns + sample->interval_ns / 2)
+		refresh_seek(state, start_ns - sample->interval_ns / 2);
 	else
 		state_say(state, false, "This is the oldest sample.");
 }
 
-void feed_step(struct state *state, int direction)
+void refresh_step(struct state *state, int direction)
 {
-	const size_t next = state->scene->index + 1;
+	const size_t next = state->rollup->index + 1;
 
-	state->feed.playing = false;
+	state->refresh.playing = false;
 	if (direction < 0)
 		step_back(state);
 	else if (is_recording(state) && !play_next(state))
 		state_say(state, false, "This is the end of the recording.");
 	else if (!is_recording(state))
-		state->stamp =
-			next + 1 < state->model.frames.len ? state->model.frames.at[next].stamp : 0;
+		state->stamp = next + 1 < state->model.intervals.len
+				       ? state->model.intervals.at[next].stamp
+				       : 0;
 }
 
-void feed_jump(struct state *state, int seconds)
+void refresh_jump(struct state *state, int seconds)
 {
-	const struct period period = feed_period(state);
-	const uint64_t time_ns = state->scene->sample->time_ns + (uint64_t)seconds * NS_PER_S;
+	const struct time_span period = refresh_period(state);
+	const uint64_t time_ns = state->rollup->sample->time_ns + (uint64_t)seconds * NS_PER_S;
 
 	if (time_ns >= period.last_ns && !is_recording(state))
 		state->stamp = 0;
 	else
-		feed_seek(state, MIN(MAX(time_ns, period.first_ns), period.last_ns));
+		refresh_seek(state, MIN(MAX(time_ns, period.first_ns), period.last_ns));
 }
 
-void feed_change_delay(struct state *state, int direction)
+void refresh_change_delay(struct state *state, int direction)
 {
 	static const uint64_t steps_ms[] = { 100,  250,	 500,	1000,  2000,
 					     3000, 5000, 10000, 30000, 60000 };
-	struct feed *feed = &state->feed;
+	struct refresh *refresh = &state->refresh;
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps_ms); i++) {
 		const uint64_t step =
 			steps_ms[direction > 0 ? i : ARRAY_SIZE(steps_ms) - 1 - i] * NS_PER_MS;
 
-		if (COMPARE(step, feed->delay_ns) == direction) {
-			feed->delay_ns = step;
+		if (COMPARE(step, refresh->delay_ns) == direction) {
+			refresh->delay_ns = step;
 			break;
 		}
 	}
-	if (event_pending(feed->timer, EV_TIMEOUT, NULL) && !feed->awaited)
-		wake_in(feed, feed->delay_ns);
+	if (event_pending(refresh->timer, EV_TIMEOUT, NULL) && !refresh->awaited)
+		wake_in(refresh, refresh->delay_ns);
 }

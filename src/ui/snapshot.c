@@ -26,8 +26,8 @@ void snapshot_request(struct state *state, int unused UNUSED)
 
 	vec_each(column, &state->columns)
 		demand_column(&needs, &state->model, *column);
-	state->snapshot_due = (needs.gauges || needs.groups) &&
-			      state->feed.source->kind == SOURCE_LIVE && !state->stamp;
+	state->snapshot_due = (needs.stats || needs.groups) &&
+			      state->refresh.source->kind == SOURCE_LIVE && !state->stamp;
 	if (!state->snapshot_due)
 		snapshot_save(state);
 }
@@ -55,14 +55,14 @@ static void put_columns(FILE *stream, const struct state *state)
 
 static void put_time(FILE *stream, const struct state *state)
 {
-	const struct sample *sample = state->scene->sample;
+	const struct sample *sample = state->rollup->sample;
 	char time[TIME_SIZE];
 
-	if (state->feed.source->kind == SOURCE_LIVE) {
-		words_duration(time, state->feed.delay_ns);
+	if (state->refresh.source->kind == SOURCE_LIVE) {
+		format_duration(time, state->refresh.delay_ns);
 		put_option(stream, "-d ", time);
 	} else {
-		words_utc(time, sample->time_ns - sample->interval_ns / 2);
+		format_utc(time, sample->time_ns - sample->interval_ns / 2);
 		put_option(stream, "-n 1 --from ", time);
 	}
 }
@@ -96,7 +96,7 @@ static void put_remarks(FILE *stream, const struct state *state)
 		fprintf(stream, "  # here only the threads of %s (%u)", process, place->pid);
 	if (state->query.baseline)
 		fputs("  # here against a baseline", stream);
-	if (state->stamp && state->feed.source->kind == SOURCE_LIVE)
+	if (state->stamp && state->refresh.source->kind == SOURCE_LIVE)
 		fputs("  # here as it was at the time above", stream);
 }
 
@@ -108,8 +108,8 @@ static char *make_command(const struct state *state)
 	FILE *stream = alloc_check(open_memstream(&command, &size));
 
 	fprintf(stream, "%s -f text", state->options->command);
-	if (state->feed.source->kind == SOURCE_LIVE)
-		put_option(stream, "--hierarchy ", state->model.setup->hierarchy);
+	if (state->refresh.source->kind == SOURCE_LIVE)
+		put_option(stream, "--hierarchy ", state->model.env->hierarchy);
 	put_time(stream, state);
 	put_selection(stream, &state->query);
 	if (state->query.by == BY_CGROUP && state->set != SET_COUNTERS)
@@ -123,18 +123,18 @@ static char *make_command(const struct state *state)
 static void write_report(FILE *stream, const struct state *state)
 {
 	autofree char *command = make_command(state);
-	struct view view = { .query = state->query, .columns = state->columns };
+	struct display display = { .query = state->query, .columns = state->columns };
 
 	/* What is folded away is part of the view too, and no command could fold it the same. */
-	view.query.unfolded = NULL;
-	view.query.pinned = NULL;
-	report_text(stream, &(struct report){ state->scene, &view, state->glyphs, true,
+	display.query.unfolded = NULL;
+	display.query.pinned = NULL;
+	report_text(stream, &(struct report){ state->rollup, &display, state->glyphs, true,
 					      state_selection(state), command });
 }
 
 static char *make_stem(const struct sample *sample)
 {
-	autofree char *host = xstrndup(sample->setup->host, LONGEST_HOST);
+	autofree char *host = xstrndup(sample->env->host, LONGEST_HOST);
 	const time_t seconds = (time_t)(sample->time_ns / NS_PER_S);
 	char time[TIME_SIZE];
 	struct tm parts;
@@ -162,7 +162,7 @@ static int create(const char *directory, const char *stem, char **path)
 
 static int create_somewhere(const struct state *state, char **path)
 {
-	autofree char *stem = make_stem(state->scene->sample);
+	autofree char *stem = make_stem(state->rollup->sample);
 	autofree char *working = getcwd(NULL, 0);
 	const char *chosen = state->options->snapshot_dir, *temporary = getenv("TMPDIR");
 	const int fd = create(chosen ?: !working ? "." : working[1] ? working : "", stem, path);

@@ -21,7 +21,7 @@ const struct row *state_row(const struct state *state)
 {
 	const size_t cursor = state_place(state)->cursor;
 
-	return cursor < state->sheet.rows.len ? &state->sheet.rows.at[cursor] : NULL;
+	return cursor < state->table.rows.len ? &state->table.rows.at[cursor] : NULL;
 }
 
 const struct node *state_selection(const struct state *state)
@@ -42,10 +42,10 @@ void state_move_to(struct state *state, size_t row)
 {
 	struct place *place = state_place(state);
 
-	if (!state->sheet.rows.len)
+	if (!state->table.rows.len)
 		return;
-	place->cursor = MIN(row, state->sheet.rows.len - 1);
-	place->cursor_id = state->sheet.rows.at[place->cursor].id;
+	place->cursor = MIN(row, state->table.rows.len - 1);
+	place->cursor_id = state->table.rows.at[place->cursor].id;
 	place->moved = true;
 }
 
@@ -63,7 +63,7 @@ void state_say(struct state *state, bool is_error, const char *format, ...)
 static void build_query(struct state *state)
 {
 	const struct place *place = state_place(state);
-	const struct order *order = &state->orders[place->by];
+	const struct sort_order *order = &state->orders[place->by];
 	const struct model *model = &state->model;
 	const struct node *root = tree_find(&model->tree, place->root);
 
@@ -74,11 +74,11 @@ static void build_query(struct state *state)
 		.sort = order->key ? catalog_find(&model->catalog, order->key, NULL) : NULL,
 		.reverse = order->reverse,
 		.self = state->self,
-		.top = state->options->view->top,
+		.top = state->options->display->top,
 		.baseline = place->by == BY_CGROUP ? state->baseline : NULL,
 		.flat = state->flat,
 		.all = state->all,
-		.depth = state->options->view->depth,
+		.depth = state->options->display->depth,
 		.unfolded = &state->unfolded,
 		.pinned = place->moved ? tree_find(&model->tree, place->cursor_id) : NULL,
 		.pid = place->pid,
@@ -92,13 +92,13 @@ static void choose_columns(struct state *state)
 	column_list chosen = { 0 };
 
 	if (state->set == SET_CUSTOM)
-		catalog_pick(&model->catalog, state->options->view->columns, &chosen, NULL);
+		catalog_pick(&model->catalog, state->options->display->columns, &chosen, NULL);
 	else if (state->query.by == BY_CGROUP ||
 		 (state->query.by <= BY_CPU && state->set >= SET_CACHES))
 		catalog_set(model, state->set, state->query.by, &chosen);
-	if (state->set != SET_CUSTOM && state->feed.source->kind == SOURCE_RECORDING)
+	if (state->set != SET_CUSTOM && state->refresh.source->kind == SOURCE_RECORDING)
 		vec_each(column, &chosen)
-			*column = column_recorded(*column, model, state->scene->sample);
+			*column = column_recorded(*column, model, state->rollup->sample);
 	state->columns.len = 0;
 	text_table_columns(model, &state->query, &chosen, &state->columns);
 	vec_free(&chosen);
@@ -106,9 +106,9 @@ static void choose_columns(struct state *state)
 
 static bool find_row(const struct state *state, uint64_t id, size_t *index)
 {
-	vec_each(row, &state->sheet.rows) {
+	vec_each(row, &state->table.rows) {
 		if (row->id == id) {
-			*index = (size_t)(row - state->sheet.rows.at);
+			*index = (size_t)(row - state->table.rows.at);
 			return true;
 		}
 	}
@@ -119,8 +119,8 @@ static void move_to_match(struct state *state)
 {
 	size_t first = 0;
 
-	while (first < state->sheet.rows.len && state->query.by == BY_CGROUP &&
-	       !state->sheet.rows.at[first].tree.matches)
+	while (first < state->table.rows.len && state->query.by == BY_CGROUP &&
+	       !state->table.rows.at[first].tree.matches)
 		first++;
 	state_move_to(state, first);
 	state_place(state)->seeks_match = false;
@@ -140,20 +140,20 @@ static void follow_cursor(struct state *state)
 	else if (!find_row(state, place->cursor_id, &place->cursor))
 		while (node && !find_row(state, node->id, &place->cursor))
 			node = node->parent;
-	place->cursor = MIN(place->cursor, MAX(state->sheet.rows.len, 1) - 1);
+	place->cursor = MIN(place->cursor, MAX(state->table.rows.len, 1) - 1);
 }
 
 void state_build(struct state *state)
 {
 	struct model *model = &state->model;
 
-	scene_free(state->scene);
-	state->scene = state->stamp ? scene_new(model, model_frame_at(model, state->stamp))
-				    : scene_latest(model);
+	rollup_free(state->rollup);
+	state->rollup = state->stamp ? rollup_new(model, model_interval_at(model, state->stamp))
+				     : rollup_latest(model);
 	build_query(state);
 	model->held = state->query.root->id;
 	model->held_stamp = state->stamp;
-	sheet_build(&state->sheet, state->scene, &state->query);
+	table_build(&state->table, state->rollup, &state->query);
 	choose_columns(state);
 	follow_cursor(state);
 	state_arrange(state);
@@ -163,7 +163,7 @@ static void scroll_to_cursor(struct state *state)
 {
 	struct place *place = state_place(state);
 	const size_t height = (size_t)MAX(state->bands[BAND_ROWS].height, 1);
-	const size_t count = state->sheet.rows.len;
+	const size_t count = state->table.rows.len;
 
 	place->scroll = MIN(MIN(place->scroll, place->cursor), count - MIN(count, height));
 	if (place->cursor >= place->scroll + height)
@@ -177,7 +177,7 @@ static int steady_notice_lines(struct state *state)
 	const uint64_t now = state->model.stamps[0];
 
 	if (needed >= state->notice_lines || now - state->noticed > NOTICE_ROOM_NS ||
-	    state->feed.source->kind == SOURCE_RECORDING) {
+	    state->refresh.source->kind == SOURCE_RECORDING) {
 		state->notice_lines = needed;
 		state->noticed = now;
 	}
@@ -191,27 +191,27 @@ void state_arrange(struct state *state)
 	for (int id = 0; id < BAND_COUNT; id++)
 		state->bands[id].height = 1;
 	state->bands[BAND_NOTICES].height = steady_notice_lines(state);
-	state->bands[BAND_TIMELINE].height = state->feed.source->kind == SOURCE_RECORDING;
+	state->bands[BAND_TIMELINE].height = state->refresh.source->kind == SOURCE_RECORDING;
 	state->bands[BAND_BANNER].height = view->banner_height ? view->banner_height(state) : 0;
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);
 	layout_bands(state->bands, LINES);
-	layout_columns(&state->slots, &state->columns, state->sheet.sort, state->query.by,
+	layout_columns(&state->slots, &state->columns, state->table.sort, state->query.by,
 		       state->query.baseline, COLS);
 	scroll_to_cursor(state);
 }
 
 void state_clear(struct state *state)
 {
-	sheet_clear(&state->sheet);
-	scene_free(state->scene);
+	table_clear(&state->table);
+	rollup_free(state->rollup);
 	model_clear(&state->model);
 	baseline_free(state->baseline);
 	idmap_free(&state->unfolded, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(state->orders); i++)
 		free(state->orders[i].key);
 	free(state->status);
-	vec_free(&state->feed.demand.gauged);
+	vec_free(&state->refresh.demand.stat_cgroups);
 	vec_free(&state->places);
 	vec_free(&state->columns);
 	vec_free(&state->slots);
@@ -221,6 +221,6 @@ void state_clear(struct state *state)
 bool state_offers_set(const struct state *state, int set)
 {
 	if (set == SET_CUSTOM)
-		return state->options->view->columns;
+		return state->options->display->columns;
 	return catalog_offers(&state->model, set);
 }

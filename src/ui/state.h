@@ -31,7 +31,7 @@ struct place {
 	size_t cursor, scroll;
 };
 
-struct order {
+struct sort_order {
 	char *key; /* NULL for the usual */
 	bool reverse;
 };
@@ -50,7 +50,7 @@ struct hotspot {
 };
 
 /* How samples are asked for. */
-struct feed {
+struct refresh {
 	struct source *source;
 	struct event *timer;
 	struct demand demand;
@@ -67,10 +67,10 @@ struct state {
 	const struct browser_options *options;
 	const struct glyphs *glyphs;
 	struct model model;
-	struct feed feed;
+	struct refresh refresh;
 	/* Settings: */
 	VEC(struct place) places; /* never empty once the browser is open */
-	struct order orders[BY_FUNCTION + 1];
+	struct sort_order orders[BY_FUNCTION + 1];
 	int set;
 	bool flat, self, all, pane, help;
 	size_t help_scroll;
@@ -87,9 +87,9 @@ struct state {
 	uint64_t clicked_ns;
 	bool quit;
 	/* Derived: */
-	struct scene *scene;
+	struct rollup *rollup;
 	struct query query;
-	struct sheet sheet;
+	struct table table;
 	column_list columns;
 	slot_list slots;
 	struct band bands[BAND_COUNT];
@@ -98,7 +98,7 @@ struct state {
 	VEC(struct hotspot) hotspots;
 };
 
-/* Derives the scene and the rows from the model and the settings. */
+/* Derives the rollup and the rows from the model and the settings. */
 void state_build(struct state *state);
 /* Places the bands and columns on the screen as it now is, and scrolls to the cursor. */
 void state_arrange(struct state *state);

@@ -31,7 +31,7 @@ static void drill_cgroup(struct state *state, const struct row *row)
 	bool has_children = false;
 
 	node_each_child(child, row->node)
-		has_children = has_children || scene_shows(state->scene, child);
+		has_children = has_children || rollup_shows(state->rollup, child);
 	state_move_to(state, state_place(state)->cursor);
 	view_push(state, has_children && row->node != state->query.root ? BY_CGROUP : BY_PROCESS,
 		  row->node);
@@ -62,65 +62,65 @@ static int cpus_per_line(void)
 /* The table is enough for a few. */
 static int cpu_map_height(const struct state *state)
 {
-	const int count = (int)state->model.setup->cpus.len;
+	const int count = (int)state->model.env->cpus.len;
 
-	return count > CPU_GROUP && state->sheet.measured ? howmany(count, cpus_per_line()) : 0;
+	return count > CPU_GROUP && state->table.measured ? howmany(count, cpus_per_line()) : 0;
 }
 
 static double cpu_share(const struct state *state, uint32_t cpu)
 {
-	vec_each(row, &state->sheet.rows)
+	vec_each(row, &state->table.rows)
 		if (row->id == cpu)
-			return metric_value(&row->figures, METRIC_CPU_PCT) / 100;
+			return metric_value(&row->input, METRIC_CPU_PCT) / 100;
 	return NAN;
 }
 
 /* One bar for each CPU, so that hundreds are taken in at a glance. */
 static void draw_cpu_map(const struct state *state, struct band band)
 {
-	const struct setup *setup = state->model.setup;
+	const struct env *env = state->model.env;
 	const size_t per_line = (size_t)cpus_per_line();
 	const struct row *selected = state_row(state);
-	struct pen pen = { 0 };
+	struct canvas canvas = { 0 };
 
-	for (size_t i = 0; i < setup->cpus.len && i < per_line * (size_t)band.height; i++) {
-		const uint32_t cpu = setup->cpus.at[i].id;
+	for (size_t i = 0; i < env->cpus.len && i < per_line * (size_t)band.height; i++) {
+		const uint32_t cpu = env->cpus.at[i].id;
 
 		if (i % per_line == 0) {
-			pen = pen_line(band.y + (int)(i / per_line));
-			pen_format(&pen, STYLE_FAINT, "%*u", CPU_LABEL_WIDTH - 1, cpu);
+			canvas = canvas_line(band.y + (int)(i / per_line));
+			canvas_format(&canvas, STYLE_FAINT, "%*u", CPU_LABEL_WIDTH - 1, cpu);
 		}
-		pen.x += i % CPU_GROUP == 0;
-		pen_text(&pen, selected && selected->id == cpu ? STYLE_ALERT : STYLE_GRAPH,
-			 graph_bar(state->glyphs, cpu_share(state, cpu)));
+		canvas.x += i % CPU_GROUP == 0;
+		canvas_text(&canvas, selected && selected->id == cpu ? STYLE_ALERT : STYLE_GRAPH,
+			    graph_bar(state->glyphs, cpu_share(state, cpu)));
 	}
 }
 
 static int note_height(const struct state *state)
 {
-	return state->sheet.measured;
+	return state->table.measured;
 }
 
 static void draw_wait_note(const struct state *state, struct band band)
 {
-	autofree char *note = words_waits(state->scene, state->query.root, state->self);
-	struct pen pen = pen_line(band.y);
+	autofree char *note = format_waits(state->rollup, state->query.root, state->self);
+	struct canvas canvas = canvas_line(band.y);
 
-	pen_format(&pen, STYLE_FAINT, " %s", note);
+	canvas_format(&canvas, STYLE_FAINT, " %s", note);
 }
 
 static void draw_profile_note(const struct state *state, struct band band)
 {
-	const struct sample *sample = state->scene->sample;
-	struct pen pen = pen_line(band.y);
+	const struct sample *sample = state->rollup->sample;
+	struct canvas canvas = canvas_line(band.y);
 	char span[TIME_SIZE];
 
-	words_duration(span, state->sheet.span_ns);
-	pen_format(&pen, STYLE_FAINT, " %s, sampled over the last %s", sample->stack_event ?: "-",
-		   span);
-	if (state->sheet.lost_samples)
-		pen_format(&pen, STYLE_NOTICE, "; %" PRIu64 " samples lost",
-			   state->sheet.lost_samples);
+	format_duration(span, state->table.span_ns);
+	canvas_format(&canvas, STYLE_FAINT, " %s, sampled over the last %s",
+		      sample->stack_event ?: "-", span);
+	if (state->table.lost_samples)
+		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " samples lost",
+			      state->table.lost_samples);
 }
 
 const struct view_kind view_kinds[] = {

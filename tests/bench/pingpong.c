@@ -85,11 +85,11 @@ static void time_bursts(struct channel channel, struct channel mirror, long burs
 static void time_toggled(struct channel channel, long map_id)
 {
 	const int cpu = sched_getcpu(), map = bpf_map_get_fd_by_id((uint32_t)map_id);
-	const size_t size = (size_t)(cpu + 1) * sizeof(struct ledger_cpu);
-	struct ledger_cpu *cpus = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+	const size_t size = (size_t)(cpu + 1) * sizeof(struct accounts_cpu);
+	struct accounts_cpu *cpus = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
 
-	require(cpus != MAP_FAILED, "mapping cgperf's ledger");
-	volatile struct ledger_cpu *state = &cpus[cpu];
+	require(cpus != MAP_FAILED, "mapping cgperf's accounts");
+	volatile struct accounts_cpu *state = &cpus[cpu];
 
 	for (int pair = 0; pair < TOGGLED_PAIRS; pair++) {
 		double switch_ns[2];

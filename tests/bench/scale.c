@@ -29,9 +29,9 @@ static const char *const stage_names[STAGE_COUNT] = { "drain", "normalize", "mod
 
 struct trial {
 	struct synthetic_plan plan;
-	struct ledger ledger;
+	struct accounts accounts;
 	struct model model;
-	struct view view;
+	struct display display;
 	FILE *sink;
 	uint64_t stamp_ns, least_ns[STAGE_COUNT];
 	size_t most_bytes;
@@ -53,18 +53,18 @@ static void lap(struct trial *trial, enum stage stage)
 	trial->stamp_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-static uint64_t charge(const struct ledger *ledger, uint32_t cpu, const struct account *account)
+static uint64_t charge(const struct accounts *accounts, uint32_t cpu, const struct account *account)
 {
-	const uint32_t index = ledger->cpus[cpu].pages[0].used++;
-	struct ledger_entry *entry = &ledger->entries[(size_t)2 * cpu * PAGE_ENTRIES + index];
+	const uint32_t index = accounts->cpus[cpu].pages[0].used++;
+	struct accounts_entry *entry = &accounts->entries[(size_t)2 * cpu * PAGE_ENTRIES + index];
 
 	require(index < PAGE_ENTRIES, "too many running cgroups for so few CPUs");
 	entry->cgroup = account->cgroup;
-	entry->tally.cpu_ns = entry->tally.counted_ns = account->counts.cpu_ns / CPUS_PER_CGROUP;
-	entry->tally.switches = account->counts.switches;
+	entry->raw.cpu_ns = entry->raw.counted_ns = account->counts.cpu_ns / CPUS_PER_CGROUP;
+	entry->raw.switches = account->counts.switches;
 	for (int i = 0; i < EVENT_LIMIT; i++)
-		entry->tally.events[i] = account->counts.events[i] / CPUS_PER_CGROUP;
-	return entry->tally.cpu_ns;
+		entry->raw.events[i] = account->counts.events[i] / CPUS_PER_CGROUP;
+	return entry->raw.cpu_ns;
 }
 
 /* Moves the sample's accounts into the pages, scattered over the CPUs. Returns their CPU time. */
@@ -76,21 +76,21 @@ static uint64_t fill_pages(struct trial *trial, struct sample *sample)
 		const uint64_t first = synthetic_random(&trial->plan.seed) >> 1;
 
 		for (int i = 0; i < CPUS_PER_CGROUP; i++)
-			cpu_ns += charge(&trial->ledger, (first + i) % trial->plan.cpus, account);
+			cpu_ns += charge(&trial->accounts, (first + i) % trial->plan.cpus, account);
 	}
 	vec_free(&sample->tables[TABLE_CGROUPS]);
 	return cpu_ns;
 }
 
-static struct scene *add_to_model(struct trial *trial, const struct sample *sample)
+static struct rollup *add_to_model(struct trial *trial, const struct sample *sample)
 {
 	struct error error;
 
 	model_add(&trial->model, sample);
-	if (view_update(&trial->view, &trial->model,
-			&(struct view_options){ .depth = DEPTH_UNLIMITED }, &error))
+	if (display_update(&trial->display, &trial->model,
+			   &(struct display_options){ .depth = DEPTH_UNLIMITED }, &error))
 		exit(error_print(&error));
-	return scene_latest(&trial->model);
+	return rollup_latest(&trial->model);
 }
 
 static void refresh(struct trial *trial, struct sample *sample)
@@ -100,19 +100,19 @@ static void refresh(struct trial *trial, struct sample *sample)
 
 	trial->stamp_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	for (uint32_t cpu = 0; cpu < trial->plan.cpus; cpu++)
-		drain_page(&trial->ledger, 0, &(struct drain){ sample, &totals, cpu, 0, 0 });
+		drain_page(&trial->accounts, 0, &(struct drain){ sample, &totals, cpu, 0, 0 });
 	lap(trial, STAGE_DRAIN);
 	sample_normalize(sample);
 	lap(trial, STAGE_NORMALIZE);
-	struct scene *scene = add_to_model(trial, sample);
+	struct rollup *rollup = add_to_model(trial, sample);
 
 	lap(trial, STAGE_MODEL);
-	report_json(trial->sink, &(struct report){ .scene = scene, .view = &trial->view });
+	report_json(trial->sink, &(struct report){ .rollup = rollup, .display = &trial->display });
 	fflush(trial->sink);
 	lap(trial, STAGE_JSON);
-	require(scene_total(scene, trial->model.tree.root)->counts.cpu_ns == cpu_ns,
+	require(rollup_total(rollup, trial->model.tree.root)->counts.cpu_ns == cpu_ns,
 		"the root's CPU time is not what the pages held");
-	scene_free(scene);
+	rollup_free(rollup);
 }
 
 static void run(struct trial *trial)
@@ -124,7 +124,7 @@ static void run(struct trial *trial)
 	synthetic_next(host, &sample);
 	const uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	scene_free(add_to_model(trial, &sample));
+	rollup_free(add_to_model(trial, &sample));
 	printf("tree_ms %.3f\n",
 	       (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / NS_PER_MS);
 	for (int i = 0; i < REFRESHES; i++) {
@@ -148,8 +148,8 @@ int main(int argc, char **argv)
 					 .running = (uint32_t)number(argv[3]),
 					 .events = 4 },
 			       .sink = fopen("/dev/null", "we") };
-	struct ledger_cpu *cpus = alloc_check(
-		aligned_alloc(_Alignof(struct ledger_cpu), trial.plan.cpus * sizeof(*cpus)));
+	struct accounts_cpu *cpus = alloc_check(
+		aligned_alloc(_Alignof(struct accounts_cpu), trial.plan.cpus * sizeof(*cpus)));
 
 	require(trial.sink, "/dev/null");
 	memset(cpus, 0, trial.plan.cpus * sizeof(*cpus));
@@ -157,12 +157,13 @@ int main(int argc, char **argv)
 		cpus[cpu].first_entry = 2 * cpu * PAGE_ENTRIES;
 		cpus[cpu].page_entries = PAGE_ENTRIES;
 	}
-	trial.ledger = (struct ledger){ cpus, xcalloc((size_t)2 * trial.plan.cpus * PAGE_ENTRIES,
-						      sizeof(struct ledger_entry)) };
+	trial.accounts =
+		(struct accounts){ cpus, xcalloc((size_t)2 * trial.plan.cpus * PAGE_ENTRIES,
+						 sizeof(struct accounts_entry)) };
 	run(&trial);
-	view_clear(&trial.view);
+	display_clear(&trial.display);
 	model_clear(&trial.model);
-	free(trial.ledger.entries);
+	free(trial.accounts.entries);
 	free(cpus);
 	return fclose(trial.sink) != 0;
 }

@@ -54,9 +54,9 @@ class Pair:
         self._controls.append(quantile(bursts[1::2], 0.25))
         return quantile(bursts[::2], 0.25) / self._controls[-1]
 
-    def toggle(self, ledger: int) -> float:
+    def toggle(self, accounts: int) -> float:
         """In ns: what cgperf's hook adds, over returning as soon as it has looked up its CPU."""
-        return statistics.median(map(float, self._ask(f"toggle {ledger}")))
+        return statistics.median(map(float, self._ask(f"toggle {accounts}")))
 
     def touch(self) -> None:
         self._ask(f"touch {PAGES}")
@@ -154,8 +154,8 @@ def _time_within(rig: Rig, tree: Tree) -> Figure:
     rounds = []
     with _cpu_to_itself() as cpu, _pair(tree, cpu, [], within=True) as pair:
         for _ in rig.rounds(11):
-            with held_by_cgperf(rig, "map", "cpus") as ledger:
-                rounds.append(pair.toggle(ledger))
+            with held_by_cgperf(rig, "map", "cpus") as accounts:
+                rounds.append(pair.toggle(accounts))
     return Figure(rounds, "ns")
 
 

@@ -28,31 +28,32 @@ static void put(int fd, const uint8_t *bytes, size_t length)
 static void put_frames(int fd, const uint8_t *data, size_t size)
 {
 	autofree uint8_t *frame = xcalloc(ZSTD_compressBound(size), 1);
-	struct marker marker = { .version = CODEC_VERSION };
-	uint8_t bytes[MARKER_SIZE];
+	struct frame_header header = { .version = CODEC_VERSION };
+	uint8_t bytes[FRAME_HEADER_SIZE];
 
 	for (size_t length; size; data += length, size -= length) {
 		const uint8_t *newline = memchr(data, '\n', size);
 
 		length = newline ? (size_t)(newline - data) + 1 : size;
-		marker.kind = memmem(data, length, "\"key\"", 5) ? MARKER_KEY : MARKER_SAMPLE;
-		marker.back =
-			marker.kind == MARKER_KEY ? 0 : marker.back + MARKER_SIZE + marker.length;
-		marker.length =
+		header.kind = memmem(data, length, "\"key\"", 5) ? FRAME_KEY : FRAME_SAMPLE;
+		header.back = header.kind == FRAME_KEY
+				      ? 0
+				      : header.back + FRAME_HEADER_SIZE + header.length;
+		header.length =
 			(uint32_t)ZSTD_compress(frame, ZSTD_compressBound(length), data, length, 1);
-		marker.time_ns += length;
-		marker_encode(&marker, bytes);
+		header.time_ns += length;
+		frame_header_encode(&header, bytes);
 		put(fd, bytes, sizeof(bytes));
-		put(fd, frame, marker.length);
+		put(fd, frame, header.length);
 	}
 }
 
 static void check_sample(const struct sample *sample)
 {
-	const struct setup *setup = sample->setup;
+	const struct env *env = sample->env;
 
-	require(setup->host && setup->boot_id && setup->kernel && setup->cpu_model &&
-		setup->backend && setup->hierarchy && setup->mount);
+	require(env->host && env->boot_id && env->kernel && env->cpu_model && env->backend &&
+		env->hierarchy && env->mount);
 	for (int table = 0; table < TABLE_COUNT; table++) {
 		for (size_t i = 1; i < sample->tables[table].len; i++) {
 			const struct account *b = &sample->tables[table].at[i], *a = b - 1;
@@ -60,8 +61,8 @@ static void check_sample(const struct sample *sample)
 			require((COMPARE(a->cgroup, b->cgroup) ?: COMPARE(a->key, b->key)) < 0);
 		}
 	}
-	vec_each(reading, &sample->readings)
-		require(reading->gauge < GAUGE_COUNT);
+	vec_each(stat_value, &sample->stat_values)
+		require(stat_value->stat < STAT_COUNT);
 }
 
 static void check_encodes_again(const struct sample *sample)
@@ -89,7 +90,7 @@ static void play(struct reader *reader)
 		tree_apply(&tree, &sample, 1);
 		sample_add(&sum, &sample);
 	}
-	if (sum.setup)
+	if (sum.env)
 		check_encodes_again(&sum);
 	node_each_below(node, tree.root)
 		require(node->name && node_title(node));

@@ -9,7 +9,7 @@ from support import total, wait_until
 from support.exact import CPUS, MS, LiveCase, codes, rows
 
 STOPPED_SECONDS = float(os.environ.get("CGPERF_TEST_STOPPED_SECONDS", 2.5))
-# More than a CPU's page of the ledger holds, and more notices than the ring buffer does.
+# More than a CPU's page of the accounts holds, and more notices than the ring buffer does.
 TOO_MANY = 6000
 
 

@@ -18,7 +18,7 @@ SYS_PIDFD_GETFD = 438
 
 
 @contextlib.contextmanager
-def ledger_of(pid):
+def accounts_of(pid):
     """The map `cpus` of a cgperf that this test started. Its first byte enables CPU 0."""
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         if found := re.search(r"map_id:\s+(\d+)", info.read_text()):
@@ -41,16 +41,16 @@ class UnseenSwitches(LiveCase):
             process.stdout.readline()
             reports.process.send_signal(signal.SIGSTOP)
             os.waitid(os.P_PID, reports.process.pid, os.WSTOPPED)
-            with ledger_of(reports.process.pid) as ledger:
+            with accounts_of(reports.process.pid) as accounts:
                 self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
                 os.sched_setaffinity(0, os.sched_getaffinity(0) - {0})
-                self.assertEqual(ledger[0], 1)
+                self.assertEqual(accounts[0], 1)
                 before = self.box.cpu_ns()
-                ledger[0] = 0
+                accounts[0] = 0
                 process.stdin.close()
                 while self.box.cpu_ns() < before + MS:
                     time.sleep(0.0002)
-                ledger[0] = 1
+                accounts[0] = 1
                 unseen = self.box.cpu_ns() - before
             process.wait()
             reports.process.send_signal(signal.SIGCONT)

@@ -1,4 +1,4 @@
-/* The BPF meter: one counter group on each CPU, split among cgroups at context switch. */
+/* The BPF backend: one counter group on each CPU, split among cgroups at context switch. */
 #include <errno.h>
 #include <event2/event.h>
 #include <inttypes.h>
@@ -16,83 +16,83 @@ enum {
 	ROUNDS_PER_INTERVAL = 3
 };
 
-struct bpf_meter {
-	struct meter meter;
-	const struct meter_context *context;
+struct bpf_backend {
+	struct backend backend;
+	const struct backend_context *context;
 	struct programs *programs;
 	struct event *wake, *turn_timer;
 	uint64_t last_interval_ns;
-	struct lane_context shared;
-	VEC(struct lane) lanes;
+	struct percpu_context shared;
+	VEC(struct percpu) percpus;
 	struct sample pending; /* the interval so far */
 	uint32_t next_details;
 	uint64_t next_root;
 	struct error waits_error; /* empty unless waits are wanted and cannot be had */
-	uint64_t began_ns, lost_notices;
+	uint64_t began_ns, lost_ring_events;
 };
 
-static struct bpf_meter *from_meter(struct meter *meter)
+static struct bpf_backend *from_backend(struct backend *backend)
 {
-	return container_of(meter, struct bpf_meter, meter);
+	return container_of(backend, struct bpf_backend, backend);
 }
 
-static void on_notice(void *context, const struct notice *notice, const char *name)
+static void on_ring_event(void *context, const struct ring_event *ring_event, const char *name)
 {
-	struct bpf_meter *self = context;
-	volatile const struct ledger_cpu *cpus = programs_ledger(self->programs)->cpus;
+	struct bpf_backend *self = context;
+	volatile const struct accounts_cpu *cpus = programs_accounts(self->programs)->cpus;
 
-	if (notice->kind == NOTICE_PUT) {
-		discovery_put(self->context->discovery, notice->id, notice->other, name);
+	if (ring_event->kind == RING_EVENT_PUT) {
+		discovery_put(self->context->discovery, ring_event->id, ring_event->other, name);
 		return;
 	}
-	if (notice->kind == NOTICE_REMOVE) {
-		discovery_remove(self->context->discovery, notice->id);
+	if (ring_event->kind == RING_EVENT_REMOVE) {
+		discovery_remove(self->context->discovery, ring_event->id);
 		return;
 	}
-	vec_each(lane, &self->lanes) {
-		const bool stale =
-			cpus[lane->cpu].pid == notice->other && cpus[lane->cpu].owner != notice->id;
+	vec_each(percpu, &self->percpus) {
+		const bool stale = cpus[percpu->cpu].pid == ring_event->other &&
+				   cpus[percpu->cpu].owner != ring_event->id;
 
-		if (notice->kind == NOTICE_MOVE ? stale : lane->cpu == notice->id)
-			lane_flush(lane, &self->shared);
+		if (ring_event->kind == RING_EVENT_MOVE ? stale : percpu->cpu == ring_event->id)
+			percpu_flush(percpu, &self->shared);
 	}
 }
 
-static void take_notices(struct bpf_meter *self)
+static void take_ring_events(struct bpf_backend *self)
 {
-	const uint64_t lost = programs_take_notices(self->programs);
+	const uint64_t lost = programs_take_ring_events(self->programs);
 
-	self->pending.lost_changes += lost - self->lost_notices;
-	self->lost_notices = lost;
+	self->pending.lost_changes += lost - self->lost_ring_events;
+	self->lost_ring_events = lost;
 }
 
 /* Keeps a long interval's memory to the cgroups that ran, however many pages it takes. */
-static void merge_if_grown(struct bpf_meter *self, size_t capacity)
+static void merge_if_grown(struct bpf_backend *self, size_t capacity)
 {
 	if (self->pending.tables[TABLE_CGROUPS].cap != capacity)
 		sample_normalize(&self->pending);
 }
 
-static void bpf_catch_up(struct meter *meter)
+static void bpf_catch_up(struct backend *backend)
 {
-	struct bpf_meter *self = from_meter(meter);
+	struct bpf_backend *self = from_backend(backend);
 	const size_t before = self->pending.tables[TABLE_CGROUPS].cap;
 
-	take_notices(self);
+	take_ring_events(self);
 	merge_if_grown(self, before);
 }
 
-static size_t most_turns(const struct bpf_meter *self)
+static size_t most_turns(const struct bpf_backend *self)
 {
 	size_t most = 0;
 
-	vec_each(lane, &self->lanes)
-		most = MAX(most, lane->turns.list.len);
+	vec_each(percpu, &self->percpus)
+		most = MAX(most, percpu->turns.list.len);
 	return most;
 }
 
 /* A turn's length is random, so that no group falls in step with a periodic job. */
-static void schedule_turn(struct bpf_meter *self)
+static void schedule_turn(struct bpf_backend *self)
 {
 	const size_t turns = most_turns(self);
 
@@ -107,18 +107,18 @@ static void schedule_turn(struct bpf_meter *self)
 
 static void on_turn(evutil_socket_t fd, short what, void *context)
 {
-	struct bpf_meter *self = context;
+	struct bpf_backend *self = context;
 	const size_t before = self->pending.tables[TABLE_CGROUPS].cap;
 
 	(void)fd;
 	(void)what;
-	vec_each(lane, &self->lanes)
-		lane_take_turn(lane, &self->shared);
+	vec_each(percpu, &self->percpus)
+		percpu_take_turn(percpu, &self->shared);
 	merge_if_grown(self, before);
 	schedule_turn(self);
 }
 
-static void change_turns(struct bpf_meter *self, uint32_t groups)
+static void change_turns(struct bpf_backend *self, uint32_t groups)
 {
 	struct turn_demand *demand = &self->shared.demand;
 
@@ -126,66 +126,66 @@ static void change_turns(struct bpf_meter *self, uint32_t groups)
 		return;
 	demand->groups = groups;
 	demand->unread = self->context->unread_events;
-	vec_each(lane, &self->lanes)
-		lane_reopen(lane, &self->shared);
+	vec_each(percpu, &self->percpus)
+		percpu_reopen(percpu, &self->shared);
 	/* Whoever asked for more is about to take a short sample. */
 	self->last_interval_ns = 0;
 	schedule_turn(self);
 }
 
-static void begin_interval(struct bpf_meter *self)
+static void begin_interval(struct bpf_backend *self)
 {
 	self->pending =
 		(struct sample){ .details = self->next_details, .detail_root = self->next_root };
 	idmap_free(&self->shared.totals.names, free);
 	self->shared.totals = (struct hook_totals){ 0 };
 	self->began_ns = clock_ns(CLOCK_MONOTONIC);
-	vec_each(lane, &self->lanes)
-		lane_begin(lane);
+	vec_each(percpu, &self->percpus)
+		percpu_begin(percpu);
 }
 
-static bool took_part(const struct lane *lane)
+static bool took_part(const struct percpu *percpu)
 {
-	return lane->online || lane->cpu_ns;
+	return percpu->online || percpu->cpu_ns;
 }
 
 /* Each CPU's interval runs between its own flushes. Their mean keeps CPUs x interval exact. */
-static void measure_interval(const struct bpf_meter *self, struct sample *sample)
+static void measure_interval(const struct bpf_backend *self, struct sample *sample)
 {
 	uint64_t steady = 0, steady_ns = 0;
 
 	sample->absent = events_listed(self->context->events);
-	vec_each(lane, &self->lanes) {
-		sample->cpu_count += took_part(lane);
-		sample->absent &= ~(uint64_t)lane->counted;
-		steady += lane->steady;
-		steady_ns += lane->steady ? lane->cpu_ns : 0;
+	vec_each(percpu, &self->percpus) {
+		sample->cpu_count += took_part(percpu);
+		sample->absent &= ~(uint64_t)percpu->counted;
+		steady += percpu->steady;
+		steady_ns += percpu->steady ? percpu->cpu_ns : 0;
 	}
 	sample->interval_ns =
 		steady ? steady_ns / steady : clock_ns(CLOCK_MONOTONIC) - self->began_ns;
 	/* A CPU that came or went was idle for the rest, as is one that went and came back. */
-	vec_each(lane, &self->lanes)
-		if (took_part(lane) && !lane->steady && lane->cpu_ns < sample->interval_ns)
-			sample->idle.cpu_ns += sample->interval_ns - lane->cpu_ns;
+	vec_each(percpu, &self->percpus)
+		if (took_part(percpu) && !percpu->steady && percpu->cpu_ns < sample->interval_ns)
+			sample->idle.cpu_ns += sample->interval_ns - percpu->cpu_ns;
 }
 
-static void warn_of_counters(const struct bpf_meter *self, struct sample *sample)
+static void warn_of_counters(const struct bpf_backend *self, struct sample *sample)
 {
 	uint32_t reduced = 0, taken = 0, replugged = 0, implausible = 0, false_cpu = 0;
 	struct error error;
 
-	vec_each(lane, &self->lanes) {
-		const bool contended = lane->steady && (events_hardware(self->context->events) &
-							events_listed(self->context->events));
+	vec_each(percpu, &self->percpus) {
+		const bool contended = percpu->steady && (events_hardware(self->context->events) &
+							  events_listed(self->context->events));
 
-		reduced += lane->reduced;
-		if (lane->implausible && !implausible++)
-			false_cpu = lane->cpu;
-		taken += lane->interrupted && contended;
-		replugged += lane->interrupted && !contended;
-		if (lane->online && lane->failure && lane->failure != -EBUSY &&
-		    group_explain(lane->failure, &error))
-			sample_warn(sample, "counters_failed", "CPU %u: %s", lane->cpu,
+		reduced += percpu->reduced;
+		if (percpu->implausible && !implausible++)
+			false_cpu = percpu->cpu;
+		taken += percpu->interrupted && contended;
+		replugged += percpu->interrupted && !contended;
+		if (percpu->online && percpu->failure && percpu->failure != -EBUSY &&
+		    group_explain(percpu->failure, &error))
+			sample_warn(sample, "counters_failed", "CPU %u: %s", percpu->cpu,
 				    error.message);
 	}
 	if (implausible)
@@ -209,24 +209,24 @@ static void warn_of_counters(const struct bpf_meter *self, struct sample *sample
 			    replugged, sample->cpu_count);
 }
 
-static void bpf_read(struct meter *meter, struct sample *sample)
+static void bpf_read(struct backend *backend, struct sample *sample)
 {
-	struct bpf_meter *self = from_meter(meter);
+	struct bpf_backend *self = from_backend(backend);
 
-	take_notices(self);
+	take_ring_events(self);
 	/* Before the flush, so that the next interval gets no wait from before its start. */
 	if (programs_take_waits(self->programs, &self->pending))
 		sample_warn(
 			&self->pending, "late_waits",
 			"cannot look for waits that are under way: %m; they count when they end");
 	self->shared.watched = self->next_details & DETAIL_THREADS ? self->next_root : 0;
-	vec_each(lane, &self->lanes)
-		lane_refresh(lane, &self->shared);
-	vec_each(lane, &self->lanes)
-		lane_repair(lane, &self->shared);
+	vec_each(percpu, &self->percpus)
+		percpu_refresh(percpu, &self->shared);
+	vec_each(percpu, &self->percpus)
+		percpu_repair(percpu, &self->shared);
 	change_turns(self, self->shared.demand.groups);
 	/* Every cgroup that was charged was announced before that. */
-	take_notices(self);
+	take_ring_events(self);
 	if (self->pending.lost_changes)
 		discovery_scan(self->context->discovery);
 	*sample = self->pending;
@@ -253,9 +253,9 @@ static void bpf_read(struct meter *meter, struct sample *sample)
 	begin_interval(self);
 }
 
-static void bpf_demand(struct meter *meter, const struct demand *demand)
+static void bpf_demand(struct backend *backend, const struct demand *demand)
 {
-	struct bpf_meter *self = from_meter(meter);
+	struct bpf_backend *self = from_backend(backend);
 	const bool waits = demand->details & DETAIL_WAITS;
 
 	self->next_details = demand->details & (DETAIL_CPUS | DETAIL_THREADS | DETAIL_WAITS);
@@ -271,70 +271,70 @@ static void bpf_demand(struct meter *meter, const struct demand *demand)
 	}
 }
 
-static void on_wake(evutil_socket_t fd, short what, void *meter)
+static void on_wake(evutil_socket_t fd, short what, void *backend)
 {
 	(void)fd;
 	(void)what;
-	bpf_catch_up(meter);
+	bpf_catch_up(backend);
 }
 
-static void bpf_start(struct meter *meter, struct event_base *loop)
+static void bpf_start(struct backend *backend, struct event_base *loop)
 {
-	struct bpf_meter *self = from_meter(meter);
+	struct bpf_backend *self = from_backend(backend);
 
-	self->wake = alloc_check(event_new(loop, programs_notice_fd(self->programs),
-					   EV_READ | EV_PERSIST, on_wake, meter));
+	self->wake = alloc_check(event_new(loop, programs_ring_event_fd(self->programs),
+					   EV_READ | EV_PERSIST, on_wake, backend));
 	event_add(self->wake, NULL);
 	self->turn_timer = alloc_check(evtimer_new(loop, on_turn, self));
 	schedule_turn(self);
 }
 
-static void bpf_free(struct meter *meter)
+static void bpf_free(struct backend *backend)
 {
-	struct bpf_meter *self = from_meter(meter);
+	struct bpf_backend *self = from_backend(backend);
 
 	if (self->wake) {
 		event_free(self->wake);
 		event_free(self->turn_timer);
 	}
 	programs_free(self->programs);
-	vec_each(lane, &self->lanes)
-		lane_close(lane);
-	vec_free(&self->lanes);
+	vec_each(percpu, &self->percpus)
+		percpu_close(percpu);
+	vec_free(&self->percpus);
 	idmap_free(&self->shared.totals.names, free);
 	sample_clear(&self->pending);
 	free(self);
 }
 
-static int open_lanes(struct bpf_meter *self, struct error *error)
+static int open_percpus(struct bpf_backend *self, struct error *error)
 {
 	const struct topology *topology = self->context->topology;
 
-	self->shared = (struct lane_context){ .programs = self->programs,
-					      .demand.events = self->context->events,
-					      .sample = &self->pending };
+	self->shared = (struct percpu_context){ .programs = self->programs,
+						.demand.events = self->context->events,
+						.sample = &self->pending };
 	vec_each(cpu, &self->context->cpus) {
-		vec_push(&self->lanes, ((struct lane){ .cpu = *cpu }));
+		vec_push(&self->percpus, ((struct percpu){ .cpu = *cpu }));
 		if (topology_has_domains(topology))
-			vec_last(&self->lanes)->domain = UINT64_C(1)
-							 << topology_domain(topology, *cpu);
-		const int result = lane_open(vec_last(&self->lanes), &self->shared);
+			vec_last(&self->percpus)->domain = UINT64_C(1)
+							   << topology_domain(topology, *cpu);
+		const int result = percpu_open(vec_last(&self->percpus), &self->shared);
 
 		if (result)
 			return group_explain(result, error);
 	}
 	/* The CPUs started one after another; the first interval starts on all of them now. */
-	vec_each(lane, &self->lanes)
-		lane_flush(lane, &self->shared);
+	vec_each(percpu, &self->percpus)
+		percpu_flush(percpu, &self->shared);
 	sample_clear(&self->pending);
 	programs_take_cost(self->programs);
 	begin_interval(self);
 	return 0;
 }
 
-struct meter *meter_open_bpf(const struct meter_context *context, struct error *error)
+struct backend *backend_open_bpf(const struct backend_context *context, struct error *error)
 {
-	static const struct meter_ops ops = {
+	static const struct backend_ops ops = {
 		.follows_tree = true,
 		.read = bpf_read,
 		.demand = bpf_demand,
@@ -342,19 +342,19 @@ struct meter *meter_open_bpf(const struct meter_context *context, struct error *
 		.free = bpf_free,
 		.catch_up = bpf_catch_up,
 	};
-	struct bpf_meter *self = xcalloc(1, sizeof(*self));
+	struct bpf_backend *self = xcalloc(1, sizeof(*self));
 
-	self->meter.ops = &ops;
+	self->backend.ops = &ops;
 	self->context = context;
-	self->programs = programs_load(context, on_notice, self, error);
+	self->programs = programs_load(context, on_ring_event, self, error);
 	if (self->programs) {
 		/* Hooks attach in turn, so these may tell of a mkdir but not of its rmdir. */
-		take_notices(self);
+		take_ring_events(self);
 		/* After attaching, so that no change falls between the walk and the notices. */
-		discovery_scan_watched(context->discovery, programs_notice_fd(self->programs));
-		if (!open_lanes(self, error))
-			return &self->meter;
+		discovery_scan_watched(context->discovery, programs_ring_event_fd(self->programs));
+		if (!open_percpus(self, error))
+			return &self->backend;
 	}
-	bpf_free(&self->meter);
+	bpf_free(&self->backend);
 	return NULL;
 }

@@ -2,29 +2,29 @@
 
 #include <sys/param.h>
 
-_Static_assert(LEDGER_EVENTS == EVENT_LIMIT && LEDGER_COMM == COMM_SIZE, "the two sides agree");
+_Static_assert(ACCOUNTS_EVENTS == EVENT_LIMIT && ACCOUNTS_COMM == COMM_SIZE, "the two sides agree");
 
-static struct counts to_counts(const struct tally *tally, const struct drain *drain)
+static struct counts to_counts(const struct raw_counts *raw, const struct drain *drain)
 {
 	const struct slot_map *map = &drain->map;
 	struct counts counts = {
-		.cpu_ns = tally->cpu_ns,
-		.counted_ns = map->listed ? tally->counted_ns : 0,
-		.switches = tally->switches,
-		.missing = tally->counted_ns ? map->missing : 0,
-		.domains = tally->cpu_ns > drain->noticeable_ns ? drain->domain : 0,
+		.cpu_ns = raw->cpu_ns,
+		.counted_ns = map->listed ? raw->counted_ns : 0,
+		.switches = raw->switches,
+		.missing = raw->counted_ns ? map->missing : 0,
+		.domains = raw->cpu_ns > drain->noticeable_ns ? drain->domain : 0,
 	};
 
 	for (uint32_t slots = map->slots; slots; slots &= slots - 1)
 		counts.events[__builtin_ctz(slots)] =
-			tally->events[map->counters[__builtin_ctz(slots)]];
+			raw->events[map->counters[__builtin_ctz(slots)]];
 	for (uint32_t groups = map->groups; groups; groups &= groups - 1)
-		counts.events[__builtin_ctz(groups)] = tally->counted_ns;
+		counts.events[__builtin_ctz(groups)] = raw->counted_ns;
 	return counts;
 }
 
-static struct account *add_account(const struct drain *drain, enum table table,
-				   const struct ledger_entry *entry, uint64_t key)
+static struct account *add_account(const struct drain *drain, enum account_table table,
+				   const struct accounts_entry *entry, uint64_t key)
 {
 	struct account *account = vec_add(&drain->sample->tables[table]);
 
@@ -55,7 +55,7 @@ static void name_account(const struct drain *drain, struct account *thread, cons
 	memcpy(thread->comm, newest->comm, COMM_SIZE);
 }
 
-static void take_thread(const struct drain *drain, const struct ledger_entry *entry,
+static void take_thread(const struct drain *drain, const struct accounts_entry *entry,
 			const struct counts *counts)
 {
 	const uint32_t pid = THREAD_PID(entry->detail);
@@ -72,9 +72,9 @@ static void take_thread(const struct drain *drain, const struct ledger_entry *en
 	name_account(drain, thread, entry->leader_comm, entry->named_ns);
 }
 
-static uint64_t take_entry(const struct drain *drain, const struct ledger_entry *entry)
+static uint64_t take_entry(const struct drain *drain, const struct accounts_entry *entry)
 {
-	const struct counts counts = to_counts(&entry->tally, drain);
+	const struct counts counts = to_counts(&entry->raw, drain);
 
 	if (entry->detail & DETAIL_WAIT) {
 		vec_push(&drain->sample->waits,
@@ -97,7 +97,7 @@ static uint64_t take_entry(const struct drain *drain, const struct ledger_entry 
 	return counts.cpu_ns;
 }
 
-static uint64_t take_totals(const struct drain *drain, const struct ledger_page *page)
+static uint64_t take_totals(const struct drain *drain, const struct accounts_page *page)
 {
 	struct counts idle = to_counts(&page->idle, drain);
 	const struct counts unattributed = to_counts(&page->unattributed, drain);
@@ -113,51 +113,52 @@ static uint64_t take_totals(const struct drain *drain, const struct ledger_page 
 	return idle.cpu_ns + unattributed.cpu_ns;
 }
 
-static void add_tally(struct tally *sum, const struct tally *more)
+static void add_raw_counts(struct raw_counts *sum, const struct raw_counts *more)
 {
 	sum->cpu_ns += more->cpu_ns;
 	sum->counted_ns += more->counted_ns;
-	for (int i = 0; i < LEDGER_EVENTS; i++)
+	for (int i = 0; i < ACCOUNTS_EVENTS; i++)
 		sum->events[i] += more->events[i];
 }
 
-static struct ledger_entry *page_entries(const struct ledger *ledger, uint32_t cpu, uint32_t page)
+static struct accounts_entry *page_entries(const struct accounts *accounts, uint32_t cpu,
+					   uint32_t page)
 {
-	return ledger->entries + ledger->cpus[cpu].first_entry +
-	       (size_t)page * ledger->cpus[cpu].page_entries;
+	return accounts->entries + accounts->cpus[cpu].first_entry +
+	       (size_t)page * accounts->cpus[cpu].page_entries;
 }
 
-struct counts drain_sum(const struct ledger *ledger, uint32_t page, const struct drain *drain,
+struct counts drain_sum(const struct accounts *accounts, uint32_t page, const struct drain *drain,
 			uint64_t *busy_ns)
 {
-	const struct ledger_page *closed =
-		(struct ledger_page *)&ledger->cpus[drain->cpu].pages[page];
-	const struct ledger_entry *entries = page_entries(ledger, drain->cpu, page);
-	struct tally sum = closed->unattributed;
+	const struct accounts_page *closed =
+		(struct accounts_page *)&accounts->cpus[drain->cpu].pages[page];
+	const struct accounts_entry *entries = page_entries(accounts, drain->cpu, page);
+	struct raw_counts sum = closed->unattributed;
 
 	for (uint32_t i = 0; i < closed->used; i++)
 		if (!(entries[i].detail & DETAIL_WAIT))
-			add_tally(&sum, &entries[i].tally);
+			add_raw_counts(&sum, &entries[i].raw);
 	*busy_ns = sum.counted_ns;
-	add_tally(&sum, &closed->idle);
+	add_raw_counts(&sum, &closed->idle);
 	return to_counts(&sum, drain);
 }
 
-uint64_t drain_page(const struct ledger *ledger, uint32_t page, const struct drain *drain)
+uint64_t drain_page(const struct accounts *accounts, uint32_t page, const struct drain *drain)
 {
-	struct ledger_cpu *state = (struct ledger_cpu *)&ledger->cpus[drain->cpu];
-	struct ledger_page *closed = &state->pages[page];
-	struct ledger_entry *entries = page_entries(ledger, drain->cpu, page);
+	struct accounts_cpu *state = (struct accounts_cpu *)&accounts->cpus[drain->cpu];
+	struct accounts_page *closed = &state->pages[page];
+	struct accounts_entry *entries = page_entries(accounts, drain->cpu, page);
 	uint64_t cpu_ns = take_totals(drain, closed);
 
 	for (uint32_t i = 0; i < closed->used; i++) {
-		struct ledger_entry *entry = &entries[i];
+		struct accounts_entry *entry = &entries[i];
 
 		cpu_ns += take_entry(drain, entry);
-		entries[ledger_hash(entry->cgroup, entry->detail, state->page_entries)].head = 0;
-		entry->tally = (struct tally){ 0 };
+		entries[accounts_hash(entry->cgroup, entry->detail, state->page_entries)].head = 0;
+		entry->raw = (struct raw_counts){ 0 };
 		entry->comm[0] = entry->leader_comm[0] = '\0';
 	}
-	*closed = (struct ledger_page){ 0 };
+	*closed = (struct accounts_page){ 0 };
 	return cpu_ns;
 }

@@ -1,4 +1,4 @@
-/* Empties a closed page of the ledger into a sample. Its cost follows the entries in use. */
+/* Empties a closed page of the accounts into a sample. Its cost follows the entries in use. */
 #pragma once
 
 #include "backend/bpf/programs.h"
@@ -22,7 +22,7 @@ struct drain {
 };
 
 /* All that a page has, idle included, and in `busy_ns` the counted time in which tasks ran. */
-struct counts drain_sum(const struct ledger *ledger, uint32_t page, const struct drain *drain,
+struct counts drain_sum(const struct accounts *accounts, uint32_t page, const struct drain *drain,
 			uint64_t *busy_ns);
 /* Returns the CPU time that the page accounts for. */
-uint64_t drain_page(const struct ledger *ledger, uint32_t page, const struct drain *drain);
+uint64_t drain_page(const struct accounts *accounts, uint32_t page, const struct drain *drain);

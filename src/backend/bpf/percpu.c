@@ -10,10 +10,10 @@ enum {
 	MOST_IDLE_RUNS_ASLEEP = 32
 };
 
-static volatile struct ledger_cpu *state_of(const struct lane *lane,
-					    const struct lane_context *context)
+static volatile struct accounts_cpu *state_of(const struct percpu *percpu,
+					      const struct percpu_context *context)
 {
-	return &programs_ledger(context->programs)->cpus[lane->cpu];
+	return &programs_accounts(context->programs)->cpus[percpu->cpu];
 }
 
 static void withhold_hardware(struct slot_map *map, const struct events *events)
@@ -26,13 +26,13 @@ static void withhold_hardware(struct slot_map *map, const struct events *events)
 	map->slots &= ~withheld;
 }
 
-static void check_page(struct lane *lane, struct lane_context *context, uint32_t page,
+static void check_page(struct percpu *percpu, struct percpu_context *context, uint32_t page,
 		       struct drain *into)
 {
 	const struct events *events = context->demand.events;
 	uint64_t busy_ns;
 	const struct counts sum =
-		drain_sum(programs_ledger(context->programs), page, into, &busy_ns);
+		drain_sum(programs_accounts(context->programs), page, into, &busy_ns);
 
 	into->noticeable_ns = sum.cpu_ns / 100;
 	for (int slot = 0; slot < SLOT_LIMIT; slot++)
@@ -42,156 +42,158 @@ static void check_page(struct lane *lane, struct lane_context *context, uint32_t
 		events, into->map.slots & context->have_counted, sum.events, busy_ns, sum.cpu_ns);
 
 	/* The first plausible page may have begun with false counts. */
-	if (verdict == COUNTS_FALSE || lane->distrusted) {
+	if (verdict == COUNTS_FALSE || percpu->distrusted) {
 		withhold_hardware(&into->map, events);
-		lane->implausible = true;
+		percpu->implausible = true;
 	}
 	if (verdict != COUNTS_UNJUDGED)
-		lane->distrusted = verdict == COUNTS_FALSE;
+		percpu->distrusted = verdict == COUNTS_FALSE;
 }
 
-static void drain(struct lane *lane, struct lane_context *context, uint32_t page)
+static void drain(struct percpu *percpu, struct percpu_context *context, uint32_t page)
 {
 	struct drain into = { .sample = context->sample,
 			      .totals = &context->totals,
-			      .cpu = lane->cpu,
-			      .map = lane->map,
-			      .domain = lane->domain,
-			      .slept_ns = lane->slept_ns };
+			      .cpu = percpu->cpu,
+			      .map = percpu->map,
+			      .domain = percpu->domain,
+			      .slept_ns = percpu->slept_ns };
 
-	if (lane->domain || lane->map.slots & events_hardware(context->demand.events))
-		check_page(lane, context, page, &into);
-	lane->cpu_ns += drain_page(programs_ledger(context->programs), page, &into);
-	lane->slept_ns = 0;
+	if (percpu->domain || percpu->map.slots & events_hardware(context->demand.events))
+		check_page(percpu, context, page, &into);
+	percpu->cpu_ns += drain_page(programs_accounts(context->programs), page, &into);
+	percpu->slept_ns = 0;
 }
 
 /* The programs' references to the counters outlast this by an RCU grace period. */
-static void release(struct lane *lane, const struct lane_context *context)
+static void release(struct percpu *percpu, const struct percpu_context *context)
 {
-	for (int i = 0; lane->turns.list.len && i < events_most_counters(context->demand.events);
+	for (int i = 0; percpu->turns.list.len && i < events_most_counters(context->demand.events);
 	     i++)
-		programs_set_counter(context->programs, lane->cpu, i, -1);
-	lane_close(lane);
+		programs_set_counter(context->programs, percpu->cpu, i, -1);
+	percpu_close(percpu);
 }
 
-static uint32_t mask_of(const struct lane *lane)
+static uint32_t mask_of(const struct percpu *percpu)
 {
-	const struct turn *turn = turns_current(&lane->turns);
+	const struct turn *turn = turns_current(&percpu->turns);
 
 	return turn ? (1U << turn_counter_count(turn)) - 1 : 0;
 }
 
 /* No hook runs on an offline CPU, so its open page is ours. Its first switch restarts its clock. */
-static void park(struct lane *lane, struct lane_context *context)
+static void park(struct percpu *percpu, struct percpu_context *context)
 {
-	volatile struct ledger_cpu *state = state_of(lane, context);
+	volatile struct accounts_cpu *state = state_of(percpu, context);
 
-	if (lane->online) {
-		drain(lane, context, state->open_page & 1);
-		lane->interrupted = true;
+	if (percpu->online) {
+		drain(percpu, context, state->open_page & 1);
+		percpu->interrupted = true;
 	}
-	lane->online = lane->steady = false;
+	percpu->online = percpu->steady = false;
 	state->mask = 0;
 	state->stamp_ns = 0;
 	state->watched = context->watched;
 	state->enabled = 1;
-	release(lane, context);
+	release(percpu, context);
 }
 
-static void note_seen(struct lane *lane, const struct lane_context *context, uint64_t now_ns)
+static void note_seen(struct percpu *percpu, const struct percpu_context *context, uint64_t now_ns)
 {
-	lane->seen_ns = now_ns;
-	lane->idle_runs = state_of(lane, context)->hooks[HOOK_IDLE].runs;
+	percpu->seen_ns = now_ns;
+	percpu->idle_runs = state_of(percpu, context)->hooks[HOOK_IDLE].runs;
 }
 
-static int flush(struct lane *lane, struct lane_context *context, struct flush_request request)
+static int flush(struct percpu *percpu, struct percpu_context *context,
+		 struct flush_request request)
 {
 	request.watched = context->watched;
-	const int result = programs_flush(context->programs, lane->cpu, &request);
+	const int result = programs_flush(context->programs, percpu->cpu, &request);
 
 	if (result) {
-		park(lane, context);
+		park(percpu, context);
 		return result;
 	}
-	lane->online = true;
-	note_seen(lane, context, clock_ns(CLOCK_MONOTONIC));
-	drain(lane, context, !(state_of(lane, context)->open_page & 1));
+	percpu->online = true;
+	note_seen(percpu, context, clock_ns(CLOCK_MONOTONIC));
+	drain(percpu, context, !(state_of(percpu, context)->open_page & 1));
 	return 0;
 }
 
-void lane_flush(struct lane *lane, struct lane_context *context)
+void percpu_flush(struct percpu *percpu, struct percpu_context *context)
 {
-	if (flush(lane, context, (struct flush_request){ 0 }))
+	if (flush(percpu, context, (struct flush_request){ 0 }))
 		return;
 	/* A core type that has none of the events has an empty group, and has lost nothing. */
-	if (!lane->turns.list.len || state_of(lane, context)->mask != mask_of(lane)) {
-		lane->interrupted = true;
-		release(lane, context);
+	if (!percpu->turns.list.len || state_of(percpu, context)->mask != mask_of(percpu)) {
+		percpu->interrupted = true;
+		release(percpu, context);
 	}
 }
 
-static bool only_slept(const struct lane *lane, const struct lane_context *context)
+static bool only_slept(const struct percpu *percpu, const struct percpu_context *context)
 {
-	volatile const struct ledger_cpu *state = state_of(lane, context);
-	volatile const struct ledger_page *page = &state->pages[state->open_page & 1];
+	volatile const struct accounts_cpu *state = state_of(percpu, context);
+	volatile const struct accounts_page *page = &state->pages[state->open_page & 1];
 
-	return lane->online && state->asleep && state->owner == OWNER_IDLE && !page->used &&
+	return percpu->online && state->asleep && state->owner == OWNER_IDLE && !page->used &&
 	       !page->idle.cpu_ns && state->watched == context->watched &&
-	       state->hooks[HOOK_IDLE].runs - lane->idle_runs <= MOST_IDLE_RUNS_ASLEEP;
+	       state->hooks[HOOK_IDLE].runs - percpu->idle_runs <= MOST_IDLE_RUNS_ASLEEP;
 }
 
-void lane_refresh(struct lane *lane, struct lane_context *context)
+void percpu_refresh(struct percpu *percpu, struct percpu_context *context)
 {
 	/* Taken first, so that the CPU is known to have been idle until then. */
-	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), idle_ns = now_ns - lane->seen_ns;
+	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), idle_ns = now_ns - percpu->seen_ns;
 
-	if (!only_slept(lane, context)) {
-		lane_flush(lane, context);
+	if (!only_slept(percpu, context)) {
+		percpu_flush(percpu, context);
 		return;
 	}
 	context->sample->idle.cpu_ns += idle_ns;
-	lane->cpu_ns += idle_ns;
-	lane->slept_ns += idle_ns;
-	note_seen(lane, context, now_ns);
+	percpu->cpu_ns += idle_ns;
+	percpu->slept_ns += idle_ns;
+	note_seen(percpu, context, now_ns);
 }
 
-static int hand_counters_over(struct lane *lane, const struct lane_context *context, int result)
+static int hand_counters_over(struct percpu *percpu, const struct percpu_context *context,
+			      int result)
 {
-	const struct turn *turn = turns_current(&lane->turns);
+	const struct turn *turn = turns_current(&percpu->turns);
 
 	for (int i = 0; !result && i < turn_counter_count(turn); i++)
-		result = programs_set_counter(context->programs, lane->cpu, i,
+		result = programs_set_counter(context->programs, percpu->cpu, i,
 					      turn_counter_fd(turn, i));
 	if (result)
-		release(lane, context);
-	return lane->failure = result;
+		release(percpu, context);
+	return percpu->failure = result;
 }
 
-static int acquire(struct lane *lane, const struct lane_context *context)
+static int acquire(struct percpu *percpu, const struct percpu_context *context)
 {
-	return hand_counters_over(lane, context,
-				  turns_open(&lane->turns, &context->demand, lane->cpu));
+	return hand_counters_over(percpu, context,
+				  turns_open(&percpu->turns, &context->demand, percpu->cpu));
 }
 
-static int arm(struct lane *lane, struct lane_context *context)
+static int arm(struct percpu *percpu, struct percpu_context *context)
 {
-	const int result =
-		flush(lane, context, (struct flush_request){ .rearm = 1, .mask = mask_of(lane) });
+	const int result = flush(percpu, context,
+				 (struct flush_request){ .rearm = 1, .mask = mask_of(percpu) });
 
-	if (lane->turns.list.len)
-		lane->map = turns_current(&lane->turns)->map;
+	if (percpu->turns.list.len)
+		percpu->map = turns_current(&percpu->turns)->map;
 	return result;
 }
 
-static int disarm(struct lane *lane, struct lane_context *context)
+static int disarm(struct percpu *percpu, struct percpu_context *context)
 {
-	return flush(lane, context, (struct flush_request){ .rearm = 1 });
+	return flush(percpu, context, (struct flush_request){ .rearm = 1 });
 }
 
-int lane_open(struct lane *lane, struct lane_context *context)
+int percpu_open(struct percpu *percpu, struct percpu_context *context)
 {
-	const int opened = acquire(lane, context);
-	const int armed = arm(lane, context);
+	const int opened = acquire(percpu, context);
+	const int armed = arm(percpu, context);
 
 	/* What an offline CPU says to an event depends on the PMU's driver. */
 	if (armed)
@@ -199,47 +201,47 @@ int lane_open(struct lane *lane, struct lane_context *context)
 	return opened == -EBUSY || opened == -ENODEV ? 0 : opened;
 }
 
-void lane_close(struct lane *lane)
+void percpu_close(struct percpu *percpu)
 {
-	turns_close(&lane->turns);
+	turns_close(&percpu->turns);
 }
 
-void lane_begin(struct lane *lane)
+void percpu_begin(struct percpu *percpu)
 {
-	lane->cpu_ns = 0;
-	lane->counted = lane->turns.list.len ? lane->turns.list.at[0].map.slots : 0;
-	lane->steady = lane->online;
-	lane->reduced = lane->turns.reduced;
-	lane->interrupted = lane->implausible = false;
+	percpu->cpu_ns = 0;
+	percpu->counted = percpu->turns.list.len ? percpu->turns.list.at[0].map.slots : 0;
+	percpu->steady = percpu->online;
+	percpu->reduced = percpu->turns.reduced;
+	percpu->interrupted = percpu->implausible = false;
 }
 
-void lane_repair(struct lane *lane, struct lane_context *context)
+void percpu_repair(struct percpu *percpu, struct percpu_context *context)
 {
 	/* After a suspend, only programming the counters again starts them. */
-	if (!lane->turns.list.len || lane->distrusted ||
-	    turns_could_grow(&lane->turns, context->demand.events, lane->cpu))
-		lane_reopen(lane, context);
+	if (!percpu->turns.list.len || percpu->distrusted ||
+	    turns_could_grow(&percpu->turns, context->demand.events, percpu->cpu))
+		percpu_reopen(percpu, context);
 }
 
-void lane_reopen(struct lane *lane, struct lane_context *context)
+void percpu_reopen(struct percpu *percpu, struct percpu_context *context)
 {
-	if (lane->turns.list.len)
-		disarm(lane, context);
-	release(lane, context);
-	if (lane->online && !acquire(lane, context))
-		arm(lane, context);
+	if (percpu->turns.list.len)
+		disarm(percpu, context);
+	release(percpu, context);
+	if (percpu->online && !acquire(percpu, context))
+		arm(percpu, context);
 }
 
-void lane_take_turn(struct lane *lane, struct lane_context *context)
+void percpu_take_turn(struct percpu *percpu, struct percpu_context *context)
 {
-	if (lane->turns.list.len < 2)
+	if (percpu->turns.list.len < 2)
 		return;
-	const bool stopped = state_of(lane, context)->mask != mask_of(lane);
+	const bool stopped = state_of(percpu, context)->mask != mask_of(percpu);
 
-	if (disarm(lane, context))
+	if (disarm(percpu, context))
 		return;
-	if (hand_counters_over(lane, context, stopped ? -EBUSY : turns_advance(&lane->turns)))
-		lane->interrupted = true;
+	if (hand_counters_over(percpu, context, stopped ? -EBUSY : turns_advance(&percpu->turns)))
+		percpu->interrupted = true;
 	else
-		arm(lane, context);
+		arm(percpu, context);
 }

@@ -1,5 +1,5 @@
 /*
- * One counted CPU: its counters and its pages of the ledger. It gives way when the PMU is taken,
+ * One counted CPU: its counters and its pages of the accounts. It gives way when the PMU is taken,
  * and takes its counters back when it can, as it does after the CPU has been offline. A page holds
  * the counts of one turn.
  */
@@ -7,8 +7,8 @@
 
 #include "backend/bpf/drain.h"
 
-/* What all lanes share. */
-struct lane_context {
+/* What all percpus share. */
+struct percpu_context {
 	const struct programs *programs;
 	struct turn_demand demand;
 	uint32_t have_counted; /* the slots that have been above zero on any CPU */
@@ -17,7 +17,7 @@ struct lane_context {
 	struct hook_totals totals;
 };
 
-struct lane {
+struct percpu {
 	uint32_t cpu;
 	bool online;
 	uint64_t domain;     /* its bit in counts.domains, or 0 */
@@ -28,7 +28,7 @@ struct lane {
 	/* As of the last flush, or the last refresh that left it asleep: */
 	uint64_t seen_ns, idle_runs;
 	uint64_t slept_ns; /* idle time that samples have had since the last flush */
-	/* Since lane_begin(): */
+	/* Since percpu_begin(): */
 	uint64_t cpu_ns;
 	uint32_t counted;	   /* events that were on at some time */
 	bool steady;		   /* online throughout */
@@ -37,16 +37,16 @@ struct lane {
 };
 
 /* Returns 0 or -errno. A CPU that is offline, or whose counters are taken, is no failure. */
-int lane_open(struct lane *lane, struct lane_context *context);
-void lane_close(struct lane *lane);
-void lane_begin(struct lane *lane);
+int percpu_open(struct percpu *percpu, struct percpu_context *context);
+void percpu_close(struct percpu *percpu);
+void percpu_begin(struct percpu *percpu);
 /* Moves everything up to now into the context's sample. */
-void lane_flush(struct lane *lane, struct lane_context *context);
+void percpu_flush(struct percpu *percpu, struct percpu_context *context);
 /* The same, but a CPU that has only slept is not woken: its time is idle, and not counted. */
-void lane_refresh(struct lane *lane, struct lane_context *context);
+void percpu_refresh(struct percpu *percpu, struct percpu_context *context);
 /* Tries for the counters that it lacks. */
-void lane_repair(struct lane *lane, struct lane_context *context);
+void percpu_repair(struct percpu *percpu, struct percpu_context *context);
 /* Opens its counters afresh, for another demand. */
-void lane_reopen(struct lane *lane, struct lane_context *context);
+void percpu_reopen(struct percpu *percpu, struct percpu_context *context);
 /* Gives the PMU to the next group, if there are several. */
-void lane_take_turn(struct lane *lane, struct lane_context *context);
+void percpu_take_turn(struct percpu *percpu, struct percpu_context *context);

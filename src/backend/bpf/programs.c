@@ -46,14 +46,14 @@ struct hook_price {
 struct programs {
 	struct split_bpf *split;
 	struct waits_bpf *waits;
-	struct ring_buffer *notices;
-	struct ledger_config config;
-	struct ledger ledger;
+	struct ring_buffer *ring_events;
+	struct accounts_config config;
+	struct accounts accounts;
 	uint32_t cpu_limit;
 	VEC(uint32_t) page_entries; /* by CPU; 0 if it is not counted */
 	struct hook_price prices[HOOK_COUNT];
 	uint64_t read_ns; /* the budgets' spent_ns, as last seen */
-	notice_handler *handle;
+	ring_event_handler *handle;
 	void *handler_context;
 };
 
@@ -101,7 +101,7 @@ static int find_subsystem(const char *controller, __u32 *index, struct error *er
 			       controller);
 }
 
-static void size_pages(struct programs *programs, const struct meter_context *context)
+static void size_pages(struct programs *programs, const struct backend_context *context)
 {
 	cpu_list present = { 0 };
 	uint32_t counted = 0, entries = MOST_ENTRIES;
@@ -129,10 +129,10 @@ static uint32_t first_entry_of(const struct programs *programs, uint32_t cpu)
 	return first;
 }
 
-static int configure(struct programs *programs, const struct meter_context *context,
+static int configure(struct programs *programs, const struct backend_context *context,
 		     struct error *error)
 {
-	struct ledger_config *config = &programs->config;
+	struct accounts_config *config = &programs->config;
 
 	programs->cpu_limit = *vec_last(&context->cpus) + 1;
 	config->event_count = (__u32)events_most_counters(context->events);
@@ -199,40 +199,40 @@ static void *map_memory(const struct bpf_map *map)
 	return memory;
 }
 
-static int take_notice(void *context, void *data, size_t size)
+static int take_ring_event(void *context, void *data, size_t size)
 {
 	const struct programs *programs = context;
-	const struct notice *notice = data;
+	const struct ring_event *ring_event = data;
 	struct split_bpf *split = programs->split;
 
 	/* That hook costs at every switch, so only a host that needs it has it. */
-	if (notice->kind == NOTICE_UNSEEN)
+	if (ring_event->kind == RING_EVENT_UNSEEN)
 		split->links.on_arrival =
 			split->links.on_arrival ?: bpf_program__attach(split->progs.on_arrival);
 	else
-		programs->handle(programs->handler_context, notice,
-				 size > sizeof(*notice) ? (const char *)(notice + 1) : "");
+		programs->handle(programs->handler_context, ring_event,
+				 size > sizeof(*ring_event) ? (const char *)(ring_event + 1) : "");
 	return 0;
 }
 
 static int share_memory(struct programs *programs)
 {
-	struct ledger *ledger = &programs->ledger;
+	struct accounts *accounts = &programs->accounts;
 
-	ledger->cpus = map_memory(programs->split->maps.cpus);
-	ledger->entries = map_memory(programs->split->maps.entries);
-	if (!ledger->cpus || !ledger->entries)
+	accounts->cpus = map_memory(programs->split->maps.cpus);
+	accounts->entries = map_memory(programs->split->maps.entries);
+	if (!accounts->cpus || !accounts->entries)
 		return -errno;
 	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++) {
-		ledger->cpus[cpu].first_entry = first_entry_of(programs, cpu);
-		ledger->cpus[cpu].page_entries = programs->page_entries.at[cpu];
+		accounts->cpus[cpu].first_entry = first_entry_of(programs, cpu);
+		accounts->cpus[cpu].page_entries = programs->page_entries.at[cpu];
 	}
-	programs->notices =
-		ring_buffer__new(programs_notice_fd(programs), take_notice, programs, NULL);
-	return programs->notices ? 0 : -errno;
+	programs->ring_events =
+		ring_buffer__new(programs_ring_event_fd(programs), take_ring_event, programs, NULL);
+	return programs->ring_events ? 0 : -errno;
 }
 
-struct programs *programs_load(const struct meter_context *context, notice_handler *handle,
+struct programs *programs_load(const struct backend_context *context, ring_event_handler *handle,
 			       void *handler_context, struct error *error)
 {
 	struct programs *programs = xcalloc(1, sizeof(*programs));
@@ -256,20 +256,20 @@ void programs_free(struct programs *programs)
 {
 	if (!programs)
 		return;
-	ring_buffer__free(programs->notices);
-	if (programs->ledger.cpus)
-		munmap((void *)programs->ledger.cpus, map_bytes(programs->split->maps.cpus));
-	if (programs->ledger.entries)
-		munmap(programs->ledger.entries, map_bytes(programs->split->maps.entries));
+	ring_buffer__free(programs->ring_events);
+	if (programs->accounts.cpus)
+		munmap((void *)programs->accounts.cpus, map_bytes(programs->split->maps.cpus));
+	if (programs->accounts.entries)
+		munmap(programs->accounts.entries, map_bytes(programs->split->maps.entries));
 	waits_bpf__destroy(programs->waits);
 	split_bpf__destroy(programs->split);
 	vec_free(&programs->page_entries);
 	free(programs);
 }
 
-const struct ledger *programs_ledger(const struct programs *programs)
+const struct accounts *programs_accounts(const struct programs *programs)
 {
-	return &programs->ledger;
+	return &programs->accounts;
 }
 
 int programs_set_counter(const struct programs *programs, uint32_t cpu, int event, int fd)
@@ -304,7 +304,7 @@ static double take_hook_cost(struct programs *programs, enum hook hook)
 	struct hook_cost total = { 0 };
 
 	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++) {
-		volatile const struct hook_cost *cost = &programs->ledger.cpus[cpu].hooks[hook];
+		volatile const struct hook_cost *cost = &programs->accounts.cpus[cpu].hooks[hook];
 
 		total.runs += cost->runs;
 		total.timed_runs += cost->timed_runs;
@@ -330,7 +330,7 @@ uint64_t programs_take_cost(struct programs *programs)
 		hooks_ns += take_hook_cost(programs, hook);
 	programs->read_ns = 0;
 	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++)
-		programs->read_ns += programs->ledger.cpus[cpu].budget.spent_ns;
+		programs->read_ns += programs->accounts.cpus[cpu].budget.spent_ns;
 	return (uint64_t)hooks_ns + programs->read_ns - read_before_ns;
 }
 
@@ -347,7 +347,7 @@ static int load_waits(struct programs *programs)
 	bpf_map__set_max_entries(waits->maps.rings, programs->cpu_limit * RINGS);
 	return bpf_map__reuse_fd(waits->maps.cpus, bpf_map__fd(split->maps.cpus)) ?:
 	       bpf_map__reuse_fd(waits->maps.entries, bpf_map__fd(split->maps.entries)) ?:
-	       bpf_map__reuse_fd(waits->maps.notices, bpf_map__fd(split->maps.notices)) ?:
+	       bpf_map__reuse_fd(waits->maps.ring_events, bpf_map__fd(split->maps.ring_events)) ?:
 	       loader_load(&loader, waits->skeleton) ?: waits_bpf__attach(waits);
 }
 
@@ -369,13 +369,13 @@ int programs_take_waits(const struct programs *programs, struct sample *sample)
 	return task_iter_read(bpf_link__fd(programs->waits->links.on_task), sample);
 }
 
-int programs_notice_fd(const struct programs *programs)
+int programs_ring_event_fd(const struct programs *programs)
 {
-	return bpf_map__fd(programs->split->maps.notices);
+	return bpf_map__fd(programs->split->maps.ring_events);
 }
 
-uint64_t programs_take_notices(const struct programs *programs)
+uint64_t programs_take_ring_events(const struct programs *programs)
 {
-	ring_buffer__consume(programs->notices);
-	return *(volatile __u64 *)&programs->split->bss->lost_notices;
+	ring_buffer__consume(programs->ring_events);
+	return *(volatile __u64 *)&programs->split->bss->lost_ring_events;
 }

@@ -85,7 +85,7 @@ const struct tree *discovery_tree(const struct discovery *discovery)
 
 #define COUNT_UNKNOWN UINT64_MAX
 
-struct scan {
+struct tree_walk {
 	struct discovery *discovery;
 	dev_t device;
 	node_list pending; /* directories that have directories in them, the shallowest first */
@@ -93,7 +93,7 @@ struct scan {
 	uint64_t expected, linked, listed;
 };
 
-static void scan_entry(struct scan *scan, const struct node *parent, DIR *directory,
+static void scan_entry(struct tree_walk *scan, const struct node *parent, DIR *directory,
 		       const struct dirent *entry)
 {
 	struct stat status;
@@ -125,7 +125,7 @@ static void assume_unchanged(const struct node *root)
 		node->seen = true;
 }
 
-static void scan_directory(struct scan *scan, const struct node *node)
+static void scan_directory(struct tree_walk *scan, const struct node *node)
 {
 	const int found = hierarchy_open(scan->discovery->hierarchy, node);
 	struct stat status;
@@ -152,7 +152,7 @@ static void scan_directory(struct scan *scan, const struct node *node)
 /* Marks what it finds as seen, and returns how many that is below the root. */
 static uint64_t walk_tree(struct discovery *discovery, uint64_t expected)
 {
-	struct scan scan = { .discovery = discovery, .expected = expected };
+	struct tree_walk scan = { .discovery = discovery, .expected = expected };
 	struct stat status;
 
 	if (fstat(discovery->hierarchy->fd, &status)) {

@@ -1,6 +1,6 @@
 /*
- * The meter for hosts that refuse BPF: the kernel's own per-cgroup events. They count subtrees, and
- * only from when they are opened, so a new cgroup is part of its parent until the next refresh.
+ * The backend for hosts that refuse BPF: the kernel's own per-cgroup events. They count subtrees,
+ * and only from when they are opened, so a new cgroup is part of its parent until the next refresh.
  */
 #include <errno.h>
 #include <sys/param.h>
@@ -14,8 +14,8 @@
 #define INERT_REMEDY "enable any controller in the root's cgroup.subtree_control"
 
 struct cgroup_fd {
-	struct meter meter;
-	const struct meter_context *context;
+	struct backend backend;
+	const struct backend_context *context;
 	struct watchlist list;
 	struct host_time host;
 	cpu_list counted;      /* the CPUs that were read for this interval */
@@ -81,49 +81,49 @@ static void withhold(struct counts *counts, uint32_t events)
 		counts->missing |= events & MISSING_EVENTS;
 }
 
-static void check_lane(struct cgroup_fd *self, size_t lane)
+static void check_lane(struct cgroup_fd *self, size_t percpu)
 {
 	const enum plausibility verdict = judge_staged(self);
 
 	/* The first plausible interval may have begun with false counts. */
-	if (verdict == COUNTS_FALSE || self->distrusted[lane]) {
-		vec_push(&self->withheld, self->list.cpus.at[lane]);
+	if (verdict == COUNTS_FALSE || self->distrusted[percpu]) {
+		vec_push(&self->withheld, self->list.cpus.at[percpu]);
 		vec_each(watch, &self->list.watches)
 			withhold(&(*watch)->staged.counts, events_hardware(self->context->events));
 	}
 	/* After a suspend, only opening the counters again starts them, as the next update does. */
-	if (verdict == COUNTS_FALSE && !self->distrusted[lane])
-		watchlist_close_lane(&self->list, lane);
+	if (verdict == COUNTS_FALSE && !self->distrusted[percpu])
+		watchlist_close_percpu(&self->list, percpu);
 	if (verdict != COUNTS_UNJUDGED)
-		self->distrusted[lane] = verdict == COUNTS_FALSE;
+		self->distrusted[percpu] = verdict == COUNTS_FALSE;
 }
 
-static bool read_lane(struct cgroup_fd *self, size_t lane)
+static bool read_percpu(struct cgroup_fd *self, size_t percpu)
 {
 	vec_each(watch, &self->list.watches)
-		if (!watch_stage(*watch, lane))
+		if (!watch_stage(*watch, percpu))
 			return false;
-	check_lane(self, lane);
+	check_lane(self, percpu);
 	vec_each(watch, &self->list.watches)
 		watch_commit(*watch);
 	return true;
 }
 
 /* Returns how many CPUs have been offline since the last time. */
-static uint32_t read_lanes(struct cgroup_fd *self)
+static uint32_t read_percpus(struct cgroup_fd *self)
 {
 	struct watchlist *list = &self->list;
 	uint32_t broken = 0;
 
 	host_time_mark(&self->host, clock_ns(CLOCK_MONOTONIC));
 	self->counted.len = self->withheld.len = 0;
-	for (size_t lane = 0; lane < list->cpus.len; lane++) {
-		if (!list->open[lane])
+	for (size_t percpu = 0; percpu < list->cpus.len; percpu++) {
+		if (!list->open[percpu])
 			continue;
-		if (read_lane(self, lane)) {
-			vec_push(&self->counted, list->cpus.at[lane]);
+		if (read_percpu(self, percpu)) {
+			vec_push(&self->counted, list->cpus.at[percpu]);
 		} else {
-			watchlist_close_lane(list, lane);
+			watchlist_close_percpu(list, percpu);
 			broken++;
 		}
 	}
@@ -228,8 +228,8 @@ static void warn_changes(const struct watchlist *list, uint32_t broken, size_t c
 {
 	size_t open = 0;
 
-	for (size_t lane = 0; lane < list->cpus.len; lane++)
-		open += list->open[lane];
+	for (size_t percpu = 0; percpu < list->cpus.len; percpu++)
+		open += list->open[percpu];
 	if (broken || open != counted)
 		sample_warn(
 			sample, "cpu_hotplug",
@@ -239,10 +239,10 @@ static void warn_changes(const struct watchlist *list, uint32_t broken, size_t c
 			    "%u new cgroups were counted in their parents until now", list->added);
 }
 
-static void cgroup_fd_read(struct meter *meter, struct sample *sample)
+static void cgroup_fd_read(struct backend *backend, struct sample *sample)
 {
-	struct cgroup_fd *self = container_of(meter, struct cgroup_fd, meter);
-	const uint32_t broken = read_lanes(self);
+	struct cgroup_fd *self = container_of(backend, struct cgroup_fd, backend);
+	const uint32_t broken = read_percpus(self);
 	const struct counts root = charge_watches(&self->list, sample);
 
 	warn_uncounted(sample);
@@ -263,9 +263,9 @@ static void cgroup_fd_read(struct meter *meter, struct sample *sample)
 		counts_warn_false(sample, (uint32_t)self->withheld.len, self->withheld.at[0]);
 }
 
-static void cgroup_fd_free(struct meter *meter)
+static void cgroup_fd_free(struct backend *backend)
 {
-	struct cgroup_fd *self = container_of(meter, struct cgroup_fd, meter);
+	struct cgroup_fd *self = container_of(backend, struct cgroup_fd, backend);
 
 	watchlist_clear(&self->list);
 	host_time_clear(&self->host);
@@ -275,7 +275,7 @@ static void cgroup_fd_free(struct meter *meter)
 	free(self);
 }
 
-static int check_hierarchy(const struct meter_context *context, struct error *error)
+static int check_hierarchy(const struct backend_context *context, struct error *error)
 {
 	const struct hierarchy *able = hierarchy_of_perf_events(context->mounted);
 
@@ -300,7 +300,7 @@ static int begin(struct cgroup_fd *self, struct error *error)
 					", or use another --backend");
 	if (!list->watches.len)
 		return group_explain(list->failure, error);
-	read_lanes(self);
+	read_percpus(self);
 	if (self->withheld.len)
 		watchlist_update(list);
 	vec_each(watch, &list->watches)
@@ -308,22 +308,22 @@ static int begin(struct cgroup_fd *self, struct error *error)
 	return 0;
 }
 
-struct meter *meter_open_cgroup_fd(const struct meter_context *context, struct error *error)
+struct backend *backend_open_cgroup_fd(const struct backend_context *context, struct error *error)
 {
-	static const struct meter_ops ops = { .read = cgroup_fd_read, .free = cgroup_fd_free };
+	static const struct backend_ops ops = { .read = cgroup_fd_read, .free = cgroup_fd_free };
 
 	if (check_hierarchy(context, error))
 		return NULL;
 	struct cgroup_fd *self = xcalloc(1, sizeof(*self));
 
-	self->meter.ops = &ops;
+	self->backend.ops = &ops;
 	self->context = context;
 	self->host.root = topology_root(context->topology);
 	self->idle_counts = idle_counts(context->events);
 	watchlist_init(&self->list, context);
 	self->distrusted = xcalloc(self->list.cpus.len, sizeof(*self->distrusted));
 	if (!begin(self, error))
-		return &self->meter;
-	cgroup_fd_free(&self->meter);
+		return &self->backend;
+	cgroup_fd_free(&self->backend);
 	return NULL;
 }

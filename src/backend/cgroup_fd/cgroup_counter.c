@@ -7,8 +7,8 @@
 
 static int open_event(struct perf_event_attr attr, int cgroup, uint32_t cpu, int leader)
 {
-	const unsigned long flags =
-		PERF_FLAG_FD_CLOEXEC | (cgroup == TALLY_WHOLE_CPU ? 0 : PERF_FLAG_PID_CGROUP);
+	const unsigned long flags = PERF_FLAG_FD_CLOEXEC |
+				    (cgroup == CGROUP_COUNTER_WHOLE_CPU ? 0 : PERF_FLAG_PID_CGROUP);
 
 	attr.size = sizeof(attr);
 	/* Without enable_on_exec, arm64 leaves a disabled leader out when it checks for room. */
@@ -20,43 +20,44 @@ static int open_event(struct perf_event_attr attr, int cgroup, uint32_t cpu, int
 	return fd < 0 ? -errno : fd;
 }
 
-static int add(struct tally *tally, int event, const struct perf_event_attr *attr, int cgroup,
-	       uint32_t cpu)
+static int add(struct cgroup_counter *counter, int event, const struct perf_event_attr *attr,
+	       int cgroup, uint32_t cpu)
 {
-	const int fd = open_event(*attr, cgroup, cpu, tally->size ? tally->fds[0] : -1);
+	const int fd = open_event(*attr, cgroup, cpu, counter->size ? counter->fds[0] : -1);
 
 	if (fd < 0)
 		return fd;
-	tally->events[tally->size] = (uint8_t)event;
-	tally->fds[tally->size++] = fd;
+	counter->events[counter->size] = (uint8_t)event;
+	counter->fds[counter->size++] = fd;
 	return 0;
 }
 
-static int finish(struct tally *tally, int result)
+static int finish(struct cgroup_counter *counter, int result)
 {
-	if (!result && tally->size && ioctl(tally->fds[0], PERF_EVENT_IOC_ENABLE, 0))
+	if (!result && counter->size && ioctl(counter->fds[0], PERF_EVENT_IOC_ENABLE, 0))
 		result = -errno;
 	if (result)
-		tally_close(tally);
+		cgroup_counter_close(counter);
 	return result;
 }
 
-int tally_open_clock(struct tally *tally, int cgroup, uint32_t cpu)
+int cgroup_counter_open_clock(struct cgroup_counter *counter, int cgroup, uint32_t cpu)
 {
-	static const struct perf_event_attr attrs[TALLY_CLOCK_SIZE] = {
-		[TALLY_CPU_NS] = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK },
-		[TALLY_SWITCHES] = { .type = PERF_TYPE_SOFTWARE,
-				     .config = PERF_COUNT_SW_CONTEXT_SWITCHES },
+	static const struct perf_event_attr attrs[CGROUP_COUNTER_CLOCK_SIZE] = {
+		[CGROUP_COUNTER_CPU_NS] = { .type = PERF_TYPE_SOFTWARE,
+					    .config = PERF_COUNT_SW_CPU_CLOCK },
+		[CGROUP_COUNTER_SWITCHES] = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_CONTEXT_SWITCHES },
 	};
 	int result = 0;
 
-	for (int i = 0; i < TALLY_CLOCK_SIZE && !result; i++)
-		result = add(tally, i, &attrs[i], cgroup, cpu);
-	return finish(tally, result);
+	for (int i = 0; i < CGROUP_COUNTER_CLOCK_SIZE && !result; i++)
+		result = add(counter, i, &attrs[i], cgroup, cpu);
+	return finish(counter, result);
 }
 
-static int add_events(struct tally *tally, const struct events *events, uint32_t mask, int cgroup,
-		      uint32_t cpu)
+static int add_events(struct cgroup_counter *counter, const struct events *events, uint32_t mask,
+		      int cgroup, uint32_t cpu)
 {
 	int result = 0;
 
@@ -65,26 +66,27 @@ static int add_events(struct tally *tally, const struct events *events, uint32_t
 		struct perf_event_attr attr = { 0 };
 
 		if (mask & 1U << event && events_encode(events, event, cpu, &attr))
-			result = add(tally, event, &attr, cgroup, cpu);
+			result = add(counter, event, &attr, cgroup, cpu);
 	}
 	return result;
 }
 
-int tally_open_events(struct tally *tally, const struct events *events, int cgroup, uint32_t cpu)
+int cgroup_counter_open_events(struct cgroup_counter *counter, const struct events *events,
+			       int cgroup, uint32_t cpu)
 {
-	int result = add_events(tally, events, events_hardware(events), cgroup, cpu);
+	int result = add_events(counter, events, events_hardware(events), cgroup, cpu);
 
 	if (!result)
-		result = add_events(tally, events, ~events_hardware(events), cgroup, cpu);
-	return finish(tally, result);
+		result = add_events(counter, events, ~events_hardware(events), cgroup, cpu);
+	return finish(counter, result);
 }
 
-void tally_close(struct tally *tally)
+void cgroup_counter_close(struct cgroup_counter *counter)
 {
 	/* The leader goes first, which stops the whole group at once. */
-	for (int i = 0; i < tally->size; i++)
-		close(tally->fds[i]);
-	*tally = (struct tally){ 0 };
+	for (int i = 0; i < counter->size; i++)
+		close(counter->fds[i]);
+	*counter = (struct cgroup_counter){ 0 };
 }
 
 static uint64_t advance(uint64_t *last, uint64_t now)
@@ -95,23 +97,23 @@ static uint64_t advance(uint64_t *last, uint64_t now)
 	return grown;
 }
 
-bool tally_read(struct tally *tally, struct tally_values *grown)
+bool cgroup_counter_read(struct cgroup_counter *counter, struct cgroup_counter_values *grown)
 {
 	struct {
 		uint64_t size, enabled_ns, running_ns, counts[EVENT_LIMIT];
 	} now;
 
-	*grown = (struct tally_values){ 0 };
-	if (!tally->size)
+	*grown = (struct cgroup_counter_values){ 0 };
+	if (!counter->size)
 		return true;
-	if (read(tally->fds[0], &now, sizeof(now)) <= 0 || now.size != (uint64_t)tally->size)
+	if (read(counter->fds[0], &now, sizeof(now)) <= 0 || now.size != (uint64_t)counter->size)
 		return false;
-	grown->enabled_ns = advance(&tally->last.enabled_ns, now.enabled_ns);
-	grown->running_ns = advance(&tally->last.running_ns, now.running_ns);
-	for (int i = 0; i < tally->size; i++) {
-		const int event = tally->events[i];
+	grown->enabled_ns = advance(&counter->last.enabled_ns, now.enabled_ns);
+	grown->running_ns = advance(&counter->last.running_ns, now.running_ns);
+	for (int i = 0; i < counter->size; i++) {
+		const int event = counter->events[i];
 
-		grown->counts[event] = advance(&tally->last.counts[event], now.counts[i]);
+		grown->counts[event] = advance(&counter->last.counts[event], now.counts[i]);
 	}
 	return true;
 }
@@ -126,8 +128,8 @@ static bool join(fd_list *group, const struct events *events, uint32_t mask, uin
 
 		if (!(mask & 1U << event) || !events_encode(events, event, cpu, &attr))
 			continue;
-		const int fd =
-			open_event(attr, TALLY_WHOLE_CPU, cpu, group->len ? group->at[0] : -1);
+		const int fd = open_event(attr, CGROUP_COUNTER_WHOLE_CPU, cpu,
+					  group->len ? group->at[0] : -1);
 
 		if (fd < 0)
 			return false;
@@ -137,7 +139,7 @@ static bool join(fd_list *group, const struct events *events, uint32_t mask, uin
 }
 
 /* The kernel refuses a member that makes its group too big for the PMU. This one never runs. */
-uint32_t tally_room(const struct events *events, uint32_t cpu, uint32_t most)
+uint32_t cgroup_counter_room(const struct events *events, uint32_t cpu, uint32_t most)
 {
 	const uint32_t hardware = events_hardware(events);
 	fd_list group = { 0 };

@@ -7,71 +7,72 @@
 
 #define SWITCH_LAG_NS (20 * NS_PER_US)
 
-struct watch *watch_new(uint64_t id, struct watch *parent, size_t lane_count)
+struct watch *watch_new(uint64_t id, struct watch *parent, size_t percpu_count)
 {
-	struct watch *watch = xcalloc(1, sizeof(*watch) + lane_count * sizeof(watch->lanes[0]));
+	struct watch *watch = xcalloc(1, sizeof(*watch) + percpu_count * sizeof(watch->percpus[0]));
 
 	watch->id = id;
 	watch->parent = parent;
-	watch->lane_count = lane_count;
+	watch->percpu_count = percpu_count;
 	return watch;
 }
 
-void watch_close_lane(struct watch *watch, size_t lane)
+void watch_close_percpu(struct watch *watch, size_t percpu)
 {
-	tally_close(&watch->lanes[lane].clock);
-	tally_close(&watch->lanes[lane].events);
+	cgroup_counter_close(&watch->percpus[percpu].clock);
+	cgroup_counter_close(&watch->percpus[percpu].events);
 }
 
 void watch_free(struct watch *watch)
 {
-	for (size_t lane = 0; lane < watch->lane_count; lane++)
-		watch_close_lane(watch, lane);
+	for (size_t percpu = 0; percpu < watch->percpu_count; percpu++)
+		watch_close_percpu(watch, percpu);
 	free(watch);
 }
 
 void watch_stop_counting(struct watch *watch)
 {
-	for (size_t lane = 0; watch->counting && lane < watch->lane_count; lane++)
-		tally_close(&watch->lanes[lane].events);
+	for (size_t percpu = 0; watch->counting && percpu < watch->percpu_count; percpu++)
+		cgroup_counter_close(&watch->percpus[percpu].events);
 	watch->counting = false;
 }
 
-static uint32_t events_of(const struct tally *tally)
+static uint32_t events_of(const struct cgroup_counter *counter)
 {
 	uint32_t mask = 0;
 
-	for (int i = 0; i < tally->size; i++)
-		mask |= 1U << tally->events[i];
+	for (int i = 0; i < counter->size; i++)
+		mask |= 1U << counter->events[i];
 	return mask;
 }
 
 /* Before Linux 6.2 a cgroup's time starts a few microseconds ahead of its counters, at each switch.
  */
-static bool ran_throughout(const struct tally_values *events, uint64_t switches)
+static bool ran_throughout(const struct cgroup_counter_values *events, uint64_t switches)
 {
 	const uint64_t slack_ns = MIN((switches + 1) * SWITCH_LAG_NS, events->enabled_ns / 100);
 
 	return events->running_ns + slack_ns >= events->enabled_ns;
 }
 
-bool watch_stage(struct watch *watch, size_t lane)
+bool watch_stage(struct watch *watch, size_t percpu)
 {
-	struct watch_lane *tallies = &watch->lanes[lane];
+	struct watch_percpu *counters = &watch->percpus[percpu];
 	struct counts *counts = &watch->staged.counts;
-	struct tally_values clock, events;
+	struct cgroup_counter_values clock, events;
 
-	if (!tally_read(&tallies->clock, &clock) || !tally_read(&tallies->events, &events))
+	if (!cgroup_counter_read(&counters->clock, &clock) ||
+	    !cgroup_counter_read(&counters->events, &events))
 		return false;
-	const bool counted =
-		tallies->events.size && ran_throughout(&events, clock.counts[TALLY_SWITCHES]);
+	const bool counted = counters->events.size &&
+			     ran_throughout(&events, clock.counts[CGROUP_COUNTER_SWITCHES]);
 
-	*counts = (struct counts){ .cpu_ns = clock.counts[TALLY_CPU_NS],
-				   .switches = clock.counts[TALLY_SWITCHES] };
+	*counts = (struct counts){ .cpu_ns = clock.counts[CGROUP_COUNTER_CPU_NS],
+				   .switches = clock.counts[CGROUP_COUNTER_SWITCHES] };
 	counts->counted_ns = counted ? counts->cpu_ns : MIN(counts->cpu_ns, events.running_ns);
 	memcpy(counts->events, events.counts, sizeof(events.counts));
 	if (counts->counted_ns)
-		counts->missing = MISSING_EVENTS & ~events_of(&tallies->events);
+		counts->missing = MISSING_EVENTS & ~events_of(&counters->events);
 	watch->staged.partial = counts->counted_ns < counts->cpu_ns;
 	return true;
 }

@@ -22,7 +22,7 @@ static size_t fd_budget(size_t cpus)
 	return most > kept ? most - kept : 0;
 }
 
-static uint32_t counting_levels(const struct meter_context *context, const cpu_list *online)
+static uint32_t counting_levels(const struct backend_context *context, const cpu_list *online)
 {
 	const struct pmu *tried = NULL;
 	uint32_t levels = MOST_COUNTING_LEVELS;
@@ -33,13 +33,13 @@ static uint32_t counting_levels(const struct meter_context *context, const cpu_l
 		const struct pmu *pmu = topology_core_pmu(context->topology, *cpu);
 
 		if (cpu == online->at || pmu != tried)
-			levels = tally_room(context->events, *cpu, levels);
+			levels = cgroup_counter_room(context->events, *cpu, levels);
 		tried = pmu;
 	}
 	return levels;
 }
 
-void watchlist_init(struct watchlist *list, const struct meter_context *context)
+void watchlist_init(struct watchlist *list, const struct backend_context *context)
 {
 	*list = (struct watchlist){ .context = context,
 				    .whole = hierarchy_is_whole(context->hierarchy) };
@@ -64,11 +64,11 @@ void watchlist_clear(struct watchlist *list)
 	free(list->open);
 }
 
-void watchlist_close_lane(struct watchlist *list, size_t lane)
+void watchlist_close_percpu(struct watchlist *list, size_t percpu)
 {
 	vec_each(watch, &list->watches)
-		watch_close_lane(*watch, lane);
-	list->open[lane] = false;
+		watch_close_percpu(*watch, percpu);
+	list->open[percpu] = false;
 }
 
 static void add_children(node_list *nodes, const struct node *node)
@@ -82,7 +82,7 @@ static void add_children(node_list *nodes, const struct node *node)
 static uint32_t choose_nodes(const struct watchlist *list, size_t cpus, node_list *nodes)
 {
 	const size_t fds_each =
-		cpus * (TALLY_CLOCK_SIZE + (size_t)events_count(list->context->events));
+		cpus * (CGROUP_COUNTER_CLOCK_SIZE + (size_t)events_count(list->context->events));
 
 	vec_push(nodes, list->context->tree->root);
 	for (size_t start = 0, end = 1; start < end; start = end, end = nodes->len) {
@@ -150,41 +150,43 @@ static void plan(struct watchlist *list, size_t cpus)
 	}
 }
 
-static int open_lane(struct watchlist *list, struct watch *watch, int cgroup, size_t lane)
+static int open_percpu(struct watchlist *list, struct watch *watch, int cgroup, size_t percpu)
 {
-	struct watch_lane *tallies = &watch->lanes[lane];
-	const uint32_t cpu = list->cpus.at[lane];
-	int result = tallies->clock.size ? 0 : tally_open_clock(&tallies->clock, cgroup, cpu);
+	struct watch_percpu *counters = &watch->percpus[percpu];
+	const uint32_t cpu = list->cpus.at[percpu];
+	int result =
+		counters->clock.size ? 0 : cgroup_counter_open_clock(&counters->clock, cgroup, cpu);
 
-	if (!result && watch->counting && !tallies->events.size)
-		result = tally_open_events(&tallies->events, list->context->events, cgroup, cpu);
+	if (!result && watch->counting && !counters->events.size)
+		result = cgroup_counter_open_events(&counters->events, list->context->events,
+						    cgroup, cpu);
 	if (result != -ENODEV)
 		return result;
-	watchlist_close_lane(list, lane);
+	watchlist_close_percpu(list, percpu);
 	return 0;
 }
 
-static int open_lanes(struct watchlist *list, struct watch *watch, int cgroup)
+static int open_percpus(struct watchlist *list, struct watch *watch, int cgroup)
 {
 	int result = 0;
 
 	watch->counting = watch->height < list->counting_levels;
-	for (size_t lane = 0; lane < list->cpus.len && !result; lane++)
-		if (list->open[lane])
-			result = open_lane(list, watch, cgroup, lane);
+	for (size_t percpu = 0; percpu < list->cpus.len && !result; percpu++)
+		if (list->open[percpu])
+			result = open_percpu(list, watch, cgroup, percpu);
 	return result;
 }
 
 static int open_watch(struct watchlist *list, struct watch *watch)
 {
 	if (!watch->parent && list->whole)
-		return open_lanes(list, watch, TALLY_WHOLE_CPU);
+		return open_percpus(list, watch, CGROUP_COUNTER_WHOLE_CPU);
 	const struct node *node = tree_find(list->context->tree, watch->id);
 	const int directory = hierarchy_open_same(list->context->hierarchy, node);
 
 	if (directory < 0)
 		return directory;
-	const int result = open_lanes(list, watch, directory);
+	const int result = open_percpus(list, watch, directory);
 
 	/* ENOENT is also the answer for a cgroup that exists, but has no perf_event state. */
 	if (result == -ENOENT && !faccessat(directory, "cgroup.procs", F_OK, 0))
@@ -193,11 +195,11 @@ static int open_watch(struct watchlist *list, struct watch *watch)
 	return result;
 }
 
-static void complete(struct watchlist *list, struct watch *watch, bool new_lanes)
+static void complete(struct watchlist *list, struct watch *watch, bool new_percpus)
 {
 	if (watch->parent && !watch->parent->wanted)
 		watch->wanted = false;
-	if (!watch->wanted || (watch->started && !new_lanes &&
+	if (!watch->wanted || (watch->started && !new_percpus &&
 			       watch->counting == (watch->height < list->counting_levels)))
 		return;
 	const int result = open_watch(list, watch);
@@ -215,13 +217,13 @@ static bool follow_cpus(struct watchlist *list, const cpu_list *online)
 {
 	bool any = false;
 
-	for (size_t lane = 0; lane < list->cpus.len; lane++) {
-		const bool up = cpu_list_has(online, list->cpus.at[lane]);
+	for (size_t percpu = 0; percpu < list->cpus.len; percpu++) {
+		const bool up = cpu_list_has(online, list->cpus.at[percpu]);
 
-		if (list->open[lane] && !up)
-			watchlist_close_lane(list, lane);
-		any |= up && !list->open[lane];
-		list->open[lane] = up;
+		if (list->open[percpu] && !up)
+			watchlist_close_percpu(list, percpu);
+		any |= up && !list->open[percpu];
+		list->open[percpu] = up;
 	}
 	return any;
 }
@@ -231,13 +233,13 @@ void watchlist_update(struct watchlist *list)
 	cpu_list online = { 0 };
 
 	topology_online_among(list->context->topology, &list->cpus, &online);
-	const bool new_lanes = follow_cpus(list, &online);
+	const bool new_percpus = follow_cpus(list, &online);
 
 	list->added = list->failed = 0;
 	list->inert = false;
 	plan(list, online.len);
 	vec_each(watch, &list->watches)
-		complete(list, *watch, new_lanes);
+		complete(list, *watch, new_percpus);
 	drop_unwanted(list);
 	/* One cgroup alone gives that answer while it is being removed. */
 	list->inert &= list->watches.len <= 1;

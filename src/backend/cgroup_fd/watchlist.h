@@ -1,5 +1,5 @@
 /*
- * Which cgroups have tallies, on which CPUs. Two things are scarce:
+ * Which cgroups have counters, on which CPUs. Two things are scarce:
  *
  * - File descriptors. Whole levels are watched, from the top, as far down as they last.
  * - PMU counters. A running task needs a set for each counting cgroup above it, so only the lowest
@@ -11,12 +11,12 @@
 #include "backend/cgroup_fd/watch.h"
 
 struct watchlist {
-	const struct meter_context *context;
-	cpu_list cpus;		     /* by lane */
-	bool *open;		     /* by lane */
+	const struct backend_context *context;
+	cpu_list cpus;		     /* by percpu */
+	bool *open;		     /* by percpu */
 	VEC(struct watch *) watches; /* parents first */
 	struct idmap by_id;
-	bool whole; /* the root is the true one, so its tallies count the whole CPU */
+	bool whole; /* the root is the true one, so its counters count the whole CPU */
 	size_t fd_budget;
 	uint32_t counting_levels;
 
@@ -27,9 +27,9 @@ struct watchlist {
 	bool inert; /* the kernel's perf_event controller does not reach below the root */
 };
 
-void watchlist_init(struct watchlist *list, const struct meter_context *context);
+void watchlist_init(struct watchlist *list, const struct backend_context *context);
 void watchlist_clear(struct watchlist *list);
 /* Follows the tree and the online CPUs. Counts that were not settled are lost. */
 void watchlist_update(struct watchlist *list);
 /* The next update opens it again if its CPU is online. */
-void watchlist_close_lane(struct watchlist *list, size_t lane);
+void watchlist_close_percpu(struct watchlist *list, size_t percpu);

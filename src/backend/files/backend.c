@@ -1,5 +1,5 @@
 /*
- * The meter that needs no privilege: CPU time from cpu.stat or cpuacct.usage. Each file covers a
+ * The backend that needs no privilege: CPU time from cpu.stat or cpuacct.usage. Each file covers a
  * subtree, so one that has not moved spares reading everything below it. What a cgroup used between
  * the last refresh and its removal is found only in its parent.
  */
@@ -19,13 +19,13 @@
 #define NO_PARENT SIZE_MAX
 
 /* A cgroup without one is taken to have used nothing yet. */
-struct ledger {
+struct cpu_usage {
 	uint64_t usage_ns;
 	int64_t balance;
 	bool unread; /* the last attempt failed, so `usage_ns` is stale */
 };
 
-struct visit {
+struct walk_node {
 	const struct node *node;
 	size_t parent;
 	bool measured;	  /* `grown_ns` is its file's growth over this interval */
@@ -35,12 +35,12 @@ struct visit {
 };
 
 struct files {
-	struct meter meter;
-	const struct meter_context *context;
+	struct backend backend;
+	const struct backend_context *context;
 	struct host_time host;
 	cpu_list nohz_cpus;
-	struct idmap ledgers;
-	VEC(struct visit) visits; /* parents first */
+	struct idmap usages;
+	VEC(struct walk_node) visits; /* parents first */
 	/* The true root's cpu.stat is sampled at ticks, too coarsely to subtract its children from.
 	 */
 	bool root_is_rest;
@@ -72,25 +72,25 @@ static int read_usage(const struct hierarchy *hierarchy, const struct node *node
 	return result;
 }
 
-static void compare_usage(struct visit *visit, const struct ledger *ledger, uint64_t usage_ns)
+static void compare_usage(struct walk_node *visit, const struct cpu_usage *usage, uint64_t usage_ns)
 {
-	if (ledger) {
+	if (usage) {
 		/* cpuacct.usage falls when someone resets it. */
-		visit->measured = !ledger->unread && usage_ns >= ledger->usage_ns;
+		visit->measured = !usage->unread && usage_ns >= usage->usage_ns;
 	} else {
 		/* More than its parent used shows that it is not new, and was only out of sight. */
 		visit->measured = !visit->rebasing && usage_ns <= 2 * visit->most_ns + SKEW_NS;
 	}
 	visit->rebasing |= !visit->measured;
 	if (visit->measured)
-		visit->most_ns = visit->grown_ns = usage_ns - (ledger ? ledger->usage_ns : 0);
+		visit->most_ns = visit->grown_ns = usage_ns - (usage ? usage->usage_ns : 0);
 }
 
 /* Returns whether anything below it can have run. */
-static bool read_visit(struct files *self, struct visit *visit)
+static bool read_visit(struct files *self, struct walk_node *visit)
 {
 	const uint64_t id = visit->node->id;
-	const struct ledger *known = idmap_get(&self->ledgers, id);
+	const struct cpu_usage *known = idmap_get(&self->usages, id);
 	uint64_t usage_ns = 0;
 	const int result = read_usage(self->context->hierarchy, visit->node, &usage_ns);
 
@@ -98,25 +98,25 @@ static bool read_visit(struct files *self, struct visit *visit)
 		compare_usage(visit, known, usage_ns);
 	if (!result && !known && !usage_ns)
 		return false;
-	struct ledger *ledger = idmap_obtain(&self->ledgers, id, sizeof(*ledger));
+	struct cpu_usage *usage = idmap_obtain(&self->usages, id, sizeof(*usage));
 
-	ledger->usage_ns = usage_ns;
-	ledger->unread = result != 0;
+	usage->usage_ns = usage_ns;
+	usage->unread = result != 0;
 	self->unreadable += result && result != -ENOENT && result != -ENODEV;
 	return !visit->measured || visit->grown_ns;
 }
 
 static void plan_children(struct files *self, size_t index)
 {
-	const struct visit parent = self->visits.at[index];
+	const struct walk_node parent = self->visits.at[index];
 	const struct node *node = parent.node;
 
 	node_each_child(child, node)
 		if (!child->removed)
-			*vec_add(&self->visits) = (struct visit){ .node = child,
-								  .parent = index,
-								  .rebasing = parent.rebasing,
-								  .most_ns = parent.most_ns };
+			*vec_add(&self->visits) = (struct walk_node){ .node = child,
+								      .parent = index,
+								      .rebasing = parent.rebasing,
+								      .most_ns = parent.most_ns };
 }
 
 static void read_tree(struct files *self, bool first)
@@ -125,7 +125,7 @@ static void read_tree(struct files *self, bool first)
 	host_time_mark(&self->host, clock_ns(CLOCK_MONOTONIC));
 	self->unreadable = 0;
 	self->visits.len = 0;
-	*vec_add(&self->visits) = (struct visit){
+	*vec_add(&self->visits) = (struct walk_node){
 		.node = self->context->tree->root,
 		.parent = NO_PARENT,
 		.rebasing = first,
@@ -153,12 +153,12 @@ static void charge(struct sample *sample, uint64_t cgroup, uint64_t cpu_ns)
 static void charge_visits(struct files *self, struct sample *sample)
 {
 	for (size_t i = self->visits.len; i--;) {
-		const struct visit *visit = &self->visits.at[i];
-		struct ledger *ledger = idmap_get(&self->ledgers, visit->node->id);
+		const struct walk_node *visit = &self->visits.at[i];
+		struct cpu_usage *usage = idmap_get(&self->usages, visit->node->id);
 
-		if (visit->measured && ledger)
+		if (visit->measured && usage)
 			charge(sample, visit->node->id,
-			       balance_draw(&ledger->balance, visit->grown_ns, visit->children_ns));
+			       balance_draw(&usage->balance, visit->grown_ns, visit->children_ns));
 		if (visit->parent != NO_PARENT)
 			self->visits.at[visit->parent].children_ns +=
 				visit->measured ? visit->grown_ns : visit->children_ns;
@@ -169,7 +169,7 @@ static void forget_removed(struct files *self)
 {
 	vec_each(node, &self->context->tree->removed)
 		if ((*node)->removed)
-			free(idmap_take(&self->ledgers, (*node)->id));
+			free(idmap_take(&self->usages, (*node)->id));
 }
 
 static void charge_rest(struct files *self, struct sample *sample)
@@ -183,9 +183,9 @@ static void charge_rest(struct files *self, struct sample *sample)
 	sample->unattributed = time_only(rest.steal_ns + (self->root_is_rest ? 0 : rest.busy_ns));
 }
 
-static void files_read(struct meter *meter, struct sample *sample)
+static void files_read(struct backend *backend, struct sample *sample)
 {
-	struct files *self = container_of(meter, struct files, meter);
+	struct files *self = container_of(backend, struct files, backend);
 
 	forget_removed(self);
 	read_tree(self, false);
@@ -202,18 +202,19 @@ static void files_read(struct meter *meter, struct sample *sample)
 			    "CPUs went offline or came online; idle covers only the others");
 }
 
-static void files_free(struct meter *meter)
+static void files_free(struct backend *backend)
 {
-	struct files *self = container_of(meter, struct files, meter);
+	struct files *self = container_of(backend, struct files, backend);
 
 	host_time_clear(&self->host);
-	idmap_free(&self->ledgers, free);
+	idmap_free(&self->usages, free);
 	vec_free(&self->visits);
 	vec_free(&self->nohz_cpus);
 	free(self);
 }
 
-static int check_usable(const struct meter_context *context, bool root_is_rest, struct error *error)
+static int check_usable(const struct backend_context *context, bool root_is_rest,
+			struct error *error)
 {
 	const struct hierarchy *hierarchy = context->hierarchy;
 	uint64_t usage_ns;
@@ -234,24 +235,24 @@ static int check_usable(const struct meter_context *context, bool root_is_rest, 
 	return 0;
 }
 
-struct meter *meter_open_files(const struct meter_context *context, struct error *error)
+struct backend *backend_open_files(const struct backend_context *context, struct error *error)
 {
-	static const struct meter_ops ops = { .read = files_read, .free = files_free };
+	static const struct backend_ops ops = { .read = files_read, .free = files_free };
 	const bool root_is_rest = !context->hierarchy->id && hierarchy_is_whole(context->hierarchy);
 
 	if (check_usable(context, root_is_rest, error))
 		return NULL;
 	struct files *self = xcalloc(1, sizeof(*self));
 
-	*self = (struct files){ .meter.ops = &ops,
+	*self = (struct files){ .backend.ops = &ops,
 				.context = context,
 				.host.root = topology_root(context->topology),
 				.root_is_rest = root_is_rest };
 	nohz_read_cpus(self->host.root, &self->nohz_cpus);
 	read_tree(self, true);
 	if (self->host.after.len)
-		return &self->meter;
-	files_free(&self->meter);
+		return &self->backend;
+	files_free(&self->backend);
 	error_set(error, "cannot read idle time from /proc/stat; mount /proc");
 	return NULL;
 }

@@ -29,14 +29,14 @@ static const struct {
 	{ 0xc0, 0xac4, "AmpereOne-A" },
 };
 
-struct reader {
+struct cpuinfo_parser {
 	struct cpuinfo *info;
 	uint32_t cpu, implementer, variant, part;
 	char vendor_id[16];
 	bool done;
 };
 
-static void add_arm_core(struct reader *reader, uint32_t part)
+static void add_arm_core(struct cpuinfo_parser *reader, uint32_t part)
 {
 	struct core_name *core = vec_add(&reader->info->cores);
 
@@ -57,7 +57,7 @@ static enum vendor x86_vendor(const char *id)
 									  : VENDOR_OTHER;
 }
 
-static void take_field(struct reader *reader, const char *key, const char *value)
+static void take_field(struct cpuinfo_parser *reader, const char *key, const char *value)
 {
 	struct cpuinfo *info = reader->info;
 	const uint32_t number = (uint32_t)strtoul(value, NULL, 0);
@@ -88,7 +88,7 @@ static void take_field(struct reader *reader, const char *key, const char *value
 	reader->done = !strcmp(key, "flags");
 }
 
-static void take_line(struct reader *reader, char *line)
+static void take_line(struct cpuinfo_parser *reader, char *line)
 {
 	autofree char *key = text_trim(strsep(&line, ":"));
 	autofree char *value = text_trim(line ? line : "");
@@ -123,7 +123,7 @@ static void name_after_cores(struct cpuinfo *info)
 
 void cpuinfo_read(struct cpuinfo *info, const char *path)
 {
-	struct reader reader = { .info = info };
+	struct cpuinfo_parser reader = { .info = info };
 	FILE *file = fopen(path, "re");
 	autofree char *line = NULL;
 	size_t size = 0;

@@ -22,12 +22,12 @@ int events_find(const struct events *events, const char *name)
 
 void events_insert_default(struct events *events, int index, const char *name, const char *spec)
 {
-	struct selector *event = &events->at[index];
+	struct parsed_event *event = &events->at[index];
 	autofree char *text = xasprintf("%s=%s", name, spec);
 	struct error ignored;
 
 	memmove(event + 1, event, (size_t)(events->count++ - index) * sizeof(*event));
-	selector_parse(event, text, &events->kinds, &ignored);
+	event_parse(event, text, &events->kinds, &ignored);
 }
 
 void events_use_generic_cache(struct events *events)
@@ -54,7 +54,7 @@ void events_remove(struct events *events, uint32_t mask)
 
 	for (int i = 0; i < events->count; i++) {
 		if (mask & 1U << i)
-			selector_clear(&events->at[i]);
+			parsed_event_clear(&events->at[i]);
 		else
 			events->at[kept++] = events->at[i];
 	}
@@ -63,7 +63,7 @@ void events_remove(struct events *events, uint32_t mask)
 }
 
 /* Moves `event` into the list, in place of any default of its name. */
-static int adopt(struct events *events, struct selector *event, struct error *error)
+static int adopt(struct events *events, struct parsed_event *event, struct error *error)
 {
 	int index = events_find(events, event->name);
 
@@ -74,12 +74,12 @@ static int adopt(struct events *events, struct selector *event, struct error *er
 	if (index < 0 && events->count == EVENT_LIMIT)
 		return error_usage(error, "-e: more than %d events; leave some out", EVENT_LIMIT);
 	if (index >= 0)
-		selector_clear(&events->at[index]);
+		parsed_event_clear(&events->at[index]);
 	else
 		index = events->count++;
 	events->at[index] = *event;
 	events->at[index].asked = true;
-	*event = (struct selector){ 0 };
+	*event = (struct parsed_event){ 0 };
 	return 0;
 }
 
@@ -116,12 +116,12 @@ static int add_list(struct events *events, const char *list, struct error *error
 
 	for (; !result && *(list += strspn(list, "+,{}" SPACES)); items++) {
 		autofree char *item = take_item(&list);
-		struct selector event;
+		struct parsed_event event;
 
-		result = selector_parse(&event, item, &events->kinds, error);
+		result = event_parse(&event, item, &events->kinds, error);
 		if (!result)
 			result = adopt(events, &event, error);
-		selector_clear(&event);
+		parsed_event_clear(&event);
 	}
 	if (!items)
 		return error_usage(error,
@@ -174,7 +174,7 @@ struct events *events_parse(const char *list, const struct topology *topology, s
 void events_free(struct events *events)
 {
 	for (size_t slot = 0; events && slot < ARRAY_SIZE(events->at); slot++)
-		selector_clear(&events->at[slot]);
+		parsed_event_clear(&events->at[slot]);
 	free(events);
 }
 
@@ -220,11 +220,11 @@ uint32_t events_counting(const struct events *events, const char *spec)
 
 uint32_t events_named(const struct events *events, const char *name)
 {
-	struct setup names = { .event_count = events->count };
+	struct env names = { .event_count = events->count };
 
 	for (int i = 0; i < events->count; i++)
 		names.events[i].name = events->at[i].name;
-	const int event = setup_find_event(&names, name);
+	const int event = env_find_event(&names, name);
 
 	return event < 0 ? 0 : 1U << event;
 }
@@ -241,7 +241,7 @@ uint32_t events_may_stay_zero(const struct events *events)
 bool events_encode(const struct events *events, int event, uint32_t cpu,
 		   struct perf_event_attr *attr)
 {
-	const struct selector *chosen = &events->at[event];
+	const struct parsed_event *chosen = &events->at[event];
 	const int kind = chosen->hardware ? core_kinds_of(&events->kinds, cpu) : 0;
 
 	if (kind < 0 || !chosen->on[kind].present)
@@ -285,7 +285,7 @@ bool events_same_mode(const struct events *events, int one, int other)
 	       events->at[one].exclude_kernel == events->at[other].exclude_kernel;
 }
 
-static char *encoding_text(const struct selector *event, int kinds)
+static char *encoding_text(const struct parsed_event *event, int kinds)
 {
 	char *text =
 		xasprintf("%s%s", event->exclude_user ? "" : "u", event->exclude_kernel ? "" : "k");
@@ -308,30 +308,30 @@ static char *cache_level_of(const struct events *events, const char *name, bool 
 	if (!bit)
 		return NULL;
 	return xstrdup(
-		selector_cache_level(&events->at[__builtin_ctz(bit)], &events->kinds, misses));
+		parsed_event_cache_level(&events->at[__builtin_ctz(bit)], &events->kinds, misses));
 }
 
-void events_describe(const struct events *events, struct setup *setup)
+void events_describe(const struct events *events, struct env *env)
 {
 	for (int i = 0; i < events->count; i++) {
-		const struct selector *event = &events->at[i];
+		const struct parsed_event *event = &events->at[i];
 		autofree char *encoding = encoding_text(event, events->kinds.count);
 
-		setup_add_event(setup, event->name, event->spec, encoding);
-		setup->events[i].implied = !event->asked;
+		env_add_event(env, event->name, event->spec, encoding);
+		env->events[i].implied = !event->asked;
 	}
 	for (const struct event_group *group = events->groups;
 	     group < events->groups + events->group_count; group++)
 		for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--)
 			if (group->members >> slot & 1)
-				vec_push(&setup->members,
-					 ((struct setup_member){ xstrdup(events->at[slot].spec),
-								 (uint32_t)slot,
-								 (uint32_t)group->slot }));
+				vec_push(&env->members,
+					 ((struct env_member){ xstrdup(events->at[slot].spec),
+							       (uint32_t)slot,
+							       (uint32_t)group->slot }));
 	if (events->kinds.pmus[0])
-		setup->family = xstrdup(events->family);
-	setup->cache_level = cache_level_of(events, EVENT_MISSES, true);
-	setup->references_level = cache_level_of(events, EVENT_REFERENCES, false);
+		env->family = xstrdup(events->family);
+	env->cache_level = cache_level_of(events, EVENT_MISSES, true);
+	env->references_level = cache_level_of(events, EVENT_REFERENCES, false);
 }
 
 void events_warn(const struct events *events, struct sample *sample)

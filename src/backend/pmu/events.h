@@ -47,7 +47,7 @@ int events_most_counters(const struct events *events);
 const char *events_spec(const struct events *events, int slot);
 /* The slots that count that spec, whatever their names. */
 uint32_t events_counting(const struct events *events, const char *spec);
-/* The bit of the listed event that setup_find_event() would find; or 0. */
+/* The bit of the listed event that env_find_event() would find; or 0. */
 uint32_t events_named(const struct events *events, const char *name);
 /* The small corrections among the groups' members. */
 uint32_t events_may_stay_zero(const struct events *events);
@@ -61,6 +61,6 @@ uint32_t events_filtered(const struct events *events);
 /* Whether the two, by index, agree in counting user mode and kernel mode. */
 bool events_same_mode(const struct events *events, int one, int other);
 /* Fills in the events, the groups' members, the family and the cache levels. */
-void events_describe(const struct events *events, struct setup *setup);
+void events_describe(const struct events *events, struct env *env);
 /* Raises the lasting warnings: "no_pmu", "no_cache_events", "partial_events" and "mediated_pmu". */
 void events_warn(const struct events *events, struct sample *sample);

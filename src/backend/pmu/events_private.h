@@ -13,8 +13,8 @@ struct events {
 	const char *family;
 	bool exclude_guests;
 	int count;
-	struct selector at[SLOT_LIMIT + 1]; /* by slot; a free one has no spec */
-	uint32_t apart;			    /* listed, but counted only in a group */
+	struct parsed_event at[SLOT_LIMIT + 1]; /* by slot; a free one has no spec */
+	uint32_t apart;				/* listed, but counted only in a group */
 	int group_count;
 	struct event_group groups[SLOT_LIMIT / 2];
 	/* Warnings; NULL where there is none. */

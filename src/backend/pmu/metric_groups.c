@@ -37,17 +37,17 @@ static void clear_slots(struct events *events, uint32_t mask)
 {
 	for (int slot = 0; slot < SLOT_LIMIT; slot++)
 		if (mask >> slot & 1)
-			selector_clear(&events->at[slot]);
+			parsed_event_clear(&events->at[slot]);
 }
 
 /* `typed` means that the user wrote the spec, which therefore holds for every type of core. */
 static bool add_member(const struct probe *probe, int slot, const char *spec, bool typed)
 {
 	struct events *events = probe->events;
-	struct selector *member = &events->at[slot];
+	struct parsed_event *member = &events->at[slot];
 	struct error ignored;
 
-	if (selector_parse(member, spec, &events->kinds, &ignored))
+	if (event_parse(member, spec, &events->kinds, &ignored))
 		return false;
 	/* On a hybrid Intel CPU, the table's raw codes are those of the performance cores. */
 	for (int kind = 0; !typed && events->kinds.count > 1 && kind < events->kinds.count; kind++)

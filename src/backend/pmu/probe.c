@@ -59,7 +59,7 @@ static int try_event(const struct probe *probe, int index, int kind)
 	return result;
 }
 
-static int refuse_event(const struct probe *probe, const struct selector *event)
+static int refuse_event(const struct probe *probe, const struct parsed_event *event)
 {
 	if (event->hardware && !probe->events->kinds.pmus[0])
 		return error_set(probe->error,
@@ -74,7 +74,7 @@ static int refuse_event(const struct probe *probe, const struct selector *event)
 
 int probe_event(const struct probe *probe, int slot)
 {
-	struct selector *event = &probe->events->at[slot];
+	struct parsed_event *event = &probe->events->at[slot];
 	int kinds = 0;
 
 	for (int kind = 0; kind < probe->events->kinds.count; kind++) {
@@ -99,7 +99,7 @@ static int check_events(const struct probe *probe, uint32_t *lacking)
 		wanted += probe->cpus[kind] >= 0;
 	*lacking = 0;
 	for (int i = 0; i < probe->events->count; i++) {
-		const struct selector *event = &probe->events->at[i];
+		const struct parsed_event *event = &probe->events->at[i];
 		const int kinds = probe_event(probe, i);
 
 		if (kinds < 0)

@@ -234,7 +234,7 @@ const struct pmu *topology_core_pmu(const struct topology *topology, uint32_t cp
 	return NULL;
 }
 
-static void describe_cpu(const struct topology *topology, uint32_t id, struct setup_cpu *cpu)
+static void describe_cpu(const struct topology *topology, uint32_t id, struct env_cpu *cpu)
 {
 	cpu->id = id;
 	cpu->domain = topology_domain(topology, id);
@@ -245,18 +245,18 @@ static void describe_cpu(const struct topology *topology, uint32_t id, struct se
 	snprintf(cpu->core_type, sizeof(cpu->core_type), "%s", core_type(topology, id));
 }
 
-void topology_describe(const struct topology *topology, const cpu_list *cpus, struct setup *setup)
+void topology_describe(const struct topology *topology, const cpu_list *cpus, struct env *env)
 {
 	cpu_list present = { 0 };
 
-	setup->host = read_text(topology, "/proc/sys/kernel/hostname");
-	setup->boot_id = read_text(topology, "/proc/sys/kernel/random/boot_id");
-	setup->kernel = read_text(topology, "/proc/sys/kernel/osrelease");
-	setup->cpu_model = xstrdup(topology->info.model);
+	env->host = read_text(topology, "/proc/sys/kernel/hostname");
+	env->boot_id = read_text(topology, "/proc/sys/kernel/random/boot_id");
+	env->kernel = read_text(topology, "/proc/sys/kernel/osrelease");
+	env->cpu_model = xstrdup(topology->info.model);
 	topology_present(topology, &present);
 	vec_each(cpu, cpus)
 		if (cpu_list_has(&present, *cpu))
-			describe_cpu(topology, *cpu, vec_add(&setup->cpus));
+			describe_cpu(topology, *cpu, vec_add(&env->cpus));
 	vec_free(&present);
 }
 

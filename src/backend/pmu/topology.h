@@ -34,7 +34,7 @@ void topology_possible(const struct topology *topology, cpu_list *cpus);
 void topology_present(const struct topology *topology, cpu_list *cpus);
 void topology_online(const struct topology *topology, cpu_list *cpus);
 /* Fills in host, boot_id, kernel, cpu_model and, for those of `cpus` that are present, cpus. */
-void topology_describe(const struct topology *topology, const cpu_list *cpus, struct setup *setup);
+void topology_describe(const struct topology *topology, const cpu_list *cpus, struct env *env);
 /*
  * What a hypervisor took, in whole ticks, from those of `cpus` that are online both now and in
  * `last`, which is then replaced by this reading.
@@ -63,7 +63,7 @@ uint32_t topology_last_cache(const struct topology *topology);
 const pmu_list *topology_pmus(const struct topology *topology);
 /* NULL if there is none for that CPU. */
 const struct pmu *topology_core_pmu(const struct topology *topology, uint32_t cpu);
-/* The CPU's cache domain, as in struct setup_cpu. */
+/* The CPU's cache domain, as in struct env_cpu. */
 uint32_t topology_domain(const struct topology *topology, uint32_t cpu);
 /* Whether the host has more than one. */
 bool topology_has_domains(const struct topology *topology);

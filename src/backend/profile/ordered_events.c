@@ -13,7 +13,7 @@ enum {
 	QUEUE_LIMIT = 200000
 };
 
-struct timeline {
+struct ordered_events {
 	struct sampler *sampler;
 	struct stacks *stacks;
 	struct event_base *loop;
@@ -22,125 +22,126 @@ struct timeline {
 	uint32_t own_pid;
 	uint64_t order, played_ns;
 	uint64_t end_ns; /* UINT64_MAX until it is known */
-	struct helper *census;
-	uint64_t census_ns, full_census_ns; /* when the latest began */
-	uint64_t blind_ns;		    /* until then, an exec may have been missed */
+	struct helper *synthesis;
+	uint64_t synthesis_ns, full_synthesis_ns; /* when the latest began */
+	uint64_t blind_ns;			  /* until then, an exec may have been missed */
 };
 
-static void start_census(struct timeline *timeline, const struct idmap *pids)
+static void start_synthesis(struct ordered_events *ordered, const struct idmap *pids)
 {
-	timeline->census_ns = clock_ns(CLOCK_MONOTONIC);
+	ordered->synthesis_ns = clock_ns(CLOCK_MONOTONIC);
 	if (!pids)
-		timeline->full_census_ns = timeline->census_ns;
-	timeline->census = census_start(pids);
+		ordered->full_synthesis_ns = ordered->synthesis_ns;
+	ordered->synthesis = synthesize_start(pids);
 }
 
-struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks,
-			      struct event_base *loop)
+struct ordered_events *ordered_events_new(struct sampler *sampler, struct stacks *stacks,
+					  struct event_base *loop)
 {
-	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
+	struct ordered_events *ordered = xcalloc(1, sizeof(*ordered));
 
-	timeline->sampler = sampler;
-	timeline->stacks = stacks;
-	timeline->loop = loop;
-	timeline->end_ns = UINT64_MAX;
-	timeline->own_pid = (uint32_t)getpid();
-	start_census(timeline, NULL);
-	return timeline;
+	ordered->sampler = sampler;
+	ordered->stacks = stacks;
+	ordered->loop = loop;
+	ordered->end_ns = UINT64_MAX;
+	ordered->own_pid = (uint32_t)getpid();
+	start_synthesis(ordered, NULL);
+	return ordered;
 }
 
-void timeline_free(struct timeline *timeline)
+void ordered_events_free(struct ordered_events *ordered)
 {
-	helper_free(timeline->census, timeline->loop);
-	record_list_free(&timeline->queue);
-	processes_clear(&timeline->processes);
-	free(timeline);
+	helper_free(ordered->synthesis, ordered->loop);
+	record_list_free(&ordered->queue);
+	processes_clear(&ordered->processes);
+	free(ordered);
 }
 
-static void drain(struct timeline *timeline)
+static void drain(struct ordered_events *ordered)
 {
 	record_list fresh = { 0 };
 
-	sampler_drain(timeline->sampler, &fresh);
+	sampler_drain(ordered->sampler, &fresh);
 	vec_each(each, &fresh) {
 		struct record *record = *each;
 
 		if (record->kind == RECORD_SAMPLE &&
-		    (record->time_ns > timeline->end_ns ||
-		     !stacks_want(timeline->stacks, record->sample.cgroup))) {
+		    (record->time_ns > ordered->end_ns ||
+		     !stacks_want(ordered->stacks, record->sample.cgroup))) {
 			free(record);
 			continue;
 		}
-		record->order = timeline->order++;
-		vec_push(&timeline->queue, record);
+		record->order = ordered->order++;
+		vec_push(&ordered->queue, record);
 	}
 	vec_free(&fresh);
 }
 
-static void end_census(struct timeline *timeline)
+static void end_synthesis(struct ordered_events *ordered)
 {
 	record_list found = { 0 };
 
-	census_read(timeline->census, &found);
-	census_merge(&found, &timeline->queue,
-		     sampler_hears_all(timeline->sampler) ? NULL : &timeline->processes);
-	helper_free(timeline->census, timeline->loop);
-	timeline->census = NULL;
+	synthesize_read(ordered->synthesis, &found);
+	synthesize_merge(&found, &ordered->queue,
+			 sampler_hears_all(ordered->sampler) ? NULL : &ordered->processes);
+	helper_free(ordered->synthesis, ordered->loop);
+	ordered->synthesis = NULL;
 }
 
-static void survey_sampled(struct timeline *timeline)
+static void survey_sampled(struct ordered_events *ordered)
 {
 	struct idmap pids = { 0 };
 
-	vec_each(record, &timeline->queue)
+	vec_each(record, &ordered->queue)
 		if ((*record)->kind == RECORD_SAMPLE)
 			idmap_put(&pids, (*record)->pid, *record);
 	if (pids.len)
-		start_census(timeline, &pids);
+		start_synthesis(ordered, &pids);
 	idmap_free(&pids, NULL);
 }
 
-static void play_gap(struct timeline *timeline, const struct record *gap)
+static void play_gap(struct ordered_events *ordered, const struct record *gap)
 {
-	if (gap->gap_end_ns > timeline->blind_ns)
-		timeline->blind_ns = gap->gap_end_ns;
-	if (gap->gap_end_ns < timeline->full_census_ns)
+	if (gap->gap_end_ns > ordered->blind_ns)
+		ordered->blind_ns = gap->gap_end_ns;
+	if (gap->gap_end_ns < ordered->full_synthesis_ns)
 		return;
-	processes_clear(&timeline->processes);
-	start_census(timeline, NULL);
+	processes_clear(&ordered->processes);
+	start_synthesis(ordered, NULL);
 }
 
 /* Reading symbols would otherwise head the profile of whichever cgroup cgperf runs in. */
-static bool is_own(const struct timeline *timeline, uint32_t pid, const struct process *process)
+static bool is_own(const struct ordered_events *ordered, uint32_t pid,
+		   const struct process *process)
 {
 	if (!process || strcmp(process->comm, HELPER_NAME) != 0)
-		return pid == timeline->own_pid;
+		return pid == ordered->own_pid;
 	/* A helper can have one of its own. */
-	return process->ancestors[0] == timeline->own_pid ||
-	       process->ancestors[1] == timeline->own_pid;
+	return process->ancestors[0] == ordered->own_pid ||
+	       process->ancestors[1] == ordered->own_pid;
 }
 
-static void play_sample(struct timeline *timeline, const struct record *sample)
+static void play_sample(struct ordered_events *ordered, const struct record *sample)
 {
-	const struct process *process = processes_find(&timeline->processes, sample->pid);
+	const struct process *process = processes_find(&ordered->processes, sample->pid);
 
-	if (!is_own(timeline, sample->pid, process))
-		stacks_add(timeline->stacks, sample,
-			   sample->time_ns <= timeline->blind_ns ? NULL : process);
+	if (!is_own(ordered, sample->pid, process))
+		stacks_add(ordered->stacks, sample,
+			   sample->time_ns <= ordered->blind_ns ? NULL : process);
 }
 
-static void play_record(struct timeline *timeline, struct record *record)
+static void play_record(struct ordered_events *ordered, struct record *record)
 {
 	/* The child may have gone on to exec on a CPU that we do not hear. */
 	if (record->kind == RECORD_FORK && record->pid == record->tid &&
-	    !sampler_hears_all(timeline->sampler))
+	    !sampler_hears_all(ordered->sampler))
 		record->parent.pid = 0;
 	if (record->kind == RECORD_GAP)
-		play_gap(timeline, record);
+		play_gap(ordered, record);
 	else if (record->kind == RECORD_SAMPLE)
-		play_sample(timeline, record);
+		play_sample(ordered, record);
 	else
-		processes_apply(&timeline->processes, record);
+		processes_apply(&ordered->processes, record);
 }
 
 static int by_time(const void *left, const void *right)
@@ -150,69 +151,71 @@ static int by_time(const void *left, const void *right)
 	return COMPARE((*a)->time_ns, (*b)->time_ns) ?: COMPARE((*a)->order, (*b)->order);
 }
 
-static void play(struct timeline *timeline, uint64_t until_ns)
+static void play(struct ordered_events *ordered, uint64_t until_ns)
 {
-	record_list *queue = &timeline->queue;
+	record_list *queue = &ordered->queue;
 	size_t played = 0;
 
 	vec_sort(queue, by_time);
-	while (!timeline->census && played < queue->len && queue->at[played]->time_ns <= until_ns) {
-		play_record(timeline, queue->at[played]);
+	while (!ordered->synthesis && played < queue->len &&
+	       queue->at[played]->time_ns <= until_ns) {
+		play_record(ordered, queue->at[played]);
 		free(queue->at[played++]);
 	}
 	if (played)
 		memmove(queue->at, queue->at + played, (queue->len - played) * sizeof(*queue->at));
 	queue->len -= played;
-	if (!timeline->census)
-		timeline->played_ns = until_ns;
+	if (!ordered->synthesis)
+		ordered->played_ns = until_ns;
 }
 
-void timeline_advance(struct timeline *timeline)
+void ordered_events_advance(struct ordered_events *ordered)
 {
-	if (timeline_ended(timeline))
+	if (ordered_events_ended(ordered))
 		return;
-	const bool waiting = timeline->census && helper_poll(timeline->census) == HELPER_RUNNING;
-	const bool surveyed = timeline->census && !waiting;
+	const bool waiting =
+		ordered->synthesis && helper_poll(ordered->synthesis) == HELPER_RUNNING;
+	const bool surveyed = ordered->synthesis && !waiting;
 	/* Whatever led to a record from before now is in some ring by the time that is drained. */
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (!waiting || timeline->queue.len < QUEUE_LIMIT)
-		drain(timeline);
+	if (!waiting || ordered->queue.len < QUEUE_LIMIT)
+		drain(ordered);
 	if (waiting)
 		return;
 	if (surveyed)
-		end_census(timeline);
-	if (sampler_hears_all(timeline->sampler)) {
-		play(timeline, now);
+		end_synthesis(ordered);
+	if (sampler_hears_all(ordered->sampler)) {
+		play(ordered, now);
 	} else if (surveyed) {
-		play(timeline, timeline->census_ns);
-	} else if (now >= timeline->end_ns || now > timeline->census_ns + BATCH_NS) {
-		survey_sampled(timeline);
-		play(timeline, now);
+		play(ordered, ordered->synthesis_ns);
+	} else if (now >= ordered->end_ns || now > ordered->synthesis_ns + BATCH_NS) {
+		survey_sampled(ordered);
+		play(ordered, now);
 	}
-	/* Not sooner: a census is dated by the execs that the rings tell of. */
-	if (timeline_ended(timeline))
-		sampler_stop(timeline->sampler);
+	/* Not sooner: a synthesis is dated by the execs that the rings tell of. */
+	if (ordered_events_ended(ordered))
+		sampler_stop(ordered->sampler);
 }
 
-void timeline_end(struct timeline *timeline, uint64_t end_ns)
+void ordered_events_end(struct ordered_events *ordered, uint64_t end_ns)
 {
-	timeline->end_ns = end_ns;
+	ordered->end_ns = end_ns;
 }
 
-bool timeline_ended(const struct timeline *timeline)
+bool ordered_events_ended(const struct ordered_events *ordered)
 {
-	return timeline->played_ns >= timeline->end_ns;
+	return ordered->played_ns >= ordered->end_ns;
 }
 
-void timeline_review(struct timeline *timeline)
+void ordered_events_review(struct ordered_events *ordered)
 {
-	sampler_review(timeline->sampler, &timeline->queue);
+	sampler_review(ordered->sampler, &ordered->queue);
 }
 
-void timeline_sweep(struct timeline *timeline)
+void ordered_events_sweep(struct ordered_events *ordered)
 {
 	/* Records that wait may be of processes that are dead by now. */
-	if (timeline->played_ns + CURRENT_NS > clock_ns(CLOCK_MONOTONIC))
-		processes_sweep(&timeline->processes);
+	if (ordered->played_ns + CURRENT_NS > clock_ns(CLOCK_MONOTONIC))
+		processes_sweep(&ordered->processes);
 }

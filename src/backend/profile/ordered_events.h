@@ -1,26 +1,26 @@
 /*
  * Plays every CPU's records in order of time, so that each sample meets its process as it then was.
  *
- * Where the records do not tell the whole story, playing waits for a census: at the start, after a
- * loss, and, while some CPU has no ring, before each batch.
+ * Where the records do not tell the whole story, playing waits for a synthesis: at the start, after
+ * a loss, and, while some CPU has no ring, before each batch.
  */
 #pragma once
 
 #include "backend/profile/sampler.h"
 #include "backend/profile/stacks.h"
 
-struct timeline;
+struct ordered_events;
 
 /* The arguments outlive it. */
-struct timeline *timeline_new(struct sampler *sampler, struct stacks *stacks,
-			      struct event_base *loop);
-void timeline_free(struct timeline *timeline);
+struct ordered_events *ordered_events_new(struct sampler *sampler, struct stacks *stacks,
+					  struct event_base *loop);
+void ordered_events_free(struct ordered_events *ordered);
 /* Never blocks. */
-void timeline_advance(struct timeline *timeline);
+void ordered_events_advance(struct ordered_events *ordered);
 /* Drops the samples after this time, and stops the sampler once the others have been played. */
-void timeline_end(struct timeline *timeline, uint64_t end_ns);
-bool timeline_ended(const struct timeline *timeline);
+void ordered_events_end(struct ordered_events *ordered, uint64_t end_ns);
+bool ordered_events_ended(const struct ordered_events *ordered);
 /* sampler_review(), with the records that it yields. */
-void timeline_review(struct timeline *timeline);
+void ordered_events_review(struct ordered_events *ordered);
 /* Forgets the processes that have ended. Call it every few seconds. */
-void timeline_sweep(struct timeline *timeline);
+void ordered_events_sweep(struct ordered_events *ordered);

@@ -13,9 +13,9 @@
 
 struct profiler {
 	struct sampler *sampler;
-	struct objects *objects;
+	struct dsos *dsos;
 	struct stacks *stacks;
-	struct timeline *timeline;
+	struct ordered_events *ordered;
 	struct event *tick;
 	uint64_t swept_ns;
 	uint64_t stopped_ns; /* 0 while it samples */
@@ -23,10 +23,10 @@ struct profiler {
 
 static void advance(struct profiler *profiler)
 {
-	timeline_advance(profiler->timeline);
-	if (objects_collect(profiler->objects))
+	ordered_events_advance(profiler->ordered);
+	if (dsos_collect(profiler->dsos))
 		stacks_retry(profiler->stacks, 0);
-	objects_load(profiler->objects, profiler->stopped_ns != 0);
+	dsos_load(profiler->dsos, profiler->stopped_ns != 0);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *argument)
@@ -40,13 +40,13 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 	if (now - profiler->swept_ns < SWEEP_NS)
 		return;
 	profiler->swept_ns = now;
-	timeline_review(profiler->timeline);
-	timeline_sweep(profiler->timeline);
+	ordered_events_review(profiler->ordered);
+	ordered_events_sweep(profiler->ordered);
 	stacks_retry(profiler->stacks, now > PATIENCE_NS ? now - PATIENCE_NS : 0);
-	objects_sweep(profiler->objects);
+	dsos_sweep(profiler->dsos);
 }
 
-struct profiler *profiler_open(const struct meter_context *context, const struct demand *demand,
+struct profiler *profiler_open(const struct backend_context *context, const struct demand *demand,
 			       struct event_base *loop, struct error *error)
 {
 	struct sampler *sampler = sampler_open(context, demand->stack_event, error);
@@ -57,10 +57,10 @@ struct profiler *profiler_open(const struct meter_context *context, const struct
 	struct profiler *profiler = xcalloc(1, sizeof(*profiler));
 
 	profiler->sampler = sampler;
-	profiler->objects = objects_new(context->hierarchy, context->tree, loop);
-	profiler->stacks = stacks_new(profiler->objects, context->hierarchy, context->tree,
-				      demand->detail_root);
-	profiler->timeline = timeline_new(sampler, profiler->stacks, loop);
+	profiler->dsos = dsos_new(context->hierarchy, context->tree, loop);
+	profiler->stacks =
+		stacks_new(profiler->dsos, context->hierarchy, context->tree, demand->detail_root);
+	profiler->ordered = ordered_events_new(sampler, profiler->stacks, loop);
 	profiler->tick = alloc_check(event_new(loop, -1, EV_PERSIST, on_tick, profiler));
 	event_add(profiler->tick, &tick);
 	return profiler;
@@ -69,9 +69,9 @@ struct profiler *profiler_open(const struct meter_context *context, const struct
 void profiler_close(struct profiler *profiler)
 {
 	event_free(profiler->tick);
-	timeline_free(profiler->timeline);
+	ordered_events_free(profiler->ordered);
 	stacks_free(profiler->stacks);
-	objects_free(profiler->objects);
+	dsos_free(profiler->dsos);
 	sampler_close(profiler->sampler);
 	free(profiler);
 }
@@ -79,12 +79,12 @@ void profiler_close(struct profiler *profiler)
 void profiler_stop(struct profiler *profiler)
 {
 	profiler->stopped_ns = clock_ns(CLOCK_MONOTONIC);
-	timeline_end(profiler->timeline, profiler->stopped_ns);
+	ordered_events_end(profiler->ordered, profiler->stopped_ns);
 }
 
 static bool is_complete(const struct profiler *profiler)
 {
-	return timeline_ended(profiler->timeline) && !stacks_waiting(profiler->stacks);
+	return ordered_events_ended(profiler->ordered) && !stacks_waiting(profiler->stacks);
 }
 
 bool profiler_done(struct profiler *profiler)
@@ -103,8 +103,8 @@ void profiler_read(struct profiler *profiler, struct sample *sample)
 			sample, "profile_unfinished",
 			"the wait for symbols was cut short, so some names or samples are missing");
 	}
-	timeline_review(profiler->timeline);
+	ordered_events_review(profiler->ordered);
 	sampler_report(profiler->sampler, sample);
 	stacks_take(profiler->stacks, sample);
-	objects_warn(profiler->objects, sample);
+	dsos_warn(profiler->dsos, sample);
 }

@@ -9,7 +9,7 @@
 struct profiler;
 
 /* Samples the subtree at demand->detail_root with demand->stack_event. */
-struct profiler *profiler_open(const struct meter_context *context, const struct demand *demand,
+struct profiler *profiler_open(const struct backend_context *context, const struct demand *demand,
 			       struct event_base *loop, struct error *error);
 void profiler_close(struct profiler *profiler);
 /*

@@ -1,4 +1,4 @@
-/* Something that happened to a task, from a ring buffer or a census. Release it with free(). */
+/* Something that happened to a task, from a ring buffer or a synthesis. Release it with free(). */
 #pragma once
 
 #include <stdbool.h>

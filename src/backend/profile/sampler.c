@@ -23,18 +23,18 @@ enum {
 	SLOWDOWN_LIMIT = 10,
 };
 
-struct slot {
+struct sampler_cpu {
 	uint32_t cpu;
 	struct ring *ring; /* NULL while it cannot sample */
 	bool missed;	   /* some of its time, since the last report */
 };
 
 struct sampler {
-	const struct meter_context *context;
+	const struct backend_context *context;
 	struct tagger *tagger;
 	struct events *events;
 	char *name;
-	VEC(struct slot) slots;
+	VEC(struct sampler_cpu) slots;
 	struct ring_losses losses;
 	uint32_t slowdown;
 	int64_t clock_offset_ns;
@@ -56,7 +56,7 @@ static uint64_t period_of(const struct perf_event_attr *attr)
 	return HARDWARE_PERIOD;
 }
 
-static int open_slot(struct sampler *sampler, struct slot *slot)
+static int open_slot(struct sampler *sampler, struct sampler_cpu *slot)
 {
 	struct perf_event_attr attr = { 0 };
 
@@ -96,12 +96,12 @@ static int choose_event(struct sampler *sampler, const char *text, struct error 
 	/* This finds the encoding that each type of core accepts. */
 	if (events_probe(sampler->events, &sampler->context->cpus, error))
 		return -1;
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
-	events_describe(sampler->events, setup);
+	events_describe(sampler->events, env);
 	/* Under NAME=EVENT, the name alone would hide what was sampled. */
-	sampler->name = xstrdup(setup->events[0].spec);
-	setup_unref(setup);
+	sampler->name = xstrdup(env->events[0].spec);
+	env_unref(env);
 	return 0;
 }
 
@@ -170,7 +170,7 @@ static void note_coverage(struct sampler *sampler, const cpu_list *online)
 
 static int start(struct sampler *sampler, const char *event, struct error *error)
 {
-	const struct meter_context *context = sampler->context;
+	const struct backend_context *context = sampler->context;
 
 	if (timens_monotonic_offset(&sampler->clock_offset_ns, error))
 		return -1;
@@ -180,7 +180,7 @@ static int start(struct sampler *sampler, const char *event, struct error *error
 	return event ? open_event(sampler, event, error) : open_default_event(sampler, error);
 }
 
-struct sampler *sampler_open(const struct meter_context *context, const char *event,
+struct sampler *sampler_open(const struct backend_context *context, const char *event,
 			     struct error *error)
 {
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
@@ -237,7 +237,7 @@ static struct record *gap_until_now(void)
 }
 
 /* Returns whether the CPU was sampled for all the time that it was online. */
-static bool review_slot(struct sampler *sampler, struct slot *slot, bool online,
+static bool review_slot(struct sampler *sampler, struct sampler_cpu *slot, bool online,
 			record_list *records)
 {
 	const enum ring_health health = slot->ring ? ring_check(slot->ring) : RING_DEAD;

@@ -7,7 +7,7 @@
 struct sampler;
 
 /* `event` is as typed, or NULL for cycles or else cpu-clock. */
-struct sampler *sampler_open(const struct meter_context *context, const char *event,
+struct sampler *sampler_open(const struct backend_context *context, const char *event,
 			     struct error *error);
 void sampler_close(struct sampler *sampler);
 /* Closes the rings for good. It can still report. */

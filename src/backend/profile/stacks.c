@@ -16,62 +16,61 @@ enum {
 	TALLY_BYTES_LIMIT = 64 << 20,
 };
 
-struct trace {
+struct callchain {
 	uint64_t cgroup, weight, time_ns;
 	char comm[COMM_SIZE];
 	size_t depth;
-	struct frame frames[]; /* the innermost first */
+	struct stack_frame frames[]; /* the innermost first */
 };
 
-struct entry {
+struct stack_entry {
 	struct stack stack;
 	bool spared; /* its cgroup was not in the tree at the last stacks_take() */
 };
 
-struct tally {
+struct stack_counts {
 	struct idmap entries;
 	size_t bytes;
 	uint64_t lost;
 };
 
 struct stacks {
-	struct objects *objects;
+	struct dsos *dsos;
 	const struct tree *tree;
 	uint64_t root;
-	bool whole;		     /* the tree has every cgroup of the host */
-	VEC(struct trace *) waiting; /* the oldest first */
+	bool whole;			 /* the tree has every cgroup of the host */
+	VEC(struct callchain *) waiting; /* the oldest first */
 	size_t waiting_bytes;
-	struct tally current, next;
+	struct stack_counts current, next;
 	VEC(char) text;
 };
 
-struct stacks *stacks_new(struct objects *objects, const struct hierarchy *hierarchy,
+struct stacks *stacks_new(struct dsos *dsos, const struct hierarchy *hierarchy,
 			  const struct tree *tree, uint64_t root)
 {
 	struct stacks *stacks = xcalloc(1, sizeof(*stacks));
 
-	*stacks = (struct stacks){ .objects = objects,
-				   .tree = tree,
-				   .root = root,
-				   .whole = hierarchy_is_whole(hierarchy) };
+	*stacks = (struct stacks){
+		.dsos = dsos, .tree = tree, .root = root, .whole = hierarchy_is_whole(hierarchy)
+	};
 	return stacks;
 }
 
 static size_t trace_bytes(size_t depth)
 {
-	return sizeof(struct trace) + depth * sizeof(struct frame);
+	return sizeof(struct callchain) + depth * sizeof(struct stack_frame);
 }
 
-static void trace_free(struct trace *trace)
+static void trace_free(struct callchain *trace)
 {
 	for (size_t at = 0; at < trace->depth; at++)
-		frame_release(&trace->frames[at]);
+		stack_frame_release(&trace->frames[at]);
 	free(trace);
 }
 
 static void entry_free(void *pointer)
 {
-	struct entry *entry = pointer;
+	struct stack_entry *entry = pointer;
 
 	free(entry->stack.frames);
 	free(entry);
@@ -100,23 +99,23 @@ bool stacks_want(const struct stacks *stacks, uint64_t cgroup)
 }
 
 /* NULL if the tally is full. */
-static struct entry *tally_add(struct tally *tally, const struct stack *stack)
+static struct stack_entry *count_add(struct stack_counts *counted, const struct stack *stack)
 {
 	const size_t length = strlen(stack->frames);
 	uint64_t key = hash_bytes(stack->cgroup, stack->frames, length);
-	struct entry *entry;
+	struct stack_entry *entry;
 
-	while ((entry = idmap_get(&tally->entries, key)) &&
+	while ((entry = idmap_get(&counted->entries, key)) &&
 	       (entry->stack.cgroup != stack->cgroup || strcmp(entry->stack.frames, stack->frames)))
 		key++;
-	if (!entry && tally->bytes > TALLY_BYTES_LIMIT) {
-		tally->lost += stack->count;
+	if (!entry && counted->bytes > TALLY_BYTES_LIMIT) {
+		counted->lost += stack->count;
 		return NULL;
 	}
 	if (!entry) {
-		entry = idmap_obtain(&tally->entries, key, sizeof(*entry));
+		entry = idmap_obtain(&counted->entries, key, sizeof(*entry));
 		entry->stack = (struct stack){ stack->cgroup, xstrdup(stack->frames), 0 };
-		tally->bytes += sizeof(*entry) + length;
+		counted->bytes += sizeof(*entry) + length;
 	}
 	entry->stack.count += stack->count;
 	return entry;
@@ -135,9 +134,10 @@ static void put_text(struct stacks *stacks, const char *text)
 	put_name(stacks, text, strlen(text));
 }
 
-static void put_frame(struct stacks *stacks, const struct frame *frame, uint64_t time_ns)
+static void put_frame(struct stacks *stacks, const struct stack_frame *frame, uint64_t time_ns)
 {
-	const char *function = frame_function(frame, time_ns), *object = frame_object(frame);
+	const char *function = stack_frame_function(frame, time_ns),
+		   *dso = stack_frame_object(frame);
 	char offset[24];
 
 	vec_push(&stacks->text, '\n');
@@ -145,41 +145,41 @@ static void put_frame(struct stacks *stacks, const struct frame *frame, uint64_t
 		const size_t length = strcspn(function, "\t");
 
 		put_name(stacks, function, length);
-		object = function[length] ? function + length + 1 : object;
-	} else if (frame_has_offset(frame)) {
+		dso = function[length] ? function + length + 1 : dso;
+	} else if (stack_frame_has_offset(frame)) {
 		snprintf(offset, sizeof(offset), "+0x%" PRIx64, frame->address);
-		put_text(stacks, object);
+		put_text(stacks, dso);
 		put_text(stacks, offset);
 	} else {
 		put_text(stacks, "[unknown]");
 	}
 	vec_push(&stacks->text, '\t');
-	put_text(stacks, object);
+	put_text(stacks, dso);
 }
 
-static void count_trace(struct stacks *stacks, struct trace *trace)
+static void count_trace(struct stacks *stacks, struct callchain *trace)
 {
 	stacks->text.len = 0;
 	put_text(stacks, trace->comm);
 	for (size_t at = trace->depth; at--;)
 		put_frame(stacks, &trace->frames[at], trace->time_ns);
 	vec_push(&stacks->text, '\0');
-	tally_add(&stacks->current,
+	count_add(&stacks->current,
 		  &(struct stack){ trace->cgroup, stacks->text.at, trace->weight });
 	trace_free(trace);
 }
 
 /* Asks for all that is missing at once, while the process may still be there. */
-static bool settle(const struct trace *trace)
+static bool settle(const struct callchain *trace)
 {
 	bool settled = true;
 
 	for (size_t at = 0; at < trace->depth; at++)
-		settled &= frame_settle(&trace->frames[at], trace->time_ns);
+		settled &= stack_frame_settle(&trace->frames[at], trace->time_ns);
 	return settled;
 }
 
-static void walk_chain(struct stacks *stacks, struct trace *trace, const struct record *sample,
+static void walk_chain(struct stacks *stacks, struct callchain *trace, const struct record *sample,
 		       const struct process *process)
 {
 	uint64_t context = 0;
@@ -188,7 +188,7 @@ static void walk_chain(struct stacks *stacks, struct trace *trace, const struct 
 	for (size_t at = 0; at < sample->size / sizeof(uint64_t); at++) {
 		/* A return address may already belong to the function after the caller. */
 		const uint64_t word = sample->data[at], address = word - caller;
-		struct frame frame = { 0 };
+		struct stack_frame frame = { 0 };
 
 		if (word >= PERF_CONTEXT_MAX) {
 			context = word;
@@ -196,11 +196,11 @@ static void walk_chain(struct stacks *stacks, struct trace *trace, const struct 
 			continue;
 		}
 		if (context == PERF_CONTEXT_KERNEL)
-			frame = objects_kernel_frame(stacks->objects, address);
+			frame = dsos_kernel_frame(stacks->dsos, address);
 		else if (context == PERF_CONTEXT_USER)
-			frame = objects_user_frame(stacks->objects, process, sample, address);
+			frame = dsos_user_frame(stacks->dsos, process, sample, address);
 		/* Code without frame pointers sends the kernel's walk astray: the rest is noise. */
-		if (!frame.object && caller)
+		if (!frame.dso && caller)
 			return;
 		trace->frames[trace->depth++] = frame;
 		caller = true;
@@ -209,7 +209,7 @@ static void walk_chain(struct stacks *stacks, struct trace *trace, const struct 
 
 void stacks_add(struct stacks *stacks, const struct record *sample, const struct process *process)
 {
-	struct trace *trace = xcalloc(1, trace_bytes(sample->size / sizeof(uint64_t) + 1));
+	struct callchain *trace = xcalloc(1, trace_bytes(sample->size / sizeof(uint64_t) + 1));
 
 	trace->cgroup = sample->sample.cgroup;
 	trace->weight = sample->sample.weight;
@@ -226,7 +226,7 @@ void stacks_add(struct stacks *stacks, const struct record *sample, const struct
 	vec_push(&stacks->waiting, trace);
 }
 
-static bool is_in_removed_cgroup(const struct stacks *stacks, const struct trace *trace)
+static bool is_in_removed_cgroup(const struct stacks *stacks, const struct callchain *trace)
 {
 	const struct node *node = tree_find(stacks->tree, trace->cgroup);
 
@@ -238,7 +238,7 @@ static void count_ready(struct stacks *stacks, uint64_t overdue_ns, uint64_t rem
 	size_t kept = 0;
 
 	vec_each(each, &stacks->waiting) {
-		struct trace *trace = *each;
+		struct callchain *trace = *each;
 		const bool overdue =
 			trace->time_ns <= overdue_ns || (trace->time_ns <= removed_overdue_ns &&
 							 is_in_removed_cgroup(stacks, trace));
@@ -264,10 +264,11 @@ bool stacks_waiting(const struct stacks *stacks)
 }
 
 /* Its cgroup is newer than the tree; or it came and went unseen, or is outside our namespace. */
-static void place_stray(struct stacks *stacks, const struct entry *entry, struct sample *sample)
+static void place_stray(struct stacks *stacks, const struct stack_entry *entry,
+			struct sample *sample)
 {
 	if (!entry->spared) {
-		struct entry *kept = tally_add(&stacks->next, &entry->stack);
+		struct stack_entry *kept = count_add(&stacks->next, &entry->stack);
 
 		if (kept)
 			kept->spared = true;
@@ -283,7 +284,7 @@ void stacks_take(struct stacks *stacks, struct sample *sample)
 	/* Better without some names than lost with their cgroup. */
 	count_ready(stacks, 0, now > REMOVED_WAIT_NS ? now - REMOVED_WAIT_NS : 0);
 	idmap_each(slot, &stacks->current.entries) {
-		struct entry *entry = slot->value;
+		struct stack_entry *entry = slot->value;
 
 		if (!tree_find(stacks->tree, entry->stack.cgroup)) {
 			place_stray(stacks, entry, sample);
@@ -295,5 +296,5 @@ void stacks_take(struct stacks *stacks, struct sample *sample)
 	sample->lost_stacks += stacks->current.lost;
 	idmap_free(&stacks->current.entries, entry_free);
 	stacks->current = stacks->next;
-	stacks->next = (struct tally){ 0 };
+	stacks->next = (struct stack_counts){ 0 };
 }

@@ -9,7 +9,7 @@
 struct stacks;
 
 /* The arguments outlive it. `root` is the subtree's id. */
-struct stacks *stacks_new(struct objects *objects, const struct hierarchy *hierarchy,
+struct stacks *stacks_new(struct dsos *dsos, const struct hierarchy *hierarchy,
 			  const struct tree *tree, uint64_t root);
 void stacks_free(struct stacks *stacks);
 /* False only for a cgroup that is known to be outside the subtree: the tree may lag. */

@@ -100,7 +100,7 @@ static void describe(FILE *output, uint32_t pid)
 	record_list_free(&records);
 }
 
-static bool take_census(const void *argument, int fd)
+static bool take_synthesis(const void *argument, int fd)
 {
 	const struct idmap *pids = argument;
 	FILE *output = fdopen(fd, "w");
@@ -116,12 +116,12 @@ static bool take_census(const void *argument, int fd)
 	return fclose(output) == 0;
 }
 
-struct helper *census_start(const struct idmap *pids)
+struct helper *synthesize_start(const struct idmap *pids)
 {
-	return helper_start(take_census, pids, TIMEOUT_NS);
+	return helper_start(take_synthesis, pids, TIMEOUT_NS);
 }
 
-void census_read(const struct helper *helper, record_list *found)
+void synthesize_read(const struct helper *helper, record_list *found)
 {
 	/* Opened anew, for a position of its own. */
 	autofree char *path = xasprintf("/proc/self/fd/%d", helper_output(helper));
@@ -246,10 +246,11 @@ static void blank_changed(const struct idmap *datings, record_list *queue, uint6
 	}
 }
 
-void census_merge(record_list *found, record_list *queue, const struct processes *known)
+void synthesize_merge(record_list *found, record_list *queue, const struct processes *known)
 {
 	struct idmap datings = { 0 };
-	/* After the rings' records of the same time, and after those of any census still queued. */
+	/* After the rings' records of the same time, and after those of any synthesis still queued.
+	 */
 	uint64_t order = UINT64_MAX / 2;
 
 	vec_each(record, queue)

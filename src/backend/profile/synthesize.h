@@ -9,11 +9,11 @@
 #include "base/idmap.h"
 
 /* Of the processes whose pids are the keys of `pids`; of all if it is NULL. */
-struct helper *census_start(const struct idmap *pids);
+struct helper *synthesize_start(const struct idmap *pids);
 /* Appends what the helper found, even if it did not finish. Each process starts with an EXEC. */
-void census_read(const struct helper *helper, record_list *found);
+void synthesize_read(const struct helper *helper, record_list *found);
 /*
- * Moves `found` into `queue`, which holds what has happened since before the census began. Each
+ * Moves `found` into `queue`, which holds what has happened since before the synthesis began. Each
  * process is dated back to its last fork or exec, or to time 0: what was read of it says nothing of
  * the program that it ran before.
  *
@@ -21,4 +21,4 @@ void census_read(const struct helper *helper, record_list *found);
  * `known` or `queue` shows it in the same program; otherwise it has no names up to when it was
  * read.
  */
-void census_merge(record_list *found, record_list *queue, const struct processes *known);
+void synthesize_merge(record_list *found, record_list *queue, const struct processes *known);

@@ -15,7 +15,7 @@ static int print_reports(const struct options *options, struct error *error)
 	struct output output = { .options = options };
 	const struct session_plan plan = {
 		.role = { .offer = many,
-			  .wants_past = options->view.breakdowns & KIND(BY_NEIGHBOUR) },
+			  .wants_past = options->display.breakdowns & KIND(BY_NEIGHBOUR) },
 		.iterations = many ? options->iterations : 1,
 		.duration_ns = options->duration_ns,
 		.begin = session_open_output,
@@ -70,11 +70,11 @@ static bool is_linux_console(void)
 }
 
 int browse_source(struct source *source, struct event_base *loop, const struct options *options,
-		  struct period span, struct error *error)
+		  struct time_span span, struct error *error)
 {
 	autofree char *command = describe_source(options);
 	const struct browser_options browser = {
-		.view = &options->view,
+		.display = &options->display,
 		.delay_ns = options->delay_ns,
 		.start_ns = span.first_ns,
 		.end_ns = span.last_ns,
@@ -98,7 +98,7 @@ int command_browse(const struct options *options, struct error *error)
 	struct source *source = origin_open(
 		options, (struct origin_role){ .offer = true, .wants_past = true }, error);
 	const int result =
-		source ? browse_source(source, loop, options, (struct period){ 0 }, error) : -1;
+		source ? browse_source(source, loop, options, (struct time_span){ 0 }, error) : -1;
 
 	if (source)
 		source->ops->free(source);

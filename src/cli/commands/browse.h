@@ -6,4 +6,4 @@
 
 /* `span` is the part of a recording to show, or all zeros. It frees neither source nor loop. */
 int browse_source(struct source *source, struct event_base *loop, const struct options *options,
-		  struct period span, struct error *error);
+		  struct time_span span, struct error *error);

@@ -6,29 +6,29 @@
 #include "cli/playback/playback.h"
 #include "model/accumulator.h"
 
-struct input {
+struct diff_input {
 	const char *path, *option;
 	const char *typed; /* the span, or NULL for all */
 	struct reader *reader;
-	struct period span;
+	struct time_span span;
 	struct model model;
 };
 
-static int add_up(struct input *input, struct error *error)
+static int add_up(struct diff_input *input, struct error *error)
 {
-	struct adder adder = { 0 };
-	struct clip clip;
+	struct accumulator accumulator = { 0 };
+	struct time_range range;
 	enum reader_result result;
 
-	clip_start(&clip, input->reader, input->span, 0);
-	while ((result = clip_next(&clip, error)) == READER_SAMPLE) {
-		if (!clip.counted)
-			model_add_tree(&input->model, &clip.sample);
-		else if (adder_extend(&adder, &input->model, &clip.sample, error))
+	time_range_start(&range, input->reader, input->span, 0);
+	while ((result = time_range_next(&range, error)) == READER_SAMPLE) {
+		if (!range.counted)
+			model_add_tree(&input->model, &range.sample);
+		else if (accumulator_extend(&accumulator, &input->model, &range.sample, error))
 			break;
 	}
-	adder_finish(&adder, &input->model);
-	clip_clear(&clip);
+	accumulator_finish(&accumulator, &input->model);
+	time_range_clear(&range);
 	if (result != READER_END)
 		return error_set(error, "%s: %s", input->typed ? input->option : input->path,
 				 error->message);
@@ -37,40 +37,40 @@ static int add_up(struct input *input, struct error *error)
 	return 0;
 }
 
-static int write_comparison(const struct options *options, struct input inputs[SIDE_COUNT],
+static int write_comparison(const struct options *options, struct diff_input inputs[SIDE_COUNT],
 			    struct error *error)
 {
 	struct output output = { .options = options };
 
 	if (output_open(&output, error))
 		return -1;
-	struct scene *before = scene_latest(&inputs[SIDE_BEFORE].model);
-	struct scene *after = scene_latest(&inputs[SIDE_AFTER].model);
+	struct rollup *before = rollup_latest(&inputs[SIDE_BEFORE].model);
+	struct rollup *after = rollup_latest(&inputs[SIDE_AFTER].model);
 	struct comparison comparison;
 
-	comparison_make(&comparison, before, after, &options->view);
+	comparison_make(&comparison, before, after, &options->display);
 	(options->format == FORMAT_JSON ? diff_json : diff_text)(output.stream, &comparison);
 	comparison_clear(&comparison);
-	scene_free(before);
-	scene_free(after);
+	rollup_free(before);
+	rollup_free(after);
 	const char *name = output.opened ? options->output : "standard output";
 
 	return output_close(&output, output_check(output.stream, name, error), error);
 }
 
-static int open_input(const struct options *options, struct input *input, struct error *error)
+static int open_input(const struct options *options, struct diff_input *input, struct error *error)
 {
 	input->reader = input->reader ?: playback_open(options, input->path, input->typed, error);
 	if (!input->reader || !input->typed)
 		return input->reader ? 0 : -1;
-	return moment_parse_span(input->option, input->typed, clip_whole(input->reader),
-				 &input->span, error);
+	return timespec_parse_span(input->option, input->typed, time_range_whole(input->reader),
+				   &input->span, error);
 }
 
-static int compare(const struct options *options, struct input inputs[SIDE_COUNT],
+static int compare(const struct options *options, struct diff_input inputs[SIDE_COUNT],
 		   struct error *error)
 {
-	struct input *before = &inputs[SIDE_BEFORE], *after = &inputs[SIDE_AFTER];
+	struct diff_input *before = &inputs[SIDE_BEFORE], *after = &inputs[SIDE_AFTER];
 
 	if (open_input(options, before, error))
 		return -1;
@@ -83,7 +83,7 @@ static int compare(const struct options *options, struct input inputs[SIDE_COUNT
 
 int command_diff(const struct options *options, struct error *error)
 {
-	struct input inputs[SIDE_COUNT] = {
+	struct diff_input inputs[SIDE_COUNT] = {
 		{ .path = options->files[0], .option = "--before", .typed = options->before },
 		{ .path = options->files[1], .option = "--after", .typed = options->after },
 	};

@@ -36,8 +36,8 @@ static void warn_aside(const struct sample *sample)
 
 static int write_profile(struct session *session, const struct sample *sample, struct error *error)
 {
-	session->view.query.by = BY_FUNCTION;
-	session->view.breakdowns = 0;
+	session->display.query.by = BY_FUNCTION;
+	session->display.breakdowns = 0;
 	if (session->options->format == FORMAT_FOLDED)
 		warn_aside(sample);
 	return session_write_report(session, sample, error);
@@ -62,6 +62,6 @@ int command_profile(const struct options *options, struct error *error)
 
 	/* Here -e names the event to sample, not those to count. */
 	counting.live.events = NULL;
-	counting.view.breakdowns = KIND(BY_FUNCTION);
+	counting.display.breakdowns = KIND(BY_FUNCTION);
 	return output_close(&output, session_run(&counting, &plan, error), error);
 }

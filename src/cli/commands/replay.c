@@ -10,38 +10,39 @@
 #include "record/subtree.h"
 
 static int choose_span(const struct options *options, const struct reader *reader,
-		       struct period *span, struct error *error)
+		       struct time_span *span, struct error *error)
 {
 	if (!options->from && !options->to)
 		return 0;
-	return moment_parse_ends(options->from, options->to, clip_whole(reader), span, error);
+	return timespec_parse_ends(options->from, options->to, time_range_whole(reader), span,
+				   error);
 }
 
 /* Moves the span's start to where CGROUP first exists, and gives its path there. */
-static char *find_opening(const struct view_options *options, struct reader *reader,
-			  struct period *span, struct error *error)
+static char *find_opening(const struct display_options *options, struct reader *reader,
+			  struct time_span *span, struct error *error)
 {
 	struct model model = { 0 };
-	struct view view = { 0 };
-	struct clip clip;
+	struct display display = { 0 };
+	struct time_range range;
 	int absent = 1;
 	bool late = false;
 
-	clip_start(&clip, reader, *span, 0);
-	while (absent > 0 && clip_next(&clip, error) == READER_SAMPLE) {
-		late = model.setup;
-		model_add(&model, &clip.sample);
-		if (!late || clip.sample.changes.len)
-			absent = playback_view(&view, &model, options, error);
+	time_range_start(&range, reader, *span, 0);
+	while (absent > 0 && time_range_next(&range, error) == READER_SAMPLE) {
+		late = model.env;
+		model_add(&model, &range.sample);
+		if (!late || range.sample.changes.len)
+			absent = playback_display(&display, &model, options, error);
 	}
-	char *path = absent ? NULL : node_path(view.query.root);
+	char *path = absent ? NULL : node_path(display.query.root);
 
 	if (path && late)
-		*span = (struct period){ clip.sample.time_ns,
-					 span->last_ns ?: reader_last_ns(reader) };
+		*span = (struct time_span){ range.sample.time_ns,
+					    span->last_ns ?: reader_last_ns(reader) };
 	reader_rewind(reader);
-	clip_clear(&clip);
-	view_clear(&view);
+	time_range_clear(&range);
+	display_clear(&display);
 	model_clear(&model);
 	return path;
 }
@@ -55,25 +56,25 @@ static char *find_subtree(struct source *source, struct error *error)
 	if (!first)
 		return NULL;
 	model_add(&model, first);
-	char *path = model.tree.root ? node_path(excerpt_root(&model.tree)) : xstrdup("/");
+	char *path = model.tree.root ? node_path(subtree_root(&model.tree)) : xstrdup("/");
 
 	model_clear(&model);
 	return path;
 }
 
 /* Takes over the reader. */
-static int browse(const struct options *options, struct reader *reader, struct period span,
+static int browse(const struct options *options, struct reader *reader, struct time_span span,
 		  struct error *error)
 {
 	struct source *source = recording_source_new(reader);
 	autofree char *root = reader_can_seek(reader)
-				      ? find_opening(&options->view, reader, &span, error)
+				      ? find_opening(&options->display, reader, &span, error)
 				      : find_subtree(source, error);
 	struct event_base *loop = root ? origin_loop(error) : NULL;
 	struct options shown = *options;
 
-	if (!options->view.cgroup && root && strcmp(root, "/") != 0)
-		shown.view.cgroup = root;
+	if (!options->display.cgroup && root && strcmp(root, "/") != 0)
+		shown.display.cgroup = root;
 	const int result = loop ? browse_source(source, loop, &shown, span, error) : -1;
 
 	playback_warn_all(options->files[0], recording_source_warnings(source));
@@ -101,7 +102,7 @@ int command_replay(const struct options *options, struct error *error)
 {
 	struct reader *reader =
 		playback_open(options, options->files[0], options->from || options->to, error);
-	struct period span = { 0 };
+	struct time_span span = { 0 };
 
 	if (!reader || choose_span(options, reader, &span, error)) {
 		reader_close(reader);

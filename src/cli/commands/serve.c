@@ -70,7 +70,7 @@ static int start_recording(struct server *server, struct session *session,
 static void export(struct server *server, const struct session *session,
 		   const struct sample *sample)
 {
-	exporter_add(&server->exporter, sample, &session->model.tree, &session->view.query);
+	exporter_add(&server->exporter, sample, &session->model.tree, &session->display.query);
 	if (server->retry_ns)
 		sample_warn(&server->exporter.latest, "not_recording", "see the log for the cause");
 	http_refresh(server->http);
@@ -80,7 +80,7 @@ static void export(struct server *server, const struct session *session,
 static void start_exporting(struct server *server, const struct session *session,
 			    const struct sample *sample)
 {
-	const struct sample start = { .setup = sample->setup,
+	const struct sample start = { .env = sample->env,
 				      .time_ns = sample->time_ns,
 				      .cpu_count = sample->cpu_count,
 				      .absent = sample->absent,
@@ -132,7 +132,7 @@ static int check(const struct options *options, struct error *error)
 {
 	if (options->max_size && !options->record)
 		return error_usage(error, "--max-size limits recordings; add --record DIR");
-	if (options->view.depth != DEPTH_UNLIMITED && !options->listen)
+	if (options->display.depth != DEPTH_UNLIMITED && !options->listen)
 		return error_usage(error, "--depth limits what /metrics holds; add --listen PORT");
 	if (options->no_share && options->allow_users)
 		return error_usage(error,

@@ -13,16 +13,16 @@ enum {
 
 int doctor_check_options(const struct live_options *options, struct error *error)
 {
-	struct rig rig;
-	const bool failed =
-		rig_prepare(&rig, options, error) || !rig_hierarchy(&rig, BACKEND_BPF, error);
+	struct target target;
+	const bool failed = target_prepare(&target, options, error) ||
+			    !target_hierarchy(&target, BACKEND_BPF, error);
 
-	rig_clear(&rig);
+	target_clear(&target);
 	return failed && error->status == STATUS_USAGE ? -1 : 0;
 }
 
 static void check_backend(struct chart *chart, const struct live_options *asked,
-			  enum backend backend)
+			  enum backend_id backend)
 {
 	static const char *const gives[] = {
 		[BACKEND_BPF] = "every column",
@@ -36,7 +36,7 @@ static void check_backend(struct chart *chart, const struct live_options *asked,
 	options.backend = backend;
 	if (!trial_open(&trial, &options, 0, &error))
 		chart_add(chart, backend_names[backend], ANSWER_YES, "%s, in the %s tree",
-			  gives[backend], trial.sample.setup->hierarchy);
+			  gives[backend], trial.sample.env->hierarchy);
 	else if (strstr(error.message, "--verbose"))
 		chart_add(chart, backend_names[backend], ANSWER_NO, "%.*s; %s",
 			  (int)strcspn(error.message, ";"), error.message, doctor_bpf_remedy());
@@ -45,13 +45,13 @@ static void check_backend(struct chart *chart, const struct live_options *asked,
 	trial_close(&trial);
 }
 
-static void explain_event(struct chart *chart, const struct rig *rig, const char *name,
+static void explain_event(struct chart *chart, const struct target *target, const char *name,
 			  const struct error *error)
 {
 	const bool absent = !strncmp(error->message, "cannot count ", strlen("cannot count "));
 	bool has_pmu = false;
 
-	vec_each(pmu, topology_pmus(rig->topology))
+	vec_each(pmu, topology_pmus(target->topology))
 		has_pmu |= pmu->core;
 	if (!absent)
 		chart_add(chart, name, ANSWER_NO, "%s", error->message);
@@ -66,14 +66,15 @@ static void explain_event(struct chart *chart, const struct rig *rig, const char
 }
 
 /* Alone, so that one event's absence says nothing of the others. */
-static void check_event(struct chart *chart, const struct rig *rig, const struct setup_event *event)
+static void check_event(struct chart *chart, const struct target *target,
+			const struct env_event *event)
 {
 	struct error error;
-	struct events *events = events_parse(event->spec, rig->topology, &error);
+	struct events *events = events_parse(event->spec, target->topology, &error);
 	const bool renamed = strcmp(event->name, event->spec) != 0;
 
-	if (!events || events_probe(events, &rig->context.cpus, &error))
-		explain_event(chart, rig, event->name, &error);
+	if (!events || events_probe(events, &target->context.cpus, &error))
+		explain_event(chart, target, event->name, &error);
 	else
 		chart_add(chart, event->name, ANSWER_YES, "%s%s", renamed ? "counted as " : "",
 			  renamed ? event->spec : "");
@@ -81,31 +82,31 @@ static void check_event(struct chart *chart, const struct rig *rig, const struct
 }
 
 /* Those that were wanted, then any that stand in for them. */
-static void check_each_event(struct chart *chart, const struct rig *rig)
+static void check_each_event(struct chart *chart, const struct target *target)
 {
-	struct setup *wanted = setup_new(), *kept = setup_new();
+	struct env *wanted = env_new(), *kept = env_new();
 	struct error error;
-	struct events *events = events_parse(rig->options->events, rig->topology, &error);
+	struct events *events = events_parse(target->options->events, target->topology, &error);
 
 	if (events)
 		events_describe(events, wanted);
-	events_describe(rig->events, kept);
+	events_describe(target->events, kept);
 	for (int i = 0; i < wanted->event_count; i++)
-		check_event(chart, rig, &wanted->events[i]);
+		check_event(chart, target, &wanted->events[i]);
 	for (int i = 0; i < kept->event_count; i++)
-		if (setup_find_event(wanted, kept->events[i].name) < 0)
-			check_event(chart, rig, &kept->events[i]);
+		if (env_find_event(wanted, kept->events[i].name) < 0)
+			check_event(chart, target, &kept->events[i]);
 	events_free(events);
-	setup_unref(wanted);
-	setup_unref(kept);
+	env_unref(wanted);
+	env_unref(kept);
 }
 
-static void check_level(struct chart *chart, const struct setup *setup)
+static void check_level(struct chart *chart, const struct env *env)
 {
-	if (setup->cache_level)
+	if (env->cache_level)
 		chart_add(chart, "cache level", ANSWER_FACT, "the miss columns count misses of %s",
-			  setup->cache_level);
-	else if (setup_find_event(setup, EVENT_MISSES) >= 0)
+			  env->cache_level);
+	else if (env_find_event(env, EVENT_MISSES) >= 0)
 		chart_add(chart, "cache level", ANSWER_FACT, "not known for this event and CPU");
 	else
 		chart_add(chart, "cache level", ANSWER_FACT, "none, since misses are not counted");
@@ -126,15 +127,15 @@ static void check_counting(struct chart *chart, const struct trial *trial)
 	if (trouble)
 		chart_add(chart, "together", ANSWER_PARTLY, "%.*s", (int)strcspn(trouble, ";"),
 			  trouble);
-	else if (sample->setup->event_count)
+	else if (sample->env->event_count)
 		chart_add(chart, "together", ANSWER_YES, "%d counted on %u of this host's CPUs",
-			  sample->setup->event_count, sample->cpu_count);
+			  sample->env->event_count, sample->cpu_count);
 }
 
 static void check_events(struct chart *chart, const struct live_options *options,
 			 const struct trial *trial)
 {
-	struct rig rig;
+	struct target target;
 	struct error error;
 
 	chart_section(chart, "Events");
@@ -143,14 +144,14 @@ static void check_events(struct chart *chart, const struct live_options *options
 			  "the files backend counts none; drop --backend");
 		return;
 	}
-	if (rig_prepare(&rig, options, &error))
+	if (target_prepare(&target, options, &error))
 		chart_add(chart, "events", ANSWER_UNCHECKED, "%s", error.message);
 	else
-		check_each_event(chart, &rig);
-	rig_clear(&rig);
+		check_each_event(chart, &target);
+	target_clear(&target);
 	if (trial->source) {
 		check_counting(chart, trial);
-		check_level(chart, trial->sample.setup);
+		check_level(chart, trial->sample.env);
 	}
 	doctor_watchdog(chart);
 }
@@ -195,7 +196,7 @@ static void check_moves(struct chart *chart, const struct trial *trial)
 	struct error error;
 
 	hierarchy_list_mounted(&mounted, &error);
-	const struct hierarchy *tree = hierarchy_find(&mounted, trial->sample.setup->hierarchy);
+	const struct hierarchy *tree = hierarchy_find(&mounted, trial->sample.env->hierarchy);
 	const struct hierarchy *of_perf = hierarchy_of_perf_events(&mounted);
 
 	if (!holds_move_hook())
@@ -223,7 +224,7 @@ static void check_details(struct chart *chart, struct trial *trial)
 {
 	const struct sample *sample = &trial->sample;
 
-	if (!strcmp(sample->setup->backend, backend_names[BACKEND_BPF]))
+	if (!strcmp(sample->env->backend, backend_names[BACKEND_BPF]))
 		check_moves(chart, trial);
 	else
 		chart_add(chart, "moved tasks", ANSWER_YES, "the kernel keeps their account");
@@ -252,10 +253,10 @@ static void check_choice(struct chart *chart, struct trial *trial)
 
 	usleep(TRIAL_US);
 	trial_next(trial, 0);
-	const struct setup *setup = trial->sample.setup;
+	const struct env *env = trial->sample.env;
 
-	chart_add(chart, "in use", ANSWER_FACT, "%s, on the %s tree at %s", setup->backend,
-		  setup->hierarchy, setup->mount);
+	chart_add(chart, "in use", ANSWER_FACT, "%s, on the %s tree at %s", env->backend,
+		  env->hierarchy, env->mount);
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		if (sample_warning(&trial->sample, limits[i]))
 			chart_add(chart, "limit", ANSWER_FACT, "%s",
@@ -268,7 +269,7 @@ bool doctor_measures(struct chart *chart, const struct live_options *options)
 	struct error error;
 
 	chart_section(chart, "Backends");
-	for (enum backend backend = BACKEND_BPF; backend <= BACKEND_FILES; backend++)
+	for (enum backend_id backend = BACKEND_BPF; backend <= BACKEND_FILES; backend++)
 		if (options->backend == BACKEND_AUTO || options->backend == backend)
 			check_backend(chart, options, backend);
 	const bool starts = !trial_open(&trial, options, 0, &error);

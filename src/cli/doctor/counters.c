@@ -21,12 +21,12 @@ enum {
 };
 
 /* NULL if the CPUs lack it. */
-static struct events *find_event(const struct rig *rig, const char *spec)
+static struct events *find_event(const struct target *target, const char *spec)
 {
 	struct error ignored;
-	struct events *events = events_parse(spec, rig->topology, &ignored);
+	struct events *events = events_parse(spec, target->topology, &ignored);
 
-	if (events && !events_probe(events, &rig->context.cpus, &ignored))
+	if (events && !events_probe(events, &target->context.cpus, &ignored))
 		return events;
 	events_free(events);
 	return NULL;
@@ -51,11 +51,11 @@ static double time_read(const struct group *group)
 	return (double)least / READS_PER_BATCH;
 }
 
-static void show_price(struct chart *chart, const struct rig *rig, const struct group *held,
+static void show_price(struct chart *chart, const struct target *target, const struct group *held,
 		       uint32_t cpu)
 {
-	const int reads = __builtin_popcount(group_mask(held) & events_hardware(rig->events));
-	struct events *events = find_event(rig, SOFTWARE_EVENT);
+	const int reads = __builtin_popcount(group_mask(held) & events_hardware(target->events));
+	struct events *events = find_event(target, SOFTWARE_EVENT);
 	struct group *software = NULL;
 	const double call_ns = events && !group_open(events, events_listed(events), cpu, &software)
 				       ? time_read(software)
@@ -86,9 +86,9 @@ static int count_free(const struct events *events, uint32_t cpu)
 	return count;
 }
 
-static void show_room(struct chart *chart, const struct rig *rig, uint32_t cpu)
+static void show_room(struct chart *chart, const struct target *target, uint32_t cpu)
 {
-	struct events *events = find_event(rig, PROGRAMMABLE_EVENT);
+	struct events *events = find_event(target, PROGRAMMABLE_EVENT);
 
 	if (!events) {
 		chart_add(chart, "counters left", ANSWER_UNCHECKED,
@@ -106,19 +106,19 @@ static void show_room(struct chart *chart, const struct rig *rig, uint32_t cpu)
 	events_free(events);
 }
 
-static void try_counters(struct chart *chart, const struct rig *rig, uint32_t cpu)
+static void try_counters(struct chart *chart, const struct target *target, uint32_t cpu)
 {
 	struct turns turns = { 0 };
 
 	/* Why there are none is said under Events. */
-	if (turns_open(&turns, &(struct turn_demand){ .events = rig->events }, cpu))
+	if (turns_open(&turns, &(struct turn_demand){ .events = target->events }, cpu))
 		return;
 	const struct group *held = turns_current(&turns)->group;
 
-	if (group_mask(held) & events_hardware(rig->events)) {
+	if (group_mask(held) & events_hardware(target->events)) {
 		chart_section(chart, "Counters");
-		show_price(chart, rig, held, cpu);
-		show_room(chart, rig, cpu);
+		show_price(chart, target, held, cpu);
+		show_room(chart, target, cpu);
 	}
 	turns_close(&turns);
 }
@@ -126,15 +126,15 @@ static void try_counters(struct chart *chart, const struct rig *rig, uint32_t cp
 void doctor_counters(struct chart *chart, const struct live_options *options)
 {
 	cpu_set_t allowed[CPU_LIMIT / CPU_SETSIZE];
-	struct rig rig;
+	struct target target;
 	struct error ignored;
 
 	if (options->backend == BACKEND_FILES || sched_getaffinity(0, sizeof(allowed), allowed))
 		return;
 	/* From another CPU, a read would be an interrupt as well. */
-	if (!rig_prepare(&rig, options, &ignored) && !rig.no_counters.message[0] &&
+	if (!target_prepare(&target, options, &ignored) && !target.no_counters.message[0] &&
 	    trial_pin(&options->cpus))
-		try_counters(chart, &rig, (uint32_t)sched_getcpu());
-	rig_clear(&rig);
+		try_counters(chart, &target, (uint32_t)sched_getcpu());
+	target_clear(&target);
 	sched_setaffinity(0, sizeof(allowed), allowed);
 }

@@ -177,7 +177,7 @@ void doctor_pressure(struct chart *chart)
 
 static void check_socket(struct chart *chart, const char *path)
 {
-	const int fd = meeting_connect(path, NS_PER_S);
+	const int fd = socket_connect(path, NS_PER_S);
 	struct ucred peer = { 0 };
 
 	if (fd >= 0) {

@@ -77,24 +77,24 @@ static void *chase(void *argument)
 }
 
 /* NaN unless the event was counted for nearly all of them, unlike one that takes turns. */
-static double count_per_load(const struct figures *figures, int event, uint64_t loads)
+static double count_per_load(const struct metric_input *input, int event, uint64_t loads)
 {
 	if (event < 0)
 		return NAN;
-	const struct event_count counted = metric_listed_count(figures, event);
+	const struct event_count counted = metric_listed_count(input, event);
 
 	return counted.measured && (double)counted.counted_ns >=
-					   LEAST_COUNTED_SHARE * (double)figures->counts->cpu_ns
+					   LEAST_COUNTED_SHARE * (double)input->counts->cpu_ns
 		       ? (double)counted.count / (double)loads
 		       : NAN;
 }
 
 static struct lap read_lap(const struct sample *sample, const struct runner *runner)
 {
-	const struct setup *setup = sample->setup;
+	const struct env *env = sample->env;
 	struct counts counts = { 0 };
-	struct metrics *metrics = metrics_new(setup);
-	const struct figures figures = { &counts, sample->interval_ns, sample->absent, metrics };
+	struct metrics *metrics = metrics_new(env);
+	const struct metric_input input = { &counts, sample->interval_ns, sample->absent, metrics };
 
 	vec_each(account, &sample->tables[TABLE_THREADS])
 		if (!strcmp(account->comm, runner->comm))
@@ -104,13 +104,12 @@ static struct lap read_lap(const struct sample *sample, const struct runner *run
 		.clock_ns = (double)runner->spent_ns,
 		.cpu_ns = (double)counts.cpu_ns,
 		.steal_ns = (double)sample->steal_ns,
-		.ipc = metric_value(&figures, METRIC_IPC),
-		.mpki = metric_value(&figures, METRIC_MPKI),
-		.ghz = metric_value(&figures, METRIC_GHZ),
-		.instructions = count_per_load(
-			&figures, setup_find_event(setup, EVENT_INSTRUCTIONS), runner->loads),
-		.misses = count_per_load(&figures, setup_find_event(setup, EVENT_MISSES),
-					 runner->loads),
+		.ipc = metric_value(&input, METRIC_IPC),
+		.mpki = metric_value(&input, METRIC_MPKI),
+		.ghz = metric_value(&input, METRIC_GHZ),
+		.instructions = count_per_load(&input, env_find_event(env, EVENT_INSTRUCTIONS),
+					       runner->loads),
+		.misses = count_per_load(&input, env_find_event(env, EVENT_MISSES), runner->loads),
 	};
 
 	metrics_free(metrics);
@@ -235,12 +234,12 @@ static int run_laps(struct chart *chart, struct bench *bench, size_t bytes, stru
 {
 	struct laps laps = { .resident = run_alone(bench, RESIDENT_BYTES, LAP_NS) };
 
-	if (bench->trial.sample.setup->cache_level)
+	if (bench->trial.sample.env->cache_level)
 		run_levels(bench, &laps);
 	laps.chased = run_alone(bench, bytes, LAP_NS);
 	if (run_beside(bench, &laps, error))
 		return -1;
-	laps.label = bench->trial.sample.setup->cache_level;
+	laps.label = bench->trial.sample.env->cache_level;
 	laps.why_not = why_unmeasured(&bench->trial);
 	describe_lap(chart, "resident loop", RESIDENT_BYTES, &laps.resident);
 	describe_lap(chart, "pointer chase", bytes, &laps.chased);

@@ -43,7 +43,7 @@ struct client {
 	struct http *http;
 	struct bufferevent *stream;
 	struct evhttp_connection *connection; /* NULL until it is adopted */
-	struct evbuffer_cb_entry *meter;
+	struct evbuffer_cb_entry *input_watch;
 	size_t received;
 	uint64_t deadline_ns;
 	struct body *body; /* being sent, or NULL */
@@ -133,7 +133,7 @@ static void forget(struct evhttp_connection *connection, void *context)
 	struct client *client = context;
 
 	(void)connection;
-	evbuffer_remove_cb_entry(bufferevent_get_input(client->stream), client->meter);
+	evbuffer_remove_cb_entry(bufferevent_get_input(client->stream), client->input_watch);
 	TAILQ_REMOVE(&client->http->clients, client, link);
 	body_unref(client->body);
 	free(client);
@@ -208,7 +208,7 @@ static struct bufferevent *on_connection(struct event_base *loop, void *context)
 	client->http = http;
 	client->deadline_ns = clock_ns(CLOCK_MONOTONIC) + REQUEST_NS;
 	client->stream = alloc_check(bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
-	client->meter = alloc_check(
+	client->input_watch = alloc_check(
 		evbuffer_add_cb(bufferevent_get_input(client->stream), on_received, client));
 	bufferevent_incref(client->stream);
 	TAILQ_INSERT_TAIL(&http->clients, client, link);

@@ -38,7 +38,7 @@ static bool forces_color_without_screen(const struct options *options)
 
 static bool opens_several_views(const struct options *options)
 {
-	return uses_screen(options) && __builtin_popcount(options->view.breakdowns) > 1;
+	return uses_screen(options) && __builtin_popcount(options->display.breakdowns) > 1;
 }
 
 static bool writes_folded(const struct options *options)
@@ -48,7 +48,7 @@ static bool writes_folded(const struct options *options)
 
 static bool folds_other_than_stacks(const struct options *options)
 {
-	return writes_folded(options) && (options->view.breakdowns & ~KIND(BY_FUNCTION));
+	return writes_folded(options) && (options->display.breakdowns & ~KIND(BY_FUNCTION));
 }
 
 static bool writes_openmetrics(const struct options *options)
@@ -138,13 +138,14 @@ static const char *find_complaint(const struct options *options, const char *nam
 
 static uint32_t first_view(const struct options *options)
 {
-	return KIND(options->view.breakdowns ? __builtin_ctz(options->view.breakdowns) : BY_CGROUP);
+	return KIND(options->display.breakdowns ? __builtin_ctz(options->display.breakdowns)
+						: BY_CGROUP);
 }
 
 /* The KIND()s of the rows that -c chooses columns for. */
 static uint32_t rows_with_columns(const struct options *options)
 {
-	const uint32_t asked = options->view.breakdowns;
+	const uint32_t asked = options->display.breakdowns;
 
 	if (profiles(options))
 		return KIND(BY_FUNCTION) | (profiles_as_text(options) ? 0 : KIND(BY_CGROUP));
@@ -165,7 +166,7 @@ static uint32_t rows_with_order(const struct options *options)
 		return KIND(BY_FUNCTION);
 	if (uses_screen(options))
 		return first_view(options);
-	return KIND(BY_CGROUP) | (options->view.breakdowns & ~KIND(BY_NEIGHBOUR));
+	return KIND(BY_CGROUP) | (options->display.breakdowns & ~KIND(BY_NEIGHBOUR));
 }
 
 /* A name that is not in the catalog yet is an event's, or will be refused. */
@@ -183,10 +184,10 @@ static void check_column(const struct options *options, const char *name,
 			 const struct column *column)
 {
 	const bool stored = options->command == COMMAND_RECORD || options->record;
-	const uint32_t parts = options->view.breakdowns & PARTS;
+	const uint32_t parts = options->display.breakdowns & PARTS;
 
 	/* Every format has it beside the neighbours. */
-	if (!strcmp(column->key, "verdict") && (options->view.breakdowns & KIND(BY_NEIGHBOUR)))
+	if (!strcmp(column->key, "verdict") && (options->display.breakdowns & KIND(BY_NEIGHBOUR)))
 		return;
 	if (column->unit == UNIT_TREND && !uses_screen(options) && !stored)
 		warn("--columns %s is drawn only on the interactive screen; leave it out", name);
@@ -202,20 +203,20 @@ static void check_sort(const struct options *options, const struct column *colum
 {
 	if (column->unit == UNIT_TREND || !(column->kinds & rows_with_order(options)))
 		warn("--sort %s has no effect, as %s rows cannot be ordered by it; choose another column",
-		     options->view.sort, name_rows(rows_with_order(options)));
+		     options->display.sort, name_rows(rows_with_order(options)));
 }
 
 static void check_columns(const struct options *options)
 {
-	word_list names = parse_words(options->view.columns ?: "");
+	word_list names = parse_words(options->display.columns ?: "");
 	struct catalog catalog = { 0 };
 
 	catalog_fill(&catalog, NULL);
 	if (!find_complaint(options, "columns"))
 		vec_each(name, &names)
 			check_column(options, *name, find_column(&catalog, *name));
-	if (options->view.sort && !find_complaint(options, "sort"))
-		check_sort(options, find_column(&catalog, options->view.sort));
+	if (options->display.sort && !find_complaint(options, "sort"))
+		check_sort(options, find_column(&catalog, options->display.sort));
 	catalog_clear(&catalog);
 	parse_words_free(&names);
 }
@@ -251,6 +252,6 @@ void option_effects_warn(const struct options *options, const given_list *given)
 {
 	vec_each(option, given)
 		check_option(options, option, find_last(given, option->info));
-	if (!options->list_columns && (options->view.columns || options->view.sort))
+	if (!options->list_columns && (options->display.columns || options->display.sort))
 		check_columns(options);
 }

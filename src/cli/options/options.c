@@ -126,7 +126,7 @@ static int take_cgroup(struct options *options, const char *typed, struct error 
 	autofree char *word = text_trim(typed);
 	struct statfs mount;
 
-	options->live.cgroup = options->view.cgroup = typed;
+	options->live.cgroup = options->display.cgroup = typed;
 	if (strchr(word, '\n'))
 		return error_usage(error,
 				   "CGROUP has several lines; give one of them, or use --pid");
@@ -138,7 +138,7 @@ static int take_cgroup(struct options *options, const char *typed, struct error 
 			error,
 			"'%.80s' leads to no cgroup from here; give a name, or a path from /",
 			word);
-	options->live.cgroup = options->view.cgroup =
+	options->live.cgroup = options->display.cgroup =
 		vec_push(&options->joined, realpath(word, NULL) ?: xstrdup(word));
 	return 0;
 }
@@ -171,10 +171,10 @@ static int take_operands(struct parser *parser, size_t next, const char *usage, 
 static int choose_format(struct options *options, struct error *error)
 {
 	const char *names[FORMAT_FOLDED + 2] = { 0 };
-	enum format formats[ARRAY_SIZE(names)];
+	enum output_format formats[ARRAY_SIZE(names)];
 	size_t count = 0;
 
-	for (enum format format = 0; format_names[format]; format++) {
+	for (enum output_format format = 0; format_names[format]; format++) {
 		if (commands[options->command].formats & FORMAT(format)) {
 			formats[count] = format;
 			names[count++] = format_names[format];
@@ -198,10 +198,10 @@ static int check(const struct parser *parser, const char *called, struct error *
 					   given->info->name, called, called);
 	if (options->format_given && choose_format(parser->options, error))
 		return -1;
-	if (options->format == FORMAT_CSV && __builtin_popcount(options->view.breakdowns) > 1)
+	if (options->format == FORMAT_CSV && __builtin_popcount(options->display.breakdowns) > 1)
 		return error_usage(
 			error, "CSV holds one kind of record; give --by one value, or use -f json");
-	if (options->pid && options->view.cgroup)
+	if (options->pid && options->display.cgroup)
 		return error_usage(error,
 				   "--pid and CGROUP both choose the cgroup; give one of them");
 	return 0;
@@ -230,7 +230,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 {
 	struct parser parser = { .options = options };
 
-	*options = (struct options){ .delay_ns = NS_PER_S, .view.depth = DEPTH_UNLIMITED };
+	*options = (struct options){ .delay_ns = NS_PER_S, .display.depth = DEPTH_UNLIMITED };
 	getrlimit(RLIMIT_NOFILE, &options->files_limit);
 	describe_to_getopt(&parser);
 	int result = take_arguments(&parser, argc, argv, error);

@@ -18,7 +18,7 @@ enum command_id {
 	COMMAND_COUNT,
 };
 
-enum format {
+enum output_format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
 	FORMAT_CSV,
@@ -37,12 +37,12 @@ extern const char *const format_names[], *const breakdown_names[];
 struct options {
 	enum command_id command;
 	struct live_options live;
-	struct view_options view;
+	struct display_options display;
 	const char *files[2];	   /* replay's and diff's */
 	char **child;		   /* what follows "--" */
 	struct rlimit files_limit; /* as the user had it, for the child */
 	uint64_t pid;
-	enum format format;
+	enum output_format format;
 	bool format_given;
 	const char *format_typed;
 	const char *output;

@@ -72,7 +72,7 @@ TAKER(take_depth)
 	uint64_t depth = 0;
 	const int result = parse_count(what, value, 0, INT_MAX, &depth, error);
 
-	options->view.depth = (uint32_t)depth;
+	options->display.depth = (uint32_t)depth;
 	return result;
 }
 
@@ -174,7 +174,7 @@ TAKER(take_by)
 	for (size_t i = 0; i < words.len && by >= 0; i++) {
 		by = find_breakdown(what, words.at[i], error);
 		if (by > BY_CGROUP)
-			options->view.breakdowns |= KIND(by);
+			options->display.breakdowns |= KIND(by);
 	}
 	parse_words_free(&words);
 	return by < 0 ? -1 : 0;
@@ -193,22 +193,23 @@ const struct option_info option_table[] = {
 	{ "delay", 'd', "TIME", "the interval: 0.5, 500ms, 2s, 1m (default 1s)",
 	  COUNTING | FOR(COMMAND_REPLAY), take_delay, AT(delay_ns) },
 	{ "sort", 's', "COLUMN", "order rows by COLUMN (default cpu_pct, or self_pct)", TABLES,
-	  take_name, AT(view.sort) },
-	{ "reverse", 0, NULL, "reverse the order", REPORTS, take_flag, AT(view.reverse) },
+	  take_name, AT(display.sort) },
+	{ "reverse", 0, NULL, "reverse the order", REPORTS, take_flag, AT(display.reverse) },
 	{ "columns", 'c', "LIST", "show these columns", TABLES | STORING, take_list,
-	  AT(view.columns) },
+	  AT(display.columns) },
 	{ "list-columns", 0, NULL, "describe the columns, and exit", EVERY, take_flag,
 	  AT(list_columns) },
 	{ "depth", 0, "N", "go no deeper than N levels below CGROUP", REPORTS | FOR(COMMAND_SERVE),
 	  take_depth, 0 },
 	{ "filter", 0, "TEXT", "only rows whose path or name contains TEXT", REPORTS, take_text,
-	  AT(view.filter) },
+	  AT(display.filter) },
 	{ "flat", 0, NULL, "rank cgroups by their own figures, with no tree", TABLES, take_flag,
-	  AT(view.flat) },
+	  AT(display.flat) },
 	{ "self", 0, NULL, "leave the cgroups below out of each row", REPORTS, take_flag,
-	  AT(view.self) },
-	{ "top", 0, "N", "only the first N rows", REPORTS, take_count, AT(view.top) },
-	{ "all", 'a', NULL, "also list cgroups that did not run", TABLES, take_flag, AT(view.all) },
+	  AT(display.self) },
+	{ "top", 0, "N", "only the first N rows", REPORTS, take_count, AT(display.top) },
+	{ "all", 'a', NULL, "also list cgroups that did not run", TABLES, take_flag,
+	  AT(display.all) },
 	{ "pid", 'p', "PID", "start at the cgroup that holds PID", COUNTING, take_count, AT(pid) },
 	{ "by", 0, "WHAT", "break cgroups down by process, thread, cpu, neighbour or function",
 	  BROWSING | FOR(COMMAND_STAT) | STORING, take_by, 0 },
@@ -216,7 +217,7 @@ const struct option_info option_table[] = {
 	  "count these events; +LIST adds to the default set, and NAME=EVENT counts EVENT under NAME",
 	  PROBING, take_list, AT(live.events) },
 	{ "require", 0, "LIST", "exit with 3 unless these columns can be measured",
-	  COUNTING | FOR(COMMAND_REPLAY), take_list, AT(view.require) },
+	  COUNTING | FOR(COMMAND_REPLAY), take_list, AT(display.require) },
 	{ "cpus", 'C', "LIST", "count only on these CPUs, like 0-3,8", PROBING, take_cpus, 0 },
 	{ "max-cost", 0, "PCT|off",
 	  "the most of any one CPU that reading hardware counters may take (default 1; off for a single report)",

@@ -36,12 +36,12 @@ void playback_warn_all(const char *path, const struct sample *notes)
 		playback_warn(path, warning->message);
 }
 
-int playback_view(struct view *view, struct model *model, const struct view_options *options,
-		  struct error *error)
+int playback_display(struct display *display, struct model *model,
+		     const struct display_options *options, struct error *error)
 {
 	if (!options->cgroup && model->tree.root)
-		model->held = excerpt_root(&model->tree)->id;
-	if (!view_update(view, model, options, error))
+		model->held = subtree_root(&model->tree)->id;
+	if (!display_update(display, model, options, error))
 		return 0;
 	return error->status == STATUS_USAGE ? -1 : 1;
 }

@@ -11,11 +11,11 @@ struct reader *playback_open(const struct options *options, const char *path, bo
 void playback_warn(const char *path, const char *warning);
 void playback_warn_all(const char *path, const struct sample *notes);
 /*
- * view_update(), but a recording of one subtree opens there. Returns 1, with the error set, if
+ * display_update(), but a recording of one subtree opens there. Returns 1, with the error set, if
  * all that is wrong is that CGROUP does not exist yet.
  */
-int playback_view(struct view *view, struct model *model, const struct view_options *options,
-		  struct error *error);
+int playback_display(struct display *display, struct model *model,
+		     const struct display_options *options, struct error *error);
 /* Prints the reports that `options` ask for. */
-int playback_report(const struct options *options, struct reader *reader, struct period span,
+int playback_report(const struct options *options, struct reader *reader, struct time_span span,
 		    struct error *error);

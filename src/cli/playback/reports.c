@@ -6,37 +6,37 @@
 
 struct player {
 	const struct options *options;
-	struct clip clip;
+	struct time_range range;
 	struct model model;
-	struct view view;
-	struct adder adder;
+	struct display display;
+	struct accumulator accumulator;
 	struct output output;
 	bool total;
 	bool sought_in_vain; /* CGROUP is not in the tree as it stands; `absence` says so */
 	struct error absence;
 	char *events; /* of the first report */
 	uint64_t reports;
-	uint32_t details, gauges; /* that some sample in the span had */
+	uint32_t details, stats; /* that some sample in the span had */
 };
 
 /* An ambiguous CGROUP is not judged here, since a total looks it up only at its end. */
 static int check_columns(struct player *player, struct error *error)
 {
-	struct view_options columns = player->options->view;
+	struct display_options columns = player->options->display;
 	const uint64_t held = player->model.held;
 
 	columns.cgroup = NULL;
-	const int result = playback_view(&player->view, &player->model, &columns, error);
+	const int result = playback_display(&player->display, &player->model, &columns, error);
 
 	player->model.held = held;
 	return result < 0 ? -1 : 0;
 }
 
-static bool wants_past(const struct view_options *view)
+static bool wants_past(const struct display_options *display)
 {
 	struct catalog catalog = { 0 };
 	uint32_t details = 0;
-	autofree char *names = xasprintf("%s,%s", view->columns ?: "", view->sort ?: "");
+	autofree char *names = xasprintf("%s,%s", display->columns ?: "", display->sort ?: "");
 	word_list words = parse_words(names);
 
 	catalog_fill(&catalog, NULL);
@@ -47,16 +47,16 @@ static bool wants_past(const struct view_options *view)
 	}
 	parse_words_free(&words);
 	catalog_clear(&catalog);
-	return (details & DETAIL_WAITS) || (view->breakdowns & KIND(BY_NEIGHBOUR));
+	return (details & DETAIL_WAITS) || (display->breakdowns & KIND(BY_NEIGHBOUR));
 }
 
 static int check_required(const struct player *player, struct error *error)
 {
-	struct view one = player->view;
+	struct display one = player->display;
 
-	vec_each(column, &player->view.required) {
+	vec_each(column, &player->display.required) {
 		one.required = (column_list){ column, 1, 1 };
-		if (!view_check(&one, &player->model, true, error))
+		if (!display_check(&one, &player->model, true, error))
 			continue;
 		error_set(error, "%s was not measured in this recording; record with --require %s",
 			  (*column)->key, (*column)->key);
@@ -68,22 +68,22 @@ static int check_required(const struct player *player, struct error *error)
 
 static int open_output(struct player *player, struct error *error)
 {
-	const struct sample *sample = &vec_last(&player->model.frames)->sample;
+	const struct sample *sample = &vec_last(&player->model.intervals)->sample;
 
 	if (player->options->format == FORMAT_FOLDED && !(sample->details & DETAIL_STACKS))
 		return error_set(error, "the recording has no stacks; record with --by function");
-	player->events = words_events(sample->setup, false);
+	player->events = format_events(sample->env, false);
 	return check_required(player, error) ?: output_open(&player->output, error);
 }
 
 static int check_header(const struct player *player, struct error *error)
 {
-	autofree char *events = words_events(player->model.setup, false);
+	autofree char *events = format_events(player->model.env, false);
 	char time[TIME_SIZE];
 
 	if (player->options->format != FORMAT_CSV || !strcmp(events, player->events))
 		return 0;
-	words_utc(time, vec_last(&player->model.frames)->sample.time_ns);
+	format_utc(time, vec_last(&player->model.intervals)->sample.time_ns);
 	return error_set(error, "the events, and so CSV's columns, change before %s; use -f json",
 			 time);
 }
@@ -91,12 +91,12 @@ static int check_header(const struct player *player, struct error *error)
 /* A row is one cgroup, so the total of a service that restarted is not in any one row. */
 static void note_namesakes(struct player *player)
 {
-	const struct node *root = player->view.query.root;
-	struct scene *scene = scene_latest(&player->model);
+	const struct node *root = player->display.query.root;
+	struct rollup *rollup = rollup_latest(&player->model);
 	autofree char *path = node_path(root);
 	size_t others = 0;
 
-	idmap_each(slot, &scene->totals) {
+	idmap_each(slot, &rollup->totals) {
 		const struct node *node = ((const struct total *)slot->value)->node;
 
 		if (node != root && node->depth == root->depth && !strcmp(node->name, root->name)) {
@@ -105,9 +105,9 @@ static void note_namesakes(struct player *player)
 			others += !strcmp(path, other);
 		}
 	}
-	scene_free(scene);
+	rollup_free(rollup);
 	if (others)
-		sample_warn(&vec_last(&player->model.frames)->sample, "cgroup_remade",
+		sample_warn(&vec_last(&player->model.intervals)->sample, "cgroup_remade",
 			    "%s was made %zu times, and this is only the last; name its parent to "
 			    "see them all",
 			    path, others + 1);
@@ -119,7 +119,8 @@ static int write_report(struct player *player, struct error *error)
 
 	if (player->sought_in_vain)
 		return 0;
-	const int found = playback_view(&player->view, model, &player->options->view, error);
+	const int found =
+		playback_display(&player->display, model, &player->options->display, error);
 
 	if (found) {
 		player->sought_in_vain = true;
@@ -130,14 +131,14 @@ static int write_report(struct player *player, struct error *error)
 		note_namesakes(player);
 	if (player->reports++ ? check_header(player, error) : open_output(player, error))
 		return -1;
-	return output_write(&player->output, model, &player->view, error);
+	return output_write(&player->output, model, &player->display, error);
 }
 
 static int write_sum(struct player *player, struct error *error)
 {
-	if (!player->adder.interval_ns)
+	if (!player->accumulator.interval_ns)
 		return 0;
-	adder_finish(&player->adder, &player->model);
+	accumulator_finish(&player->accumulator, &player->model);
 	return write_report(player, error);
 }
 
@@ -145,21 +146,21 @@ static bool has_enough(const struct player *player)
 {
 	const uint64_t wanted = player->options->iterations;
 
-	return wanted && (player->total ? player->clip.counted : player->reports) >= wanted;
+	return wanted && (player->total ? player->range.counted : player->reports) >= wanted;
 }
 
 static int take_for_total(struct player *player, const struct sample *sample, struct error *error)
 {
-	if (adder_extend(&player->adder, &player->model, sample, error))
+	if (accumulator_extend(&player->accumulator, &player->model, sample, error))
 		return -1;
-	return player->adder.samples == 1 ? check_columns(player, error) : 0;
+	return player->accumulator.samples == 1 ? check_columns(player, error) : 0;
 }
 
 static int take_for_delay(struct player *player, const struct sample *sample, struct error *error)
 {
-	adder_add(&player->adder, &player->model, sample);
+	accumulator_add(&player->accumulator, &player->model, sample);
 	/* Intervals jitter, so it ends with the sample that brings it nearest. */
-	if (player->adder.interval_ns + sample->interval_ns / 2 < player->options->delay_ns)
+	if (player->accumulator.interval_ns + sample->interval_ns / 2 < player->options->delay_ns)
 		return 0;
 	return write_sum(player, error);
 }
@@ -167,8 +168,8 @@ static int take_for_delay(struct player *player, const struct sample *sample, st
 static void note_recorded(struct player *player, const struct sample *sample)
 {
 	player->details |= sample->details;
-	vec_each(reading, &sample->readings)
-		player->gauges |= GAUGE_BIT(reading->gauge);
+	vec_each(stat_value, &sample->stat_values)
+		player->stats |= STAT_BIT(stat_value->stat);
 }
 
 static void warn_of_lack(const struct player *player, const char *option, const char *name)
@@ -182,49 +183,50 @@ static void warn_of_lack(const struct player *player, const char *option, const 
 static void warn_of_column(const struct player *player, const struct column *column)
 {
 	if (column->details ? !(column->details & player->details)
-			    : column->gauges && !(column->gauges & player->gauges))
+			    : column->stats && !(column->stats & player->stats))
 		warn_of_lack(player, "-c", column->key);
 }
 
 static void warn_of_unrecorded(const struct player *player)
 {
-	const struct view *view = &player->view;
+	const struct display *display = &player->display;
 
 	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
-		if ((view->breakdowns & KIND(by)) && !(player->details & breakdown_detail(by)))
+		if ((display->breakdowns & KIND(by)) && !(player->details & breakdown_detail(by)))
 			warn_of_lack(player, "--by", breakdown_names[by]);
-	vec_each(column, &view->columns)
+	vec_each(column, &display->columns)
 		warn_of_column(player, *column);
-	if (view->query.sort && !column_listed(&view->columns, view->query.sort))
-		warn_of_column(player, view->query.sort);
+	if (display->query.sort && !column_listed(&display->columns, display->query.sort))
+		warn_of_column(player, display->query.sort);
 }
 
 static int take(struct player *player, struct error *error)
 {
-	const struct sample *sample = &player->clip.sample;
+	const struct sample *sample = &player->range.sample;
 
-	if (!player->total && (sample->gap || !adder_fits(&player->model, sample)) &&
+	if (!player->total && (sample->gap || !accumulator_fits(&player->model, sample)) &&
 	    write_sum(player, error))
 		return -1;
 	if (has_enough(player) && !player->total)
 		return 0;
-	if (player->clip.counts)
+	if (player->range.counts)
 		note_recorded(player, sample);
 	if (sample->changes.len)
 		player->sought_in_vain = false;
-	if (player->total && (player->clip.counts || player->clip.counted))
+	if (player->total && (player->range.counts || player->range.counted))
 		return take_for_total(player, sample, error);
-	if (player->clip.counts && player->options->delay_given)
+	if (player->range.counts && player->options->delay_given)
 		return take_for_delay(player, sample, error);
 	model_add(&player->model, sample);
-	return player->clip.counts ? write_report(player, error) : 0;
+	return player->range.counts ? write_report(player, error) : 0;
 }
 
 static int play(struct player *player, struct error *error)
 {
 	enum reader_result result = READER_END;
 
-	while (!has_enough(player) && (result = clip_next(&player->clip, error)) == READER_SAMPLE)
+	while (!has_enough(player) &&
+	       (result = time_range_next(&player->range, error)) == READER_SAMPLE)
 		if (take(player, error))
 			return -1;
 	if (result == READER_FAILED || write_sum(player, error))
@@ -233,7 +235,7 @@ static int play(struct player *player, struct error *error)
 		*error = player->absence;
 		return -1;
 	}
-	/* The view's columns point into the catalog, which a later setup may have replaced. */
+	/* The view's columns point into the catalog, which a later env may have replaced. */
 	struct error ignored;
 
 	if (check_columns(player, &ignored) == 0)
@@ -241,7 +243,7 @@ static int play(struct player *player, struct error *error)
 	return 0;
 }
 
-int playback_report(const struct options *options, struct reader *reader, struct period span,
+int playback_report(const struct options *options, struct reader *reader, struct time_span span,
 		    struct error *error)
 {
 	/* Neither format has a place for a second report. */
@@ -251,14 +253,14 @@ int playback_report(const struct options *options, struct reader *reader, struct
 				 .output = { .options = options },
 				 .total = options->total || single };
 
-	player.model.keep_ns = wants_past(&options->view) ? MODEL_HISTORY_NS : 0;
-	clip_start(&player.clip, reader, span, player.model.keep_ns);
+	player.model.keep_ns = wants_past(&options->display) ? MODEL_HISTORY_NS : 0;
+	time_range_start(&player.range, reader, span, player.model.keep_ns);
 	const int result = output_close(&player.output, play(&player, error), error);
 
-	clip_clear(&player.clip);
-	adder_clear(&player.adder);
+	time_range_clear(&player.range);
+	accumulator_clear(&player.accumulator);
 	model_clear(&player.model);
-	view_clear(&player.view);
+	display_clear(&player.display);
 	free(player.events);
 	return result;
 }

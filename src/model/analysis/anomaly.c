@@ -3,19 +3,19 @@
 #include "model/analysis/spread.h"
 
 enum {
-	FEWEST_USUAL_FRAMES = 8,
-	MOST_USUAL_FRAMES = 30,
-	LASTING_FRAMES = 3
+	FEWEST_USUAL_INTERVALS = 8,
+	MOST_USUAL_INTERVALS = 30,
+	LASTING_INTERVALS = 3
 };
 
 /* The ratios of a cgroup that hardly runs are mostly its wake-ups. */
 #define LEAST_CPU_PCT 5.0
 #define DEVIATIONS 3.0
-/* A few frames can understate the noise. 1 + this / their number follows Student's t. */
+/* A few intervals can understate the noise. 1 + this / their number follows Student's t. */
 #define SMALL_SAMPLE 4.5
 
-struct watch {
-	const struct scene *scene;
+struct anomaly_query {
+	const struct rollup *rollup;
 	const struct node *node;
 	bool self;
 	enum metric_id series;
@@ -23,18 +23,18 @@ struct watch {
 	double least_part, least; /* of a change worth marking: relative, and absolute */
 };
 
-static double value_at(const struct watch *watch, size_t frame)
+static double value_at(const struct anomaly_query *watch, size_t interval)
 {
-	const struct model *model = watch->scene->model;
+	const struct model *model = watch->rollup->model;
 
-	if (!(model_series(model, frame, watch->node, watch->self, METRIC_CPU_PCT) >=
+	if (!(model_series(model, interval, watch->node, watch->self, METRIC_CPU_PCT) >=
 	      LEAST_CPU_PCT) ||
-	    !model_same_cores(model, frame, watch->scene->index, watch->node, watch->self))
+	    !model_same_cores(model, interval, watch->rollup->index, watch->node, watch->self))
 		return NAN;
-	return model_series(model, frame, watch->node, watch->self, watch->series);
+	return model_series(model, interval, watch->node, watch->self, watch->series);
 }
 
-static bool is_unusual(const struct watch *watch, const struct spread *usual, double value)
+static bool is_unusual(const struct anomaly_query *watch, const struct spread *usual, double value)
 {
 	const double least = fmax(watch->least_part * usual->mean, watch->least);
 	const double deviations = DEVIATIONS * (1 + SMALL_SAMPLE / fmax((double)usual->count, 1));
@@ -43,18 +43,19 @@ static bool is_unusual(const struct watch *watch, const struct spread *usual, do
 	       fmax(deviations * spread_deviation(usual), least);
 }
 
-/* The oldest frames in which it ran, so that a change stays marked for as long as can be. */
-static struct spread find_usual(const struct watch *watch)
+/* The oldest intervals in which it ran, so that a change stays marked for as long as can be. */
+static struct spread find_usual(const struct anomaly_query *watch)
 {
-	const size_t end = watch->scene->index + 1;
+	const size_t end = watch->rollup->index + 1;
 	struct spread spread = { 0 };
 
-	for (size_t frame = 0; frame + LASTING_FRAMES < end && spread.count < MOST_USUAL_FRAMES;
-	     frame++) {
-		const double value = value_at(watch, frame);
+	for (size_t interval = 0;
+	     interval + LASTING_INTERVALS < end && spread.count < MOST_USUAL_INTERVALS;
+	     interval++) {
+		const double value = value_at(watch, interval);
 
 		/* The change itself must not become part of what is usual. */
-		if (spread.count >= FEWEST_USUAL_FRAMES && is_unusual(watch, &spread, value))
+		if (spread.count >= FEWEST_USUAL_INTERVALS && is_unusual(watch, &spread, value))
 			continue;
 		if (!isnan(value))
 			spread_add(&spread, value);
@@ -62,33 +63,36 @@ static struct spread find_usual(const struct watch *watch)
 	return spread;
 }
 
-static bool departs(const struct watch *watch, struct anomaly *anomaly)
+static bool departs(const struct anomaly_query *watch, struct anomaly *anomaly)
 {
-	size_t frame = watch->scene->index + 1;
+	size_t interval = watch->rollup->index + 1;
 	struct spread since = { 0 };
 
-	if (isnan(value_at(watch, watch->scene->index)))
+	if (isnan(value_at(watch, watch->rollup->index)))
 		return false;
 	const struct spread before = find_usual(watch);
 
-	while (frame && is_unusual(watch, &before, value_at(watch, frame - 1)))
-		spread_add(&since, value_at(watch, --frame));
-	if (before.count < FEWEST_USUAL_FRAMES || since.count < LASTING_FRAMES || before.mean <= 0)
+	while (interval && is_unusual(watch, &before, value_at(watch, interval - 1)))
+		spread_add(&since, value_at(watch, --interval));
+	if (before.count < FEWEST_USUAL_INTERVALS || since.count < LASTING_INTERVALS ||
+	    before.mean <= 0)
 		return false;
-	const struct sample *first = &watch->scene->model->frames.at[frame].sample;
+	const struct sample *first = &watch->rollup->model->intervals.at[interval].sample;
 
 	anomaly->change_pct = 100 * (since.mean / before.mean - 1);
 	anomaly->since_ns = first->time_ns - first->interval_ns;
 	return true;
 }
 
-struct anomaly anomaly_find(const struct scene *scene, const struct node *node, bool self)
+struct anomaly anomaly_find(const struct rollup *rollup, const struct node *node, bool self)
 {
 	struct anomaly anomaly = { ANOMALY_NONE, 0, 0 };
 
-	if (departs(&(struct watch){ scene, node, self, METRIC_IPC, -1, 0.2, 0 }, &anomaly))
+	if (departs(&(struct anomaly_query){ rollup, node, self, METRIC_IPC, -1, 0.2, 0 },
+		    &anomaly))
 		anomaly.kind = ANOMALY_IPC_DROP;
-	else if (departs(&(struct watch){ scene, node, self, METRIC_MPKI, 1, 0.5, 0.5 }, &anomaly))
+	else if (departs(&(struct anomaly_query){ rollup, node, self, METRIC_MPKI, 1, 0.5, 0.5 },
+			 &anomaly))
 		anomaly.kind = ANOMALY_MISS_JUMP;
 	return anomaly;
 }

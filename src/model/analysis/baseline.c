@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 /* One cgroup, or all the replicas of one workload. */
-struct past {
+struct baseline_entry {
 	uint64_t cgroup; /* whose files stand for it; 0 for several, since no one's do */
 	struct counts counts, self;
 	uint64_t interval_ns; /* summed over the replicas, so that rates are a replica's mean */
@@ -32,7 +32,7 @@ static uint64_t path_hash(const struct node *node)
 static void add_past(struct idmap *map, uint64_t key, const struct total *total,
 		     uint64_t interval_ns)
 {
-	struct past *past = idmap_obtain(map, key, sizeof(*past));
+	struct baseline_entry *past = idmap_obtain(map, key, sizeof(*past));
 
 	past->cgroup = !past->interval_ns || past->cgroup == total->node->id ? total->node->id : 0;
 	past->interval_ns += interval_ns;
@@ -41,19 +41,20 @@ static void add_past(struct idmap *map, uint64_t key, const struct total *total,
 }
 
 /* A cgroup that existed for only part of the span is not thereby slower. */
-static void add_frame(struct baseline *baseline, const struct model *model, size_t frame)
+static void add_frame(struct baseline *baseline, const struct model *model, size_t interval)
 {
 	static const struct counts nothing;
-	struct scene *scene = scene_new(model, frame);
-	const uint64_t interval_ns = scene->sample->interval_ns;
+	struct rollup *rollup = rollup_new(model, interval);
+	const uint64_t interval_ns = rollup->sample->interval_ns;
 
 	idmap_each(slot, &baseline->by_id) {
 		const struct node *node = tree_find(&model->tree, slot->id);
 		const struct total idle = { .node = node, .self = &nothing };
-		const struct total *total = scene_total(scene, node);
+		const struct total *total = rollup_total(rollup, node);
 		const char *workload = node_label(node, LABEL_WORKLOAD);
 
-		if (!total && (node->born > scene->frame->stamp || scene_removed(scene, node)))
+		if (!total &&
+		    (node->born > rollup->interval->stamp || rollup_removed(rollup, node)))
 			continue;
 		add_past(&baseline->by_id, node->id, total ?: &idle, interval_ns);
 		add_past(&baseline->by_path, path_hash(node), total ?: &idle, interval_ns);
@@ -61,7 +62,7 @@ static void add_frame(struct baseline *baseline, const struct model *model, size
 			add_past(&baseline->by_workload, hash_of(workload), total ?: &idle,
 				 interval_ns);
 	}
-	scene_free(scene);
+	rollup_free(rollup);
 }
 
 static void list_cgroups(struct baseline *baseline, const struct tree *tree)
@@ -69,26 +70,26 @@ static void list_cgroups(struct baseline *baseline, const struct tree *tree)
 	vec_each(account, &baseline->sample.tables[TABLE_CGROUPS])
 		for (const struct node *node = tree_find(tree, account->cgroup);
 		     node && !idmap_get(&baseline->by_id, node->id); node = node->parent)
-			idmap_obtain(&baseline->by_id, node->id, sizeof(struct past));
+			idmap_obtain(&baseline->by_id, node->id, sizeof(struct baseline_entry));
 }
 
-struct baseline *baseline_new(const struct scene *scene, uint64_t span_ns)
+struct baseline *baseline_new(const struct rollup *rollup, uint64_t span_ns)
 {
-	const struct model *model = scene->model;
+	const struct model *model = rollup->model;
 	struct baseline *baseline = xcalloc(1, sizeof(*baseline));
-	size_t first = scene->index;
+	size_t first = rollup->index;
 
 	idmap_each(slot, &model->tree.nodes)
-		if (scene_shows(scene, slot->value))
+		if (rollup_shows(rollup, slot->value))
 			idmap_put(&baseline->existed, slot->id, baseline);
-	while (first && scene->frame->stamp - model->frames.at[first - 1].stamp < span_ns)
+	while (first && rollup->interval->stamp - model->intervals.at[first - 1].stamp < span_ns)
 		first--;
-	for (size_t frame = first; frame <= scene->index; frame++)
-		sample_add(&baseline->sample, &model->frames.at[frame].sample);
+	for (size_t interval = first; interval <= rollup->index; interval++)
+		sample_add(&baseline->sample, &model->intervals.at[interval].sample);
 	sample_keep_details(&baseline->sample, 0);
 	list_cgroups(baseline, &model->tree);
-	for (size_t frame = first; frame <= scene->index; frame++)
-		add_frame(baseline, model, frame);
+	for (size_t interval = first; interval <= rollup->index; interval++)
+		add_frame(baseline, model, interval);
 	return baseline;
 }
 
@@ -116,10 +117,10 @@ bool baseline_applies(const struct baseline *baseline, const struct column *colu
 	       column->unit != UNIT_WHOLE && !column->details;
 }
 
-static const struct past *match(const struct baseline *baseline, const struct node *node)
+static const struct baseline_entry *match(const struct baseline *baseline, const struct node *node)
 {
 	const char *workload = node_label(node, LABEL_WORKLOAD);
-	const struct past *past = idmap_get(&baseline->by_id, node->id);
+	const struct baseline_entry *past = idmap_get(&baseline->by_id, node->id);
 
 	if (past || idmap_get(&baseline->existed, node->id))
 		return past;
@@ -130,18 +131,19 @@ static const struct past *match(const struct baseline *baseline, const struct no
 double baseline_value(const struct baseline *baseline, const struct column *column,
 		      const struct row *row)
 {
-	const struct past idle = { .cgroup = row->id, .interval_ns = baseline->sample.interval_ns };
-	const struct past *past = match(baseline, row->node);
-	const struct scene then = { .sample = &baseline->sample };
+	const struct baseline_entry idle = { .cgroup = row->id,
+					     .interval_ns = baseline->sample.interval_ns };
+	const struct baseline_entry *past = match(baseline, row->node);
+	const struct rollup then = { .sample = &baseline->sample };
 
 	if (!past && !idmap_get(&baseline->existed, row->id))
 		return NAN;
 	past = past ?: &idle;
 	const struct row old = {
-		.scene = &then,
+		.rollup = &then,
 		.id = past->cgroup,
-		.figures = { row->self ? &past->self : &past->counts, past->interval_ns,
-			     baseline->sample.absent, row->figures.metrics },
+		.input = { row->self ? &past->self : &past->counts, past->interval_ns,
+			   baseline->sample.absent, row->input.metrics },
 	};
 
 	return column_value(column, &old);

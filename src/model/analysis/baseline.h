@@ -8,8 +8,8 @@
 
 struct baseline;
 
-/* Of the `span_ns` that end with the scene. It keeps nothing of the model. */
-struct baseline *baseline_new(const struct scene *scene, uint64_t span_ns);
+/* Of the `span_ns` that end with the rollup. It keeps nothing of the model. */
+struct baseline *baseline_new(const struct rollup *rollup, uint64_t span_ns);
 void baseline_free(struct baseline *baseline);
 /* What it adds up: its time and interval say which span that is. */
 const struct sample *baseline_sample(const struct baseline *baseline);

@@ -26,7 +26,7 @@ const char *const verdict_names[VERDICT_COUNT] = {
 };
 
 struct hearing {
-	const struct scene *scene;
+	const struct rollup *rollup;
 	const struct node *victim;
 	bool self;
 	struct diagnosis *diagnosis;
@@ -47,7 +47,7 @@ static struct neighbour *obtain(struct hearing *hearing, const struct node *node
 
 static void hear_wait(struct hearing *hearing, const struct wait *wait)
 {
-	const struct node *holder = tree_find(&hearing->scene->model->tree, wait->holder);
+	const struct node *holder = tree_find(&hearing->rollup->model->tree, wait->holder);
 
 	hearing->diagnosis->wait_ns += wait->wait_ns;
 	if (!holder)
@@ -66,37 +66,38 @@ static void hear_wait(struct hearing *hearing, const struct wait *wait)
 static void weigh_limit(const struct sample *sample, const struct node *node,
 			struct throttling *worst)
 {
-	const struct reading *reading = sample_reading(sample, node->id, GAUGE_THROTTLED_NS);
+	const struct stat_value *stat_value =
+		sample_stat_value(sample, node->id, STAT_THROTTLED_NS);
 
-	if (!reading || !reading->span_ns)
+	if (!stat_value || !stat_value->span_ns)
 		return;
-	const double pct = 100 * (double)reading->value / (double)reading->span_ns;
+	const double pct = 100 * (double)stat_value->value / (double)stat_value->span_ns;
 
 	if (!worst->limiter || pct > worst->pct)
 		*worst = (struct throttling){ node, pct };
 }
 
-struct throttling diagnosis_throttling(const struct scene *scene, const struct node *node,
+struct throttling diagnosis_throttling(const struct rollup *rollup, const struct node *node,
 				       bool self)
 {
-	const struct total *root = scene_total(scene, node);
+	const struct total *root = rollup_total(rollup, node);
 	struct throttling worst = { NULL, NAN };
 
-	weigh_limit(scene->sample, node, &worst);
+	weigh_limit(rollup->sample, node, &worst);
 	/* A limit above it cost nothing to a cgroup that had no work. */
 	if (!root)
 		return worst;
 	for (const struct total *total = root; !self && (total = total_next(root, total));)
-		weigh_limit(scene->sample, total->node, &worst);
+		weigh_limit(rollup->sample, total->node, &worst);
 	for (const struct node *above = node->parent; above; above = above->parent)
-		weigh_limit(scene->sample, above, &worst);
+		weigh_limit(rollup->sample, above, &worst);
 	return worst;
 }
 
 static void hear(struct hearing *hearing)
 {
-	const struct sample *sample = hearing->scene->sample;
-	const struct total *root = scene_total(hearing->scene, hearing->victim);
+	const struct sample *sample = hearing->rollup->sample;
+	const struct total *root = rollup_total(hearing->rollup, hearing->victim);
 
 	for (const struct total *total = root; total;
 	     total = hearing->self ? NULL : total_next(root, total)) {
@@ -107,8 +108,8 @@ static void hear(struct hearing *hearing)
 			hear_wait(hearing, &sample->waits.at[i]);
 	}
 	hearing->cpu_ns =
-		scene_figures_of(hearing->scene, hearing->victim, hearing->self).counts->cpu_ns;
-	hearing->suspects = suspects_find(hearing->scene, hearing->victim, hearing->self);
+		rollup_input_of(hearing->rollup, hearing->victim, hearing->self).counts->cpu_ns;
+	hearing->suspects = suspects_find(hearing->rollup, hearing->victim, hearing->self);
 	vec_each(suspect, &hearing->suspects.list)
 		if (suspect->accused || idmap_get(&hearing->neighbours, suspect->node->id))
 			obtain(hearing, suspect->node)->score = suspect->score;
@@ -149,7 +150,7 @@ static void list_neighbours(struct hearing *hearing, bool accused_first)
 
 static double pct(const struct hearing *hearing, uint64_t ns)
 {
-	return 100 * (double)ns / (double)hearing->scene->sample->interval_ns;
+	return 100 * (double)ns / (double)hearing->rollup->sample->interval_ns;
 }
 
 static bool matters(const struct hearing *hearing, uint64_t lost_ns)
@@ -175,8 +176,8 @@ conclude(struct hearing *hearing, enum verdict verdict, const char *format, ...)
 static bool judge_limit(struct hearing *hearing)
 {
 	const struct throttling worst =
-		diagnosis_throttling(hearing->scene, hearing->victim, hearing->self);
-	const double interval_ns = (double)hearing->scene->sample->interval_ns;
+		diagnosis_throttling(hearing->rollup, hearing->victim, hearing->self);
+	const double interval_ns = (double)hearing->rollup->sample->interval_ns;
 
 	if (!worst.limiter || !matters(hearing, (uint64_t)(worst.pct / 100 * interval_ns)))
 		return false;
@@ -234,7 +235,7 @@ static bool judge_self(struct hearing *hearing)
 
 static bool judge_too_little(struct hearing *hearing)
 {
-	if (!scene_details(hearing->scene, hearing->victim, DETAIL_WAITS))
+	if (!rollup_details(hearing->rollup, hearing->victim, DETAIL_WAITS))
 		return conclude(hearing, VERDICT_UNKNOWN, "waits for a CPU were not measured");
 	return pct(hearing, hearing->cpu_ns) < 100 * LEAST_SHARE &&
 	       conclude(hearing, VERDICT_UNKNOWN, "it ran too little to judge");
@@ -242,8 +243,8 @@ static bool judge_too_little(struct hearing *hearing)
 
 static bool judge_steal(struct hearing *hearing)
 {
-	const uint64_t steal_ns = hearing->scene->sample->steal_ns;
-	const double part = (double)steal_ns / (double)MAX(hearing->scene->busy.cpu_ns, steal_ns);
+	const uint64_t steal_ns = hearing->rollup->sample->steal_ns;
+	const double part = (double)steal_ns / (double)MAX(hearing->rollup->busy.cpu_ns, steal_ns);
 
 	return steal_ns >= LEAST_STEAL_NS && part >= LEAST_LOSS &&
 	       conclude(hearing, VERDICT_STEAL,
@@ -262,7 +263,7 @@ static bool judge_rest(struct hearing *hearing)
 						  : "the cache was not checked");
 }
 
-void diagnosis_make(const struct scene *scene, const struct node *node, bool self,
+void diagnosis_make(const struct rollup *rollup, const struct node *node, bool self,
 		    struct diagnosis *diagnosis)
 {
 	static bool (*const judges[])(struct hearing *) = {
@@ -270,7 +271,7 @@ void diagnosis_make(const struct scene *scene, const struct node *node, bool sel
 		judge_self,  judge_too_little,	  judge_steal,
 		judge_rest,
 	};
-	struct hearing hearing = { scene, node, self, .diagnosis = diagnosis };
+	struct hearing hearing = { rollup, node, self, .diagnosis = diagnosis };
 
 	*diagnosis = (struct diagnosis){ 0 };
 	hear(&hearing);
@@ -286,13 +287,13 @@ void diagnosis_clear(struct diagnosis *diagnosis)
 	vec_free(&diagnosis->neighbours);
 }
 
-enum verdict diagnosis_verdict(const struct scene *scene, const struct node *node, bool self)
+enum verdict diagnosis_verdict(const struct rollup *rollup, const struct node *node, bool self)
 {
 	struct diagnosis diagnosis;
 
-	if (!scene_total(scene, node))
+	if (!rollup_total(rollup, node))
 		return VERDICT_UNKNOWN;
-	diagnosis_make(scene, node, self, &diagnosis);
+	diagnosis_make(rollup, node, self, &diagnosis);
 	diagnosis_clear(&diagnosis);
 	return diagnosis.verdict;
 }

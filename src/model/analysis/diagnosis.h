@@ -1,4 +1,4 @@
-/* Why a cgroup is slow, judged from one scene and the history before it. */
+/* Why a cgroup is slow, judged from one rollup and the history before it. */
 #pragma once
 
 #include "model/rollup.h"
@@ -33,11 +33,11 @@ struct diagnosis {
 };
 
 /* The victim is `node`'s subtree, or with `self` its own tasks. Clear the result afterwards. */
-void diagnosis_make(const struct scene *scene, const struct node *node, bool self,
+void diagnosis_make(const struct rollup *rollup, const struct node *node, bool self,
 		    struct diagnosis *diagnosis);
 void diagnosis_clear(struct diagnosis *diagnosis);
 /* The verdict alone. Cheap enough for every row of a sorted table. */
-enum verdict diagnosis_verdict(const struct scene *scene, const struct node *node, bool self);
+enum verdict diagnosis_verdict(const struct rollup *rollup, const struct node *node, bool self);
 
 /* The CPU limit that cost a cgroup most: its own, one above it or one inside it. */
 struct throttling {
@@ -45,7 +45,7 @@ struct throttling {
 	double pct; /* of one CPU; NaN if no limit's file was read */
 };
 
-struct throttling diagnosis_throttling(const struct scene *scene, const struct node *node,
+struct throttling diagnosis_throttling(const struct rollup *rollup, const struct node *node,
 				       bool self);
 
 /* A lasting departure from a cgroup's own past. */
@@ -59,4 +59,4 @@ struct anomaly {
 	uint64_t since_ns; /* since the epoch */
 };
 
-struct anomaly anomaly_find(const struct scene *scene, const struct node *node, bool self);
+struct anomaly anomaly_find(const struct rollup *rollup, const struct node *node, bool self);

@@ -5,7 +5,7 @@
 #include "model/analysis/spread.h"
 
 enum {
-	FEWEST_FRAMES = 12,
+	FEWEST_INTERVALS = 12,
 	VICTIM_OUTLIERS = 3
 };
 
@@ -25,9 +25,9 @@ enum {
 /* What a correlation has to show besides, by Student's t, so that a short history is no proof. */
 #define LEAST_T 6.0
 
-/* A frame in which the victim ran enough to be judged. */
+/* An interval in which the victim ran enough to be judged. */
 struct observation {
-	const struct frame *frame;
+	const struct interval *interval;
 	double cpi, misses_per_s;
 	uint64_t domains;
 };
@@ -36,7 +36,7 @@ typedef VEC(struct observation) observation_list;
 typedef VEC(double) number_list;
 
 /* One other cgroup's sums over the observations. Where it did not run, it adds nothing. */
-struct tally {
+struct suspect_sums {
 	double use, weighted;
 	double traffic, squares, products, slow_traffic;
 	size_t active_outliers;
@@ -47,24 +47,24 @@ struct inquiry {
 	double threshold;
 	struct spread cpi;	   /* of every observation */
 	struct spread slow_misses; /* the victim's, in its outliers; NaN if they are not counted */
-	struct idmap tallies;
+	struct idmap sums_by_cgroup;
 };
 
-static observation_list observe(const struct scene *scene, const struct node *victim, bool self)
+static observation_list observe(const struct rollup *rollup, const struct node *victim, bool self)
 {
-	const struct model *model = scene->model;
+	const struct model *model = rollup->model;
 	observation_list seen = { 0 };
 
-	for (size_t i = 0; i <= scene->index; i++) {
+	for (size_t i = 0; i <= rollup->index; i++) {
 		if (!(model_series(model, i, victim, self, METRIC_CPU_PCT) >= LEAST_CPU_PCT) ||
-		    !model_same_cores(model, i, scene->index, victim, self))
+		    !model_same_cores(model, i, rollup->index, victim, self))
 			continue;
 		const double ipc = model_series(model, i, victim, self, METRIC_IPC);
 		const double rate = model_series(model, i, victim, self, METRIC_MISSES_PER_S);
 
 		if (ipc > 0)
 			vec_push(&seen,
-				 ((struct observation){ &model->frames.at[i], 1 / ipc, rate,
+				 ((struct observation){ &model->intervals.at[i], 1 / ipc, rate,
 							model_domains(model, i, victim, self) }));
 	}
 	return seen;
@@ -87,7 +87,7 @@ static double quantile(number_list *numbers, double part)
 
 /*
  * Slowdowns are in the history too, and must not pass for noise. They hardly move the lower
- * quartile, or the median step from one frame to the next, so those two say what is usual.
+ * quartile, or the median step from one interval to the next, so those two say what is usual.
  */
 static struct spread usual_cpi(const observation_list *seen)
 {
@@ -113,64 +113,65 @@ static double traffic_of(const struct inquiry *inquiry, const struct sample *sam
 {
 	if (isnan(inquiry->slow_misses.mean))
 		return (double)counts->cpu_ns / (double)sample->interval_ns;
-	const struct figures figures = { counts, sample->interval_ns, sample->absent,
-					 inquiry->model->metrics };
+	const struct metric_input input = { counts, sample->interval_ns, sample->absent,
+					    inquiry->model->metrics };
 
 	/* Misses that were not counted are no evidence. */
-	return fmax(metric_value(&figures, METRIC_MISSES_PER_S), 0);
+	return fmax(metric_value(&input, METRIC_MISSES_PER_S), 0);
 }
 
 static void tally_frame(struct inquiry *inquiry, const struct observation *observation)
 {
-	const struct sample *sample = &observation->frame->sample;
+	const struct sample *sample = &observation->interval->sample;
 	const double cpi = observation->cpi, threshold = inquiry->threshold;
 
 	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
 		/* On another socket or type of core, it was not in the victim's cache. */
 		if (observation->domains && !(observation->domains & account->counts.domains))
 			continue;
-		struct tally *tally =
-			idmap_obtain(&inquiry->tallies, account->cgroup, sizeof(*tally));
+		struct suspect_sums *sums =
+			idmap_obtain(&inquiry->sums_by_cgroup, account->cgroup, sizeof(*sums));
 		const double use = (double)account->counts.cpu_ns;
 		const double traffic = traffic_of(inquiry, sample, &account->counts);
 
-		tally->use += use;
-		tally->weighted +=
+		sums->use += use;
+		sums->weighted +=
 			use * (cpi > threshold ? 1 - threshold / cpi : cpi / threshold - 1);
-		tally->traffic += traffic;
-		tally->squares += traffic * traffic;
-		tally->products += traffic * (cpi - inquiry->cpi.mean);
+		sums->traffic += traffic;
+		sums->squares += traffic * traffic;
+		sums->products += traffic * (cpi - inquiry->cpi.mean);
 		if (cpi <= threshold)
 			continue;
-		tally->active_outliers += use >= ACTIVE_CPUS * (double)sample->interval_ns;
-		tally->slow_traffic += traffic;
+		sums->active_outliers += use >= ACTIVE_CPUS * (double)sample->interval_ns;
+		sums->slow_traffic += traffic;
 	}
 }
 
-static bool follows(const struct suspect *suspect, double frames)
+static bool follows(const struct suspect *suspect, double intervals)
 {
 	const double r = suspect->correlation;
 
 	return r >= (suspect->score >= SUSPECT_SCORE ? WEAK_CORRELATION : STRONG_CORRELATION) &&
-	       r * r * (frames - 2) >= LEAST_T * LEAST_T * (1 - r * r);
+	       r * r * (intervals - 2) >= LEAST_T * LEAST_T * (1 - r * r);
 }
 
 static struct suspect weigh(const struct inquiry *inquiry, const struct node *node,
-			    const struct tally *tally)
+			    const struct suspect_sums *sums)
 {
-	const double frames = (double)inquiry->cpi.count, slow = (double)inquiry->slow_misses.count;
-	const double variation = tally->squares - tally->traffic * tally->traffic / frames;
+	const double intervals = (double)inquiry->cpi.count,
+		     slow = (double)inquiry->slow_misses.count;
+	const double variation = sums->squares - sums->traffic * sums->traffic / intervals;
 	struct suspect suspect = {
 		.node = node,
-		.score = tally->weighted / tally->use,
-		.correlation = variation > 0
-				       ? tally->products / sqrt(variation * inquiry->cpi.squares)
-				       : 0,
-		.traffic = tally->slow_traffic / slow -
-			   (tally->traffic - tally->slow_traffic) / (frames - slow),
+		.score = sums->weighted / sums->use,
+		.correlation =
+			variation > 0 ? sums->products / sqrt(variation * inquiry->cpi.squares) : 0,
+		.traffic = sums->slow_traffic / slow -
+			   (sums->traffic - sums->slow_traffic) / (intervals - slow),
 	};
 
-	suspect.accused = follows(&suspect, frames) && tally->active_outliers >= VICTIM_OUTLIERS &&
+	suspect.accused = follows(&suspect, intervals) &&
+			  sums->active_outliers >= VICTIM_OUTLIERS &&
 			  !(suspect.traffic < LEAST_MISS_SHARE * inquiry->slow_misses.mean);
 	return suspect;
 }
@@ -186,23 +187,23 @@ static int likeliest_first(const void *left, const void *right)
 
 static void rank(const struct inquiry *inquiry, const struct node *victim, struct suspects *found)
 {
-	idmap_each(slot, &inquiry->tallies) {
-		const struct tally *tally = slot->value;
+	idmap_each(slot, &inquiry->sums_by_cgroup) {
+		const struct suspect_sums *sums = slot->value;
 		const struct node *node = tree_find(&inquiry->model->tree, slot->id);
 
-		if (node && tally->use > 0 && !node_within(node, victim) &&
+		if (node && sums->use > 0 && !node_within(node, victim) &&
 		    !node_within(victim, node))
-			vec_push(&found->list, weigh(inquiry, node, tally));
+			vec_push(&found->list, weigh(inquiry, node, sums));
 	}
 	vec_sort(&found->list, likeliest_first);
 }
 
-static void inquire(const struct scene *scene, const struct node *victim,
+static void inquire(const struct rollup *rollup, const struct node *victim,
 		    const observation_list *seen, struct suspects *found)
 {
 	const struct spread usual = usual_cpi(seen);
 	const double deviation = fmax(spread_deviation(&usual), LEAST_DEVIATION * usual.mean);
-	struct inquiry inquiry = { scene->model, .threshold = usual.mean + 2 * deviation };
+	struct inquiry inquiry = { rollup->model, .threshold = usual.mean + 2 * deviation };
 	struct spread recent = { 0 };
 
 	vec_each(observation, seen) {
@@ -210,7 +211,7 @@ static void inquire(const struct scene *scene, const struct node *victim,
 		if (observation->cpi <= inquiry.threshold)
 			continue;
 		spread_add(&inquiry.slow_misses, observation->misses_per_s);
-		if (scene->frame->stamp - observation->frame->stamp < RECENT_NS &&
+		if (rollup->interval->stamp - observation->interval->stamp < RECENT_NS &&
 		    observation->cpi >= (1 + LEAST_SLOWDOWN) * usual.mean)
 			spread_add(&recent, observation->cpi);
 	}
@@ -220,27 +221,27 @@ static void inquire(const struct scene *scene, const struct node *victim,
 	vec_each(observation, seen)
 		tally_frame(&inquiry, observation);
 	rank(&inquiry, victim, found);
-	idmap_free(&inquiry.tallies, free);
+	idmap_free(&inquiry.sums_by_cgroup, free);
 }
 
 /* A neighbour cannot move the misses of a core's own cache. */
-static bool counts_private_cache(const struct setup *setup)
+static bool counts_private_cache(const struct env *env)
 {
-	return text_equal(setup->cache_level, "L1D") || text_equal(setup->cache_level, "L2");
+	return text_equal(env->cache_level, "L1D") || text_equal(env->cache_level, "L2");
 }
 
-struct suspects suspects_find(const struct scene *scene, const struct node *victim, bool self)
+struct suspects suspects_find(const struct rollup *rollup, const struct node *victim, bool self)
 {
 	struct suspects found = { 0 };
-	const struct figures now = scene_figures_of(scene, victim, self);
+	const struct metric_input now = rollup_input_of(rollup, victim, self);
 
-	if (isnan(metric_value(&now, METRIC_IPC)) || counts_private_cache(scene->sample->setup))
+	if (isnan(metric_value(&now, METRIC_IPC)) || counts_private_cache(rollup->sample->env))
 		return found;
-	observation_list seen = observe(scene, victim, self);
+	observation_list seen = observe(rollup, victim, self);
 
-	found.checked = seen.len >= FEWEST_FRAMES;
+	found.checked = seen.len >= FEWEST_INTERVALS;
 	if (found.checked)
-		inquire(scene, victim, &seen, &found);
+		inquire(rollup, victim, &seen, &found);
 	vec_free(&seen);
 	return found;
 }

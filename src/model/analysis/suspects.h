@@ -20,4 +20,4 @@ struct suspects {
 	VEC(struct suspect) list; /* the accused first, likeliest first; the caller frees it */
 };
 
-struct suspects suspects_find(const struct scene *scene, const struct node *victim, bool self);
+struct suspects suspects_find(const struct rollup *rollup, const struct node *victim, bool self);

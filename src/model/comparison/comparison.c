@@ -16,10 +16,10 @@ static bool differ(const char *a, const char *b)
 	return strcmp(a ?: "", b ?: "") != 0;
 }
 
-static bool same_events(const struct setup *a, const struct setup *b)
+static bool same_events(const struct env *a, const struct env *b)
 {
 	for (int i = 0; i < a->event_count; i++) {
-		const int match = setup_find_event(b, a->events[i].name);
+		const int match = env_find_event(b, a->events[i].name);
 
 		if (match < 0 || differ(a->events[i].spec, b->events[match].spec))
 			return false;
@@ -30,7 +30,7 @@ static bool same_events(const struct setup *a, const struct setup *b)
 static void note_differences(struct sample *notes, const struct sample *before,
 			     const struct sample *after)
 {
-	const struct setup *a = before->setup, *b = after->setup;
+	const struct env *a = before->env, *b = after->env;
 
 	if (differ(a->host, b->host) || differ(a->cpu_model, b->cpu_model))
 		sample_warn(notes, "hosts_differ",
@@ -48,29 +48,29 @@ static void note_differences(struct sample *notes, const struct sample *before,
 			    before->cpu_count, after->cpu_count);
 }
 
-struct figures comparison_figures(const struct comparison *comparison, const struct pair *pair,
-				  enum side side)
+struct metric_input comparison_input(const struct comparison *comparison, const struct pair *pair,
+				     enum side side)
 {
 	const struct half *half = &pair->sides[side];
-	struct figures figures = scene_figures(comparison->scenes[side], &half->counts);
+	struct metric_input input = rollup_input(comparison->rollups[side], &half->counts);
 
 	if (half->blind || !half->nodes.len)
-		figures.interval_ns = 0;
-	return figures;
+		input.interval_ns = 0;
+	return input;
 }
 
 /* -1 unless it is counted, rather than another event under its name. */
-static int find_faults(const struct setup *setup)
+static int find_faults(const struct env *env)
 {
-	const int event = setup_find_event(setup, FAULTS);
+	const int event = env_find_event(env, FAULTS);
 
-	return event < 0 || differ(setup->events[event].spec, FAULTS) ? -1 : event;
+	return event < 0 || differ(env->events[event].spec, FAULTS) ? -1 : event;
 }
 
-static int metric_of_measure(const struct scene *scene, enum measure measure)
+static int metric_of_measure(const struct rollup *rollup, enum measure measure)
 {
 	if (measure == MEASURE_FAULTS_PER_S)
-		return metric_of_rate(find_faults(scene->sample->setup));
+		return metric_of_rate(find_faults(rollup->sample->env));
 	return measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : (int)measure;
 }
 
@@ -79,17 +79,17 @@ static void add_up(const struct comparison *comparison, struct pair *pair, enum 
 	struct half *half = &pair->sides[side];
 
 	vec_each(node, &half->nodes) {
-		const struct figures own =
-			scene_figures_of(comparison->scenes[side], *node, comparison->self);
+		const struct metric_input own =
+			rollup_input_of(comparison->rollups[side], *node, comparison->self);
 
 		counts_add(&half->counts, own.counts);
 		half->blind |= !own.interval_ns;
 	}
-	const struct figures figures = comparison_figures(comparison, pair, side);
+	const struct metric_input input = comparison_input(comparison, pair, side);
 
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		half->values[measure] = metric_value(
-			&figures, metric_of_measure(comparison->scenes[side], measure));
+		half->values[measure] =
+			metric_value(&input, metric_of_measure(comparison->rollups[side], measure));
 }
 
 static void weigh(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
@@ -165,18 +165,19 @@ static char *plain_filter(const char *typed, const char *mount)
 			length - (length > 1 && *filter == '/' && filter[length - 1] == '/'));
 }
 
-static void select_pairs(struct comparison *comparison, const struct view_options *view)
+static void select_pairs(struct comparison *comparison, const struct display_options *display)
 {
 	autofree char *filter =
-		plain_filter(view->filter, comparison->scenes[SIDE_AFTER]->sample->setup->mount);
-	bool reverse = view->reverse;
+		plain_filter(display->filter, comparison->rollups[SIDE_AFTER]->sample->env->mount);
+	bool reverse = display->reverse;
 	size_t kept = 0;
 
 	if (comparison->pairs.len)
 		qsort_r(comparison->pairs.at, comparison->pairs.len, sizeof(struct pair),
 			by_cpu_change, &reverse);
 	vec_each(pair, &comparison->pairs) {
-		if ((!view->top || kept < view->top) && is_news(pair) && pair_matches(pair, filter))
+		if ((!display->top || kept < display->top) && is_news(pair) &&
+		    pair_matches(pair, filter))
 			comparison->pairs.at[kept++] = *pair;
 		else
 			pair_clear(pair);
@@ -184,20 +185,20 @@ static void select_pairs(struct comparison *comparison, const struct view_option
 	comparison->pairs.len = kept;
 }
 
-void comparison_make(struct comparison *comparison, const struct scene *before,
-		     const struct scene *after, const struct view_options *view)
+void comparison_make(struct comparison *comparison, const struct rollup *before,
+		     const struct rollup *after, const struct display_options *display)
 {
 	uint32_t unlike = 0;
 
 	for (int id = 0; id < HEADLINE_METRICS; id++)
 		if (!metric_alike(before->model->metrics, after->model->metrics, id))
 			unlike |= 1U << id;
-	*comparison = (struct comparison){ { before, after }, .self = view->self };
+	*comparison = (struct comparison){ { before, after }, .self = display->self };
 	note_differences(&comparison->notes, before->sample, after->sample);
-	comparison_match(comparison, view->depth);
+	comparison_match(comparison, display->depth);
 	vec_each(pair, &comparison->pairs)
 		weigh(comparison, pair, unlike);
-	select_pairs(comparison, view);
+	select_pairs(comparison, display);
 }
 
 void comparison_clear(struct comparison *comparison)

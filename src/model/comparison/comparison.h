@@ -1,5 +1,5 @@
 /*
- * Two scenes, each the sum of a span, side by side.
+ * Two rollups, each the sum of a span, side by side.
  *
  * - A side has the cgroups that ran in its span or existed at its end.
  * - They are matched by path. Those left over are matched by workload, replicas added up.
@@ -59,18 +59,18 @@ struct pair {
 };
 
 struct comparison {
-	const struct scene *scenes[SIDE_COUNT];
+	const struct rollup *rollups[SIDE_COUNT];
 	bool self;
 	VEC(struct pair) pairs; /* the greatest change in CPU use first, up or down */
 	struct sample notes;	/* only its warnings: why the sides may not compare */
 };
 
-/* Of `view` it takes filter, depth, self, top and reverse. It lasts as long as the scenes. */
-void comparison_make(struct comparison *comparison, const struct scene *before,
-		     const struct scene *after, const struct view_options *view);
+/* Of `display` it takes filter, depth, self, top and reverse. It lasts as long as the rollups. */
+void comparison_make(struct comparison *comparison, const struct rollup *before,
+		     const struct rollup *after, const struct display_options *display);
 void comparison_clear(struct comparison *comparison);
-struct figures comparison_figures(const struct comparison *comparison, const struct pair *pair,
-				  enum side side);
+struct metric_input comparison_input(const struct comparison *comparison, const struct pair *pair,
+				     enum side side);
 /* These three are allocated, and untrusted. The path is NULL under OUTCOME_WORKLOAD. */
 char *comparison_path(const struct pair *pair);
 /* NULL if it has none. */

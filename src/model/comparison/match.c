@@ -1,5 +1,5 @@
 /*
- * Decides which cgroups of two scenes are compared with which. It keeps no path, since those of a
+ * Decides which cgroups of two rollups are compared with which. It keeps no path, since those of a
  * deep tree take memory by the square of its depth.
  */
 #include <sys/param.h>
@@ -39,10 +39,10 @@ static void enter_path(struct matching *matching, const struct entrant *namesake
 	for (size_t i = 0; i < count; i++) {
 		const struct node *node = namesakes[i].node;
 		const enum side side = namesakes[i].side;
-		const struct scene *scene = matching->comparison->scenes[side];
+		const struct rollup *rollup = matching->comparison->rollups[side];
 
-		if (!excerpt_is_outside(&scene->model->tree, node) &&
-		    (!node->removed || scene_total(scene, node)))
+		if (!subtree_is_outside(&rollup->model->tree, node) &&
+		    (!node->removed || rollup_total(rollup, node)))
 			vec_push(&matching->by_path, ((struct entrant){ node, side, rank, NULL }));
 		if (levels)
 			node_each_child(child, node)
@@ -192,8 +192,8 @@ void comparison_match(struct comparison *comparison, uint32_t depth)
 	uint32_t top = UINT32_MAX;
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		const struct tree *tree = &comparison->scenes[side]->model->tree;
-		const struct node *root = excerpt_root(tree);
+		const struct tree *tree = &comparison->rollups[side]->model->tree;
+		const struct node *root = subtree_root(tree);
 
 		roots[side] = (struct entrant){ .node = tree->root, .side = side };
 		matching.roots[side] = node_path(root);

@@ -6,16 +6,16 @@
 #include "model/views/views.h"
 
 /* Copies the accounts that the query covers into the table's storage. */
-static account_list *gather(struct sheet *sheet, const struct scene *scene,
-			    const struct query *query, enum table from)
+static account_list *gather(struct table *table, const struct rollup *rollup,
+			    const struct query *query, enum account_table from)
 {
-	const struct total *root = scene_total(scene, query->root);
-	account_list *gathered = &sheet->storage.tables[from];
+	const struct total *root = rollup_total(rollup, query->root);
+	account_list *gathered = &table->storage.tables[from];
 
 	for (const struct total *total = root; total;
 	     total = query->self ? NULL : total_next(root, total)) {
 		const struct account_span span =
-			sample_accounts(scene->sample, from, total->node->id);
+			sample_accounts(rollup->sample, from, total->node->id);
 
 		vec_each(account, &span)
 			vec_push(gathered, *account);
@@ -23,22 +23,22 @@ static account_list *gather(struct sheet *sheet, const struct scene *scene,
 	return gathered;
 }
 
-static void add_row(struct sheet *sheet, const struct scene *scene, const struct query *query,
+static void add_row(struct table *table, const struct rollup *rollup, const struct query *query,
 		    const struct account *account, const char *label)
 {
-	*vec_add(&sheet->rows) = (struct row){
-		.scene = scene,
-		.node = tree_find(&scene->model->tree, account->cgroup),
+	*vec_add(&table->rows) = (struct row){
+		.rollup = rollup,
+		.node = tree_find(&rollup->model->tree, account->cgroup),
 		.kind = query->by,
 		.id = account->key,
 		.label = label,
-		.figures = scene_figures(scene, &account->counts),
+		.input = rollup_input(rollup, &account->counts),
 	};
 }
 
-void sheet_list_tasks(struct sheet *sheet, const struct scene *scene, const struct query *query)
+void table_list_tasks(struct table *table, const struct rollup *rollup, const struct query *query)
 {
-	account_list *tasks = gather(sheet, scene, query, TABLE_THREADS);
+	account_list *tasks = gather(table, rollup, query, TABLE_THREADS);
 
 	vec_each(task, tasks) {
 		const uint32_t pid = THREAD_PID(task->key);
@@ -49,44 +49,44 @@ void sheet_list_tasks(struct sheet *sheet, const struct scene *scene, const stru
 			task->comm[0] = '\0';
 		}
 	}
-	sample_normalize(&sheet->storage);
+	sample_normalize(&table->storage);
 	vec_each(task, tasks)
 		if (task->counts.cpu_ns && (!query->pid || THREAD_PID(task->key) == query->pid))
-			add_row(sheet, scene, query, task, task->key ? task->comm : "(others)");
+			add_row(table, rollup, query, task, task->key ? task->comm : "(others)");
 }
 
-void sheet_list_cpus(struct sheet *sheet, const struct scene *scene, const struct query *query)
+void table_list_cpus(struct table *table, const struct rollup *rollup, const struct query *query)
 {
-	account_list *cpus = gather(sheet, scene, query, TABLE_CPUS);
+	account_list *cpus = gather(table, rollup, query, TABLE_CPUS);
 
 	vec_each(cpu, cpus)
 		cpu->cgroup = query->root->id;
-	sample_normalize(&sheet->storage);
+	sample_normalize(&table->storage);
 	vec_each(cpu, cpus)
-		add_row(sheet, scene, query, cpu,
-			vec_push(&sheet->strings, xasprintf("cpu%" PRIu64, cpu->key)));
+		add_row(table, rollup, query, cpu,
+			vec_push(&table->strings, xasprintf("cpu%" PRIu64, cpu->key)));
 }
 
-void sheet_list_neighbours(struct sheet *sheet, const struct scene *scene,
+void table_list_neighbours(struct table *table, const struct rollup *rollup,
 			   const struct query *query)
 {
 	struct diagnosis diagnosis;
 
-	diagnosis_make(scene, query->root, query->self, &diagnosis);
+	diagnosis_make(rollup, query->root, query->self, &diagnosis);
 	vec_each(neighbour, &diagnosis.neighbours) {
 		const struct node *node = neighbour->node;
-		struct row row = sheet_cgroup_row(scene, node, true);
+		struct row row = table_cgroup_row(rollup, node, true);
 
 		row.kind = BY_NEIGHBOUR;
 		if (!node->naming)
-			row.label = vec_push(&sheet->strings, node_path(node));
+			row.label = vec_push(&table->strings, node_path(node));
 		row.neighbour.wait_ns = neighbour->wait_ns;
 		row.neighbour.preemptions = neighbour->preemptions;
 		row.neighbour.score = neighbour->score;
 		row.neighbour.share_pct = diagnosis.wait_ns ? 100 * (double)neighbour->wait_ns /
 								      (double)diagnosis.wait_ns
 							    : NAN;
-		vec_push(&sheet->rows, row);
+		vec_push(&table->rows, row);
 	}
 	diagnosis_clear(&diagnosis);
 }

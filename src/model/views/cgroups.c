@@ -7,8 +7,8 @@
 typedef VEC(struct row) row_list;
 
 struct listing {
-	struct sheet *sheet;
-	const struct scene *scene;
+	struct table *table;
+	const struct rollup *rollup;
 	const struct query *query;
 	char *filter;	     /* NULL for none */
 	struct idmap marked; /* under a filter: the topmost matches, and the cgroups above them */
@@ -32,8 +32,8 @@ static bool matches(const struct listing *listing, const struct node *node)
 /* Returns whether to look below it. */
 static bool try_node(struct listing *listing, const struct node *node)
 {
-	if (!scene_shows(listing->scene, node) ||
-	    (!listing->query->all && !scene_total(listing->scene, node)))
+	if (!rollup_shows(listing->rollup, node) ||
+	    (!listing->query->all && !rollup_total(listing->rollup, node)))
 		return false;
 	if (!matches(listing, node))
 		return true;
@@ -58,7 +58,7 @@ static bool is_match(const struct listing *listing, const struct node *node, boo
 
 static bool selected(const struct listing *listing, const struct node *node, bool below_match)
 {
-	return scene_shows(listing->scene, node) &&
+	return rollup_shows(listing->rollup, node) &&
 	       (!listing->filter || below_match || idmap_get(&listing->marked, node->id));
 }
 
@@ -70,16 +70,16 @@ static uint32_t level_of(const struct listing *listing, const struct node *node)
 /* Idle rows tie in any column made from counts, and then go by name, as they already are. */
 static bool idle_rows_tie(const struct listing *listing)
 {
-	const struct column *sort = listing->sheet->sort;
+	const struct column *sort = listing->table->sort;
 
 	return sort->of_metric && !listing->query->baseline && !listing->query->reverse;
 }
 
 static void offer(struct listing *listing, const struct node *node, bool self, bool match)
 {
-	struct row row = sheet_cgroup_row(listing->scene, node, self);
-	row_list *list = !row.figures.counts->cpu_ns && idle_rows_tie(listing) ? &listing->idle
-									       : &listing->busy;
+	struct row row = table_cgroup_row(listing->rollup, node, self);
+	row_list *list = !row.input.counts->cpu_ns && idle_rows_tie(listing) ? &listing->idle
+									     : &listing->busy;
 
 	row.tree.matches = match;
 	vec_push(list, row);
@@ -88,7 +88,7 @@ static void offer(struct listing *listing, const struct node *node, bool self, b
 /* Leaves all that was offered in `busy`, in order. */
 static void order_offers(struct listing *listing)
 {
-	sheet_sort(listing->sheet, listing->query, listing->busy.at, listing->busy.len);
+	table_sort(listing->table, listing->query, listing->busy.at, listing->busy.len);
 	vec_each(row, &listing->idle)
 		vec_push(&listing->busy, *row);
 	listing->idle.len = 0;
@@ -101,13 +101,13 @@ static const struct node *idle_pinned_child(const struct listing *listing, const
 
 	while (child && child->parent != node)
 		child = child->parent;
-	return child && !scene_total(listing->scene, child) ? child : NULL;
+	return child && !rollup_total(listing->rollup, child) ? child : NULL;
 }
 
 static void children_of(const struct listing *listing, const struct node *node, bool match,
 			bool just_one, node_list *children)
 {
-	const struct total *total = scene_total(listing->scene, node);
+	const struct total *total = rollup_total(listing->rollup, node);
 
 	children->len = 0;
 	if (!node->first_child || level_of(listing, node) >= listing->query->depth)
@@ -162,7 +162,7 @@ static void push_children(struct listing *listing, const struct row *parent,
 static void list_tree(struct listing *listing)
 {
 	const struct query *query = listing->query;
-	struct row root = sheet_cgroup_row(listing->scene, query->root, query->self);
+	struct row root = table_cgroup_row(listing->rollup, query->root, query->self);
 	node_list children = { 0 };
 
 	root.tree.matches = is_match(listing, root.node, false);
@@ -174,7 +174,7 @@ static void list_tree(struct listing *listing)
 		children_of(listing, row.node, row.tree.matches, !unfolded, &children);
 		row.tree.foldable = children.len;
 		row.tree.unfolded = unfolded && children.len;
-		vec_push(&listing->sheet->rows, row);
+		vec_push(&listing->table->rows, row);
 		if (row.tree.unfolded)
 			push_children(listing, &row, &children);
 	}
@@ -189,11 +189,11 @@ static void offer_for_ranking(struct listing *listing, const struct node *node, 
 
 	if (listing->filter && !match)
 		return;
-	const struct total *total = scene_total(listing->scene, node);
+	const struct total *total = rollup_total(listing->rollup, node);
 	const bool waited = total && (self ? total->self_wait_ns : total->wait_ns);
 
 	if (query->all || node == query->pinned || waited ||
-	    scene_figures_of(listing->scene, node, self).counts->cpu_ns)
+	    rollup_input_of(listing->rollup, node, self).counts->cpu_ns)
 		offer(listing, node, self, match);
 }
 
@@ -216,7 +216,7 @@ static void list_flat(struct listing *listing)
 	}
 	order_offers(listing);
 	vec_each(row, &listing->busy)
-		vec_push(&listing->sheet->rows, *row);
+		vec_push(&listing->table->rows, *row);
 	vec_free(&pending);
 	vec_free(&children);
 }
@@ -236,14 +236,14 @@ static char *clean_filter(const char *typed, const char *mount)
 	return length ? xstrndup(filter, length) : NULL;
 }
 
-void sheet_list_cgroups(struct sheet *sheet, const struct scene *scene, const struct query *query)
+void table_list_cgroups(struct table *table, const struct rollup *rollup, const struct query *query)
 {
-	struct listing listing = { .sheet = sheet, .scene = scene, .query = query };
+	struct listing listing = { .table = table, .rollup = rollup, .query = query };
 
-	listing.filter = clean_filter(query->filter, scene->sample->setup->mount);
+	listing.filter = clean_filter(query->filter, rollup->sample->env->mount);
 	if (listing.filter)
 		mark_matches(&listing);
-	sheet->unmatched = listing.filter && !listing.marked.len;
+	table->unmatched = listing.filter && !listing.marked.len;
 	if (query->flat)
 		list_flat(&listing);
 	else

@@ -43,7 +43,7 @@ static uint64_t count_stacks(struct idmap *functions, const struct tree *tree,
 	uint64_t samples = 0;
 
 	vec_each(stack, &sample->stacks) {
-		if (sheet_covers(query, tree_find(tree, stack->cgroup))) {
+		if (table_covers(query, tree_find(tree, stack->cgroup))) {
 			count_stack(functions, stack);
 			samples += stack->count;
 		}
@@ -51,36 +51,37 @@ static uint64_t count_stacks(struct idmap *functions, const struct tree *tree,
 	return samples;
 }
 
-static uint64_t count_frames(struct idmap *functions, struct sheet *sheet,
-			     const struct scene *scene, const struct query *query)
+static uint64_t count_intervals(struct idmap *functions, struct table *table,
+				const struct rollup *rollup, const struct query *query)
 {
 	uint64_t samples = 0;
 
-	for (size_t frame = scene->index + 1; frame; frame--) {
-		const struct sample *sample = &scene->model->frames.at[frame - 1].sample;
+	for (size_t end = rollup->index + 1; end; end--) {
+		const struct sample *sample = &rollup->model->intervals.at[end - 1].sample;
 
 		if (!(sample->details & DETAIL_STACKS) ||
-		    sample->detail_root != scene->sample->detail_root)
+		    sample->detail_root != rollup->sample->detail_root)
 			break;
-		samples += count_stacks(functions, &scene->model->tree, sample, query);
-		sheet->span_ns += sample->interval_ns;
-		sheet->lost_samples += sample->lost_stacks;
-		if (sheet->span_ns >= query->span_ns)
+		samples += count_stacks(functions, &rollup->model->tree, sample, query);
+		table->span_ns += sample->interval_ns;
+		table->lost_samples += sample->lost_stacks;
+		if (table->span_ns >= query->span_ns)
 			break;
 	}
 	return samples;
 }
 
-void sheet_list_functions(struct sheet *sheet, const struct scene *scene, const struct query *query)
+void table_list_functions(struct table *table, const struct rollup *rollup,
+			  const struct query *query)
 {
 	struct idmap functions = { 0 };
-	const double samples = (double)count_frames(&functions, sheet, scene, query);
+	const double samples = (double)count_intervals(&functions, table, rollup, query);
 
 	idmap_each(slot, &functions) {
 		const struct function *function = slot->value;
-		struct row row = sheet_cgroup_row(scene, query->root, query->self);
+		struct row row = table_cgroup_row(rollup, query->root, query->self);
 		char *object =
-			vec_push(&sheet->strings, xstrndup(function->frame, function->length));
+			vec_push(&table->strings, xstrndup(function->frame, function->length));
 
 		row.kind = BY_FUNCTION;
 		row.id = slot->id;
@@ -89,7 +90,7 @@ void sheet_list_functions(struct sheet *sheet, const struct scene *scene, const 
 		row.function.samples = function->self;
 		row.function.self_pct = 100 * (double)function->self / samples;
 		row.function.total_pct = 100 * (double)function->total / samples;
-		vec_push(&sheet->rows, row);
+		vec_push(&table->rows, row);
 	}
 	idmap_free(&functions, free);
 }

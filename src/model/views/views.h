@@ -3,15 +3,16 @@
 
 #include "model/table.h"
 
-void sheet_list_cgroups(struct sheet *sheet, const struct scene *scene, const struct query *query);
+void table_list_cgroups(struct table *table, const struct rollup *rollup,
+			const struct query *query);
 /* These leave the rows unsorted and unfiltered. */
-void sheet_list_tasks(struct sheet *sheet, const struct scene *scene, const struct query *query);
-void sheet_list_cpus(struct sheet *sheet, const struct scene *scene, const struct query *query);
-void sheet_list_neighbours(struct sheet *sheet, const struct scene *scene,
+void table_list_tasks(struct table *table, const struct rollup *rollup, const struct query *query);
+void table_list_cpus(struct table *table, const struct rollup *rollup, const struct query *query);
+void table_list_neighbours(struct table *table, const struct rollup *rollup,
 			   const struct query *query);
-void sheet_list_functions(struct sheet *sheet, const struct scene *scene,
+void table_list_functions(struct table *table, const struct rollup *rollup,
 			  const struct query *query);
 
 /* Sorts by the table's column. What was not measured comes last, either way round. */
-void sheet_sort(const struct sheet *sheet, const struct query *query, struct row *rows,
+void table_sort(const struct table *table, const struct query *query, struct row *rows,
 		size_t count);

@@ -32,14 +32,14 @@ struct directory_store {
 	uint64_t max_size, part_size, old_size, number;
 	VEC(struct old_file) old; /* oldest first */
 	char *name;		  /* of `part` */
-	struct part part;
+	struct store_segment part;
 };
 
 static bool is_ours(const struct directory_store *store, const char *name, uint64_t *size)
 {
 	const int fd = openat(dirfd(store->directory), name,
 			      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	uint8_t head[MARKER_SIZE];
+	uint8_t head[FRAME_HEADER_SIZE];
 	struct stat status;
 
 	if (fd < 0)
@@ -50,7 +50,7 @@ static bool is_ours(const struct directory_store *store, const char *name, uint6
 
 	close(fd);
 	*size = owned ? (uint64_t)status.st_size : 0;
-	return length >= 0 && marker_begins(head, (size_t)length);
+	return length >= 0 && frame_header_begins(head, (size_t)length);
 }
 
 static void remember(struct directory_store *store, const char *name, uint64_t size)
@@ -107,7 +107,8 @@ static int prepare(struct store *base, size_t length, struct error *error)
 	struct directory_store *store = container_of(base, struct directory_store, store);
 
 	while (store->max_size && store->old.len &&
-	       store->old_size + store->part.size + length + 2 * MARKER_SIZE > store->max_size)
+	       store->old_size + store->part.size + length + 2 * FRAME_HEADER_SIZE >
+		       store->max_size)
 		if (drop_oldest(store, error))
 			return -1;
 	return part_is_due(store);
@@ -116,7 +117,7 @@ static int prepare(struct store *base, size_t length, struct error *error)
 static int end_part(struct directory_store *store, const uint8_t *end, struct error *error)
 {
 	if (store->part.size)
-		remember(store, store->name, store->part.size + MARKER_SIZE);
+		remember(store, store->name, store->part.size + FRAME_HEADER_SIZE);
 	else if (store->part.fd >= 0)
 		unlinkat(dirfd(store->directory), store->name, 0);
 	free(store->name);
@@ -142,7 +143,7 @@ static int begin_part(struct directory_store *store, uint64_t time_ns, struct er
 }
 
 static int write_batch(struct store *base, const struct batch *batch,
-		       const uint8_t end[MARKER_SIZE], struct error *error)
+		       const uint8_t end[FRAME_HEADER_SIZE], struct error *error)
 {
 	struct directory_store *store = container_of(base, struct directory_store, store);
 

@@ -21,7 +21,7 @@ struct file_store {
 	char *path;
 	char *folder; /* NULL unless we made the file */
 	uint64_t max_size;
-	struct part file, spare;
+	struct store_segment file, spare;
 	bool sparing;	/* the spare has begun */
 	bool replacing; /* the old file is still there, since no sample has come yet */
 };
@@ -30,7 +30,8 @@ static int open_spare(struct file_store *store, struct error *error)
 {
 	store->sparing = false;
 	store->spare =
-		(struct part){ open(store->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600), 0 };
+		(struct store_segment){ open(store->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600),
+					0 };
 	if (store->spare.fd >= 0)
 		return 0;
 	return error_set(
@@ -113,7 +114,8 @@ static bool spare_is_due(const struct file_store *store)
 static int prepare(struct store *base, size_t length, struct error *error)
 {
 	struct file_store *store = container_of(base, struct file_store, store);
-	const uint64_t needed = store->file.size + store->spare.size + 2 * length + MARKER_SIZE;
+	const uint64_t needed =
+		store->file.size + store->spare.size + 2 * length + FRAME_HEADER_SIZE;
 
 	if (store->sparing && needed > store->max_size && drop_oldest(store, error))
 		return -1;
@@ -121,7 +123,7 @@ static int prepare(struct store *base, size_t length, struct error *error)
 }
 
 static int write_batch(struct store *base, const struct batch *batch,
-		       const uint8_t end[MARKER_SIZE], struct error *error)
+		       const uint8_t end[FRAME_HEADER_SIZE], struct error *error)
 {
 	struct file_store *store = container_of(base, struct file_store, store);
 

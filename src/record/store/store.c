@@ -13,7 +13,7 @@ static int write_failure(const char *path, struct error *error)
 			      : "the recording ends here");
 }
 
-int part_append(struct part *part, const uint8_t *bytes, size_t length, const char *path,
+int part_append(struct store_segment *part, const uint8_t *bytes, size_t length, const char *path,
 		struct error *error)
 {
 	for (size_t done = 0; done < length;) {
@@ -30,13 +30,14 @@ int part_append(struct part *part, const uint8_t *bytes, size_t length, const ch
 	return 0;
 }
 
-int part_close(struct part *part, const uint8_t *end, const char *path, struct error *error)
+int part_close(struct store_segment *part, const uint8_t *end, const char *path,
+	       struct error *error)
 {
-	int result = end && part->size ? part_append(part, end, MARKER_SIZE, path, error) : 0;
+	int result = end && part->size ? part_append(part, end, FRAME_HEADER_SIZE, path, error) : 0;
 
 	/* Network file systems report a full disk only now. */
 	if (part->fd >= 0 && close(part->fd) && end && !result)
 		result = write_failure(path, error);
-	*part = (struct part){ .fd = -1 };
+	*part = (struct store_segment){ .fd = -1 };
 	return result;
 }

@@ -28,9 +28,9 @@ struct batch {
 struct store {
 	/* Makes room for `length` bytes. Returns 1 if they have to start with a key frame. */
 	int (*prepare)(struct store *store, size_t length, struct error *error);
-	/* `end` is the marker for a file that ends before this batch. */
-	int (*write)(struct store *store, const struct batch *batch, const uint8_t end[MARKER_SIZE],
-		     struct error *error);
+	/* `end` is the frame header for a file that ends before this batch. */
+	int (*write)(struct store *store, const struct batch *batch,
+		     const uint8_t end[FRAME_HEADER_SIZE], struct error *error);
 	/* Frees the store. `end` is NULL if the recording was broken off. */
 	int (*close)(struct store *store, const uint8_t *end, struct error *error);
 	int stream; /* the descriptor of stdout, a named pipe or a device; else -1 */
@@ -40,12 +40,13 @@ struct store *store_open_file(const struct recorder_options *options, struct err
 struct store *store_open_directory(const struct recorder_options *options, struct error *error);
 
 /* An open file, for the stores themselves. `path` only names it in errors. */
-struct part {
+struct store_segment {
 	int fd;
 	uint64_t size;
 };
 
-int part_append(struct part *part, const uint8_t *bytes, size_t length, const char *path,
+int part_append(struct store_segment *part, const uint8_t *bytes, size_t length, const char *path,
 		struct error *error);
 /* Appends `end`, unless that is NULL or the file is empty. Takes a part that is not open. */
-int part_close(struct part *part, const uint8_t *end, const char *path, struct error *error);
+int part_close(struct store_segment *part, const uint8_t *end, const char *path,
+	       struct error *error);

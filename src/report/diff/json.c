@@ -20,24 +20,24 @@ static void write_warnings(struct json_writer *json, const struct sample *sample
 
 static void write_side(struct json_writer *json, const char *key, const struct sample *sample)
 {
-	const struct setup *setup = sample->setup;
+	const struct env *env = sample->env;
 	char time[TIME_SIZE];
 
-	words_utc(time, sample->time_ns);
+	format_utc(time, sample->time_ns);
 	json_writer_open(json, key, '{');
-	json_writer_text(json, "host", setup->host);
-	json_writer_text(json, "boot_id", setup->boot_id);
-	json_writer_text(json, "kernel", setup->kernel);
-	json_writer_text(json, "cpu_model", setup->cpu_model);
+	json_writer_text(json, "host", env->host);
+	json_writer_text(json, "boot_id", env->boot_id);
+	json_writer_text(json, "kernel", env->kernel);
+	json_writer_text(json, "cpu_model", env->cpu_model);
 	json_writer_text(json, "time", time);
 	json_writer_count(json, "interval_ns", sample->interval_ns, true);
 	json_writer_flag(json, "gap", sample->gap);
 	json_writer_count(json, "cpu_count", sample->cpu_count, true);
-	json_writer_text(json, "cache_level", setup->cache_level);
+	json_writer_text(json, "cache_level", env->cache_level);
 	write_warnings(json, sample);
 	json_writer_open(json, "events", '{');
-	for (int i = 0; i < setup->event_count; i++)
-		json_writer_text(json, setup->events[i].name, setup->events[i].spec);
+	for (int i = 0; i < env->event_count; i++)
+		json_writer_text(json, env->events[i].name, env->events[i].spec);
 	json_writer_close(json, '}');
 	json_writer_close(json, '}');
 }
@@ -50,20 +50,20 @@ static void write_measures(struct json_writer *json, const char *key, const doub
 	json_writer_close(json, '}');
 }
 
-static void write_counts(struct json_writer *json, const struct setup *setup,
-			 const struct figures *figures)
+static void write_counts(struct json_writer *json, const struct env *env,
+			 const struct metric_input *input)
 {
-	const struct counts *counts = figures->counts;
-	const bool measured = figures->interval_ns;
+	const struct counts *counts = input->counts;
+	const bool measured = input->interval_ns;
 
 	json_writer_count(json, "cpu_ns", counts->cpu_ns, measured);
 	json_writer_count(json, "counted_ns", counts->counted_ns, measured);
 	json_writer_count(json, "switches", counts->switches,
-			  measured && counts_have_switches(counts, figures->absent));
+			  measured && counts_have_switches(counts, input->absent));
 	json_writer_open(json, "counts", '{');
-	for (int i = 0; i < setup->event_count; i++)
-		json_writer_count(json, setup->events[i].name, counts->events[i],
-				  measured && counts_have_event(counts, figures->absent, i));
+	for (int i = 0; i < env->event_count; i++)
+		json_writer_count(json, env->events[i].name, counts->events[i],
+				  measured && counts_have_event(counts, input->absent, i));
 	json_writer_close(json, '}');
 }
 
@@ -71,7 +71,7 @@ static void write_half(struct json_writer *json, const struct comparison *compar
 		       const struct pair *pair, enum side side)
 {
 	const struct half *half = &pair->sides[side];
-	const struct figures figures = comparison_figures(comparison, pair, side);
+	const struct metric_input input = comparison_input(comparison, pair, side);
 
 	if (!half->nodes.len) {
 		json_writer_text(json, side_names[side], NULL);
@@ -85,7 +85,7 @@ static void write_half(struct json_writer *json, const struct comparison *compar
 		json_writer_text(json, NULL, path);
 	}
 	json_writer_close(json, ']');
-	write_counts(json, comparison->scenes[side]->sample->setup, &figures);
+	write_counts(json, comparison->rollups[side]->sample->env, &input);
 	write_measures(json, "metrics", half->values);
 	json_writer_close(json, '}');
 }
@@ -115,7 +115,7 @@ void diff_json(FILE *stream, const struct comparison *comparison)
 	json_writer_open(&json, NULL, '{');
 	json_writer_count(&json, "schema", SCHEMA, true);
 	for (int side = 0; side < SIDE_COUNT; side++)
-		write_side(&json, side_names[side], comparison->scenes[side]->sample);
+		write_side(&json, side_names[side], comparison->rollups[side]->sample);
 	write_warnings(&json, &comparison->notes);
 	json_writer_flag(&json, "self", comparison->self);
 	json_writer_open(&json, "cgroups", '[');

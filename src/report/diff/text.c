@@ -33,12 +33,12 @@ static void say(FILE *stream, const char *label, char *text)
 
 static void write_side(FILE *stream, const char *label, const struct sample *sample)
 {
-	autofree char *events = words_events(sample->setup, false);
+	autofree char *events = format_events(sample->env, false);
 	char time[TIME_SIZE];
 
-	words_utc(time, sample->time_ns);
+	format_utc(time, sample->time_ns);
 	say(stream, label,
-	    xasprintf("%s, %.3f s up to %s%s; events: %s", sample->setup->host,
+	    xasprintf("%s, %.3f s up to %s%s; events: %s", sample->env->host,
 		      (double)sample->interval_ns / 1e9, time, sample->gap ? ", with a gap" : "",
 		      *events ? events : "none"));
 }
@@ -53,8 +53,8 @@ static bool also_warns(const struct sample *sample, const struct warning *warnin
 
 static void write_warnings(FILE *stream, const struct comparison *comparison)
 {
-	const struct sample *before = comparison->scenes[SIDE_BEFORE]->sample;
-	const struct sample *after = comparison->scenes[SIDE_AFTER]->sample;
+	const struct sample *before = comparison->rollups[SIDE_BEFORE]->sample;
+	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
 
 	vec_each(warning, &comparison->notes.warnings)
 		say(stream, "Warning:", xstrdup(warning->message));
@@ -138,8 +138,8 @@ void diff_text(FILE *stream, const struct comparison *comparison)
 	const uint32_t shown = measures_shown(comparison);
 	bool partial = false;
 
-	write_side(stream, "Before:", comparison->scenes[SIDE_BEFORE]->sample);
-	write_side(stream, "After:", comparison->scenes[SIDE_AFTER]->sample);
+	write_side(stream, "Before:", comparison->rollups[SIDE_BEFORE]->sample);
+	write_side(stream, "After:", comparison->rollups[SIDE_AFTER]->sample);
 	write_warnings(stream, comparison);
 	fputc('\n', stream);
 	write_heading(stream, shown);

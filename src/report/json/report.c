@@ -10,8 +10,8 @@ enum {
 
 struct writing {
 	struct json_writer json;
-	const struct scene *scene;
-	const struct view *view;
+	const struct rollup *rollup;
+	const struct display *display;
 	column_list metrics;
 	bool took_turns;
 	VEC(const char *) members; /* the specs of those that were counted, and are not listed */
@@ -27,31 +27,31 @@ static void write_event(struct writing *out, const char *name, struct event_coun
 	json_writer_count(&out->json, name, time ? event.counted_ns : event.count, event.measured);
 }
 
-static void write_events(struct writing *out, const char *key, const struct figures *figures,
+static void write_events(struct writing *out, const char *key, const struct metric_input *input,
 			 bool times)
 {
-	const struct setup *setup = out->scene->sample->setup;
+	const struct env *env = out->rollup->sample->env;
 
 	json_writer_open(&out->json, key, '{');
-	for (int i = 0; i < setup->event_count; i++)
-		write_event(out, setup->events[i].name, metric_listed_count(figures, i), times);
+	for (int i = 0; i < env->event_count; i++)
+		write_event(out, env->events[i].name, metric_listed_count(input, i), times);
 	vec_each(spec, &out->members)
-		write_event(out, *spec, metric_member_count(figures, *spec), times);
+		write_event(out, *spec, metric_member_count(input, *spec), times);
 	json_writer_close(&out->json, '}');
 }
 
-static void write_counts(struct writing *out, const struct figures *figures)
+static void write_counts(struct writing *out, const struct metric_input *input)
 {
-	const struct counts *counts = figures->counts;
-	const bool measured = figures->interval_ns;
+	const struct counts *counts = input->counts;
+	const bool measured = input->interval_ns;
 
 	json_writer_count(&out->json, "cpu_ns", counts->cpu_ns, measured);
 	json_writer_count(&out->json, "counted_ns", counts->counted_ns, measured);
 	json_writer_count(&out->json, "switches", counts->switches,
-			  measured && counts_have_switches(counts, figures->absent));
-	write_events(out, "counts", figures, false);
+			  measured && counts_have_switches(counts, input->absent));
+	write_events(out, "counts", input, false);
 	if (out->took_turns)
-		write_events(out, "event_counted_ns", figures, true);
+		write_events(out, "event_counted_ns", input, true);
 }
 
 static void write_metrics(struct writing *out, const struct row *row)
@@ -87,20 +87,20 @@ static void write_task(struct writing *out, const struct row *row)
 	if (row->kind == BY_THREAD)
 		json_writer_count(&out->json, "tid", THREAD_TID(row->id), row->id);
 	json_writer_text(&out->json, "comm", row->label);
-	write_counts(out, &row->figures);
+	write_counts(out, &row->input);
 	write_metrics(out, row);
 }
 
 static void write_cpu(struct writing *out, const struct row *row)
 {
-	const struct catalog *catalog = &out->scene->model->catalog;
+	const struct catalog *catalog = &out->rollup->model->catalog;
 
 	write_number(out, "cpu", row->id);
 	json_writer_text(&out->json, "core_type",
 			 catalog_find(catalog, "core_type", NULL)->text(row));
 	json_writer_real(&out->json, "numa_node",
 			 column_value(catalog_find(catalog, "numa_node", NULL), row));
-	write_counts(out, &row->figures);
+	write_counts(out, &row->input);
 	write_metrics(out, row);
 }
 
@@ -110,7 +110,7 @@ static void write_neighbour(struct writing *out, const struct row *row)
 	write_number(out, "wait_ns", row->neighbour.wait_ns);
 	write_number(out, "preemptions", row->neighbour.preemptions);
 	json_writer_real(&out->json, "cache_score", row->neighbour.score);
-	if (out->view->columns.len)
+	if (out->display->columns.len)
 		write_metrics(out, row);
 }
 
@@ -136,12 +136,12 @@ static const struct list {
 
 static void write_list(struct writing *out, const struct query *query)
 {
-	struct sheet sheet = { 0 };
+	struct table table = { 0 };
 
-	sheet_build(&sheet, out->scene, query);
-	if (sheet.measured) {
+	table_build(&table, out->rollup, query);
+	if (table.measured) {
 		json_writer_open(&out->json, lists[query->by].key, '[');
-		vec_each(row, &sheet.rows) {
+		vec_each(row, &table.rows) {
 			json_writer_open(&out->json, NULL, '{');
 			lists[query->by].write(out, row);
 			json_writer_close(&out->json, '}');
@@ -150,16 +150,16 @@ static void write_list(struct writing *out, const struct query *query)
 	} else {
 		json_writer_text(&out->json, lists[query->by].key, NULL);
 	}
-	sheet_clear(&sheet);
+	table_clear(&table);
 }
 
 static void write_verdict(struct writing *out, const struct node *node, bool self)
 {
 	struct diagnosis diagnosis;
 
-	diagnosis_make(out->scene, node, self, &diagnosis);
+	diagnosis_make(out->rollup, node, self, &diagnosis);
 	json_writer_count(&out->json, "wait_ns", diagnosis.wait_ns,
-			  scene_details(out->scene, node, DETAIL_WAITS));
+			  rollup_details(out->rollup, node, DETAIL_WAITS));
 	json_writer_text(&out->json, "verdict", verdict_names[diagnosis.verdict]);
 	json_writer_text(&out->json, "evidence", diagnosis.evidence);
 	diagnosis_clear(&diagnosis);
@@ -167,14 +167,14 @@ static void write_verdict(struct writing *out, const struct node *node, bool sel
 
 static void write_breakdowns(struct writing *out, const struct node *node)
 {
-	const struct query *asked = &out->view->query;
+	const struct query *asked = &out->display->query;
 
-	if (out->view->breakdowns & KIND(BY_NEIGHBOUR))
+	if (out->display->breakdowns & KIND(BY_NEIGHBOUR))
 		write_verdict(out, node, asked->self);
 	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++) {
-		const struct query query = sheet_breakdown(asked, by, node);
+		const struct query query = table_breakdown(asked, by, node);
 
-		if (out->view->breakdowns & KIND(by))
+		if (out->display->breakdowns & KIND(by))
 			write_list(out, &query);
 	}
 }
@@ -190,18 +190,18 @@ static void write_labels(struct writing *out, const struct naming *naming)
 
 static void write_cgroup(struct writing *out, const struct node *node)
 {
-	const struct row whole = sheet_cgroup_row(out->scene, node, false);
-	const struct row own = sheet_cgroup_row(out->scene, node, true);
+	const struct row whole = table_cgroup_row(out->rollup, node, false);
+	const struct row own = table_cgroup_row(out->rollup, node, true);
 
 	json_writer_open(&out->json, NULL, '{');
 	write_place(out, node);
 	if (node->naming)
 		write_labels(out, node->naming);
-	json_writer_flag(&out->json, "removed", scene_removed(out->scene, node));
-	write_counts(out, &whole.figures);
+	json_writer_flag(&out->json, "removed", rollup_removed(out->rollup, node));
+	write_counts(out, &whole.input);
 	json_writer_open(&out->json, "self", '{');
-	write_counts(out, &own.figures);
-	if (out->view->query.self || out->view->query.flat)
+	write_counts(out, &own.input);
+	if (out->display->query.self || out->display->query.flat)
 		write_metrics(out, &own);
 	json_writer_close(&out->json, '}');
 	write_metrics(out, &whole);
@@ -211,61 +211,61 @@ static void write_cgroup(struct writing *out, const struct node *node)
 
 static void write_cgroups(struct writing *out)
 {
-	struct query query = out->view->query;
-	struct sheet sheet = { 0 };
+	struct query query = out->display->query;
+	struct table table = { 0 };
 
 	/* In a profile, --filter, --sort and --top are for the functions. */
 	if (query.by != BY_CGROUP)
 		query = (struct query){ .root = query.root, .depth = query.depth };
-	sheet_build(&sheet, out->scene, &query);
+	table_build(&table, out->rollup, &query);
 	json_writer_open(&out->json, "cgroups", '[');
 	write_cgroup(out, query.root);
-	vec_each(row, &sheet.rows)
+	vec_each(row, &table.rows)
 		if (row->node != query.root)
 			write_cgroup(out, row->node);
 	json_writer_close(&out->json, ']');
-	sheet_clear(&sheet);
+	table_clear(&table);
 }
 
 static void write_account(struct writing *out, const char *key, const struct counts *counts)
 {
-	struct figures figures = scene_figures(out->scene, counts);
+	struct metric_input input = rollup_input(out->rollup, counts);
 
-	if (!words_host_known(out->scene->sample))
-		figures.interval_ns = 0;
+	if (!format_host_known(out->rollup->sample))
+		input.interval_ns = 0;
 
 	json_writer_open(&out->json, key, '{');
-	write_counts(out, &figures);
+	write_counts(out, &input);
 	json_writer_close(&out->json, '}');
 }
 
 static void write_facts(struct writing *out)
 {
-	const struct sample *sample = out->scene->sample;
-	const struct setup *setup = sample->setup;
+	const struct sample *sample = out->rollup->sample;
+	const struct env *env = sample->env;
 	char time[TIME_SIZE];
 
-	words_utc(time, sample->time_ns);
+	format_utc(time, sample->time_ns);
 	write_number(out, "schema", SCHEMA);
-	json_writer_text(&out->json, "host", setup->host);
-	json_writer_text(&out->json, "boot_id", setup->boot_id);
-	json_writer_text(&out->json, "kernel", setup->kernel);
-	json_writer_text(&out->json, "cpu_model", setup->cpu_model);
+	json_writer_text(&out->json, "host", env->host);
+	json_writer_text(&out->json, "boot_id", env->boot_id);
+	json_writer_text(&out->json, "kernel", env->kernel);
+	json_writer_text(&out->json, "cpu_model", env->cpu_model);
 	json_writer_text(&out->json, "time", time);
 	write_number(out, "interval_ns", sample->interval_ns);
 	json_writer_flag(&out->json, "gap", sample->gap);
-	json_writer_text(&out->json, "backend", setup->backend);
-	json_writer_text(&out->json, "hierarchy", setup->hierarchy);
-	json_writer_flag(&out->json, "shared", setup->shared);
+	json_writer_text(&out->json, "backend", env->backend);
+	json_writer_text(&out->json, "hierarchy", env->hierarchy);
+	json_writer_flag(&out->json, "shared", env->shared);
 	write_number(out, "cpu_count", sample->cpu_count);
 	write_number(out, "offline_ns", sample->offline_ns);
-	json_writer_text(&out->json, "cache_level", setup->cache_level);
-	json_writer_count(&out->json, "cost_ns", sample->cost_ns, words_host_known(sample));
+	json_writer_text(&out->json, "cache_level", env->cache_level);
+	json_writer_count(&out->json, "cost_ns", sample->cost_ns, format_host_known(sample));
 }
 
 static void write_warnings_and_events(struct writing *out)
 {
-	const struct sample *sample = out->scene->sample;
+	const struct sample *sample = out->rollup->sample;
 
 	json_writer_open(&out->json, "warnings", '[');
 	vec_each(warning, &sample->warnings) {
@@ -276,9 +276,9 @@ static void write_warnings_and_events(struct writing *out)
 	}
 	json_writer_close(&out->json, ']');
 	json_writer_open(&out->json, "events", '{');
-	for (int i = 0; i < sample->setup->event_count; i++)
-		json_writer_text(&out->json, sample->setup->events[i].name,
-				 sample->setup->events[i].spec);
+	for (int i = 0; i < sample->env->event_count; i++)
+		json_writer_text(&out->json, sample->env->events[i].name,
+				 sample->env->events[i].spec);
 	vec_each(spec, &out->members)
 		json_writer_text(&out->json, *spec, *spec);
 	json_writer_close(&out->json, '}');
@@ -286,11 +286,11 @@ static void write_warnings_and_events(struct writing *out)
 
 static void find_members(struct writing *out)
 {
-	const struct setup *setup = out->scene->sample->setup;
-	const struct figures busy = scene_figures(out->scene, &out->scene->busy);
+	const struct env *env = out->rollup->sample->env;
+	const struct metric_input busy = rollup_input(out->rollup, &out->rollup->busy);
 
-	vec_each(member, &setup->members) {
-		bool known = setup_find_event(setup, metric_member_name(setup, member)) >= 0;
+	vec_each(member, &env->members) {
+		bool known = env_find_event(env, metric_member_name(env, member)) >= 0;
 
 		if (!metric_took_turns(&busy, member->group))
 			continue;
@@ -305,23 +305,23 @@ static void find_members(struct writing *out)
 void report_json(FILE *stream, const struct report *report)
 {
 	struct writing out = { .json.stream = stream,
-			       .scene = report->scene,
-			       .view = report->view };
-	const struct sample *sample = report->scene->sample;
+			       .rollup = report->rollup,
+			       .display = report->display };
+	const struct sample *sample = report->rollup->sample;
 
-	out.metrics = view_metrics(report->view, report->scene->model);
+	out.metrics = display_metrics(report->display, report->rollup->model);
 	find_members(&out);
 	json_writer_open(&out.json, NULL, '{');
 	write_facts(&out);
 	write_warnings_and_events(&out);
 	write_account(&out, "idle", &sample->idle);
-	write_account(&out, "unattributed", &report->scene->unattributed);
+	write_account(&out, "unattributed", &report->rollup->unattributed);
 	if (sample->details & DETAIL_STACKS) {
 		json_writer_text(&out.json, "sampled_event", sample->stack_event);
 		write_number(&out, "lost_samples", sample->lost_stacks);
 	}
-	if (report->view->query.by != BY_CGROUP)
-		write_list(&out, &report->view->query);
+	if (report->display->query.by != BY_CGROUP)
+		write_list(&out, &report->display->query);
 	write_cgroups(&out);
 	json_writer_close(&out.json, '}');
 	fputc('\n', stream);

@@ -3,24 +3,24 @@
 #include "base/text.h"
 
 /* Where one cgroup's counts go. */
-struct binding {
+struct series_binding {
 	uint64_t since_ns;
 	uint64_t path_hash, labels_hash; /* to notice a new name, here or above */
 	size_t path_bytes;
 	size_t label_bytes;	     /* 0 until its labels have been looked up */
 	const struct naming *naming; /* the tree's, so good for one sample only */
-	struct roster_entry *own;    /* NULL unless it is exported */
-	struct roster_entry *target;
+	struct series *own;	     /* NULL unless it is exported */
+	struct series *target;
 };
 
 /* One sample's pass over the tree. Bindings move from `former` to the exporter as they are met. */
-struct pass {
+struct export_pass {
 	struct exporter *exporter;
 	const struct sample *sample;
 	struct idmap former;
 };
 
-static void release(struct binding *binding)
+static void release(struct series_binding *binding)
 {
 	if (binding->own)
 		binding->own->holders--;
@@ -37,7 +37,7 @@ static void binding_free(void *binding)
 void exporter_clear(struct exporter *exporter)
 {
 	idmap_free(&exporter->bindings, binding_free);
-	roster_clear(&exporter->roster);
+	series_clear(&exporter->series_set);
 	sample_clear(&exporter->latest);
 	*exporter = (struct exporter){ 0 };
 }
@@ -60,7 +60,8 @@ static const struct naming *inherit(const struct naming *own, const struct namin
 	return own && (own->labels[LABEL_WORKLOAD] || !inside_workload) ? own : above;
 }
 
-static void describe(struct binding *binding, const struct node *node, const struct binding *above)
+static void describe(struct series_binding *binding, const struct node *node,
+		     const struct series_binding *above)
 {
 	binding->path_hash = mix(above->path_hash, node->name);
 	binding->path_bytes = above->path_bytes + 1 + strlen(node->name);
@@ -75,45 +76,46 @@ static void describe(struct binding *binding, const struct node *node, const str
 }
 
 /* The top one has nothing above it to count in, so no limit applies to it. */
-static void enrol(struct pass *pass, struct binding *binding, const struct node *node, bool top)
+static void enrol(struct export_pass *pass, struct series_binding *binding, const struct node *node,
+		  bool top)
 {
-	struct roster *roster = &pass->exporter->roster;
+	struct series_set *series_set = &pass->exporter->series_set;
 	const bool lasted =
-		!node->removed && roster->now_ns - binding->since_ns >= EXPORTER_PROBATION_NS;
+		!node->removed && series_set->now_ns - binding->since_ns >= EXPORTER_PROBATION_NS;
 
 	if (!top &&
 	    (binding->path_bytes > EXPORTER_PATH_LIMIT ||
-	     (binding->label_bytes && !roster_has_room(roster, binding->label_bytes, lasted))))
+	     (binding->label_bytes && !series_has_room(series_set, binding->label_bytes, lasted))))
 		return;
 	autofree char *labels =
-		openmetrics_labels(node, binding->naming, pass->sample->setup->cache_level);
+		openmetrics_labels(node, binding->naming, pass->sample->env->cache_level);
 
 	binding->label_bytes = strlen(labels);
-	binding->own = roster_find(roster, labels);
-	if (!binding->own && (top || roster_has_room(roster, binding->label_bytes, lasted)))
-		binding->own = roster_add(roster, labels, node->removed);
+	binding->own = series_find(series_set, labels);
+	if (!binding->own && (top || series_has_room(series_set, binding->label_bytes, lasted)))
+		binding->own = series_add(series_set, labels, node->removed);
 	if (binding->own)
 		binding->own->holders++;
 }
 
-static struct binding *carry_over(struct pass *pass, uint64_t id)
+static struct series_binding *carry_over(struct export_pass *pass, uint64_t id)
 {
-	struct binding *binding = idmap_take(&pass->former, id);
+	struct series_binding *binding = idmap_take(&pass->former, id);
 
 	if (!binding) {
 		binding = xcalloc(1, sizeof(*binding));
-		binding->since_ns = pass->exporter->roster.now_ns;
+		binding->since_ns = pass->exporter->series_set.now_ns;
 	}
 	idmap_put(&pass->exporter->bindings, id, binding);
 	return binding;
 }
 
-static void bind_node(struct pass *pass, const struct node *node, const struct binding *above,
-		      bool top)
+static void bind_node(struct export_pass *pass, const struct node *node,
+		      const struct series_binding *above, bool top)
 {
 	const struct sample *sample = pass->sample;
 	const bool blind = sample->blind_depth && node->depth >= sample->blind_depth;
-	struct binding *binding = carry_over(pass, node->id);
+	struct series_binding *binding = carry_over(pass, node->id);
 
 	describe(binding, node, above);
 	if (!binding->own && !blind &&
@@ -124,16 +126,16 @@ static void bind_node(struct pass *pass, const struct node *node, const struct b
 		return;
 	pass->exporter->folded += !binding->own && !blind;
 	if (binding->own) {
-		binding->own->used_ns = pass->exporter->roster.now_ns;
+		binding->own->used_ns = pass->exporter->series_set.now_ns;
 		binding->own->inhabited = true;
 		binding->own->unmeasured = blind;
 	}
 }
 
 /* What the cgroups above `top` hand down to it. */
-static struct binding heritage(const struct node *top)
+static struct series_binding heritage(const struct node *top)
 {
-	struct binding above = { 0 };
+	struct series_binding above = { 0 };
 
 	for (const struct node *node = top->parent; node; node = node->parent) {
 		above.path_hash = mix(above.path_hash, node->name);
@@ -143,9 +145,9 @@ static struct binding heritage(const struct node *top)
 	return above;
 }
 
-static void bind_subtree(struct pass *pass, const struct node *top, uint32_t depth)
+static void bind_subtree(struct export_pass *pass, const struct node *top, uint32_t depth)
 {
-	const struct binding above = heritage(top);
+	const struct series_binding above = heritage(top);
 	const struct node *node = top;
 
 	bind_node(pass, top, &above, true);
@@ -155,7 +157,8 @@ static void bind_subtree(struct pass *pass, const struct node *top, uint32_t dep
 }
 
 /* While a service restarts, the old cgroup and the new one both have the root's path. */
-static void bind_namesakes(struct pass *pass, const struct tree *tree, const struct query *query)
+static void bind_namesakes(struct export_pass *pass, const struct tree *tree,
+			   const struct query *query)
 {
 	const struct node *root = query->root;
 	const char **names = xcalloc(root->depth + 1, sizeof(*names));
@@ -187,7 +190,7 @@ static bool reports_stuck_counter(const struct sample *sample)
  */
 static void review_events(struct exporter *exporter, const struct sample *sample)
 {
-	const uint32_t events = (1U << sample->setup->event_count) - 1;
+	const uint32_t events = (1U << sample->env->event_count) - 1;
 	const uint32_t silent = events & sample->absent & ~exporter->fired;
 
 	exporter->measured |= (events | MISSING_SWITCHES) & ~sample->absent;
@@ -201,20 +204,20 @@ static void review_events(struct exporter *exporter, const struct sample *sample
 
 /* The members of a group are added all together or not at all. */
 static void charge_groups(struct exporter *exporter, struct counts *sum,
-			  const struct figures *figures, const struct setup *setup)
+			  const struct metric_input *input, const struct env *env)
 {
-	const struct counts *counts = figures->counts;
+	const struct counts *counts = input->counts;
 	uint32_t slots = 0, broken = 0;
 
-	vec_each(member, &setup->members)
-		if ((counts->missing | figures->absent) & MISSING_MEMBER(member->slot))
+	vec_each(member, &env->members)
+		if ((counts->missing | input->absent) & MISSING_MEMBER(member->slot))
 			broken |= 1U << member->group;
-	vec_each(member, &setup->members) {
+	vec_each(member, &env->members) {
 		if (broken >> member->group & 1)
 			continue;
 		slots |= 1U << member->slot | 1U << member->group;
 		if (!(exporter->groups >> member->group & 1) &&
-		    metric_took_turns(figures, member->group))
+		    metric_took_turns(input, member->group))
 			exporter->groups |= 1U << member->group;
 	}
 	for (; slots; slots &= slots - 1)
@@ -222,13 +225,13 @@ static void charge_groups(struct exporter *exporter, struct counts *sum,
 }
 
 /* Events are added all together or not at all, so that any ratio of them is of the same time. */
-static void charge(struct exporter *exporter, struct roster_entry *entry,
-		   const struct counts *counts, const struct sample *sample)
+static void charge(struct exporter *exporter, struct series *entry, const struct counts *counts,
+		   const struct sample *sample)
 {
 	const uint32_t events = exporter_offers(exporter) & MISSING_EVENTS;
 	const uint64_t missing = counts->missing | sample->absent;
 
-	entry->used_ns = exporter->roster.now_ns;
+	entry->used_ns = exporter->series_set.now_ns;
 	entry->unmeasured = false;
 	entry->counts.cpu_ns += counts->cpu_ns;
 	entry->counts.switches += counts->switches;
@@ -236,17 +239,17 @@ static void charge(struct exporter *exporter, struct roster_entry *entry,
 	if (!events || (missing & events) || !counts->counted_ns)
 		return;
 	entry->counts.counted_ns += counts->counted_ns;
-	for (int event = 0; event < sample->setup->event_count; event++) {
+	for (int event = 0; event < sample->env->event_count; event++) {
 		entry->counts.events[event] += counts->events[event];
 		exporter->fired |= (uint32_t)(counts->events[event] > 0) << event;
 	}
 }
 
 /* NULL outside the exported subtree. */
-static struct roster_entry *target_of(const struct exporter *exporter, const struct node *node)
+static struct series *target_of(const struct exporter *exporter, const struct node *node)
 {
 	for (; node; node = node->parent) {
-		const struct binding *binding = idmap_get(&exporter->bindings, node->id);
+		const struct series_binding *binding = idmap_get(&exporter->bindings, node->id);
 
 		if (binding)
 			return binding->target;
@@ -257,17 +260,17 @@ static struct roster_entry *target_of(const struct exporter *exporter, const str
 static void charge_all(struct exporter *exporter, const struct sample *sample,
 		       const struct tree *tree)
 {
-	struct metrics *metrics = metrics_new(sample->setup);
+	struct metrics *metrics = metrics_new(sample->env);
 
 	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
 		const struct node *node = tree_find(tree, account->cgroup);
-		struct roster_entry *target = target_of(exporter, node);
-		const struct figures figures = { &account->counts, sample->interval_ns,
-						 sample->absent, metrics };
+		struct series *target = target_of(exporter, node);
+		const struct metric_input input = { &account->counts, sample->interval_ns,
+						    sample->absent, metrics };
 
 		if (target) {
 			charge(exporter, target, &account->counts, sample);
-			charge_groups(exporter, &target->counts, &figures, sample->setup);
+			charge_groups(exporter, &target->counts, &input, sample->env);
 		} else if (!node) {
 			exporter->unattributed_ns += account->counts.cpu_ns;
 		}
@@ -288,7 +291,7 @@ static void add_health(struct exporter *exporter, const struct sample *sample)
 	exporter->lost_changes += sample->lost_changes;
 	exporter->gaps += sample->gap;
 	sample_clear(&exporter->latest);
-	sample_add(&exporter->latest, &(struct sample){ .setup = sample->setup,
+	sample_add(&exporter->latest, &(struct sample){ .env = sample->env,
 							.time_ns = sample->time_ns,
 							.cpu_count = sample->cpu_count,
 							.warnings = sample->warnings });
@@ -297,17 +300,17 @@ static void add_health(struct exporter *exporter, const struct sample *sample)
 void exporter_add(struct exporter *exporter, const struct sample *sample, const struct tree *tree,
 		  const struct query *query)
 {
-	if (exporter->latest.setup && !setup_compatible(exporter->latest.setup, sample->setup))
+	if (exporter->latest.env && !env_compatible(exporter->latest.env, sample->env))
 		exporter_clear(exporter);
-	struct pass pass = { exporter, sample, exporter->bindings };
+	struct export_pass pass = { exporter, sample, exporter->bindings };
 
 	exporter->bindings = (struct idmap){ 0 };
 	exporter->folded = 0;
-	exporter->roster.now_ns += sample->interval_ns;
+	exporter->series_set.now_ns += sample->interval_ns;
 	bind_namesakes(&pass, tree, query);
 	idmap_free(&pass.former, binding_free);
 	review_events(exporter, sample);
 	charge_all(exporter, sample, tree);
-	roster_sweep(&exporter->roster);
+	series_sweep(&exporter->series_set);
 	add_health(exporter, sample);
 }

@@ -23,9 +23,9 @@ enum {
 };
 
 struct exporter {
-	struct roster roster;  /* its time is the sum of the intervals */
-	struct idmap bindings; /* by cgroup */
-	struct sample latest;  /* only its setup, time, cpu_count and warnings */
+	struct series_set series_set; /* its time is the sum of the intervals */
+	struct idmap bindings;	      /* by cgroup */
+	struct sample latest;	      /* only its env, time, cpu_count and warnings */
 	/* Bits of counts.missing. */
 	uint32_t measured; /* what some sample had */
 	uint32_t fired;	   /* events with a count above zero */

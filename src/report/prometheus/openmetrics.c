@@ -11,7 +11,7 @@ enum scale {
 	SCALE_NS, /* written as seconds, without rounding */
 };
 
-struct page {
+struct exposition {
 	FILE *stream;
 	const struct exporter *exporter;
 	enum dialect dialect;
@@ -51,7 +51,7 @@ char *openmetrics_labels(const struct node *node, const struct naming *naming,
 }
 
 /* The name tells the type and the unit. */
-static void begin_family(struct page *page, const char *name, const char *help)
+static void begin_family(struct exposition *page, const char *name, const char *help)
 {
 	const bool counter = strstr(name, COUNTER_SUFFIX);
 	const bool bare = counter && page->dialect == DIALECT_OPENMETRICS;
@@ -64,7 +64,7 @@ static void begin_family(struct page *page, const char *name, const char *help)
 }
 
 /* `labels` may be NULL, and so may `more` of them. */
-static void put(const struct page *page, const char *labels, const char *more, uint64_t value)
+static void put(const struct exposition *page, const char *labels, const char *more, uint64_t value)
 {
 	fputs(page->name, page->stream);
 	if (labels)
@@ -76,21 +76,21 @@ static void put(const struct page *page, const char *labels, const char *more, u
 		fprintf(page->stream, " %" PRIu64 "\n", value);
 }
 
-static void put_single(struct page *page, const char *name, const char *help, uint64_t value)
+static void put_single(struct exposition *page, const char *name, const char *help, uint64_t value)
 {
 	begin_family(page, name, help);
 	put(page, NULL, NULL, value);
 }
 
-#define each_shown(entry, page)                            \
-	vec_each(entry, &(page)->exporter->roster.entries) \
-		if (roster_shows(&(page)->exporter->roster, *(entry)))
+#define each_shown(entry, page)                                \
+	vec_each(entry, &(page)->exporter->series_set.entries) \
+		if (series_shows(&(page)->exporter->series_set, *(entry)))
 
-static void put_event(const struct page *page, int event)
+static void put_event(const struct exposition *page, int event)
 {
 	autofree char *label = NULL;
 
-	add_label(&label, "event", page->exporter->latest.setup->events[event].name);
+	add_label(&label, "event", page->exporter->latest.env->events[event].name);
 	each_shown(entry, page)
 	{
 		if (counts_have_event(&(*entry)->counts, 0, event))
@@ -98,7 +98,7 @@ static void put_event(const struct page *page, int event)
 	}
 }
 
-static void put_events(struct page *page, uint32_t offered)
+static void put_events(struct exposition *page, uint32_t offered)
 {
 	begin_family(page, "cgperf_counted_seconds_total",
 		     "The part of the CPU time that the events cover.");
@@ -113,26 +113,27 @@ static void put_events(struct page *page, uint32_t offered)
 }
 
 /* Allocated. A group is called after its members: "instructions+cache-misses". */
-static char *group_label(const struct setup *setup, uint32_t group)
+static char *group_label(const struct env *env, uint32_t group)
 {
 	autofree char *name = xstrdup("");
 	char *label = NULL;
 
-	vec_each(member, &setup->members) {
+	vec_each(member, &env->members) {
 		if (member->group != group)
 			continue;
 		autofree char *before = name;
 
 		name = xasprintf("%s%s%s", before, *before ? "+" : "",
-				 metric_member_name(setup, member));
+				 metric_member_name(env, member));
 	}
 	add_label(&label, "group", name);
 	return label;
 }
 
-static void put_slot(const struct page *page, uint32_t group, uint32_t slot, const char *event)
+static void put_slot(const struct exposition *page, uint32_t group, uint32_t slot,
+		     const char *event)
 {
-	autofree char *labels = group_label(page->exporter->latest.setup, group);
+	autofree char *labels = group_label(page->exporter->latest.env, group);
 
 	add_label(&labels, "event", event);
 	each_shown(entry, page)
@@ -142,9 +143,9 @@ static void put_slot(const struct page *page, uint32_t group, uint32_t slot, con
 	}
 }
 
-static void put_groups(struct page *page)
+static void put_groups(struct exposition *page)
 {
-	const struct setup *setup = page->exporter->latest.setup;
+	const struct env *env = page->exporter->latest.env;
 	const uint32_t groups = page->exporter->groups;
 
 	begin_family(page, "cgperf_group_counted_seconds_total",
@@ -154,13 +155,13 @@ static void put_groups(struct page *page)
 			put_slot(page, group, group, NULL);
 	begin_family(page, "cgperf_group_events_total",
 		     "Events in the cgroup itself, during their group's turns.");
-	vec_each(member, &setup->members)
+	vec_each(member, &env->members)
 		if (groups >> member->group & 1)
 			put_slot(page, member->group, member->slot,
-				 metric_member_name(setup, member));
+				 metric_member_name(env, member));
 }
 
-static void put_switches(struct page *page)
+static void put_switches(struct exposition *page)
 {
 	begin_family(page, "cgperf_switches_total",
 		     "Times that a task of the cgroup itself left a CPU.");
@@ -171,7 +172,7 @@ static void put_switches(struct page *page)
 	}
 }
 
-static void put_cgroups(struct page *page)
+static void put_cgroups(struct exposition *page)
 {
 	const uint32_t offered = exporter_offers(page->exporter);
 
@@ -180,15 +181,15 @@ static void put_cgroups(struct page *page)
 	{
 		put(page, (*entry)->labels, NULL, (*entry)->counts.cpu_ns);
 	}
-	if (page->exporter->latest.setup->event_count)
+	if (page->exporter->latest.env->event_count)
 		put_events(page, offered);
-	if (page->exporter->groups && page->exporter->latest.setup->members.len)
+	if (page->exporter->groups && page->exporter->latest.env->members.len)
 		put_groups(page);
 	if (offered & MISSING_SWITCHES)
 		put_switches(page);
 }
 
-static void put_host(struct page *page)
+static void put_host(struct exposition *page)
 {
 	const struct exporter *exporter = page->exporter;
 
@@ -205,12 +206,12 @@ static void put_host(struct page *page)
 		   exporter->lost_changes);
 }
 
-static void put_health(struct page *page)
+static void put_health(struct exposition *page)
 {
 	const struct exporter *exporter = page->exporter;
 
 	put_single(page, "cgperf_observed_seconds_total", "The time that the counters cover.",
-		   exporter->roster.now_ns);
+		   exporter->series_set.now_ns);
 	put_single(page, "cgperf_gaps_total", "Times that some time was not observed.",
 		   exporter->gaps);
 	put_single(page, "cgperf_sample_timestamp_seconds", "When the latest interval ended.",
@@ -228,36 +229,36 @@ static void put_health(struct page *page)
 	}
 }
 
-static void put_setup(struct page *page, const struct setup *setup)
+static void put_env(struct exposition *page, const struct env *env)
 {
 	autofree char *labels = NULL;
 
-	add_label(&labels, "backend", setup->backend);
-	add_label(&labels, "hierarchy", setup->hierarchy);
-	add_label(&labels, "kernel", setup->kernel);
-	add_label(&labels, "cpu_model", setup->cpu_model);
-	add_label(&labels, "cache_level", setup->cache_level);
-	add_label(&labels, "shared", setup->shared ? "true" : "false");
+	add_label(&labels, "backend", env->backend);
+	add_label(&labels, "hierarchy", env->hierarchy);
+	add_label(&labels, "kernel", env->kernel);
+	add_label(&labels, "cpu_model", env->cpu_model);
+	add_label(&labels, "cache_level", env->cache_level);
+	add_label(&labels, "shared", env->shared ? "true" : "false");
 	begin_family(page, "cgperf_info", "The host, and how it is counted.");
 	put(page, labels, NULL, 1);
 	begin_family(page, "cgperf_event_info", "What is counted under each event's name.");
-	for (int i = 0; i < setup->event_count; i++) {
+	for (int i = 0; i < env->event_count; i++) {
 		autofree char *event = NULL;
 
-		add_label(&event, "event", setup->events[i].name);
-		add_label(&event, "spec", setup->events[i].spec);
+		add_label(&event, "event", env->events[i].name);
+		add_label(&event, "spec", env->events[i].spec);
 		put(page, event, NULL, 1);
 	}
 }
 
 void report_openmetrics(FILE *stream, const struct exporter *exporter, enum dialect dialect)
 {
-	struct page page = { .stream = stream, .exporter = exporter, .dialect = dialect };
+	struct exposition page = { .stream = stream, .exporter = exporter, .dialect = dialect };
 
 	put_cgroups(&page);
 	if (exporter->knows_host)
 		put_host(&page);
 	put_health(&page);
-	put_setup(&page, exporter->latest.setup);
+	put_env(&page, exporter->latest.env);
 	fputs("# EOF\n", stream);
 }

@@ -4,76 +4,75 @@
 
 static int compare_labels(const void *a, const void *b)
 {
-	return strcmp(((const struct roster_entry *)a)->labels,
-		      ((const struct roster_entry *)b)->labels);
+	return strcmp(((const struct series *)a)->labels, ((const struct series *)b)->labels);
 }
 
-static void discard(struct roster *roster, struct roster_entry *entry)
+static void discard(struct series_set *series_set, struct series *entry)
 {
-	tdelete(entry, &roster->index, compare_labels);
-	roster->text_bytes -= strlen(entry->labels);
+	tdelete(entry, &series_set->index, compare_labels);
+	series_set->text_bytes -= strlen(entry->labels);
 	free(entry->labels);
 	free(entry);
 }
 
-void roster_clear(struct roster *roster)
+void series_clear(struct series_set *series_set)
 {
-	vec_each(entry, &roster->entries)
-		discard(roster, *entry);
-	vec_free(&roster->entries);
-	*roster = (struct roster){ 0 };
+	vec_each(entry, &series_set->entries)
+		discard(series_set, *entry);
+	vec_free(&series_set->entries);
+	*series_set = (struct series_set){ 0 };
 }
 
-struct roster_entry *roster_find(const struct roster *roster, const char *labels)
+struct series *series_find(const struct series_set *series_set, const char *labels)
 {
-	const struct roster_entry wanted = { .labels = (char *)labels };
-	struct roster_entry *const *found = tfind(&wanted, &roster->index, compare_labels);
+	const struct series wanted = { .labels = (char *)labels };
+	struct series *const *found = tfind(&wanted, &series_set->index, compare_labels);
 
 	return found ? *found : NULL;
 }
 
-bool roster_has_room(const struct roster *roster, size_t label_bytes, bool lasted)
+bool series_has_room(const struct series_set *series_set, size_t label_bytes, bool lasted)
 {
-	return roster->entries.len < ROSTER_LIMIT &&
-	       roster->text_bytes + label_bytes <= ROSTER_TEXT_LIMIT &&
-	       (lasted || roster->lingering < ROSTER_STORM);
+	return series_set->entries.len < SERIES_LIMIT &&
+	       series_set->text_bytes + label_bytes <= SERIES_TEXT_LIMIT &&
+	       (lasted || series_set->lingering < SERIES_STORM);
 }
 
-struct roster_entry *roster_add(struct roster *roster, const char *labels, bool lingering)
+struct series *series_add(struct series_set *series_set, const char *labels, bool lingering)
 {
-	struct roster_entry *entry = xcalloc(1, sizeof(*entry));
+	struct series *entry = xcalloc(1, sizeof(*entry));
 
 	entry->labels = xstrdup(labels);
-	entry->used_ns = roster->now_ns;
-	alloc_check(tsearch(entry, &roster->index, compare_labels));
-	roster->text_bytes += strlen(labels);
-	roster->lingering += lingering;
-	return vec_push(&roster->entries, entry);
+	entry->used_ns = series_set->now_ns;
+	alloc_check(tsearch(entry, &series_set->index, compare_labels));
+	series_set->text_bytes += strlen(labels);
+	series_set->lingering += lingering;
+	return vec_push(&series_set->entries, entry);
 }
 
-void roster_sweep(struct roster *roster)
+void series_sweep(struct series_set *series_set)
 {
-	const bool crowded = roster->entries.len > ROSTER_LIMIT / 2 ||
-			     roster->text_bytes > ROSTER_TEXT_LIMIT / 2;
+	const bool crowded = series_set->entries.len > SERIES_LIMIT / 2 ||
+			     series_set->text_bytes > SERIES_TEXT_LIMIT / 2;
 	size_t kept = 0;
 
-	roster->lingering = 0;
-	vec_each(each, &roster->entries) {
-		struct roster_entry *entry = *each;
-		const uint64_t unused_ns = roster->now_ns - entry->used_ns;
+	series_set->lingering = 0;
+	vec_each(each, &series_set->entries) {
+		struct series *entry = *each;
+		const uint64_t unused_ns = series_set->now_ns - entry->used_ns;
 
 		if (!entry->holders && unused_ns > (crowded ? LINGER_NS : 2 * LINGER_NS)) {
-			discard(roster, entry);
+			discard(series_set, entry);
 			continue;
 		}
-		roster->lingering += !entry->inhabited && unused_ns <= LINGER_NS;
+		series_set->lingering += !entry->inhabited && unused_ns <= LINGER_NS;
 		entry->inhabited = false;
-		roster->entries.at[kept++] = entry;
+		series_set->entries.at[kept++] = entry;
 	}
-	roster->entries.len = kept;
+	series_set->entries.len = kept;
 }
 
-bool roster_shows(const struct roster *roster, const struct roster_entry *entry)
+bool series_shows(const struct series_set *series_set, const struct series *entry)
 {
-	return !entry->unmeasured && roster->now_ns - entry->used_ns <= LINGER_NS;
+	return !entry->unmeasured && series_set->now_ns - entry->used_ns <= LINGER_NS;
 }

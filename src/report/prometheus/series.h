@@ -1,6 +1,6 @@
 /*
  * The exported counters: one entry for each set of labels, of a bounded number and size. All zeros
- * is an empty roster. Times are the owner's own, and never fall.
+ * is an empty set. Times are the owner's own, and never fall.
  *
  * An entry that is no longer in use is shown for LINGER_NS. It is then kept unseen for as long
  * again, so that a path which comes back between two scrapes does not show a counter that fell.
@@ -13,12 +13,12 @@
 #define LINGER_NS (300 * NS_PER_S)
 
 enum {
-	ROSTER_LIMIT = 10000,
-	ROSTER_TEXT_LIMIT = 4 << 20, /* bytes of labels, in all */
-	ROSTER_STORM = 1000,	     /* so many lingering entries make a storm */
+	SERIES_LIMIT = 10000,
+	SERIES_TEXT_LIMIT = 4 << 20, /* bytes of labels, in all */
+	SERIES_STORM = 1000,	     /* so many lingering entries make a storm */
 };
 
-struct roster_entry {
+struct series {
 	char *labels; /* as they stand between the braces */
 	struct counts counts;
 	uint64_t used_ns;
@@ -27,19 +27,19 @@ struct roster_entry {
 	bool unmeasured;  /* its cgroup exists, but has no counts of its own just now */
 };
 
-struct roster {
-	VEC(struct roster_entry *) entries; /* oldest first */
-	void *index;			    /* by labels, for tsearch() */
+struct series_set {
+	VEC(struct series *) entries; /* oldest first */
+	void *index;		      /* by labels, for tsearch() */
 	size_t text_bytes, lingering;
 	uint64_t now_ns;
 };
 
-void roster_clear(struct roster *roster);
+void series_clear(struct series_set *series_set);
 /* NULL if there is none. */
-struct roster_entry *roster_find(const struct roster *roster, const char *labels);
+struct series *series_find(const struct series_set *series_set, const char *labels);
 /* In a storm there is room only for a cgroup that has `lasted`. */
-bool roster_has_room(const struct roster *roster, size_t label_bytes, bool lasted);
-struct roster_entry *roster_add(struct roster *roster, const char *labels, bool lingering);
+bool series_has_room(const struct series_set *series_set, size_t label_bytes, bool lasted);
+struct series *series_add(struct series_set *series_set, const char *labels, bool lingering);
 /* Frees what has been out of use for long enough, and counts what lingers. */
-void roster_sweep(struct roster *roster);
-bool roster_shows(const struct roster *roster, const struct roster_entry *entry);
+void series_sweep(struct series_set *series_set);
+bool series_shows(const struct series_set *series_set, const struct series *entry);

@@ -77,7 +77,7 @@ static void write_grid(FILE *stream, const struct grid *grid, const column_list 
 	}
 }
 
-bool text_table(FILE *stream, const struct sheet *sheet, const struct query *query,
+bool text_table(FILE *stream, const struct table *table, const struct query *query,
 		const column_list *columns, const struct glyphs *glyphs)
 {
 	struct grid grid = { 0 };
@@ -93,7 +93,7 @@ bool text_table(FILE *stream, const struct sheet *sheet, const struct query *que
 	}
 	vec_each(column, &drawn)
 		vec_push(&grid.cells, cell_title(query, *column, glyphs));
-	vec_each(row, &sheet->rows) {
+	vec_each(row, &table->rows) {
 		partial |= cell_partly_counted(row);
 		vec_each(column, &drawn)
 			vec_push(&grid.cells, (*column)->unit == UNIT_NAME

@@ -2,9 +2,9 @@
  * Samples to and from lines of JSON, without loss, for a file or a socket alike. The fields are
  * described in docs/recording-format.md.
  *
- * - A line leaves out the setup and the warnings while they stay the same, so one decoder has to
+ * - A line leaves out the env and the warnings while they stay the same, so one decoder has to
  *   see every line of one encoder, in order.
- * - Input is untrusted. A decoded sample is normal, within the limits below, and has a setup
+ * - Input is untrusted. A decoded sample is normal, within the limits below, and has an env
  *   whose strings are not NULL (but for cache_level).
  * - Unknown members are ignored, so a caller may add its own to a sample's object.
  */
@@ -36,7 +36,7 @@ struct encoder *encoder_new(void);
 /* Takes NULL. */
 void encoder_free(struct encoder *encoder);
 /*
- * The sample, which must have a setup, as a new object for codec_print(). NULL if a decoder would
+ * The sample, which must have an env, as a new object for codec_print(). NULL if a decoder would
  * refuse it; the encoder is then of no further use.
  */
 json_t *encoder_object(struct encoder *encoder, const struct sample *sample, struct error *error);
@@ -47,7 +47,7 @@ void decoder_free(struct decoder *decoder);
 /*
  * Replaces `sample`, which is empty or valid, from codec_parse()'s result, which stays the
  * caller's. After a failure the sample is empty, and the decoder is as new: it needs a line with a
- * setup.
+ * env.
  */
 int decoder_object(struct decoder *decoder, json_t *object, struct sample *sample,
 		   struct error *error);

@@ -4,8 +4,8 @@
 #include "sample/codec/schema.h"
 
 struct decoder {
-	struct sample lasting; /* only the setup and the warnings */
-	json_t *setup_object;
+	struct sample lasting; /* only the env and the warnings */
+	json_t *env_object;
 	struct census census;
 };
 
@@ -17,8 +17,8 @@ struct decoder *decoder_new(void)
 static void forget(struct decoder *decoder)
 {
 	sample_clear(&decoder->lasting);
-	json_decref(decoder->setup_object);
-	decoder->setup_object = NULL;
+	json_decref(decoder->env_object);
+	decoder->env_object = NULL;
 	census_clear(&decoder->census);
 }
 
@@ -43,50 +43,49 @@ static int check_version(const json_t *object, struct error *error)
 	return 0;
 }
 
-static int read_events(const json_t *object, struct setup *setup, struct error *error)
+static int read_events(const json_t *object, struct env *env, struct error *error)
 {
-	VEC(struct setup_event) events = { 0 };
-	const int result = shape_read_list(&schema_setup_events, object, NULL, &events, error);
+	VEC(struct env_event) events = { 0 };
+	const int result = shape_read_list(&schema_env_events, object, NULL, &events, error);
 
 	vec_each(event, &events)
-		setup->events[setup->event_count++] = *event;
+		env->events[env->event_count++] = *event;
 	vec_free(&events);
 	return result;
 }
 
-static int fill_setup(const json_t *object, struct setup *setup, struct error *error)
+static int fill_env(const json_t *object, struct env *env, struct error *error)
 {
-	if (check_version(object, error) || shape_read(&schema_setup, object, NULL, setup, error) ||
-	    read_events(object, setup, error) ||
-	    shape_read_list(&schema_setup_members, object, NULL, &setup->members, error) ||
-	    shape_read_list(&schema_setup_cpus, object, NULL, &setup->cpus, error))
+	if (check_version(object, error) || shape_read(&schema_env, object, NULL, env, error) ||
+	    read_events(object, env, error) ||
+	    shape_read_list(&schema_env_members, object, NULL, &env->members, error) ||
+	    shape_read_list(&schema_env_cpus, object, NULL, &env->cpus, error))
 		return -1;
-	for (size_t i = 1; i < setup->cpus.len; i++)
-		if (setup->cpus.at[i - 1].id >= setup->cpus.at[i].id)
+	for (size_t i = 1; i < env->cpus.len; i++)
+		if (env->cpus.at[i - 1].id >= env->cpus.at[i].id)
 			return error_set(error, "the setup's CPUs are out of order");
-	vec_each(member, &setup->members)
-		if ((int)member->slot < setup->event_count ||
-		    (int)member->group < setup->event_count)
+	vec_each(member, &env->members)
+		if ((int)member->slot < env->event_count || (int)member->group < env->event_count)
 			return error_set(error, "a group of the setup has a listed event's slot");
 	return 0;
 }
 
-static int read_setup(struct decoder *decoder, json_t *object, struct error *error)
+static int read_env(struct decoder *decoder, json_t *object, struct error *error)
 {
-	struct setup *earlier = decoder->lasting.setup;
+	struct env *earlier = decoder->lasting.env;
 
 	if (!object)
 		return earlier ? 0 : error_set(error, "a sample comes before any setup");
-	if (json_equal(object, decoder->setup_object))
+	if (json_equal(object, decoder->env_object))
 		return 0;
-	json_decref(decoder->setup_object);
-	decoder->setup_object = json_incref(object);
-	decoder->lasting.setup = setup_new();
-	const int result = fill_setup(object, decoder->lasting.setup, error);
+	json_decref(decoder->env_object);
+	decoder->env_object = json_incref(object);
+	decoder->lasting.env = env_new();
+	const int result = fill_env(object, decoder->lasting.env, error);
 
-	if (earlier && !setup_compatible(earlier, decoder->lasting.setup))
+	if (earlier && !env_compatible(earlier, decoder->lasting.env))
 		census_clear(&decoder->census);
-	setup_unref(earlier);
+	env_unref(earlier);
 	return result;
 }
 
@@ -94,10 +93,10 @@ static int read_warnings(struct sample *lasting, const json_t *line, struct erro
 {
 	if (!json_object_get(line, "warnings"))
 		return 0;
-	struct setup *setup = setup_ref(lasting->setup);
+	struct env *env = env_ref(lasting->env);
 
 	sample_clear(lasting);
-	lasting->setup = setup;
+	lasting->env = env;
 	return shape_read_list(&schema_warnings, line, NULL, &lasting->warnings, error);
 }
 
@@ -131,12 +130,12 @@ static int read_changes(const json_t *line, struct sample *sample, struct error 
 static int read_counts(const json_t *line, struct sample *sample, struct error *error)
 {
 	for (const struct sample_part *part = schema_accounts; part->shape.name; part++)
-		if (shape_read(&part->shape, json_object_get(line, part->shape.name), sample->setup,
+		if (shape_read(&part->shape, json_object_get(line, part->shape.name), sample->env,
 			       (char *)sample + part->offset, error))
 			return -1;
 	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
-		if (shape_read_list(&part->shape, line, sample->setup,
-				    (char *)sample + part->offset, error))
+		if (shape_read_list(&part->shape, line, sample->env, (char *)sample + part->offset,
+				    error))
 			return -1;
 	return 0;
 }
@@ -144,10 +143,10 @@ static int read_counts(const json_t *line, struct sample *sample, struct error *
 static int read_sample(struct decoder *decoder, json_t *line, struct sample *sample,
 		       struct error *error)
 {
-	if (read_setup(decoder, json_object_get(line, "setup"), error) ||
+	if (read_env(decoder, json_object_get(line, "setup"), error) ||
 	    read_warnings(&decoder->lasting, line, error))
 		return -1;
-	sample->setup = setup_ref(decoder->lasting.setup);
+	sample->env = env_ref(decoder->lasting.env);
 	if (shape_read(&schema_sample, line, NULL, sample, error) ||
 	    read_changes(line, sample, error) || census_apply(&decoder->census, sample, error) ||
 	    read_counts(line, sample, error))

@@ -2,7 +2,7 @@
 #include "sample/codec/schema.h"
 
 struct encoder {
-	struct setup *setup;
+	struct env *env;
 	json_t *said; /* the "setup" and "warnings" that the decoder has */
 	struct census census;
 };
@@ -19,7 +19,7 @@ void encoder_free(struct encoder *encoder)
 {
 	if (!encoder)
 		return;
-	setup_unref(encoder->setup);
+	env_unref(encoder->env);
 	json_decref(encoder->said);
 	census_clear(&encoder->census);
 	free(encoder);
@@ -38,25 +38,24 @@ static void keep_if_new(struct encoder *encoder, json_t *line, const char *name)
 	json_object_set(line, name, value);
 }
 
-static int write_setup(struct encoder *encoder, struct setup *setup, json_t *line,
-		       struct error *error)
+static int write_env(struct encoder *encoder, struct env *env, json_t *line, struct error *error)
 {
-	if (setup == encoder->setup)
+	if (env == encoder->env)
 		return 0;
-	const struct any_list events = { setup->events, (size_t)setup->event_count, 0 };
+	const struct any_list events = { env->events, (size_t)env->event_count, 0 };
 	json_t *object = alloc_check(json_pack("{si}", "version", CODEC_VERSION));
 
 	json_object_set_new(line, "setup", object);
-	shape_write(&schema_setup, setup, NULL, object);
-	if (shape_write_list(&schema_setup_events, &events, NULL, object, error) ||
-	    shape_write_list(&schema_setup_members, &setup->members, NULL, object, error) ||
-	    shape_write_list(&schema_setup_cpus, &setup->cpus, NULL, object, error))
+	shape_write(&schema_env, env, NULL, object);
+	if (shape_write_list(&schema_env_events, &events, NULL, object, error) ||
+	    shape_write_list(&schema_env_members, &env->members, NULL, object, error) ||
+	    shape_write_list(&schema_env_cpus, &env->cpus, NULL, object, error))
 		return -1;
 	keep_if_new(encoder, line, "setup");
-	if (encoder->setup && !setup_compatible(encoder->setup, setup))
+	if (encoder->env && !env_compatible(encoder->env, env))
 		census_clear(&encoder->census);
-	setup_unref(encoder->setup);
-	encoder->setup = setup_ref(setup);
+	env_unref(encoder->env);
+	encoder->env = env_ref(env);
 	return 0;
 }
 
@@ -82,13 +81,12 @@ static int write_counts(const struct sample *sample, json_t *line, struct error 
 	for (const struct sample_part *part = schema_accounts; part->shape.name; part++) {
 		json_t *object = alloc_check(json_object());
 
-		shape_write(&part->shape, (const char *)sample + part->offset, sample->setup,
-			    object);
+		shape_write(&part->shape, (const char *)sample + part->offset, sample->env, object);
 		json_object_set_new(line, part->shape.name, object);
 	}
 	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
-		if (shape_write_list(&part->shape, (const char *)sample + part->offset,
-				     sample->setup, line, error))
+		if (shape_write_list(&part->shape, (const char *)sample + part->offset, sample->env,
+				     line, error))
 			return -1;
 	return 0;
 }
@@ -98,7 +96,7 @@ json_t *encoder_object(struct encoder *encoder, const struct sample *sample, str
 	json_t *line = alloc_check(json_object());
 
 	shape_write(&schema_sample, sample, NULL, line);
-	if (write_setup(encoder, sample->setup, line, error) ||
+	if (write_env(encoder, sample->env, line, error) ||
 	    census_apply(&encoder->census, sample, error) || write_changes(sample, line, error) ||
 	    write_counts(sample, line, error) ||
 	    shape_write_list(&schema_warnings, &sample->warnings, NULL, line, error)) {

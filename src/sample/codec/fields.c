@@ -50,11 +50,11 @@ static struct field slot_field(int slot, char name[SLOT_NAME_SIZE])
 	return field;
 }
 
-static uint32_t group_slots(const struct setup *setup)
+static uint32_t group_slots(const struct env *env)
 {
 	uint32_t slots = 0;
 
-	vec_each(member, &setup->members)
+	vec_each(member, &env->members)
 		slots |= 1U << member->slot | 1U << member->group;
 	return slots;
 }
@@ -145,7 +145,7 @@ static void write_fields(const struct rows *rows, const struct field *field, jso
 			json_object_set_new(object, field->name, write_column(rows, field));
 }
 
-static void write_rows(struct rows rows, const struct setup *setup, json_t *object)
+static void write_rows(struct rows rows, const struct env *env, json_t *object)
 {
 	write_fields(&rows, rows.shape->fields, object);
 	if (!rows.shape->counted)
@@ -154,13 +154,13 @@ static void write_rows(struct rows rows, const struct setup *setup, json_t *obje
 
 	rows = counts_of(rows);
 	write_fields(&rows, count_fields, object);
-	for (int event = 0; event < setup->event_count; event++) {
+	for (int event = 0; event < env->event_count; event++) {
 		const struct field field = event_field(event);
 
 		json_array_append_new(columns, write_column(&rows, &field));
 	}
 	json_object_set_new(object, "events", columns);
-	for (uint32_t slots = group_slots(setup); slots; slots &= slots - 1) {
+	for (uint32_t slots = group_slots(env); slots; slots &= slots - 1) {
 		char name[SLOT_NAME_SIZE];
 		const struct field fields[] = { slot_field(__builtin_ctz(slots), name), { 0 } };
 
@@ -168,10 +168,9 @@ static void write_rows(struct rows rows, const struct setup *setup, json_t *obje
 	}
 }
 
-void shape_write(const struct shape *shape, const void *item, const struct setup *setup,
-		 json_t *object)
+void shape_write(const struct shape *shape, const void *item, const struct env *env, json_t *object)
 {
-	write_rows((struct rows){ shape, (char *)item, 1, true }, setup, object);
+	write_rows((struct rows){ shape, (char *)item, 1, true }, env, object);
 }
 
 static int check_length(const struct shape *shape, size_t length, struct error *error)
@@ -182,7 +181,7 @@ static int check_length(const struct shape *shape, size_t length, struct error *
 			 shape->name, shape->limit);
 }
 
-int shape_write_list(const struct shape *shape, const void *vec, const struct setup *setup,
+int shape_write_list(const struct shape *shape, const void *vec, const struct env *env,
 		     json_t *parent, struct error *error)
 {
 	struct any_list list;
@@ -194,7 +193,7 @@ int shape_write_list(const struct shape *shape, const void *vec, const struct se
 		return 0;
 	json_t *object = alloc_check(json_object());
 
-	write_rows((struct rows){ shape, list.at, list.len, false }, setup, object);
+	write_rows((struct rows){ shape, list.at, list.len, false }, env, object);
 	return json_object_set_new(parent, shape->name, object);
 }
 
@@ -286,20 +285,20 @@ static int read_fields(const struct rows *rows, const struct field *field, const
 	return 0;
 }
 
-static int read_counts(struct rows rows, const json_t *object, const struct setup *setup,
+static int read_counts(struct rows rows, const json_t *object, const struct env *env,
 		       struct error *error)
 {
 	const json_t *columns = json_object_get(object, "events");
 
-	if (json_array_size(columns) != (size_t)setup->event_count)
+	if (json_array_size(columns) != (size_t)env->event_count)
 		return refuse(rows.shape, "events", error);
-	for (int event = 0; event < setup->event_count; event++) {
+	for (int event = 0; event < env->event_count; event++) {
 		const struct field field = event_field(event);
 
 		if (read_column(&rows, &field, json_array_get(columns, (size_t)event), error))
 			return -1;
 	}
-	for (uint32_t slots = group_slots(setup); slots; slots &= slots - 1) {
+	for (uint32_t slots = group_slots(env); slots; slots &= slots - 1) {
 		char name[SLOT_NAME_SIZE];
 		const struct field fields[] = { slot_field(__builtin_ctz(slots), name), { 0 } };
 
@@ -309,18 +308,18 @@ static int read_counts(struct rows rows, const json_t *object, const struct setu
 	return read_fields(&rows, count_fields, object, error);
 }
 
-static int read_rows(struct rows rows, const json_t *object, const struct setup *setup,
+static int read_rows(struct rows rows, const json_t *object, const struct env *env,
 		     struct error *error)
 {
 	if (read_fields(&rows, rows.shape->fields, object, error))
 		return -1;
-	return rows.shape->counted ? read_counts(counts_of(rows), object, setup, error) : 0;
+	return rows.shape->counted ? read_counts(counts_of(rows), object, env, error) : 0;
 }
 
-int shape_read(const struct shape *shape, const json_t *object, const struct setup *setup,
-	       void *item, struct error *error)
+int shape_read(const struct shape *shape, const json_t *object, const struct env *env, void *item,
+	       struct error *error)
 {
-	return read_rows((struct rows){ shape, item, 1, true }, object, setup, error);
+	return read_rows((struct rows){ shape, item, 1, true }, object, env, error);
 }
 
 /* Checked first, so that a long first column alone cannot claim the memory for whole entries. */
@@ -330,7 +329,7 @@ static bool is_filled(const struct shape *shape, const json_t *object, size_t co
 				   json_array_size(json_object_get(object, "switches")) == count);
 }
 
-int shape_read_list(const struct shape *shape, const json_t *parent, const struct setup *setup,
+int shape_read_list(const struct shape *shape, const json_t *parent, const struct env *env,
 		    void *vec, struct error *error)
 {
 	const json_t *object = json_object_get(parent, shape->name);
@@ -345,5 +344,5 @@ int shape_read_list(const struct shape *shape, const json_t *parent, const struc
 	const struct any_list list = { xcalloc(count, shape->size), count, count };
 
 	memcpy(vec, &list, sizeof(list));
-	return read_rows((struct rows){ shape, list.at, count, false }, object, setup, error);
+	return read_rows((struct rows){ shape, list.at, count, false }, object, env, error);
 }

@@ -44,14 +44,14 @@ struct any_list {
 	size_t len, cap;
 };
 
-/* `setup` says which slots of a struct counts are in use. It may be NULL where there is none. */
-void shape_write(const struct shape *shape, const void *item, const struct setup *setup,
+/* `env` says which slots of a struct counts are in use. It may be NULL where there is none. */
+void shape_write(const struct shape *shape, const void *item, const struct env *env,
 		 json_t *object);
 /* Adds the list to `parent` under the shape's name, unless it is empty. */
-int shape_write_list(const struct shape *shape, const void *vec, const struct setup *setup,
+int shape_write_list(const struct shape *shape, const void *vec, const struct env *env,
 		     json_t *parent, struct error *error);
 /* Both fill what is zeroed. After a failure, the caller frees what was read so far. */
-int shape_read(const struct shape *shape, const json_t *object, const struct setup *setup,
-	       void *item, struct error *error);
-int shape_read_list(const struct shape *shape, const json_t *parent, const struct setup *setup,
+int shape_read(const struct shape *shape, const json_t *object, const struct env *env, void *item,
+	       struct error *error);
+int shape_read_list(const struct shape *shape, const json_t *parent, const struct env *env,
 		    void *vec, struct error *error);

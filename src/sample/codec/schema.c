@@ -3,7 +3,7 @@
 #include "base/parse.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pid and tid are the halves of a key");
-_Static_assert(GAUGE_COUNT == 16 && LABEL_COUNT == 5, "each needs a name in this file");
+_Static_assert(STAT_COUNT == 16 && LABEL_COUNT == 5, "each needs a name in this file");
 
 #define OPTIONAL(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 0
 #define REQUIRED(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 1
@@ -19,23 +19,23 @@ static const char *const change_kinds[] = {
 	NULL,
 };
 
-static const char *const gauges[GAUGE_COUNT + 1] = {
-	[GAUGE_THROTTLED_NS] = "throttled_ns",
-	[GAUGE_CPU_PRESSURE_NS] = "cpu_pressure_ns",
-	[GAUGE_MEMORY_PRESSURE_NS] = "memory_pressure_ns",
-	[GAUGE_IO_PRESSURE_NS] = "io_pressure_ns",
-	[GAUGE_IO_READ_BYTES] = "io_read_bytes",
-	[GAUGE_IO_WRITE_BYTES] = "io_write_bytes",
-	[GAUGE_CPU_LIMIT] = "cpu_limit",
-	[GAUGE_CPU_WEIGHT] = "cpu_weight",
-	[GAUGE_MEMORY_BYTES] = "memory_bytes",
-	[GAUGE_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
-	[GAUGE_TASKS] = "tasks",
-	[GAUGE_MEMORY_HIGH_BYTES] = "memory_high_bytes",
-	[GAUGE_MEMORY_WORKING_SET_BYTES] = "memory_working_set_bytes",
-	[GAUGE_CPUSET_CPUS] = "cpuset_cpus",
-	[GAUGE_EFFECTIVE_CPU_LIMIT] = "effective_cpu_limit",
-	[GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES] = "effective_memory_limit_bytes",
+static const char *const stats[STAT_COUNT + 1] = {
+	[STAT_THROTTLED_NS] = "throttled_ns",
+	[STAT_CPU_PRESSURE_NS] = "cpu_pressure_ns",
+	[STAT_MEMORY_PRESSURE_NS] = "memory_pressure_ns",
+	[STAT_IO_PRESSURE_NS] = "io_pressure_ns",
+	[STAT_IO_READ_BYTES] = "io_read_bytes",
+	[STAT_IO_WRITE_BYTES] = "io_write_bytes",
+	[STAT_CPU_LIMIT] = "cpu_limit",
+	[STAT_CPU_WEIGHT] = "cpu_weight",
+	[STAT_MEMORY_BYTES] = "memory_bytes",
+	[STAT_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
+	[STAT_TASKS] = "tasks",
+	[STAT_MEMORY_HIGH_BYTES] = "memory_high_bytes",
+	[STAT_MEMORY_WORKING_SET_BYTES] = "memory_working_set_bytes",
+	[STAT_CPUSET_CPUS] = "cpuset_cpus",
+	[STAT_EFFECTIVE_CPU_LIMIT] = "effective_cpu_limit",
+	[STAT_EFFECTIVE_MEMORY_LIMIT_BYTES] = "effective_memory_limit_bytes",
 };
 
 static const struct field no_fields[] = { { 0 } };
@@ -58,41 +58,41 @@ static const struct field sample_fields[] = {
 	{ 0 },
 };
 
-static const struct field setup_fields[] = {
-	{ REQUIRED("host", FIELD_STRING, setup, host) },
-	{ REQUIRED("boot_id", FIELD_STRING, setup, boot_id) },
-	{ REQUIRED("kernel", FIELD_STRING, setup, kernel) },
-	{ REQUIRED("cpu_model", FIELD_STRING, setup, cpu_model) },
-	{ REQUIRED("backend", FIELD_STRING, setup, backend) },
-	{ REQUIRED("hierarchy", FIELD_STRING, setup, hierarchy) },
-	{ REQUIRED("mount", FIELD_STRING, setup, mount) },
-	{ OPTIONAL("cache_level", FIELD_TEXT, setup, cache_level) },
-	{ OPTIONAL("references_level", FIELD_TEXT, setup, references_level) },
-	{ OPTIONAL("family", FIELD_TEXT, setup, family) },
-	{ OPTIONAL("shared", FIELD_BOOL, setup, shared) },
+static const struct field env_fields[] = {
+	{ REQUIRED("host", FIELD_STRING, env, host) },
+	{ REQUIRED("boot_id", FIELD_STRING, env, boot_id) },
+	{ REQUIRED("kernel", FIELD_STRING, env, kernel) },
+	{ REQUIRED("cpu_model", FIELD_STRING, env, cpu_model) },
+	{ REQUIRED("backend", FIELD_STRING, env, backend) },
+	{ REQUIRED("hierarchy", FIELD_STRING, env, hierarchy) },
+	{ REQUIRED("mount", FIELD_STRING, env, mount) },
+	{ OPTIONAL("cache_level", FIELD_TEXT, env, cache_level) },
+	{ OPTIONAL("references_level", FIELD_TEXT, env, references_level) },
+	{ OPTIONAL("family", FIELD_TEXT, env, family) },
+	{ OPTIONAL("shared", FIELD_BOOL, env, shared) },
 	{ 0 },
 };
 
-static const struct field setup_cpu_fields[] = {
-	{ REQUIRED("id", FIELD_U32, setup_cpu, id), .most = CPU_LIMIT - 1 },
-	{ REQUIRED("node", FIELD_I32, setup_cpu, node) },
-	{ REQUIRED("core_type", FIELD_CHARS, setup_cpu, core_type),
-	  .most = sizeof((struct setup_cpu){ 0 }.core_type) - 1 },
-	{ OPTIONAL("domain", FIELD_U32, setup_cpu, domain), .most = DOMAIN_LIMIT - 1 },
+static const struct field env_cpu_fields[] = {
+	{ REQUIRED("id", FIELD_U32, env_cpu, id), .most = CPU_LIMIT - 1 },
+	{ REQUIRED("node", FIELD_I32, env_cpu, node) },
+	{ REQUIRED("core_type", FIELD_CHARS, env_cpu, core_type),
+	  .most = sizeof((struct env_cpu){ 0 }.core_type) - 1 },
+	{ OPTIONAL("domain", FIELD_U32, env_cpu, domain), .most = DOMAIN_LIMIT - 1 },
 	{ 0 },
 };
 
-static const struct field setup_event_fields[] = {
-	{ REQUIRED("name", FIELD_STRING, setup_event, name) },
-	{ REQUIRED("spec", FIELD_STRING, setup_event, spec) },
-	{ REQUIRED("encoding", FIELD_STRING, setup_event, encoding) },
+static const struct field env_event_fields[] = {
+	{ REQUIRED("name", FIELD_STRING, env_event, name) },
+	{ REQUIRED("spec", FIELD_STRING, env_event, spec) },
+	{ REQUIRED("encoding", FIELD_STRING, env_event, encoding) },
 	{ 0 },
 };
 
-static const struct field setup_member_fields[] = {
-	{ REQUIRED("spec", FIELD_STRING, setup_member, spec) },
-	{ REQUIRED("slot", FIELD_U32, setup_member, slot), .most = SLOT_LIMIT - 1 },
-	{ REQUIRED("group", FIELD_U32, setup_member, group), .most = SLOT_LIMIT - 1 },
+static const struct field env_member_fields[] = {
+	{ REQUIRED("spec", FIELD_STRING, env_member, spec) },
+	{ REQUIRED("slot", FIELD_U32, env_member, slot), .most = SLOT_LIMIT - 1 },
+	{ REQUIRED("group", FIELD_U32, env_member, group), .most = SLOT_LIMIT - 1 },
 	{ 0 },
 };
 
@@ -143,11 +143,11 @@ static const struct field wait_fields[] = {
 	{ 0 },
 };
 
-static const struct field reading_fields[] = {
-	{ REQUIRED("id", FIELD_U64, reading, cgroup) },
-	{ REQUIRED("gauge", FIELD_CHOICE, reading, gauge), .choices = gauges },
-	{ REQUIRED("value", FIELD_U64, reading, value) },
-	{ OPTIONAL("span_ns", FIELD_U64, reading, span_ns) },
+static const struct field stat_value_fields[] = {
+	{ REQUIRED("id", FIELD_U64, stat_value, cgroup) },
+	{ REQUIRED("gauge", FIELD_CHOICE, stat_value, stat), .choices = stats },
+	{ REQUIRED("value", FIELD_U64, stat_value, value) },
+	{ OPTIONAL("span_ns", FIELD_U64, stat_value, span_ns) },
 	{ 0 },
 };
 
@@ -159,13 +159,13 @@ static const struct field stack_fields[] = {
 };
 
 const struct shape schema_sample = { "sample", .fields = sample_fields };
-const struct shape schema_setup = { "setup", .fields = setup_fields };
-const struct shape schema_setup_cpus = { "cpus", sizeof(struct setup_cpu), CPU_LIMIT,
-					 .fields = setup_cpu_fields };
-const struct shape schema_setup_events = { "events", sizeof(struct setup_event), EVENT_LIMIT,
-					   .fields = setup_event_fields };
-const struct shape schema_setup_members = { "members", sizeof(struct setup_member), SLOT_LIMIT,
-					    .fields = setup_member_fields };
+const struct shape schema_env = { "setup", .fields = env_fields };
+const struct shape schema_env_cpus = { "cpus", sizeof(struct env_cpu), CPU_LIMIT,
+				       .fields = env_cpu_fields };
+const struct shape schema_env_events = { "events", sizeof(struct env_event), EVENT_LIMIT,
+					 .fields = env_event_fields };
+const struct shape schema_env_members = { "members", sizeof(struct env_member), SLOT_LIMIT,
+					  .fields = env_member_fields };
 const struct shape schema_changes = { LIST("changes", flat_change, change_fields) };
 const struct shape schema_warnings = { "warnings", sizeof(struct warning), CODEC_WARNING_LIMIT,
 				       .fields = warning_fields };
@@ -182,7 +182,8 @@ const struct sample_part schema_lists[] = {
 	{ { ACCOUNTS("cpus", cpu_fields) }, offsetof(struct sample, tables[TABLE_CPUS]) },
 	{ { ACCOUNTS("threads", thread_fields) }, offsetof(struct sample, tables[TABLE_THREADS]) },
 	{ { LIST("waits", wait, wait_fields) }, offsetof(struct sample, waits) },
-	{ { LIST("readings", reading, reading_fields) }, offsetof(struct sample, readings) },
+	{ { LIST("readings", stat_value, stat_value_fields) },
+	  offsetof(struct sample, stat_values) },
 	{ { LIST("stacks", stack, stack_fields) }, offsetof(struct sample, stacks) },
 	{ { 0 }, 0 },
 };

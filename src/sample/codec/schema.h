@@ -19,7 +19,7 @@ struct sample_part {
 	size_t offset;
 };
 
-extern const struct shape schema_sample, schema_setup, schema_setup_cpus, schema_setup_events,
-	schema_setup_members, schema_changes, schema_warnings;
+extern const struct shape schema_sample, schema_env, schema_env_cpus, schema_env_events,
+	schema_env_members, schema_changes, schema_warnings;
 /* Both end with a NULL name. */
 extern const struct sample_part schema_accounts[], schema_lists[];

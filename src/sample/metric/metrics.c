@@ -21,7 +21,7 @@ struct bound_metric {
 };
 
 struct metrics {
-	struct setup *setup;
+	struct env *env;
 	struct bound_metric bound[];
 };
 
@@ -46,10 +46,10 @@ int metric_of_ratio(int event)
 	return event < 0 ? -1 : metric_of_rate(event) + 1;
 }
 
-static int find_listed_spec(const struct setup *setup, const char *spec)
+static int find_listed_spec(const struct env *env, const char *spec)
 {
-	for (int event = 0; event < setup->event_count; event++)
-		if (!strcmp(setup->events[event].spec, spec))
+	for (int event = 0; event < env->event_count; event++)
+		if (!strcmp(env->events[event].spec, spec))
 			return event;
 	return -1;
 }
@@ -67,14 +67,14 @@ static void bind_listed(struct bound_metric *bound, const int *events)
 	}
 }
 
-static struct metric_slots slots_in_group(const struct bound_metric *bound,
-					  const struct setup *setup, uint32_t group)
+static struct metric_slots slots_in_group(const struct bound_metric *bound, const struct env *env,
+					  uint32_t group)
 {
 	struct metric_slots slots = { .group = (int)group };
 	int found = 0;
 
 	for (int i = 0; i < bound->formula.event_count; i++)
-		vec_each(member, &setup->members) {
+		vec_each(member, &env->members) {
 			if (member->group != group || !text_equal(member->spec, bound->specs[i]))
 				continue;
 			slots.slots[i] = member->slot;
@@ -87,7 +87,7 @@ static struct metric_slots slots_in_group(const struct bound_metric *bound,
 }
 
 /* `own_event` is the listed event that the word "event" stands for. */
-static void bind_metric(struct bound_metric *bound, const struct setup *setup,
+static void bind_metric(struct bound_metric *bound, const struct env *env,
 			const struct metric_formula *formula, int own_event)
 {
 	int events[FORMULA_EVENTS];
@@ -97,58 +97,57 @@ static void bind_metric(struct bound_metric *bound, const struct setup *setup,
 		const char *word = bound->formula.events[i];
 
 		if (formula->families) {
-			events[i] = find_listed_spec(setup, word);
+			events[i] = find_listed_spec(env, word);
 			bound->specs[i] = word;
 		} else {
-			events[i] =
-				strcmp(word, "event") ? setup_find_event(setup, word) : own_event;
-			bound->specs[i] = events[i] < 0 ? NULL : setup->events[events[i]].spec;
+			events[i] = strcmp(word, "event") ? env_find_event(env, word) : own_event;
+			bound->specs[i] = events[i] < 0 ? NULL : env->events[events[i]].spec;
 		}
 	}
 	bind_listed(bound, events);
-	vec_each(member, &setup->members)
+	vec_each(member, &env->members)
 		if (!bound->grouped.found)
-			bound->grouped = slots_in_group(bound, setup, member->group);
+			bound->grouped = slots_in_group(bound, env, member->group);
 }
 
 /*
  * The kernel's two generic events are of one cache, and two that the user chose are taken to be,
  * unless their levels are known.
  */
-static bool counts_one_cache(const struct setup *setup, const struct bound_metric *miss_pct)
+static bool counts_one_cache(const struct env *env, const struct bound_metric *miss_pct)
 {
-	if (setup->cache_level && setup->references_level)
-		return text_equal(setup->cache_level, setup->references_level);
+	if (env->cache_level && env->references_level)
+		return text_equal(env->cache_level, env->references_level);
 	return text_starts_with(miss_pct->specs[0], EVENT_MISSES) ==
 	       text_starts_with(miss_pct->specs[1], EVENT_REFERENCES);
 }
 
-struct metrics *metrics_new(const struct setup *setup)
+struct metrics *metrics_new(const struct env *env)
 {
 	static const struct metric_formula rate = { NULL, "event / seconds" };
 	static const struct metric_formula ratio = { NULL, "1000 * (event / instructions)" };
-	const size_t count = (size_t)metric_of_rate(setup->event_count);
+	const size_t count = (size_t)metric_of_rate(env->event_count);
 	struct metrics *metrics = xcalloc(1, sizeof(*metrics) + count * sizeof(metrics->bound[0]));
 
-	metrics->setup = setup_copy(setup);
-	setup = metrics->setup;
+	metrics->env = env_copy(env);
+	env = metrics->env;
 	for (size_t id = 0; id < metric_table_size; id++) {
 		const struct metric_formula *formula =
-			metric_formula_for(&metric_table[id], setup->family);
+			metric_formula_for(&metric_table[id], env->family);
 
 		if (formula)
-			bind_metric(&metrics->bound[id], setup, formula, -1);
+			bind_metric(&metrics->bound[id], env, formula, -1);
 	}
-	for (int event = 0; event < setup->event_count; event++) {
-		bind_metric(&metrics->bound[metric_of_rate(event)], setup, &rate, event);
-		bind_metric(&metrics->bound[metric_of_ratio(event)], setup, &ratio, event);
+	for (int event = 0; event < env->event_count; event++) {
+		bind_metric(&metrics->bound[metric_of_rate(event)], env, &rate, event);
+		bind_metric(&metrics->bound[metric_of_ratio(event)], env, &ratio, event);
 	}
 	struct bound_metric *miss_pct = &metrics->bound[METRIC_MISS_PCT];
 
-	if (miss_pct->listed.found && !counts_one_cache(setup, miss_pct))
+	if (miss_pct->listed.found && !counts_one_cache(env, miss_pct))
 		miss_pct->listed.found = miss_pct->grouped.found = false;
 	/* Only the backends that count events count switches. */
-	metrics->bound[METRIC_SWITCHES_PER_S].listed.found = setup->event_count;
+	metrics->bound[METRIC_SWITCHES_PER_S].listed.found = env->event_count;
 	metrics->bound[METRIC_SWITCHES_PER_S].listed.missing = MISSING_SWITCHES;
 	return metrics;
 }
@@ -156,7 +155,7 @@ struct metrics *metrics_new(const struct setup *setup)
 void metrics_free(struct metrics *metrics)
 {
 	if (metrics)
-		setup_unref(metrics->setup);
+		env_unref(metrics->env);
 	free(metrics);
 }
 
@@ -165,19 +164,19 @@ static uint64_t counted_time(const struct counts *counts, const struct metric_sl
 	return slots->group < 0 ? counts->counted_ns : counts->events[slots->group];
 }
 
-static bool is_whole(const struct figures *figures, const struct metric_slots *slots)
+static bool is_whole(const struct metric_input *input, const struct metric_slots *slots)
 {
-	return slots->found && !((figures->counts->missing | figures->absent) & slots->missing);
+	return slots->found && !((input->counts->missing | input->absent) & slots->missing);
 }
 
 /* Of the two places that may have its events, the one that covers more time; or NULL. */
-static const struct metric_slots *choose_slots(const struct figures *figures,
+static const struct metric_slots *choose_slots(const struct metric_input *input,
 					       const struct bound_metric *bound)
 {
-	const struct counts *counts = figures->counts;
-	const bool listed = is_whole(figures, &bound->listed);
+	const struct counts *counts = input->counts;
+	const bool listed = is_whole(input, &bound->listed);
 
-	if (is_whole(figures, &bound->grouped) &&
+	if (is_whole(input, &bound->grouped) &&
 	    counted_time(counts, &bound->grouped) > (listed ? counts->counted_ns : 0))
 		return &bound->grouped;
 	/* What did not run has counts of zero. */
@@ -186,13 +185,13 @@ static const struct metric_slots *choose_slots(const struct figures *figures,
 	return NULL;
 }
 
-double metric_value(const struct figures *figures, int id)
+double metric_value(const struct metric_input *input, int id)
 {
-	if (id < 0 || !figures->interval_ns)
+	if (id < 0 || !input->interval_ns)
 		return NAN;
-	const struct bound_metric *bound = &figures->metrics->bound[id];
-	const struct metric_slots *slots = choose_slots(figures, bound);
-	const struct counts *counts = figures->counts;
+	const struct bound_metric *bound = &input->metrics->bound[id];
+	const struct metric_slots *slots = choose_slots(input, bound);
+	const struct counts *counts = input->counts;
 	double operands[OPERAND_COUNT];
 
 	if (!slots)
@@ -204,7 +203,7 @@ double metric_value(const struct figures *figures, int id)
 	operands[OPERAND_COUNTED_NS] = (double)counted_ns;
 	operands[OPERAND_CPU_NS] = (double)counts->cpu_ns;
 	operands[OPERAND_SWITCHES] = (double)counts->switches;
-	operands[OPERAND_SECONDS] = (double)figures->interval_ns / 1e9;
+	operands[OPERAND_SECONDS] = (double)input->interval_ns / 1e9;
 	if (bound->formula.event_count && counted_ns < counts->cpu_ns)
 		operands[OPERAND_SECONDS] *= (double)counted_ns / (double)counts->cpu_ns;
 	const double value = formula_evaluate(&bound->formula, operands);
@@ -219,16 +218,16 @@ bool metric_counted(const struct metrics *metrics, int id)
 	return id >= 0 && (metrics->bound[id].listed.found || metrics->bound[id].grouped.found);
 }
 
-bool metric_absent(const struct figures *figures, int id)
+bool metric_absent(const struct metric_input *input, int id)
 {
 	if (id < 0)
 		return true;
-	const struct bound_metric *bound = &figures->metrics->bound[id];
+	const struct bound_metric *bound = &input->metrics->bound[id];
 
-	if (bound->listed.found && !(figures->absent & bound->listed.missing))
+	if (bound->listed.found && !(input->absent & bound->listed.missing))
 		return false;
-	return !bound->grouped.found || (figures->absent & bound->grouped.missing) ||
-	       !counted_time(figures->counts, &bound->grouped);
+	return !bound->grouped.found || (input->absent & bound->grouped.missing) ||
+	       !counted_time(input->counts, &bound->grouped);
 }
 
 uint32_t metric_groups(const struct metrics *metrics, int id)
@@ -249,56 +248,56 @@ bool metric_alike(const struct metrics *one, const struct metrics *other, int id
 		const bool of_cache = text_starts_with(a->formula.events[i], "cache-");
 
 		if (!text_equal(a->specs[i], b->specs[i]) ||
-		    (of_cache && !text_equal(one->setup->cache_level, other->setup->cache_level)))
+		    (of_cache && !text_equal(one->env->cache_level, other->env->cache_level)))
 			return false;
 	}
 	return true;
 }
 
-struct event_count metric_member_count(const struct figures *figures, const char *spec)
+struct event_count metric_member_count(const struct metric_input *input, const char *spec)
 {
-	const struct counts *counts = figures->counts;
+	const struct counts *counts = input->counts;
 	struct event_count best = { 0 };
 
-	vec_each(member, &figures->metrics->setup->members)
-		if (figures->interval_ns && counts->events[member->group] > best.counted_ns &&
-		    !((counts->missing | figures->absent) & MISSING_MEMBER(member->slot)) &&
+	vec_each(member, &input->metrics->env->members)
+		if (input->interval_ns && counts->events[member->group] > best.counted_ns &&
+		    !((counts->missing | input->absent) & MISSING_MEMBER(member->slot)) &&
 		    !strcmp(member->spec, spec))
 			best = (struct event_count){ true, counts->events[member->slot],
 						     counts->events[member->group] };
 	return best;
 }
 
-struct event_count metric_listed_count(const struct figures *figures, int event)
+struct event_count metric_listed_count(const struct metric_input *input, int event)
 {
-	const struct counts *counts = figures->counts;
+	const struct counts *counts = input->counts;
 
-	if (event < 0 || !figures->interval_ns)
+	if (event < 0 || !input->interval_ns)
 		return (struct event_count){ 0 };
-	if (counts_have_event(counts, figures->absent, event))
+	if (counts_have_event(counts, input->absent, event))
 		return (struct event_count){ true, counts->events[event], counts->counted_ns };
 	/* Its parent has the list's count, to which one from another turn would not add up. */
-	if (!((counts->missing | figures->absent) >> event & 1))
+	if (!((counts->missing | input->absent) >> event & 1))
 		return (struct event_count){ 0 };
-	return metric_member_count(figures, figures->metrics->setup->events[event].spec);
+	return metric_member_count(input, input->metrics->env->events[event].spec);
 }
 
-bool metric_took_turns(const struct figures *figures, uint32_t group)
+bool metric_took_turns(const struct metric_input *input, uint32_t group)
 {
-	const struct setup *setup = figures->metrics->setup;
+	const struct env *env = input->metrics->env;
 
-	vec_each(member, &setup->members)
-		if (member->group == group && figures->counts->events[group] &&
-		    !(figures->absent & MISSING_MEMBER(member->slot)) &&
-		    !counts_have_event(figures->counts, figures->absent,
-				       find_listed_spec(setup, member->spec)))
+	vec_each(member, &env->members)
+		if (member->group == group && input->counts->events[group] &&
+		    !(input->absent & MISSING_MEMBER(member->slot)) &&
+		    !counts_have_event(input->counts, input->absent,
+				       find_listed_spec(env, member->spec)))
 			return true;
 	return false;
 }
 
-const char *metric_member_name(const struct setup *setup, const struct setup_member *member)
+const char *metric_member_name(const struct env *env, const struct env_member *member)
 {
-	const int listed = find_listed_spec(setup, member->spec);
+	const int listed = find_listed_spec(env, member->spec);
 
-	return listed < 0 ? member->spec : setup->events[listed].name;
+	return listed < 0 ? member->spec : env->events[listed].name;
 }

@@ -1,5 +1,5 @@
 /*
- * The metric table, bound to what one setup counts. A value is exact or NaN: it takes all of its
+ * The metric table, bound to what one env counts. A value is exact or NaN: it takes all of its
  * events from one group, and so from the same time, and nothing here estimates.
  *
  * A metric's id is its row in the table. After the table's come two for each listed event.
@@ -12,7 +12,7 @@
 struct metrics;
 
 /* Counts, with what is needed to read them. */
-struct figures {
+struct metric_input {
 	const struct counts *counts;
 	uint64_t interval_ns; /* 0 if they were not measured at all */
 	uint64_t absent;      /* the sample's */
@@ -25,7 +25,7 @@ struct event_count {
 	uint64_t count, counted_ns;
 };
 
-struct metrics *metrics_new(const struct setup *setup);
+struct metrics *metrics_new(const struct env *env);
 /* Takes NULL. */
 void metrics_free(struct metrics *metrics);
 
@@ -35,23 +35,23 @@ int metric_find(const char *key);
 int metric_of_rate(int event);
 int metric_of_ratio(int event);
 
-/* `id` may be -1 in all of these, for a metric that no setup counts. */
-double metric_value(const struct figures *figures, int id);
-/* Whether the setup has the events for it. */
+/* `id` may be -1 in all of these, for a metric that no env counts. */
+double metric_value(const struct metric_input *input, int id);
+/* Whether the env has the events for it. */
 bool metric_counted(const struct metrics *metrics, int id);
 /* Whether it needs an event that was measured on no CPU, or a group that was never counted. */
-bool metric_absent(const struct figures *figures, int id);
+bool metric_absent(const struct metric_input *input, int id);
 /* What to put in a demand's `groups` to have it counted. */
 uint32_t metric_groups(const struct metrics *metrics, int id);
-/* Whether both setups count the same thing for it. */
+/* Whether both envs count the same thing for it. */
 bool metric_alike(const struct metrics *one, const struct metrics *other, int id);
 
 /* Of a listed event: beside the others if it was counted with them, or else from a group. */
-struct event_count metric_listed_count(const struct figures *figures, int event);
+struct event_count metric_listed_count(const struct metric_input *input, int event);
 /* Of any event, from the group that has counted it for the longest. */
-struct event_count metric_member_count(const struct figures *figures, const char *spec);
+struct event_count metric_member_count(const struct metric_input *input, const char *spec);
 /* Whether that group has counts of some time in which the listed events lack the same. */
-bool metric_took_turns(const struct figures *figures, uint32_t group);
+bool metric_took_turns(const struct metric_input *input, uint32_t group);
 /* What reports call a member: the name of the listed event that counts the same, or else its spec.
  */
-const char *metric_member_name(const struct setup *setup, const struct setup_member *member);
+const char *metric_member_name(const struct env *env, const struct env_member *member);

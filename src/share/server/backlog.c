@@ -5,7 +5,7 @@
 #include "share/server/ledger.h"
 
 enum {
-	PAST_SECONDS = 300,
+	BACKLOG_SECONDS = 300,
 	SLOTS = 320, /* room for entries that are each a little short of a second */
 };
 
@@ -14,30 +14,30 @@ enum {
 #define LONGEST_NS (10 * NS_PER_S)
 
 /* Accounts are mostly zeros, and are seldom read again, so they are kept compressed. */
-struct entry {
+struct backlog_entry {
 	struct sample rest;
 	void *packed;
 	size_t packed_bytes, accounts;
 	size_t bytes; /* of the whole sample, unpacked */
 };
 
-struct past {
-	struct tree tree;	     /* as it was before the oldest entry */
-	struct sample head;	     /* the setup and time that go with that tree */
-	struct entry entries[SLOTS]; /* entry N is in slot N % SLOTS */
-	uint64_t first, end;	     /* numbers of entries, from 1 */
-	struct sample open;	     /* the entry that is still growing */
+struct backlog {
+	struct tree tree;		     /* as it was before the oldest entry */
+	struct sample head;		     /* the env and time that go with that tree */
+	struct backlog_entry entries[SLOTS]; /* entry N is in slot N % SLOTS */
+	uint64_t first, end;		     /* numbers of entries, from 1 */
+	struct sample open;		     /* the entry that is still growing */
 	uint64_t span_ns, dropped_ns;
 	size_t bytes;
 };
 
 /* Takes the sample over. */
-static struct entry pack(struct sample sample)
+static struct backlog_entry pack(struct sample sample)
 {
 	account_list *accounts = &sample.tables[TABLE_CGROUPS];
 	const size_t size = accounts->len * sizeof(*accounts->at), room = ZSTD_compressBound(size);
 	autofree char *scratch = xreallocarray(NULL, room, 1);
-	struct entry entry = {
+	struct backlog_entry entry = {
 		.packed_bytes = ZSTD_compress(scratch, room, accounts->at, size, 1),
 		.accounts = accounts->len,
 		.bytes = sample_bytes(&sample),
@@ -52,7 +52,7 @@ static struct entry pack(struct sample sample)
 }
 
 /* Adds it to `sample`. */
-static void unpack(const struct entry *entry, struct sample *sample)
+static void unpack(const struct backlog_entry *entry, struct sample *sample)
 {
 	struct sample whole = entry->rest;
 	account_list *accounts = &whole.tables[TABLE_CGROUPS];
@@ -67,77 +67,78 @@ static void unpack(const struct entry *entry, struct sample *sample)
 	vec_free(accounts);
 }
 
-static void entry_clear(struct entry *entry)
+static void entry_clear(struct backlog_entry *entry)
 {
 	sample_clear(&entry->rest);
 	free(entry->packed);
-	*entry = (struct entry){ 0 };
+	*entry = (struct backlog_entry){ 0 };
 }
 
-struct past *past_new(void)
+struct backlog *backlog_new(void)
 {
-	struct past *past = xcalloc(1, sizeof(*past));
+	struct backlog *backlog = xcalloc(1, sizeof(*backlog));
 
-	past->first = past->end = 1;
-	return past;
+	backlog->first = backlog->end = 1;
+	return backlog;
 }
 
-void past_free(struct past *past)
+void backlog_free(struct backlog *backlog)
 {
 	for (size_t i = 0; i < SLOTS; i++)
-		entry_clear(&past->entries[i]);
-	sample_clear(&past->open);
-	sample_clear(&past->head);
-	tree_clear(&past->tree);
-	free(past);
+		entry_clear(&backlog->entries[i]);
+	sample_clear(&backlog->open);
+	sample_clear(&backlog->head);
+	tree_clear(&backlog->tree);
+	free(backlog);
 }
 
-static void fold_into_tree(struct past *past, const struct sample *sample)
+static void fold_into_tree(struct backlog *backlog, const struct sample *sample)
 {
-	past->dropped_ns += sample->interval_ns;
-	ledger_apply(&past->tree, sample, past->dropped_ns + 1);
-	sample_clear(&past->head);
-	past->head = (struct sample){ .setup = setup_ref(sample->setup),
-				      .time_ns = sample->time_ns,
-				      .cpu_count = sample->cpu_count,
-				      .absent = sample->absent };
+	backlog->dropped_ns += sample->interval_ns;
+	ledger_apply(&backlog->tree, sample, backlog->dropped_ns + 1);
+	sample_clear(&backlog->head);
+	backlog->head = (struct sample){ .env = env_ref(sample->env),
+					 .time_ns = sample->time_ns,
+					 .cpu_count = sample->cpu_count,
+					 .absent = sample->absent };
 }
 
-static void drop_oldest(struct past *past)
+static void drop_oldest(struct backlog *backlog)
 {
-	struct entry *entry = &past->entries[past->first++ % SLOTS];
+	struct backlog_entry *entry = &backlog->entries[backlog->first++ % SLOTS];
 	struct sample sample = { 0 };
 
 	unpack(entry, &sample);
-	fold_into_tree(past, &sample);
-	past->bytes -= entry->bytes;
-	past->span_ns -= sample.interval_ns;
+	fold_into_tree(backlog, &sample);
+	backlog->bytes -= entry->bytes;
+	backlog->span_ns -= sample.interval_ns;
 	sample_clear(&sample);
 	entry_clear(entry);
 }
 
 static bool is_complete(const struct sample *entry)
 {
-	const uint64_t affordable_ns = sample_bytes(entry) * (PAST_SECONDS * NS_PER_S / PAST_BYTES);
+	const uint64_t affordable_ns =
+		sample_bytes(entry) * (BACKLOG_SECONDS * NS_PER_S / BACKLOG_BYTES);
 
 	return entry->interval_ns >= LONGEST_NS ||
 	       (entry->interval_ns >= SHORTEST_NS && entry->interval_ns >= affordable_ns);
 }
 
-static bool is_overfull(const struct past *past)
+static bool is_overfull(const struct backlog *backlog)
 {
-	return past->end - past->first == SLOTS || past->bytes > PAST_BYTES ||
-	       past->span_ns > PAST_SECONDS * NS_PER_S;
+	return backlog->end - backlog->first == SLOTS || backlog->bytes > BACKLOG_BYTES ||
+	       backlog->span_ns > BACKLOG_SECONDS * NS_PER_S;
 }
 
-static void close_entry(struct past *past)
+static void close_entry(struct backlog *backlog)
 {
-	past->bytes += sample_bytes(&past->open);
-	past->span_ns += past->open.interval_ns;
-	past->entries[past->end++ % SLOTS] = pack(past->open);
-	past->open = (struct sample){ 0 };
-	while (past->first < past->end && is_overfull(past))
-		drop_oldest(past);
+	backlog->bytes += sample_bytes(&backlog->open);
+	backlog->span_ns += backlog->open.interval_ns;
+	backlog->entries[backlog->end++ % SLOTS] = pack(backlog->open);
+	backlog->open = (struct sample){ 0 };
+	while (backlog->first < backlog->end && is_overfull(backlog))
+		drop_oldest(backlog);
 }
 
 /* Borrows the sample's lists. */
@@ -149,29 +150,30 @@ static struct sample without_details(const struct sample *sample)
 	plain.stack_event = NULL;
 	plain.tables[TABLE_CPUS] = plain.tables[TABLE_THREADS] = (account_list){ 0 };
 	memset(&plain.waits, 0, sizeof(plain.waits));
-	memset(&plain.readings, 0, sizeof(plain.readings));
+	memset(&plain.stat_values, 0, sizeof(plain.stat_values));
 	memset(&plain.stacks, 0, sizeof(plain.stacks));
 	return plain;
 }
 
-void past_add(struct past *past, const struct sample *sample)
+void backlog_add(struct backlog *backlog, const struct sample *sample)
 {
 	const struct sample plain = without_details(sample);
 
-	if (!past->head.setup) {
-		fold_into_tree(past, sample);
+	if (!backlog->head.env) {
+		fold_into_tree(backlog, sample);
 		return;
 	}
-	sample_add(&past->open, &plain);
-	if (is_complete(&past->open))
-		close_entry(past);
+	sample_add(&backlog->open, &plain);
+	if (is_complete(&backlog->open))
+		close_entry(backlog);
 }
 
-static void describe(const struct past *past, bool again, uint64_t root, struct sample *sample)
+static void describe(const struct backlog *backlog, bool again, uint64_t root,
+		     struct sample *sample)
 {
-	const struct node *node = root ? tree_find(&past->tree, root) : past->tree.root;
+	const struct node *node = root ? tree_find(&backlog->tree, root) : backlog->tree.root;
 
-	sample_add(sample, &past->head);
+	sample_add(sample, &backlog->head);
 	sample->gap = again;
 	if (again)
 		sample_change(sample, &(struct change){ .kind = CHANGE_RESET });
@@ -179,18 +181,19 @@ static void describe(const struct past *past, bool again, uint64_t root, struct 
 		tree_describe(node, sample);
 }
 
-bool past_next(const struct past *past, uint64_t *cursor, uint64_t root, struct sample *sample)
+bool backlog_next(const struct backlog *backlog, uint64_t *cursor, uint64_t root,
+		  struct sample *sample)
 {
-	if (*cursor < past->first) {
-		describe(past, *cursor, root, sample);
-		*cursor = past->first;
+	if (*cursor < backlog->first) {
+		describe(backlog, *cursor, root, sample);
+		*cursor = backlog->first;
 		return true;
 	}
-	if (*cursor < past->end)
-		unpack(&past->entries[(*cursor)++ % SLOTS], sample);
-	if (*cursor < past->end)
+	if (*cursor < backlog->end)
+		unpack(&backlog->entries[(*cursor)++ % SLOTS], sample);
+	if (*cursor < backlog->end)
 		return true;
 	/* Joined to the newest entry, since alone it may be too short to mean anything. */
-	sample_add(sample, &past->open);
+	sample_add(sample, &backlog->open);
 	return false;
 }

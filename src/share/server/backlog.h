@@ -2,7 +2,7 @@
  * The collector's last five minutes, for viewers that come after the trouble began.
  *
  * - Entries hold counts and changes, no details. Each spans about a second or more, and longer
- *   where many cgroups run, so that all of them fit in PAST_BYTES before they are compressed.
+ *   where many cgroups run, so that all of them fit in BACKLOG_BYTES before they are compressed.
  * - The tree before the oldest entry, followed by the entries, gives the tree of today.
  */
 #pragma once
@@ -10,17 +10,18 @@
 #include "sample/sample.h"
 
 enum {
-	PAST_BYTES = 5500 << 10
+	BACKLOG_BYTES = 5500 << 10
 };
 
-struct past;
+struct backlog;
 
-struct past *past_new(void);
-void past_free(struct past *past);
-void past_add(struct past *past, const struct sample *sample);
+struct backlog *backlog_new(void);
+void backlog_free(struct backlog *backlog);
+void backlog_add(struct backlog *backlog, const struct sample *sample);
 /*
  * Fills the empty `sample` with the next piece of history. `cursor` starts at 0. The first piece
  * describes the subtree of `root`, or the whole tree if that is 0; so does a piece that follows
  * entries which were dropped meanwhile. Returns false with the last, which reaches the present.
  */
-bool past_next(const struct past *past, uint64_t *cursor, uint64_t root, struct sample *sample);
+bool backlog_next(const struct backlog *backlog, uint64_t *cursor, uint64_t root,
+		  struct sample *sample);

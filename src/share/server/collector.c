@@ -23,9 +23,9 @@ enum {
 struct collector {
 	struct source source;
 	struct sink input, *output;
-	struct seat own;
-	struct guest_host host;
-	VEC(struct guest *) guests;
+	struct subscriber own;
+	struct conn_host host;
+	VEC(struct conn *) conns;
 	struct listener *listener;
 	struct event *door, *rest;
 	bool allow_users, must_stay, ready, unfit, gave_way;
@@ -37,27 +37,27 @@ static struct collector *collector_of(const struct source *source)
 	return container_of(source, struct collector, source);
 }
 
-static void on_leave(struct guest_host *host, struct guest *guest)
+static void on_leave(struct conn_host *host, struct conn *conn)
 {
 	struct collector *collector = container_of(host, struct collector, host);
 	size_t kept = 0;
 
-	vec_each(entry, &collector->guests)
-		if (*entry != guest)
-			collector->guests.at[kept++] = *entry;
-	collector->guests.len = kept;
-	hub_remove(host->hub, guest_seat(guest));
-	guest_free(guest);
+	vec_each(entry, &collector->conns)
+		if (*entry != conn)
+			collector->conns.at[kept++] = *entry;
+	collector->conns.len = kept;
+	mux_remove(host->mux, conn_subscriber(conn));
+	conn_free(conn);
 }
 
-static bool on_yield(struct guest_host *host)
+static bool on_yield(struct conn_host *host)
 {
 	struct collector *collector = container_of(host, struct collector, host);
 
 	if (collector->must_stay)
 		return false;
 	collector->gave_way = true;
-	seat_end_sweep(&collector->own);
+	subscriber_end_sweep(&collector->own);
 	collector->output->end(collector->output, NULL);
 	return true;
 }
@@ -66,8 +66,8 @@ static bool has_room(const struct collector *collector, const struct peer *peer)
 {
 	size_t same_rank = 0, same_uid = 0;
 
-	vec_each(guest, &collector->guests) {
-		const struct peer *other = guest_peer(*guest);
+	vec_each(conn, &collector->conns) {
+		const struct peer *other = conn_peer(*conn);
 
 		if (other->privileged != peer->privileged)
 			continue;
@@ -82,14 +82,14 @@ static bool has_room(const struct collector *collector, const struct peer *peer)
 static int admit_user(struct collector *collector, struct peer *peer, struct error *error)
 {
 	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	const uint32_t blind_depth = hub_blind_depth(collector->host.hub);
+	const uint32_t blind_depth = mux_blind_depth(collector->host.mux);
 
 	if (collector->admitted_until_ns < now_ns)
 		collector->admitted_until_ns = now_ns;
 	if (collector->admitted_until_ns > now_ns + ADMISSION_BURST_NS)
 		return error_set(error, "too many viewers are connecting; try again later");
 	collector->admitted_until_ns += ADMISSION_NS;
-	if (peer_locate(peer, hub_setup(collector->host.hub), error))
+	if (peer_locate(peer, mux_env(collector->host.mux), error))
 		return -1;
 	if (blind_depth && blind_depth <= peer->depth)
 		return error_set(error, "its cgroup lies deeper than the collector counts");
@@ -116,10 +116,10 @@ static void greet(struct collector *collector, int fd)
 
 	peer_prove_privilege(fd);
 	if (!admit(collector, fd, &peer, &error)) {
-		vec_push(&collector->guests, guest_new(&collector->host, fd, &peer));
+		vec_push(&collector->conns, conn_new(&collector->host, fd, &peer));
 		return;
 	}
-	guest_refuse(fd, error.message);
+	conn_refuse(fd, error.message);
 	peer_clear(&peer);
 	close(fd);
 }
@@ -175,10 +175,10 @@ static void on_background(struct sink *sink, const struct sample *sample)
 static void on_ready(struct sink *sink)
 {
 	struct collector *collector = container_of(sink, struct collector, input);
-	const struct hub *hub = collector->host.hub;
+	const struct mux *mux = collector->host.mux;
 
 	collector->ready = true;
-	collector->unfit = !hub_tree(hub)->root || !strcmp(hub_setup(hub)->backend, "files");
+	collector->unfit = !mux_tree(mux)->root || !strcmp(mux_env(mux)->backend, "files");
 	open_door(collector);
 	collector->output->ready(collector->output);
 }
@@ -190,14 +190,14 @@ static void on_end(struct sink *sink, const struct error *error)
 	output->end(output, error);
 }
 
-static void on_own_growth(struct seat *seat, bool answered)
+static void on_own_growth(struct subscriber *subscriber, bool answered)
 {
-	struct sink *output = container_of(seat, struct collector, own)->output;
+	struct sink *output = container_of(subscriber, struct collector, own)->output;
 
 	if (!answered)
 		return;
-	output->sample(output, &seat->pending);
-	sample_clear(&seat->pending);
+	output->sample(output, &subscriber->pending);
+	sample_clear(&subscriber->pending);
 }
 
 static void collector_start(struct source *source, struct event_base *loop, struct sink *sink)
@@ -206,17 +206,17 @@ static void collector_start(struct source *source, struct event_base *loop, stru
 
 	collector->host.loop = loop;
 	collector->output = sink;
-	hub_start(collector->host.hub, loop, &collector->input);
+	mux_start(collector->host.mux, loop, &collector->input);
 }
 
 static void collector_request(struct source *source)
 {
-	hub_request(collector_of(source)->host.hub, &collector_of(source)->own);
+	mux_request(collector_of(source)->host.mux, &collector_of(source)->own);
 }
 
 static void collector_demand(struct source *source, const struct demand *demand)
 {
-	hub_demand(collector_of(source)->host.hub, &collector_of(source)->own, demand);
+	mux_demand(collector_of(source)->host.mux, &collector_of(source)->own, demand);
 }
 
 /* The counters go first and the viewers last: the one that takes over finds everything free. */
@@ -224,18 +224,18 @@ static void collector_free(struct source *source)
 {
 	struct collector *collector = collector_of(source);
 
-	vec_each(guest, &collector->guests)
-		guest_send_remains(*guest);
-	hub_free(collector->host.hub);
+	vec_each(conn, &collector->conns)
+		conn_send_remains(*conn);
+	mux_free(collector->host.mux);
 	if (collector->door) {
 		event_free(collector->door);
 		event_free(collector->rest);
 	}
 	listener_free(collector->listener);
-	vec_each(guest, &collector->guests)
-		guest_free(*guest);
-	vec_free(&collector->guests);
-	seat_clear(&collector->own);
+	vec_each(conn, &collector->conns)
+		conn_free(*conn);
+	vec_free(&collector->conns);
+	subscriber_clear(&collector->own);
 	free(collector);
 }
 
@@ -252,14 +252,14 @@ struct source *collector_new(struct source *local, const struct share_options *o
 
 	collector->source = (struct source){ .ops = &collector_ops, .kind = SOURCE_LIVE };
 	collector->input = (struct sink){ on_background, on_ready, on_end };
-	collector->own = (struct seat){ .rank = RANK_OWN, .notify = on_own_growth };
-	collector->host = (struct guest_host){ .hub = hub_new(local),
-					       .leave = on_leave,
-					       .yield = on_yield,
-					       .host_root = host_root_of(options->host_root) };
+	collector->own = (struct subscriber){ .rank = RANK_OWN, .notify = on_own_growth };
+	collector->host = (struct conn_host){ .mux = mux_new(local),
+					      .leave = on_leave,
+					      .yield = on_yield,
+					      .host_root = host_root_of(options->host_root) };
 	collector->allow_users = options->allow_users;
 	collector->must_stay = options->must_offer || options->allow_users;
-	hub_add(collector->host.hub, &collector->own);
+	mux_add(collector->host.mux, &collector->own);
 	return &collector->source;
 }
 
@@ -277,9 +277,9 @@ bool collector_is_unfit(const struct source *source)
 void collector_wind_up(struct source *source)
 {
 	struct collector *collector = collector_of(source);
-	const struct seat *own = &collector->own;
+	const struct subscriber *own = &collector->own;
 
-	if (!collector->guests.len)
+	if (!collector->conns.len)
 		return;
 	collector_request(source);
 	for (int turn = 0; turn < WIND_UP_TURNS && (own->requests || own->answering); turn++)

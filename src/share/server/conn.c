@@ -16,17 +16,17 @@ enum {
 
 #define STUCK_NS (30 * NS_PER_S)
 
-struct limits {
-	size_t request_bytes, gauged, pending_bytes;
+struct conn_limits {
+	size_t request_bytes, stat_cgroups, pending_bytes;
 	uint64_t request_ns; /* between requests, once a burst is spent */
 };
 
-static const struct limits limits[RANK_COUNT] = {
-	[RANK_ROOT] = { 4 << 20, ROOT_GAUGED_LIMIT, 16 << 20, NS_PER_MS },
-	[RANK_USER] = { 16 << 10, USER_GAUGED_LIMIT, 2 << 20, 25 * NS_PER_MS },
+static const struct conn_limits limits[RANK_COUNT] = {
+	[RANK_ROOT] = { 4 << 20, ROOT_STAT_CGROUP_LIMIT, 16 << 20, NS_PER_MS },
+	[RANK_USER] = { 16 << 10, USER_STAT_CGROUP_LIMIT, 2 << 20, 25 * NS_PER_MS },
 };
 
-enum state {
+enum conn_state {
 	STATE_WELCOMED,
 	STATE_REPLAYING, /* it is being sent the past */
 	STATE_JOINING,	 /* the interval that it joined in is being ended */
@@ -35,16 +35,16 @@ enum state {
 	STATE_OVER,
 };
 
-struct guest {
-	struct guest_host *host;
-	struct seat seat;
+struct conn {
+	struct conn_host *host;
+	struct subscriber subscriber;
 	struct peer peer;
 	int fd;
 	struct evbuffer *input, *output;
 	struct encoder *encoder;
-	struct setup *setup; /* as in the welcome */
+	struct env *env; /* as in the welcome */
 	struct event *event;
-	enum state state;
+	enum conn_state state;
 	bool wants_past;
 	uint64_t cursor;
 	uint64_t paid_until_ns; /* when its requests so far would have come at the steady rate */
@@ -53,48 +53,48 @@ struct guest {
 static void on_event(evutil_socket_t fd, short what, void *pointer);
 
 /* A `wait_ns` of UINT64_MAX is for ever. */
-static void await(struct guest *guest, short what, uint64_t wait_ns)
+static void await(struct conn *conn, short what, uint64_t wait_ns)
 {
 	const struct timeval wait = clock_timeval(wait_ns);
 
-	event_del(guest->event);
-	event_assign(guest->event, guest->host->loop, what ? guest->fd : -1, what, on_event, guest);
-	event_add(guest->event, wait_ns == UINT64_MAX ? NULL : &wait);
+	event_del(conn->event);
+	event_assign(conn->event, conn->host->loop, what ? conn->fd : -1, what, on_event, conn);
+	event_add(conn->event, wait_ns == UINT64_MAX ? NULL : &wait);
 }
 
-void guest_refuse(int fd, const char *reason)
+void conn_refuse(int fd, const char *reason)
 {
 	autofree char *line = message_print_refusal(reason);
 
 	send(fd, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void refuse(struct guest *guest, const char *reason)
+static void refuse(struct conn *conn, const char *reason)
 {
-	if (!evbuffer_get_length(guest->output))
-		guest_refuse(guest->fd, reason);
-	guest->state = STATE_OVER;
+	if (!evbuffer_get_length(conn->output))
+		conn_refuse(conn->fd, reason);
+	conn->state = STATE_OVER;
 }
 
-static bool may_still_see(const struct guest *guest)
+static bool may_still_see(const struct conn *conn)
 {
-	const struct hub *hub = guest->host->hub;
-	const struct scope *scope = guest->seat.scope;
+	const struct mux *mux = conn->host->mux;
+	const struct acl *acl = conn->subscriber.acl;
 
-	return setup_compatible(guest->setup, hub_setup(hub)) &&
-	       (!scope || (scope_is_known(scope) && scope_is_counted(scope, hub_blind_depth(hub)) &&
-			   peer_stays(&guest->peer, guest->setup)));
+	return env_compatible(conn->env, mux_env(mux)) &&
+	       (!acl || (acl_is_known(acl) && acl_is_counted(acl, mux_blind_depth(mux)) &&
+			 peer_stays(&conn->peer, conn->env)));
 }
 
 /* Empties the sample. */
-static void send_sample(struct guest *guest, enum message_kind kind, struct sample *sample)
+static void send_sample(struct conn *conn, enum message_kind kind, struct sample *sample)
 {
 	autofree char *line =
-		may_still_see(guest) ? message_print(guest->encoder, kind, sample) : NULL;
+		may_still_see(conn) ? message_print(conn->encoder, kind, sample) : NULL;
 
 	sample_clear(sample);
-	if (!line || evbuffer_add(guest->output, line, strlen(line)))
-		guest->state = STATE_OVER;
+	if (!line || evbuffer_add(conn->output, line, strlen(line)))
+		conn->state = STATE_OVER;
 }
 
 static void drop_counts(struct sample *sample)
@@ -106,227 +106,227 @@ static void drop_counts(struct sample *sample)
 	vec_free(&sample->tables[TABLE_CGROUPS]);
 }
 
-static void answer(struct guest *guest)
+static void answer(struct conn *conn)
 {
-	const bool joining = guest->state == STATE_JOINING;
+	const bool joining = conn->state == STATE_JOINING;
 
-	if (joining && !guest->wants_past)
-		drop_counts(&guest->seat.pending);
-	guest->state = STATE_LISTENING;
-	send_sample(guest, joining ? MESSAGE_READY : MESSAGE_ANSWER, &guest->seat.pending);
+	if (joining && !conn->wants_past)
+		drop_counts(&conn->subscriber.pending);
+	conn->state = STATE_LISTENING;
+	send_sample(conn, joining ? MESSAGE_READY : MESSAGE_ANSWER, &conn->subscriber.pending);
 }
 
-static void on_growth(struct seat *seat, bool answered)
+static void on_growth(struct subscriber *subscriber, bool answered)
 {
-	struct guest *guest = container_of(seat, struct guest, seat);
-	const size_t bytes = sample_bytes(&seat->pending);
+	struct conn *conn = container_of(subscriber, struct conn, subscriber);
+	const size_t bytes = sample_bytes(&subscriber->pending);
 
 	/* Its end is already scheduled, and doing that again would put it off. */
-	if (guest->state == STATE_OVER) {
-		sample_clear(&seat->pending);
+	if (conn->state == STATE_OVER) {
+		sample_clear(&subscriber->pending);
 		return;
 	}
 	if (answered)
-		answer(guest);
-	else if (guest->state == STATE_JOINING || bytes < PART_BYTES)
+		answer(conn);
+	else if (conn->state == STATE_JOINING || bytes < PART_BYTES)
 		return;
-	else if (!evbuffer_get_length(guest->output))
-		send_sample(guest, MESSAGE_PART, &seat->pending);
-	else if (bytes > limits[seat->rank].pending_bytes)
-		guest->state = STATE_OVER;
+	else if (!evbuffer_get_length(conn->output))
+		send_sample(conn, MESSAGE_PART, &subscriber->pending);
+	else if (bytes > limits[subscriber->rank].pending_bytes)
+		conn->state = STATE_OVER;
 	else
 		return;
-	await(guest, 0, 0);
+	await(conn, 0, 0);
 }
 
 /* Ending the interval here makes the viewer's first one start at its ready(). */
-static void join(struct guest *guest)
+static void join(struct conn *conn)
 {
-	guest->state = STATE_JOINING;
-	hub_add(guest->host->hub, &guest->seat);
-	hub_request(guest->host->hub, &guest->seat);
+	conn->state = STATE_JOINING;
+	mux_add(conn->host->mux, &conn->subscriber);
+	mux_request(conn->host->mux, &conn->subscriber);
 }
 
-static void replay(struct guest *guest)
+static void replay(struct conn *conn)
 {
-	struct seat *seat = &guest->seat;
-	const bool more = past_next(hub_past(guest->host->hub), &guest->cursor, guest->peer.cgroup,
-				    &seat->pending);
+	struct subscriber *subscriber = &conn->subscriber;
+	const bool more = backlog_next(mux_backlog(conn->host->mux), &conn->cursor,
+				       conn->peer.cgroup, &subscriber->pending);
 
-	seat_restrict(seat, &seat->pending);
-	if (seat->scope && !scope_is_known(seat->scope))
-		sample_clear(&seat->pending);
+	subscriber_restrict(subscriber, &subscriber->pending);
+	if (subscriber->acl && !acl_is_known(subscriber->acl))
+		sample_clear(&subscriber->pending);
 	if (!more)
-		join(guest);
-	else if (seat->pending.setup)
-		send_sample(guest, MESSAGE_BACKGROUND, &seat->pending);
+		join(conn);
+	else if (subscriber->pending.env)
+		send_sample(conn, MESSAGE_BACKGROUND, &subscriber->pending);
 }
 
-static void start_without_past(struct guest *guest)
+static void start_without_past(struct conn *conn)
 {
-	const struct tree *tree = hub_tree(guest->host->hub);
-	struct seat *seat = &guest->seat;
-	const struct node *root = seat->scope ? tree_find(tree, guest->peer.cgroup) : tree->root;
+	const struct tree *tree = mux_tree(conn->host->mux);
+	struct subscriber *subscriber = &conn->subscriber;
+	const struct node *root = subscriber->acl ? tree_find(tree, conn->peer.cgroup) : tree->root;
 
-	seat->pending.setup = setup_ref(guest->setup);
+	subscriber->pending.env = env_ref(conn->env);
 	if (root)
-		tree_describe(root, &seat->pending);
-	seat_restrict(seat, &seat->pending);
-	join(guest);
+		tree_describe(root, &subscriber->pending);
+	subscriber_restrict(subscriber, &subscriber->pending);
+	join(conn);
 }
 
-static void obey(struct guest *guest, const struct request *request)
+static void obey(struct conn *conn, const struct request *request)
 {
-	if ((request->kind == REQUEST_START) != (guest->state == STATE_WELCOMED)) {
-		refuse(guest, "the first request, and only that, must be \"start\"");
+	if ((request->kind == REQUEST_START) != (conn->state == STATE_WELCOMED)) {
+		refuse(conn, "the first request, and only that, must be \"start\"");
 	} else if (request->kind == REQUEST_DEMAND) {
-		hub_demand(guest->host->hub, &guest->seat, &request->demand);
+		mux_demand(conn->host->mux, &conn->subscriber, &request->demand);
 	} else if (request->kind == REQUEST_YIELD) {
-		if (!guest->peer.privileged)
-			refuse(guest, "only root may take the collector's place");
-		else if (!guest->host->yield(guest->host))
-			refuse(guest, "it is `cgperf serve` too");
+		if (!conn->peer.privileged)
+			refuse(conn, "only root may take the collector's place");
+		else if (!conn->host->yield(conn->host))
+			refuse(conn, "it is `cgperf serve` too");
 	} else if (request->kind == REQUEST_SAMPLE) {
-		guest->state = STATE_ANSWERING;
-		hub_request(guest->host->hub, &guest->seat);
-	} else if (request->past) {
-		guest->wants_past = true;
-		guest->state = STATE_REPLAYING;
+		conn->state = STATE_ANSWERING;
+		mux_request(conn->host->mux, &conn->subscriber);
+	} else if (request->backlog) {
+		conn->wants_past = true;
+		conn->state = STATE_REPLAYING;
 	} else {
-		start_without_past(guest);
+		start_without_past(conn);
 	}
 }
 
 /* False if no whole request has come yet. */
-static bool take_request(struct guest *guest)
+static bool take_request(struct conn *conn)
 {
-	const struct limits *limit = &limits[guest->seat.rank];
+	const struct conn_limits *limit = &limits[conn->subscriber.rank];
 	struct request request;
 	struct error error;
 	size_t length;
-	autofree char *line = evbuffer_readln(guest->input, &length, EVBUFFER_EOL_LF);
+	autofree char *line = evbuffer_readln(conn->input, &length, EVBUFFER_EOL_LF);
 
-	if ((line ? length : evbuffer_get_length(guest->input)) > limit->request_bytes) {
-		refuse(guest, "the request is too long");
+	if ((line ? length : evbuffer_get_length(conn->input)) > limit->request_bytes) {
+		refuse(conn, "the request is too long");
 	} else if (!line) {
 		return false;
-	} else if (request_parse(line, length, limit->gauged, &request, &error)) {
-		refuse(guest, error.message);
+	} else if (request_parse(line, length, limit->stat_cgroups, &request, &error)) {
+		refuse(conn, error.message);
 	} else {
-		obey(guest, &request);
+		obey(conn, &request);
 		demand_clear(&request.demand);
 	}
 	return true;
 }
 
-static void listen_at_pace(struct guest *guest)
+static void listen_at_pace(struct conn *conn)
 {
-	const uint64_t cost_ns = limits[guest->seat.rank].request_ns;
+	const uint64_t cost_ns = limits[conn->subscriber.rank].request_ns;
 	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (guest->paid_until_ns < now_ns)
-		guest->paid_until_ns = now_ns;
-	if (guest->paid_until_ns > now_ns + REQUEST_BURST * cost_ns) {
-		await(guest, 0, cost_ns);
-	} else if (take_request(guest)) {
-		guest->paid_until_ns += cost_ns;
-		await(guest, 0, 0);
+	if (conn->paid_until_ns < now_ns)
+		conn->paid_until_ns = now_ns;
+	if (conn->paid_until_ns > now_ns + REQUEST_BURST * cost_ns) {
+		await(conn, 0, cost_ns);
+	} else if (take_request(conn)) {
+		conn->paid_until_ns += cost_ns;
+		await(conn, 0, 0);
 	} else {
-		await(guest, EV_READ, UINT64_MAX);
+		await(conn, EV_READ, UINT64_MAX);
 	}
 }
 
 /* One step for each turn of the loop, so that no viewer keeps the others waiting. */
-static void step(struct guest *guest)
+static void step(struct conn *conn)
 {
-	if (evbuffer_get_length(guest->output)) {
-		await(guest, EV_WRITE, STUCK_NS);
-	} else if (guest->state == STATE_REPLAYING) {
-		replay(guest);
-		await(guest, 0, 0);
-	} else if (guest->state == STATE_WELCOMED || guest->state == STATE_LISTENING) {
-		listen_at_pace(guest);
+	if (evbuffer_get_length(conn->output)) {
+		await(conn, EV_WRITE, STUCK_NS);
+	} else if (conn->state == STATE_REPLAYING) {
+		replay(conn);
+		await(conn, 0, 0);
+	} else if (conn->state == STATE_WELCOMED || conn->state == STATE_LISTENING) {
+		listen_at_pace(conn);
 	}
 }
 
 static void on_event(evutil_socket_t fd, short what, void *pointer)
 {
-	struct guest *guest = pointer;
+	struct conn *conn = pointer;
 	const bool stuck = fd >= 0 && what == EV_TIMEOUT;
 
-	if (guest->state == STATE_OVER || stuck || !protocol_send(guest->fd, guest->output) ||
-	    ((what & EV_READ) && !protocol_receive(guest->fd, guest->input, READ_BYTES)))
-		guest->host->leave(guest->host, guest);
+	if (conn->state == STATE_OVER || stuck || !protocol_send(conn->fd, conn->output) ||
+	    ((what & EV_READ) && !protocol_receive(conn->fd, conn->input, READ_BYTES)))
+		conn->host->leave(conn->host, conn);
 	else
-		step(guest);
+		step(conn);
 }
 
-static void welcome(struct guest *guest)
+static void welcome(struct conn *conn)
 {
 	const struct welcome terms = {
-		.root = guest->peer.cgroup ?: hub_tree(guest->host->hub)->root->id,
-		.restricted = guest->seat.scope,
-		.host_root = guest->host->host_root,
+		.root = conn->peer.cgroup ?: mux_tree(conn->host->mux)->root->id,
+		.restricted = conn->subscriber.acl,
+		.host_root = conn->host->host_root,
 	};
-	autofree char *line = message_print_welcome(guest->encoder, guest->setup, &terms);
+	autofree char *line = message_print_welcome(conn->encoder, conn->env, &terms);
 
-	if (!line || evbuffer_add(guest->output, line, strlen(line)))
-		guest->state = STATE_OVER;
-	await(guest, 0, 0);
+	if (!line || evbuffer_add(conn->output, line, strlen(line)))
+		conn->state = STATE_OVER;
+	await(conn, 0, 0);
 }
 
-struct guest *guest_new(struct guest_host *host, int fd, const struct peer *peer)
+struct conn *conn_new(struct conn_host *host, int fd, const struct peer *peer)
 {
-	struct guest *guest = xcalloc(1, sizeof(*guest));
+	struct conn *conn = xcalloc(1, sizeof(*conn));
 
-	guest->host = host;
-	guest->peer = *peer;
-	guest->fd = fd;
-	guest->input = alloc_check(evbuffer_new());
-	guest->output = alloc_check(evbuffer_new());
-	guest->seat.rank = peer->privileged ? RANK_ROOT : RANK_USER;
-	guest->seat.scope = peer->privileged ? NULL : scope_new(peer->cgroup, peer->depth);
-	guest->seat.notify = on_growth;
-	guest->encoder = encoder_new();
-	guest->setup = setup_ref(hub_setup(host->hub));
-	guest->event = alloc_check(evtimer_new(host->loop, on_event, guest));
-	welcome(guest);
-	return guest;
+	conn->host = host;
+	conn->peer = *peer;
+	conn->fd = fd;
+	conn->input = alloc_check(evbuffer_new());
+	conn->output = alloc_check(evbuffer_new());
+	conn->subscriber.rank = peer->privileged ? RANK_ROOT : RANK_USER;
+	conn->subscriber.acl = peer->privileged ? NULL : acl_new(peer->cgroup, peer->depth);
+	conn->subscriber.notify = on_growth;
+	conn->encoder = encoder_new();
+	conn->env = env_ref(mux_env(host->mux));
+	conn->event = alloc_check(evtimer_new(host->loop, on_event, conn));
+	welcome(conn);
+	return conn;
 }
 
-void guest_send_remains(struct guest *guest)
+void conn_send_remains(struct conn *conn)
 {
-	const int room = (int)limits[guest->seat.rank].pending_bytes;
+	const int room = (int)limits[conn->subscriber.rank].pending_bytes;
 
-	if (guest->state != STATE_LISTENING && guest->state != STATE_ANSWERING)
+	if (conn->state != STATE_LISTENING && conn->state != STATE_ANSWERING)
 		return;
-	seat_end_sweep(&guest->seat);
-	if (guest->seat.pending.setup)
-		send_sample(guest, MESSAGE_PART, &guest->seat.pending);
+	subscriber_end_sweep(&conn->subscriber);
+	if (conn->subscriber.pending.env)
+		send_sample(conn, MESSAGE_PART, &conn->subscriber.pending);
 	/* Without CAP_NET_ADMIN, the usual buffer has to do. */
-	setsockopt(guest->fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room));
-	protocol_send(guest->fd, guest->output);
+	setsockopt(conn->fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room));
+	protocol_send(conn->fd, conn->output);
 }
 
-void guest_free(struct guest *guest)
+void conn_free(struct conn *conn)
 {
-	event_free(guest->event);
-	close(guest->fd);
-	evbuffer_free(guest->input);
-	evbuffer_free(guest->output);
-	seat_clear(&guest->seat);
-	peer_clear(&guest->peer);
-	encoder_free(guest->encoder);
-	setup_unref(guest->setup);
-	free(guest);
+	event_free(conn->event);
+	close(conn->fd);
+	evbuffer_free(conn->input);
+	evbuffer_free(conn->output);
+	subscriber_clear(&conn->subscriber);
+	peer_clear(&conn->peer);
+	encoder_free(conn->encoder);
+	env_unref(conn->env);
+	free(conn);
 }
 
-struct seat *guest_seat(struct guest *guest)
+struct subscriber *conn_subscriber(struct conn *conn)
 {
-	return &guest->seat;
+	return &conn->subscriber;
 }
 
-const struct peer *guest_peer(const struct guest *guest)
+const struct peer *conn_peer(const struct conn *conn)
 {
-	return &guest->peer;
+	return &conn->peer;
 }

@@ -10,25 +10,25 @@
 #include "share/protocol.h"
 #include "share/server/mux.h"
 
-struct guest;
+struct conn;
 
-struct guest_host {
-	struct hub *hub;
+struct conn_host {
+	struct mux *mux;
 	struct event_base *loop;
 	struct host_root host_root;
 	/* Root wants the socket. False if the collector stays. */
-	bool (*yield)(struct guest_host *host);
-	/* Called from the event loop when the connection is over. It frees the guest. */
-	void (*leave)(struct guest_host *host, struct guest *guest);
+	bool (*yield)(struct conn_host *host);
+	/* Called from the event loop when the connection is over. It frees the connection. */
+	void (*leave)(struct conn_host *host, struct conn *conn);
 };
 
 /* Takes the fd, and what the peer holds. An unprivileged peer must have been located. */
-struct guest *guest_new(struct guest_host *host, int fd, const struct peer *peer);
+struct conn *conn_new(struct conn_host *host, int fd, const struct peer *peer);
 /* Before the collector goes: sends the sum so far, as far as the socket takes it at once. */
-void guest_send_remains(struct guest *guest);
-/* The guest's seat has to be out of the hub, or the hub gone. */
-void guest_free(struct guest *guest);
-struct seat *guest_seat(struct guest *guest);
-const struct peer *guest_peer(const struct guest *guest);
+void conn_send_remains(struct conn *conn);
+/* The connection's subscriber has to be out of the mux, or the mux gone. */
+void conn_free(struct conn *conn);
+struct subscriber *conn_subscriber(struct conn *conn);
+const struct peer *conn_peer(const struct conn *conn);
 /* Says why, if the socket has room for it. */
-void guest_refuse(int fd, const char *reason);
+void conn_refuse(int fd, const char *reason);

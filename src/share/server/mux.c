@@ -5,7 +5,7 @@
 #include "sample/demand.h"
 #include "share/server/ledger.h"
 
-/* The least time between answers to one seat, and between intervals ended for one rank. */
+/* The least time between answers to one subscriber, and between intervals ended for one rank. */
 static const uint64_t spacing_ns[RANK_COUNT] = {
 	[RANK_ROOT] = 5 * NS_PER_MS,
 	[RANK_USER] = 100 * NS_PER_MS,
@@ -14,284 +14,286 @@ static const uint64_t spacing_ns[RANK_COUNT] = {
 /* Starting to measure waits loads a program, which a user must not be able to repeat at will. */
 #define WAITS_LINGER_NS (30 * NS_PER_S)
 
-struct hub {
+struct mux {
 	struct source *local;
 	struct sink input, *output;
 	struct event *timer, *sweeper;
-	size_t swept;	  /* the seat whose files were read last */
+	size_t swept;	  /* the subscriber whose files were read last */
 	bool ready, owed; /* owed: the local source has yet to answer */
-	seat_list seats;
+	subscriber_list subscribers;
 	struct demand united;
 	uint64_t due_ns[RANK_COUNT], waits_until_ns;
-	struct setup *setup;
+	struct env *env;
 	uint32_t blind_depth;
 	struct tree tree;
-	struct past *past;
+	struct backlog *backlog;
 };
 
-static void pass_demand(struct hub *hub)
+static void pass_demand(struct mux *mux)
 {
-	if (hub->local->ops->demand)
-		hub->local->ops->demand(hub->local, &hub->united);
+	if (mux->local->ops->demand)
+		mux->local->ops->demand(mux->local, &mux->united);
 }
 
-static void unite_groups(struct hub *hub)
+static void unite_groups(struct mux *mux)
 {
-	const uint32_t before = hub->united.groups;
+	const uint32_t before = mux->united.groups;
 
-	hub->united.groups = 0;
-	vec_each(seat, &hub->seats)
-		hub->united.groups |= (*seat)->wanted.groups;
-	if (hub->united.groups != before)
-		pass_demand(hub);
+	mux->united.groups = 0;
+	vec_each(subscriber, &mux->subscribers)
+		mux->united.groups |= (*subscriber)->wanted.groups;
+	if (mux->united.groups != before)
+		pass_demand(mux);
 }
 
-static void schedule_sweep(struct hub *hub)
+static void schedule_sweep(struct mux *mux)
 {
-	evtimer_add(hub->sweeper, &(struct timeval){ 0 });
+	evtimer_add(mux->sweeper, &(struct timeval){ 0 });
 }
 
-static void close_files(struct seat *seat)
+static void close_files(struct subscriber *subscriber)
 {
-	if (seat->files)
-		seat->files->free(seat->files);
-	seat->files = NULL;
+	if (subscriber->files)
+		subscriber->files->free(subscriber->files);
+	subscriber->files = NULL;
 }
 
-static void unite_details(struct hub *hub, uint64_t now_ns)
+static void unite_details(struct mux *mux, uint64_t now_ns)
 {
 	struct demand before = { 0 };
 
-	demand_copy_details(&before, &hub->united);
-	seats_unite(&hub->seats, &hub->tree, &hub->united);
-	vec_each(seat, &hub->seats)
-		if ((*seat)->rank == RANK_USER && ((*seat)->next.demand.details & DETAIL_WAITS))
-			hub->waits_until_ns = now_ns + WAITS_LINGER_NS;
-	if (now_ns < hub->waits_until_ns)
-		hub->united.details |= DETAIL_WAITS;
-	if (!demand_same_details(&before, &hub->united))
-		pass_demand(hub);
+	demand_copy_details(&before, &mux->united);
+	subscribers_unite(&mux->subscribers, &mux->tree, &mux->united);
+	vec_each(subscriber, &mux->subscribers)
+		if ((*subscriber)->rank == RANK_USER &&
+		    ((*subscriber)->next.demand.details & DETAIL_WAITS))
+			mux->waits_until_ns = now_ns + WAITS_LINGER_NS;
+	if (now_ns < mux->waits_until_ns)
+		mux->united.details |= DETAIL_WAITS;
+	if (!demand_same_details(&before, &mux->united))
+		pass_demand(mux);
 	demand_clear(&before);
 }
 
-static bool awaits_interval(const struct seat *seat)
+static bool awaits_interval(const struct subscriber *subscriber)
 {
-	return seat->requests && seat->sweep != SWEEP_ANSWERING;
+	return subscriber->requests && subscriber->sweep != SWEEP_ANSWERING;
 }
 
-static void end_interval(struct hub *hub, uint64_t now_ns)
+static void end_interval(struct mux *mux, uint64_t now_ns)
 {
-	vec_each(entry, &hub->seats) {
-		struct seat *seat = *entry;
+	vec_each(entry, &mux->subscribers) {
+		struct subscriber *subscriber = *entry;
 
-		if (!awaits_interval(seat) || seat->due_ns > now_ns)
+		if (!awaits_interval(subscriber) || subscriber->due_ns > now_ns)
 			continue;
-		seat->requests--;
-		seat->answering = true;
-		seat->due_ns = hub->due_ns[seat->rank] = now_ns + spacing_ns[seat->rank];
-		demand_copy_details(&seat->next.demand, &seat->wanted);
+		subscriber->requests--;
+		subscriber->answering = true;
+		subscriber->due_ns = mux->due_ns[subscriber->rank] =
+			now_ns + spacing_ns[subscriber->rank];
+		demand_copy_details(&subscriber->next.demand, &subscriber->wanted);
 	}
-	unite_details(hub, now_ns);
-	hub->owed = true;
-	hub->local->ops->request(hub->local);
+	unite_details(mux, now_ns);
+	mux->owed = true;
+	mux->local->ops->request(mux->local);
 }
 
-/* UINT64_MAX if nobody waits. A rank is never due before one of its seats. */
-static uint64_t next_due(const struct hub *hub)
+/* UINT64_MAX if nobody waits. A rank is never due before one of its subscribers. */
+static uint64_t next_due(const struct mux *mux)
 {
 	uint64_t earliest = UINT64_MAX;
 
-	vec_each(seat, &hub->seats)
-		if (awaits_interval(*seat) && hub->due_ns[(*seat)->rank] < earliest)
-			earliest = hub->due_ns[(*seat)->rank];
+	vec_each(subscriber, &mux->subscribers)
+		if (awaits_interval(*subscriber) && mux->due_ns[(*subscriber)->rank] < earliest)
+			earliest = mux->due_ns[(*subscriber)->rank];
 	return earliest;
 }
 
-static void schedule(struct hub *hub)
+static void schedule(struct mux *mux)
 {
-	const uint64_t due_ns = next_due(hub), now_ns = clock_ns(CLOCK_MONOTONIC);
+	const uint64_t due_ns = next_due(mux), now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (!hub->ready || hub->owed || due_ns == UINT64_MAX)
+	if (!mux->ready || mux->owed || due_ns == UINT64_MAX)
 		return;
 	if (due_ns <= now_ns) {
-		end_interval(hub, now_ns);
+		end_interval(mux, now_ns);
 	} else {
 		const struct timeval wait = clock_timeval(due_ns - now_ns + NS_PER_MS);
 
-		evtimer_add(hub->timer, &wait);
+		evtimer_add(mux->timer, &wait);
 	}
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *hub)
+static void on_timer(evutil_socket_t fd, short what, void *mux)
 {
 	(void)fd, (void)what;
-	schedule(hub);
+	schedule(mux);
 }
 
 static void on_sweep(evutil_socket_t fd, short what, void *pointer)
 {
-	struct hub *hub = pointer;
+	struct mux *mux = pointer;
 
 	(void)fd, (void)what;
-	for (size_t i = 0; i < hub->seats.len; i++) {
-		hub->swept = (hub->swept + 1) % hub->seats.len;
-		if (hub->seats.at[hub->swept]->sweep == SWEEP_NONE)
+	for (size_t i = 0; i < mux->subscribers.len; i++) {
+		mux->swept = (mux->swept + 1) % mux->subscribers.len;
+		if (mux->subscribers.at[mux->swept]->sweep == SWEEP_NONE)
 			continue;
-		seat_sweep(hub->seats.at[hub->swept]);
-		schedule_sweep(hub);
-		schedule(hub);
+		subscriber_sweep(mux->subscribers.at[mux->swept]);
+		schedule_sweep(mux);
+		schedule(mux);
 		return;
 	}
 }
 
-static void remember(struct hub *hub, const struct sample *sample)
+static void remember(struct mux *mux, const struct sample *sample)
 {
-	if (hub->setup && !setup_compatible(hub->setup, sample->setup)) {
-		tree_clear(&hub->tree);
-		past_free(hub->past);
-		hub->past = past_new();
-		vec_each(seat, &hub->seats) {
-			(*seat)->answering |= (*seat)->sweep == SWEEP_ANSWERING;
-			seat_end_sweep(*seat);
-			sample_clear(&(*seat)->pending);
+	if (mux->env && !env_compatible(mux->env, sample->env)) {
+		tree_clear(&mux->tree);
+		backlog_free(mux->backlog);
+		mux->backlog = backlog_new();
+		vec_each(subscriber, &mux->subscribers) {
+			(*subscriber)->answering |= (*subscriber)->sweep == SWEEP_ANSWERING;
+			subscriber_end_sweep(*subscriber);
+			sample_clear(&(*subscriber)->pending);
 		}
 	}
-	setup_unref(hub->setup);
-	hub->setup = setup_ref(sample->setup);
-	hub->blind_depth = sample->blind_depth;
-	ledger_apply(&hub->tree, sample, clock_ns(CLOCK_MONOTONIC));
-	past_add(hub->past, sample);
+	env_unref(mux->env);
+	mux->env = env_ref(sample->env);
+	mux->blind_depth = sample->blind_depth;
+	ledger_apply(&mux->tree, sample, clock_ns(CLOCK_MONOTONIC));
+	backlog_add(mux->backlog, sample);
 }
 
 static void on_sample(struct sink *sink, const struct sample *sample)
 {
-	struct hub *hub = container_of(sink, struct hub, input);
+	struct mux *mux = container_of(sink, struct mux, input);
 
-	remember(hub, sample);
-	if (!hub->ready) {
-		hub->output->sample(hub->output, sample);
+	remember(mux, sample);
+	if (!mux->ready) {
+		mux->output->sample(mux->output, sample);
 		return;
 	}
-	vec_each(entry, &hub->seats) {
-		struct seat *seat = *entry;
-		const bool answered = seat->answering;
+	vec_each(entry, &mux->subscribers) {
+		struct subscriber *subscriber = *entry;
+		const bool answered = subscriber->answering;
 
-		seat->answering = false;
-		seat_take(seat, sample, &hub->tree);
-		if (answered && seat->wanted.gauges) {
-			seat_start_sweep(seat, sample);
-			schedule_sweep(hub);
-		} else if (seat->sweep != SWEEP_ANSWERING) {
-			seat->notify(seat, answered);
+		subscriber->answering = false;
+		subscriber_take(subscriber, sample, &mux->tree);
+		if (answered && subscriber->wanted.stats) {
+			subscriber_start_sweep(subscriber, sample);
+			schedule_sweep(mux);
+		} else if (subscriber->sweep != SWEEP_ANSWERING) {
+			subscriber->notify(subscriber, answered);
 		}
 	}
-	hub->owed = false;
-	schedule(hub);
+	mux->owed = false;
+	schedule(mux);
 }
 
 static void on_ready(struct sink *sink)
 {
-	struct hub *hub = container_of(sink, struct hub, input);
+	struct mux *mux = container_of(sink, struct mux, input);
 
-	hub->ready = true;
-	hub->output->ready(hub->output);
-	schedule(hub);
+	mux->ready = true;
+	mux->output->ready(mux->output);
+	schedule(mux);
 }
 
 static void on_end(struct sink *sink, const struct error *error)
 {
-	struct hub *hub = container_of(sink, struct hub, input);
+	struct mux *mux = container_of(sink, struct mux, input);
 
-	hub->ready = false;
-	hub->output->end(hub->output, error);
+	mux->ready = false;
+	mux->output->end(mux->output, error);
 }
 
-struct hub *hub_new(struct source *local)
+struct mux *mux_new(struct source *local)
 {
-	struct hub *hub = xcalloc(1, sizeof(*hub));
+	struct mux *mux = xcalloc(1, sizeof(*mux));
 
-	hub->local = local;
-	hub->input = (struct sink){ on_sample, on_ready, on_end };
-	hub->past = past_new();
-	return hub;
+	mux->local = local;
+	mux->input = (struct sink){ on_sample, on_ready, on_end };
+	mux->backlog = backlog_new();
+	return mux;
 }
 
-void hub_free(struct hub *hub)
+void mux_free(struct mux *mux)
 {
-	vec_each(seat, &hub->seats)
-		close_files(*seat);
-	hub->local->ops->free(hub->local);
-	if (hub->timer) {
-		event_free(hub->timer);
-		event_free(hub->sweeper);
+	vec_each(subscriber, &mux->subscribers)
+		close_files(*subscriber);
+	mux->local->ops->free(mux->local);
+	if (mux->timer) {
+		event_free(mux->timer);
+		event_free(mux->sweeper);
 	}
-	vec_free(&hub->seats);
-	demand_clear(&hub->united);
-	setup_unref(hub->setup);
-	tree_clear(&hub->tree);
-	past_free(hub->past);
-	free(hub);
+	vec_free(&mux->subscribers);
+	demand_clear(&mux->united);
+	env_unref(mux->env);
+	tree_clear(&mux->tree);
+	backlog_free(mux->backlog);
+	free(mux);
 }
 
-void hub_start(struct hub *hub, struct event_base *loop, struct sink *sink)
+void mux_start(struct mux *mux, struct event_base *loop, struct sink *sink)
 {
-	hub->output = sink;
-	hub->timer = alloc_check(evtimer_new(loop, on_timer, hub));
-	hub->sweeper = alloc_check(evtimer_new(loop, on_sweep, hub));
-	hub->local->ops->start(hub->local, loop, &hub->input);
+	mux->output = sink;
+	mux->timer = alloc_check(evtimer_new(loop, on_timer, mux));
+	mux->sweeper = alloc_check(evtimer_new(loop, on_sweep, mux));
+	mux->local->ops->start(mux->local, loop, &mux->input);
 }
 
-void hub_add(struct hub *hub, struct seat *seat)
+void mux_add(struct mux *mux, struct subscriber *subscriber)
 {
-	vec_push(&hub->seats, seat);
+	vec_push(&mux->subscribers, subscriber);
 }
 
-void hub_remove(struct hub *hub, struct seat *seat)
+void mux_remove(struct mux *mux, struct subscriber *subscriber)
 {
 	size_t kept = 0;
 
-	vec_each(entry, &hub->seats)
-		if (*entry != seat)
-			hub->seats.at[kept++] = *entry;
-	hub->seats.len = kept;
-	close_files(seat);
-	unite_groups(hub);
+	vec_each(entry, &mux->subscribers)
+		if (*entry != subscriber)
+			mux->subscribers.at[kept++] = *entry;
+	mux->subscribers.len = kept;
+	close_files(subscriber);
+	unite_groups(mux);
 }
 
-void hub_request(struct hub *hub, struct seat *seat)
+void mux_request(struct mux *mux, struct subscriber *subscriber)
 {
-	seat->requests++;
-	schedule(hub);
+	subscriber->requests++;
+	schedule(mux);
 }
 
-void hub_demand(struct hub *hub, struct seat *seat, const struct demand *demand)
+void mux_demand(struct mux *mux, struct subscriber *subscriber, const struct demand *demand)
 {
-	demand_copy(&seat->wanted, demand);
-	if (seat->scope)
-		scope_confine(seat->scope, &seat->wanted);
-	if (seat->wanted.gauges && !seat->files)
-		seat->files = hub->local->ops->open_gauges(hub->local);
-	unite_groups(hub);
-	seat_want_files(seat);
-	schedule_sweep(hub);
+	demand_copy(&subscriber->wanted, demand);
+	if (subscriber->acl)
+		acl_confine(subscriber->acl, &subscriber->wanted);
+	if (subscriber->wanted.stats && !subscriber->files)
+		subscriber->files = mux->local->ops->open_stats(mux->local);
+	unite_groups(mux);
+	subscriber_want_files(subscriber);
+	schedule_sweep(mux);
 }
 
-struct setup *hub_setup(const struct hub *hub)
+struct env *mux_env(const struct mux *mux)
 {
-	return hub->setup;
+	return mux->env;
 }
 
-uint32_t hub_blind_depth(const struct hub *hub)
+uint32_t mux_blind_depth(const struct mux *mux)
 {
-	return hub->blind_depth;
+	return mux->blind_depth;
 }
 
-const struct tree *hub_tree(const struct hub *hub)
+const struct tree *mux_tree(const struct mux *mux)
 {
-	return &hub->tree;
+	return &mux->tree;
 }
 
-const struct past *hub_past(const struct hub *hub)
+const struct backlog *mux_backlog(const struct mux *mux)
 {
-	return hub->past;
+	return mux->backlog;
 }

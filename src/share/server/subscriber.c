@@ -6,19 +6,19 @@
 #define SLICE_NS (5 * NS_PER_MS)
 
 enum {
-	/* Adding to a sum takes time in proportion to its size, so readings go in batches. */
-	BATCH_READINGS = 8192
+	/* Adding to a sum takes time in proportion to its size, so stat values go in batches. */
+	BATCH_STAT_VALUES = 8192
 };
 
-void seat_clear(struct seat *seat)
+void subscriber_clear(struct subscriber *subscriber)
 {
-	scope_free(seat->scope);
-	sample_clear(&seat->pending);
-	sample_clear(&seat->readings);
-	sample_clear(&seat->later);
-	demand_clear(&seat->wanted);
-	demand_clear(&seat->running.demand);
-	demand_clear(&seat->next.demand);
+	acl_free(subscriber->acl);
+	sample_clear(&subscriber->pending);
+	sample_clear(&subscriber->stat_values);
+	sample_clear(&subscriber->later);
+	demand_clear(&subscriber->wanted);
+	demand_clear(&subscriber->running.demand);
+	demand_clear(&subscriber->next.demand);
 }
 
 static const struct node *find_root(const struct tree *tree, uint64_t id)
@@ -74,18 +74,19 @@ static void cut_to_root(struct sample *sample, const struct tree *tree, uint64_t
 }
 
 /* A stack names kernel functions, and taking it makes the collector read the task's files. */
-static uint32_t granted(const struct seat *seat, const struct focus *focus)
+static uint32_t granted(const struct subscriber *subscriber, const struct focus *focus)
 {
-	const uint32_t refused = seat->rank == RANK_USER || focus->outvoted ? DETAIL_STACKS : 0;
+	const uint32_t refused =
+		subscriber->rank == RANK_USER || focus->outvoted ? DETAIL_STACKS : 0;
 
 	return focus->demand.details & ~refused;
 }
 
-static void explain_refusal(const struct seat *seat, struct sample *sample)
+static void explain_refusal(const struct subscriber *subscriber, struct sample *sample)
 {
-	if (seat->running.demand.details == granted(seat, &seat->running))
+	if (subscriber->running.demand.details == granted(subscriber, &subscriber->running))
 		return;
-	if (seat->rank == RANK_USER)
+	if (subscriber->rank == RANK_USER)
 		sample_warn(sample, "stacks_refused",
 			    "call stacks are not shared with users; run as root");
 	else
@@ -94,113 +95,118 @@ static void explain_refusal(const struct seat *seat, struct sample *sample)
 			"another viewer is sampling a different event; wait, or use --no-share");
 }
 
-void seat_restrict(struct seat *seat, struct sample *sample)
+void subscriber_restrict(struct subscriber *subscriber, struct sample *sample)
 {
 	struct sample allowed;
 
-	if (!seat->scope || !sample->setup)
+	if (!subscriber->acl || !sample->env)
 		return;
-	scope_filter(seat->scope, sample, &allowed);
+	acl_filter(subscriber->acl, sample, &allowed);
 	sample_clear(sample);
 	*sample = allowed;
 }
 
-void seat_take(struct seat *seat, const struct sample *sample, const struct tree *tree)
+void subscriber_take(struct subscriber *subscriber, const struct sample *sample,
+		     const struct tree *tree)
 {
-	struct sample *sum = seat->sweep == SWEEP_ANSWERING ? &seat->later : &seat->pending;
+	struct sample *sum =
+		subscriber->sweep == SWEEP_ANSWERING ? &subscriber->later : &subscriber->pending;
 	struct sample share = { 0 };
 
 	sample_add(&share, sample);
-	sample_keep_details(&share, granted(seat, &seat->running));
-	cut_to_root(&share, tree, seat->running.demand.detail_root);
-	seat_restrict(seat, &share);
-	explain_refusal(seat, &share);
-	if (sum->setup) {
+	sample_keep_details(&share, granted(subscriber, &subscriber->running));
+	cut_to_root(&share, tree, subscriber->running.demand.detail_root);
+	subscriber_restrict(subscriber, &share);
+	explain_refusal(subscriber, &share);
+	if (sum->env) {
 		sample_add(sum, &share);
 		sample_clear(&share);
 	} else {
 		*sum = share;
 	}
-	demand_copy_details(&seat->running.demand, &seat->next.demand);
-	seat->running.outvoted = seat->next.outvoted;
+	demand_copy_details(&subscriber->running.demand, &subscriber->next.demand);
+	subscriber->running.outvoted = subscriber->next.outvoted;
 }
 
-void seat_want_files(struct seat *seat)
+void subscriber_want_files(struct subscriber *subscriber)
 {
-	if (!seat->files || seat->sweep == SWEEP_ANSWERING)
+	if (!subscriber->files || subscriber->sweep == SWEEP_ANSWERING)
 		return;
-	seat->files->demand(seat->files, &seat->wanted);
-	seat->sweep = SWEEP_STARTING;
+	subscriber->files->demand(subscriber->files, &subscriber->wanted);
+	subscriber->sweep = SWEEP_STARTING;
 }
 
-void seat_start_sweep(struct seat *seat, const struct sample *sample)
+void subscriber_start_sweep(struct subscriber *subscriber, const struct sample *sample)
 {
-	seat_want_files(seat);
-	seat->sweep = SWEEP_ANSWERING;
-	seat->readings =
-		(struct sample){ .setup = setup_ref(sample->setup), .time_ns = sample->time_ns };
+	subscriber_want_files(subscriber);
+	subscriber->sweep = SWEEP_ANSWERING;
+	subscriber->stat_values =
+		(struct sample){ .env = env_ref(sample->env), .time_ns = sample->time_ns };
 }
 
-void seat_end_sweep(struct seat *seat)
+void subscriber_end_sweep(struct subscriber *subscriber)
 {
-	seat->sweep = SWEEP_NONE;
-	sample_add(&seat->pending, &seat->later);
-	sample_clear(&seat->later);
-	sample_clear(&seat->readings);
+	subscriber->sweep = SWEEP_NONE;
+	sample_add(&subscriber->pending, &subscriber->later);
+	sample_clear(&subscriber->later);
+	sample_clear(&subscriber->stat_values);
 }
 
-static void add_readings(struct seat *seat)
+static void add_stat_values(struct subscriber *subscriber)
 {
-	struct sample batch = seat->readings;
+	struct sample batch = subscriber->stat_values;
 
-	seat->readings =
-		(struct sample){ .setup = setup_ref(batch.setup), .time_ns = batch.time_ns };
-	seat_restrict(seat, &batch);
-	sample_add(&seat->pending, &batch);
+	subscriber->stat_values =
+		(struct sample){ .env = env_ref(batch.env), .time_ns = batch.time_ns };
+	subscriber_restrict(subscriber, &batch);
+	sample_add(&subscriber->pending, &batch);
 	sample_clear(&batch);
 }
 
-void seat_sweep(struct seat *seat)
+void subscriber_sweep(struct subscriber *subscriber)
 {
 	const uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + SLICE_NS;
 
-	if (seat->sweep == SWEEP_STARTING) {
-		if (seat->files->start_flows(seat->files, until_ns))
-			seat->sweep = SWEEP_NONE;
+	if (subscriber->sweep == SWEEP_STARTING) {
+		if (subscriber->files->start_flows(subscriber->files, until_ns))
+			subscriber->sweep = SWEEP_NONE;
 		return;
 	}
-	const bool complete = seat->files->read(seat->files, &seat->readings, until_ns);
+	const bool complete =
+		subscriber->files->read(subscriber->files, &subscriber->stat_values, until_ns);
 
-	if (!complete && seat->readings.readings.len < BATCH_READINGS)
+	if (!complete && subscriber->stat_values.stat_values.len < BATCH_STAT_VALUES)
 		return;
-	add_readings(seat);
-	seat->notify(seat, complete);
+	add_stat_values(subscriber);
+	subscriber->notify(subscriber, complete);
 	if (complete) {
-		seat_end_sweep(seat);
-		seat_want_files(seat);
+		subscriber_end_sweep(subscriber);
+		subscriber_want_files(subscriber);
 	}
 }
 
-static bool competes(const struct seat *seat)
+static bool competes(const struct subscriber *subscriber)
 {
-	return seat->rank != RANK_USER && (seat->next.demand.details & DETAIL_STACKS);
+	return subscriber->rank != RANK_USER && (subscriber->next.demand.details & DETAIL_STACKS);
 }
 
 /* The demand whose stack event is sampled, or NULL. */
-static const struct demand *elect(const seat_list *seats, const struct demand *incumbent)
+static const struct demand *elect(const subscriber_list *subscribers,
+				  const struct demand *incumbent)
 {
 	const struct demand *winner = NULL;
 
-	vec_each(seat, seats) {
-		const struct demand *demand = &(*seat)->next.demand;
+	vec_each(subscriber, subscribers) {
+		const struct demand *demand = &(*subscriber)->next.demand;
 
-		if (competes(*seat) && (!winner || ((incumbent->details & DETAIL_STACKS) &&
-						    demand_same_event(demand, incumbent))))
+		if (competes(*subscriber) && (!winner || ((incumbent->details & DETAIL_STACKS) &&
+							  demand_same_event(demand, incumbent))))
 			winner = demand;
 	}
-	vec_each(seat, seats)
-		(*seat)->next.outvoted = winner && competes(*seat) &&
-					 !demand_same_event(&(*seat)->next.demand, winner);
+	vec_each(subscriber, subscribers)
+		(*subscriber)->next.outvoted =
+			winner && competes(*subscriber) &&
+			!demand_same_event(&(*subscriber)->next.demand, winner);
 	return winner;
 }
 
@@ -219,15 +225,16 @@ static uint64_t common_root(const struct tree *tree, uint64_t one, uint64_t othe
 	return a->id;
 }
 
-void seats_unite(const seat_list *seats, const struct tree *tree, struct demand *united)
+void subscribers_unite(const subscriber_list *subscribers, const struct tree *tree,
+		       struct demand *united)
 {
-	const struct demand *winner = elect(seats, united);
+	const struct demand *winner = elect(subscribers, united);
 	struct demand all = { .stack_event = winner ? winner->stack_event : NULL };
 
-	vec_each(entry, seats) {
-		const struct seat *seat = *entry;
-		const uint32_t details = granted(seat, &seat->next);
-		const uint64_t root = seat->next.demand.detail_root;
+	vec_each(entry, subscribers) {
+		const struct subscriber *subscriber = *entry;
+		const uint32_t details = granted(subscriber, &subscriber->next);
+		const uint64_t root = subscriber->next.demand.detail_root;
 
 		if ((details & DETAILS_ROOTED) && (all.details & DETAILS_ROOTED))
 			all.detail_root = common_root(tree, all.detail_root, root);
@@ -236,7 +243,7 @@ void seats_unite(const seat_list *seats, const struct tree *tree, struct demand 
 		all.details |= details;
 	}
 	/* A new root restarts the profiler, so others' comings and goings only ever widen it. */
-	if ((all.details & united->details & DETAIL_STACKS) && seats->len > 1)
+	if ((all.details & united->details & DETAIL_STACKS) && subscribers->len > 1)
 		all.detail_root = common_root(tree, all.detail_root, united->detail_root);
 	demand_copy_details(united, &all);
 }

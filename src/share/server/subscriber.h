@@ -17,50 +17,53 @@ enum rank {
 /* The details for one of the collector's intervals. */
 struct focus {
 	struct demand demand;
-	bool outvoted; /* stacks are being taken with another event than this seat's */
+	bool outvoted; /* stacks are being taken with another event than this subscriber's */
 };
 
-/* What the seat's reader of cgroup files has yet to do. */
+/* What the subscriber's reader of cgroup files has yet to do. */
 enum sweep {
 	SWEEP_NONE,
 	SWEEP_STARTING,	 /* the first reading of new flows */
-	SWEEP_ANSWERING, /* the readings for an answer, whose interval has ended */
+	SWEEP_ANSWERING, /* the stat values for an answer, whose interval has ended */
 };
 
-struct seat {
+struct subscriber {
 	enum rank rank;
-	struct scope *scope; /* owned; NULL unless it is a user's */
+	struct acl *acl; /* owned; NULL unless it is a user's */
 	/* `pending` has grown. If `answered`, it ends where a request asked, and must be taken. */
-	void (*notify)(struct seat *seat, bool answered);
+	void (*notify)(struct subscriber *subscriber, bool answered);
 	struct sample pending;
 	struct demand wanted;
 	struct focus running, next; /* they differ only while the local source owes a sample */
 	uint32_t requests;	    /* that no interval has been ended for yet */
 	bool answering;		    /* the sample that the local source owes answers one */
 	uint64_t due_ns;	    /* no request of its own is served sooner */
-	struct gauge_reader *files; /* NULL until it demands a gauge; the hub's to free */
+	struct stat_reader *files;  /* NULL until it demands a stat; the mux's to free */
 	enum sweep sweep;
-	struct sample readings; /* not yet in `pending` */
-	struct sample later;	/* the intervals that end while an answer waits for its readings */
+	struct sample stat_values; /* not yet in `pending` */
+	struct sample later; /* the intervals that end while an answer waits for its stat values */
 };
 
-typedef VEC(struct seat *) seat_list;
+typedef VEC(struct subscriber *) subscriber_list;
 
-void seat_clear(struct seat *seat);
+void subscriber_clear(struct subscriber *subscriber);
 /* Adds its share of one interval to `pending`. `tree` already has the sample's changes. */
-void seat_take(struct seat *seat, const struct sample *sample, const struct tree *tree);
+void subscriber_take(struct subscriber *subscriber, const struct sample *sample,
+		     const struct tree *tree);
 /* Has `files` start the flows that it wants, unless it is busy with an answer. */
-void seat_want_files(struct seat *seat);
-/* Holds back the answer that ends with `sample`, until seat_sweep() has added its readings. */
-void seat_start_sweep(struct seat *seat, const struct sample *sample);
+void subscriber_want_files(struct subscriber *subscriber);
+/* Holds back the answer that ends with `sample`, until subscriber_sweep() has added its stat
+ * values. */
+void subscriber_start_sweep(struct subscriber *subscriber, const struct sample *sample);
 /* Reads files for a few milliseconds. It may call notify(). */
-void seat_sweep(struct seat *seat);
+void subscriber_sweep(struct subscriber *subscriber);
 /* Ends it, complete or not, and leaves all that was counted in `pending`. */
-void seat_end_sweep(struct seat *seat);
-/* Replaces the sample with what the seat may see of it. */
-void seat_restrict(struct seat *seat, struct sample *sample);
+void subscriber_end_sweep(struct subscriber *subscriber);
+/* Replaces the sample with what the subscriber may see of it. */
+void subscriber_restrict(struct subscriber *subscriber, struct sample *sample);
 /*
- * Replaces the details of `united` with those that serve every seat's `next`, and marks the seats
- * that lose. Its stack event stays for as long as any seat wants it.
+ * Replaces the details of `united` with those that serve every subscriber's `next`, and marks the
+ * subscribers that lose. Its stack event stays for as long as any subscriber wants it.
  */
-void seats_unite(const seat_list *seats, const struct tree *tree, struct demand *united);
+void subscribers_unite(const subscriber_list *subscribers, const struct tree *tree,
+		       struct demand *united);

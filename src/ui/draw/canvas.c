@@ -7,47 +7,48 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-struct pen pen_line(int y)
+struct canvas canvas_line(int y)
 {
-	return (struct pen){ .y = y, .end = y >= 0 && y < LINES ? COLS : 0 };
+	return (struct canvas){ .y = y, .end = y >= 0 && y < LINES ? COLS : 0 };
 }
 
-int pen_room(const struct pen *pen)
+int canvas_room(const struct canvas *canvas)
 {
-	return MAX(pen->end - pen->x, 0);
+	return MAX(canvas->end - canvas->x, 0);
 }
 
-struct pen pen_take(struct pen *pen, int width)
+struct canvas canvas_take(struct canvas *canvas, int width)
 {
-	struct pen part = *pen;
+	struct canvas part = *canvas;
 
-	pen->x = part.end = pen->x + MIN(MAX(width, 0), pen_room(pen));
+	canvas->x = part.end = canvas->x + MIN(MAX(width, 0), canvas_room(canvas));
 	return part;
 }
 
-static void emit(struct pen *pen, enum style style, const char *text, int width)
+static void emit(struct canvas *canvas, enum style style, const char *text, int width)
 {
-	attrset(theme_attributes(pen->on_cursor ? STYLE_CURSOR : style));
-	mvaddstr(pen->y, pen->x, text);
-	pen->x += width;
+	attrset(theme_attributes(canvas->on_cursor ? STYLE_CURSOR : style));
+	mvaddstr(canvas->y, canvas->x, text);
+	canvas->x += width;
 }
 
-static void put(struct pen *pen, enum style style, const char *printable, size_t most)
+static void put(struct canvas *canvas, enum style style, const char *printable, size_t most)
 {
-	autofree char *part = xstrndup(printable, MIN(most, text_fit(printable, pen_room(pen))));
+	autofree char *part =
+		xstrndup(printable, MIN(most, text_fit(printable, canvas_room(canvas))));
 
-	if (pen_room(pen))
-		emit(pen, style, part, text_width(part));
+	if (canvas_room(canvas))
+		emit(canvas, style, part, text_width(part));
 }
 
-void pen_text(struct pen *pen, enum style style, const char *text)
+void canvas_text(struct canvas *canvas, enum style style, const char *text)
 {
 	autofree char *printable = text_printable(text);
 
-	put(pen, style, printable, SIZE_MAX);
+	put(canvas, style, printable, SIZE_MAX);
 }
 
-void pen_format(struct pen *pen, enum style style, const char *format, ...)
+void canvas_format(struct canvas *canvas, enum style style, const char *format, ...)
 {
 	autofree char *text = NULL;
 	va_list arguments;
@@ -55,48 +56,48 @@ void pen_format(struct pen *pen, enum style style, const char *format, ...)
 	va_start(arguments, format);
 	text = xvasprintf(format, arguments);
 	va_end(arguments);
-	pen_text(pen, style, text);
+	canvas_text(canvas, style, text);
 }
 
-void pen_name(struct pen *pen, enum style style, const char *text, const char *ellipsis)
+void canvas_name(struct canvas *canvas, enum style style, const char *text, const char *ellipsis)
 {
 	autofree char *printable = text_printable(text);
-	const int room = pen_room(pen), width = text_width(printable), head = room / 2;
+	const int room = canvas_room(canvas), width = text_width(printable), head = room / 2;
 
 	if (width <= room || room < 3) {
-		put(pen, style, printable, SIZE_MAX);
+		put(canvas, style, printable, SIZE_MAX);
 		return;
 	}
-	put(pen, style, printable, text_fit(printable, head));
-	put(pen, style, ellipsis, SIZE_MAX);
-	put(pen, style, text_tail(printable, pen_room(pen)), SIZE_MAX);
+	put(canvas, style, printable, text_fit(printable, head));
+	put(canvas, style, ellipsis, SIZE_MAX);
+	put(canvas, style, text_tail(printable, canvas_room(canvas)), SIZE_MAX);
 }
 
-void pen_right(struct pen *pen, enum style style, const char *text)
+void canvas_right(struct canvas *canvas, enum style style, const char *text)
 {
 	autofree char *printable = text_printable(text);
-	struct pen padding = pen_take(pen, pen_room(pen) - text_width(printable));
+	struct canvas padding = canvas_take(canvas, canvas_room(canvas) - text_width(printable));
 
-	pen_fill(&padding, style, " ");
-	put(pen, style, printable, SIZE_MAX);
+	canvas_fill(&padding, style, " ");
+	put(canvas, style, printable, SIZE_MAX);
 }
 
-void pen_glyph(struct pen *pen, enum style style, const char *glyph)
+void canvas_glyph(struct canvas *canvas, enum style style, const char *glyph)
 {
-	if (pen_room(pen))
-		emit(pen, style, glyph, 1);
+	if (canvas_room(canvas))
+		emit(canvas, style, glyph, 1);
 }
 
-void pen_fill(struct pen *pen, enum style style, const char *glyph)
+void canvas_fill(struct canvas *canvas, enum style style, const char *glyph)
 {
-	while (pen_room(pen))
-		emit(pen, style, glyph, 1);
+	while (canvas_room(canvas))
+		emit(canvas, style, glyph, 1);
 }
 
-const char *pen_words(struct pen *pen, enum style style, const char *text)
+const char *canvas_words(struct canvas *canvas, enum style style, const char *text)
 {
-	const size_t length = text_wrap(text, pen_room(pen));
+	const size_t length = text_wrap(text, canvas_room(canvas));
 
-	put(pen, style, text, length);
+	put(canvas, style, text, length);
 	return text + length + strspn(text + length, " ");
 }

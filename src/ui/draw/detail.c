@@ -16,8 +16,8 @@ enum {
 };
 
 /* Text that runs on over the lines of a band. */
-struct flow {
-	struct pen pen;
+struct text_flow {
+	struct canvas canvas;
 	int end_y;
 };
 
@@ -26,43 +26,44 @@ int detail_height(void)
 	return MIN(MAX(LINES * 2 / 5, LOWEST_PANE), HIGHEST_PANE);
 }
 
-static void new_line(struct flow *flow)
+static void new_line(struct text_flow *flow)
 {
-	const int y = flow->pen.y + 1;
+	const int y = flow->canvas.y + 1;
 
-	flow->pen = pen_line(y < flow->end_y ? y : -1);
-	flow->pen.y = MIN(y, flow->end_y);
-	flow->pen.x = 1;
+	flow->canvas = canvas_line(y < flow->end_y ? y : -1);
+	flow->canvas.y = MIN(y, flow->end_y);
+	flow->canvas.x = 1;
 }
 
-static void put_fact(struct flow *flow, const char *label, const char *value)
+static void put_fact(struct text_flow *flow, const char *label, const char *value)
 {
 	autofree char *printable = text_printable(value);
 
-	if (flow->pen.x > 1 && text_width(label) + 1 + text_width(printable) > pen_room(&flow->pen))
+	if (flow->canvas.x > 1 &&
+	    text_width(label) + 1 + text_width(printable) > canvas_room(&flow->canvas))
 		new_line(flow);
-	pen_format(&flow->pen, STYLE_FAINT, "%s ", label);
+	canvas_format(&flow->canvas, STYLE_FAINT, "%s ", label);
 	for (const char *rest = printable;
-	     *(rest = pen_words(&flow->pen, STYLE_PLAIN, rest)) && flow->pen.end;)
+	     *(rest = canvas_words(&flow->canvas, STYLE_PLAIN, rest)) && flow->canvas.end;)
 		new_line(flow);
-	flow->pen.x += 2;
+	flow->canvas.x += 2;
 }
 
-static void put_count(struct flow *flow, const char *label, uint64_t count, bool measured)
+static void put_count(struct text_flow *flow, const char *label, uint64_t count, bool measured)
 {
 	autofree char *text = measured ? xasprintf("%" PRIu64, count) : xstrdup("-");
 
 	put_fact(flow, label, text);
 }
 
-static void put_time(struct flow *flow, const char *label, uint64_t ns, bool measured)
+static void put_time(struct text_flow *flow, const char *label, uint64_t ns, bool measured)
 {
 	autofree char *text = measured ? xasprintf("%.3fms", (double)ns / 1e6) : xstrdup("-");
 
 	put_fact(flow, label, text);
 }
 
-static void put_identity(struct flow *flow, const struct node *node)
+static void put_identity(struct text_flow *flow, const struct node *node)
 {
 	autofree char *path = node_path(node);
 
@@ -73,30 +74,30 @@ static void put_identity(struct flow *flow, const struct node *node)
 			put_fact(flow, label_names[label], node_label(node, label));
 }
 
-static void put_counts(struct flow *flow, const struct row *row)
+static void put_counts(struct text_flow *flow, const struct row *row)
 {
-	const struct setup *setup = row->scene->sample->setup;
-	const struct figures *figures = &row->figures;
-	const struct counts *counts = figures->counts;
+	const struct env *env = row->rollup->sample->env;
+	const struct metric_input *input = &row->input;
+	const struct counts *counts = input->counts;
 	char interval[TIME_SIZE];
 
-	words_duration(interval, row->scene->sample->interval_ns);
+	format_duration(interval, row->rollup->sample->interval_ns);
 	put_fact(flow, "interval", interval);
-	put_time(flow, "CPU time", counts->cpu_ns, figures->interval_ns);
+	put_time(flow, "CPU time", counts->cpu_ns, input->interval_ns);
 	if (cell_partly_counted(row))
 		put_time(flow, "counted", counts->counted_ns, true);
 	put_count(flow, "switches", counts->switches,
-		  !isnan(metric_value(figures, METRIC_SWITCHES_PER_S)));
-	for (int event = 0; event < setup->event_count; event++) {
-		const struct event_count counted = metric_listed_count(figures, event);
+		  !isnan(metric_value(input, METRIC_SWITCHES_PER_S)));
+	for (int event = 0; event < env->event_count; event++) {
+		const struct event_count counted = metric_listed_count(input, event);
 
-		put_count(flow, setup->events[event].name, counted.count, counted.measured);
+		put_count(flow, env->events[event].name, counted.count, counted.measured);
 	}
 }
 
-static void put_bound(struct flow *flow, const struct row *row)
+static void put_bound(struct text_flow *flow, const struct row *row)
 {
-	autofree char *sentence = words_bound(&row->figures);
+	autofree char *sentence = format_bound(&row->input);
 
 	if (!sentence)
 		return;
@@ -104,7 +105,7 @@ static void put_bound(struct flow *flow, const struct row *row)
 	new_line(flow);
 }
 
-static void put_limits(struct flow *flow, const struct state *state, const struct row *row)
+static void put_limits(struct text_flow *flow, const struct state *state, const struct row *row)
 {
 	static const char *const labels[][2] = {
 		{ "effective_cpu_limit", "CPU limit" },	     { "cpu_weight", "weight" },
@@ -117,7 +118,7 @@ static void put_limits(struct flow *flow, const struct state *state, const struc
 		const struct column *column =
 			catalog_find(&state->model.catalog, labels[i][0], NULL);
 		const struct column *recorded =
-			column_recorded(column, &state->model, row->scene->sample);
+			column_recorded(column, &state->model, row->rollup->sample);
 
 		cell_figure(figure, column_value(recorded, row), recorded->unit, false);
 		put_fact(flow, recorded == column ? labels[i][1] : recorded->title, figure);
@@ -139,8 +140,8 @@ static void draw_graphs(const struct state *state, const struct row *row, struct
 	}
 	for (int i = 0; i < count; i++)
 		graph_plot(band, i * (COLS / count), COLS / count - 1,
-			   &(struct trace){ row->scene, row->node, row->self, columns[i]->metric,
-					    state->glyphs },
+			   &(struct graph_series){ row->rollup, row->node, row->self,
+						   columns[i]->metric, state->glyphs },
 			   columns[i]);
 }
 
@@ -150,16 +151,16 @@ void draw_detail(const struct state *state)
 
 	if (!band.height)
 		return;
-	const struct row row = sheet_cgroup_row(state->scene, state_selection(state),
+	const struct row row = table_cgroup_row(state->rollup, state_selection(state),
 						state_selection_is_self(state));
-	struct flow flow = { pen_line(band.y),
-			     band.y + MAX(band.height - LOWEST_GRAPH, MIN(band.height, 3)) };
+	struct text_flow flow = { canvas_line(band.y),
+				  band.y + MAX(band.height - LOWEST_GRAPH, MIN(band.height, 3)) };
 
-	pen_format(&flow.pen, STYLE_FAINT, " %s ", state->glyphs->dash);
-	pen_name(&flow.pen, STYLE_ACCENT, row.label, state->glyphs->ellipsis);
-	pen_text(&flow.pen, STYLE_NOTICE, cell_note(&row));
-	pen_text(&flow.pen, STYLE_FAINT, " ");
-	pen_fill(&flow.pen, STYLE_FAINT, state->glyphs->dash);
+	canvas_format(&flow.canvas, STYLE_FAINT, " %s ", state->glyphs->dash);
+	canvas_name(&flow.canvas, STYLE_ACCENT, row.label, state->glyphs->ellipsis);
+	canvas_text(&flow.canvas, STYLE_NOTICE, cell_note(&row));
+	canvas_text(&flow.canvas, STYLE_FAINT, " ");
+	canvas_fill(&flow.canvas, STYLE_FAINT, state->glyphs->dash);
 	new_line(&flow);
 	put_bound(&flow, &row);
 	put_identity(&flow, row.node);
@@ -168,5 +169,6 @@ void draw_detail(const struct state *state)
 	new_line(&flow);
 	put_limits(&flow, state, &row);
 	new_line(&flow);
-	draw_graphs(state, &row, (struct band){ flow.pen.y, band.y + band.height - flow.pen.y });
+	draw_graphs(state, &row,
+		    (struct band){ flow.canvas.y, band.y + band.height - flow.canvas.y });
 }

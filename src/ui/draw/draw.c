@@ -2,10 +2,10 @@
 
 #include "ui/views.h"
 
-void draw_hotspot(struct state *state, const struct pen *pen, int x,
+void draw_hotspot(struct state *state, const struct canvas *canvas, int x,
 		  void (*click)(struct state *, int), int argument)
 {
-	vec_push(&state->hotspots, ((struct hotspot){ pen->y, x, pen->x, click, argument }));
+	vec_push(&state->hotspots, ((struct hotspot){ canvas->y, x, canvas->x, click, argument }));
 }
 
 void draw_screen(struct state *state)

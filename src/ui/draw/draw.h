@@ -6,8 +6,8 @@
 
 /* Draws and shows everything. */
 void draw_screen(struct state *state);
-/* Makes columns `x` to the pen's present one clickable. */
-void draw_hotspot(struct state *state, const struct pen *pen, int x,
+/* Makes columns `x` to the canvas's present one clickable. */
+void draw_hotspot(struct state *state, const struct canvas *canvas, int x,
 		  void (*click)(struct state *, int), int argument);
 
 void draw_header(struct state *state);

@@ -17,10 +17,11 @@ static char *make_finding(const struct state *state)
 {
 	if (state->status)
 		return text_printable(state->status);
-	if (state->sheet.unmatched && state->sheet.rows.len)
+	if (state->table.unmatched && state->table.rows.len)
 		return xasprintf("%s nothing matches the filter", state->glyphs->dash);
 	const struct node *node = state_selection(state);
-	autofree char *finding = words_finding(state->scene, node, state_selection_is_self(state));
+	autofree char *finding =
+		format_finding(state->rollup, node, state_selection_is_self(state));
 	const struct row *row = state_row(state);
 
 	if (!*finding && row && cell_partly_counted(row)) {
@@ -65,41 +66,42 @@ static void draw_finding(const struct state *state)
 							  : STYLE_STRONG;
 	autofree char *finding = make_finding(state);
 	autofree char *position =
-		xasprintf(" %zu/%zu ", state_place(state)->cursor + 1, state->sheet.rows.len);
+		xasprintf(" %zu/%zu ", state_place(state)->cursor + 1, state->table.rows.len);
 	const char *rest = finding;
-	struct pen pen = { 0 };
+	struct canvas canvas = { 0 };
 
 	for (int i = 0; i < band.height; i++) {
-		pen = pen_line(band.y + i);
-		pen.x = indent(i);
-		rest = pen_words(&pen, style, rest);
+		canvas = canvas_line(band.y + i);
+		canvas.x = indent(i);
+		rest = canvas_words(&canvas, style, rest);
 	}
 	if (state->status)
 		return;
-	const bool scrolls = state->sheet.rows.len > (size_t)state->bands[BAND_ROWS].height &&
-			     pen_room(&pen) > text_width(position);
-	struct pen rule = pen_take(&pen, pen_room(&pen) - (scrolls ? text_width(position) : 0));
+	const bool scrolls = state->table.rows.len > (size_t)state->bands[BAND_ROWS].height &&
+			     canvas_room(&canvas) > text_width(position);
+	struct canvas rule =
+		canvas_take(&canvas, canvas_room(&canvas) - (scrolls ? text_width(position) : 0));
 
 	/* With nothing to say, the rule takes the whole line. */
 	rule.x = finding[strlen(finding) - 1] == ' ' ? 1 : rule.x + 1;
-	pen_fill(&rule, STYLE_FAINT, state->glyphs->dash);
-	pen_text(&pen, STYLE_FAINT, position);
+	canvas_fill(&rule, STYLE_FAINT, state->glyphs->dash);
+	canvas_text(&canvas, STYLE_FAINT, position);
 }
 
-static void draw_prompt(const struct state *state, struct pen *pen)
+static void draw_prompt(const struct state *state, struct canvas *canvas)
 {
 	const bool filter = state->prompt == PROMPT_FILTER;
 	const char *hint =
 		filter ? "  Enter keeps it, Esc clears it " : "  10:15, +5m, -30s, start, end ";
 	autofree char *typed = text_printable(state->typed);
 
-	pen_text(pen, STYLE_ACCENT, filter ? " Filter: " : " Go to: ");
-	const char *tail = typed + text_fit(typed, text_width(typed) - pen_room(pen) + 2);
+	canvas_text(canvas, STYLE_ACCENT, filter ? " Filter: " : " Go to: ");
+	const char *tail = typed + text_fit(typed, text_width(typed) - canvas_room(canvas) + 2);
 
-	pen_text(pen, STYLE_PLAIN, tail);
-	pen_text(pen, STYLE_CURSOR, " ");
-	if (pen_room(pen) >= text_width(hint))
-		pen_right(pen, STYLE_FAINT, hint);
+	canvas_text(canvas, STYLE_PLAIN, tail);
+	canvas_text(canvas, STYLE_CURSOR, " ");
+	if (canvas_room(canvas) >= text_width(hint))
+		canvas_right(canvas, STYLE_FAINT, hint);
 }
 
 static int hint_width(const struct state *state, const struct binding *binding)
@@ -138,30 +140,31 @@ static void click_hint(struct state *state, int index)
 	keys_press(state, bindings[index].keys[0]);
 }
 
-static void draw_key_bar(struct state *state, struct pen *pen)
+static void draw_key_bar(struct state *state, struct canvas *canvas)
 {
-	const uint64_t chosen = choose_hints(state, pen_room(pen));
+	const uint64_t chosen = choose_hints(state, canvas_room(canvas));
 
 	for (size_t i = 0; i < binding_count; i++) {
 		const struct binding *binding = &bindings[i];
-		const int x = pen->x;
+		const int x = canvas->x;
 
 		if (!(chosen >> i & 1))
 			continue;
-		pen_format(pen, STYLE_ACCENT, " %s", keys_short_label(binding, state->glyphs));
-		pen_format(pen, STYLE_PLAIN, " %s ", binding->hint);
-		draw_hotspot(state, pen, x, click_hint, (int)i);
+		canvas_format(canvas, STYLE_ACCENT, " %s",
+			      keys_short_label(binding, state->glyphs));
+		canvas_format(canvas, STYLE_PLAIN, " %s ", binding->hint);
+		draw_hotspot(state, canvas, x, click_hint, (int)i);
 	}
 }
 
 void draw_footer(struct state *state)
 {
 	const struct band band = state->bands[BAND_KEYS];
-	struct pen pen = pen_line(band.height ? band.y : -1);
+	struct canvas canvas = canvas_line(band.height ? band.y : -1);
 
 	draw_finding(state);
 	if (state->prompt)
-		draw_prompt(state, &pen);
+		draw_prompt(state, &canvas);
 	else
-		draw_key_bar(state, &pen);
+		draw_key_bar(state, &canvas);
 }

@@ -25,9 +25,10 @@ const char *graph_bar(const struct glyphs *glyphs, double share)
 	return glyphs->bars[(int)fmax(round(fmin(share, 1) * BAR_STEPS), 1) - 1];
 }
 
-static double value_at(const struct trace *trace, size_t frame)
+static double value_at(const struct graph_series *trace, size_t interval)
 {
-	return model_series(trace->scene->model, frame, trace->node, trace->self, trace->series);
+	return model_series(trace->rollup->model, interval, trace->node, trace->self,
+			    trace->series);
 }
 
 static double highest(const value_list *values, double top)
@@ -38,36 +39,36 @@ static double highest(const value_list *values, double top)
 	return top;
 }
 
-void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace)
+void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *trace)
 {
-	const size_t end = trace->scene->index + 1;
+	const size_t end = trace->rollup->index + 1;
 	value_list values = { 0 };
 
-	for (size_t back = (size_t)pen_room(pen); back; back--)
+	for (size_t back = (size_t)canvas_room(canvas); back; back--)
 		vec_push(&values, back <= end ? value_at(trace, end - back) : NAN);
 	const double cpu_scale =
-		trace->node ? USUAL_CPU_PCT : 100.0 * trace->scene->sample->cpu_count;
+		trace->node ? USUAL_CPU_PCT : 100.0 * trace->rollup->sample->cpu_count;
 	const double usual = trace->series == METRIC_IPC ? USUAL_IPC : cpu_scale;
 	/* Short of the full block, which would run into the row above. */
 	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 
 	vec_each(value, &values)
-		pen_glyph(pen, *value > 0 ? style : STYLE_FAINT,
-			  *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
+		canvas_glyph(canvas, *value > 0 ? style : STYLE_FAINT,
+			     *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
 	vec_free(&values);
 }
 
-/* The mean over the time from `begin` to `end` before the scene's end. */
-static double mean_between(const struct trace *trace, uint64_t begin, uint64_t end)
+/* The mean over the time from `begin` to `end` before the rollup's end. */
+static double mean_between(const struct graph_series *trace, uint64_t begin, uint64_t end)
 {
-	const struct model *model = trace->scene->model;
-	const uint64_t now = trace->scene->frame->stamp;
+	const struct model *model = trace->rollup->model;
+	const uint64_t now = trace->rollup->interval->stamp;
 	double sum = 0, weight = 0;
 
-	for (size_t i = end < now ? model_frame_at(model, now - end) + 1 : 0; i; i--) {
-		const struct frame *frame = &model->frames.at[i - 1];
-		const uint64_t newest = now - frame->stamp,
-			       oldest = newest + frame->sample.interval_ns;
+	for (size_t i = end < now ? model_interval_at(model, now - end) + 1 : 0; i; i--) {
+		const struct interval *interval = &model->intervals.at[i - 1];
+		const uint64_t newest = now - interval->stamp,
+			       oldest = newest + interval->sample.interval_ns;
 
 		if (newest >= begin)
 			break;
@@ -82,10 +83,10 @@ static double mean_between(const struct trace *trace, uint64_t begin, uint64_t e
 	return weight > 0 ? sum / weight : NAN;
 }
 
-static uint64_t span_of(const struct scene *scene)
+static uint64_t span_of(const struct rollup *rollup)
 {
 	static const uint64_t spans_s[] = { 30, 45, 60, 90, 120, 180, 240, 300 };
-	const uint64_t known = scene->frame->stamp - scene->model->frames.at[0].stamp;
+	const uint64_t known = rollup->interval->stamp - rollup->model->intervals.at[0].stamp;
 	size_t i = 0;
 
 	while (i + 1 < ARRAY_SIZE(spans_s) && spans_s[i] * NS_PER_S < known)
@@ -103,59 +104,60 @@ static double round_up(double value)
 	return ceil(value / step - 0.02) * step;
 }
 
-static struct pen pen_at(int y, int x, int width)
+static struct canvas canvas_at(int y, int x, int width)
 {
-	struct pen line = pen_line(y);
+	struct canvas line = canvas_line(y);
 
-	pen_take(&line, x);
-	return pen_take(&line, width);
+	canvas_take(&line, x);
+	return canvas_take(&line, width);
 }
 
-static void draw_axis(struct pen *pen, const char *label, const char *glyph)
+static void draw_axis(struct canvas *canvas, const char *label, const char *glyph)
 {
-	struct pen margin = pen_take(pen, LABEL_WIDTH);
+	struct canvas margin = canvas_take(canvas, LABEL_WIDTH);
 
-	pen_right(&margin, STYLE_FAINT, label);
-	pen_text(pen, STYLE_FAINT, glyph);
+	canvas_right(&margin, STYLE_FAINT, label);
+	canvas_text(canvas, STYLE_FAINT, glyph);
 }
 
-static void draw_level(struct pen *pen, const struct trace *trace, const value_list *values,
-		       double per_line, int level)
+static void draw_level(struct canvas *canvas, const struct graph_series *trace,
+		       const value_list *values, double per_line, int level)
 {
 	vec_each(value, values) {
 		const double share = *value / per_line - level;
 		const bool shown = level ? share * BAR_STEPS >= 0.5 : !isnan(share);
 
-		pen_glyph(pen, STYLE_GRAPH,
-			  shown ? graph_bar(trace->glyphs, fmax(share, 1e-9)) : " ");
+		canvas_glyph(canvas, STYLE_GRAPH,
+			     shown ? graph_bar(trace->glyphs, fmax(share, 1e-9)) : " ");
 	}
 }
 
 /* Clock times, evenly spaced: the first starts at its moment, and the last ends at its own. */
-static void draw_time_axis(struct pen *pen, const struct trace *trace, uint64_t span_ns)
+static void draw_time_axis(struct canvas *canvas, const struct graph_series *trace,
+			   uint64_t span_ns)
 {
 	char time[TIME_SIZE];
 
-	draw_axis(pen, "0", trace->glyphs->corner);
-	const int width = pen_room(pen), gaps = MAX(width / (2 * CLOCK_WIDTH + 4), 1);
-	struct pen line = *pen;
+	draw_axis(canvas, "0", trace->glyphs->corner);
+	const int width = canvas_room(canvas), gaps = MAX(width / (2 * CLOCK_WIDTH + 4), 1);
+	struct canvas line = *canvas;
 
-	pen_fill(&line, STYLE_FAINT, trace->glyphs->dash);
+	canvas_fill(&line, STYLE_FAINT, trace->glyphs->dash);
 	for (int i = width > 2 * CLOCK_WIDTH ? 0 : gaps; i <= gaps; i++) {
-		line.x = pen->x + (width - CLOCK_WIDTH) * i / gaps;
-		words_clock(time,
-			    trace->scene->sample->time_ns -
-				    span_ns * (uint64_t)(gaps - i) / (uint64_t)gaps,
-			    false);
-		pen_text(&line, STYLE_FAINT, time);
+		line.x = canvas->x + (width - CLOCK_WIDTH) * i / gaps;
+		format_clock(time,
+			     trace->rollup->sample->time_ns -
+				     span_ns * (uint64_t)(gaps - i) / (uint64_t)gaps,
+			     false);
+		canvas_text(&line, STYLE_FAINT, time);
 	}
 }
 
-void graph_plot(struct band band, int x, int width, const struct trace *trace,
+void graph_plot(struct band band, int x, int width, const struct graph_series *trace,
 		const struct column *column)
 {
 	const int lines = band.height - 2, columns = width - LABEL_WIDTH - 1;
-	const uint64_t span_ns = span_of(trace->scene);
+	const uint64_t span_ns = span_of(trace->rollup);
 	value_list values = { 0 };
 	char figure[FIGURE_SIZE];
 
@@ -165,18 +167,18 @@ void graph_plot(struct band band, int x, int width, const struct trace *trace,
 		vec_push(&values, mean_between(trace, span_ns * back / (uint64_t)columns,
 					       span_ns * (back - 1) / (uint64_t)columns));
 	const double top = round_up(highest(&values, 0));
-	struct pen pen = pen_at(band.y, x + LABEL_WIDTH + 1, columns);
+	struct canvas canvas = canvas_at(band.y, x + LABEL_WIDTH + 1, columns);
 
-	cell_figure(figure, value_at(trace, trace->scene->index), column->unit, false);
-	pen_format(&pen, STYLE_STRONG, "%s %s", column->title, figure);
+	cell_figure(figure, value_at(trace, trace->rollup->index), column->unit, false);
+	canvas_format(&canvas, STYLE_STRONG, "%s %s", column->title, figure);
 	cell_figure(figure, top, column->unit, false);
 	for (int line = 0; line < lines; line++) {
-		pen = pen_at(band.y + 1 + line, x, width);
-		draw_axis(&pen, line ? "" : figure,
+		canvas = canvas_at(band.y + 1 + line, x, width);
+		draw_axis(&canvas, line ? "" : figure,
 			  line ? trace->glyphs->trunk : trace->glyphs->axis);
-		draw_level(&pen, trace, &values, top / lines, lines - 1 - line);
+		draw_level(&canvas, trace, &values, top / lines, lines - 1 - line);
 	}
-	pen = pen_at(band.y + band.height - 1, x, width);
-	draw_time_axis(&pen, trace, span_ns);
+	canvas = canvas_at(band.y + band.height - 1, x, width);
+	draw_time_axis(&canvas, trace, span_ns);
 	vec_free(&values);
 }

@@ -6,9 +6,9 @@
 #include "ui/draw/canvas.h"
 #include "ui/draw/layout.h"
 
-/* One figure of one cgroup, up to a scene. */
-struct trace {
-	const struct scene *scene;
+/* One figure of one cgroup, up to a rollup. */
+struct graph_series {
+	const struct rollup *rollup;
 	const struct node *node; /* NULL for the host */
 	bool self;
 	enum metric_id series;
@@ -17,8 +17,8 @@ struct trace {
 
 /* The bar for a share from 0 to 1, or the glyph for no figure. */
 const char *graph_bar(const struct glyphs *glyphs, double share);
-/* One frame to a column, filling the pen, of IPC or of CPU use. */
-void graph_sparkline(struct pen *pen, enum style style, const struct trace *trace);
+/* One frame to a column, filling the canvas, of IPC or of CPU use. */
+void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *trace);
 /* The last minutes in columns `x` to `x + width` of the band, title and axes included. */
-void graph_plot(struct band band, int x, int width, const struct trace *trace,
+void graph_plot(struct band band, int x, int width, const struct graph_series *trace,
 		const struct column *column);

@@ -18,21 +18,21 @@ enum {
 	WIDE = 120
 };
 
-static struct pen band_pen(const struct state *state, enum band_id id)
+static struct canvas band_canvas(const struct state *state, enum band_id id)
 {
-	struct pen pen = pen_line(state->bands[id].height ? state->bands[id].y : -1);
+	struct canvas canvas = canvas_line(state->bands[id].height ? state->bands[id].y : -1);
 
-	pen.x = 1;
-	return pen;
+	canvas.x = 1;
+	return canvas;
 }
 
 /* Whole or not at all. */
-static void draw_if_room(struct pen *pen, enum style style, const char *text)
+static void draw_if_room(struct canvas *canvas, enum style style, const char *text)
 {
 	autofree char *printable = text_printable(text);
 
-	if (*text && text_width(printable) + 2 <= pen_room(pen))
-		pen_format(pen, style, "  %s", printable);
+	if (*text && text_width(printable) + 2 <= canvas_room(canvas))
+		canvas_format(canvas, style, "  %s", printable);
 }
 
 /* The first figures of a view come early, and must not pass for those of a long delay. */
@@ -40,7 +40,7 @@ static char *describe_live(const char *delay, uint64_t interval_ns, uint64_t del
 {
 	char interval[TIME_SIZE];
 
-	words_duration(interval, interval_ns);
+	format_duration(interval, interval_ns);
 	if (interval_ns && delay_ns > NS_PER_S && interval_ns < delay_ns / 2)
 		return xasprintf("live %s (these: %s)", delay, interval);
 	return xasprintf("live %s", delay);
@@ -48,133 +48,136 @@ static char *describe_live(const char *delay, uint64_t interval_ns, uint64_t del
 
 static char *describe_pace(const struct state *state)
 {
-	const struct feed *feed = &state->feed;
-	const uint64_t behind = vec_last(&state->model.frames)->stamp - state->scene->frame->stamp;
+	const struct refresh *refresh = &state->refresh;
+	const uint64_t behind =
+		vec_last(&state->model.intervals)->stamp - state->rollup->interval->stamp;
 	char time[TIME_SIZE];
 
-	words_duration(time, feed->delay_ns);
-	if (feed->source->kind == SOURCE_RECORDING)
-		return feed->playing ? xasprintf(" replay playing %s ", time)
-				     : xstrdup(" replay paused ");
-	if (!state->stamp && feed->source->kind == SOURCE_STREAM)
-		return xstrdup(feed->ended ? " stream ended " : "stream");
+	format_duration(time, refresh->delay_ns);
+	if (refresh->source->kind == SOURCE_RECORDING)
+		return refresh->playing ? xasprintf(" replay playing %s ", time)
+					: xstrdup(" replay paused ");
+	if (!state->stamp && refresh->source->kind == SOURCE_STREAM)
+		return xstrdup(refresh->ended ? " stream ended " : "stream");
 	if (!state->stamp)
-		return describe_live(time, state->scene->sample->interval_ns, feed->delay_ns);
-	words_duration(time,
-		       behind < NS_PER_S ? behind : (behind + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
+		return describe_live(time, state->rollup->sample->interval_ns, refresh->delay_ns);
+	format_duration(time,
+			behind < NS_PER_S ? behind : (behind + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
 	return behind ? xasprintf(" paused: history, %s ago ", time) : xstrdup(" paused ");
 }
 
-static void draw_facts(const struct state *state, struct pen *pen)
+static void draw_facts(const struct state *state, struct canvas *canvas)
 {
-	const struct sample *sample = state->scene->sample;
-	const struct setup *setup = sample->setup;
+	const struct sample *sample = state->rollup->sample;
+	const struct env *env = sample->env;
 	const size_t count = state->model.tree.existing;
-	const size_t cpu_count = sample->cpu_count ?: setup->cpus.len;
+	const size_t cpu_count = sample->cpu_count ?: env->cpus.len;
 	autofree char *cpus = xasprintf("%zu CPU%s", cpu_count, cpu_count == 1 ? "" : "s");
 	autofree char *cgroups = xasprintf("%zu cgroup%s", count, count == 1 ? "" : "s");
-	autofree char *backend = xasprintf("%s backend", setup->backend);
-	struct pen host = pen_take(pen, MIN(text_width(setup->host), MAX(pen_room(pen) / 2, 1)));
+	autofree char *backend = xasprintf("%s backend", env->backend);
+	struct canvas host =
+		canvas_take(canvas, MIN(text_width(env->host), MAX(canvas_room(canvas) / 2, 1)));
 
-	pen_name(&host, STYLE_ACCENT, setup->host, state->glyphs->ellipsis);
-	draw_if_room(pen, STYLE_ACCENT, setup->shared ? "shared" : "");
-	draw_if_room(pen, STYLE_PLAIN, cpus);
-	draw_if_room(pen, STYLE_PLAIN, cgroups);
-	draw_if_room(pen, STYLE_PLAIN, setup->cpu_model);
-	draw_if_room(pen, STYLE_FAINT, backend);
+	canvas_name(&host, STYLE_ACCENT, env->host, state->glyphs->ellipsis);
+	draw_if_room(canvas, STYLE_ACCENT, env->shared ? "shared" : "");
+	draw_if_room(canvas, STYLE_PLAIN, cpus);
+	draw_if_room(canvas, STYLE_PLAIN, cgroups);
+	draw_if_room(canvas, STYLE_PLAIN, env->cpu_model);
+	draw_if_room(canvas, STYLE_FAINT, backend);
 }
 
 static void draw_title(const struct state *state)
 {
-	const struct sample *sample = state->scene->sample;
-	struct pen pen = band_pen(state, BAND_TITLE);
+	const struct sample *sample = state->rollup->sample;
+	struct canvas canvas = band_canvas(state, BAND_TITLE);
 	autofree char *pace = describe_pace(state);
 	char clock[TIME_SIZE], cost[FIGURE_SIZE];
 
-	words_clock(clock, sample->time_ns, state->feed.source->kind == SOURCE_RECORDING);
-	cell_figure(cost, words_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
-	autofree char *rest = state->feed.source->kind == SOURCE_RECORDING || state->stamp
+	format_clock(clock, sample->time_ns, state->refresh.source->kind == SOURCE_RECORDING);
+	cell_figure(cost, format_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
+	autofree char *rest = state->refresh.source->kind == SOURCE_RECORDING || state->stamp
 				      ? xasprintf("  %s ", clock)
 				      : xasprintf("  %s  own cost %s%% ", clock, cost);
-	struct pen facts = pen_take(&pen, pen_room(&pen) - text_width(pace) - text_width(rest) - 1);
+	struct canvas facts = canvas_take(&canvas, canvas_room(&canvas) - text_width(pace) -
+							   text_width(rest) - 1);
 
 	draw_facts(state, &facts);
-	pen.x++;
-	pen_text(&pen, pace[0] == ' ' ? STYLE_BADGE : STYLE_GRAPH, pace);
-	pen_text(&pen, STYLE_PLAIN, rest);
+	canvas.x++;
+	canvas_text(&canvas, pace[0] == ' ' ? STYLE_BADGE : STYLE_GRAPH, pace);
+	canvas_text(&canvas, STYLE_PLAIN, rest);
 }
 
-static void draw_host_figure(const struct state *state, struct pen *pen, const char *title,
+static void draw_host_figure(const struct state *state, struct canvas *canvas, const char *title,
 			     const char *figure, int series)
 {
 	const int line = series < 0 ? 0 : COLS >= WIDE ? WIDE_SPARKLINE : SPARKLINE;
 
-	if (text_width(title) + text_width(figure) + line + 2 > pen_room(pen))
+	if (text_width(title) + text_width(figure) + line + 2 > canvas_room(canvas))
 		return;
-	pen_format(pen, STYLE_PLAIN, "%s ", title);
-	pen_text(pen, STYLE_STRONG, figure);
+	canvas_format(canvas, STYLE_PLAIN, "%s ", title);
+	canvas_text(canvas, STYLE_STRONG, figure);
 	if (line) {
-		pen->x++;
-		struct pen trend = pen_take(pen, line);
+		canvas->x++;
+		struct canvas trend = canvas_take(canvas, line);
 
-		graph_sparkline(
-			&trend, STYLE_GRAPH,
-			&(struct trace){ state->scene, NULL, false, series, state->glyphs });
+		graph_sparkline(&trend, STYLE_GRAPH,
+				&(struct graph_series){ state->rollup, NULL, false, series,
+							state->glyphs });
 	}
-	pen->x += 2;
+	canvas->x += 2;
 }
 
-static void draw_host_column(const struct state *state, struct pen *pen, const char *key,
+static void draw_host_column(const struct state *state, struct canvas *canvas, const char *key,
 			     int series)
 {
 	const struct column *column = catalog_find(&state->model.catalog, key, NULL);
-	const struct row host = { .figures = scene_figures(state->scene, &state->scene->busy) };
+	const struct row host = { .input = rollup_input(state->rollup, &state->rollup->busy) };
 	char figure[FIGURE_SIZE];
 
 	cell_figure(figure, column_value(column, &host), column->unit, false);
 	if (column_counted(column, &state->model))
-		draw_host_figure(state, pen, column->title, figure, series);
+		draw_host_figure(state, canvas, column->title, figure, series);
 }
 
-static void draw_host_totals(const struct state *state, struct pen *pen)
+static void draw_host_totals(const struct state *state, struct canvas *canvas)
 {
-	const struct scene *scene = state->scene;
-	const double busy = words_host_pct(scene->sample, scene->busy.cpu_ns);
+	const struct rollup *rollup = state->rollup;
+	const double busy = format_host_pct(rollup->sample, rollup->busy.cpu_ns);
 	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
 
-	draw_host_figure(state, pen, "CPU", percent, METRIC_CPU_PCT);
-	draw_host_column(state, pen, "ipc", METRIC_IPC);
-	draw_host_column(state, pen, "miss_pct", -1);
-	draw_host_column(state, pen, "mpki", -1);
-	draw_host_column(state, pen, "switches_per_s", -1);
-	draw_host_column(state, pen, "page_faults_per_s", -1);
+	draw_host_figure(state, canvas, "CPU", percent, METRIC_CPU_PCT);
+	draw_host_column(state, canvas, "ipc", METRIC_IPC);
+	draw_host_column(state, canvas, "miss_pct", -1);
+	draw_host_column(state, canvas, "mpki", -1);
+	draw_host_column(state, canvas, "switches_per_s", -1);
+	draw_host_column(state, canvas, "page_faults_per_s", -1);
 }
 
 static void draw_host(const struct state *state)
 {
-	const struct scene *scene = state->scene;
-	autofree char *tree = xasprintf(" %s tree ", scene->sample->setup->hierarchy);
-	struct pen pen = band_pen(state, BAND_HOST);
-	struct pen figures = pen_take(&pen, pen_room(&pen) - text_width(tree));
+	const struct rollup *rollup = state->rollup;
+	autofree char *tree = xasprintf(" %s tree ", rollup->sample->env->hierarchy);
+	struct canvas canvas = band_canvas(state, BAND_HOST);
+	struct canvas input = canvas_take(&canvas, canvas_room(&canvas) - text_width(tree));
 
 	/* A user who is shown their own cgroup is told nothing of the host. */
-	if (words_host_known(scene->sample))
-		draw_host_totals(state, &figures);
-	pen_text(&pen, STYLE_PLAIN, tree);
+	if (format_host_known(rollup->sample))
+		draw_host_totals(state, &input);
+	canvas_text(&canvas, STYLE_PLAIN, tree);
 }
 
 typedef VEC(char *) text_list;
 
 static text_list list_notices(const struct state *state)
 {
-	const struct sample *sample = state->scene->sample;
-	autofree char *substitutes = words_events(sample->setup, true);
+	const struct sample *sample = state->rollup->sample;
+	autofree char *substitutes = format_events(sample->env, true);
 	text_list notices = { 0 };
 	char span[TIME_SIZE], end[TIME_SIZE];
 
 	if (state->baseline) {
-		words_duration(span, baseline_sample(state->baseline)->interval_ns);
-		words_clock(end, baseline_sample(state->baseline)->time_ns, false);
+		format_duration(span, baseline_sample(state->baseline)->interval_ns);
+		format_clock(end, baseline_sample(state->baseline)->time_ns, false);
 		vec_push(
 			&notices,
 			xasprintf(
@@ -202,10 +205,10 @@ static int flow_notices(const struct state *state, int y, int height)
 	vec_each(notice, &notices) {
 		for (const char *rest = *notice; *rest; lines++) {
 			const size_t length = text_wrap(rest, COLS - 1);
-			struct pen pen = pen_line(lines < height ? y + lines : -1);
+			struct canvas canvas = canvas_line(lines < height ? y + lines : -1);
 
-			pen.x = 1;
-			pen_words(&pen, STYLE_NOTICE, rest);
+			canvas.x = 1;
+			canvas_words(&canvas, STYLE_NOTICE, rest);
 			rest += length + strspn(rest + length, " ");
 		}
 		free(*notice);
@@ -221,33 +224,34 @@ int notices_height(const struct state *state)
 
 static void click_timeline(struct state *state, int thousandths)
 {
-	const struct source *source = state->feed.source;
+	const struct source *source = state->refresh.source;
 
-	feed_seek(state, source->first_ns + (source->last_ns - source->first_ns) / 1000 *
-						    (uint64_t)thousandths);
+	refresh_seek(state, source->first_ns + (source->last_ns - source->first_ns) / 1000 *
+						       (uint64_t)thousandths);
 }
 
 static void draw_timeline(struct state *state)
 {
-	const struct source *source = state->feed.source;
+	const struct source *source = state->refresh.source;
 	const double span = (double)MAX(source->last_ns - source->first_ns, 1);
 	const double played =
-		((double)state->scene->sample->time_ns - (double)source->first_ns) / span;
-	struct pen pen = band_pen(state, BAND_TIMELINE);
+		((double)state->rollup->sample->time_ns - (double)source->first_ns) / span;
+	struct canvas canvas = band_canvas(state, BAND_TIMELINE);
 	char first[TIME_SIZE], last[TIME_SIZE];
 
-	words_clock(first, source->first_ns, false);
-	words_clock(last, source->last_ns, false);
-	pen_format(&pen, STYLE_PLAIN, "%s ", first);
-	const int width = pen_room(&pen) - text_width(last) - 2;
+	format_clock(first, source->first_ns, false);
+	format_clock(last, source->last_ns, false);
+	canvas_format(&canvas, STYLE_PLAIN, "%s ", first);
+	const int width = canvas_room(&canvas) - text_width(last) - 2;
 	const int here = (int)lround(fmin(fmax(played, 0), 1) * (width - 1));
 
 	for (int i = 0; i < width; i++) {
-		pen_text(&pen, i <= here ? STYLE_ACCENT : STYLE_FAINT,
-			 i == here ? state->glyphs->bars[7] : state->glyphs->dash);
-		draw_hotspot(state, &pen, pen.x - 1, click_timeline, 1000 * i / MAX(width - 1, 1));
+		canvas_text(&canvas, i <= here ? STYLE_ACCENT : STYLE_FAINT,
+			    i == here ? state->glyphs->bars[7] : state->glyphs->dash);
+		draw_hotspot(state, &canvas, canvas.x - 1, click_timeline,
+			     1000 * i / MAX(width - 1, 1));
 	}
-	pen_format(&pen, STYLE_PLAIN, " %s", last);
+	canvas_format(&canvas, STYLE_PLAIN, " %s", last);
 }
 
 static char *make_trail(const struct state *state)
@@ -281,16 +285,16 @@ static const char *set_name(int set)
 	return set == SET_CUSTOM ? "Chosen" : column_set_names[set];
 }
 
-static void draw_tabs(struct state *state, struct pen *pen, bool all)
+static void draw_tabs(struct state *state, struct canvas *canvas, bool all)
 {
 	for (int set = 0; set <= SET_CUSTOM; set++) {
-		const int x = pen->x;
+		const int x = canvas->x;
 
 		if (set == state->set)
-			pen_format(pen, STYLE_ACCENT, "[%s]", set_name(set));
+			canvas_format(canvas, STYLE_ACCENT, "[%s]", set_name(set));
 		else if (all && state_offers_set(state, set))
-			pen_format(pen, STYLE_FAINT, " %s ", set_name(set));
-		draw_hotspot(state, pen, x, action_choose_set, set);
+			canvas_format(canvas, STYLE_FAINT, " %s ", set_name(set));
+		draw_hotspot(state, canvas, x, action_choose_set, set);
 	}
 }
 
@@ -302,25 +306,25 @@ static void draw_crumbs(struct state *state)
 	autofree char *modes = xasprintf(
 		"%s%s%s%s%s", cgroups && state->flat ? "  flat" : "", state->self ? "  self" : "",
 		cgroups && !state->all ? "  active" : "", *filter ? "  filter: " : "", filter);
-	struct pen pen = band_pen(state, BAND_CRUMBS);
+	struct canvas canvas = band_canvas(state, BAND_CRUMBS);
 	int tabs = 0;
 
 	for (int set = 0; cgroups && set <= SET_CUSTOM; set++)
 		if (state_offers_set(state, set))
 			tabs += text_width(set_name(set)) + 2;
-	const bool all = text_width(trail) + text_width(modes) + tabs + 2 <= pen_room(&pen);
+	const bool all = text_width(trail) + text_width(modes) + tabs + 2 <= canvas_room(&canvas);
 
 	if (cgroups && !all)
 		tabs = text_width(set_name(state->set)) + 2;
-	struct pen left = pen_take(&pen, pen_room(&pen) - tabs - 1);
-	struct pen path = left;
+	struct canvas left = canvas_take(&canvas, canvas_room(&canvas) - tabs - 1);
+	struct canvas path = left;
 
-	path.end -= MIN(text_width(modes), pen_room(&left) / 2) + 1;
-	pen_name(&path, STYLE_STRONG, trail, state->glyphs->ellipsis);
+	path.end -= MIN(text_width(modes), canvas_room(&left) / 2) + 1;
+	canvas_name(&path, STYLE_STRONG, trail, state->glyphs->ellipsis);
 	left.x = path.x;
-	pen_text(&left, STYLE_NOTICE, modes);
+	canvas_text(&left, STYLE_NOTICE, modes);
 	if (cgroups)
-		draw_tabs(state, &pen, all);
+		draw_tabs(state, &canvas, all);
 }
 
 void draw_header(struct state *state)

@@ -10,12 +10,12 @@ enum {
 	WIDEST_TEXT = 110
 };
 
-struct page {
+struct help_page {
 	int y; /* of the next line; above the screen while scrolled past */
 	int count;
 };
 
-static const char *const reading[][2] = {
+static const char *const stat_value[][2] = {
 	{ "IPC",
 	  "Work done for each tick of the CPU. Around 2 or more, the CPU is kept busy; under 1 it is mostly waiting, usually for memory. Compare a job with its own past, not with another job." },
 	{ "MPKI",
@@ -39,50 +39,50 @@ static const char *const marks[][2] = {
 	  "The cgroup is gone. It stays for a few refreshes, and counts in its parents." },
 };
 
-static struct pen next_line(struct page *page)
+static struct canvas next_line(struct help_page *page)
 {
-	struct pen pen = pen_line(page->y < LINES - 1 ? page->y : -1);
+	struct canvas canvas = canvas_line(page->y < LINES - 1 ? page->y : -1);
 
 	page->y++;
 	page->count++;
-	pen.x = 1;
-	return pen;
+	canvas.x = 1;
+	return canvas;
 }
 
-static void put_heading(struct page *page, const char *heading)
+static void put_heading(struct help_page *page, const char *heading)
 {
 	if (page->count)
 		next_line(page);
-	struct pen pen = next_line(page);
+	struct canvas canvas = next_line(page);
 
-	pen_text(&pen, STYLE_STRONG, heading);
+	canvas_text(&canvas, STYLE_STRONG, heading);
 }
 
-static void put_entry(struct page *page, const char *term, const char *meaning)
+static void put_entry(struct help_page *page, const char *term, const char *meaning)
 {
 	autofree char *printable = text_printable(meaning);
 
 	for (const char *rest = printable; *rest; term = "") {
 		const size_t length = text_wrap(rest, MIN(COLS, WIDEST_TEXT) - TERM_WIDTH - 3);
-		struct pen pen = next_line(page);
+		struct canvas canvas = next_line(page);
 
-		pen_format(&pen, STYLE_ACCENT, " %-*s", TERM_WIDTH, term);
-		pen_format(&pen, STYLE_PLAIN, "%.*s", (int)length, rest);
+		canvas_format(&canvas, STYLE_ACCENT, " %-*s", TERM_WIDTH, term);
+		canvas_format(&canvas, STYLE_PLAIN, "%.*s", (int)length, rest);
 		rest += length + strspn(rest + length, " ");
 	}
 }
 
 static int put_page(const struct state *state, int y)
 {
-	struct page page = { .y = y };
+	struct help_page page = { .y = y };
 
 	put_heading(&page, "cgperf help: keys");
 	for (size_t i = 0; i < binding_count; i++)
 		if (bindings[i].help)
 			put_entry(&page, bindings[i].label, bindings[i].help);
 	put_heading(&page, "Reading IPC, miss rate and MPKI together");
-	for (size_t i = 0; i < ARRAY_SIZE(reading); i++)
-		put_entry(&page, reading[i][0], reading[i][1]);
+	for (size_t i = 0; i < ARRAY_SIZE(stat_value); i++)
+		put_entry(&page, stat_value[i][0], stat_value[i][1]);
 	put_heading(&page, "Marks");
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
 		put_entry(&page, marks[i][0], marks[i][1]);
@@ -97,14 +97,14 @@ static int put_page(const struct state *state, int y)
 void draw_help(struct state *state)
 {
 	const int hidden = MAX(put_page(state, LINES) - (LINES - 1), 0);
-	struct pen pen = pen_line(LINES - 1);
+	struct canvas canvas = canvas_line(LINES - 1);
 
 	state->help_scroll = MIN(state->help_scroll, (size_t)hidden);
 	put_page(state, -(int)state->help_scroll);
-	pen_text(
-		&pen, STYLE_CURSOR,
+	canvas_text(
+		&canvas, STYLE_CURSOR,
 		(int)state->help_scroll < hidden
 			? " Esc closes help.  Down and PgDn: how to read IPC and MPKI, and the columns"
 			: " Esc closes help.  Up and PgUp scroll back");
-	pen_fill(&pen, STYLE_CURSOR, " ");
+	canvas_fill(&canvas, STYLE_CURSOR, " ");
 }

@@ -45,7 +45,7 @@ static int used_beside_name(const slot_list *slots)
 /* False when only what must stay is left. */
 static bool drop_one(slot_list *slots, const struct column *sort, int least_priority)
 {
-	struct slot *worst = NULL;
+	struct column_slot *worst = NULL;
 
 	for (size_t i = 1; i < slots->len; i++) {
 		const struct column *column = slots->at[i].column;
@@ -90,7 +90,7 @@ void layout_columns(slot_list *slots, const column_list *columns, const struct c
 	slots->len = 0;
 	vec_each(column, columns)
 		vec_push(slots,
-			 ((struct slot){
+			 ((struct column_slot){
 				 *column, 0,
 				 cell_width(*column, changes && (*column)->unit > UNIT_TREND) }));
 	while (width - used_beside_name(slots) < name_wants && drop_one(slots, sort, 2))

@@ -28,12 +28,12 @@ enum band_id {
  */
 void layout_bands(struct band bands[BAND_COUNT], int height);
 
-struct slot {
+struct column_slot {
 	const struct column *column;
 	int x, width; /* one column after it is left for the sort mark */
 };
 
-typedef VEC(struct slot) slot_list;
+typedef VEC(struct column_slot) slot_list;
 
 /*
  * Places `columns`, which start with the name, dropping the least important that do not fit but

@@ -20,43 +20,44 @@ static enum metric_id trend_series(const struct state *state)
 	return column_counted(ipc, &state->model) ? METRIC_IPC : METRIC_CPU_PCT;
 }
 
-static struct pen slot_pen(const struct pen *line, const struct slot *slot)
+static struct canvas slot_canvas(const struct canvas *line, const struct column_slot *slot)
 {
-	struct pen pen = *line;
+	struct canvas canvas = *line;
 
-	pen.x = slot->x;
-	return pen_take(&pen, slot->width);
+	canvas.x = slot->x;
+	return canvas_take(&canvas, slot->width);
 }
 
-static void draw_title(struct state *state, const struct pen *line, const struct slot *slot)
+static void draw_title(struct state *state, const struct canvas *line,
+		       const struct column_slot *slot)
 {
 	const struct column *column = slot->column;
 	const char *mark = column->ascending != state->query.reverse ? state->glyphs->ascending
 								     : state->glyphs->descending;
 	autofree char *title = cell_title(&state->query, column, state->glyphs);
-	struct pen pen = slot_pen(line, slot);
+	struct canvas canvas = slot_canvas(line, slot);
 
-	pen.x += column->unit == UNIT_NAME;
+	canvas.x += column->unit == UNIT_NAME;
 	if (column->unit == UNIT_TREND)
-		pen_text(&pen, STYLE_HEADING,
-			 trend_series(state) == METRIC_IPC ? "IPC TREND" : "CPU TREND");
+		canvas_text(&canvas, STYLE_HEADING,
+			    trend_series(state) == METRIC_IPC ? "IPC TREND" : "CPU TREND");
 	else if (column->unit <= UNIT_TEXT)
-		pen_text(&pen, STYLE_HEADING, title);
+		canvas_text(&canvas, STYLE_HEADING, title);
 	else
-		pen_right(&pen, STYLE_HEADING, title);
-	pen.end = MIN(pen.end + 1, line->end);
-	if (column == state->sheet.sort)
-		pen_text(&pen, STYLE_HEADING, mark);
-	draw_hotspot(state, &pen, slot->x, action_sort_by_slot, (int)(slot - state->slots.at));
+		canvas_right(&canvas, STYLE_HEADING, title);
+	canvas.end = MIN(canvas.end + 1, line->end);
+	if (column == state->table.sort)
+		canvas_text(&canvas, STYLE_HEADING, mark);
+	draw_hotspot(state, &canvas, slot->x, action_sort_by_slot, (int)(slot - state->slots.at));
 }
 
 static void draw_heading(struct state *state)
 {
 	const struct band band = state->bands[BAND_HEADING];
-	const struct pen line = pen_line(band.height ? band.y : -1);
-	struct pen background = line;
+	const struct canvas line = canvas_line(band.height ? band.y : -1);
+	struct canvas background = line;
 
-	pen_fill(&background, STYLE_HEADING, " ");
+	canvas_fill(&background, STYLE_HEADING, " ");
 	vec_each(slot, &state->slots)
 		draw_title(state, &line, slot);
 }
@@ -72,28 +73,28 @@ static size_t said_by_parent(const struct state *state, const struct row *row, c
 	return !strncmp(name, above, length) && name[length] == '/' ? length + 1 : 0;
 }
 
-static void draw_name(struct state *state, struct pen *pen, const struct row *row, enum style style,
-		      bool marked)
+static void draw_name(struct state *state, struct canvas *canvas, const struct row *row,
+		      enum style style, bool marked)
 {
-	const uint32_t levels = (uint32_t)MAX((pen_room(pen) - ROOM_FOR_NAME) / 2, 2);
+	const uint32_t levels = (uint32_t)MAX((canvas_room(canvas) - ROOM_FOR_NAME) / 2, 2);
 	autofree char *guides = cell_guides(&state->query, row, levels, state->glyphs);
 	autofree char *name = cell_name(&state->query, row);
 	autofree char *note = xasprintf("%s%s", cell_note(row), marked ? " !" : "");
 
-	pen->x++;
-	pen_text(pen, STYLE_FAINT, guides);
+	canvas->x++;
+	canvas_text(canvas, STYLE_FAINT, guides);
 	if (*guides && row->tree.foldable)
-		draw_hotspot(state, pen, pen->x - 2, action_toggle_row,
-			     (int)(row - state->sheet.rows.at));
-	struct pen text = *pen;
+		draw_hotspot(state, canvas, canvas->x - 2, action_toggle_row,
+			     (int)(row - state->table.rows.at));
+	struct canvas text = *canvas;
 
-	text.end -= MIN(text_width(note), pen_room(pen) * 2 / 3);
+	text.end -= MIN(text_width(note), canvas_room(canvas) * 2 / 3);
 	autofree char *fitted = cell_shorten(row->node, name + said_by_parent(state, row, name),
-					     pen_room(&text), state->glyphs);
+					     canvas_room(&text), state->glyphs);
 
-	pen_name(&text, style, fitted, state->glyphs->ellipsis);
-	pen->x = text.x;
-	pen_text(pen, marked ? STYLE_ALERT : STYLE_NOTICE, note);
+	canvas_name(&text, style, fitted, state->glyphs->ellipsis);
+	canvas->x = text.x;
+	canvas_text(canvas, marked ? STYLE_ALERT : STYLE_NOTICE, note);
 }
 
 static bool is_at_fault(const struct column *column, const struct anomaly *anomaly,
@@ -106,22 +107,21 @@ static bool is_at_fault(const struct column *column, const struct anomaly *anoma
 	       (anomaly->kind == ANOMALY_MISS_JUMP && column->metric == METRIC_MPKI);
 }
 
-static void draw_cell(const struct state *state, struct pen *pen, const struct column *column,
+static void draw_cell(const struct state *state, struct canvas *canvas, const struct column *column,
 		      const struct row *row, const struct anomaly *anomaly)
 {
 	autofree char *text = cell_text(&state->query, column, row);
-	enum style style =
-		row->figures.counts->cpu_ns || column->gauges ? STYLE_PLAIN : STYLE_FAINT;
+	enum style style = row->input.counts->cpu_ns || column->stats ? STYLE_PLAIN : STYLE_FAINT;
 
 	if (is_at_fault(column, anomaly, text))
 		style = STYLE_ALERT;
 	if (!column->text) {
-		pen_right(pen, style, text);
+		canvas_right(canvas, style, text);
 		return;
 	}
-	autofree char *fitted = cell_shorten(row->node, text, pen_room(pen), state->glyphs);
+	autofree char *fitted = cell_shorten(row->node, text, canvas_room(canvas), state->glyphs);
 
-	pen_name(pen, style, fitted, state->glyphs->ellipsis);
+	canvas_name(canvas, style, fitted, state->glyphs->ellipsis);
 }
 
 static enum style name_style(const struct row *row)
@@ -130,51 +130,52 @@ static enum style name_style(const struct row *row)
 		return STYLE_PLAIN;
 	if (row->tree.matches)
 		return STYLE_STRONG;
-	return row->figures.counts->cpu_ns || !row->figures.interval_ns ? STYLE_PLAIN : STYLE_FAINT;
+	return row->input.counts->cpu_ns || !row->input.interval_ns ? STYLE_PLAIN : STYLE_FAINT;
 }
 
-static void draw_row(struct state *state, struct pen line, const struct row *row)
+static void draw_row(struct state *state, struct canvas line, const struct row *row)
 {
 	const struct anomaly anomaly = row->kind == BY_CGROUP
-					       ? anomaly_find(row->scene, row->node, row->self)
+					       ? anomaly_find(row->rollup, row->node, row->self)
 					       : (struct anomaly){ ANOMALY_NONE, 0, 0 };
 	const bool marked = anomaly.kind != ANOMALY_NONE;
-	struct pen background = line;
+	struct canvas background = line;
 
 	if (line.on_cursor)
-		pen_fill(&background, STYLE_PLAIN, " ");
+		canvas_fill(&background, STYLE_PLAIN, " ");
 	background.x = background.end;
-	draw_hotspot(state, &background, 0, action_select_row, (int)(row - state->sheet.rows.at));
+	draw_hotspot(state, &background, 0, action_select_row, (int)(row - state->table.rows.at));
 	vec_each(slot, &state->slots) {
-		struct pen pen = slot_pen(&line, slot);
+		struct canvas canvas = slot_canvas(&line, slot);
 
 		/* In reverse, its bars would hang from the top. */
-		pen.on_cursor &= slot->column->unit != UNIT_TREND;
+		canvas.on_cursor &= slot->column->unit != UNIT_TREND;
 		if (slot->column->unit == UNIT_NAME)
-			draw_name(state, &pen, row, name_style(row), marked);
+			draw_name(state, &canvas, row, name_style(row), marked);
 		else if (slot->column->unit == UNIT_TREND)
-			graph_sparkline(&pen, marked ? STYLE_ALERT : STYLE_GRAPH,
-					&(struct trace){ row->scene, row->node, row->self,
-							 trend_series(state), state->glyphs });
-		else if (pen_room(&pen) == slot->width) /* a figure is never cut short */
-			draw_cell(state, &pen, slot->column, row, &anomaly);
+			graph_sparkline(&canvas, marked ? STYLE_ALERT : STYLE_GRAPH,
+					&(struct graph_series){ row->rollup, row->node, row->self,
+								trend_series(state),
+								state->glyphs });
+		else if (canvas_room(&canvas) == slot->width) /* a figure is never cut short */
+			draw_cell(state, &canvas, slot->column, row, &anomaly);
 	}
 }
 
 static char *why_empty(const struct state *state)
 {
-	const struct feed *feed = &state->feed;
+	const struct refresh *refresh = &state->refresh;
 	const struct view_kind *kind = &view_kinds[state->query.by];
 
-	if (state->sheet.measured)
+	if (state->table.measured)
 		return xstrdup(*state_place(state)->filter ? "Nothing matches the filter."
 							   : kind->empty);
-	if (feed->source->kind != SOURCE_LIVE)
+	if (refresh->source->kind != SOURCE_LIVE)
 		return xasprintf("This was not recorded here; `cgperf record --by %s` adds it.",
 				 kind->by);
 	if (state->stamp)
 		return xstrdup("This was not being measured at that time; Space goes live.");
-	if (feed->awaited)
+	if (refresh->awaited)
 		return xstrdup("Measuring...");
 	return xstrdup(
 		"This cannot be measured here; it needs the bpf backend, and root. See `cgperf doctor`.");
@@ -186,19 +187,19 @@ void draw_table(struct state *state)
 	const struct band band = state->bands[BAND_ROWS];
 
 	draw_heading(state);
-	for (int i = 0; i < band.height && place->scroll + (size_t)i < state->sheet.rows.len; i++) {
-		struct pen line = pen_line(band.y + i);
+	for (int i = 0; i < band.height && place->scroll + (size_t)i < state->table.rows.len; i++) {
+		struct canvas line = canvas_line(band.y + i);
 
 		line.on_cursor = place->scroll + (size_t)i == place->cursor;
-		draw_row(state, line, &state->sheet.rows.at[place->scroll + (size_t)i]);
+		draw_row(state, line, &state->table.rows.at[place->scroll + (size_t)i]);
 	}
-	autofree char *why = state->sheet.rows.len ? NULL : why_empty(state);
+	autofree char *why = state->table.rows.len ? NULL : why_empty(state);
 	const char *rest = why ?: "";
 
 	for (int i = 0; i < band.height && *rest; i++) {
-		struct pen pen = pen_line(band.y + i);
+		struct canvas canvas = canvas_line(band.y + i);
 
-		pen.x = 1;
-		rest = pen_words(&pen, STYLE_PLAIN, rest);
+		canvas.x = 1;
+		rest = canvas_words(&canvas, STYLE_PLAIN, rest);
 	}
 }

@@ -137,7 +137,7 @@ void action_fold_all(struct state *state, int unused UNUSED)
 
 	if (!tree_row(state))
 		return;
-	vec_each(row, &state->sheet.rows)
+	vec_each(row, &state->table.rows)
 		any_folded |= row->tree.foldable && !row->tree.unfolded;
 	folds_set_all(state, any_folded);
 }
@@ -153,10 +153,10 @@ void action_toggle_row(struct state *state, int row)
 
 static void sort_by(struct state *state, const struct column *column)
 {
-	struct order *order = &state->orders[state->query.by];
+	struct sort_order *order = &state->orders[state->query.by];
 
 	free(order->key);
-	*order = (struct order){ .key = column ? xstrdup(column->key) : NULL };
+	*order = (struct sort_order){ .key = column ? xstrdup(column->key) : NULL };
 }
 
 /* Columns that a narrow screen has dropped take their turn too, and are then shown. */
@@ -165,7 +165,7 @@ void action_next_sort(struct state *state, int direction)
 	const column_list *columns = &state->columns;
 	size_t at = 0;
 
-	while (at + 1 < columns->len && columns->at[at] != state->sheet.sort)
+	while (at + 1 < columns->len && columns->at[at] != state->table.sort)
 		at++;
 	do
 		at = (at + columns->len + (size_t)direction) % columns->len;
@@ -178,7 +178,7 @@ void action_sort_by_slot(struct state *state, int slot)
 	const struct column *column =
 		(size_t)slot < state->slots.len ? state->slots.at[slot].column : NULL;
 
-	if (column && column == state->sheet.sort)
+	if (column && column == state->table.sort)
 		action_reverse(state, 0);
 	else if (column && column->unit != UNIT_TREND)
 		sort_by(state, column);
@@ -236,10 +236,10 @@ void action_toggle_pane(struct state *state, int unused UNUSED)
 
 void action_toggle_baseline(struct state *state, int unused UNUSED)
 {
-	const bool wanted = !state->baseline && state->scene->sample->interval_ns;
+	const bool wanted = !state->baseline && state->rollup->sample->interval_ns;
 
 	baseline_free(state->baseline);
-	state->baseline = wanted ? baseline_new(state->scene, BASELINE_NS) : NULL;
+	state->baseline = wanted ? baseline_new(state->rollup, BASELINE_NS) : NULL;
 }
 
 void action_toggle_help(struct state *state, int unused UNUSED)

@@ -36,7 +36,7 @@ static bool can_go_back(const struct state *state)
 
 static bool in_recording(const struct state *state)
 {
-	return state->feed.source->kind == SOURCE_RECORDING;
+	return state->refresh.source->kind == SOURCE_RECORDING;
 }
 
 static bool in_the_past(const struct state *state)
@@ -214,7 +214,7 @@ const struct binding bindings[] = {
 	},
 	{
 		.keys = { ' ' },
-		.act = feed_toggle_pause,
+		.act = refresh_toggle_pause,
 		.label = "Space",
 		.help = "Pause, while counting goes on; play or pause a recording",
 		.key = "Space",
@@ -224,7 +224,7 @@ const struct binding bindings[] = {
 	},
 	{
 		.keys = { '[' },
-		.act = feed_step,
+		.act = refresh_step,
 		.argument = -1,
 		.label = "[ ]  { }",
 		.help = "Step back or forward through history; by a minute",
@@ -233,9 +233,9 @@ const struct binding bindings[] = {
 		.rank = 2,
 		.offered = in_the_past,
 	},
-	{ .keys = { ']' }, .act = feed_step, .argument = 1 },
-	{ .keys = { '{' }, .act = feed_jump, .argument = -JUMP_SECONDS },
-	{ .keys = { '}' }, .act = feed_jump, .argument = JUMP_SECONDS },
+	{ .keys = { ']' }, .act = refresh_step, .argument = 1 },
+	{ .keys = { '{' }, .act = refresh_jump, .argument = -JUMP_SECONDS },
+	{ .keys = { '}' }, .act = refresh_jump, .argument = JUMP_SECONDS },
 	{
 		.keys = { 'J', '@' },
 		.act = prompt_open,
@@ -255,12 +255,12 @@ const struct binding bindings[] = {
 	},
 	{
 		.keys = { '+', '=' },
-		.act = feed_change_delay,
+		.act = refresh_change_delay,
 		.argument = 1,
 		.label = "+ -",
 		.help = "Longer or shorter delay",
 	},
-	{ .keys = { '-', '_' }, .act = feed_change_delay, .argument = -1 },
+	{ .keys = { '-', '_' }, .act = refresh_change_delay, .argument = -1 },
 	{
 		.keys = { 's' },
 		.act = snapshot_request,
@@ -341,7 +341,7 @@ static void take_mouse(struct state *state)
 	for (MEVENT event; getmouse(&event) == OK;)
 		vec_push(&events, event);
 	/* A seek frees the tree, and with it the rows that any later event was aimed at. */
-	for (size_t i = events.len; i && state->feed.ready; i--)
+	for (size_t i = events.len; i && state->refresh.ready; i--)
 		act_on_mouse(state, &events.at[i - 1]);
 	vec_free(&events);
 }
@@ -379,7 +379,7 @@ void keys_press(struct state *state, int key)
 	const bool changed = dispatch(state, key);
 
 	/* After a seek there is nothing to build from until the source is ready again. */
-	if (!state->feed.ready)
+	if (!state->refresh.ready)
 		return;
 	if (changed)
 		state_build(state);

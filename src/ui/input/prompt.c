@@ -57,10 +57,10 @@ static void go_to_time(struct state *state)
 	struct error error;
 	uint64_t time_ns = 0;
 
-	if (moment_parse("Go to", state->typed, feed_period(state), &time_ns, &error))
+	if (timespec_parse("Go to", state->typed, refresh_period(state), &time_ns, &error))
 		state_say(state, true, "%s", error.message);
 	else
-		feed_seek(state, time_ns);
+		refresh_seek(state, time_ns);
 }
 
 /* Returns whether the key was for editing. */

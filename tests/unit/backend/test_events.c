@@ -57,18 +57,18 @@ static const char *listing(struct bench *bench)
 	if (!bench->events)
 		return bench->error.message;
 	FILE *out = fmemopen(bench->text, sizeof(bench->text), "w");
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
-	events_describe(bench->events, setup);
-	for (int i = 0; i < setup->event_count; i++) {
-		fprintf(out, "%s%s", i ? " " : "", setup->events[i].name);
-		if (strcmp(setup->events[i].name, setup->events[i].spec) != 0)
-			fprintf(out, "=%s", setup->events[i].spec);
+	events_describe(bench->events, env);
+	for (int i = 0; i < env->event_count; i++) {
+		fprintf(out, "%s%s", i ? " " : "", env->events[i].name);
+		if (strcmp(env->events[i].name, env->events[i].spec) != 0)
+			fprintf(out, "=%s", env->events[i].spec);
 	}
-	if (setup->cache_level)
-		fprintf(out, " [%s]", setup->cache_level);
+	if (env->cache_level)
+		fprintf(out, " [%s]", env->cache_level);
 	fclose(out);
-	setup_unref(setup);
+	env_unref(env);
 	return bench->text;
 }
 

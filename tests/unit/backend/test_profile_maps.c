@@ -161,16 +161,16 @@ static void test_dead_processes_outlast_one_sweep_and_live_ones_all(void **state
 	processes_clear(&processes);
 }
 
-static void test_a_census_finds_this_program(void **state)
+static void test_a_synthesis_finds_this_program(void **state)
 {
-	struct helper *helper = census_start(NULL);
+	struct helper *helper = synthesize_start(NULL);
 	struct processes processes = { 0 };
 	record_list found = { 0 };
 
 	(void)state;
 	while (helper_poll(helper) == HELPER_RUNNING)
 		usleep(1000);
-	census_read(helper, &found);
+	synthesize_read(helper, &found);
 	vec_each(record, &found)
 		processes_apply(&processes, *record);
 	const struct process *self = processes_find(&processes, (uint32_t)getpid());
@@ -192,7 +192,7 @@ static void push_exec(record_list *records, uint32_t pid, uint64_t time_ns)
 					   "x"));
 }
 
-static void test_a_census_does_not_describe_the_program_before_an_exec(void **state)
+static void test_a_synthesis_does_not_describe_the_program_before_an_exec(void **state)
 {
 	record_list found = { 0 }, queue = { 0 };
 
@@ -202,7 +202,7 @@ static void test_a_census_does_not_describe_the_program_before_an_exec(void **st
 	push_exec(&queue, CHILD, 60);
 	push_exec(&found, PARENT, 50);
 	push_exec(&found, CHILD, 50);
-	census_merge(&found, &queue, NULL);
+	synthesize_merge(&found, &queue, NULL);
 	assert_int_equal(queue.at[3]->time_ns, 40);
 	assert_true(queue.at[3]->order > queue.at[0]->order);
 	assert_int_equal(queue.at[4]->time_ns, 0);
@@ -227,7 +227,8 @@ static int in_order(const void *left, const void *right)
 	return COMPARE((*a)->time_ns, (*b)->time_ns) ?: COMPARE((*a)->order, (*b)->order);
 }
 
-/* File 1 ran at time 10, and a census finds `inode` at 50. Returns what ran at `time_ns`, or 0. */
+/* File 1 ran at time 10, and a synthesis finds `inode` at 50. Returns what ran at `time_ns`, or 0.
+ */
 static uint64_t program_at(uint64_t time_ns, uint64_t inode, bool played)
 {
 	record_list found = { 0 }, queue = { 0 };
@@ -241,7 +242,7 @@ static uint64_t program_at(uint64_t time_ns, uint64_t inode, bool played)
 		record_list_free(&queue);
 	}
 	push_program(&found, inode, 50);
-	census_merge(&found, &queue, &known);
+	synthesize_merge(&found, &queue, &known);
 	vec_sort(&queue, in_order);
 	vec_each(record, &queue)
 		if ((*record)->time_ns <= time_ns)
@@ -301,8 +302,8 @@ int main(void)
 		cmocka_unit_test(test_a_child_inherits_until_it_execs),
 		cmocka_unit_test(test_a_thread_has_its_own_name_and_leaves_nothing),
 		cmocka_unit_test(test_dead_processes_outlast_one_sweep_and_live_ones_all),
-		cmocka_unit_test(test_a_census_finds_this_program),
-		cmocka_unit_test(test_a_census_does_not_describe_the_program_before_an_exec),
+		cmocka_unit_test(test_a_synthesis_finds_this_program),
+		cmocka_unit_test(test_a_synthesis_does_not_describe_the_program_before_an_exec),
 		cmocka_unit_test(test_around_an_unheard_exec_neither_program_is_named),
 		scratch_test(test_the_kernels_cgroup_is_trusted_only_where_it_follows_the_tree),
 	};

@@ -364,19 +364,19 @@ static uint64_t quiet_moment(void)
 	return now;
 }
 
-static const char *name_at(struct objects *objects, const struct process *process, uint64_t time_ns)
+static const char *name_at(struct dsos *dsos, const struct process *process, uint64_t time_ns)
 {
 	const struct record sample = { .time_ns = time_ns };
-	struct frame frame = objects_user_frame(objects, process, &sample, MAPPED_AT);
+	struct stack_frame frame = dsos_user_frame(dsos, process, &sample, MAPPED_AT);
 
-	while (!frame_settle(&frame, time_ns)) {
-		objects_load(objects, true);
+	while (!stack_frame_settle(&frame, time_ns)) {
+		dsos_load(dsos, true);
 		usleep(1000);
-		objects_collect(objects);
+		dsos_collect(dsos);
 	}
-	const char *name = frame_function(&frame, time_ns);
+	const char *name = stack_frame_function(&frame, time_ns);
 
-	frame_release(&frame);
+	stack_frame_release(&frame);
 	return name ?: "no name";
 }
 
@@ -385,26 +385,26 @@ static void test_a_rewritten_file_never_names_the_code_of_another_version(void *
 	const struct image images[] = { image_of("one", 1), image_of("two", 2),
 					image_of("six", 3) };
 	const struct tree tree = { 0 };
-	struct objects *objects = objects_new(NULL, &tree, NULL);
+	struct dsos *dsos = dsos_new(NULL, &tree, NULL);
 	struct process first = run_program(&images[0], sizeof(*images));
 
 	(void)state;
-	assert_string_equal(name_at(objects, &first, quiet_moment()), "one");
+	assert_string_equal(name_at(dsos, &first, quiet_moment()), "one");
 	struct process second = run_program(&images[1], sizeof(*images));
 	const uint64_t second_ns = quiet_moment();
 	struct process third = run_program(&images[2], sizeof(*images));
 
-	assert_string_equal(name_at(objects, &second, second_ns), "no name");
+	assert_string_equal(name_at(dsos, &second, second_ns), "no name");
 	const uint64_t third_ns = quiet_moment();
 
-	assert_string_equal(name_at(objects, &third, third_ns), "six");
+	assert_string_equal(name_at(dsos, &third, third_ns), "six");
 	/* Neither a change of mode nor the deletion takes a name away. */
 	assert_int_equal(chmod("program", 0700), 0);
 	third.maps.at->region.mapped_ns = clock_ns(CLOCK_MONOTONIC);
-	assert_string_equal(name_at(objects, &third, quiet_moment()), "six");
+	assert_string_equal(name_at(dsos, &third, quiet_moment()), "six");
 	assert_int_equal(unlink("program"), 0);
-	assert_string_equal(name_at(objects, &third, third_ns), "six");
-	objects_free(objects);
+	assert_string_equal(name_at(dsos, &third, third_ns), "six");
+	dsos_free(dsos);
 	maps_free(&first.maps);
 	maps_free(&second.maps);
 	maps_free(&third.maps);
@@ -414,15 +414,15 @@ static void test_another_file_at_the_same_path_names_nothing(void **state)
 {
 	const struct image mapped = image_of("mapped", 1), other = image_of("other", 2);
 	const struct tree tree = { 0 };
-	struct objects *objects = objects_new(NULL, &tree, NULL);
+	struct dsos *dsos = dsos_new(NULL, &tree, NULL);
 	struct process process = run_program(&mapped, sizeof(mapped));
 
 	(void)state;
 	assert_int_equal(rename("program", "elsewhere"), 0);
 	struct process later = run_program(&other, sizeof(other));
 
-	assert_string_equal(name_at(objects, &process, quiet_moment()), "no name");
-	objects_free(objects);
+	assert_string_equal(name_at(dsos, &process, quiet_moment()), "no name");
+	dsos_free(dsos);
 	maps_free(&process.maps);
 	maps_free(&later.maps);
 }

@@ -13,7 +13,7 @@
 struct host {
 	char *root;
 	struct topology *topology;
-	struct setup *setup;
+	struct env *env;
 	cpu_list cpus;
 };
 
@@ -28,7 +28,7 @@ static int tear_down(void **state)
 	struct host *host = *state;
 
 	topology_free(host->topology);
-	setup_unref(host->setup);
+	env_unref(host->env);
 	vec_free(&host->cpus);
 	fake_host_free(host->root);
 	free(host);
@@ -41,9 +41,9 @@ static struct host *describe(void **state, enum fake_cpu cpu)
 
 	host->root = fake_host_new(cpu);
 	host->topology = topology_new(host->root);
-	host->setup = setup_new();
+	host->env = env_new();
 	topology_possible(host->topology, &host->cpus);
-	topology_describe(host->topology, &host->cpus, host->setup);
+	topology_describe(host->topology, &host->cpus, host->env);
 	return host;
 }
 
@@ -51,10 +51,10 @@ static void present_cpus_are_described_with_their_nodes(void **state)
 {
 	const struct host *host = describe(state, FAKE_INTEL);
 
-	assert_string_equal(host->setup->cpu_model, "Synthetic Xeon");
+	assert_string_equal(host->env->cpu_model, "Synthetic Xeon");
 	assert_int_equal(host->cpus.len, 8);
-	assert_int_equal(host->setup->cpus.len, 4);
-	vec_each(cpu, &host->setup->cpus) {
+	assert_int_equal(host->env->cpus.len, 4);
+	vec_each(cpu, &host->env->cpus) {
 		assert_int_equal(cpu->node, cpu->id % 2);
 		assert_string_equal(cpu->core_type, "");
 	}
@@ -64,9 +64,9 @@ static void hybrid_cores_have_their_types_and_pmus(void **state)
 {
 	const struct host *host = describe(state, FAKE_HYBRID);
 
-	assert_string_equal(host->setup->cpus.at[1].core_type, "P-core");
-	assert_string_equal(host->setup->cpus.at[2].core_type, "E-core");
-	assert_int_equal(host->setup->cpus.at[0].node, -1);
+	assert_string_equal(host->env->cpus.at[1].core_type, "P-core");
+	assert_string_equal(host->env->cpus.at[2].core_type, "E-core");
+	assert_int_equal(host->env->cpus.at[0].node, -1);
 	assert_int_equal(topology_core_pmu(host->topology, 3)->type, 10);
 }
 
@@ -74,9 +74,9 @@ static void arm_cores_are_named_from_their_part_numbers(void **state)
 {
 	const struct host *host = describe(state, FAKE_BIG_LITTLE);
 
-	assert_string_equal(host->setup->cpu_model, "Cortex-A55 + Cortex-A76");
-	assert_string_equal(host->setup->cpus.at[1].core_type, "Cortex-A55");
-	assert_string_equal(host->setup->cpus.at[2].core_type, "Cortex-A76");
+	assert_string_equal(host->env->cpu_model, "Cortex-A55 + Cortex-A76");
+	assert_string_equal(host->env->cpus.at[1].core_type, "Cortex-A55");
+	assert_string_equal(host->env->cpus.at[2].core_type, "Cortex-A76");
 }
 
 static void the_online_mask_is_read_afresh(void **state)

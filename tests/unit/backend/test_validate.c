@@ -25,8 +25,8 @@ struct bench {
 	struct topology *topology;
 	struct events *events;
 	struct hierarchy hierarchy;
-	struct meter_context context;
-	struct vet vet;
+	struct backend_context context;
+	struct validator validator;
 	struct sample sample;
 };
 
@@ -60,17 +60,17 @@ static int tear_down(void **state)
 }
 
 /* One busy second of one CPU. The default events are in the order of their slots. */
-static void vet_second(struct bench *bench, uint64_t cgroup, struct counts counts)
+static void validate_second(struct bench *bench, uint64_t cgroup, struct counts counts)
 {
 	struct sample *sample = &bench->sample;
 
 	sample_clear(sample);
-	*sample = (struct sample){ .setup = setup_new(), .interval_ns = NS_PER_S, .cpu_count = 1 };
-	events_describe(bench->events, sample->setup);
+	*sample = (struct sample){ .env = env_new(), .interval_ns = NS_PER_S, .cpu_count = 1 };
+	events_describe(bench->events, sample->env);
 	counts.cpu_ns = counts.counted_ns = NS_PER_S;
 	vec_push(&sample->tables[TABLE_CGROUPS],
 		 ((struct account){ .cgroup = cgroup, .counts = counts }));
-	vet_sample(&bench->vet, &bench->context, sample);
+	validate_sample(&bench->validator, &bench->context, sample);
 }
 
 static bool shows(const struct bench *bench, enum usual_slot slot)
@@ -97,8 +97,8 @@ static void any_counter_that_stays_at_zero_is_absent_with_a_warning(void **state
 		struct counts counts = { .events = { 4000000, 3000000, 20000, 1000 } };
 
 		counts.events[stuck] = 0;
-		bench->vet = (struct vet){ 0 };
-		vet_second(bench, ROOT, counts);
+		bench->validator = (struct validator){ 0 };
+		validate_second(bench, ROOT, counts);
 		assert_true(warns(bench, "counter_stuck"));
 		for (enum usual_slot slot = 0; slot < USUAL_EVENTS; slot++)
 			assert_int_equal(shows(bench, slot), slot != stuck);
@@ -107,8 +107,9 @@ static void any_counter_that_stays_at_zero_is_absent_with_a_warning(void **state
 
 static void no_misses_is_a_true_zero_once_some_were_counted(void **state)
 {
-	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 1000 } });
-	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 0 } });
+	validate_second(*state, ROOT,
+			(struct counts){ .events = { 4000000, 3000000, 20000, 1000 } });
+	validate_second(*state, ROOT, (struct counts){ .events = { 4000000, 3000000, 20000, 0 } });
 	assert_true(shows(*state, SLOT_MISSES));
 	assert_false(warns(*state, "counter_stuck"));
 }
@@ -117,10 +118,10 @@ static void instructions_that_stop_are_absent_until_they_start_again(void **stat
 {
 	const struct counts sound = { .events = { 4000000, 3000000, 20000, 1000 } };
 
-	vet_second(*state, ROOT, sound);
-	vet_second(*state, ROOT, (struct counts){ .events = { 4000000, 0, 20000, 1000 } });
+	validate_second(*state, ROOT, sound);
+	validate_second(*state, ROOT, (struct counts){ .events = { 4000000, 0, 20000, 1000 } });
 	assert_false(shows(*state, SLOT_INSTRUCTIONS));
-	vet_second(*state, ROOT, sound);
+	validate_second(*state, ROOT, sound);
 	assert_true(shows(*state, SLOT_INSTRUCTIONS));
 	assert_false(warns(*state, "counter_stuck"));
 }
@@ -149,7 +150,7 @@ static void a_ratio_of_different_modes_warns(void **state)
 		bench->context.events = bench->events =
 			events_parse(cases[i].list, bench->topology, &error);
 		assert_non_null(bench->events);
-		vet_second(bench, ROOT, (struct counts){ .events = { 5, 4, 3, 2, 1 } });
+		validate_second(bench, ROOT, (struct counts){ .events = { 5, 4, 3, 2, 1 } });
 		if (warns(bench, "mixed_modes") != cases[i].mixed)
 			fail_msg("%s", cases[i].list);
 	}
@@ -168,12 +169,12 @@ static void a_high_cost_is_put_down_to_what_is_switched_on(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		sample_clear(&bench->sample);
-		bench->sample = (struct sample){ .setup = setup_new(),
+		bench->sample = (struct sample){ .env = env_new(),
 						 .interval_ns = NS_PER_S,
 						 .cpu_count = 1,
 						 .cost_ns = NS_PER_S / 50,
 						 .details = cases[i].details };
-		vet_sample(&bench->vet, &bench->context, &bench->sample);
+		validate_sample(&bench->validator, &bench->context, &bench->sample);
 		assert_non_null(
 			strstr(sample_warning(&bench->sample, "high_cost") ?: "", cases[i].advice));
 	}
@@ -183,7 +184,7 @@ static void a_cgroup_without_a_name_is_unattributed_with_a_warning(void **state)
 {
 	const struct bench *bench = *state;
 
-	vet_second(*state, STRANGER, (struct counts){ .events = { 4, 3, 2, 1 } });
+	validate_second(*state, STRANGER, (struct counts){ .events = { 4, 3, 2, 1 } });
 	assert_int_equal(bench->sample.tables[TABLE_CGROUPS].len, 0);
 	assert_int_equal(bench->sample.unattributed.cpu_ns, NS_PER_S);
 	assert_int_equal(bench->sample.unattributed.events[SLOT_INSTRUCTIONS], 3);
@@ -198,18 +199,18 @@ static void the_root_of_a_namespace_takes_no_name_from_outside_it(void **state)
 	assert_string_equal(bench->context.tree->root->name, "");
 }
 
-#define vet_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define validate_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		vet_test(any_counter_that_stays_at_zero_is_absent_with_a_warning),
-		vet_test(no_misses_is_a_true_zero_once_some_were_counted),
-		vet_test(instructions_that_stop_are_absent_until_they_start_again),
-		vet_test(a_ratio_of_different_modes_warns),
-		vet_test(a_high_cost_is_put_down_to_what_is_switched_on),
-		vet_test(a_cgroup_without_a_name_is_unattributed_with_a_warning),
-		vet_test(the_root_of_a_namespace_takes_no_name_from_outside_it),
+		validate_test(any_counter_that_stays_at_zero_is_absent_with_a_warning),
+		validate_test(no_misses_is_a_true_zero_once_some_were_counted),
+		validate_test(instructions_that_stop_are_absent_until_they_start_again),
+		validate_test(a_ratio_of_different_modes_warns),
+		validate_test(a_high_cost_is_put_down_to_what_is_switched_on),
+		validate_test(a_cgroup_without_a_name_is_unattributed_with_a_warning),
+		validate_test(the_root_of_a_namespace_takes_no_name_from_outside_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -177,7 +177,7 @@ static void any_bytes_become_printable_and_are_cut_between_characters(void **sta
 	}
 }
 
-static void words_are_compared_trimmed_and_quoted(void **state)
+static void format_are_compared_trimmed_and_quoted(void **state)
 {
 	(void)state;
 	assert_int_equal(text_distance("kitten", "SITTING"), 3);
@@ -256,7 +256,7 @@ int main(void)
 		cmocka_unit_test(a_choice_ignores_case_and_lists_the_others),
 		cmocka_unit_test(bytes_that_cannot_stand_are_escaped),
 		cmocka_unit_test(any_bytes_become_printable_and_are_cut_between_characters),
-		cmocka_unit_test(words_are_compared_trimmed_and_quoted),
+		cmocka_unit_test(format_are_compared_trimmed_and_quoted),
 		cmocka_unit_test(an_idmap_agrees_with_an_array),
 		cmocka_unit_test(idmaps_of_the_same_ids_collide_differently_but_list_alike),
 	};

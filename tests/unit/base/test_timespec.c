@@ -17,25 +17,25 @@
 #define UTC(h, m, s) (MARCH_2_NS + CLOCK(h, m, s))
 
 /* 10:14:30 to 15:00 on the local clock. */
-static const struct period morning = { UTC(9, 14, 30), UTC(14, 0, 0) };
+static const struct time_span morning = { UTC(9, 14, 30), UTC(14, 0, 0) };
 
-static void assert_means(struct period recording, const char *text, uint64_t expected_ns)
+static void assert_means(struct time_span recording, const char *text, uint64_t expected_ns)
 {
 	struct error error;
 	uint64_t ns = 0;
 
-	if (moment_parse("--from", text, recording, &ns, &error))
+	if (timespec_parse("--from", text, recording, &ns, &error))
 		fail_msg("%s", error.message);
 	if (ns != expected_ns)
 		fail_msg("'%s' is off by %lld ns", text, (long long)(ns - expected_ns));
 }
 
-static void assert_refused(struct period recording, const char *text, const char *cause)
+static void assert_refused(struct time_span recording, const char *text, const char *cause)
 {
 	struct error error;
 	uint64_t ns;
 
-	if (!moment_parse("--from", text, recording, &ns, &error))
+	if (!timespec_parse("--from", text, recording, &ns, &error))
 		fail_msg("'%s' was accepted", text);
 	assert_int_equal(error.status, STATUS_USAGE);
 	if (!strstr(error.message, cause))
@@ -85,13 +85,13 @@ static void what_overlaps_an_end_means_that_end(void **state)
 	assert_means(morning, "END", morning.last_ns);
 	assert_means(morning, "10:14", morning.first_ns);
 	assert_means(morning, "2026-03-02", morning.first_ns);
-	assert_means((struct period){ 1, CLOCK(0, 5, 0) }, "+5m", CLOCK(0, 5, 0));
+	assert_means((struct time_span){ 1, CLOCK(0, 5, 0) }, "+5m", CLOCK(0, 5, 0));
 }
 
 static void a_clock_time_is_found_on_either_side_of_midnight(void **state)
 {
 	(void)state;
-	const struct period night = { UTC(22, 0, 0), UTC(25, 0, 0) };
+	const struct time_span night = { UTC(22, 0, 0), UTC(25, 0, 0) };
 
 	assert_means(night, "23:30", UTC(22, 30, 0));
 	assert_means(night, "12:30am", UTC(23, 30, 0));
@@ -101,24 +101,25 @@ static void a_clock_time_is_found_on_either_side_of_midnight(void **state)
 static void a_time_that_occurs_twice_needs_its_date_or_zone(void **state)
 {
 	(void)state;
-	const struct period days = { UTC(0, 0, 0), UTC(48, 0, 0) };
-	const struct period autumn = { OCTOBER_25_NS, OCTOBER_25_NS + CLOCK(3, 0, 0) };
+	const struct time_span days = { UTC(0, 0, 0), UTC(48, 0, 0) };
+	const struct time_span autumn = { OCTOBER_25_NS, OCTOBER_25_NS + CLOCK(3, 0, 0) };
 
 	assert_refused(days, "10:15", "more than once");
 	assert_means(days, "2026-03-03 10:15", UTC(33, 15, 0));
 	assert_refused(autumn, "2026-10-25 02:30", "more than once");
 	assert_means(autumn, "02:30+01:00", OCTOBER_25_NS + CLOCK(1, 30, 0));
-	assert_refused((struct period){ 0, UINT64_MAX }, "10:15", "more than once");
+	assert_refused((struct time_span){ 0, UINT64_MAX }, "10:15", "more than once");
 }
 
 /* On 29 March, 02:00 became 03:00, at 01:00 UTC. */
 static void a_time_that_the_clocks_skipped_is_not_another_days(void **state)
 {
 	(void)state;
-	const struct period night = { MARCH_29_NS, MARCH_29_NS + CLOCK(3, 0, 0) };
-	const struct period days = { MARCH_29_NS, MARCH_29_NS + CLOCK(30, 0, 0) };
-	const struct period later = { MARCH_29_NS + CLOCK(4, 0, 0), MARCH_29_NS + CLOCK(20, 0, 0) };
-	struct period span;
+	const struct time_span night = { MARCH_29_NS, MARCH_29_NS + CLOCK(3, 0, 0) };
+	const struct time_span days = { MARCH_29_NS, MARCH_29_NS + CLOCK(30, 0, 0) };
+	const struct time_span later = { MARCH_29_NS + CLOCK(4, 0, 0),
+					 MARCH_29_NS + CLOCK(20, 0, 0) };
+	struct time_span span;
 	struct error error;
 
 	assert_refused(night, "02:30", "skipped");
@@ -127,10 +128,10 @@ static void a_time_that_the_clocks_skipped_is_not_another_days(void **state)
 	assert_means(days, "2026-03-30 02:30", MARCH_29_NS + CLOCK(24, 30, 0));
 	assert_means(night, "02:30+01:00", MARCH_29_NS + CLOCK(1, 30, 0));
 	assert_means(night, "03:00", MARCH_29_NS + CLOCK(1, 0, 0));
-	assert_int_equal(moment_parse_ends("02:30", NULL, night, &span, &error), -1);
-	assert_int_equal(moment_parse_ends(NULL, "02:30", night, &span, &error), -1);
-	assert_int_equal(moment_parse_ends(NULL, "02:30", later, &span, &error), -1);
-	assert_int_equal(moment_parse_ends("02:30", NULL, later, &span, &error), 0);
+	assert_int_equal(timespec_parse_ends("02:30", NULL, night, &span, &error), -1);
+	assert_int_equal(timespec_parse_ends(NULL, "02:30", night, &span, &error), -1);
+	assert_int_equal(timespec_parse_ends(NULL, "02:30", later, &span, &error), -1);
+	assert_int_equal(timespec_parse_ends("02:30", NULL, later, &span, &error), 0);
 	assert_int_equal(span.first_ns, later.first_ns);
 }
 
@@ -172,10 +173,10 @@ static void what_could_be_a_clock_time_is_no_offset(void **state)
 
 static void assert_span(const char *text, uint64_t first_ns, uint64_t last_ns)
 {
-	struct period span = { 0 };
+	struct time_span span = { 0 };
 	struct error error;
 
-	if (moment_parse_span("--before", text, morning, &span, &error))
+	if (timespec_parse_span("--before", text, morning, &span, &error))
 		fail_msg("%s", error.message);
 	assert_int_equal(span.first_ns, first_ns);
 	assert_int_equal(span.last_ns, last_ns);
@@ -184,16 +185,17 @@ static void assert_span(const char *text, uint64_t first_ns, uint64_t last_ns)
 static void a_span_has_two_sides_in_order(void **state)
 {
 	(void)state;
-	struct period span;
+	struct time_span span;
 	struct error error;
 
 	assert_span("11:00..12:00", UTC(10, 0, 0), UTC(11, 0, 0));
 	assert_span("11:00 ... 12:00 UTC", UTC(11, 0, 0), UTC(12, 0, 0));
 	assert_span("..+1.5m", morning.first_ns, UTC(9, 16, 0));
 	assert_span("-1h.. ", UTC(13, 0, 0), morning.last_ns);
-	assert_int_equal(moment_parse_span("--before", "12:00..11:00", morning, &span, &error), -1);
+	assert_int_equal(timespec_parse_span("--before", "12:00..11:00", morning, &span, &error),
+			 -1);
 	assert_non_null(strstr(error.message, "earlier time first"));
-	assert_int_equal(moment_parse_span("--before", "12:00", morning, &span, &error), -1);
+	assert_int_equal(timespec_parse_span("--before", "12:00", morning, &span, &error), -1);
 	assert_non_null(strstr(error.message, "FROM..TO"));
 }
 
@@ -204,18 +206,18 @@ static void a_span_that_overhangs_is_clipped(void **state)
 		"10:00..16:00",		  "0:00..23:59",   "-9h..now",	      "..+9h",
 		"2026-03-01..2026-03-04", "9:00Z..15:00Z", "1 day ago..18:00"
 	};
-	const struct period night = { UTC(23, 30, 0), UTC(29, 0, 0) };
-	struct period span;
+	const struct time_span night = { UTC(23, 30, 0), UTC(29, 0, 0) };
+	struct time_span span;
 	struct error error;
 
 	for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
 		assert_span(whole[i], morning.first_ns, morning.last_ns);
 	assert_span("9:00..11:00", morning.first_ns, UTC(10, 0, 0));
 	assert_span("NOW - 1h..17:00", UTC(13, 0, 0), morning.last_ns);
-	assert_int_equal(moment_parse_ends("23:00", "1:00", night, &span, &error), 0);
+	assert_int_equal(timespec_parse_ends("23:00", "1:00", night, &span, &error), 0);
 	assert_int_equal(span.first_ns, night.first_ns);
 	assert_int_equal(span.last_ns, UTC(24, 0, 0));
-	assert_int_equal(moment_parse_ends("23:00", "23:30", night, &span, &error), -1);
+	assert_int_equal(timespec_parse_ends("23:00", "23:30", night, &span, &error), -1);
 }
 
 static void a_span_wholly_outside_is_refused(void **state)
@@ -226,11 +228,11 @@ static void a_span_wholly_outside_is_refused(void **state)
 					     "16:00..",	     "..9:00",
 					     "+6h..+7h",     "-7h..-6h",
 					     "2026-03-03..", "2026-02-01..2026-03-01" };
-	struct period span;
+	struct time_span span;
 	struct error error;
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		if (!moment_parse_span("--before", texts[i], morning, &span, &error))
+		if (!timespec_parse_span("--before", texts[i], morning, &span, &error))
 			fail_msg("'%s' was accepted", texts[i]);
 		assert_non_null(strstr(error.message, "is outside"));
 	}

@@ -16,34 +16,34 @@ enum {
 	GROUPS = 12
 };
 
-static struct options options_for(enum format format, const char *output, int variant)
+static struct options options_for(enum output_format format, const char *output, int variant)
 {
 	return (struct options){ .command = COMMAND_REPLAY,
 				 .files = { "tape" },
 				 .format = format,
 				 .output = output,
-				 .view = { .depth = DEPTH_UNLIMITED,
-					   .all = variant == 1,
-					   .flat = variant == 2,
-					   .sort = variant == 2 ? "ipc" : NULL } };
+				 .display = { .depth = DEPTH_UNLIMITED,
+					      .all = variant == 1,
+					      .flat = variant == 2,
+					      .sort = variant == 2 ? "ipc" : NULL } };
 }
 
 static void write_live(const struct options *options, const sample_list *samples)
 {
 	struct output output = { .options = options };
 	struct model model = { 0 };
-	struct view view = { 0 };
+	struct display display = { 0 };
 	struct error error;
 
 	assert_int_equal(output_open(&output, &error), 0);
 	vec_each(sample, samples) {
 		model_add(&model, sample);
-		assert_int_equal(view_update(&view, &model, &options->view, &error), 0);
+		assert_int_equal(display_update(&display, &model, &options->display, &error), 0);
 		if (sample->interval_ns)
-			assert_int_equal(output_write(&output, &model, &view, &error), 0);
+			assert_int_equal(output_write(&output, &model, &display, &error), 0);
 	}
 	assert_int_equal(output_close(&output, 0, &error), 0);
-	view_clear(&view);
+	display_clear(&display);
 	model_clear(&model);
 }
 
@@ -107,7 +107,7 @@ static void grow(struct sample *sample, uint64_t count, uint64_t *seed)
 static void assert_same_totals(const struct model *whole, const struct model *part,
 			       const struct node *root)
 {
-	struct scene *a = scene_latest(whole), *b = scene_latest(part);
+	struct rollup *a = rollup_latest(whole), *b = rollup_latest(part);
 
 	node_each_below(node, whole->tree.root) {
 		const struct node *kept = tree_find(&part->tree, node->id);
@@ -115,7 +115,7 @@ static void assert_same_totals(const struct model *whole, const struct model *pa
 		assert_int_equal(!!kept, node_within(node, root) || node_within(root, node));
 		if (!kept)
 			continue;
-		const struct total *x = scene_total(a, node), *y = scene_total(b, kept);
+		const struct total *x = rollup_total(a, node), *y = rollup_total(b, kept);
 
 		assert_int_equal(kept->removed, 0);
 		assert_int_equal(x->counts.cpu_ns, y->counts.cpu_ns);
@@ -123,36 +123,36 @@ static void assert_same_totals(const struct model *whole, const struct model *pa
 		assert_int_equal(x->wait_ns, y->wait_ns);
 	}
 	assert_int_equal(a->unattributed.cpu_ns, b->unattributed.cpu_ns);
-	assert_int_equal(excerpt_root(&part->tree)->id, root->id);
-	scene_free(a);
-	scene_free(b);
+	assert_int_equal(subtree_root(&part->tree)->id, root->id);
+	rollup_free(a);
+	rollup_free(b);
 }
 
 static void an_excerpt_has_only_its_subtree_and_ancestors_with_exact_totals(void **state)
 {
 	(void)state;
 	for (uint64_t id = 2, seed = 1; id <= GROUPS; id++) {
-		struct setup *setup = setup_new();
+		struct env *env = env_new();
 		struct model whole = { 0 }, part = { 0 };
-		struct excerpt excerpt = { 0 };
+		struct subtree subtree = { 0 };
 
 		for (uint64_t count = GROUPS; count < SAMPLES; count++) {
-			struct sample sample = { setup_ref(setup), .interval_ns = 1000000 };
+			struct sample sample = { env_ref(env), .interval_ns = 1000000 };
 			struct sample cut = { 0 };
 
 			grow(&sample, count, &seed);
 			model_add(&whole, &sample);
-			excerpt_take(&excerpt, &whole.tree, tree_find(&whole.tree, id), &sample,
+			subtree_take(&subtree, &whole.tree, tree_find(&whole.tree, id), &sample,
 				     &cut);
 			model_add(&part, &cut);
 			assert_same_totals(&whole, &part, tree_find(&whole.tree, id));
 			sample_clear(&sample);
 			sample_clear(&cut);
 		}
-		excerpt_clear(&excerpt);
+		subtree_clear(&subtree);
 		model_clear(&whole);
 		model_clear(&part);
-		setup_unref(setup);
+		env_unref(env);
 	}
 }
 

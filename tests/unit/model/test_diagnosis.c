@@ -23,21 +23,21 @@ static void check_verdict(struct stage *stage, const char *path, bool self, cons
 	const struct node *node = stage_node(stage, path);
 	struct diagnosis diagnosis;
 
-	diagnosis_make(stage->scene, node, self, &diagnosis);
+	diagnosis_make(stage->rollup, node, self, &diagnosis);
 	diagnosis_clear(&diagnosis);
 	if (strcmp(verdict_names[diagnosis.verdict], verdict) != 0 ||
 	    !strstr(diagnosis.evidence, words))
 		fail_msg("line %d: %s: %s", line, verdict_names[diagnosis.verdict],
 			 diagnosis.evidence);
-	assert_int_equal(diagnosis_verdict(stage->scene, node, self), diagnosis.verdict);
+	assert_int_equal(diagnosis_verdict(stage->rollup, node, self), diagnosis.verdict);
 }
 
 static void throttle(struct stage *stage, const char *path, uint64_t ms)
 {
-	const struct reading reading = { stage_id(stage, path), GAUGE_THROTTLED_NS, ms * NS_PER_MS,
-					 NS_PER_S };
+	const struct stat_value stat_value = { stage_id(stage, path), STAT_THROTTLED_NS,
+					       ms * NS_PER_MS, NS_PER_S };
 
-	vec_push(&stage->next.readings, reading);
+	vec_push(&stage->next.stat_values, stat_value);
 }
 
 static void neighbours_come_worst_first_and_add_up_over_the_subtree(void **state)
@@ -55,7 +55,7 @@ static void neighbours_come_worst_first_and_add_up_over_the_subtree(void **state
 	stage_wait(&stage, "/v/b", NULL, 0.05);
 	stage_wait(&stage, "/hog", "/v/a", 0.4);
 	stage_tick(&stage);
-	diagnosis_make(stage.scene, stage_node(&stage, "/v"), false, &diagnosis);
+	diagnosis_make(stage.rollup, stage_node(&stage, "/v"), false, &diagnosis);
 	assert_int_equal(diagnosis.wait_ns, 800 * NS_PER_MS);
 	assert_int_equal(diagnosis.own_wait_ns, 100 * NS_PER_MS);
 	assert_int_equal(diagnosis.neighbours.len, 2);
@@ -122,9 +122,9 @@ static void a_limit_here_or_above_outweighs_a_neighbour(void **state)
 
 static double column_of(struct stage *stage, const char *key, const char *path, bool self)
 {
-	const struct row row = sheet_cgroup_row(stage->scene, stage_node(stage, path), self);
+	const struct row row = table_cgroup_row(stage->rollup, stage_node(stage, path), self);
 
-	return column_value(catalog_find(&stage->scene->model->catalog, key, NULL), &row);
+	return column_value(catalog_find(&stage->rollup->model->catalog, key, NULL), &row);
 }
 
 static void effective_throttling_is_above_zero_wherever_the_verdict_is_throttled(void **state)

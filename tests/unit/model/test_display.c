@@ -21,8 +21,8 @@ static void an_unmet_requirement_quotes_the_warning_that_explains_it(void **stat
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		const struct view_options options = { .require = cases[i].column };
-		struct view view = { 0 };
+		const struct display_options options = { .require = cases[i].column };
+		struct display display = { 0 };
 		struct stage stage;
 		struct error error;
 
@@ -31,12 +31,12 @@ static void an_unmet_requirement_quotes_the_warning_that_explains_it(void **stat
 			sample_warn(&stage.next, cases[i].warnings[at], "%s",
 				    cases[i].warnings[at]);
 		stage_tick(&stage);
-		assert_int_equal(view_update(&view, &stage.model, &options, &error), 0);
-		assert_int_equal(view_check(&view, &stage.model, true, &error), -1);
+		assert_int_equal(display_update(&display, &stage.model, &options, &error), 0);
+		assert_int_equal(display_check(&display, &stage.model, true, &error), -1);
 		assert_int_equal(error.status, STATUS_UNMET);
 		if (!strstr(error.message, cases[i].cause))
 			fail_msg("'%s' lacks '%s'", error.message, cases[i].cause);
-		view_clear(&view);
+		display_clear(&display);
 		stage_close(&stage);
 	}
 }

@@ -93,8 +93,8 @@ static void a_shared_v1_mount_is_known_by_each_of_its_links(void **state)
 	struct stage stage;
 
 	set_stage(&stage);
-	free(stage.setup->mount);
-	stage.setup->mount = xstrdup("/sys/fs/cgroup/cpu,cpuacct");
+	free(stage.env->mount);
+	stage.env->mount = xstrdup("/sys/fs/cgroup/cpu,cpuacct");
 	assert_finds(&stage, "/sys/fs/cgroup/cpu,cpuacct" NGINX, NGINX);
 	assert_finds(&stage, "/sys/fs/cgroup/cpu" NGINX, NGINX);
 	assert_finds(&stage, "/sys/fs/cgroup/cpuacct" NGINX, NGINX);

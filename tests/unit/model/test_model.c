@@ -54,28 +54,28 @@ static uint64_t fill_second(struct stage *stage)
 	return cpu_ns;
 }
 
-static void assert_adds_up(const struct scene *scene)
+static void assert_adds_up(const struct rollup *rollup)
 {
-	const struct node *root = scene->model->tree.root;
+	const struct node *root = rollup->model->tree.root;
 
 	node_each_below(node, root) {
-		const struct counts *whole = scene_figures_of(scene, node, false).counts;
+		const struct counts *whole = rollup_input_of(rollup, node, false).counts;
 		const struct account_span own =
-			sample_accounts(scene->sample, TABLE_CGROUPS, node->id);
+			sample_accounts(rollup->sample, TABLE_CGROUPS, node->id);
 		uint64_t cpu_ns = own.len ? own.at->counts.cpu_ns : 0;
 		uint64_t cycles = own.len ? own.at->counts.events[SLOT_CYCLES] : 0;
 
-		assert_int_equal(scene_figures_of(scene, node, true).counts->cpu_ns, cpu_ns);
+		assert_int_equal(rollup_input_of(rollup, node, true).counts->cpu_ns, cpu_ns);
 		node_each_child(child, node) {
-			cpu_ns += scene_figures_of(scene, child, false).counts->cpu_ns;
-			cycles += scene_figures_of(scene, child, false).counts->events[SLOT_CYCLES];
+			cpu_ns += rollup_input_of(rollup, child, false).counts->cpu_ns;
+			cycles += rollup_input_of(rollup, child, false).counts->events[SLOT_CYCLES];
 		}
 		assert_int_equal(whole->cpu_ns, cpu_ns);
 		assert_int_equal(whole->events[SLOT_CYCLES], cycles);
 	}
-	assert_int_equal(scene_figures_of(scene, root, false).counts->cpu_ns +
-				 scene->sample->idle.cpu_ns + scene->unattributed.cpu_ns,
-			 scene->sample->cpu_count * scene->sample->interval_ns);
+	assert_int_equal(rollup_input_of(rollup, root, false).counts->cpu_ns +
+				 rollup->sample->idle.cpu_ns + rollup->unattributed.cpu_ns,
+			 rollup->sample->cpu_count * rollup->sample->interval_ns);
 }
 
 static void every_frame_of_a_random_history_adds_up(void **state)
@@ -90,15 +90,15 @@ static void every_frame_of_a_random_history_adds_up(void **state)
 			const uint64_t busy_ns = fill_second(&stage);
 
 			stage_tick(&stage);
-			assert_int_equal(stage.scene->busy.cpu_ns, busy_ns);
-			assert_adds_up(stage.scene);
-			struct scene *past =
-				scene_new(&stage.model, below(&stage, stage.model.frames.len));
+			assert_int_equal(stage.rollup->busy.cpu_ns, busy_ns);
+			assert_adds_up(stage.rollup);
+			struct rollup *past =
+				rollup_new(&stage.model, below(&stage, stage.model.intervals.len));
 
 			assert_adds_up(past);
 			/* No cgroup is forgotten while a frame still has its counts. */
 			assert_in_range(past->unattributed.cpu_ns, 0, 2 * NS_PER_MS);
-			scene_free(past);
+			rollup_free(past);
 		}
 		stage_close(&stage);
 	}
@@ -119,9 +119,10 @@ static void add_details(struct stage *stage, struct sample *sample)
 	vec_push(&sample->tables[TABLE_CPUS], ((struct account){ id, 1, .counts = task.counts }));
 	vec_push(&sample->waits, ((struct wait){ id, below(stage, 2), below(stage, 99), 1 }));
 	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("main"), 1 + below(stage, 9) }));
-	vec_push(&sample->readings,
-		 ((struct reading){ id, GAUGE_THROTTLED_NS, below(stage, 99), 100 }));
-	vec_push(&sample->readings, ((struct reading){ id, GAUGE_TASKS, below(stage, 99), 0 }));
+	vec_push(&sample->stat_values,
+		 ((struct stat_value){ id, STAT_THROTTLED_NS, below(stage, 99), 100 }));
+	vec_push(&sample->stat_values,
+		 ((struct stat_value){ id, STAT_TASKS, below(stage, 99), 0 }));
 	sample_keep_details(sample, sample->details);
 }
 
@@ -138,7 +139,7 @@ static struct sample random_sample(struct stage *stage)
 	struct sample sample = stage->next;
 
 	stage->next = (struct sample){ 0 };
-	sample.setup = setup_ref(stage->setup);
+	sample.env = env_ref(stage->env);
 	sample.time_ns = ++stage->seconds;
 	sample.gap = !below(stage, 5);
 	sample_warn(&sample, below(stage, 2) ? "one" : "other", "%ju", (uintmax_t)stage->seconds);
@@ -188,15 +189,15 @@ static void history_keeps_five_minutes_in_bounded_memory(void **state)
 		model_add(&model, &sample);
 		assert_in_range(__sanitizer_get_current_allocated_bytes() - before, 0, 10 << 20);
 	}
-	for (size_t frame = 0; frame < model.frames.len; frame++) {
-		struct scene *scene = scene_new(&model, frame);
+	for (size_t interval = 0; interval < model.intervals.len; interval++) {
+		struct rollup *rollup = rollup_new(&model, interval);
 
-		assert_adds_up(scene);
-		span_ns += scene->sample->interval_ns;
-		scene_free(scene);
+		assert_adds_up(rollup);
+		span_ns += rollup->sample->interval_ns;
+		rollup_free(rollup);
 	}
 	assert_in_range(span_ns, 300 * NS_PER_S, 345 * NS_PER_S);
-	assert_int_equal(vec_last(&model.frames)->sample.interval_ns, sample.interval_ns);
+	assert_int_equal(vec_last(&model.intervals)->sample.interval_ns, sample.interval_ns);
 	sample_clear(&sample);
 	model_clear(&model);
 	synthetic_free(host);
@@ -220,7 +221,7 @@ static void cgroups_that_came_and_went_are_forgotten(void **state)
 static double was(struct stage *stage, const struct baseline *baseline, const char *path,
 		  const char *key)
 {
-	const struct row row = sheet_cgroup_row(stage->scene, stage_node(stage, path), false);
+	const struct row row = table_cgroup_row(stage->rollup, stage_node(stage, path), false);
 
 	return baseline_value(baseline, catalog_find(&stage->model.catalog, key, NULL), &row);
 }
@@ -239,15 +240,15 @@ static void a_baseline_matches_by_identity_then_path_then_workload(void **state)
 		stage_run(&stage, "/unit", 0.5, 1, 1);
 		stage_run(&stage, "/web-1", 1, 1, 1);
 		stage_run(&stage, "/web-2", 3, 2, 1);
-		vec_push(&stage.next.readings,
-			 ((struct reading){ stage_id(&stage, "/web-1"), GAUGE_TASKS, 7, 0 }));
-		vec_push(&stage.next.readings,
-			 ((struct reading){ stage_id(&stage, "/web-2"), GAUGE_TASKS, 9, 0 }));
+		vec_push(&stage.next.stat_values,
+			 ((struct stat_value){ stage_id(&stage, "/web-1"), STAT_TASKS, 7, 0 }));
+		vec_push(&stage.next.stat_values,
+			 ((struct stat_value){ stage_id(&stage, "/web-2"), STAT_TASKS, 9, 0 }));
 		if (second >= 15)
 			stage_run(&stage, "/late", 2, 1, 1);
 		stage_tick(&stage);
 	}
-	struct baseline *baseline = baseline_new(stage.scene, 10 * NS_PER_S);
+	struct baseline *baseline = baseline_new(stage.rollup, 10 * NS_PER_S);
 
 	stage_remove(&stage, "/unit");
 	stage_id(&stage, "/unit");

@@ -128,7 +128,7 @@ static const struct node *accused(struct stage *stage, double *score)
 	const struct node *victim = stage_node(stage, VICTIM), *first = NULL;
 	struct diagnosis diagnosis;
 
-	diagnosis_make(stage->scene, victim, false, &diagnosis);
+	diagnosis_make(stage->rollup, victim, false, &diagnosis);
 	vec_each(neighbour, &diagnosis.neighbours)
 		assert_false(node_within(neighbour->node, victim) ||
 			     node_within(victim, neighbour->node));
@@ -251,9 +251,9 @@ enum {
 static void open_with_domains(struct stage *stage)
 {
 	stage_open(stage, USUAL_EVENTS, 0);
-	vec_push(&stage->setup->cpus, ((struct setup_cpu){ 0, 0, "P-core", 0 }));
-	vec_push(&stage->setup->cpus, ((struct setup_cpu){ 1, 1, "P-core", 1 }));
-	vec_push(&stage->setup->cpus, ((struct setup_cpu){ 2, 0, "E-core", 2 }));
+	vec_push(&stage->env->cpus, ((struct env_cpu){ 0, 0, "P-core", 0 }));
+	vec_push(&stage->env->cpus, ((struct env_cpu){ 1, 1, "P-core", 1 }));
+	vec_push(&stage->env->cpus, ((struct env_cpu){ 2, 0, "E-core", 2 }));
 }
 
 static void run_in(struct stage *stage, uint64_t domains, const char *path, double cpus, double ipc,
@@ -288,7 +288,7 @@ static void a_suspect_needs_a_cache_that_both_were_in(void **state)
 		double score;
 
 		open_with_domains(&stage);
-		stage.setup->cache_level = xstrdup(cases[i].level);
+		stage.env->cache_level = xstrdup(cases[i].level);
 		for (int second = 0; second < 55; second++) {
 			const bool slow = second >= 50;
 
@@ -330,10 +330,11 @@ static void a_move_between_core_types_is_no_anomaly(void **state)
 			       slow ? 1 : 2, slow ? 9 : 3);
 			stage_tick(&stage);
 		}
-		assert_int_equal(anomaly_find(stage.scene, stage_node(&stage, VICTIM), true).kind,
+		assert_int_equal(anomaly_find(stage.rollup, stage_node(&stage, VICTIM), true).kind,
 				 cases[i].kind);
-		assert_int_equal(anomaly_find(stage.scene, stage_node(&stage, "/shop"), false).kind,
-				 cases[i].kind);
+		assert_int_equal(
+			anomaly_find(stage.rollup, stage_node(&stage, "/shop"), false).kind,
+			cases[i].kind);
 		stage_close(&stage);
 	}
 }
@@ -346,7 +347,7 @@ static struct anomaly run_noisy(struct stage *stage, int seconds, double cpus, d
 			  mpki * stage_noise(stage, 0.02));
 		stage_tick(stage);
 	}
-	return anomaly_find(stage->scene, stage_node(stage, VICTIM), false);
+	return anomaly_find(stage->rollup, stage_node(stage, VICTIM), false);
 }
 
 static void a_lasting_ipc_drop_is_marked_with_its_size_and_start(void **state)
@@ -407,8 +408,8 @@ static void steady_noisy_hosts_show_no_marks(void **state)
 					  3 * stage_noise(&stage, 2 * noise));
 			stage_tick(&stage);
 			node_each_below(node, stage.model.tree.root) {
-				marks +=
-					anomaly_find(stage.scene, node, false).kind != ANOMALY_NONE;
+				marks += anomaly_find(stage.rollup, node, false).kind !=
+					 ANOMALY_NONE;
 				looks++;
 			}
 		}

@@ -31,7 +31,7 @@ static void set_stage(struct stage *stage)
 /* `expected` has the rows' directory names, and "/" for the root. */
 static void assert_rows(struct query query, const char *sort, const char *expected)
 {
-	struct sheet sheet = { 0 };
+	struct table table = { 0 };
 	struct stage stage;
 	char listed[256] = "", *end = listed;
 
@@ -39,11 +39,11 @@ static void assert_rows(struct query query, const char *sort, const char *expect
 	query.root = stage.model.tree.root;
 	query.depth = query.depth ?: DEPTH_UNLIMITED;
 	query.sort = sort ? catalog_find(&stage.model.catalog, sort, NULL) : NULL;
-	sheet_build(&sheet, stage.scene, &query);
-	vec_each(row, &sheet.rows)
+	table_build(&table, stage.rollup, &query);
+	vec_each(row, &table.rows)
 		end += sprintf(end, "%s%s", end > listed ? " " : "",
 			       row->node->parent ? row->node->name : "/");
-	sheet_clear(&sheet);
+	table_clear(&table);
 	stage_close(&stage);
 	assert_string_equal(listed, expected);
 }

@@ -258,7 +258,7 @@ static void files_joined_after_a_cut_play_through(void **state)
 		tape_save("joined", "w", a.at, a.len - cut);
 		tape_save("joined", "a", b.at, b.len);
 		sample_list played = tape_play("joined");
-		const struct sample *seam = &played.at[cut > MARKER_SIZE ? 9 : 10];
+		const struct sample *seam = &played.at[cut > FRAME_HEADER_SIZE ? 9 : 10];
 		struct reader *reader = reader_open("joined", &error);
 
 		assert_ptr_equal(seam + 10, played.at + played.len);
@@ -279,7 +279,7 @@ static void a_recorder_starts_a_key_frame_where_the_clock_is_set_back(void **sta
 {
 	(void)state;
 	sample_list written = tape_samples(9, 4, 10);
-	struct marker marker;
+	struct frame_header header;
 	size_t keys = 0;
 
 	for (size_t i = 4; i < 7; i++)
@@ -287,10 +287,10 @@ static void a_recorder_starts_a_key_frame_where_the_clock_is_set_back(void **sta
 	tape_record("a", &written);
 	tape_bytes bytes = tape_load("a");
 
-	for (size_t at = 0; at < bytes.len; at += MARKER_SIZE + marker.length) {
-		assert_true(marker_decode(bytes.at + at, &marker));
-		if (marker.kind == MARKER_KEY && keys++)
-			assert_int_equal(marker.time_ns,
+	for (size_t at = 0; at < bytes.len; at += FRAME_HEADER_SIZE + header.length) {
+		assert_true(frame_header_decode(bytes.at + at, &header));
+		if (header.kind == FRAME_KEY && keys++)
+			assert_int_equal(header.time_ns,
 					 written.at[4].time_ns - written.at[4].interval_ns);
 	}
 	assert_int_equal(keys, 2);
@@ -319,12 +319,13 @@ static void a_recorder_keeps_repetitive_names_within_the_limit(void **state)
 
 static void save_frame(const char *path, uint16_t version, const char *line, size_t length)
 {
-	autofree uint8_t *bytes = xcalloc(MARKER_SIZE + ZSTD_compressBound(length), 1);
-	const size_t size =
-		ZSTD_compress(bytes + MARKER_SIZE, ZSTD_compressBound(length), line, length, 1);
+	autofree uint8_t *bytes = xcalloc(FRAME_HEADER_SIZE + ZSTD_compressBound(length), 1);
+	const size_t size = ZSTD_compress(bytes + FRAME_HEADER_SIZE, ZSTD_compressBound(length),
+					  line, length, 1);
 
-	marker_encode(&(struct marker){ version, MARKER_KEY, (uint32_t)size, 0, 0 }, bytes);
-	tape_save(path, "w", bytes, MARKER_SIZE + size);
+	frame_header_encode(&(struct frame_header){ version, FRAME_KEY, (uint32_t)size, 0, 0 },
+			    bytes);
+	tape_save(path, "w", bytes, FRAME_HEADER_SIZE + size);
 }
 
 static void what_is_no_recording_is_refused_with_its_cause(void **state)
@@ -407,15 +408,15 @@ static void the_synthetic_version_1_recording_opens_whole(void **state)
 	assert_int_equal(sum.changes.len, 18);
 	assert_false(sum.gap);
 	assert_int_equal(sum.warnings.len, 1);
-	assert_string_equal(played.at->setup->host, "synthetic");
+	assert_string_equal(played.at->env->host, "synthetic");
 	const struct sample *detailed = &played.at[1];
 
 	assert_int_equal(detailed->tables[TABLE_CPUS].at->key, 1);
 	assert_int_equal(detailed->tables[TABLE_THREADS].at->key, THREAD_KEY(400, 401));
 	assert_string_equal(detailed->tables[TABLE_THREADS].at->comm, "100%\xff");
 	assert_int_equal(detailed->waits.at->wait_ns, 5000);
-	assert_int_equal(detailed->readings.at->gauge, GAUGE_MEMORY_LIMIT_BYTES);
-	assert_int_equal(detailed->readings.at->value, GAUGE_UNLIMITED);
+	assert_int_equal(detailed->stat_values.at->stat, STAT_MEMORY_LIMIT_BYTES);
+	assert_int_equal(detailed->stat_values.at->value, STAT_UNLIMITED);
 	assert_string_equal(detailed->stacks.at->frames, "work\nmain\twork");
 	sample_clear(&sum);
 	tape_free(&played);

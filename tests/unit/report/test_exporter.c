@@ -21,56 +21,56 @@ enum {
 	MISSES = 1 << 1,
 };
 
-struct rig {
+struct target {
 	struct exporter exporter;
 	struct tree tree;
-	struct setup *setup;
+	struct env *env;
 	struct sample next;
 	uint64_t root, stamp;
 	uint32_t depth;
 	json_t *page; /* each series' value, seconds in nanoseconds */
 };
 
-static void put_named(struct rig *rig, uint64_t id, uint64_t parent, const char *name,
+static void put_named(struct target *target, uint64_t id, uint64_t parent, const char *name,
 		      const char *workload)
 {
 	struct naming naming = { "title", { [LABEL_WORKLOAD] = (char *)workload } };
 
-	sample_change(&rig->next, &(struct change){ CHANGE_PUT, id, parent, (char *)name,
-						    workload ? &naming : NULL });
+	sample_change(&target->next, &(struct change){ CHANGE_PUT, id, parent, (char *)name,
+						       workload ? &naming : NULL });
 }
 
-static void put(struct rig *rig, uint64_t id, uint64_t parent, const char *name)
+static void put(struct target *target, uint64_t id, uint64_t parent, const char *name)
 {
-	put_named(rig, id, parent, name, NULL);
+	put_named(target, id, parent, name, NULL);
 }
 
-static void drop(struct rig *rig, uint64_t id)
+static void drop(struct target *target, uint64_t id)
 {
-	sample_change(&rig->next, &(struct change){ CHANGE_REMOVE, .id = id });
+	sample_change(&target->next, &(struct change){ CHANGE_REMOVE, .id = id });
 }
 
 /* Ten instructions and one miss for each nanosecond. */
-static struct counts *run(struct rig *rig, uint64_t id, uint64_t ns)
+static struct counts *run(struct target *target, uint64_t id, uint64_t ns)
 {
-	struct account *account = vec_add(&rig->next.tables[TABLE_CGROUPS]);
+	struct account *account = vec_add(&target->next.tables[TABLE_CGROUPS]);
 
 	*account = (struct account){ .cgroup = id, .counts = { ns, ns, 1, { 10 * ns, ns } } };
 	return &account->counts;
 }
 
-static void advance(struct rig *rig, uint64_t seconds)
+static void advance(struct target *target, uint64_t seconds)
 {
-	rig->next.setup = setup_ref(rig->setup);
-	rig->next.interval_ns = seconds * NS_PER_S;
-	sample_normalize(&rig->next);
-	tree_apply(&rig->tree, &rig->next, ++rig->stamp);
-	const struct query query = { .root = tree_find(&rig->tree, rig->root),
-				     .depth = rig->depth };
+	target->next.env = env_ref(target->env);
+	target->next.interval_ns = seconds * NS_PER_S;
+	sample_normalize(&target->next);
+	tree_apply(&target->tree, &target->next, ++target->stamp);
+	const struct query query = { .root = tree_find(&target->tree, target->root),
+				     .depth = target->depth };
 
-	exporter_add(&rig->exporter, &rig->next, &rig->tree, &query);
-	tree_forget(&rig->tree, rig->stamp - 1, rig->stamp - 1);
-	sample_clear(&rig->next);
+	exporter_add(&target->exporter, &target->next, &target->tree, &query);
+	tree_forget(&target->tree, target->stamp - 1, target->stamp - 1);
+	sample_clear(&target->next);
 }
 
 static void read_line(json_t *page, char *line)
@@ -87,28 +87,28 @@ static void read_line(json_t *page, char *line)
 	assert_int_equal(json_object_set_new(page, line, json_integer(value)), 0);
 }
 
-static void step(struct rig *rig, uint64_t seconds)
+static void step(struct target *target, uint64_t seconds)
 {
 	autofree char *text = NULL;
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
 
-	advance(rig, seconds);
-	report_openmetrics(stream, &rig->exporter, DIALECT_OPENMETRICS);
+	advance(target, seconds);
+	report_openmetrics(stream, &target->exporter, DIALECT_OPENMETRICS);
 	fclose(stream);
-	json_decref(rig->page);
-	rig->page = json_object();
+	json_decref(target->page);
+	target->page = json_object();
 	for (char *line = text, *end; (end = memchr(line, '\n', size - (size_t)(line - text)));
 	     line = end + 1) {
 		*end = '\0';
 		if (*line != '#')
-			read_line(rig->page, line);
+			read_line(target->page, line);
 	}
 }
 
-static json_int_t value(const struct rig *rig, const char *series)
+static json_int_t value(const struct target *target, const char *series)
 {
-	const json_t *found = json_object_get(rig->page, series);
+	const json_t *found = json_object_get(target->page, series);
 
 	return found ? json_integer_value(found) : ABSENT;
 }
@@ -118,14 +118,14 @@ static bool is_cpu(const char *series)
 	return strstr(series, "cgperf_cpu_seconds_total{") == series;
 }
 
-static size_t count_cpu(const struct rig *rig, json_int_t *sum)
+static size_t count_cpu(const struct target *target, json_int_t *sum)
 {
 	const char *series;
 	json_t *each;
 	size_t count = 0;
 
 	*sum = 0;
-	json_object_foreach(rig->page, series, each) {
+	json_object_foreach(target->page, series, each) {
 		count += is_cpu(series);
 		*sum += is_cpu(series) ? json_integer_value(each) : 0;
 	}
@@ -134,162 +134,162 @@ static size_t count_cpu(const struct rig *rig, json_int_t *sum)
 
 static int set_up(void **state)
 {
-	struct rig *rig = *state = xcalloc(1, sizeof(*rig));
+	struct target *target = *state = xcalloc(1, sizeof(*target));
 
-	*rig = (struct rig){ .setup = setup_new(), .root = ROOT, .depth = DEPTH_UNLIMITED };
-	setup_add_event(rig->setup, "instructions", "instructions", "0");
-	setup_add_event(rig->setup, "cache-misses", "cache-misses", "1");
-	put(rig, ROOT, 0, "");
-	put(rig, 2, ROOT, "a");
+	*target = (struct target){ .env = env_new(), .root = ROOT, .depth = DEPTH_UNLIMITED };
+	env_add_event(target->env, "instructions", "instructions", "0");
+	env_add_event(target->env, "cache-misses", "cache-misses", "1");
+	put(target, ROOT, 0, "");
+	put(target, 2, ROOT, "a");
 	return 0;
 }
 
 static int tear_down(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	exporter_clear(&rig->exporter);
-	tree_clear(&rig->tree);
-	sample_clear(&rig->next);
-	setup_unref(rig->setup);
-	json_decref(rig->page);
-	free(rig);
+	exporter_clear(&target->exporter);
+	tree_clear(&target->tree);
+	sample_clear(&target->next);
+	env_unref(target->env);
+	json_decref(target->page);
+	free(target);
 	return 0;
 }
 
 static void removed_series_stays_five_minutes_then_goes_without_moving(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	run(rig, 2, 7);
-	step(rig, 1);
-	drop(rig, 2);
+	run(target, 2, 7);
+	step(target, 1);
+	drop(target, 2);
 	for (int seconds = 10; seconds <= 300; seconds += 10) {
-		step(rig, 10);
-		assert_int_equal(value(rig, CPU(AT("/a"))), 7);
+		step(target, 10);
+		assert_int_equal(value(target, CPU(AT("/a"))), 7);
 	}
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), ABSENT);
-	assert_int_equal(value(rig, CPU(AT("/"))), 0);
-	step(rig, 300);
-	assert_int_equal(rig->exporter.roster.entries.len, 1);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), ABSENT);
+	assert_int_equal(value(target, CPU(AT("/"))), 0);
+	step(target, 300);
+	assert_int_equal(target->exporter.series_set.entries.len, 1);
 }
 
 static void path_made_again_goes_on_counting(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	run(rig, 2, 5);
-	drop(rig, 2);
-	put(rig, 3, ROOT, "a");
-	run(rig, 3, 6);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 11);
-	drop(rig, 3);
+	run(target, 2, 5);
+	drop(target, 2);
+	put(target, 3, ROOT, "a");
+	run(target, 3, 6);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 11);
+	drop(target, 3);
 	for (int i = 0; i < 31; i++)
-		step(rig, 10);
-	put(rig, 4, ROOT, "a");
-	run(rig, 4, 1);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 12);
+		step(target, 10);
+	put(target, 4, ROOT, "a");
+	run(target, 4, 1);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 12);
 }
 
 static void restart_of_the_root_loses_nothing(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	rig->root = 2;
-	run(rig, ROOT, 1000);
-	run(rig, 2, 5);
-	drop(rig, 2);
-	put(rig, 3, ROOT, "a");
-	run(rig, 3, 6);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 11);
-	assert_int_equal(value(rig, CPU(AT("/"))), ABSENT);
+	target->root = 2;
+	run(target, ROOT, 1000);
+	run(target, 2, 5);
+	drop(target, 2);
+	put(target, 3, ROOT, "a");
+	run(target, 3, 6);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 11);
+	assert_int_equal(value(target, CPU(AT("/"))), ABSENT);
 }
 
 static void late_name_neither_moves_nor_doubles_counts(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	put(rig, 3, 2, "inner");
-	run(rig, 2, 5);
-	run(rig, 3, 50);
-	step(rig, 1);
-	put_named(rig, 2, ROOT, "a", "web");
-	run(rig, 2, 2);
-	run(rig, 3, 20);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 5);
-	assert_int_equal(value(rig, CPU(AT("/a/inner"))), 50);
-	assert_int_equal(value(rig, CPU(AT("/a") ",workload=\"web\"")), 2);
-	assert_int_equal(value(rig, CPU(AT("/a/inner") ",workload=\"web\"")), 20);
-	step(rig, 301);
-	assert_int_equal(value(rig, CPU(AT("/a"))), ABSENT);
+	put(target, 3, 2, "inner");
+	run(target, 2, 5);
+	run(target, 3, 50);
+	step(target, 1);
+	put_named(target, 2, ROOT, "a", "web");
+	run(target, 2, 2);
+	run(target, 3, 20);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 5);
+	assert_int_equal(value(target, CPU(AT("/a/inner"))), 50);
+	assert_int_equal(value(target, CPU(AT("/a") ",workload=\"web\"")), 2);
+	assert_int_equal(value(target, CPU(AT("/a/inner") ",workload=\"web\"")), 20);
+	step(target, 301);
+	assert_int_equal(value(target, CPU(AT("/a"))), ABSENT);
 }
 
 static void what_lies_deeper_counts_in_the_nearest_exported_ancestor(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	rig->root = 2;
-	rig->depth = 1;
-	put(rig, 3, 2, "b");
-	put(rig, 4, 3, "c");
-	put(rig, 5, 4, "d");
+	target->root = 2;
+	target->depth = 1;
+	put(target, 3, 2, "b");
+	put(target, 4, 3, "c");
+	put(target, 5, 4, "d");
 	for (uint64_t id = ROOT; id <= 5; id++)
-		run(rig, id, 1U << id);
-	run(rig, 99, 3);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 4);
-	assert_int_equal(value(rig, CPU(AT("/a/b"))), 8 + 16 + 32);
-	assert_int_equal(value(rig, CPU(AT("/a/b/c"))), ABSENT);
-	assert_int_equal(value(rig, "cgperf_unattributed_seconds_total"), 3);
+		run(target, id, 1U << id);
+	run(target, 99, 3);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 4);
+	assert_int_equal(value(target, CPU(AT("/a/b"))), 8 + 16 + 32);
+	assert_int_equal(value(target, CPU(AT("/a/b/c"))), ABSENT);
+	assert_int_equal(value(target, "cgperf_unattributed_seconds_total"), 3);
 }
 
 static void ratios_hold_after_counters_were_partly_off(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	run(rig, 2, 100);
-	step(rig, 1);
-	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 30 }, .missing = MISSES };
-	step(rig, 1);
-	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 0 }, .missing = 0 };
-	rig->next.absent = MISSES;
-	step(rig, 1);
-	*run(rig, 2, 0) = (struct counts){ 100, 40, 1, { 400, 40 }, .missing = 0 };
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 400);
-	assert_int_equal(value(rig, COUNTED(AT("/a"))), 140);
-	assert_int_equal(value(rig, EVENT(AT("/a"), "instructions")), 1400);
-	assert_int_equal(value(rig, EVENT(AT("/a"), "cache-misses")), 140);
+	run(target, 2, 100);
+	step(target, 1);
+	*run(target, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 30 }, .missing = MISSES };
+	step(target, 1);
+	*run(target, 2, 0) = (struct counts){ 100, 100, 1, { 1000, 0 }, .missing = 0 };
+	target->next.absent = MISSES;
+	step(target, 1);
+	*run(target, 2, 0) = (struct counts){ 100, 40, 1, { 400, 40 }, .missing = 0 };
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 400);
+	assert_int_equal(value(target, COUNTED(AT("/a"))), 140);
+	assert_int_equal(value(target, EVENT(AT("/a"), "instructions")), 1400);
+	assert_int_equal(value(target, EVENT(AT("/a"), "cache-misses")), 140);
 }
 
 static void what_was_not_measured_is_absent(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	*run(rig, 2, 0) = (struct counts){ .cpu_ns = 100, .missing = MISSING_SWITCHES };
-	rig->next.idle.missing = MISSING_EVENTS | MISSING_SWITCHES;
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 100);
-	assert_int_equal(value(rig, EVENT(AT("/a"), "instructions")), ABSENT);
-	assert_int_equal(value(rig, "cgperf_switches_total{" AT("/a") "}"), ABSENT);
-	assert_int_equal(value(rig, "cgperf_idle_seconds_total"), ABSENT);
-	assert_int_equal(value(rig, EVENT(AT("/"), "instructions")), 0);
+	*run(target, 2, 0) = (struct counts){ .cpu_ns = 100, .missing = MISSING_SWITCHES };
+	target->next.idle.missing = MISSING_EVENTS | MISSING_SWITCHES;
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 100);
+	assert_int_equal(value(target, EVENT(AT("/a"), "instructions")), ABSENT);
+	assert_int_equal(value(target, "cgperf_switches_total{" AT("/a") "}"), ABSENT);
+	assert_int_equal(value(target, "cgperf_idle_seconds_total"), ABSENT);
+	assert_int_equal(value(target, EVENT(AT("/"), "instructions")), 0);
 }
 
-static void run_without_misses(struct rig *rig)
+static void run_without_misses(struct target *target)
 {
-	*run(rig, 2, 0) = (struct counts){ 100, 100, 1, { 1000 }, .missing = MISSES };
-	rig->next.absent = MISSES;
-	step(rig, 1);
-	assert_int_equal(value(rig, EVENT(AT("/a"), "cache-misses")), ABSENT);
-	run(rig, 2, 100);
-	step(rig, 1);
-	assert_int_equal(value(rig, EVENT(AT("/a"), "instructions")), 2000);
+	*run(target, 2, 0) = (struct counts){ 100, 100, 1, { 1000 }, .missing = MISSES };
+	target->next.absent = MISSES;
+	step(target, 1);
+	assert_int_equal(value(target, EVENT(AT("/a"), "cache-misses")), ABSENT);
+	run(target, 2, 100);
+	step(target, 1);
+	assert_int_equal(value(target, EVENT(AT("/a"), "instructions")), 2000);
 }
 
 static void event_that_was_not_read_neither_blocks_the_rest_nor_joins_late(void **state)
@@ -300,97 +300,97 @@ static void event_that_was_not_read_neither_blocks_the_rest_nor_joins_late(void 
 
 static void event_that_read_zero_appears_with_its_first_count(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	sample_warn(&rig->next, "counter_stuck", "stays at zero");
-	run_without_misses(rig);
-	assert_int_equal(value(rig, EVENT(AT("/a"), "cache-misses")), 100);
+	sample_warn(&target->next, "counter_stuck", "stays at zero");
+	run_without_misses(target);
+	assert_int_equal(value(target, EVENT(AT("/a"), "cache-misses")), 100);
 }
 
 static void cgroup_below_the_blind_depth_is_absent_rather_than_idle(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	run(rig, 2, 5);
-	step(rig, 1);
-	run(rig, 2, 3);
-	rig->next.blind_depth = 1;
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), ABSENT);
-	assert_int_equal(value(rig, CPU(AT("/"))), 3);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/a"))), 5);
+	run(target, 2, 5);
+	step(target, 1);
+	run(target, 2, 3);
+	target->next.blind_depth = 1;
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), ABSENT);
+	assert_int_equal(value(target, CPU(AT("/"))), 3);
+	step(target, 1);
+	assert_int_equal(value(target, CPU(AT("/a"))), 5);
 }
 
 static void names_stay_text_and_never_repeat_a_series(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 
-	put_named(rig, 3, ROOT, "q\"} 1\\", "x\n# EOF\033");
-	put(rig, 4, ROOT, "\xff");
-	put(rig, 5, ROOT, "\\xff");
-	run(rig, 4, 1);
-	run(rig, 5, 2);
-	step(rig, 1);
-	assert_int_equal(value(rig, CPU(AT("/q\\\"} 1\\\\") ",workload=\"x\\\\x0a# EOF\\\\x1b\"")),
-			 0);
-	assert_int_equal(value(rig, CPU(AT("/\\\\xff"))), 3);
+	put_named(target, 3, ROOT, "q\"} 1\\", "x\n# EOF\033");
+	put(target, 4, ROOT, "\xff");
+	put(target, 5, ROOT, "\\xff");
+	run(target, 4, 1);
+	run(target, 5, 2);
+	step(target, 1);
+	assert_int_equal(
+		value(target, CPU(AT("/q\\\"} 1\\\\") ",workload=\"x\\\\x0a# EOF\\\\x1b\"")), 0);
+	assert_int_equal(value(target, CPU(AT("/\\\\xff"))), 3);
 }
 
-static void put_numbered(struct rig *rig, uint64_t id, uint64_t parent, int width)
+static void put_numbered(struct target *target, uint64_t id, uint64_t parent, int width)
 {
 	autofree char *name = xasprintf("%0*d", width, (int)id);
 
-	put(rig, id, parent, name);
-	run(rig, id, 1);
+	put(target, id, parent, name);
+	run(target, id, 1);
 }
 
 static void storm_is_bounded_and_leaves_room_for_what_lasts(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 	json_int_t sum;
 
 	for (uint64_t id = 10; id < 20010; id++) {
-		put_numbered(rig, id, 2, 1);
-		drop(rig, id);
+		put_numbered(target, id, 2, 1);
+		drop(target, id);
 		if (id == 5000)
-			put(rig, 3, ROOT, "lasting");
+			put(target, 3, ROOT, "lasting");
 		if (id % 1000 == 0)
-			advance(rig, 1);
+			advance(target, 1);
 	}
-	step(rig, 1);
-	assert_in_range(count_cpu(rig, &sum), 1000, 1003);
+	step(target, 1);
+	assert_in_range(count_cpu(target, &sum), 1000, 1003);
 	assert_int_equal(sum, 20000);
-	assert_int_equal(value(rig, CPU(AT("/lasting"))), 0);
+	assert_int_equal(value(target, CPU(AT("/lasting"))), 0);
 }
 
 static void existing_cgroups_are_bounded_in_number(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 	json_int_t sum;
 
 	for (uint64_t id = 10; id < 12010; id++)
-		put_numbered(rig, id, 2, 1);
-	step(rig, 1);
-	assert_int_equal(count_cpu(rig, &sum), 10000);
+		put_numbered(target, id, 2, 1);
+	step(target, 1);
+	assert_int_equal(count_cpu(target, &sum), 10000);
 	assert_int_equal(sum, 12000);
-	assert_int_equal(value(rig, "cgperf_folded_cgroups"), 2002);
+	assert_int_equal(value(target, "cgperf_folded_cgroups"), 2002);
 }
 
 static void long_paths_are_bounded_in_size(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 	json_int_t sum;
 
 	for (uint64_t id = 10; id < 3010; id++)
-		put_numbered(rig, id, id == 10 ? 2 : id < 1000 ? id - 1 : 23, 250);
-	step(rig, 1);
-	assert_in_range(count_cpu(rig, &sum), 1000, (4 << 20) / (15 * 250) + 20);
+		put_numbered(target, id, id == 10 ? 2 : id < 1000 ? id - 1 : 23, 250);
+	step(target, 1);
+	assert_in_range(count_cpu(target, &sum), 1000, (4 << 20) / (15 * 250) + 20);
 	assert_int_equal(sum, 3000);
 }
 
 /* Twelve paths, each below one of the first three, that come, go, and get new names. */
-static json_int_t churn(struct rig *rig, uint64_t *seed, uint64_t ids[12], uint64_t *next_id)
+static json_int_t churn(struct target *target, uint64_t *seed, uint64_t ids[12], uint64_t *next_id)
 {
 	const uint64_t slot = synthetic_random(seed) % 12, dice = synthetic_random(seed) % 8;
 	const uint64_t parent = slot < 3 ? ROOT : ids[slot % 3], ns = synthetic_random(seed) % 1000;
@@ -400,12 +400,12 @@ static json_int_t churn(struct rig *rig, uint64_t *seed, uint64_t ids[12], uint6
 	if (!parent)
 		return 0;
 	if (!ids[slot] || dice == 0)
-		put_named(rig, ids[slot] = ids[slot] ?: ++*next_id, parent, name,
+		put_named(target, ids[slot] = ids[slot] ?: ++*next_id, parent, name,
 			  dice < 2 ? workload : NULL);
-	run(rig, ids[slot], ns)->missing = dice == 1 ? MISSES : 0;
+	run(target, ids[slot], ns)->missing = dice == 1 ? MISSES : 0;
 	for (int i = 11; dice == 2 && i >= 0; i--) {
 		if (ids[i] && ((uint64_t)i == slot || (uint64_t)i % 3 == slot)) {
-			drop(rig, ids[i]);
+			drop(target, ids[i]);
 			ids[i] = 0;
 		}
 	}
@@ -413,13 +413,13 @@ static json_int_t churn(struct rig *rig, uint64_t *seed, uint64_t ids[12], uint6
 }
 
 /* Like Prometheus, `seen` keeps the last value of a series. Returns the growth in CPU time. */
-static json_int_t observe(const struct rig *rig, json_t *seen)
+static json_int_t observe(const struct target *target, json_t *seen)
 {
 	const char *series;
 	json_t *now;
 	json_int_t growth = 0;
 
-	json_object_foreach(rig->page, series, now) {
+	json_object_foreach(target->page, series, now) {
 		const json_int_t step =
 			json_integer_value(now) - json_integer_value(json_object_get(seen, series));
 
@@ -433,7 +433,7 @@ static json_int_t observe(const struct rig *rig, json_t *seen)
 
 static void under_churn_counters_never_fall_and_sums_stay_right(void **state)
 {
-	struct rig *rig = *state;
+	struct target *target = *state;
 	uint64_t seed = 7, ids[12] = { 0 }, next_id = 10;
 	json_t *seen = json_object();
 
@@ -441,9 +441,9 @@ static void under_churn_counters_never_fall_and_sums_stay_right(void **state)
 		json_int_t spent = 0;
 
 		for (int i = 0; i < 6; i++)
-			spent += churn(rig, &seed, ids, &next_id);
-		step(rig, 2);
-		assert_int_equal(observe(rig, seen), spent);
+			spent += churn(target, &seed, ids, &next_id);
+		step(target, 2);
+		assert_int_equal(observe(target, seen), spent);
 	}
 	assert_true(next_id > 100);
 	json_decref(seen);

@@ -9,12 +9,12 @@
 
 #include <cmocka.h>
 
-#define SETUP                                                                       \
+#define ENV                                                                         \
 	"\"setup\":{\"version\":1,\"host\":\"h\",\"boot_id\":\"\",\"kernel\":\"\"," \
 	"\"cpu_model\":\"\",\"backend\":\"\",\"hierarchy\":\"\",\"mount\":\"\"}"
 #define NOTHING "{\"cpu_ns\":0,\"switches\":0}"
 #define HEAD \
-	"{\"time_ns\":9,\"interval_ns\":1,\"idle\":" NOTHING ",\"unattributed\":" NOTHING "," SETUP
+	"{\"time_ns\":9,\"interval_ns\":1,\"idle\":" NOTHING ",\"unattributed\":" NOTHING "," ENV
 
 static uint64_t any_number(uint64_t *seed)
 {
@@ -40,40 +40,40 @@ static char *maybe_text(uint64_t *seed)
 	return synthetic_random(seed) % 2 ? any_text(seed) : NULL;
 }
 
-static struct setup *any_setup(uint64_t *seed)
+static struct env *any_env(uint64_t *seed)
 {
-	struct setup *setup = setup_new();
-	char **texts[] = { &setup->host,    &setup->boot_id,   &setup->kernel, &setup->cpu_model,
-			   &setup->backend, &setup->hierarchy, &setup->mount };
+	struct env *env = env_new();
+	char **texts[] = { &env->host,	  &env->boot_id,   &env->kernel, &env->cpu_model,
+			   &env->backend, &env->hierarchy, &env->mount };
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		*texts[i] = any_text(seed);
-	setup->cache_level = maybe_text(seed);
-	setup->shared = synthetic_random(seed) % 2;
-	setup->event_count = (int)(synthetic_random(seed) % (EVENT_LIMIT + 1));
-	for (int i = 0; i < setup->event_count; i++)
-		setup->events[i] = (struct setup_event){ any_text(seed), any_text(seed),
-							 any_text(seed), false };
-	setup->references_level = maybe_text(seed);
-	setup->family = maybe_text(seed);
+	env->cache_level = maybe_text(seed);
+	env->shared = synthetic_random(seed) % 2;
+	env->event_count = (int)(synthetic_random(seed) % (EVENT_LIMIT + 1));
+	for (int i = 0; i < env->event_count; i++)
+		env->events[i] =
+			(struct env_event){ any_text(seed), any_text(seed), any_text(seed), false };
+	env->references_level = maybe_text(seed);
+	env->family = maybe_text(seed);
 	for (uint32_t slot = SLOT_LIMIT - 2; slot >= EVENT_LIMIT && synthetic_random(seed) % 4;
 	     slot--)
-		vec_push(&setup->members,
-			 ((struct setup_member){ any_text(seed), slot, SLOT_LIMIT - 1 }));
+		vec_push(&env->members,
+			 ((struct env_member){ any_text(seed), slot, SLOT_LIMIT - 1 }));
 	for (uint32_t id = 0; synthetic_random(seed) % 4; id += 3)
-		vec_push(&setup->cpus, ((struct setup_cpu){ id, (int32_t)any_number(seed),
-							    "cpu_atom\xff", id % DOMAIN_LIMIT }));
-	return setup;
+		vec_push(&env->cpus, ((struct env_cpu){ id, (int32_t)any_number(seed),
+							"cpu_atom\xff", id % DOMAIN_LIMIT }));
+	return env;
 }
 
-static struct counts any_counts(uint64_t *seed, const struct setup *setup)
+static struct counts any_counts(uint64_t *seed, const struct env *env)
 {
 	struct counts counts = { any_number(seed), any_number(seed), any_number(seed),
 				 .missing = any_number(seed), .domains = any_number(seed) };
 
-	for (int i = 0; i < setup->event_count; i++)
+	for (int i = 0; i < env->event_count; i++)
 		counts.events[i] = any_number(seed);
-	vec_each(member, &setup->members) {
+	vec_each(member, &env->members) {
 		counts.events[member->slot] = any_number(seed);
 		counts.events[member->group] = any_number(seed);
 	}
@@ -104,21 +104,21 @@ static void add_any_entries(uint64_t *seed, struct sample *sample)
 	for (int table = 0; table < TABLE_COUNT; table++)
 		vec_push(&sample->tables[table],
 			 ((struct account){ any_number(seed), keys[table], "",
-					    any_counts(seed, sample->setup) }));
+					    any_counts(seed, sample->env) }));
 	snprintf(vec_last(&sample->tables[TABLE_THREADS])->comm, COMM_SIZE, "%s-and-longer", text);
 	vec_push(&sample->waits, ((struct wait){ any_number(seed), any_number(seed),
 						 any_number(seed), any_number(seed) }));
-	vec_push(&sample->readings,
-		 ((struct reading){ any_number(seed), synthetic_random(seed) % GAUGE_COUNT,
-				    any_number(seed), any_number(seed) }));
+	vec_push(&sample->stat_values,
+		 ((struct stat_value){ any_number(seed), synthetic_random(seed) % STAT_COUNT,
+				       any_number(seed), any_number(seed) }));
 	vec_push(&sample->stacks,
 		 ((struct stack){ any_number(seed), any_text(seed), any_number(seed) }));
 	add_any_change(seed, sample);
 }
 
-static struct sample any_sample(uint64_t *seed, struct setup *setup)
+static struct sample any_sample(uint64_t *seed, struct env *env)
 {
-	struct sample sample = { .setup = setup_ref(setup), .gap = synthetic_random(seed) % 2 };
+	struct sample sample = { .env = env_ref(env), .gap = synthetic_random(seed) % 2 };
 	uint64_t *wide[] = { &sample.time_ns,	 &sample.interval_ns,  &sample.detail_root,
 			     &sample.cost_ns,	 &sample.lost_changes, &sample.lost_stacks,
 			     &sample.offline_ns, &sample.steal_ns,     &sample.absent };
@@ -129,8 +129,8 @@ static struct sample any_sample(uint64_t *seed, struct setup *setup)
 	for (size_t i = 0; i < ARRAY_SIZE(narrow); i++)
 		*narrow[i] = (uint32_t)any_number(seed);
 	sample.stack_event = maybe_text(seed);
-	sample.idle = any_counts(seed, setup);
-	sample.unattributed = any_counts(seed, setup);
+	sample.idle = any_counts(seed, env);
+	sample.unattributed = any_counts(seed, env);
 	while (synthetic_random(seed) % 4)
 		add_any_entries(seed, &sample);
 	while (synthetic_random(seed) % 2)
@@ -161,14 +161,14 @@ static void any_run_of_samples_survives_a_round_trip(void **state)
 		uint64_t seed = run;
 
 		for (int part = 0; part < 3; part++) {
-			struct setup *setup = any_setup(&seed);
+			struct env *env = any_env(&seed);
 
 			for (int i = 0; i < 5; i++) {
-				struct sample sample = any_sample(&seed, setup);
+				struct sample sample = any_sample(&seed, env);
 
 				round_trip(encoder, decoder, &sample);
 			}
-			setup_unref(setup);
+			env_unref(env);
 		}
 		encoder_free(encoder);
 		decoder_free(decoder);
@@ -195,11 +195,11 @@ static void the_largest_stated_host_fits(void **state)
 	synthetic_free(host);
 }
 
-static void setup_and_warnings_are_written_only_when_they_change(void **state)
+static void env_and_warnings_are_written_only_when_they_change(void **state)
 {
 	(void)state;
 	struct encoder *encoder = encoder_new();
-	struct sample sample = { .setup = setup_new() };
+	struct sample sample = { .env = env_new() };
 	struct error error;
 
 	for (int i = 0; i < 4; i++) {
@@ -228,7 +228,7 @@ static void assert_refused(const char *line, const char *cause)
 	struct error error;
 
 	assert_int_equal(decode(line, &sample, &error), -1);
-	assert_null(sample.setup);
+	assert_null(sample.env);
 	if (!strstr(error.message, cause))
 		fail_msg("'%s' lacks '%s'", error.message, cause);
 }
@@ -337,7 +337,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_run_of_samples_survives_a_round_trip),
 		cmocka_unit_test(the_largest_stated_host_fits),
-		cmocka_unit_test(setup_and_warnings_are_written_only_when_they_change),
+		cmocka_unit_test(env_and_warnings_are_written_only_when_they_change),
 		cmocka_unit_test(lists_out_of_order_come_out_normal),
 		cmocka_unit_test(malformed_lines_are_refused_with_their_cause),
 		cmocka_unit_test(removed_cgroups_do_not_pile_up),

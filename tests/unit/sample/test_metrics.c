@@ -86,25 +86,25 @@ static void a_formula_lists_each_event_once_and_marks_corrections(void **state)
 	assert_int_equal(formula.corrections, 1 << 1);
 }
 
-static void add_member(struct setup *setup, const char *spec, uint32_t slot, uint32_t group)
+static void add_member(struct env *env, const char *spec, uint32_t slot, uint32_t group)
 {
-	vec_push(&setup->members, ((struct setup_member){ xstrdup(spec), slot, group }));
+	vec_push(&env->members, ((struct env_member){ xstrdup(spec), slot, group }));
 }
 
 static int set_up(void **state)
 {
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
-	setup->family = xstrdup("amd-zen4");
-	setup_add_event(setup, EVENT_CYCLES, EVENT_CYCLES, "0");
-	setup_add_event(setup, EVENT_INSTRUCTIONS, EVENT_INSTRUCTIONS, "1");
-	setup_add_event(setup, EVENT_MISSES, "r4844", "2");
-	add_member(setup, EVENT_INSTRUCTIONS, TURN_INSTRUCTIONS, TURN_TIME);
-	add_member(setup, "r4844", TURN_MISSES, TURN_TIME);
-	add_member(setup, "r1000001a0", FRONT_STALLS, FRONT_TIME);
-	add_member(setup, EVENT_CYCLES, FRONT_CYCLES, FRONT_TIME);
-	*state = metrics_new(setup);
-	setup_unref(setup);
+	env->family = xstrdup("amd-zen4");
+	env_add_event(env, EVENT_CYCLES, EVENT_CYCLES, "0");
+	env_add_event(env, EVENT_INSTRUCTIONS, EVENT_INSTRUCTIONS, "1");
+	env_add_event(env, EVENT_MISSES, "r4844", "2");
+	add_member(env, EVENT_INSTRUCTIONS, TURN_INSTRUCTIONS, TURN_TIME);
+	add_member(env, "r4844", TURN_MISSES, TURN_TIME);
+	add_member(env, "r1000001a0", FRONT_STALLS, FRONT_TIME);
+	add_member(env, EVENT_CYCLES, FRONT_CYCLES, FRONT_TIME);
+	*state = metrics_new(env);
+	env_unref(env);
 	return 0;
 }
 
@@ -116,7 +116,7 @@ static int tear_down(void **state)
 
 static double value_of(void **state, const struct counts *counts, int id)
 {
-	return metric_value(&(struct figures){ counts, NS_PER_S, 0, *state }, id);
+	return metric_value(&(struct metric_input){ counts, NS_PER_S, 0, *state }, id);
 }
 
 /* A second of CPU time. Each turn saw other work, so that a ratio across turns would show. */
@@ -136,17 +136,17 @@ static const struct counts in_turns = {
 
 static void each_figure_is_of_one_turn(void **state)
 {
-	const struct figures figures = { &in_turns, NS_PER_S, 0, *state };
-	const struct event_count misses = metric_listed_count(&figures, MISSES);
+	const struct metric_input input = { &in_turns, NS_PER_S, 0, *state };
+	const struct event_count misses = metric_listed_count(&input, MISSES);
 
-	assert_near(metric_value(&figures, METRIC_CPU_PCT), 100);
-	assert_near(metric_value(&figures, METRIC_IPC), 2);
-	assert_near(metric_value(&figures, METRIC_GHZ), 3);
-	assert_near(metric_value(&figures, METRIC_MPKI), 5);
-	assert_near(metric_value(&figures, metric_find("llc_mpki")), 5);
-	assert_near(metric_value(&figures, METRIC_MISSES_PER_S), 8e6);
-	assert_near(metric_value(&figures, metric_find("frontend_bound_pct")), 30);
-	assert_near(metric_value(&figures, metric_find("backend_bound_pct")), NAN);
+	assert_near(metric_value(&input, METRIC_CPU_PCT), 100);
+	assert_near(metric_value(&input, METRIC_IPC), 2);
+	assert_near(metric_value(&input, METRIC_GHZ), 3);
+	assert_near(metric_value(&input, METRIC_MPKI), 5);
+	assert_near(metric_value(&input, metric_find("llc_mpki")), 5);
+	assert_near(metric_value(&input, METRIC_MISSES_PER_S), 8e6);
+	assert_near(metric_value(&input, metric_find("frontend_bound_pct")), 30);
+	assert_near(metric_value(&input, metric_find("backend_bound_pct")), NAN);
 	assert_true(misses.measured);
 	assert_int_equal(misses.count, 2 * MILLION);
 	assert_int_equal(misses.counted_ns, 250 * MILLION);
@@ -190,7 +190,8 @@ static void what_ran_only_in_one_turn_has_only_its_figures(void **state)
 static void a_missing_member_takes_only_its_own_group_from_a_sum(void **state)
 {
 	for (int slot = TURN_MISSES; slot <= TURN_INSTRUCTIONS; slot++) {
-		const struct figures absent = { &in_turns, NS_PER_S, MISSING_MEMBER(slot), *state };
+		const struct metric_input absent = { &in_turns, NS_PER_S, MISSING_MEMBER(slot),
+						     *state };
 		struct counts sum = { .missing = MISSING_MEMBER(slot) };
 
 		counts_add(&sum, &in_turns);
@@ -234,17 +235,17 @@ static void miss_pct_needs_both_events_of_one_cache(void **state)
 	const struct counts counts = { MILLION, MILLION, .events = { 10000, 40000 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct setup *setup = setup_new();
+		struct env *env = env_new();
 
-		setup_add_event(setup, EVENT_MISSES, cases[i].misses, "0");
-		setup_add_event(setup, EVENT_REFERENCES, cases[i].references, "1");
-		setup->cache_level = xstrdup(cases[i].level);
-		setup->references_level = xstrdup(cases[i].references_level);
-		void *metrics = metrics_new(setup);
+		env_add_event(env, EVENT_MISSES, cases[i].misses, "0");
+		env_add_event(env, EVENT_REFERENCES, cases[i].references, "1");
+		env->cache_level = xstrdup(cases[i].level);
+		env->references_level = xstrdup(cases[i].references_level);
+		void *metrics = metrics_new(env);
 
 		assert_near(value_of(&metrics, &counts, METRIC_MISS_PCT), cases[i].expected);
 		metrics_free(metrics);
-		setup_unref(setup);
+		env_unref(env);
 	}
 }
 

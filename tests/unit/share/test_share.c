@@ -41,7 +41,7 @@ static void assert_alone(struct consumer *consumer, const char *reason)
 	const struct sample *sample = consumer_next(consumer);
 	const char *warning = host_warning(sample, "not_shared");
 
-	assert_false(sample->setup->shared);
+	assert_false(sample->env->shared);
 	if (!warning || !strstr(warning, reason))
 		fail_msg("'%s' lacks '%s'", warning ?: "", reason);
 }
@@ -68,7 +68,7 @@ static void each_viewer_gets_all_of_its_time_once_whatever_the_others_ask(void *
 		const struct sample *sample = consumer_next(viewer);
 		const uint64_t seconds = (sample->time_ns - before_ns) / NS_PER_S;
 
-		assert_true(sample->setup->shared && !sample->gap && seconds);
+		assert_true(sample->env->shared && !sample->gap && seconds);
 		assert_int_equal(sample->interval_ns, seconds * NS_PER_S);
 		assert_int_equal(counts_of(sample, HOST_WEB)->events[2], seconds * 100 * HOST_WEB);
 	}
@@ -80,19 +80,19 @@ static void events_come_in_the_viewers_order_under_its_names(void **state)
 	const struct share_options options = host_options("c");
 
 	(void)state;
-	setup_add_event(options.wish, "renamed", "spelt otherwise", "b");
-	options.wish->events[0].name[0] = 'z';
+	env_add_event(options.wanted_env, "renamed", "spelt otherwise", "b");
+	options.wanted_env->events[0].name[0] = 'z';
 	host_spawn_collector(0);
 	const struct sample *sample = consumer_next(consumer_open(&options));
 
-	assert_int_equal(sample->setup->event_count, 2);
-	assert_string_equal(sample->setup->events[0].name, "z");
-	assert_string_equal(sample->setup->events[1].name, "renamed");
+	assert_int_equal(sample->env->event_count, 2);
+	assert_string_equal(sample->env->events[0].name, "z");
+	assert_string_equal(sample->env->events[1].name, "renamed");
 	assert_int_equal(counts_of(sample, HOST_WEB)->events[0], 100 * HOST_WEB);
 	assert_int_equal(counts_of(sample, HOST_WEB)->events[1], 10 * HOST_WEB);
 	assert_int_equal(counts_of(sample, HOST_WEB)->events[2], 0);
 	assert_int_equal(counts_of(consumer_next(open_for("ba")), HOST_DB)->missing, 1 << 0);
-	assert_int_equal(consumer_next(open_for(""))->setup->event_count, 3);
+	assert_int_equal(consumer_next(open_for(""))->env->event_count, 3);
 }
 
 static void a_wish_that_is_not_covered_counts_alone_and_says_why(void **state)
@@ -101,9 +101,9 @@ static void a_wish_that_is_not_covered_counts_alone_and_says_why(void **state)
 	const struct share_options backend = host_options("a");
 
 	(void)state;
-	cpus.wish->cpus.len = 1;
-	tree.wish->hierarchy = xstrdup("cpu");
-	backend.wish->backend = xstrdup("cgroup-fd");
+	cpus.wanted_env->cpus.len = 1;
+	tree.wanted_env->hierarchy = xstrdup("cpu");
+	backend.wanted_env->backend = xstrdup("cgroup-fd");
 	host_spawn_collector(0);
 	assert_alone(open_for("ax"), "does not count x");
 	assert_alone(consumer_open(&cpus), "other CPUs");
@@ -135,13 +135,13 @@ static void demands_are_united_and_each_gets_back_only_its_own(void **state)
 	(void)state;
 	host_spawn_collector(0);
 	struct consumer *web = open_for("a"), *db = open_for("a"), *plain = open_for("a");
-	uint64_t gauged[] = { HOST_WEB, HOST_DB };
+	uint64_t stat_cgroups[] = { HOST_WEB, HOST_DB };
 
-	consumer_demand(web, &(struct demand){ DETAIL_THREADS, HOST_WEB, .gauges = 1 << GAUGE_TASKS,
-					       .gauged = { gauged, 1, 1 } });
+	consumer_demand(web, &(struct demand){ DETAIL_THREADS, HOST_WEB, .stats = 1 << STAT_TASKS,
+					       .stat_cgroups = { stat_cgroups, 1, 1 } });
 	assert_int_equal(consumer_next(web)->details, 0);
-	consumer_demand(db, &(struct demand){ DETAIL_CPUS, HOST_DB, .gauges = 1 << GAUGE_CPU_LIMIT,
-					      .gauged = { gauged + 1, 1, 1 } });
+	consumer_demand(db, &(struct demand){ DETAIL_CPUS, HOST_DB, .stats = 1 << STAT_CPU_LIMIT,
+					      .stat_cgroups = { stat_cgroups + 1, 1, 1 } });
 	consumer_next(db);
 	assert_int_equal(host_state()->details, DETAIL_THREADS | DETAIL_CPUS);
 	assert_int_equal(host_state()->detail_root, HOST_SHOP);
@@ -151,10 +151,10 @@ static void demands_are_united_and_each_gets_back_only_its_own(void **state)
 	assert_int_equal(sample->detail_root, HOST_WEB);
 	assert_int_equal(sample->tables[TABLE_THREADS].len, 1);
 	assert_int_equal(sample->tables[TABLE_THREADS].at->counts.events[0], 2 * HOST_WEB);
-	assert_int_equal(sample->readings.len, 1);
-	assert_non_null(sample_reading(sample, HOST_WEB, GAUGE_TASKS));
+	assert_int_equal(sample->stat_values.len, 1);
+	assert_non_null(sample_stat_value(sample, HOST_WEB, STAT_TASKS));
 	assert_int_equal(consumer_next(db)->tables[TABLE_CPUS].len, 1);
-	assert_int_equal(consumer_next(plain)->details | plain->last.readings.len, 0);
+	assert_int_equal(consumer_next(plain)->details | plain->last.stat_values.len, 0);
 	consumer_close(web);
 	consumer_close(db);
 	for (int i = 0; i < 100 && host_state()->details; i++)
@@ -169,14 +169,14 @@ enum {
 /* Returns with the consumer's request unanswered, and all but the last cgroup's files read. */
 static void request_many_files(struct consumer *consumer)
 {
-	struct demand demand = { .gauges = GAUGE_BIT(GAUGE_TASKS) };
+	struct demand demand = { .stats = STAT_BIT(STAT_TASKS) };
 
 	for (uint64_t id = 1; id <= MANY; id++)
-		vec_push(&demand.gauged, id);
+		vec_push(&demand.stat_cgroups, id);
 	host_state()->stuck_cgroup = MANY;
 	host_state()->cgroups_read = 0;
 	consumer_demand(consumer, &demand);
-	vec_free(&demand.gauged);
+	vec_free(&demand.stat_cgroups);
 	consumer->source->ops->request(consumer->source);
 	for (int i = 0; i < 1000 && host_state()->cgroups_read < MANY - 1; i++)
 		host_run(10);
@@ -200,12 +200,12 @@ static void many_files_delay_only_the_viewer_that_wants_them(void **state)
 
 	request_many_files(greedy);
 	for (int i = 0; i < 3; i++)
-		assert_int_equal(consumer_next(other)->readings.len, 0);
+		assert_int_equal(consumer_next(other)->stat_values.len, 0);
 	assert_int_equal(greedy->samples, before);
 	host_state()->stuck_cgroup = 0;
 	await_answer(greedy, before);
 	assert_int_equal(host_state()->cgroups_read, MANY);
-	assert_int_equal(greedy->last.readings.len, MANY);
+	assert_int_equal(greedy->last.stat_values.len, MANY);
 	assert_int_equal(greedy->last.interval_ns, NS_PER_S);
 	assert_int_equal(greedy->last.time_ns, began_ns + NS_PER_S);
 	assert_int_equal(counts_of(consumer_next(greedy), HOST_WEB)->events[0], 4 * HOST_WEB);
@@ -268,12 +268,12 @@ static void a_viewer_takes_over_from_a_killed_collector_and_marks_the_gap(void *
 	consumer_demand(viewer, &(struct demand){ DETAIL_THREADS, .detail_root = HOST_WEB });
 	consumer_next(viewer);
 	host_kill(collector);
-	assert_false(consumer_next(viewer)->setup->shared);
+	assert_false(consumer_next(viewer)->env->shared);
 	assert_gap_and_whole_tree(viewer);
 	assert_int_equal(viewer->last.interval_ns, NS_PER_S);
 	assert_int_equal(viewer->last.details, DETAIL_THREADS);
 	assert_false(consumer_next(viewer)->gap);
-	const int fd = meeting_connect(HOST_SOCKET, 0);
+	const int fd = socket_connect(HOST_SOCKET, 0);
 
 	assert_true(fd >= 0);
 	close(fd);
@@ -290,7 +290,7 @@ static void pausing_lets_go_of_counters_and_socket_at_once(void **state)
 	assert_int_equal(access(HOST_SOCKET, F_OK), -1);
 	host_spawn_collector(0);
 	first->source->ops->pause(first->source, false);
-	assert_true(consumer_next(first)->setup->shared);
+	assert_true(consumer_next(first)->env->shared);
 	assert_gap_and_whole_tree(first);
 }
 
@@ -304,9 +304,9 @@ static void a_stopped_collector_is_left_and_rejoined_when_it_runs_again(void **s
 	assert_alone(viewer, "does not answer");
 	assert_gap_and_whole_tree(viewer);
 	kill(collector, SIGCONT);
-	for (int i = 0; i < 300 && !consumer_next(viewer)->setup->shared; i++)
+	for (int i = 0; i < 300 && !consumer_next(viewer)->env->shared; i++)
 		host_run(50);
-	assert_true(viewer->last.setup->shared);
+	assert_true(viewer->last.env->shared);
 	assert_int_equal(host_state()->open, 1);
 }
 
@@ -316,7 +316,7 @@ static struct listener *listen_in_silence(void)
 	struct listener *listener;
 	struct error error;
 
-	assert_int_equal(meeting_claim(HOST_SOCKET, false, &listener, &error), CLAIM_WON);
+	assert_int_equal(socket_claim(HOST_SOCKET, false, &listener, &error), CLAIM_WON);
 	return listener;
 }
 
@@ -371,7 +371,7 @@ static void a_slow_viewer_loses_nothing_to_a_storm_of_cgroups(void **state)
 
 static int connect_and_send(const char *text)
 {
-	const int fd = meeting_connect(HOST_SOCKET, NS_PER_S);
+	const int fd = socket_connect(HOST_SOCKET, NS_PER_S);
 
 	assert_true(fd >= 0);
 	send(fd, text, strlen(text), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -467,7 +467,7 @@ static void a_stale_socket_is_replaced_by_one_for_root_alone(void **state)
 	host_kill(host_spawn_collector(0));
 	assert_int_equal(access(HOST_SOCKET, F_OK), 0);
 	host_spawn_collector(0);
-	assert_true(consumer_next(open_for("a"))->setup->shared);
+	assert_true(consumer_next(open_for("a"))->env->shared);
 	assert_int_equal(stat(HOST_SOCKET, &status), 0);
 	assert_int_equal(status.st_mode & 0777, 0600);
 }

@@ -16,24 +16,24 @@ static bool in_shop(uint64_t id)
 	return id >= HOST_SHOP && id <= HOST_DB;
 }
 
-/* The seat of a user in /shop, after an interval in which root demanded everything. */
-static struct seat take_as_user(const struct demand *demand)
+/* The subscriber of a user in /shop, after an interval in which root demanded everything. */
+static struct subscriber take_as_user(const struct demand *demand)
 {
 	uint64_t all[] = { HOST_ROOT, HOST_SHOP, HOST_WEB, HOST_DB, HOST_SECRET };
-	const struct demand everything = { DETAILS_ALL, HOST_ROOT, .gauges = 1 << GAUGE_TASKS,
-					   .gauged = { all, ARRAY_SIZE(all), 0 } };
-	struct seat seat = { .rank = RANK_USER, .scope = scope_new(HOST_SHOP, 1) };
+	const struct demand everything = { DETAILS_ALL, HOST_ROOT, .stats = 1 << STAT_TASKS,
+					   .stat_cgroups = { all, ARRAY_SIZE(all), 0 } };
+	struct subscriber subscriber = { .rank = RANK_USER, .acl = acl_new(HOST_SHOP, 1) };
 	struct sample sample = { 0 };
 	struct tree tree = { 0 };
 
-	demand_copy(&seat.wanted, demand ?: &everything);
-	demand_copy(&seat.running.demand, &seat.wanted);
+	demand_copy(&subscriber.wanted, demand ?: &everything);
+	demand_copy(&subscriber.running.demand, &subscriber.wanted);
 	host_sample(&everything, &sample);
 	tree_apply(&tree, &sample, 1);
-	seat_take(&seat, &sample, &tree);
+	subscriber_take(&subscriber, &sample, &tree);
 	sample_clear(&sample);
 	tree_clear(&tree);
-	return seat;
+	return subscriber;
 }
 
 static void assert_only_the_shop(const struct sample *sample)
@@ -45,8 +45,8 @@ static void assert_only_the_shop(const struct sample *sample)
 			assert_true(in_shop(account->cgroup));
 	vec_each(wait, &sample->waits)
 		assert_true(in_shop(wait->cgroup) && (!wait->holder || in_shop(wait->holder)));
-	vec_each(reading, &sample->readings)
-		assert_true(in_shop(reading->cgroup));
+	vec_each(stat_value, &sample->stat_values)
+		assert_true(in_shop(stat_value->cgroup));
 	assert_true(!sample->detail_root || in_shop(sample->detail_root));
 	assert_int_equal(sample->stacks.len | sample->idle.cpu_ns | sample->unattributed.cpu_ns, 0);
 	assert_int_equal(sample->steal_ns | sample->cost_ns | sample->lost_changes, 0);
@@ -58,51 +58,52 @@ static void no_demand_shows_a_user_anything_outside_their_subtree(void **state)
 	(void)state;
 	for (uint32_t details = 0; details <= DETAILS_ALL; details++) {
 		for (uint64_t id = 0; id <= HOST_SECRET + 1; id++) {
-			struct seat seat = take_as_user(&(struct demand){
-				details, id, .gauges = 1 << GAUGE_TASKS, .gauged = { &id, 1, 1 } });
+			struct subscriber subscriber = take_as_user(
+				&(struct demand){ details, id, .stats = 1 << STAT_TASKS,
+						  .stat_cgroups = { &id, 1, 1 } });
 			const bool threads = in_shop(id) && (details & DETAIL_THREADS);
 
-			assert_only_the_shop(&seat.pending);
-			assert_int_equal(seat.pending.tables[TABLE_CGROUPS].len, 3);
-			assert_int_equal(seat.pending.readings.len, 3);
-			assert_int_equal(seat.pending.tables[TABLE_THREADS].len > 0, threads);
-			assert_int_equal(!host_warning(&seat.pending, "stacks_refused"),
+			assert_only_the_shop(&subscriber.pending);
+			assert_int_equal(subscriber.pending.tables[TABLE_CGROUPS].len, 3);
+			assert_int_equal(subscriber.pending.stat_values.len, 3);
+			assert_int_equal(subscriber.pending.tables[TABLE_THREADS].len > 0, threads);
+			assert_int_equal(!host_warning(&subscriber.pending, "stacks_refused"),
 					 !(details & DETAIL_STACKS));
-			seat_clear(&seat);
+			subscriber_clear(&subscriber);
 		}
 	}
 }
 
 static void a_user_keeps_their_waiting_time_but_not_who_caused_it(void **state)
 {
-	struct seat seat = take_as_user(NULL);
+	struct subscriber subscriber = take_as_user(NULL);
 	const struct wait *waits =
-		&seat.pending.waits.at[sample_seek(&seat.pending.waits, HOST_DB)];
+		&subscriber.pending.waits.at[sample_seek(&subscriber.pending.waits, HOST_DB)];
 
 	(void)state;
 	assert_true(waits[0].holder == 0 && waits[0].wait_ns == 11);
 	assert_true(waits[1].holder == HOST_WEB && waits[1].wait_ns == 7);
-	assert_string_equal(seat.pending.changes.at[0].name, "");
-	seat_clear(&seat);
+	assert_string_equal(subscriber.pending.changes.at[0].name, "");
+	subscriber_clear(&subscriber);
 }
 
 static void a_users_demand_makes_the_collector_measure_nothing_outside(void **state)
 {
 	uint64_t ids[] = { HOST_ROOT, HOST_WEB, HOST_SECRET, 99 };
-	struct seat seat = take_as_user(NULL);
-	struct demand demand = { DETAIL_THREADS, HOST_SECRET, .gauges = 1,
-				 .gauged = { ids, 4, 4 } };
+	struct subscriber subscriber = take_as_user(NULL);
+	struct demand demand = { DETAIL_THREADS, HOST_SECRET, .stats = 1,
+				 .stat_cgroups = { ids, 4, 4 } };
 
 	(void)state;
-	scope_confine(seat.scope, &demand);
+	acl_confine(subscriber.acl, &demand);
 	assert_int_equal(demand.details | demand.detail_root, 0);
-	assert_true(demand.gauged.len == 1 && ids[0] == HOST_WEB);
-	seat_clear(&seat);
+	assert_true(demand.stat_cgroups.len == 1 && ids[0] == HOST_WEB);
+	subscriber_clear(&subscriber);
 }
 
 struct run {
 	struct synthetic *synthetic;
-	struct past *past;
+	struct backlog *backlog;
 	struct tree tree;
 };
 
@@ -110,7 +111,7 @@ static struct run run_new(uint32_t running)
 {
 	const struct synthetic_plan plan = { 1, 2 * running, running, 64, 4 };
 
-	return (struct run){ .synthetic = synthetic_new(&plan), .past = past_new() };
+	return (struct run){ .synthetic = synthetic_new(&plan), .backlog = backlog_new() };
 }
 
 static void run_for(struct run *run, int samples, uint64_t interval_ns)
@@ -121,7 +122,7 @@ static void run_for(struct run *run, int samples, uint64_t interval_ns)
 		synthetic_next(run->synthetic, &sample);
 		sample.interval_ns = sample.interval_ns ? interval_ns : 0;
 		tree_apply(&run->tree, &sample, 1);
-		past_add(run->past, &sample);
+		backlog_add(run->backlog, &sample);
 	}
 	sample_clear(&sample);
 }
@@ -136,7 +137,7 @@ struct replay {
 static bool replay_one(const struct run *run, struct replay *replay)
 {
 	struct sample sample = { 0 };
-	const bool more = past_next(run->past, &replay->cursor, 0, &sample);
+	const bool more = backlog_next(run->backlog, &replay->cursor, 0, &sample);
 
 	tree_apply(&replay->tree, &sample, 1);
 	vec_each(account, &sample.tables[TABLE_CGROUPS])
@@ -161,7 +162,7 @@ static void replay_rest(struct run *run, struct replay *replay)
 		assert_true(node->removed || !tree_find(&replay->tree, node->id)->removed);
 	tree_clear(&replay->tree);
 	tree_clear(&run->tree);
-	past_free(run->past);
+	backlog_free(run->backlog);
 	synthetic_free(run->synthetic);
 }
 
@@ -196,12 +197,12 @@ static void the_past_gives_back_every_count(void **state)
 		synthetic_next(run.synthetic, &sample);
 		if (i % 7 == 3)
 			vec_free(&sample.tables[TABLE_CGROUPS]);
-		past_add(run.past, &sample);
+		backlog_add(run.backlog, &sample);
 		sample_add(&given, &sample);
 	}
 	for (bool more = true; more; sample_add(&returned, &sample)) {
 		sample_clear(&sample);
-		more = past_next(run.past, &cursor, 0, &sample);
+		more = backlog_next(run.backlog, &cursor, 0, &sample);
 	}
 	const account_list *want = &given.tables[TABLE_CGROUPS],
 			   *got = &returned.tables[TABLE_CGROUPS];
@@ -216,7 +217,7 @@ static void the_past_gives_back_every_count(void **state)
 	sample_clear(&given);
 	sample_clear(&returned);
 	sample_clear(&sample);
-	past_free(run.past);
+	backlog_free(run.backlog);
 	synthetic_free(run.synthetic);
 }
 

@@ -15,7 +15,7 @@ static void same_text(const char *a, const char *b)
 		assert_string_equal(a, b);
 }
 
-static void same_setup(const struct setup *a, const struct setup *b)
+static void same_env(const struct env *a, const struct env *b)
 {
 	SAME_TEXT(host);
 	SAME_TEXT(boot_id);
@@ -75,15 +75,15 @@ static void same_lists(const struct sample *a, const struct sample *b)
 	for (int table = 0; table < TABLE_COUNT; table++)
 		same_accounts(&a->tables[table], &b->tables[table]);
 	SAME(waits.len);
-	SAME(readings.len);
+	SAME(stat_values.len);
 	SAME(stacks.len);
 	for (size_t i = 0; i < a->waits.len; i++)
 		assert_memory_equal(&a->waits.at[i], &b->waits.at[i], sizeof(struct wait));
-	for (size_t i = 0; i < a->readings.len; i++) {
-		SAME(readings.at[i].cgroup);
-		SAME(readings.at[i].gauge);
-		SAME(readings.at[i].value);
-		SAME(readings.at[i].span_ns);
+	for (size_t i = 0; i < a->stat_values.len; i++) {
+		SAME(stat_values.at[i].cgroup);
+		SAME(stat_values.at[i].stat);
+		SAME(stat_values.at[i].value);
+		SAME(stat_values.at[i].span_ns);
 	}
 	for (size_t i = 0; i < a->stacks.len; i++) {
 		SAME(stacks.at[i].cgroup);
@@ -94,7 +94,7 @@ static void same_lists(const struct sample *a, const struct sample *b)
 
 void assert_same_figures(const struct sample *a, const struct sample *b)
 {
-	same_setup(a->setup, b->setup);
+	same_env(a->env, b->env);
 	SAME(time_ns);
 	SAME(interval_ns);
 	SAME(cpu_count);

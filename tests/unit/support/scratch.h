@@ -1,7 +1,7 @@
 /* A temporary directory of synthetic files for one test. Paths are relative to it. */
 #pragma once
 
-/* cmocka's setup and teardown. The directory is the working directory in between. */
+/* cmocka's env and teardown. The directory is the working directory in between. */
 int scratch_enter(void **state);
 int scratch_leave(void **state);
 

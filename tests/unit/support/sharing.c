@@ -19,7 +19,7 @@ struct fake {
 	struct source source;
 	struct sink *sink;
 	struct event *event;
-	struct setup *setup;
+	struct env *env;
 	struct demand wanted, running, next;
 	uint64_t time_ns, next_id;
 	int owed;
@@ -31,7 +31,7 @@ static struct {
 	struct event_base *loop;
 	VEC(pid_t) children;
 	VEC(struct consumer *) consumers;
-	VEC(struct setup *) wishes;
+	VEC(struct env *) wishes;
 } test;
 
 static const struct change cgroups[] = {
@@ -42,32 +42,32 @@ static const struct change cgroups[] = {
 	{ CHANGE_PUT, HOST_SECRET, HOST_ROOT, "secret", NULL },
 };
 
-static struct setup *new_setup(const char *events)
+static struct env *new_env(const char *events)
 {
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
 	for (const char *letter = events; *letter; letter++) {
 		const char name[] = { *letter, '\0' };
 
-		setup_add_event(setup, name, name, name);
+		env_add_event(env, name, name, name);
 	}
-	vec_add(&setup->cpus)->id = 0;
-	vec_add(&setup->cpus)->id = 1;
-	return setup;
+	vec_add(&env->cpus)->id = 0;
+	vec_add(&env->cpus)->id = 1;
+	return env;
 }
 
-static struct setup *host_setup(bool files)
+static struct env *host_env(bool files)
 {
-	struct setup *setup = new_setup("abc");
+	struct env *env = new_env("abc");
 
-	setup->host = xstrdup("synthetic");
-	setup->boot_id = xstrdup("boot");
-	setup->kernel = xstrdup("");
-	setup->cpu_model = xstrdup("");
-	setup->backend = xstrdup(files ? "files" : "bpf");
-	setup->hierarchy = xstrdup("unified");
-	setup->mount = xstrdup("mount");
-	return setup;
+	env->host = xstrdup("synthetic");
+	env->boot_id = xstrdup("boot");
+	env->kernel = xstrdup("");
+	env->cpu_model = xstrdup("");
+	env->backend = xstrdup(files ? "files" : "bpf");
+	env->hierarchy = xstrdup("unified");
+	env->mount = xstrdup("mount");
+	return env;
 }
 
 static struct account account_of(uint64_t id)
@@ -97,15 +97,14 @@ static void add_details(const struct demand *demand, uint64_t id, struct sample 
 	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("comm\nschedule\t[kernel]"), 1 }));
 }
 
-static void add_readings(uint64_t id, uint32_t gauges, struct sample *sample)
+static void add_stat_values(uint64_t id, uint32_t stats, struct sample *sample)
 {
-	for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
-		if (gauges & GAUGE_BIT(gauge))
-			vec_push(&sample->readings, ((struct reading){ id, gauge, 3, 0 }));
+	for (enum cgroup_stat_id stat = 0; stat < STAT_COUNT; stat++)
+		if (stats & STAT_BIT(stat))
+			vec_push(&sample->stat_values, ((struct stat_value){ id, stat, 3, 0 }));
 }
 
-static void measure(const struct demand *details, const struct demand *gauges,
-		    struct sample *sample)
+static void measure(const struct demand *details, const struct demand *stats, struct sample *sample)
 {
 	sample->interval_ns = NS_PER_S;
 	sample->idle.cpu_ns = sample->unattributed.cpu_ns = 5;
@@ -117,8 +116,8 @@ static void measure(const struct demand *details, const struct demand *gauges,
 		vec_push(&sample->tables[TABLE_CGROUPS], account_of(id));
 		add_details(details, id, sample);
 	}
-	vec_each(id, &gauges->gauged)
-		add_readings(*id, gauges->gauges, sample);
+	vec_each(id, &stats->stat_cgroups)
+		add_stat_values(*id, stats->stats, sample);
 	sample_warn(sample, "host_wide", "/secret is busy");
 	sample_keep_details(sample, sample->details);
 }
@@ -131,7 +130,7 @@ static void describe(struct sample *sample)
 
 void host_sample(const struct demand *demand, struct sample *sample)
 {
-	sample->setup = host_setup(false);
+	sample->env = host_env(false);
 	describe(sample);
 	measure(demand, demand, sample);
 	sample_normalize(sample);
@@ -151,7 +150,7 @@ static void churn(struct fake *fake, struct sample *sample)
 static void fake_yield(evutil_socket_t fd, short what, void *pointer)
 {
 	struct fake *fake = pointer;
-	struct sample sample = { .setup = setup_ref(fake->setup), .cpu_count = 2 };
+	struct sample sample = { .env = env_ref(fake->env), .cpu_count = 2 };
 	const bool background = !fake->ready;
 
 	(void)fd, (void)what;
@@ -200,12 +199,12 @@ static void fake_demand(struct source *source, const struct demand *demand)
 }
 
 struct fake_reader {
-	struct gauge_reader reader;
+	struct stat_reader reader;
 	struct demand wanted;
 	size_t read;
 };
 
-static void reader_demand(struct gauge_reader *reader, const struct demand *demand)
+static void reader_demand(struct stat_reader *reader, const struct demand *demand)
 {
 	struct fake_reader *fake = container_of(reader, struct fake_reader, reader);
 
@@ -213,28 +212,28 @@ static void reader_demand(struct gauge_reader *reader, const struct demand *dema
 	fake->read = 0;
 }
 
-static bool reader_start_flows(struct gauge_reader *reader, uint64_t until_ns)
+static bool reader_start_flows(struct stat_reader *reader, uint64_t until_ns)
 {
 	(void)reader, (void)until_ns;
 	return true;
 }
 
-static bool reader_read(struct gauge_reader *reader, struct sample *sample, uint64_t until_ns)
+static bool reader_read(struct stat_reader *reader, struct sample *sample, uint64_t until_ns)
 {
 	struct fake_reader *fake = container_of(reader, struct fake_reader, reader);
-	const id_list *ids = &fake->wanted.gauged;
+	const id_list *ids = &fake->wanted.stat_cgroups;
 
 	(void)until_ns;
 	for (int i = 0; i < 100 && fake->read < ids->len; i++) {
 		if (ids->at[fake->read] == test.state->stuck_cgroup)
 			break;
-		add_readings(ids->at[fake->read++], fake->wanted.gauges, sample);
+		add_stat_values(ids->at[fake->read++], fake->wanted.stats, sample);
 		test.state->cgroups_read++;
 	}
 	return fake->read == ids->len;
 }
 
-static void reader_free(struct gauge_reader *reader)
+static void reader_free(struct stat_reader *reader)
 {
 	struct fake_reader *fake = container_of(reader, struct fake_reader, reader);
 
@@ -242,13 +241,13 @@ static void reader_free(struct gauge_reader *reader)
 	free(fake);
 }
 
-static struct gauge_reader *fake_open_gauges(struct source *source)
+static struct stat_reader *fake_open_stats(struct source *source)
 {
 	struct fake_reader *fake = xcalloc(1, sizeof(*fake));
 
 	(void)source;
-	fake->reader = (struct gauge_reader){ reader_demand, reader_start_flows, reader_read,
-					      reader_free };
+	fake->reader =
+		(struct stat_reader){ reader_demand, reader_start_flows, reader_read, reader_free };
 	return &fake->reader;
 }
 
@@ -258,7 +257,7 @@ static void fake_free(struct source *source)
 
 	if (fake->event)
 		event_free(fake->event);
-	setup_unref(fake->setup);
+	env_unref(fake->env);
 	demand_clear(&fake->wanted);
 	demand_clear(&fake->running);
 	demand_clear(&fake->next);
@@ -271,13 +270,13 @@ static struct source *fake_open(void *context, struct error *error)
 	static const struct source_ops ops = { .start = fake_start,
 					       .request = fake_request,
 					       .demand = fake_demand,
-					       .open_gauges = fake_open_gauges,
+					       .open_stats = fake_open_stats,
 					       .free = fake_free };
 	struct fake *fake = xcalloc(1, sizeof(*fake));
 
 	(void)context, (void)error;
 	fake->source.ops = &ops;
-	fake->setup = host_setup(test.state->files);
+	fake->env = host_env(test.state->files);
 	fake->time_ns = 1000 * NS_PER_S;
 	fake->next_id = 100;
 	test.state->open++;
@@ -305,8 +304,8 @@ int host_leave(void **state)
 	vec_each(child, &test.children)
 		if (*child)
 			host_kill(*child);
-	vec_each(wish, &test.wishes)
-		setup_unref(*wish);
+	vec_each(wanted_env, &test.wishes)
+		env_unref(*wanted_env);
 	vec_free(&test.consumers);
 	vec_free(&test.children);
 	vec_free(&test.wishes);
@@ -322,10 +321,10 @@ struct host_state *host_state(void)
 
 struct share_options host_options(const char *events)
 {
-	vec_push(&test.wishes, new_setup(events));
+	vec_push(&test.wishes, new_env(events));
 	return (struct share_options){ .socket = HOST_SOCKET,
 				       .offer = true,
-				       .wish = *vec_last(&test.wishes),
+				       .wanted_env = *vec_last(&test.wishes),
 				       .open_local = fake_open };
 }
 

@@ -2,7 +2,7 @@
  * For tests of sharing: a synthetic host, collectors of it in child processes, and a consumer.
  *
  * Each interval of the host is one second. Cgroup N uses N microseconds of it and counts N of event
- * "a", 10 N of "b" and 100 N of "c"; "b" is missing for HOST_DB. Details and gauges are as
+ * "a", 10 N of "b" and 100 N of "c"; "b" is missing for HOST_DB. Details and stats are as
  * demanded.
  */
 #pragma once
@@ -44,13 +44,13 @@ struct consumer {
 	struct error error;
 };
 
-/* cmocka's setup and teardown. In between, the working directory is a fresh one. */
+/* cmocka's env and teardown. In between, the working directory is a fresh one. */
 int host_enter(void **state);
 int host_leave(void **state);
 #define host_test(test) cmocka_unit_test_setup_teardown(test, host_enter, host_leave)
 
 struct host_state *host_state(void);
-/* A wish for the events named by the letters of `events`. It lasts until host_leave(). */
+/* A wanted env for the events named by the letters of `events`. It lasts until host_leave(). */
 struct share_options host_options(const char *events);
 /* One interval, with the tree described, for tests that need no socket. */
 void host_sample(const struct demand *demand, struct sample *sample);

@@ -10,25 +10,24 @@
 
 void stage_open(struct stage *stage, int events, uint64_t seed)
 {
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
-	*stage =
-		(struct stage){ .model.keep_ns = MODEL_HISTORY_NS, .setup = setup, .random = seed };
-	setup->host = xstrdup("synthetic");
-	setup->hierarchy = xstrdup("unified");
-	setup->mount = xstrdup("/sys/fs/cgroup");
+	*stage = (struct stage){ .model.keep_ns = MODEL_HISTORY_NS, .env = env, .random = seed };
+	env->host = xstrdup("synthetic");
+	env->hierarchy = xstrdup("unified");
+	env->mount = xstrdup("/sys/fs/cgroup");
 	for (int slot = 0; slot < events; slot++)
-		setup_add_event(setup, default_events[slot], default_events[slot],
-				default_events[slot]);
+		env_add_event(env, default_events[slot], default_events[slot],
+			      default_events[slot]);
 	stage_id(stage, "");
 }
 
 void stage_close(struct stage *stage)
 {
-	scene_free(stage->scene);
+	rollup_free(stage->rollup);
 	model_clear(&stage->model);
 	sample_clear(&stage->next);
-	setup_unref(stage->setup);
+	env_unref(stage->env);
 	idmap_free(&stage->ids, free);
 }
 
@@ -101,14 +100,14 @@ void stage_tick(struct stage *stage)
 {
 	struct sample *sample = &stage->next;
 
-	sample->setup = setup_ref(stage->setup);
+	sample->env = env_ref(stage->env);
 	sample->interval_ns = NS_PER_S;
 	sample->time_ns = SYNTHETIC_START_NS + ++stage->seconds * NS_PER_S;
 	sample->cpu_count = 64;
 	sample_normalize(sample);
-	scene_free(stage->scene);
+	rollup_free(stage->rollup);
 	model_add(&stage->model, sample);
-	stage->scene = scene_latest(&stage->model);
+	stage->rollup = rollup_latest(&stage->model);
 	sample_clear(sample);
 }
 

@@ -8,8 +8,8 @@
 
 struct stage {
 	struct model model;
-	struct scene *scene; /* of the latest second */
-	struct setup *setup;
+	struct rollup *rollup; /* of the latest second */
+	struct env *env;
 	struct sample next; /* the second being filled */
 	struct idmap ids;   /* by the hash of the path */
 	uint64_t last_id, seconds, random;

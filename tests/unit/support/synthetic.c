@@ -17,7 +17,7 @@ struct tenant {
 
 struct synthetic {
 	struct synthetic_plan plan;
-	struct setup *setup;
+	struct env *env;
 	struct tenant *tenants; /* parents first; the last `running` ones run */
 	uint64_t random, samples, time_ns, last_id;
 };
@@ -37,27 +37,27 @@ static double between(struct synthetic *synthetic, double low, double high)
 	return low + (high - low) * (double)(synthetic_random(&synthetic->random) >> 11) * 0x1p-53;
 }
 
-static struct setup *make_setup(const struct synthetic_plan *plan)
+static struct env *make_env(const struct synthetic_plan *plan)
 {
-	struct setup *setup = setup_new();
+	struct env *env = env_new();
 
-	setup->host = xstrdup("synthetic");
-	setup->boot_id = xasprintf("synthetic-%" PRIu64, plan->seed);
-	setup->kernel = xstrdup("6.12.0");
-	setup->cpu_model = xstrdup("Synthetic CPU");
-	setup->backend = xstrdup("bpf");
-	setup->hierarchy = xstrdup("unified");
-	setup->mount = xstrdup("/sys/fs/cgroup");
-	setup->cache_level = xstrdup("L3");
+	env->host = xstrdup("synthetic");
+	env->boot_id = xasprintf("synthetic-%" PRIu64, plan->seed);
+	env->kernel = xstrdup("6.12.0");
+	env->cpu_model = xstrdup("Synthetic CPU");
+	env->backend = xstrdup("bpf");
+	env->hierarchy = xstrdup("unified");
+	env->mount = xstrdup("/sys/fs/cgroup");
+	env->cache_level = xstrdup("L3");
 	for (uint32_t cpu = 0; cpu < plan->cpus; cpu++)
-		vec_push(&setup->cpus, ((struct setup_cpu){ cpu, (int32_t)cpu / 64, "", 0 }));
+		vec_push(&env->cpus, ((struct env_cpu){ cpu, (int32_t)cpu / 64, "", 0 }));
 	for (int i = 0; i < plan->events; i++) {
 		autofree char *raw = xasprintf("r%x", i);
 		const char *name = i < USUAL_EVENTS ? default_events[i] : raw;
 
-		setup_add_event(setup, name, name, raw);
+		env_add_event(env, name, name, raw);
 	}
-	return setup;
+	return env;
 }
 
 struct synthetic *synthetic_new(const struct synthetic_plan *plan)
@@ -65,7 +65,7 @@ struct synthetic *synthetic_new(const struct synthetic_plan *plan)
 	struct synthetic *synthetic = xcalloc(1, sizeof(*synthetic));
 
 	synthetic->plan = *plan;
-	synthetic->setup = make_setup(plan);
+	synthetic->env = make_env(plan);
 	synthetic->tenants = xcalloc(plan->existing, sizeof(struct tenant));
 	synthetic->random = plan->seed;
 	synthetic->time_ns = SYNTHETIC_START_NS;
@@ -75,7 +75,7 @@ struct synthetic *synthetic_new(const struct synthetic_plan *plan)
 
 void synthetic_free(struct synthetic *synthetic)
 {
-	setup_unref(synthetic->setup);
+	env_unref(synthetic->env);
 	free(synthetic->tenants);
 	free(synthetic);
 }
@@ -176,7 +176,7 @@ static void run_tenants(struct synthetic *synthetic, struct sample *sample)
 void synthetic_next(struct synthetic *synthetic, struct sample *sample)
 {
 	sample_clear(sample);
-	sample->setup = setup_ref(synthetic->setup);
+	sample->env = env_ref(synthetic->env);
 	sample->cpu_count = synthetic->plan.cpus;
 	sample->time_ns = synthetic->time_ns;
 	if (!synthetic->samples++) {

@@ -39,7 +39,7 @@ static void index_container(const char *entry, json_t *index)
 static char *nested_var(struct names *names, const struct node *node)
 {
 	for (const struct node *above = node->parent; above; above = above->parent) {
-		const struct shape shape = shape_of(above);
+		const struct path_shape shape = shape_of(above);
 
 		if (shape.kind == SHAPE_CONTAINER) {
 			autofree char *id = xstrndup(shape.key.at, (size_t)shape.key.len);
@@ -161,19 +161,19 @@ static struct naming *container_from_containerd(struct names *names, const struc
 	return add_container(pod ? pod : pod_from_logs(names, node, uid), container);
 }
 
-static bool may_be(const struct shape *shape, enum engine engine)
+static bool may_be(const struct path_shape *shape, enum engine engine)
 {
 	return shape->engine == engine || shape->engine == ENGINE_UNKNOWN;
 }
 
 struct naming *kubernetes_pod_name(struct names *names, const struct node *node,
-				   const struct shape *shape)
+				   const struct path_shape *shape)
 {
 	return pod_from_logs(names, node, shape->key);
 }
 
 struct naming *kubernetes_container_name(struct names *names, const struct node *node,
-					 const struct shape *shape)
+					 const struct path_shape *shape)
 {
 	autofree char *id = xstrndup(shape->key.at, (size_t)shape->key.len);
 	struct naming *naming = container_from_logs(names, node, id, shape->pod);

@@ -52,7 +52,7 @@ void names_begin(struct names *names)
 }
 
 static struct naming *name_outside_pod(struct names *names, const struct node *node,
-				       const struct shape *shape)
+				       const struct path_shape *shape)
 {
 	autofree char *id = xstrndup(shape->key.at, (size_t)shape->key.len);
 
@@ -70,7 +70,7 @@ static struct naming *name_outside_pod(struct names *names, const struct node *n
 
 static struct naming *name_container(struct names *names, const struct node *node)
 {
-	const struct shape shape = shape_of(node);
+	const struct path_shape shape = shape_of(node);
 	struct naming *naming = shape.pod.len ? kubernetes_container_name(names, node, &shape)
 					      : name_outside_pod(names, node, &shape);
 
@@ -78,7 +78,7 @@ static struct naming *name_container(struct names *names, const struct node *nod
 }
 
 static struct naming *name_from_files(struct names *names, const struct node *node,
-				      const struct shape *shape)
+				      const struct path_shape *shape)
 {
 	if (shape->kind == SHAPE_POD)
 		return kubernetes_pod_name(names, node, shape);
@@ -112,7 +112,7 @@ static void drop_inherited_workload(struct naming *naming, const struct node *no
 
 struct naming *names_resolve(struct names *names, const struct node *node, bool *retry)
 {
-	const struct shape shape = shape_of(node);
+	const struct path_shape shape = shape_of(node);
 	const bool needs_file = shape.kind == SHAPE_POD || shape.kind == SHAPE_CONTAINER ||
 				shape.kind == SHAPE_PAYLOAD;
 	struct naming *naming =

@@ -64,7 +64,7 @@ static bool find_pod_uid(struct span name, struct span *uid)
 	return true;
 }
 
-static bool match_container(const struct node *node, struct span name, struct shape *shape)
+static bool match_container(const struct node *node, struct span name, struct path_shape *shape)
 {
 	static const struct {
 		const char *prefix;
@@ -111,13 +111,13 @@ static bool match_container(const struct node *node, struct span name, struct sh
 
 static bool is_payload(const struct node *node)
 {
-	struct shape outer = { 0 };
+	struct path_shape outer = { 0 };
 
 	return node->parent && !strcmp(node->name, "container") &&
 	       match_container(node->parent, span_of(node->parent->name), &outer);
 }
 
-static bool match_lxc(const struct node *node, struct span name, struct shape *shape)
+static bool match_lxc(const struct node *node, struct span name, struct path_shape *shape)
 {
 	shape->key = name;
 	shape->monitor =
@@ -185,7 +185,7 @@ static bool is_unit(struct span name)
 	return false;
 }
 
-static enum shape_kind classify(const struct node *node, struct shape *shape)
+static enum shape_kind classify(const struct node *node, struct path_shape *shape)
 {
 	const struct span name = span_of(node->name);
 	struct span *key = &shape->key;
@@ -216,9 +216,9 @@ static enum shape_kind classify(const struct node *node, struct shape *shape)
 	return strstr(node->name, "\\x") && is_unit(name) ? SHAPE_ESCAPED : SHAPE_PLAIN;
 }
 
-struct shape shape_of(const struct node *node)
+struct path_shape shape_of(const struct node *node)
 {
-	struct shape shape = { 0 };
+	struct path_shape shape = { 0 };
 
 	shape.kind = classify(node, &shape);
 	return shape;

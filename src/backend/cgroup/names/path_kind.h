@@ -39,7 +39,7 @@ struct span {
 	int len;
 };
 
-struct shape {
+struct path_shape {
 	enum shape_kind kind;
 	struct span key;
 	enum engine engine;
@@ -47,4 +47,4 @@ struct shape {
 	bool monitor;	 /* it holds the process that watches the container, not the container */
 };
 
-struct shape shape_of(const struct node *node);
+struct path_shape shape_of(const struct node *node);

@@ -73,7 +73,8 @@ static struct naming *name_nomad(const char *key)
 			    task);
 }
 
-struct naming *paths_name(struct names *names, const struct node *node, const struct shape *shape)
+struct naming *paths_name(struct names *names, const struct node *node,
+			  const struct path_shape *shape)
 {
 	autofree char *key = xstrndup(shape->key.at, (size_t)shape->key.len);
 

@@ -22,9 +22,10 @@ struct naming *compose_name(char *title, const char *runtime, const char *contai
 struct naming *compose_part(struct naming *naming, const char *title_suffix, const char *part);
 
 /* The shapes that need no file but systemd's. */
-struct naming *paths_name(struct names *names, const struct node *node, const struct shape *shape);
+struct naming *paths_name(struct names *names, const struct node *node,
+			  const struct path_shape *shape);
 
-struct naming *users_name(struct names *names, const struct shape *shape);
+struct naming *users_name(struct names *names, const struct path_shape *shape);
 /* The uid, allocated, of the user whose slice holds `node`; or NULL. */
 char *users_owner(const struct node *node);
 /* The caller closes it if it is not negative. */
@@ -44,8 +45,8 @@ json_t *bundle_crio(struct names *names, const char *id);
 struct naming *bundle_nerdctl_name(struct names *names, const char *namespace, const char *id);
 
 struct naming *kubernetes_pod_name(struct names *names, const struct node *node,
-				   const struct shape *shape);
+				   const struct path_shape *shape);
 struct naming *kubernetes_container_name(struct names *names, const struct node *node,
-					 const struct shape *shape);
+					 const struct path_shape *shape);
 /* How much of a pod's name is that of its owner: its Deployment, say. */
 size_t owner_length(const char *pod);

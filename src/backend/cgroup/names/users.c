@@ -36,7 +36,7 @@ static const char *look_up(struct names *names, const char *uid, enum passwd_fie
 	return host_string(field == PASSWD_HOME ? homes : logins, uid);
 }
 
-struct naming *users_name(struct names *names, const struct shape *shape)
+struct naming *users_name(struct names *names, const struct path_shape *shape)
 {
 	autofree char *uid = xstrndup(shape->key.at, (size_t)shape->key.len);
 	const char *login = look_up(names, uid, PASSWD_NAME);
@@ -50,7 +50,7 @@ char *users_owner(const struct node *node)
 
 	/* The outermost, since a user can make any cgroup inside their own. */
 	for (const struct node *above = node->parent; above; above = above->parent) {
-		const struct shape shape = shape_of(above);
+		const struct path_shape shape = shape_of(above);
 
 		if (shape.kind == SHAPE_USER)
 			uid = shape.key;

@@ -14,87 +14,87 @@
 #define SLICE_NS (5 * NS_PER_MS)
 
 enum {
-	FLOW_COUNT = GAUGE_CPU_LIMIT,
-	FLOW_BITS = GAUGE_BIT(FLOW_COUNT) - 1,
+	FLOW_COUNT = STAT_CPU_LIMIT,
+	FLOW_BITS = STAT_BIT(FLOW_COUNT) - 1,
 };
 
-struct watch {
+struct stat_cgroup {
 	uint32_t known; /* the flows that have a total to count from */
 	uint32_t fresh; /* those that are newly asked for, and not yet read */
-	struct figure totals[FLOW_COUNT];
+	struct stat_field totals[FLOW_COUNT];
 };
 
-struct gauges {
-	struct gauge_reader reader;
+struct cgroup_stats {
+	struct stat_reader reader;
 	const struct tree *tree;
 	const struct hierarchy *shown;
-	struct gauge_files *files;
-	struct demand asked;  /* the gauges as last demanded */
-	struct idmap watches; /* one for each cgroup in it */
-	size_t started, read; /* how far each sweep has come through its cgroups */
-	struct meter *meter;  /* or NULL */
+	struct stat_files *files;
+	struct demand asked;	 /* the stats as last demanded */
+	struct idmap watches;	 /* one for each cgroup in it */
+	size_t started, read;	 /* how far each sweep has come through its cgroups */
+	struct backend *backend; /* or NULL */
 };
 
-struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
-			  const struct tree *tree, const char *root)
+struct cgroup_stats *cgroup_stats_new(const hierarchy_list *mounted, const struct hierarchy *shown,
+				      const struct tree *tree, const char *root)
 {
-	struct gauges *gauges = xcalloc(1, sizeof(*gauges));
+	struct cgroup_stats *stats = xcalloc(1, sizeof(*stats));
 
-	gauges->tree = tree;
-	gauges->shown = shown;
-	gauges->files = gauge_files_new(mounted, shown, root);
-	return gauges;
+	stats->tree = tree;
+	stats->shown = shown;
+	stats->files = stat_files_new(mounted, shown, root);
+	return stats;
 }
 
-void gauges_free(struct gauges *gauges)
+void cgroup_stats_free(struct cgroup_stats *stats)
 {
-	if (!gauges)
+	if (!stats)
 		return;
-	gauge_files_free(gauges->files);
-	demand_clear(&gauges->asked);
-	idmap_free(&gauges->watches, free);
-	free(gauges);
+	stat_files_free(stats->files);
+	demand_clear(&stats->asked);
+	idmap_free(&stats->watches, free);
+	free(stats);
 }
 
-void gauges_yield_to(struct gauges *gauges, struct meter *meter)
+void gauges_yield_to(struct cgroup_stats *stats, struct backend *backend)
 {
-	gauges->meter = meter;
+	stats->backend = backend;
 }
 
-static uint64_t begin_slice(const struct gauges *gauges)
+static uint64_t begin_slice(const struct cgroup_stats *stats)
 {
-	if (!gauges->meter || !gauges->meter->ops->catch_up || !gauges->asked.gauged.len)
+	if (!stats->backend || !stats->backend->ops->catch_up || !stats->asked.stat_cgroups.len)
 		return UINT64_MAX;
-	gauges->meter->ops->catch_up(gauges->meter);
+	stats->backend->ops->catch_up(stats->backend);
 	return clock_ns(CLOCK_MONOTONIC) + SLICE_NS;
 }
 
-static struct figures read_figures(struct gauges *gauges, uint64_t id, uint32_t wanted)
+static struct stat_set read_values(struct cgroup_stats *stats, uint64_t id, uint32_t wanted)
 {
-	const struct node *node = tree_find(gauges->tree, id);
+	const struct node *node = tree_find(stats->tree, id);
 
 	if (!node || node->removed || !wanted)
-		return (struct figures){ 0 };
-	return gauge_files_read(gauges->files, node, wanted);
+		return (struct stat_set){ 0 };
+	return stat_files_read(stats->files, node, wanted);
 }
 
-static void start_flows(struct gauges *gauges, uint64_t id)
+static void start_flows(struct cgroup_stats *stats, uint64_t id)
 {
-	struct watch *watch = idmap_get(&gauges->watches, id);
-	const struct figures figures = read_figures(gauges, id, watch->fresh);
+	struct stat_cgroup *watch = idmap_get(&stats->watches, id);
+	const struct stat_set values = read_values(stats, id, watch->fresh);
 
-	for (int gauge = 0; gauge < FLOW_COUNT; gauge++)
-		if (figures.found & GAUGE_BIT(gauge))
-			watch->totals[gauge] = figures.of[gauge];
-	watch->known |= figures.found;
+	for (int stat = 0; stat < FLOW_COUNT; stat++)
+		if (values.found & STAT_BIT(stat))
+			watch->totals[stat] = values.of[stat];
+	watch->known |= values.found;
 	watch->fresh = 0;
 }
 
 /* Moves a cgroup's watch out of the last demand's, or makes one. */
-static struct watch *carry_over(struct gauges *gauges, uint64_t id, uint32_t wanted)
+static struct stat_cgroup *carry_over(struct cgroup_stats *stats, uint64_t id, uint32_t wanted)
 {
-	struct watch *watch = idmap_take(&gauges->watches, id);
-	const uint32_t fresh = wanted & FLOW_BITS & ~(watch ? gauges->asked.gauges : 0);
+	struct stat_cgroup *watch = idmap_take(&stats->watches, id);
+	const uint32_t fresh = wanted & FLOW_BITS & ~(watch ? stats->asked.stats : 0);
 
 	if (!watch)
 		watch = xcalloc(1, sizeof(*watch));
@@ -103,118 +103,119 @@ static struct watch *carry_over(struct gauges *gauges, uint64_t id, uint32_t wan
 	return watch;
 }
 
-static struct gauges *from_reader(struct gauge_reader *reader)
+static struct cgroup_stats *from_reader(struct stat_reader *reader)
 {
-	return container_of(reader, struct gauges, reader);
+	return container_of(reader, struct cgroup_stats, reader);
 }
 
-static void take_demand(struct gauge_reader *reader, const struct demand *demand)
+static void take_demand(struct stat_reader *reader, const struct demand *demand)
 {
-	struct gauges *gauges = from_reader(reader);
+	struct cgroup_stats *stats = from_reader(reader);
 	struct idmap watches = { 0 };
 
-	gauges->started = gauges->read = 0;
-	if (demand_same_gauges(&gauges->asked, demand))
+	stats->started = stats->read = 0;
+	if (demand_same_stats(&stats->asked, demand))
 		return;
 	struct demand asked = { 0 };
 
-	demand_copy_gauges(&asked, demand);
-	vec_each(id, &asked.gauged)
-		idmap_put(&watches, *id, carry_over(gauges, *id, asked.gauges));
-	idmap_free(&gauges->watches, free);
-	gauges->watches = watches;
-	demand_clear(&gauges->asked);
-	gauges->asked = asked;
+	demand_copy_stats(&asked, demand);
+	vec_each(id, &asked.stat_cgroups)
+		idmap_put(&watches, *id, carry_over(stats, *id, asked.stats));
+	idmap_free(&stats->watches, free);
+	stats->watches = watches;
+	demand_clear(&stats->asked);
+	stats->asked = asked;
 }
 
-static bool start_some_flows(struct gauge_reader *reader, uint64_t until_ns)
+static bool start_some_flows(struct stat_reader *reader, uint64_t until_ns)
 {
-	struct gauges *gauges = from_reader(reader);
-	const id_list *ids = &gauges->asked.gauged;
+	struct cgroup_stats *stats = from_reader(reader);
+	const id_list *ids = &stats->asked.stat_cgroups;
 
-	while (gauges->started < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
-		start_flows(gauges, ids->at[gauges->started++]);
-	return gauges->started == ids->len;
+	while (stats->started < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
+		start_flows(stats, ids->at[stats->started++]);
+	return stats->started == ids->len;
 }
 
-void gauges_demand(struct gauges *gauges, const struct demand *demand)
+void cgroup_stats_demand(struct cgroup_stats *stats, const struct demand *demand)
 {
-	take_demand(&gauges->reader, demand);
-	while (!start_some_flows(&gauges->reader, begin_slice(gauges)))
+	take_demand(&stats->reader, demand);
+	while (!start_some_flows(&stats->reader, begin_slice(stats)))
 		continue;
 }
 
 /* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
-static bool continues(const struct figure *before, const struct figure *now)
+static bool continues(const struct stat_field *before, const struct stat_field *now)
 {
 	return now->directory == before->directory && now->value >= before->value &&
 	       now->devices >= before->devices;
 }
 
-/* Makes `reading` a flow since the last total. False if there is none to give. */
-static bool advance(struct watch *watch, const struct figure *now, struct reading *reading)
+/* Makes `stat_value` a flow since the last total. False if there is none to give. */
+static bool advance(struct stat_cgroup *watch, const struct stat_field *now,
+		    struct stat_value *stat_value)
 {
-	struct figure *before = &watch->totals[reading->gauge];
-	const bool known = (watch->known & GAUGE_BIT(reading->gauge)) && continues(before, now);
+	struct stat_field *before = &watch->totals[stat_value->stat];
+	const bool known = (watch->known & STAT_BIT(stat_value->stat)) && continues(before, now);
 
-	reading->value = now->value - before->value;
-	reading->span_ns = now->time_ns - before->time_ns;
-	if (known && reading->span_ns < LEAST_SPAN_NS)
+	stat_value->value = now->value - before->value;
+	stat_value->span_ns = now->time_ns - before->time_ns;
+	if (known && stat_value->span_ns < LEAST_SPAN_NS)
 		return false;
 	*before = *now;
 	return known;
 }
 
-static void read_cgroup(struct gauges *gauges, uint64_t id, struct limits *limits,
+static void read_cgroup(struct cgroup_stats *stats, uint64_t id, struct limits *limits,
 			struct sample *sample)
 {
-	struct watch *watch = idmap_get(&gauges->watches, id);
-	struct figures figures = read_figures(gauges, id, gauges->asked.gauges & ~EFFECTIVE_LIMITS);
-	const struct node *node = tree_find(gauges->tree, id);
+	struct stat_cgroup *watch = idmap_get(&stats->watches, id);
+	struct stat_set values = read_values(stats, id, stats->asked.stats & ~EFFECTIVE_LIMITS);
+	const struct node *node = tree_find(stats->tree, id);
 
 	if (node && !node->removed)
-		limits_read(limits, node, &figures);
-	for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-		struct reading reading = { id, gauge, figures.of[gauge].value, 0 };
+		limits_read(limits, node, &values);
+	for (enum cgroup_stat_id stat = 0; stat < STAT_COUNT; stat++) {
+		struct stat_value stat_value = { id, stat, values.of[stat].value, 0 };
 
-		if ((figures.found & GAUGE_BIT(gauge)) &&
-		    (!gauge_is_flow(gauge) || advance(watch, &figures.of[gauge], &reading)))
-			vec_push(&sample->readings, reading);
+		if ((values.found & STAT_BIT(stat)) &&
+		    (!stat_is_flow(stat) || advance(watch, &values.of[stat], &stat_value)))
+			vec_push(&sample->stat_values, stat_value);
 	}
 	/* A controller that is switched off and on again starts its totals afresh. */
-	watch->known = figures.found & FLOW_BITS;
+	watch->known = values.found & FLOW_BITS;
 	watch->fresh = 0;
 }
 
-static bool read_some(struct gauge_reader *reader, struct sample *sample, uint64_t until_ns)
+static bool read_some(struct stat_reader *reader, struct sample *sample, uint64_t until_ns)
 {
-	struct gauges *gauges = from_reader(reader);
-	const id_list *ids = &gauges->asked.gauged;
-	struct limits limits = { .files = gauges->files, .wanted = gauges->asked.gauges };
+	struct cgroup_stats *stats = from_reader(reader);
+	const id_list *ids = &stats->asked.stat_cgroups;
+	struct limits limits = { .files = stats->files, .wanted = stats->asked.stats };
 
-	limits.whole = (limits.wanted & EFFECTIVE_LIMITS) && hierarchy_is_whole(gauges->shown);
-	while (gauges->read < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
-		read_cgroup(gauges, ids->at[gauges->read++], &limits, sample);
+	limits.whole = (limits.wanted & EFFECTIVE_LIMITS) && hierarchy_is_whole(stats->shown);
+	while (stats->read < ids->len && clock_ns(CLOCK_MONOTONIC) < until_ns)
+		read_cgroup(stats, ids->at[stats->read++], &limits, sample);
 	idmap_free(&limits.known, free);
-	gauge_files_refresh(gauges->files);
-	return gauges->read == ids->len;
+	stat_files_refresh(stats->files);
+	return stats->read == ids->len;
 }
 
-void gauges_read(struct gauges *gauges, struct sample *sample)
+void cgroup_stats_read(struct cgroup_stats *stats, struct sample *sample)
 {
-	gauges->read = 0;
-	while (!read_some(&gauges->reader, sample, begin_slice(gauges)))
+	stats->read = 0;
+	while (!read_some(&stats->reader, sample, begin_slice(stats)))
 		continue;
 }
 
-static void free_reader(struct gauge_reader *reader)
+static void free_reader(struct stat_reader *reader)
 {
-	gauges_free(from_reader(reader));
+	cgroup_stats_free(from_reader(reader));
 }
 
-struct gauge_reader *gauges_reader(struct gauges *gauges)
+struct stat_reader *cgroup_stats_reader(struct cgroup_stats *stats)
 {
-	gauges->reader =
-		(struct gauge_reader){ take_demand, start_some_flows, read_some, free_reader };
-	return &gauges->reader;
+	stats->reader =
+		(struct stat_reader){ take_demand, start_some_flows, read_some, free_reader };
+	return &stats->reader;
 }

@@ -4,18 +4,18 @@
 #include "backend/cgroup/mounts/hierarchy.h"
 #include "sample/source.h"
 
-struct gauges;
-struct meter;
+struct cgroup_stats;
+struct backend;
 
 /* The arguments outlive it. `shown` is the hierarchy of `tree`. `root` is put before /sys. */
-struct gauges *gauges_new(const hierarchy_list *mounted, const struct hierarchy *shown,
-			  const struct tree *tree, const char *root);
-void gauges_free(struct gauges *gauges);
+struct cgroup_stats *cgroup_stats_new(const hierarchy_list *mounted, const struct hierarchy *shown,
+				      const struct tree *tree, const char *root);
+void cgroup_stats_free(struct cgroup_stats *stats);
 /* Lets `meter` catch up every few milliseconds during the next two, which may change the tree. */
-void gauges_yield_to(struct gauges *gauges, struct meter *meter);
+void gauges_yield_to(struct cgroup_stats *stats, struct backend *backend);
 /* Takes a first reading of the flows that are newly asked for, and forgets those that are not. */
-void gauges_demand(struct gauges *gauges, const struct demand *demand);
+void cgroup_stats_demand(struct cgroup_stats *stats, const struct demand *demand);
 /* Appends the readings. */
-void gauges_read(struct gauges *gauges, struct sample *sample);
-/* The same, a slice at a time. Freeing the reader frees `gauges`. */
-struct gauge_reader *gauges_reader(struct gauges *gauges);
+void cgroup_stats_read(struct cgroup_stats *stats, struct sample *sample);
+/* The same, a slice at a time. Freeing the reader frees `stats`. */
+struct stat_reader *cgroup_stats_reader(struct cgroup_stats *stats);

@@ -31,22 +31,22 @@ struct route {
 	bool through_library;
 };
 
-struct gauge_files {
+struct stat_files {
 	const struct hierarchy *shown;
 	struct disks disks;
-	struct route routes[GAUGE_FORMAT_COUNT];
+	struct route routes[STAT_FORMAT_COUNT];
 	char text[TEXT_SIZE];
 };
 
 /* A cgroup's open directory in one hierarchy. */
-struct place {
+struct cgroup_dir {
 	int fd;
 	struct stat status;
 	const char *path; /* below the mount */
 };
 
 static const struct hierarchy *find_home(const hierarchy_list *mounted,
-					 const struct gauge_format *format)
+					 const struct stat_format *format)
 {
 	const struct hierarchy *v1 =
 		format->controller ? hierarchy_find(mounted, format->controller) : NULL;
@@ -56,7 +56,7 @@ static const struct hierarchy *find_home(const hierarchy_list *mounted,
 	return v1 ? NULL : hierarchy_find(mounted, "unified");
 }
 
-static bool library_reads(const struct gauge_format *format, const struct hierarchy *hierarchy)
+static bool library_reads(const struct stat_format *format, const struct hierarchy *hierarchy)
 {
 	autofree char *mount = NULL;
 
@@ -66,36 +66,36 @@ static bool library_reads(const struct gauge_format *format, const struct hierar
 	       !strcmp(mount, hierarchy->mount);
 }
 
-struct gauge_files *gauge_files_new(const hierarchy_list *mounted, const struct hierarchy *shown,
-				    const char *root)
+struct stat_files *stat_files_new(const hierarchy_list *mounted, const struct hierarchy *shown,
+				  const char *root)
 {
-	struct gauge_files *files = xcalloc(1, sizeof(*files));
+	struct stat_files *files = xcalloc(1, sizeof(*files));
 
 	files->shown = shown;
 	files->disks.root = root;
-	for (int i = 0; i < GAUGE_FORMAT_COUNT; i++) {
-		const struct hierarchy *home = find_home(mounted, &gauge_formats[i]);
+	for (int i = 0; i < STAT_FORMAT_COUNT; i++) {
+		const struct hierarchy *home = find_home(mounted, &stat_formats[i]);
 
 		/* A path in a whole tree and the same one in a subtree are different cgroups. */
 		if (home && hierarchy_is_whole(home) == hierarchy_is_whole(shown))
 			files->routes[i] =
-				(struct route){ home, library_reads(&gauge_formats[i], home) };
+				(struct route){ home, library_reads(&stat_formats[i], home) };
 	}
 	return files;
 }
 
-void gauge_files_free(struct gauge_files *files)
+void stat_files_free(struct stat_files *files)
 {
 	disks_clear(&files->disks);
 	free(files);
 }
 
-void gauge_files_refresh(struct gauge_files *files)
+void stat_files_refresh(struct stat_files *files)
 {
 	disks_clear(&files->disks);
 }
 
-static bool place_open(struct place *place, const struct hierarchy *hierarchy,
+static bool place_open(struct cgroup_dir *place, const struct hierarchy *hierarchy,
 		       const struct node *node)
 {
 	place->fd = hierarchy_open(hierarchy, node);
@@ -125,7 +125,7 @@ static bool read_through_library(const char *controller, const char *path, const
 	return true;
 }
 
-static bool still_at_path(const struct place *place, const struct hierarchy *hierarchy)
+static bool still_at_path(const struct cgroup_dir *place, const struct hierarchy *hierarchy)
 {
 	struct stat now;
 
@@ -133,8 +133,8 @@ static bool still_at_path(const struct place *place, const struct hierarchy *hie
 	       now.st_ino == place->status.st_ino && now.st_dev == place->status.st_dev;
 }
 
-static bool read_text(const struct route *route, const char *controller, const struct place *place,
-		      const char *file, char *text, size_t size)
+static bool read_text(const struct route *route, const char *controller,
+		      const struct cgroup_dir *place, const char *file, char *text, size_t size)
 {
 	if (route->through_library &&
 	    strlen(route->hierarchy->mount) + strlen(place->path) + NAME_MAX < FILENAME_MAX)
@@ -144,7 +144,7 @@ static bool read_text(const struct route *route, const char *controller, const s
 	return !file_read(place->fd, file, text, size) && strlen(text) < size - 8;
 }
 
-static bool leaves_children_out(const struct gauge_format *format, const struct place *place)
+static bool leaves_children_out(const struct stat_format *format, const struct cgroup_dir *place)
 {
 	uint64_t recursive;
 
@@ -152,9 +152,9 @@ static bool leaves_children_out(const struct gauge_format *format, const struct 
 	       !file_read_number(place->fd, format->recursive, &recursive) && !recursive;
 }
 
-static bool read_format(struct gauge_files *files, int index, const struct place *place)
+static bool read_format(struct stat_files *files, int index, const struct cgroup_dir *place)
 {
-	const struct gauge_format *format = &gauge_formats[index];
+	const struct stat_format *format = &stat_formats[index];
 	const struct route *route = &files->routes[index];
 
 	if (leaves_children_out(format, place) ||
@@ -167,55 +167,56 @@ static bool read_format(struct gauge_files *files, int index, const struct place
 	return read_text(route, format->controller, place, format->second_file, end, TEXT_SIZE / 2);
 }
 
-static void take_figures(struct gauge_files *files, int index, const struct place *place,
-			 struct figures *figures)
+static void take_values(struct stat_files *files, int index, const struct cgroup_dir *place,
+			struct stat_set *values)
 {
-	const struct gauge_format *format = &gauge_formats[index];
+	const struct stat_format *format = &stat_formats[index];
 
 	if (!read_format(files, index, place)) {
 		if (format->unified && faccessat(place->fd, format->file, F_OK, 0) &&
 		    errno == ENOENT && !faccessat(place->fd, "cgroup.procs", F_OK, 0))
-			figures->disabled |= format->gauges;
+			values->disabled |= format->stats;
 		return;
 	}
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
-		if (format->gauges & GAUGE_BIT(gauge))
-			figures->of[gauge] = (struct figure){ .time_ns = now,
-							      .directory = place->status.st_ino };
+	for (int stat = 0; stat < STAT_COUNT; stat++)
+		if (format->stats & STAT_BIT(stat))
+			values->of[stat] = (struct stat_field){ .time_ns = now,
+								.directory = place->status.st_ino };
 	if (format->parse_io)
-		format->parse_io(files->text, &files->disks, figures);
+		format->parse_io(files->text, &files->disks, values);
 	else
-		format->parse(files->text, (enum gauge)__builtin_ctz(format->gauges), figures);
+		format->parse(files->text, (enum cgroup_stat_id)__builtin_ctz(format->stats),
+			      values);
 }
 
-static void follow_route(struct gauge_files *files, int index, const struct node *node,
-			 const struct place *own, struct figures *figures)
+static void follow_route(struct stat_files *files, int index, const struct node *node,
+			 const struct cgroup_dir *own, struct stat_set *values)
 {
 	const struct hierarchy *hierarchy = files->routes[index].hierarchy;
-	struct place other = { .path = own->path };
+	struct cgroup_dir other = { .path = own->path };
 
 	if (hierarchy->id == files->shown->id) {
-		take_figures(files, index, own, figures);
+		take_values(files, index, own, values);
 	} else if (place_open(&other, hierarchy, node)) {
-		take_figures(files, index, &other, figures);
+		take_values(files, index, &other, values);
 		close(other.fd);
 	}
 }
 
-struct figures gauge_files_read(struct gauge_files *files, const struct node *node, uint32_t wanted)
+struct stat_set stat_files_read(struct stat_files *files, const struct node *node, uint32_t wanted)
 {
 	autofree char *path = node_path(node);
-	struct place own = { .path = path };
-	struct figures figures = { 0 };
+	struct cgroup_dir own = { .path = path };
+	struct stat_set values = { 0 };
 
 	if (!place_open(&own, files->shown, node))
-		return figures;
-	for (int i = 0; i < GAUGE_FORMAT_COUNT && own.status.st_ino == node->id; i++)
-		if (files->routes[i].hierarchy && (gauge_formats[i].gauges & wanted))
-			follow_route(files, i, node, &own, &figures);
+		return values;
+	for (int i = 0; i < STAT_FORMAT_COUNT && own.status.st_ino == node->id; i++)
+		if (files->routes[i].hierarchy && (stat_formats[i].stats & wanted))
+			follow_route(files, i, node, &own, &values);
 	close(own.fd);
-	figures.found &= wanted;
-	return figures;
+	values.found &= wanted;
+	return values;
 }

@@ -6,15 +6,15 @@
 #include "base/clock.h"
 #include "base/parse.h"
 
-#define IO_GAUGES (GAUGE_BIT(GAUGE_IO_READ_BYTES) | GAUGE_BIT(GAUGE_IO_WRITE_BYTES))
+#define IO_STATS (STAT_BIT(STAT_IO_READ_BYTES) | STAT_BIT(STAT_IO_WRITE_BYTES))
 
 /* v1 shows no limit as the largest whole number of pages, which depends on the page size. */
 #define V1_NO_MEMORY_LIMIT (UINT64_C(1) << 62)
 
-static void set(struct figures *figures, enum gauge gauge, uint64_t value)
+static void set(struct stat_set *values, enum cgroup_stat_id stat, uint64_t value)
 {
-	figures->found |= GAUGE_BIT(gauge);
-	figures->of[gauge].value = value;
+	values->found |= STAT_BIT(stat);
+	values->of[stat].value = value;
 }
 
 /* `text` may be NULL. */
@@ -53,100 +53,104 @@ static const char *keyed(const char *text, const char *key)
 	return NULL;
 }
 
-static void set_scaled(struct figures *figures, enum gauge gauge, const char *text, uint64_t scale)
+static void set_scaled(struct stat_set *values, enum cgroup_stat_id stat, const char *text,
+		       uint64_t scale)
 {
 	uint64_t value;
 
 	if (number(text, &value) && !__builtin_mul_overflow(value, scale, &value))
-		set(figures, gauge, value);
+		set(values, stat, value);
 }
 
-static void parse_number(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_number(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
-	set_scaled(figures, gauge, text, 1);
+	set_scaled(values, stat, text, 1);
 }
 
-static void parse_memory_limit(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_memory_limit(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	uint64_t bytes;
 
 	if (!strcmp(text, "max"))
-		set(figures, gauge, GAUGE_UNLIMITED);
+		set(values, stat, STAT_UNLIMITED);
 	else if (number(text, &bytes))
-		set(figures, gauge, bytes >= V1_NO_MEMORY_LIMIT ? GAUGE_UNLIMITED : bytes);
+		set(values, stat, bytes >= V1_NO_MEMORY_LIMIT ? STAT_UNLIMITED : bytes);
 }
 
-static void parse_hierarchical_limit(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_hierarchical_limit(const char *text, enum cgroup_stat_id stat,
+				     struct stat_set *values)
 {
 	const char *limit = keyed(text, "hierarchical_memory_limit ");
 
 	if (limit)
-		parse_memory_limit(limit, gauge, figures);
+		parse_memory_limit(limit, stat, values);
 }
 
 /* The usage, then memory.stat. The two are read moments apart, so the part may pass the whole. */
-static void set_working_set(const char *text, const char *inactive_key, struct figures *figures)
+static void set_working_set(const char *text, const char *inactive_key, struct stat_set *values)
 {
 	uint64_t usage, inactive;
 
 	if (number(text, &usage) && number(keyed(text, inactive_key), &inactive))
-		set(figures, GAUGE_MEMORY_WORKING_SET_BYTES, usage - MIN(inactive, usage));
+		set(values, STAT_MEMORY_WORKING_SET_BYTES, usage - MIN(inactive, usage));
 }
 
-static void parse_working_set_v2(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_working_set_v2(const char *text, enum cgroup_stat_id stat,
+				 struct stat_set *values)
 {
-	(void)gauge;
-	set_working_set(text, "inactive_file ", figures);
+	(void)stat;
+	set_working_set(text, "inactive_file ", values);
 }
 
-static void parse_working_set_v1(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_working_set_v1(const char *text, enum cgroup_stat_id stat,
+				 struct stat_set *values)
 {
-	(void)gauge;
-	set_working_set(text, "total_inactive_file ", figures);
+	(void)stat;
+	set_working_set(text, "total_inactive_file ", values);
 }
 
-static void parse_cpuset(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_cpuset(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	cpu_list cpus = { 0 };
 	struct error ignored;
 
 	if (!parse_cpus("cpuset", text, &cpus, &ignored))
-		set(figures, gauge, cpus.len);
+		set(values, stat, cpus.len);
 	vec_free(&cpus);
 }
 
 /* "QUOTA PERIOD" */
-static void parse_cpu_limit(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_cpu_limit(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	uint64_t quota, period;
 
 	if (keyed(text, "max ") || keyed(text, "-1 "))
-		set(figures, gauge, GAUGE_UNLIMITED);
+		set(values, stat, STAT_UNLIMITED);
 	else if (number(text, &quota) && number(after(text, " "), &period) && period &&
 		 !__builtin_mul_overflow(quota, 1000, &quota))
-		set(figures, gauge, quota / period);
+		set(values, stat, quota / period);
 }
 
-static void parse_throttled_v2(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_throttled_v2(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
-	set_scaled(figures, gauge, keyed(text, "throttled_usec "), NS_PER_US);
+	set_scaled(values, stat, keyed(text, "throttled_usec "), NS_PER_US);
 }
 
-static void parse_throttled_v1(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_throttled_v1(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
-	set_scaled(figures, gauge, keyed(text, "throttled_time "), 1);
+	set_scaled(values, stat, keyed(text, "throttled_time "), 1);
 }
 
-static void parse_pressure(const char *text, enum gauge gauge, struct figures *figures)
+static void parse_pressure(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	const char *some = keyed(text, "some ");
 
-	set_scaled(figures, gauge, some ? after(some, "total=") : NULL, NS_PER_US);
+	set_scaled(values, stat, some ? after(some, "total=") : NULL, NS_PER_US);
 }
 
 /* Adds up what follows `key` on each device's line that has it. */
-static void sum_devices(const char *text, const char *key, enum gauge gauge, struct disks *disks,
-			struct figures *figures)
+static void sum_devices(const char *text, const char *key, enum cgroup_stat_id stat,
+			struct disks *disks, struct stat_set *values)
 {
 	disk_bytes_list all = { 0 };
 	uint64_t sum = 0;
@@ -164,63 +168,63 @@ static void sum_devices(const char *text, const char *key, enum gauge gauge, str
 	vec_each(disk, &all)
 		valid &= !__builtin_add_overflow(sum, disk->own_bytes, &sum);
 	if (valid)
-		set(figures, gauge, sum);
-	figures->of[gauge].devices = (uint32_t)all.len;
+		set(values, stat, sum);
+	values->of[stat].devices = (uint32_t)all.len;
 	vec_free(&all);
 }
 
 /* A device is listed from its first I/O on, so an empty file is a true zero. */
-static void parse_io_v2(const char *text, struct disks *disks, struct figures *figures)
+static void parse_io_v2(const char *text, struct disks *disks, struct stat_set *values)
 {
-	sum_devices(text, " rbytes=", GAUGE_IO_READ_BYTES, disks, figures);
-	sum_devices(text, " wbytes=", GAUGE_IO_WRITE_BYTES, disks, figures);
+	sum_devices(text, " rbytes=", STAT_IO_READ_BYTES, disks, values);
+	sum_devices(text, " wbytes=", STAT_IO_WRITE_BYTES, disks, values);
 }
 
 /* Newer kernels count here only on disks that have a throttle rule: no device is not zero. */
-static void parse_io_v1(const char *text, struct disks *disks, struct figures *figures)
+static void parse_io_v1(const char *text, struct disks *disks, struct stat_set *values)
 {
 	if (!strstr(text, " Read "))
 		return;
-	sum_devices(text, " Read ", GAUGE_IO_READ_BYTES, disks, figures);
-	sum_devices(text, " Write ", GAUGE_IO_WRITE_BYTES, disks, figures);
+	sum_devices(text, " Read ", STAT_IO_READ_BYTES, disks, values);
+	sum_devices(text, " Write ", STAT_IO_WRITE_BYTES, disks, values);
 }
 
 #define V2(owner, name, bits, parser) \
-	.unified = true, .controller = owner, .file = name, .gauges = bits, .parse = parser
+	.unified = true, .controller = owner, .file = name, .stats = bits, .parse = parser
 #define V1(owner, name, bits, parser) \
-	.controller = owner, .file = name, .gauges = bits, .parse = parser
+	.controller = owner, .file = name, .stats = bits, .parse = parser
 
-const struct gauge_format gauge_formats[GAUGE_FORMAT_COUNT] = {
-	{ V2(NULL, "cpu.pressure", GAUGE_BIT(GAUGE_CPU_PRESSURE_NS), parse_pressure) },
-	{ V2(NULL, "memory.pressure", GAUGE_BIT(GAUGE_MEMORY_PRESSURE_NS), parse_pressure) },
-	{ V2(NULL, "io.pressure", GAUGE_BIT(GAUGE_IO_PRESSURE_NS), parse_pressure) },
-	{ V2("cpu", "cpu.stat", GAUGE_BIT(GAUGE_THROTTLED_NS), parse_throttled_v2) },
-	{ V2("cpu", "cpu.max", GAUGE_BIT(GAUGE_CPU_LIMIT), parse_cpu_limit) },
-	{ V2("cpu", "cpu.weight", GAUGE_BIT(GAUGE_CPU_WEIGHT), parse_number) },
-	{ V2("memory", "memory.current", GAUGE_BIT(GAUGE_MEMORY_BYTES), parse_number) },
-	{ V2("memory", "memory.max", GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES), parse_memory_limit) },
-	{ V2("memory", "memory.high", GAUGE_BIT(GAUGE_MEMORY_HIGH_BYTES), parse_memory_limit) },
-	{ V2("memory", "memory.current", GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES),
+const struct stat_format stat_formats[STAT_FORMAT_COUNT] = {
+	{ V2(NULL, "cpu.pressure", STAT_BIT(STAT_CPU_PRESSURE_NS), parse_pressure) },
+	{ V2(NULL, "memory.pressure", STAT_BIT(STAT_MEMORY_PRESSURE_NS), parse_pressure) },
+	{ V2(NULL, "io.pressure", STAT_BIT(STAT_IO_PRESSURE_NS), parse_pressure) },
+	{ V2("cpu", "cpu.stat", STAT_BIT(STAT_THROTTLED_NS), parse_throttled_v2) },
+	{ V2("cpu", "cpu.max", STAT_BIT(STAT_CPU_LIMIT), parse_cpu_limit) },
+	{ V2("cpu", "cpu.weight", STAT_BIT(STAT_CPU_WEIGHT), parse_number) },
+	{ V2("memory", "memory.current", STAT_BIT(STAT_MEMORY_BYTES), parse_number) },
+	{ V2("memory", "memory.max", STAT_BIT(STAT_MEMORY_LIMIT_BYTES), parse_memory_limit) },
+	{ V2("memory", "memory.high", STAT_BIT(STAT_MEMORY_HIGH_BYTES), parse_memory_limit) },
+	{ V2("memory", "memory.current", STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES),
 	     parse_working_set_v2),
 	  .second_file = "memory.stat" },
-	{ V2("cpuset", "cpuset.cpus.effective", GAUGE_BIT(GAUGE_CPUSET_CPUS), parse_cpuset) },
-	{ V2("blkio", "io.stat", IO_GAUGES, NULL), .parse_io = parse_io_v2 },
-	{ V2("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
-	{ V1("cpu", "cpu.stat", GAUGE_BIT(GAUGE_THROTTLED_NS), parse_throttled_v1) },
-	{ V1("cpu", "cpu.cfs_quota_us", GAUGE_BIT(GAUGE_CPU_LIMIT), parse_cpu_limit),
+	{ V2("cpuset", "cpuset.cpus.effective", STAT_BIT(STAT_CPUSET_CPUS), parse_cpuset) },
+	{ V2("blkio", "io.stat", IO_STATS, NULL), .parse_io = parse_io_v2 },
+	{ V2("pids", "pids.current", STAT_BIT(STAT_TASKS), parse_number) },
+	{ V1("cpu", "cpu.stat", STAT_BIT(STAT_THROTTLED_NS), parse_throttled_v1) },
+	{ V1("cpu", "cpu.cfs_quota_us", STAT_BIT(STAT_CPU_LIMIT), parse_cpu_limit),
 	  .second_file = "cpu.cfs_period_us" },
-	{ V1("cpu", "cpu.shares", GAUGE_BIT(GAUGE_CPU_WEIGHT), parse_number) },
-	{ V1("memory", "memory.usage_in_bytes", GAUGE_BIT(GAUGE_MEMORY_BYTES), parse_number),
+	{ V1("cpu", "cpu.shares", STAT_BIT(STAT_CPU_WEIGHT), parse_number) },
+	{ V1("memory", "memory.usage_in_bytes", STAT_BIT(STAT_MEMORY_BYTES), parse_number),
 	  .recursive = "memory.use_hierarchy" },
-	{ V1("memory", "memory.limit_in_bytes", GAUGE_BIT(GAUGE_MEMORY_LIMIT_BYTES),
+	{ V1("memory", "memory.limit_in_bytes", STAT_BIT(STAT_MEMORY_LIMIT_BYTES),
 	     parse_memory_limit) },
-	{ V1("memory", "memory.stat", GAUGE_BIT(GAUGE_EFFECTIVE_MEMORY_LIMIT_BYTES),
+	{ V1("memory", "memory.stat", STAT_BIT(STAT_EFFECTIVE_MEMORY_LIMIT_BYTES),
 	     parse_hierarchical_limit) },
-	{ V1("memory", "memory.usage_in_bytes", GAUGE_BIT(GAUGE_MEMORY_WORKING_SET_BYTES),
+	{ V1("memory", "memory.usage_in_bytes", STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES),
 	     parse_working_set_v1),
 	  .second_file = "memory.stat", .recursive = "memory.use_hierarchy" },
-	{ V1("cpuset", "cpuset.effective_cpus", GAUGE_BIT(GAUGE_CPUSET_CPUS), parse_cpuset) },
-	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_GAUGES, NULL),
+	{ V1("cpuset", "cpuset.effective_cpus", STAT_BIT(STAT_CPUSET_CPUS), parse_cpuset) },
+	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_STATS, NULL),
 	  .parse_io = parse_io_v1 },
-	{ V1("pids", "pids.current", GAUGE_BIT(GAUGE_TASKS), parse_number) },
+	{ V1("pids", "pids.current", STAT_BIT(STAT_TASKS), parse_number) },
 };

@@ -31,8 +31,8 @@ int core_kinds_of(const struct core_kinds *kinds, uint32_t cpu)
 	return -1;
 }
 
-void selector_set_everywhere(struct selector *event, const struct core_kinds *kinds, uint32_t type,
-			     uint64_t config)
+void parsed_event_set_everywhere(struct parsed_event *event, const struct core_kinds *kinds,
+				 uint32_t type, uint64_t config)
 {
 	event->hardware = type != PERF_TYPE_SOFTWARE;
 	for (int kind = 0; kind < kinds->count; kind++) {
@@ -50,11 +50,11 @@ void selector_set_everywhere(struct selector *event, const struct core_kinds *ki
 	}
 }
 
-void selector_clear(struct selector *event)
+void parsed_event_clear(struct parsed_event *event)
 {
 	free(event->name);
 	free(event->spec);
-	*event = (struct selector){ 0 };
+	*event = (struct parsed_event){ 0 };
 }
 
 void hint_offer(struct hint *hint, const char *name)
@@ -67,8 +67,8 @@ void hint_offer(struct hint *hint, const char *name)
 	snprintf(hint->name, sizeof(hint->name), "%s", name);
 }
 
-static int selector_from_raw(struct selector *event, const char *text,
-			     const struct core_kinds *kinds)
+static int event_parse_raw(struct parsed_event *event, const char *text,
+			   const struct core_kinds *kinds)
 {
 	if (*text != 'r' && *text != 'R')
 		return 0;
@@ -79,7 +79,7 @@ static int selector_from_raw(struct selector *event, const char *text,
 	if (!length || length > 16 || digits[length])
 		return 0;
 	event->spec = xasprintf("r%" PRIx64, config);
-	selector_set_everywhere(event, kinds, PERF_TYPE_RAW, config);
+	parsed_event_set_everywhere(event, kinds, PERF_TYPE_RAW, config);
 	return 1;
 }
 
@@ -87,9 +87,9 @@ static int refuse_unknown(const char *text, const struct core_kinds *kinds, stru
 {
 	struct hint hint = { .typed = text };
 
-	selector_hint_generic(&hint);
-	selector_hint_sysfs(&hint, kinds);
-	selector_hint_vendor(&hint);
+	event_hint_generic(&hint);
+	event_hint_sysfs(&hint, kinds);
+	event_hint_vendor(&hint);
 	if (hint.distance <= 1 + strlen(text) / 3)
 		return error_usage(error, "-e: unknown event '%.80s'; did you mean %s?", text,
 				   hint.name);
@@ -99,24 +99,24 @@ static int refuse_unknown(const char *text, const struct core_kinds *kinds, stru
 			   text);
 }
 
-static int encode(struct selector *event, const char *text, const struct core_kinds *kinds,
+static int encode(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
 		  struct error *error)
 {
-	int found = selector_from_generic(event, text, kinds);
+	int found = event_parse_generic(event, text, kinds);
 
 	if (!found)
-		found = selector_from_raw(event, text, kinds);
+		found = event_parse_raw(event, text, kinds);
 	if (!found)
-		found = selector_from_sysfs(event, text, kinds, error);
+		found = event_parse_sysfs(event, text, kinds, error);
 	if (!found)
-		found = selector_from_vendor(event, text, kinds, error);
+		found = event_parse_vendor(event, text, kinds, error);
 	if (!found)
 		return refuse_unknown(text, kinds, error);
 	return found < 0 ? -1 : 0;
 }
 
 /* Cuts ":u", ":k" and, after a PMU's closing slash, "u" and "k" off the end. */
-static void take_modifiers(struct selector *event, char *text)
+static void take_modifiers(struct parsed_event *event, char *text)
 {
 	bool user = false, kernel = false;
 
@@ -139,11 +139,11 @@ static int check_modifiers(const char *text, const struct core_kinds *kinds, str
 {
 	autofree char *head = xstrndup(text, strcspn(text, ":"));
 	const char *tail = text + strlen(head);
-	struct selector known = { 0 };
-	const bool plain = selector_from_generic(&known, head, kinds) ||
-			   selector_from_raw(&known, head, kinds);
+	struct parsed_event known = { 0 };
+	const bool plain =
+		event_parse_generic(&known, head, kinds) || event_parse_raw(&known, head, kinds);
 
-	selector_clear(&known);
+	parsed_event_clear(&known);
 	if (plain && *tail)
 		return error_usage(error, "-e: unknown modifier '%.20s' on %s; use :u or :k", tail,
 				   head);
@@ -151,10 +151,11 @@ static int check_modifiers(const char *text, const struct core_kinds *kinds, str
 }
 
 /* A name that is a generic event's takes that one's spelling, so that it feeds the same columns. */
-static int settle_name(struct selector *event, const struct core_kinds *kinds, struct error *error)
+static int settle_name(struct parsed_event *event, const struct core_kinds *kinds,
+		       struct error *error)
 {
 	const size_t length = strspn(event->name, NAME_BYTES);
-	struct selector known = { 0 };
+	struct parsed_event known = { 0 };
 
 	if (!length || length > NAME_LONGEST || event->name[length])
 		return error_usage(
@@ -162,21 +163,21 @@ static int settle_name(struct selector *event, const struct core_kinds *kinds, s
 			"-e: cannot name an event '%.80s'; use up to %d letters, digits, "
 			"'.', '-' and '_'",
 			event->name, NAME_LONGEST);
-	if (selector_from_generic(&known, event->name, kinds)) {
+	if (event_parse_generic(&known, event->name, kinds)) {
 		free(event->name);
 		event->name = known.spec;
 	}
 	return 0;
 }
 
-int selector_parse(struct selector *event, const char *text, const struct core_kinds *kinds,
-		   struct error *error)
+int event_parse(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		struct error *error)
 {
 	const size_t head = strcspn(text, "=:/");
 	const bool named = text[head] == '=';
 	autofree char *body = xstrdup(named ? text + head + 1 : text);
 
-	*event = (struct selector){ .name = named ? xstrndup(text, head) : NULL };
+	*event = (struct parsed_event){ .name = named ? xstrndup(text, head) : NULL };
 	take_modifiers(event, body);
 	if (!*body)
 		return error_usage(error,

@@ -23,7 +23,7 @@ struct encoding {
 	uint64_t config[CONFIG_WORDS];
 };
 
-struct selector {
+struct parsed_event {
 	char *name, *spec;
 	bool asked;	    /* it was typed, rather than being a default */
 	bool hardware;	    /* it takes a PMU counter */
@@ -44,27 +44,28 @@ void core_kinds_init(struct core_kinds *kinds, const struct topology *topology);
 int core_kinds_of(const struct core_kinds *kinds, uint32_t cpu);
 
 /* `text` is "[NAME=]EVENT[:MODIFIERS]", without white space. Clear the event even on failure. */
-int selector_parse(struct selector *event, const char *text, const struct core_kinds *kinds,
-		   struct error *error);
-void selector_clear(struct selector *event);
+int event_parse(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		struct error *error);
+void parsed_event_clear(struct parsed_event *event);
 /* Gives it the same code on each type of core, addressed to that type's PMU. */
-void selector_set_everywhere(struct selector *event, const struct core_kinds *kinds, uint32_t type,
-			     uint64_t config);
+void parsed_event_set_everywhere(struct parsed_event *event, const struct core_kinds *kinds,
+				 uint32_t type, uint64_t config);
 /* "L1D", "L2", "L3" if it counts the misses, or else the references, of a known cache; or NULL. */
-const char *selector_cache_level(const struct selector *event, const struct core_kinds *kinds,
-				 bool misses);
+const char *parsed_event_cache_level(const struct parsed_event *event,
+				     const struct core_kinds *kinds, bool misses);
 void hint_offer(struct hint *hint, const char *name);
 
 /*
  * Each of these fills in the spec, without modifiers, and the encodings. They return 1 if they did,
  * 0 for text that is not theirs, and -1 on an error.
  */
-int selector_from_generic(struct selector *event, const char *text, const struct core_kinds *kinds);
-int selector_from_sysfs(struct selector *event, const char *text, const struct core_kinds *kinds,
-			struct error *error);
-int selector_from_vendor(struct selector *event, const char *text, const struct core_kinds *kinds,
-			 struct error *error);
+int event_parse_generic(struct parsed_event *event, const char *text,
+			const struct core_kinds *kinds);
+int event_parse_sysfs(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		      struct error *error);
+int event_parse_vendor(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		       struct error *error);
 
-void selector_hint_generic(struct hint *hint);
-void selector_hint_sysfs(struct hint *hint, const struct core_kinds *kinds);
-void selector_hint_vendor(struct hint *hint);
+void event_hint_generic(struct hint *hint);
+void event_hint_sysfs(struct hint *hint, const struct core_kinds *kinds);
+void event_hint_vendor(struct hint *hint);

@@ -108,12 +108,14 @@ static bool names_cache_event(const char *text, const struct cache_event *event)
 	return false;
 }
 
-int selector_from_generic(struct selector *event, const char *text, const struct core_kinds *kinds)
+int event_parse_generic(struct parsed_event *event, const char *text,
+			const struct core_kinds *kinds)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generics); i++)
 		if (is_one_of(text, generics[i].names)) {
 			event->spec = xstrdup(generics[i].names[0]);
-			selector_set_everywhere(event, kinds, generics[i].type, generics[i].config);
+			parsed_event_set_everywhere(event, kinds, generics[i].type,
+						    generics[i].config);
 			return 1;
 		}
 	for (unsigned int i = 0; i < CACHE_EVENTS; i++) {
@@ -121,14 +123,14 @@ int selector_from_generic(struct selector *event, const char *text, const struct
 
 		if (names_cache_event(text, &each)) {
 			event->spec = xstrdup(each.name);
-			selector_set_everywhere(event, kinds, PERF_TYPE_HW_CACHE, each.config);
+			parsed_event_set_everywhere(event, kinds, PERF_TYPE_HW_CACHE, each.config);
 			return 1;
 		}
 	}
 	return 0;
 }
 
-void selector_hint_generic(struct hint *hint)
+void event_hint_generic(struct hint *hint)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(generics); i++)
 		for (int j = 0; j < SPELLING_LIMIT && generics[i].names[j]; j++)
@@ -201,8 +203,8 @@ static const char *level_of(const struct encoding *encoding, const struct topolo
 	return (id & 0xff) == PERF_COUNT_HW_CACHE_LL ? last_level(topology) : NULL;
 }
 
-const char *selector_cache_level(const struct selector *event, const struct core_kinds *kinds,
-				 bool misses)
+const char *parsed_event_cache_level(const struct parsed_event *event,
+				     const struct core_kinds *kinds, bool misses)
 {
 	for (int kind = 0; event->hardware && kind < kinds->count; kind++)
 		if (event->on[kind].present)

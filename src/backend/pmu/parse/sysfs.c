@@ -175,7 +175,7 @@ static int build(const struct pmu *pmu, const char *terms, struct encoding *enco
 }
 
 /* With `only` NULL it is each core PMU that can: "cpu" on a host that names them otherwise. */
-static int build_on_cores(struct selector *event, const struct pmu *only, const char *terms,
+static int build_on_cores(struct parsed_event *event, const struct pmu *only, const char *terms,
 			  const struct core_kinds *kinds, struct error *error)
 {
 	for (int kind = 0; kind < kinds->count; kind++)
@@ -185,7 +185,7 @@ static int build_on_cores(struct selector *event, const struct pmu *only, const 
 	return event->hardware ? 0 : -1;
 }
 
-static int build_on(struct selector *event, const struct pmu *pmu, const char *terms,
+static int build_on(struct parsed_event *event, const struct pmu *pmu, const char *terms,
 		    const struct core_kinds *kinds, struct error *error)
 {
 	if (!pmu || pmu->core)
@@ -224,7 +224,7 @@ static int find_pmu(const char *name, const struct core_kinds *kinds, const stru
 }
 
 /* Takes out perf's name=NAME, and gives the rest in lower case, joined by single commas. */
-static char *tidy_terms(struct selector *event, const char *terms)
+static char *tidy_terms(struct parsed_event *event, const char *terms)
 {
 	word_list words = parse_words(terms);
 	autofree char *tidy = xcalloc(strlen(terms) + 1, 1);
@@ -240,7 +240,7 @@ static char *tidy_terms(struct selector *event, const char *terms)
 	return text_lower(tidy);
 }
 
-static int from_terms(struct selector *event, const char *text, const struct core_kinds *kinds,
+static int from_terms(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
 		      struct error *error)
 {
 	autofree char *copy = xstrdup(text);
@@ -270,8 +270,8 @@ static char *find_core_alias(const struct core_kinds *kinds, struct hint *hint)
 	return path;
 }
 
-int selector_from_sysfs(struct selector *event, const char *text, const struct core_kinds *kinds,
-			struct error *error)
+int event_parse_sysfs(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		      struct error *error)
 {
 	struct hint hint = { .typed = text };
 
@@ -285,7 +285,7 @@ int selector_from_sysfs(struct selector *event, const char *text, const struct c
 	return build_on_cores(event, NULL, text, kinds, error) ? -1 : 1;
 }
 
-void selector_hint_sysfs(struct hint *hint, const struct core_kinds *kinds)
+void event_hint_sysfs(struct hint *hint, const struct core_kinds *kinds)
 {
 	free(find_core_alias(kinds, hint));
 }

@@ -32,7 +32,7 @@ static int kind_for(const struct core_kinds *kinds, uint32_t type)
 	return core_kinds_of(kinds, 0);
 }
 
-static void keep(struct selector *event, const struct perf_event_attr *attr,
+static void keep(struct parsed_event *event, const struct perf_event_attr *attr,
 		 const struct core_kinds *kinds)
 {
 	const int kind = kind_for(kinds, attr->type);
@@ -49,7 +49,7 @@ static void keep(struct selector *event, const struct perf_event_attr *attr,
 	};
 }
 
-static int encode_for(struct selector *event, const char *text, const pfm_pmu_info_t *model,
+static int encode_for(struct parsed_event *event, const char *text, const pfm_pmu_info_t *model,
 		      const struct core_kinds *kinds)
 {
 	autofree char *prefix = xasprintf("%s::", model->name);
@@ -68,8 +68,8 @@ static int encode_for(struct selector *event, const char *text, const pfm_pmu_in
 	return result;
 }
 
-int selector_from_vendor(struct selector *event, const char *text, const struct core_kinds *kinds,
-			 struct error *error)
+int event_parse_vendor(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		       struct error *error)
 {
 	int failure = PFM_SUCCESS;
 
@@ -91,7 +91,7 @@ int selector_from_vendor(struct selector *event, const char *text, const struct 
 	return event->hardware;
 }
 
-void selector_hint_vendor(struct hint *hint)
+void event_hint_vendor(struct hint *hint)
 {
 	for (pfm_pmu_info_t model = { 0 }; next_model(&model);)
 		for (int i = model.first_event; i != -1; i = pfm_get_event_next(i)) {

@@ -34,7 +34,7 @@ static const struct {
 			       false },
 };
 
-struct object {
+struct dso {
 	uint64_t key;
 	enum code_kind kind;
 	char *path;
@@ -50,55 +50,55 @@ struct object {
 };
 
 struct loading {
-	struct object *object;
+	struct dso *dso;
 	struct helper *helper;
 	uint64_t started_ns;
 };
 
-struct objects {
+struct dsos {
 	const struct hierarchy *hierarchy;
 	const struct tree *tree;
 	struct event_base *loop;
 	struct idmap by_key;
-	struct object kernel;
+	struct dso kernel;
 	VEC(struct loading) loads;
 };
 
-struct objects *objects_new(const struct hierarchy *hierarchy, const struct tree *tree,
-			    struct event_base *loop)
+struct dsos *dsos_new(const struct hierarchy *hierarchy, const struct tree *tree,
+		      struct event_base *loop)
 {
-	struct objects *objects = xcalloc(1, sizeof(*objects));
+	struct dsos *dsos = xcalloc(1, sizeof(*dsos));
 
-	objects->hierarchy = hierarchy;
-	objects->tree = tree;
-	objects->loop = loop;
-	objects->kernel = (struct object){ .kind = CODE_KERNEL, .wanted = true };
-	return objects;
+	dsos->hierarchy = hierarchy;
+	dsos->tree = tree;
+	dsos->loop = loop;
+	dsos->kernel = (struct dso){ .kind = CODE_KERNEL, .wanted = true };
+	return dsos;
 }
 
-static void object_free(void *pointer)
+static void dso_free(void *pointer)
 {
-	struct object *object = pointer;
+	struct dso *dso = pointer;
 
-	symtab_free(object->table);
-	free(object->path);
-	free(object);
+	symtab_free(dso->table);
+	free(dso->path);
+	free(dso);
 }
 
-void objects_free(struct objects *objects)
+void dsos_free(struct dsos *dsos)
 {
-	vec_each(load, &objects->loads)
-		helper_free(load->helper, objects->loop);
-	vec_free(&objects->loads);
-	idmap_free(&objects->by_key, object_free);
-	symtab_free(objects->kernel.table);
-	free(objects);
+	vec_each(load, &dsos->loads)
+		helper_free(load->helper, dsos->loop);
+	vec_free(&dsos->loads);
+	idmap_free(&dsos->by_key, dso_free);
+	symtab_free(dsos->kernel.table);
+	free(dsos);
 }
 
-struct frame objects_kernel_frame(struct objects *objects, uint64_t address)
+struct stack_frame dsos_kernel_frame(struct dsos *dsos, uint64_t address)
 {
-	objects->kernel.frames++;
-	return (struct frame){ .object = &objects->kernel, .address = address };
+	dsos->kernel.frames++;
+	return (struct stack_frame){ .dso = &dsos->kernel, .address = address };
 }
 
 static uint64_t key_of(const struct mapping *mapping, const struct process *process,
@@ -112,66 +112,65 @@ static uint64_t key_of(const struct mapping *mapping, const struct process *proc
 	return mapping->code->key;
 }
 
-static void note_witness(struct object *object, const struct process *process,
+static void note_witness(struct dso *dso, const struct process *process,
 			 const struct record *sample, const struct region *region)
 {
-	struct witness *witness = &object->witness;
+	struct witness *witness = &dso->witness;
 
 	witness->pid = process->pid;
 	memcpy(witness->ancestors, process->ancestors, sizeof(witness->ancestors));
 	witness->cgroup = sample->sample.cgroup;
 	witness->region = *region;
-	object->used_ns = sample->time_ns;
+	dso->used_ns = sample->time_ns;
 }
 
-struct frame objects_user_frame(struct objects *objects, const struct process *process,
-				const struct record *sample, uint64_t address)
+struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *process,
+				   const struct record *sample, uint64_t address)
 {
 	const struct mapping *mapping = process ? maps_find(&process->maps, address) : NULL;
 
 	if (!mapping)
-		return (struct frame){ 0 };
+		return (struct stack_frame){ 0 };
 	const uint64_t key = key_of(mapping, process, sample->sample.cgroup);
-	struct object *object = idmap_obtain(&objects->by_key, key, sizeof(*object));
+	struct dso *dso = idmap_obtain(&dsos->by_key, key, sizeof(*dso));
 
-	if (!object->path)
-		*object = (struct object){ .key = key,
-					   .kind = mapping->code->kind,
-					   .path = xstrdup(mapping->code->path) };
-	note_witness(object, process, sample, &mapping->region);
-	object->frames++;
-	if (object->kind != CODE_JIT)
+	if (!dso->path)
+		*dso = (struct dso){ .key = key,
+				     .kind = mapping->code->kind,
+				     .path = xstrdup(mapping->code->path) };
+	note_witness(dso, process, sample, &mapping->region);
+	dso->frames++;
+	if (dso->kind != CODE_JIT)
 		address -= mapping->region.start;
-	if (object->kind == CODE_FILE)
+	if (dso->kind == CODE_FILE)
 		address += mapping->region.offset;
-	return (struct frame){ object, address, mapping->region.mapped_ns };
+	return (struct stack_frame){ dso, address, mapping->region.mapped_ns };
 }
 
 /* Busy code is checked ever less often, and a large JIT map by how long it takes to read. */
-static uint64_t next_pause(const struct object *object, uint64_t took_ns)
+static uint64_t next_pause(const struct dso *dso, uint64_t took_ns)
 {
-	const uint64_t doubled = object->pause_ns ? 2 * object->pause_ns : FIRST_PAUSE_NS;
+	const uint64_t doubled = dso->pause_ns ? 2 * dso->pause_ns : FIRST_PAUSE_NS;
 	uint64_t most = LONGEST_PAUSE_NS;
 
-	if (failures[object->outcome].lasting)
+	if (failures[dso->outcome].lasting)
 		return BROKEN_PAUSE_NS;
-	if (object->failures >= FAILURE_LIMIT)
+	if (dso->failures >= FAILURE_LIMIT)
 		most = MISSING_PAUSE_NS;
-	else if (object->kind == CODE_JIT && 10 * took_ns > 2 * most)
+	else if (dso->kind == CODE_JIT && 10 * took_ns > 2 * most)
 		return 10 * took_ns < MISSING_PAUSE_NS ? 10 * took_ns : MISSING_PAUSE_NS;
 	return doubled < most ? doubled : most;
 }
 
-static void take_table(struct object *object, struct symtab *table,
-		       const struct load_result *result)
+static void take_table(struct dso *dso, struct symtab *table, const struct load_result *result)
 {
 	/* A change of mode or links leaves the names as they were. */
-	if ((table && !symtab_equal(table, object->table)) || result->since_ns < object->since_ns)
-		object->since_ns = result->since_ns;
+	if ((table && !symtab_equal(table, dso->table)) || result->since_ns < dso->since_ns)
+		dso->since_ns = result->since_ns;
 	if (table) {
-		symtab_free(object->table);
-		object->table = table;
-		object->stamp = result->stamp;
+		symtab_free(dso->table);
+		dso->table = table;
+		dso->stamp = result->stamp;
 	}
 }
 
@@ -179,108 +178,108 @@ static void end_load(const struct loading *load, struct symtab *table,
 		     const struct load_result *result)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	struct object *object = load->object;
+	struct dso *dso = load->dso;
 
-	object->loading = object->wanted = false;
-	object->tried_ns = load->started_ns;
-	object->outcome = result->outcome;
+	dso->loading = dso->wanted = false;
+	dso->tried_ns = load->started_ns;
+	dso->outcome = result->outcome;
 	if (result->outcome == LOAD_READ || result->outcome == LOAD_UNCHANGED) {
-		take_table(object, table, result);
-		object->confirmed_ns = load->started_ns;
-		object->failures = 0;
+		take_table(dso, table, result);
+		dso->confirmed_ns = load->started_ns;
+		dso->failures = 0;
 	} else {
-		object->failures += failures[object->outcome].lasting ? FAILURE_LIMIT : 1;
+		dso->failures += failures[dso->outcome].lasting ? FAILURE_LIMIT : 1;
 	}
-	object->pause_ns = next_pause(object, now - load->started_ns);
-	object->due_ns = now + object->pause_ns;
+	dso->pause_ns = next_pause(dso, now - load->started_ns);
+	dso->due_ns = now + dso->pause_ns;
 }
 
-bool objects_collect(struct objects *objects)
+bool dsos_collect(struct dsos *dsos)
 {
-	const size_t before = objects->loads.len;
+	const size_t before = dsos->loads.len;
 
 	for (size_t at = before; at--;) {
-		struct loading *load = &objects->loads.at[at];
+		struct loading *load = &dsos->loads.at[at];
 		struct load_result result = { .outcome = LOAD_MISSING };
 
 		if (load->helper && helper_poll(load->helper) == HELPER_RUNNING)
 			continue;
 		end_load(load, load_finish(load->helper, &result), &result);
-		helper_free(load->helper, objects->loop);
-		*load = objects->loads.at[--objects->loads.len];
+		helper_free(load->helper, dsos->loop);
+		*load = dsos->loads.at[--dsos->loads.len];
 	}
-	return objects->loads.len < before;
+	return dsos->loads.len < before;
 }
 
-static void start_load(struct objects *objects, struct object *object)
+static void start_load(struct dsos *dsos, struct dso *dso)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	const struct load_request request = {
-		.kind = object->kind,
-		.path = object->path,
-		.witness = object->witness,
-		.known = object->stamp,
-		.hierarchy = objects->hierarchy,
-		.node = tree_find(objects->tree, object->witness.cgroup),
+		.kind = dso->kind,
+		.path = dso->path,
+		.witness = dso->witness,
+		.known = dso->stamp,
+		.hierarchy = dsos->hierarchy,
+		.node = tree_find(dsos->tree, dso->witness.cgroup),
 	};
 
-	object->loading = true;
-	*vec_add(&objects->loads) = (struct loading){ object, load_start(&request), now };
+	dso->loading = true;
+	*vec_add(&dsos->loads) = (struct loading){ dso, load_start(&request), now };
 }
 
-static void consider(struct objects *objects, struct object *object, bool hurry, uint64_t now)
+static void consider(struct dsos *dsos, struct dso *dso, bool hurry, uint64_t now)
 {
-	if (object->wanted && !object->loading && objects->loads.len < LOAD_LIMIT &&
-	    (now >= object->due_ns || (hurry && object->failures < FAILURE_LIMIT)))
-		start_load(objects, object);
+	if (dso->wanted && !dso->loading && dsos->loads.len < LOAD_LIMIT &&
+	    (now >= dso->due_ns || (hurry && dso->failures < FAILURE_LIMIT)))
+		start_load(dsos, dso);
 }
 
-void objects_load(struct objects *objects, bool hurry)
+void dsos_load(struct dsos *dsos, bool hurry)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	consider(objects, &objects->kernel, hurry, now);
-	idmap_each(slot, &objects->by_key)
-		consider(objects, slot->value, hurry, now);
+	consider(dsos, &dsos->kernel, hurry, now);
+	idmap_each(slot, &dsos->by_key)
+		consider(dsos, slot->value, hurry, now);
 }
 
 static int latest_first(const void *left, const void *right)
 {
-	const struct object *const *a = left, *const *b = right;
+	const struct dso *const *a = left, *const *b = right;
 
 	return COMPARE((*b)->used_ns, (*a)->used_ns);
 }
 
-void objects_sweep(struct objects *objects)
+void dsos_sweep(struct dsos *dsos)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	VEC(struct object *) all = { 0 };
+	VEC(struct dso *) all = { 0 };
 	size_t bytes = 0;
 
-	idmap_each(slot, &objects->by_key)
+	idmap_each(slot, &dsos->by_key)
 		vec_push(&all, slot->value);
 	vec_sort(&all, latest_first);
 	for (size_t at = 0; at < all.len; at++) {
-		struct object *object = all.at[at];
+		struct dso *dso = all.at[at];
 
-		bytes += symtab_bytes(object->table);
-		if (!object->frames && !object->loading &&
+		bytes += symtab_bytes(dso->table);
+		if (!dso->frames && !dso->loading &&
 		    (at >= OBJECT_LIMIT || bytes > TABLE_BYTES_LIMIT ||
-		     object->used_ns + UNUSED_NS < now))
-			object_free(idmap_take(&objects->by_key, object->key));
+		     dso->used_ns + UNUSED_NS < now))
+			dso_free(idmap_take(&dsos->by_key, dso->key));
 	}
 	vec_free(&all);
 }
 
-static void warn_of_failure(const struct object *object, struct sample *sample)
+static void warn_of_failure(const struct dso *dso, struct sample *sample)
 {
-	if (failures[object->outcome].explanation)
+	if (failures[dso->outcome].explanation)
 		sample_warn(sample, "unreadable_symbols", "the symbols of %s are missing: %s",
-			    object->kind == CODE_JIT ? "a JIT map" : object->path,
-			    failures[object->outcome].explanation);
+			    dso->kind == CODE_JIT ? "a JIT map" : dso->path,
+			    failures[dso->outcome].explanation);
 }
 
-static void warn_of_kernel(const struct object *kernel, struct sample *sample)
+static void warn_of_kernel(const struct dso *kernel, struct sample *sample)
 {
 	if (!kernel->tried_ns || symtab_count(kernel->table))
 		return;
@@ -295,72 +294,71 @@ static void warn_of_kernel(const struct object *kernel, struct sample *sample)
 				?: "/proc/kallsyms cannot be opened; run cgperf where it is readable");
 }
 
-void objects_warn(const struct objects *objects, struct sample *sample)
+void dsos_warn(const struct dsos *dsos, struct sample *sample)
 {
-	warn_of_kernel(&objects->kernel, sample);
-	idmap_each(slot, &objects->by_key)
+	warn_of_kernel(&dsos->kernel, sample);
+	idmap_each(slot, &dsos->by_key)
 		warn_of_failure(slot->value, sample);
 }
 
-static bool table_applies(const struct frame *frame, uint64_t time_ns)
+static bool table_applies(const struct stack_frame *frame, uint64_t time_ns)
 {
-	const struct object *object = frame->object;
+	const struct dso *dso = frame->dso;
 
-	if (object->kind != CODE_FILE)
-		return object->table;
-	/* A census can find a mapping after the sample that was taken in it. */
+	if (dso->kind != CODE_FILE)
+		return dso->table;
+	/* A synthesis can find a mapping after the sample that was taken in it. */
 	const uint64_t mapped_ns = frame->mapped_ns;
 
-	return object->table && mapped_ns <= object->confirmed_ns &&
-	       object->since_ns <= (time_ns > mapped_ns ? time_ns : mapped_ns);
+	return dso->table && mapped_ns <= dso->confirmed_ns &&
+	       dso->since_ns <= (time_ns > mapped_ns ? time_ns : mapped_ns);
 }
 
-static bool needs_load(const struct frame *frame, uint64_t time_ns)
+static bool needs_load(const struct stack_frame *frame, uint64_t time_ns)
 {
-	const struct object *object = frame->object;
+	const struct dso *dso = frame->dso;
 
-	if (object->kind == CODE_JIT || !table_applies(frame, time_ns))
-		return object->tried_ns < time_ns || object->tried_ns < frame->mapped_ns;
-	if (object->kind != CODE_KERNEL || object->tried_ns + MODULES_AGE_NS > time_ns)
+	if (dso->kind == CODE_JIT || !table_applies(frame, time_ns))
+		return dso->tried_ns < time_ns || dso->tried_ns < frame->mapped_ns;
+	if (dso->kind != CODE_KERNEL || dso->tried_ns + MODULES_AGE_NS > time_ns)
 		return false;
 	/* Modules and BPF programs come and go. */
-	const char *name = symtab_find(object->table, frame->address);
+	const char *name = symtab_find(dso->table, frame->address);
 
 	return !name || strchr(name, '\t');
 }
 
-bool frame_settle(const struct frame *frame, uint64_t time_ns)
+bool stack_frame_settle(const struct stack_frame *frame, uint64_t time_ns)
 {
-	if (!frame->object || !needs_load(frame, time_ns))
+	if (!frame->dso || !needs_load(frame, time_ns))
 		return true;
-	frame->object->wanted = true;
-	return frame->object->failures >= FAILURE_LIMIT;
+	frame->dso->wanted = true;
+	return frame->dso->failures >= FAILURE_LIMIT;
 }
 
-const char *frame_function(const struct frame *frame, uint64_t time_ns)
+const char *stack_frame_function(const struct stack_frame *frame, uint64_t time_ns)
 {
-	if (!frame->object || !table_applies(frame, time_ns))
+	if (!frame->dso || !table_applies(frame, time_ns))
 		return NULL;
-	return symtab_find(frame->object->table, frame->address);
+	return symtab_find(frame->dso->table, frame->address);
 }
 
-const char *frame_object(const struct frame *frame)
+const char *stack_frame_object(const struct stack_frame *frame)
 {
-	if (!frame->object)
+	if (!frame->dso)
 		return "[unknown]";
-	if (frame->object->kind == CODE_KERNEL)
+	if (frame->dso->kind == CODE_KERNEL)
 		return "[kernel]";
-	return frame->object->kind == CODE_JIT ? "[jit]" : basename(frame->object->path);
+	return frame->dso->kind == CODE_JIT ? "[jit]" : basename(frame->dso->path);
 }
 
-bool frame_has_offset(const struct frame *frame)
+bool stack_frame_has_offset(const struct stack_frame *frame)
 {
-	return frame->object &&
-	       (frame->object->kind == CODE_FILE || frame->object->kind == CODE_VDSO);
+	return frame->dso && (frame->dso->kind == CODE_FILE || frame->dso->kind == CODE_VDSO);
 }
 
-void frame_release(struct frame *frame)
+void stack_frame_release(struct stack_frame *frame)
 {
-	if (frame->object)
-		frame->object->frames--;
+	if (frame->dso)
+		frame->dso->frames--;
 }

@@ -10,37 +10,37 @@
 #include "backend/profile/symbols/locate.h"
 
 struct event_base;
-struct objects;
-struct object;
+struct dsos;
+struct dso;
 
-/* A place in a call stack. It keeps its object alive until frame_release(). */
-struct frame {
-	struct object *object; /* NULL if nothing is known of the address */
-	uint64_t address;      /* in a file, the offset */
+/* A place in a call stack. It keeps its object alive until stack_frame_release(). */
+struct stack_frame {
+	struct dso *dso;  /* NULL if nothing is known of the address */
+	uint64_t address; /* in a file, the offset */
 	uint64_t mapped_ns;
 };
 
 /* The arguments outlive it. */
-struct objects *objects_new(const struct hierarchy *hierarchy, const struct tree *tree,
-			    struct event_base *loop);
-void objects_free(struct objects *objects);
-struct frame objects_kernel_frame(struct objects *objects, uint64_t address);
+struct dsos *dsos_new(const struct hierarchy *hierarchy, const struct tree *tree,
+		      struct event_base *loop);
+void dsos_free(struct dsos *dsos);
+struct stack_frame dsos_kernel_frame(struct dsos *dsos, uint64_t address);
 /* `process` may be NULL. */
-struct frame objects_user_frame(struct objects *objects, const struct process *process,
-				const struct record *sample, uint64_t address);
+struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *process,
+				   const struct record *sample, uint64_t address);
 /* Takes in the loads that have ended, and returns whether there were any. */
-bool objects_collect(struct objects *objects);
+bool dsos_collect(struct dsos *dsos);
 /* Starts the loads that are due; in a `hurry`, all that a frame waits for. */
-void objects_load(struct objects *objects, bool hurry);
+void dsos_load(struct dsos *dsos, bool hurry);
 /* Frees the tables that have not been used lately. */
-void objects_sweep(struct objects *objects);
-void objects_warn(const struct objects *objects, struct sample *sample);
+void dsos_sweep(struct dsos *dsos);
+void dsos_warn(const struct dsos *dsos, struct sample *sample);
 
 /* Whether waiting would give it no better name. If not, a load is asked for. */
-bool frame_settle(const struct frame *frame, uint64_t time_ns);
+bool stack_frame_settle(const struct stack_frame *frame, uint64_t time_ns);
 /* NULL if it has no name. A kernel module's function is followed by a tab and the module. */
-const char *frame_function(const struct frame *frame, uint64_t time_ns);
-const char *frame_object(const struct frame *frame);
+const char *stack_frame_function(const struct stack_frame *frame, uint64_t time_ns);
+const char *stack_frame_object(const struct stack_frame *frame);
 /* Whether its address means the same in another run, and so is worth showing. */
-bool frame_has_offset(const struct frame *frame);
-void frame_release(struct frame *frame);
+bool stack_frame_has_offset(const struct stack_frame *frame);
+void stack_frame_release(struct stack_frame *frame);

@@ -12,7 +12,7 @@
 
 #define TIMEOUT_NS (20 * NS_PER_S)
 
-struct input {
+struct load_input {
 	int fd;
 	bool mapped; /* the witness still has it mapped */
 	root_list roots;
@@ -37,7 +37,7 @@ static bool stamp_equal(struct stamp a, struct stamp b)
 	return a.changed_ns == b.changed_ns && a.size == b.size;
 }
 
-static uint64_t unchanged_since(struct stamp stamp, const struct input *input,
+static uint64_t unchanged_since(struct stamp stamp, const struct load_input *input,
 				const struct witness *witness)
 {
 	const uint64_t origin = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
@@ -64,17 +64,17 @@ static int copy_vdso(void)
 	return fd;
 }
 
-static struct input open_input(const struct load_request *request)
+static struct load_input open_input(const struct load_request *request)
 {
 	const struct witness *witness = &request->witness;
 
 	if (request->kind == CODE_KERNEL)
-		return (struct input){ .fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) };
+		return (struct load_input){ .fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) };
 	if (request->kind == CODE_JIT)
-		return (struct input){ .fd = locate_jit_map(witness->pid) };
+		return (struct load_input){ .fd = locate_jit_map(witness->pid) };
 	if (request->kind == CODE_VDSO)
-		return (struct input){ .fd = copy_vdso() };
-	struct input input = { .fd = locate_mapped(witness) };
+		return (struct load_input){ .fd = copy_vdso() };
+	struct load_input input = { .fd = locate_mapped(witness) };
 
 	input.mapped = input.fd >= 0;
 	input.roots = locate_roots(witness, request->hierarchy, request->node);
@@ -91,7 +91,7 @@ static bool write_build_id(const void *fd, int output)
 }
 
 /* The build id takes parsing, and the debug file takes opening. No process may do both. */
-static int open_debug_file(const struct input *input)
+static int open_debug_file(const struct load_input *input)
 {
 	autofree char *id = helper_run_confined(write_build_id, &input->fd, 2 * BUILD_ID_LIMIT);
 
@@ -102,7 +102,7 @@ static int open_debug_file(const struct input *input)
 	return locate_path(&input->roots, path, NULL);
 }
 
-static void read_elf(struct draft *draft, const struct input *input)
+static void read_elf(struct draft *draft, const struct load_input *input)
 {
 	const int debug = input->roots.len ? open_debug_file(input) : -1;
 
@@ -112,7 +112,7 @@ static void read_elf(struct draft *draft, const struct input *input)
 	symbols_read_elf(draft, input->fd, debug);
 }
 
-static void read_text(struct draft *draft, enum code_kind kind, const struct input *input)
+static void read_text(struct draft *draft, enum code_kind kind, const struct load_input *input)
 {
 	FILE *file = alloc_check(fdopen(input->fd, "r"));
 
@@ -121,7 +121,7 @@ static void read_text(struct draft *draft, enum code_kind kind, const struct inp
 }
 
 static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
-				    const struct input *input, struct stamp stamp)
+				    const struct load_input *input, struct stamp stamp)
 {
 	const bool trusted = kind == CODE_KERNEL || kind == CODE_VDSO;
 
@@ -138,7 +138,7 @@ static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
 static bool load(const void *argument, int output)
 {
 	const struct load_request *request = argument;
-	const struct input input = open_input(request);
+	const struct load_input input = open_input(request);
 	struct load_result result = { .outcome = LOAD_MISSING };
 	struct draft draft = { 0 };
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* The file holds a 64-bit count, that many entries in order of address, and their names. */
-struct entry {
+struct symtab_entry {
 	uint64_t start;
 	uint32_t size, name;
 };
@@ -13,7 +13,7 @@ struct entry {
 struct symtab {
 	void *mapping;
 	size_t bytes, count, names_size;
-	const struct entry *entries;
+	const struct symtab_entry *entries;
 	const char *names;
 };
 
@@ -65,16 +65,16 @@ static bool write_whole(int fd, const void *bytes, size_t size)
 
 bool draft_write(struct draft *draft, int fd)
 {
-	VEC(struct entry) entries = { 0 };
+	VEC(struct symtab_entry) entries = { 0 };
 
 	drop_overlaps(draft);
 	vec_each(symbol, &draft->symbols)
-		*vec_add(&entries) =
-			(struct entry){ symbol->start, (uint32_t)symbol->size, symbol->name };
+		*vec_add(&entries) = (struct symtab_entry){ symbol->start, (uint32_t)symbol->size,
+							    symbol->name };
 	vec_push(&draft->names, '\0');
 	const uint64_t count = entries.len;
 	const bool written = write_whole(fd, &count, sizeof(count)) &&
-			     write_whole(fd, entries.at, count * sizeof(struct entry)) &&
+			     write_whole(fd, entries.at, count * sizeof(struct symtab_entry)) &&
 			     write_whole(fd, draft->names.at, draft->names.len);
 
 	vec_free(&entries);
@@ -89,12 +89,12 @@ static bool find_parts(struct symtab *table, size_t offset)
 	const size_t room = table->bytes - offset - sizeof(uint64_t);
 	const uint64_t count = *(const uint64_t *)start;
 
-	if (count > (room - 1) / sizeof(struct entry))
+	if (count > (room - 1) / sizeof(struct symtab_entry))
 		return false;
 	table->count = count;
-	table->entries = (const struct entry *)(start + sizeof(count));
+	table->entries = (const struct symtab_entry *)(start + sizeof(count));
 	table->names = (const char *)(table->entries + count);
-	table->names_size = room - count * sizeof(struct entry);
+	table->names_size = room - count * sizeof(struct symtab_entry);
 	return table->names[table->names_size - 1] == '\0';
 }
 
@@ -131,7 +131,7 @@ const char *symtab_find(const struct symtab *table, uint64_t address)
 
 	while (low < high) {
 		const size_t middle = low + (high - low) / 2;
-		const struct entry *entry = &table->entries[middle];
+		const struct symtab_entry *entry = &table->entries[middle];
 
 		if (address < entry->start)
 			high = middle;
@@ -156,5 +156,6 @@ size_t symtab_bytes(const struct symtab *table)
 bool symtab_equal(const struct symtab *a, const struct symtab *b)
 {
 	return a && b && a->count == b->count && a->names_size == b->names_size &&
-	       !memcmp(a->entries, b->entries, a->count * sizeof(struct entry) + a->names_size);
+	       !memcmp(a->entries, b->entries,
+		       a->count * sizeof(struct symtab_entry) + a->names_size);
 }
