@@ -97,10 +97,15 @@ static void refresh(struct trial *trial, struct sample *sample)
 {
 	const uint64_t cpu_ns = fill_pages(trial, sample);
 	struct hook_totals totals = { 0 };
+	struct drain drain = {
+		.sample = sample,
+		.totals = &totals,
+		.map = { .slots = 0xf, .counters = { 0, 1, 2, 3 }, .listed = true },
+	};
 
 	trial->stamp_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	for (uint32_t cpu = 0; cpu < trial->plan.cpus; cpu++)
-		drain_page(&trial->accounts, 0, &(struct drain){ sample, &totals, cpu, 0, 0 });
+	for (; drain.cpu < trial->plan.cpus; drain.cpu++)
+		drain_page(&trial->accounts, 0, &drain);
 	lap(trial, STAGE_DRAIN);
 	sample_normalize(sample);
 	lap(trial, STAGE_NORMALIZE);
