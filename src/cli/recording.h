@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/session.h"
-#include "record/subtree.h"
 #include "record/writer.h"
+#include "sample/subtree.h"
 
 /* All zeros, with `options`, is a new one. Set options.directory for `serve --record`. */
 struct recording {

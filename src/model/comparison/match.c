@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "model/comparison/comparison.h"
-#include "record/subtree.h"
+#include "sample/subtree.h"
 
 struct entrant {
 	const struct node *node;

@@ -1,4 +1,4 @@
-#include "record/subtree.h"
+#include "sample/subtree.h"
 
 /* Far above the kernel's ids, which count up from 1, and still exact in a JSON reader's doubles. */
 #define STAND_IN_BIT (UINT64_C(1) << 52)
