@@ -11,13 +11,15 @@ WORKLOAD_FLAGS := -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
 SIMULATED_PMUS := $(patsubst %,build/simpmu/%/simpmu.ko,5.10 6.1 6.12)
 
 TESTED_PROGRAM := $(if $(filter 1,$(SANITIZE)),build/asan/cgperf,build/cgperf)
-CHOSEN := $(or $(patsubst %/,%,$(ONLY:tests/%=%)),unit cli live screen guest)
-chosen = $(filter $1 $(1:=/%),$(CHOSEN))
+# $(call suites,WORD) is the suites of that speed or kind, and $(call chosen,KIND) what is to run of them.
+suites = $(shell awk '/^[a-z]/ && ($$2 == "$1" || $$3 == "$1") { print $$1 }' tests/suites)
+CHOSEN := $(or $(patsubst %/,%,$(ONLY:tests/%=%)),$(call suites,quick))
+chosen = $(filter $(foreach suite,$(call suites,$1),$(suite) $(suite)/%),$(CHOSEN))
 CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%) $(CHOSEN:=/%)), \
 	$(UNIT_TESTS:build/tests/%=%))
 
 TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
-	$(if $(call chosen,cli live screen guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
+	$(if $(call chosen,host)$(call chosen,guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
 	$(if $(filter cli cli/test_pmu_events%,$(CHOSEN)),build/tools/metric_table pmu-events) \
 	$(if $(call chosen,guest),guest-needs)
 

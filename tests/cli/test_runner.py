@@ -15,7 +15,8 @@ class Runner(unittest.TestCase):
         self.root = Path(tempfile.mkdtemp())
         self.addCleanup(shutil.rmtree, self.root)
         shutil.copytree(ROOT / "tests/support", self.root / "tests/support")
-        shutil.copy(ROOT / "tests/run", self.root / "tests")
+        for name in ("run", "suites"):
+            shutil.copy(ROOT / "tests" / name, self.root / "tests")
 
     def write(self, name, text):
         path = self.root / name
@@ -23,8 +24,8 @@ class Runner(unittest.TestCase):
         path.write_text(text)
         path.chmod(0o755)
 
-    def outcome(self, name, ci=""):
-        command, variables = [self.root / "tests/run", name], os.environ | {"CI": ci}
+    def outcome(self, names, ci=""):
+        command, variables = [self.root / "tests/run", *names.split()], os.environ | {"CI": ci}
         result = subprocess.run(command, env=variables, capture_output=True, text=True)
         return result.returncode, result.stdout.splitlines()[-1]
 
@@ -57,3 +58,11 @@ class Runner(unittest.TestCase):
             with self.subTest(ending):
                 self.write("build/tests/unit/test_x", passing + ending)
                 self.assertEqual(self.outcome("unit"), (1, "1 passed, 1 failed, 0 skipped"))
+
+    def test_a_slow_suite_runs_only_when_it_is_named(self):
+        self.write("tests/suites", "# name speed kind jobs\nshort quick host 1\nlong slow host 1\n")
+        case = "import unittest\nclass X(unittest.TestCase):\n    def test_it(self): assert {}\n"
+        self.write("tests/short/test_x.py", case.format(True))
+        self.write("tests/long/test_x.py", case.format(False))
+        self.assertEqual(self.outcome(""), (0, "1 passed, 0 failed, 0 skipped"))
+        self.assertEqual(self.outcome("long"), (1, "0 passed, 1 failed, 0 skipped"))

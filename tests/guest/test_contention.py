@@ -29,7 +29,8 @@ finish reports
 
 def state(one):
     metrics = row(one, "/a")["metrics"]
-    return "none" if metrics["ipc"] is None else "ipc" if metrics["mpki"] is None else "all"
+    shown = tuple(key for key in ("ipc", "mpki", "miss_pct") if metrics[key] is not None)
+    return {(): "none", ("ipc", "mpki", "miss_pct"): "all"}.get(shown, "+".join(shown))
 
 
 class Contention(ExactCase):
@@ -38,11 +39,11 @@ class Contention(ExactCase):
         cls.guest = run_in_guest(GUEST_WATCH + SCRIPT, icount=3)
         cls.seen = cls.guest.reports("reports")
 
-    def test_it_drops_to_ipc_then_to_nothing_and_recovers_by_itself(self):
+    def test_it_drops_the_references_then_everything_and_recovers_by_itself(self):
         # The interval in which the counters go may have had none of them.
         runs = [(key, len(list(run))) for key, run in itertools.groupby(map(state, self.seen))]
         lasting = [key for key, length in runs if length > 1]
-        self.assertEqual(lasting, ["all", "ipc", "none", "ipc", "all"], runs)
+        self.assertEqual(lasting, ["all", "ipc+mpki", "none", "ipc+mpki", "all"], runs)
 
     def test_no_ratio_is_wrong_at_any_point(self):
         # Both cache events are instructions here.
