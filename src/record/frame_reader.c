@@ -22,6 +22,10 @@ enum form {
 
 #define REFORMATTED \
 	"it is JSON laid out over several lines, and a recording has one sample a line; give the original, or pipe it through jq -c . (jq 1.7 or later)"
+#define GATHERED \
+	"it is a JSON array, and a recording has one sample a line; give the original, or pipe it through jq -c '.[]' (jq 1.7 or later)"
+#define UTF16 \
+	"it was saved as UTF-16 text, as by > in Windows PowerShell; copy the original as a file, with scp for example"
 
 /* What other tools make of a recording. No signature is longer than zstd's. */
 static const struct {
@@ -33,6 +37,11 @@ static const struct {
 	{ "PK\3\4", "it is a zip archive; unzip it first" },
 	{ "{\n", REFORMATTED },
 	{ "{\r\n", REFORMATTED },
+	{ "[\n", GATHERED },
+	{ "[\r\n", GATHERED },
+	{ "[{\"", GATHERED },
+	{ "\xff\xfe", UTF16 },
+	{ "\xfe\xff", UTF16 },
 	{ "\xef\xbb\xbf{", "it starts with a byte order mark; save it as UTF-8 without one" },
 };
 

@@ -92,6 +92,10 @@ class Changed(unittest.TestCase):
             (bz2.compress(whole), "bzip2", None),
             (pretty.encode(), "several lines", None),
             (pretty.replace("\n", "\r\n").encode(), "several lines", None),
+            (json.dumps(json_lines(text), indent=2).encode(), "JSON array", None),
+            (json.dumps(json_lines(text)).encode(), "JSON array", None),
+            (text.encode("utf-16"), "UTF-16", None),
+            (("\ufeff" + text).encode("utf-16-be"), "UTF-16", None),
             (text.encode("utf-8-sig"), "byte order mark", None),
         ):
             file = save(content)
