@@ -202,3 +202,12 @@ class Live(unittest.TestCase):
     def test_a_socket_beside_counting_alone(self):
         for alone in (("--no-share",), ("--backend", "files")):
             self.assertEqual(warned(cgperf("-d", "0.02", *alone, *typed("socket"))), {"socket"})
+
+    def test_a_ceiling_on_counters_that_are_not_read(self):
+        result = cgperf("-d", "0.02", "--backend", "files", *typed("max-cost"))
+        self.assertEqual(warned(result), {"max-cost"})
+
+    def test_force_with_no_file_to_replace(self):
+        with open(DIRECTORY / "piped", "wb") as file:
+            result = cgperf("record", "-n", 1, "-d", "0.02", "--force", "-o", "-", stdout=file)
+        self.assertEqual((result.returncode, warned(result)), (0, {"force"}))

@@ -82,10 +82,20 @@ static bool serves_without_recording(const struct options *options)
 	return options->command == COMMAND_SERVE && !options->record;
 }
 
+static bool writes_to_stdout(const struct options *options)
+{
+	return options->output && text_equal(options->output, "-");
+}
+
+static bool uses_files_backend(const struct options *options)
+{
+	return options->live.backend == BACKEND_FILES;
+}
+
 static bool counts_alone(const struct options *options)
 {
 	return options->no_share ||
-	       (options->live.backend == BACKEND_FILES && options->command != COMMAND_DOCTOR);
+	       (uses_files_backend(options) && options->command != COMMAND_DOCTOR);
 }
 
 /* The first rule that applies to an option is the one told. */
@@ -113,6 +123,10 @@ static const struct rule {
 	  "has no effect here, as only the interactive screen has colours; leave it out" },
 	{ "verbose", reads_recordings,
 	  "has no effect on recordings, for which no BPF is loaded; leave it out" },
+	{ "force", writes_to_stdout,
+	  "has no effect on standard output, which replaces no file; leave it out" },
+	{ "max-cost", uses_files_backend,
+	  "has no effect, as --backend files reads no counters; leave one out" },
 	{ "socket", counts_alone,
 	  "has no effect, as --no-share and --backend files count alone; leave one out" },
 };
