@@ -43,6 +43,7 @@ guest-files:
 		packaging/fetch kernel $$arch 6.12 || exit; \
 	done >/dev/null
 	$(Q)packaging/fetch kernel amd64 debian13 >/dev/null
+	$(Q)packaging/fetch block-modules >/dev/null
 
 pmu-events:
 	$(Q)packaging/fetch pmu-events >/dev/null
