@@ -36,6 +36,7 @@ struct live {
 	struct error profile_error;
 	bool last;
 	struct sample held; /* measured, and waiting for its symbols if it has an env */
+	uint32_t groups;    /* that are demanded */
 };
 
 static struct live *from_source(struct source *source)
@@ -117,7 +118,7 @@ static void measure(struct live *live, struct sample *sample)
 static void deliver(struct live *live, struct sample *sample)
 {
 	discovery_collect(live->target.context.discovery, sample);
-	target_warn(&live->target, sample);
+	target_warn(&live->target, live->groups, sample);
 	live->sink->sample(live->sink, sample);
 	sample_clear(sample);
 }
@@ -213,6 +214,7 @@ static void live_demand(struct source *source, const struct demand *demand)
 		live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
 	cgroup_stats_demand(live->stats, demand);
 	want_profile(live, demand);
+	live->groups = demand->groups;
 	live->last = demand->last;
 }
 

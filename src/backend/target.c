@@ -125,7 +125,7 @@ void target_clear(struct target *target)
 	hierarchy_list_free(&target->mounted);
 }
 
-void target_warn(const struct target *target, struct sample *sample)
+void target_warn(const struct target *target, uint32_t groups, struct sample *sample)
 {
 	if (target->context.events)
 		events_warn(target->events, sample);
@@ -133,6 +133,10 @@ void target_warn(const struct target *target, struct sample *sample)
 	    target->options->max_cost_ppm)
 		sample_warn(sample, "max_cost_ignored",
 			    "--max-cost needs the bpf backend; with cgroup-fd there is no limit");
+	if (target->backend_id == BACKEND_CGROUP_FD &&
+	    (groups || events_together(target->events) != events_listed(target->events)))
+		sample_warn(sample, "no_turns",
+			    "some columns are empty: only the bpf backend lets events take turns");
 	if (target->backend_id == BACKEND_FILES && geteuid())
 		sample_warn(sample, "no_privilege",
 			    "CPU use only, from cgroup files: run it with sudo for counters");

@@ -27,5 +27,5 @@ const struct hierarchy *target_hierarchy(const struct target *target, enum backe
 /* Opens the backend that was asked for, or the best that works. */
 int target_open(struct target *target, struct error *error);
 void target_clear(struct target *target);
-/* Raises the lasting warnings. */
-void target_warn(const struct target *target, struct sample *sample);
+/* Raises the lasting warnings, while those groups of events are demanded. */
+void target_warn(const struct target *target, uint32_t groups, struct sample *sample);

@@ -76,11 +76,17 @@ static const char *why_not(const struct column *column, const struct sample *sam
 {
 	static const char *const of_waits[] = { "no_waits", "no_privilege", "backend_fallback",
 						NULL };
-	static const char *const of_events[] = { "no_privilege",     "no_counters",
-						 "no_pmu",	     "no_cache_events",
-						 "counters_taken",   "counters_reduced",
-						 "counter_stuck",    "counters_implausible",
-						 "backend_fallback", NULL };
+	static const char *const of_events[] = { "no_privilege",
+						 "no_counters",
+						 "no_pmu",
+						 "no_turns",
+						 "no_cache_events",
+						 "counters_taken",
+						 "counters_reduced",
+						 "counter_stuck",
+						 "counters_implausible",
+						 "backend_fallback",
+						 NULL };
 
 	if (column->stats && !column->details)
 		return "no cgroup has its file";

@@ -3,9 +3,10 @@
 import re
 import shutil
 
+from support.doctor import findings
 from support.exact import codes
 from support.known_rates import CACHES, PIPELINE, TASKS, KnownRatesCase, run_beside_tasks
-from support.simpmu import parse_reads
+from support.simpmu import CLOCK_HZ, parse_reads
 
 SCRIPT = f"""
 once default
@@ -14,6 +15,16 @@ once mixed -e +cache-misses=r4844
 once sets -d 1.5 -c {CACHES},{PIPELINE},memory_bound_pct
 simpmu stuck=r4844
 once filtered
+section doctor && cgperf doctor --backend bpf
+
+simpmu_reset starved=1
+watch reports -d 0.3
+simpmu starved=0 && refreshes 3
+finish recovered
+
+simpmu_reset counters=2
+once scarce -c ipc,llc_mpki,backend_bound_pct,frontend_bound_pct
+section scarce-doctor && cgperf doctor --backend bpf
 
 simpmu_reset
 export LOCPATH=/root LANG=C.utf8 TERMINFO=/root SHELL=/bin/sh
@@ -36,6 +47,12 @@ sleep 1
 show last 'L3 MPKI'
 tmux send-keys / slow Enter End d
 show pane 'IPC is low'
+tmux set-option remain-on-exit on && tmux send-keys q
+simpmu_reset counters=2
+tmux respawn-pane -k
+show restarted 'slow.* 0[.]40 '
+tmux send-keys / slow Enter End d
+show turns 'path /slow'
 """
 
 
@@ -62,6 +79,23 @@ class Zen4(KnownRatesCase):
 
     def test_a_shared_event_that_stays_at_zero_gives_way_to_the_private_one(self):
         self.assert_private(self.guest.report("filtered"))
+        self.assertEqual(findings(self.guest["doctor"])["cache-misses"], "yes")
+
+    def test_a_cpu_that_is_starved_at_the_start_does_not_cost_the_shared_cache(self):
+        last = self.guest.reports("recovered")[-1]
+        self.assertEqual(last["cache_level"], "L3")
+        self.assert_known(last, "ipc,mpki")
+
+    def test_two_counters_keep_the_columns_that_matter_most(self):
+        self.assert_known(self.guest.report("scarce"), "llc_mpki,backend_bound_pct,frontend_bound_pct")
+        self.assertRegex(findings(self.guest["scarce-doctor"])["together"], "^partly .*take turns")
+
+    def test_the_pane_gives_the_time_of_a_count_from_another_turn(self):
+        words = re.sub(r"\s+", " ", self.guest["turns"])
+        misses, ms = re.search(r"cache-misses (\d+) in its own turn of ([\d.]+)ms", words).groups()
+        slow = TASKS["/slow"]
+        self.assert_near(int(misses), float(ms) * CLOCK_HZ * slow.ipc * slow.shared_mpki / 1e6, 0.01)
+        self.assertNotIn("own turn", self.guest["pane"])
 
     def test_misses_are_not_divided_by_the_references_of_another_level(self):
         one = self.guest.report("mixed")

@@ -29,8 +29,14 @@ kill $server && wait $server
 simpmu_reset counters=3
 once three
 
+simpmu_reset counters=1
+once one -d 0.3
+
 simpmu_reset counters=2
 once two
+once added -e +page-faults
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+once fallback -d 0.3 --backend cgroup-fd
 # Each of these cgroups runs for a moment, so most of them do in only one group's turn.
 for each in $(seq 12); do mkdir /sys/fs/cgroup/brief$each; done
 once brief stat -o - -- sh -c 'for each in /sys/fs/cgroup/brief*; do work --cgroup $each spin 1; sleep 0.03; done'
@@ -115,6 +121,19 @@ class Skylake(KnownRatesCase):
         busiest = max(self.guest.reports("replay"), key=lambda one: total([one], "/fast", "cpu_ns"))
         self.assert_known(busiest, "ipc,mpki", absent="miss_pct")
         self.assertTrue(self.last("viewer")["shared"])
+
+    def test_a_software_event_needs_no_counter(self):
+        self.assert_known(self.last("added"), "ipc,mpki")
+        self.assertIn("page-faults", self.last("added")["events"])
+
+    def test_one_counter_leaves_the_bpf_backend_and_software_events(self):
+        one = self.last("one")
+        self.assertEqual((one["backend"], list(one["events"])), ("bpf", ["page-faults"]))
+        self.assertIn("no_pmu", codes(one))
+
+    def test_a_backend_without_turns_says_why_it_has_no_misses(self):
+        self.assert_known(self.last("fallback"), "ipc", absent="mpki")
+        self.assertIn("no_turns", codes(self.last("fallback")))
 
     def test_counts_are_those_of_their_turns_and_are_not_scaled(self):
         for section in ("two", "viewer", "crowded"):

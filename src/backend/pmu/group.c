@@ -109,12 +109,13 @@ int group_open(const struct events *events, uint32_t mask, uint32_t cpu, struct 
 	return result;
 }
 
+enum {
+	LINE_BYTES = 64,
+	LINES = 4096
+};
+
 static void miss_every_cache(void)
 {
-	enum {
-		LINE_BYTES = 64,
-		LINES = 4096
-	};
 	volatile char *memory = xcalloc(LINES, LINE_BYTES);
 
 	for (volatile char *line = memory; line < memory + (size_t)LINES * LINE_BYTES;
@@ -130,20 +131,28 @@ static void miss_every_cache(void)
 	free((void *)memory);
 }
 
-bool group_counts_misses(const struct events *events, int event)
+/* Or -1, if it cannot be tried. */
+static int64_t count_while_missing(const struct events *events, int event)
 {
 	const int cpu = sched_getcpu();
 	struct group *group = NULL;
-	uint64_t count = 1;
+	int64_t count;
 
-	if (cpu < 0 || group_open(events, 1U << event, (uint32_t)cpu, &group))
-		return true;
+	if (cpu < 0 || event < 0 || group_open(events, 1U << event, (uint32_t)cpu, &group))
+		return -1;
 	miss_every_cache();
-	const bool counts = read(group_fd(group, event), &count, sizeof(count)) <= 0 || count ||
-			    sched_getcpu() != cpu;
-
+	if (read(group_fd(group, event), &count, sizeof(count)) <= 0 || sched_getcpu() != cpu)
+		count = -1;
 	group_close(group);
-	return counts;
+	return count;
+}
+
+bool group_counts_misses(const struct events *events, int event)
+{
+	const int cycles = ffs((int)events_named(events, EVENT_CYCLES)) - 1;
+
+	/* A CPU whose cycles barely move says nothing about the event. */
+	return count_while_missing(events, event) || count_while_missing(events, cycles) < LINES;
 }
 
 void group_close(struct group *group)

@@ -1,4 +1,6 @@
 /* Packs the events of the metric table into groups that fit this host's counters. */
+#include <sys/param.h>
+
 #include "backend/pmu/events_private.h"
 #include "base/text.h"
 #include "sample/metric/formula.h"
@@ -147,18 +149,28 @@ static void add_metric(const struct probe *probe, const struct metric *metric, c
 	add_group(probe, (struct event_group){ .sets = metric->sets }, specs, formula.corrections);
 }
 
-void probe_add_groups(const struct probe *probe)
+static void add_metrics(const struct probe *probe, int priority)
 {
-	struct events *events = probe->events;
-
-	if (!events->kinds.pmus[0] || !add_member(probe, SPARE_SLOT, EVENT_CYCLES, true))
-		return;
-	add_miss_group(probe);
 	for (const struct metric *metric = metric_table; metric < metric_table + metric_table_size;
 	     metric++) {
-		const struct metric_formula *formula = metric_formula_for(metric, events->family);
+		const struct metric_formula *formula =
+			metric_formula_for(metric, probe->events->family);
 
-		if (formula && formula->families)
+		if (metric->priority == priority && formula && formula->families)
 			add_metric(probe, metric, formula->text);
 	}
+}
+
+void probe_add_groups(const struct probe *probe)
+{
+	int last_priority = 0;
+
+	if (!probe->events->kinds.pmus[0] || !add_member(probe, SPARE_SLOT, EVENT_CYCLES, true))
+		return;
+	add_miss_group(probe);
+	for (size_t i = 0; i < metric_table_size; i++)
+		last_priority = MAX(last_priority, metric_table[i].priority);
+	/* Few counters make many small groups, and the slots may run out. */
+	for (int priority = 0; priority <= last_priority; priority++)
+		add_metrics(probe, priority);
 }

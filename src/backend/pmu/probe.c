@@ -141,6 +141,18 @@ static const char *why_no_pmu(const struct events *events)
 	return "no IPC: the kernel finds no hardware counters (PMU) on this host";
 }
 
+static void count_faults_instead(struct events *events, const char *why)
+{
+	uint32_t defaults = 0;
+
+	for (const char *const *name = default_events; *name; name++)
+		defaults |= default_bit(events, *name);
+	events->no_pmu = why;
+	events_remove(events, defaults);
+	if (events_find(events, "page-faults") < 0)
+		events_insert_default(events, 0, "page-faults", "page-faults");
+}
+
 static void drop_defaults(struct events *events, uint32_t lacking)
 {
 	const uint32_t ipc =
@@ -149,10 +161,7 @@ static void drop_defaults(struct events *events, uint32_t lacking)
 		default_bit(events, EVENT_REFERENCES) | default_bit(events, EVENT_MISSES);
 
 	if (lacking & ipc) {
-		events->no_pmu = why_no_pmu(events);
-		events_remove(events, ipc | cache);
-		if (events_find(events, "page-faults") < 0)
-			events_insert_default(events, 0, "page-faults", "page-faults");
+		count_faults_instead(events, why_no_pmu(events));
 	} else if (lacking & cache) {
 		events->no_cache_events = "no miss rates: this host's PMU has no cache events";
 		events_remove(events, cache);
@@ -181,10 +190,10 @@ static int count_fitting(const struct probe *probe)
 	return result ? group_explain(result, probe->error) : __builtin_popcount(mask);
 }
 
-static bool any_asked(const struct events *events)
+static bool any_hardware_asked(const struct events *events)
 {
 	for (int i = 0; i < events->count; i++)
-		if (events->at[i].asked)
+		if (events->at[i].asked && events->at[i].hardware)
 			return true;
 	return false;
 }
@@ -194,17 +203,22 @@ static int check_room(const struct probe *probe)
 {
 	struct events *events = probe->events;
 	const uint32_t references = default_bit(events, EVENT_REFERENCES);
-	const int fitting = count_fitting(probe), ipc_events = 2;
+	const uint32_t kept = events_listed(events) & ~references;
+	const int fitting = count_fitting(probe);
 
 	if (fitting < 0 || fitting == events->count)
 		return fitting < 0 ? -1 : 0;
-	const bool enough = references && !probe_group(probe, events_listed(events) & ~references);
+	const bool enough = references && !probe_group(probe, kept);
 
-	if (!enough && (any_asked(events) || fitting < ipc_events))
+	if (!enough && any_hardware_asked(events))
 		return error_set(probe->error,
 				 "%d events asked for, %d fit in this CPU's counters at once; list "
 				 "fewer with -e",
 				 events->count, fitting);
+	if (!enough && probe_group(probe, kept & ~default_bit(events, EVENT_MISSES))) {
+		count_faults_instead(events, "no IPC: this host's PMU has fewer than two counters");
+		return 0;
+	}
 	events_remove(events, references);
 	if (references)
 		events->no_cache_events =

@@ -91,8 +91,12 @@ static void check_each_event(struct chart *chart, const struct target *target)
 	if (events)
 		events_describe(events, wanted);
 	events_describe(target->events, kept);
-	for (int i = 0; i < wanted->event_count; i++)
-		check_event(chart, target, &wanted->events[i]);
+	for (int i = 0; i < wanted->event_count; i++) {
+		const int as_kept = env_find_event(kept, wanted->events[i].name);
+
+		check_event(chart, target,
+			    as_kept < 0 ? &wanted->events[i] : &kept->events[as_kept]);
+	}
 	for (int i = 0; i < kept->event_count; i++)
 		if (env_find_event(wanted, kept->events[i].name) < 0)
 			check_event(chart, target, &kept->events[i]);
@@ -118,7 +122,8 @@ static void check_counting(struct chart *chart, const struct trial *trial)
 	static const char *const troubles[] = { "counters_failed",	"counters_taken",
 						"counters_reduced",	"counter_stuck",
 						"partial_events",	"cgroup_events_inert",
-						"counters_implausible", "no_cache_events" };
+						"counters_implausible", "no_cache_events",
+						"event_turns" };
 	const struct sample *sample = &trial->sample;
 	const char *trouble = NULL;
 

@@ -92,6 +92,9 @@ static void put_counts(struct text_flow *flow, const struct row *row)
 		const struct event_count counted = metric_listed_count(input, event);
 
 		put_count(flow, env->events[event].name, counted.count, counted.measured);
+		/* It had a turn of its own, so it must not be divided by the others. */
+		if (counted.measured && counted.counted_ns != counts->counted_ns)
+			put_time(flow, "in its own turn of", counted.counted_ns, true);
 	}
 }
 

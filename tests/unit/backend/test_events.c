@@ -243,6 +243,18 @@ static int without_pmu(const struct events *events, uint32_t mask, uint32_t cpu)
 	return mask & events_hardware(events) ? -ENOENT : 0;
 }
 
+static int one_counter(const struct events *events, uint32_t mask, uint32_t cpu)
+{
+	(void)cpu;
+	return __builtin_popcount(mask & events_hardware(events)) > 1 ? -EINVAL : 0;
+}
+
+static int two_counters(const struct events *events, uint32_t mask, uint32_t cpu)
+{
+	(void)cpu;
+	return __builtin_popcount(mask & events_hardware(events)) > 2 ? -EINVAL : 0;
+}
+
 static int three_counters(const struct events *events, uint32_t mask, uint32_t cpu)
 {
 	(void)cpu;
@@ -328,6 +340,20 @@ static void a_partial_pmu_keeps_ipc(void **state)
 	expect_warning(*state, "no_cache_events");
 }
 
+static void too_few_counters_fail_only_hardware_events_that_were_asked_for(void **state)
+{
+	assert_string_equal(probe(parse(state, FAKE_INTEL, "+faults"), "0", two_counters),
+			    "cycles instructions cache-misses page-faults [L3]");
+	assert_int_equal(events_together(((struct bench *)*state)->events), 0xb);
+	assert_string_equal(probe(parse(state, FAKE_INTEL, NULL), "0", one_counter), "page-faults");
+	expect_warning(*state, "no_pmu");
+	assert_string_equal(probe(parse(state, FAKE_AMD, "+cs"), "0", one_counter),
+			    "page-faults context-switches");
+	assert_has(probe(parse(state, FAKE_INTEL, "+branches"), "0", two_counters), "2 fit");
+	assert_has(probe(parse(state, FAKE_INTEL, "cycles,instructions"), "0", one_counter),
+		   "1 fit");
+}
+
 static void too_many_events_says_how_many_fit(void **state)
 {
 	assert_has(probe(parse(state, FAKE_AMD, "r1,r2,r3,r4,r5"), "0", three_counters),
@@ -366,6 +392,8 @@ int main(void)
 					  tear_down),
 		cmocka_unit_test_teardown(without_a_pmu_the_default_is_page_faults, tear_down),
 		cmocka_unit_test_teardown(a_partial_pmu_keeps_ipc, tear_down),
+		cmocka_unit_test_teardown(
+			too_few_counters_fail_only_hardware_events_that_were_asked_for, tear_down),
 		cmocka_unit_test_teardown(too_many_events_says_how_many_fit, tear_down),
 		cmocka_unit_test_teardown(only_a_chosen_cpu_is_tried_and_busy_counters_pass,
 					  tear_down),
