@@ -20,6 +20,7 @@
 /* In an entry's `detail`: the entry is a wait, and the other bits are the holder's cgroup. */
 #define DETAIL_WAIT (1ULL << 63)
 
+/* It starts with the same plain numbers as struct counts. */
 struct raw_counts {
 	__u64 cpu_ns, counted_ns, switches;
 	__u64 events[ACCOUNTS_EVENTS];

@@ -40,7 +40,7 @@ struct host_rest host_time_divide(struct host_time *host, const cpu_list *cpus, 
 	uint64_t used = 0;
 
 	sample->interval_ns = host->after_ns - host->before_ns;
-	vec_each(account, &sample->tables[TABLE_CGROUPS])
+	vec_each(account, &sample->cgroups)
 		used += account->counts.cpu_ns;
 	const uint64_t capacity = sample->interval_ns * sample->cpu_count;
 	const uint64_t left = capacity - MIN(used, capacity);

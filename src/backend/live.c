@@ -279,6 +279,8 @@ struct source *live_open(const struct live_options *options, struct error *error
 	}
 	live->env = describe(&live->target, context->hierarchy, context->events);
 	live->env->backend = xstrdup(backend_names[live->target.backend_id]);
+	if (live->target.backend_id == BACKEND_BPF)
+		live->env->added_numbers = NUMBER_COUNT - FIRST_ADDED_NUMBER;
 	live->stats = cgroup_stats_new(context->mounted, context->hierarchy, context->tree,
 				       topology_root(context->topology));
 	gauges_yield_to(live->stats, live->target.backend);

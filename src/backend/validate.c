@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/pmu/events.h"
-#include "base/clock.h"
+#include "sample/filter.h"
 
 #define COST_WINDOW_NS (NS_PER_S / 2)
 #define COST_LIMIT_PCT 1.0
@@ -11,58 +11,13 @@
 #define STUCK_TRIAL_NS NS_PER_S
 #define STUCK_PERIOD_NS (60 * NS_PER_S)
 
-static uint64_t disown_unknown(const struct tree *tree, struct sample *sample)
-{
-	account_list *accounts = &sample->tables[TABLE_CGROUPS];
-	uint64_t unknown_ns = 0;
-	size_t kept = 0;
-
-	vec_each(account, accounts) {
-		if (tree_find(tree, account->cgroup)) {
-			accounts->at[kept++] = *account;
-		} else {
-			counts_add(&sample->unattributed, &account->counts);
-			unknown_ns += account->counts.cpu_ns;
-		}
-	}
-	accounts->len = kept;
-	return unknown_ns;
-}
-
-static void keep_subtree(const struct tree *tree, uint64_t root_id, account_list *accounts)
-{
-	const struct node *root = tree_find(tree, root_id);
-	size_t kept = 0;
-
-	vec_each(account, accounts) {
-		const struct node *node = tree_find(tree, account->cgroup);
-
-		if (root && node && node_within(node, root))
-			accounts->at[kept++] = *account;
-	}
-	accounts->len = kept;
-}
-
-static void keep_known_waits(const struct tree *tree, struct sample *sample)
-{
-	size_t kept = 0;
-
-	vec_each(wait, &sample->waits) {
-		if (!tree_find(tree, wait->holder))
-			wait->holder = 0;
-		if (tree_find(tree, wait->cgroup))
-			sample->waits.at[kept++] = *wait;
-	}
-	sample->waits.len = kept;
-}
-
 static void validate_owners(const struct backend_context *context, struct sample *sample)
 {
-	const uint64_t unknown_ns = disown_unknown(context->tree, sample);
+	const uint64_t unattributed_ns = sample->unattributed.cpu_ns;
 
-	keep_subtree(context->tree, sample->detail_root, &sample->tables[TABLE_CPUS]);
-	keep_subtree(context->tree, sample->detail_root, &sample->tables[TABLE_THREADS]);
-	keep_known_waits(context->tree, sample);
+	sample_keep_subtree(sample, context->tree, tree_find(context->tree, sample->detail_root));
+	const uint64_t unknown_ns = sample->unattributed.cpu_ns - unattributed_ns;
+
 	if (!hierarchy_is_whole(context->hierarchy))
 		sample_warn(sample, "partial_tree",
 			    "only a subtree is visible here; the rest of the host is unattributed");
@@ -77,14 +32,15 @@ static void validate_owners(const struct backend_context *context, struct sample
 			    sample->lost_changes);
 }
 
+static void set_missing(struct counts *counts, const void *bit)
+{
+	counts->missing |= *(const uint64_t *)bit;
+}
+
 static void mark_missing(struct sample *sample, uint64_t bit)
 {
 	sample->absent |= bit;
-	sample->idle.missing |= bit;
-	sample->unattributed.missing |= bit;
-	for (int table = 0; table < TABLE_COUNT; table++)
-		vec_each(account, &sample->tables[table])
-			account->counts.missing |= bit;
+	sample_each_counts(sample, set_missing, &bit);
 }
 
 /* The time that a slot's count covers. */
@@ -126,7 +82,7 @@ static void validate_counters(struct validator *validator, const struct events *
 		~events_filtered(events);
 	struct counts busy = sample->unattributed;
 
-	vec_each(account, &sample->tables[TABLE_CGROUPS])
+	vec_each(account, &sample->cgroups)
 		counts_add(&busy, &account->counts);
 	/* Downwards, so that the warning names a listed event if one is stuck. */
 	for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--) {

@@ -43,15 +43,6 @@ static void merge_newest(struct accumulator *accumulator)
 	sample_clear(newest);
 }
 
-static size_t weight_of(const struct sample *sample)
-{
-	size_t entries = sample->waits.len + sample->stat_values.len + sample->stacks.len;
-
-	for (int table = 0; table < TABLE_COUNT; table++)
-		entries += sample->tables[table].len;
-	return entries;
-}
-
 void accumulator_add(struct accumulator *accumulator, struct model *model,
 		     const struct sample *sample)
 {
@@ -64,12 +55,14 @@ void accumulator_add(struct accumulator *accumulator, struct model *model,
 		sweep(accumulator, model);
 	accumulator->interval_ns += sample->interval_ns;
 	counts.changes.len = 0;
-	const bool apart = !accumulator->parts.len ||
-			   weight_of(vec_last(&accumulator->parts)) > 2 * weight_of(sample) + 1;
+	const bool apart =
+		!accumulator->parts.len ||
+		sample_entries(vec_last(&accumulator->parts)) > 2 * sample_entries(sample) + 1;
 
 	sample_add(apart ? vec_add(&accumulator->parts) : vec_last(&accumulator->parts), &counts);
-	while (accumulator->parts.len > 1 && weight_of(vec_last(&accumulator->parts) - 1) <=
-						     2 * weight_of(vec_last(&accumulator->parts)))
+	while (accumulator->parts.len > 1 &&
+	       sample_entries(vec_last(&accumulator->parts) - 1) <=
+		       2 * sample_entries(vec_last(&accumulator->parts)))
 		merge_newest(accumulator);
 }
 

@@ -226,14 +226,12 @@ void catalog_set(const struct model *model, enum column_set set, enum breakdown 
 const struct column *column_recorded(const struct column *column, const struct model *model,
 				     const struct sample *sample)
 {
-	uint32_t stats = 0;
+	const uint32_t stats = sample_stats(sample);
 
 	if (!column->fallback)
 		return column;
 	const struct column *fallback = catalog_find(&model->catalog, column->fallback, NULL);
 
-	vec_each(stat_value, &sample->stat_values)
-		stats |= STAT_BIT(stat_value->stat);
 	return !(stats & column->stats) && (stats & fallback->stats) ? fallback : column;
 }
 

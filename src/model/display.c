@@ -56,10 +56,8 @@ void display_clear(struct display *display)
 static bool measured(const struct column *column, const struct model *model)
 {
 	const struct sample *sample = &vec_last(&model->intervals)->sample;
-	uint32_t stats = 0;
+	const uint32_t stats = sample_stats(sample);
 
-	vec_each(stat_value, &sample->stat_values)
-		stats |= STAT_BIT(stat_value->stat);
 	if (column->details)
 		return sample->details & column->details;
 	if (!column->of_metric)

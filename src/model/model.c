@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "model/rollup.h"
 
-/* Longer than any source goes on charging a removed cgroup. */
-#define LATE_COUNTS_NS (5 * NS_PER_S)
 #define COARSEST_INTERVAL_NS (30 * NS_PER_S)
 
 enum {
@@ -143,11 +141,11 @@ static void hold_node(struct model *model, uint64_t id)
 static void forget_nodes(struct model *model)
 {
 	const struct interval *oldest = &model->intervals.at[first_loose(model)];
-	const uint64_t late = model->stamps[1] - MIN(model->stamps[1], LATE_COUNTS_NS);
+	const uint64_t late = model->stamps[1] - MIN(model->stamps[1], TREE_LINGER_NS);
 
 	hold_node(model, model->held);
 	if (is_held(model, 0))
-		vec_each(account, &model->intervals.at[0].sample.tables[TABLE_CGROUPS])
+		vec_each(account, &model->intervals.at[0].sample.cgroups)
 			hold_node(model, account->cgroup);
 	tree_forget(&model->tree, MIN(late, model->stamps[REMOVED_INTERVALS - 1]),
 		    oldest->stamp - MIN(oldest->stamp, oldest->sample.interval_ns));
@@ -272,7 +270,7 @@ double model_series(const struct model *model, size_t index, const struct node *
 	    (sample->blind_depth && node->depth >= sample->blind_depth))
 		return NAN;
 	if (self) {
-		const struct account_span own = sample_accounts(sample, TABLE_CGROUPS, node->id);
+		const struct account_span own = accounts_of(&sample->cgroups, node->id);
 
 		input.counts = own.len ? &own.at->counts : &nothing;
 		return metric_value(&input, metric);
@@ -287,7 +285,7 @@ double model_series(const struct model *model, size_t index, const struct node *
 uint64_t model_domains(const struct model *model, size_t index, const struct node *node, bool self)
 {
 	const struct interval *interval = &model->intervals.at[index];
-	const struct account_span own = sample_accounts(&interval->sample, TABLE_CGROUPS, node->id);
+	const struct account_span own = accounts_of(&interval->sample.cgroups, node->id);
 	const size_t at = sample_seek(&interval->points, node->id);
 
 	if (!self && at < interval->points.len && interval->points.at[at].cgroup == node->id)

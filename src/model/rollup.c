@@ -31,7 +31,7 @@ static void take_own(struct rollup *rollup)
 {
 	const struct tree *tree = &rollup->model->tree;
 
-	vec_each(account, &rollup->sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &rollup->sample->cgroups) {
 		const struct node *node = tree_find(tree, account->cgroup);
 		struct total *total = node ? obtain(rollup, node) : NULL;
 

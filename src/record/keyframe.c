@@ -1,11 +1,5 @@
 #include "record/keyframe.h"
 
-#include <sys/param.h>
-
-#include "base/clock.h"
-
-#define LINGER_NS (10 * NS_PER_S)
-
 void keyframe_clear(struct keyframe *keyframe)
 {
 	env_unref(keyframe->env);
@@ -24,10 +18,7 @@ void keyframe_apply(struct keyframe *keyframe, const struct sample *sample)
 		keyframe_clear(keyframe);
 		keyframe->env = env_ref(sample->env);
 	}
-	/* Capped, so that a cgroup outlasts the long sample that removed it by a few more. */
-	keyframe->elapsed_ns += MIN(sample->interval_ns, NS_PER_S);
-	tree_apply(&keyframe->tree, sample, keyframe->elapsed_ns + LINGER_NS);
-	tree_forget(&keyframe->tree, keyframe->elapsed_ns, keyframe->elapsed_ns);
+	tree_follow(&keyframe->tree, sample);
 }
 
 void keyframe_describe(const struct keyframe *keyframe, const struct sample *next,
@@ -35,9 +26,4 @@ void keyframe_describe(const struct keyframe *keyframe, const struct sample *nex
 {
 	if (keyframe_leads_to(keyframe, next) && keyframe->tree.root)
 		tree_describe(keyframe->tree.root, out);
-}
-
-uint64_t sample_start_ns(const struct sample *sample)
-{
-	return sample->time_ns - MIN(sample->interval_ns, sample->time_ns);
 }

@@ -9,7 +9,6 @@
 struct keyframe {
 	struct env *env;
 	struct tree tree;
-	uint64_t elapsed_ns;
 };
 
 void keyframe_clear(struct keyframe *keyframe);
@@ -19,5 +18,3 @@ void keyframe_apply(struct keyframe *keyframe, const struct sample *sample);
 /* Appends to `out` the changes that build the tree on which `next` builds. */
 void keyframe_describe(const struct keyframe *keyframe, const struct sample *next,
 		       struct sample *out);
-/* When its interval began, since the epoch. */
-uint64_t sample_start_ns(const struct sample *sample);

@@ -6,6 +6,7 @@
 #include "model/analysis/diagnosis.h"
 #include "report/format.h"
 #include "report/report.h"
+#include "sample/schema.h"
 
 /* Each line is written twice over by the same code: first its keys, for the header, then values. */
 struct line {
@@ -95,16 +96,19 @@ static void put_event(struct line *line, const char *prefix, const char *name, i
 	put_count(line, prefix, name, measured ? input->counts->events[event] : 0, measured);
 }
 
+static void put_numbers(struct line *line, const char *prefix, const struct metric_input *input,
+			int first, int end)
+{
+	for (int i = first; i < end; i++)
+		put_count(line, prefix, schema_numbers[i].name, *counts_number(input->counts, i),
+			  metric_has_number(input, i));
+}
+
 static void put_counts(struct line *line, const char *prefix, const struct metric_input *input)
 {
 	const struct env *env = line->report->rollup->sample->env;
-	const struct counts *counts = input->counts;
-	const bool measured = input->interval_ns;
 
-	put_count(line, prefix, "cpu_ns", counts->cpu_ns, measured);
-	put_count(line, prefix, "counted_ns", counts->counted_ns, measured);
-	put_count(line, prefix, "switches", counts->switches,
-		  measured && counts_have_switches(counts, input->absent));
+	put_numbers(line, prefix, input, 0, FIRST_ADDED_NUMBER);
 	for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++)
 		put_event(line, prefix, usual_events[i], env_find_event(env, usual_events[i]),
 			  input);
@@ -162,6 +166,8 @@ static void put_cgroup(struct line *line, const struct node *node)
 	put_other_events(line, "self_", &own.input);
 	if (line->report->display->query.self || line->report->display->query.flat)
 		put_metrics(line, "self_", &own);
+	put_numbers(line, "", &whole.input, FIRST_ADDED_NUMBER, NUMBER_COUNT);
+	put_numbers(line, "self_", &own.input, FIRST_ADDED_NUMBER, NUMBER_COUNT);
 }
 
 static void put_neighbour(struct line *line, const struct node *victim, const struct row *row)

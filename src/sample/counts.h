@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -19,6 +20,7 @@ enum {
 #define MISSING_MEMBER(slot) (MISSING_SWITCHES << 1 << (slot))
 
 struct counts {
+	/* Plain numbers, each with a row in schema_numbers[]. A new one goes after the others. */
 	uint64_t cpu_ns;
 	uint64_t counted_ns; /* the part of cpu_ns that the listed events cover */
 	uint64_t switches;   /* times that one of the owner's tasks left a CPU */
@@ -28,9 +30,19 @@ struct counts {
 	uint64_t domains; /* a bit for each cache domain in which it ran; 0 if that is not known */
 };
 
+enum {
+	NUMBER_COUNTED_NS = 1,
+	FIRST_ADDED_NUMBER = 3, /* the sources of every release have those before it */
+	NUMBER_COUNT = offsetof(struct counts, events) / sizeof(uint64_t),
+};
+
+static inline uint64_t *counts_number(const struct counts *counts, int number)
+{
+	return (uint64_t *)((const char *)counts + (size_t)number * sizeof(uint64_t));
+}
+
 void counts_add(struct counts *sum, const struct counts *more);
 /* Of a listed event. `absent` is the sample's. False means null, not zero. */
 bool counts_have_event(const struct counts *counts, uint64_t absent, int event);
-bool counts_have_switches(const struct counts *counts, uint64_t absent);
 /* The bit of `missing` for any slot, where `listed` events are in the list. */
 uint64_t counts_missing_bit(int slot, int listed);

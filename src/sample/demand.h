@@ -3,11 +3,6 @@
 
 #include "sample/source.h"
 
-enum {
-	DETAILS_ROOTED = DETAIL_CPUS | DETAIL_THREADS | DETAIL_STACKS,
-	DETAILS_ALL = DETAILS_ROOTED | DETAIL_WAITS,
-};
-
 void demand_clear(struct demand *demand);
 /* Each replaces one half of `demand`; groups go with stats. `from` is another demand, and may be
  * anyone's. */

@@ -1,5 +1,9 @@
 #include "sample/env.h"
+
+#include <assert.h>
+
 #include "base/text.h"
+#include "sample/schema.h"
 
 const char *const default_events[] = { EVENT_CYCLES, EVENT_INSTRUCTIONS, EVENT_REFERENCES,
 				       EVENT_MISSES, NULL };
@@ -13,24 +17,15 @@ struct env *env_copy(const struct env *env)
 {
 	struct env *copy = env_new();
 
-	copy->host = xstrdup(env->host);
-	copy->boot_id = xstrdup(env->boot_id);
-	copy->kernel = xstrdup(env->kernel);
-	copy->cpu_model = xstrdup(env->cpu_model);
-	copy->backend = xstrdup(env->backend);
-	copy->hierarchy = xstrdup(env->hierarchy);
-	copy->mount = xstrdup(env->mount);
-	copy->cache_level = xstrdup(env->cache_level);
-	copy->references_level = xstrdup(env->references_level);
-	copy->family = xstrdup(env->family);
-	copy->shared = env->shared;
+	*copy = *env;
+	copy->references = 1;
+	memset(&copy->cpus, 0, sizeof(copy->cpus));
+	memset(&copy->members, 0, sizeof(copy->members));
+	schema_copy_strings(&schema_env, copy);
 	vec_each(cpu, &env->cpus)
 		vec_push(&copy->cpus, *cpu);
-	for (int i = 0; i < env->event_count; i++) {
-		env_add_event(copy, env->events[i].name, env->events[i].spec,
-			      env->events[i].encoding);
-		copy->events[i].implied = env->events[i].implied;
-	}
+	for (int i = 0; i < env->event_count; i++)
+		schema_copy_strings(&schema_env_events, &copy->events[i]);
 	vec_each(member, &env->members) {
 		vec_push(&copy->members, *member);
 		vec_last(&copy->members)->spec = xstrdup(member->spec);
@@ -49,30 +44,19 @@ void env_unref(struct env *env)
 {
 	if (!env || --env->references)
 		return;
-	free(env->host);
-	free(env->boot_id);
-	free(env->kernel);
-	free(env->cpu_model);
-	free(env->backend);
-	free(env->hierarchy);
-	free(env->mount);
-	free(env->cache_level);
-	free(env->references_level);
-	free(env->family);
+	schema_free_strings(&schema_env, env);
 	vec_free(&env->cpus);
 	vec_each(member, &env->members)
 		free(member->spec);
 	vec_free(&env->members);
-	for (int i = 0; i < env->event_count; i++) {
-		free(env->events[i].name);
-		free(env->events[i].spec);
-		free(env->events[i].encoding);
-	}
+	for (int i = 0; i < env->event_count; i++)
+		schema_free_strings(&schema_env_events, &env->events[i]);
 	free(env);
 }
 
 void env_add_event(struct env *env, const char *name, const char *spec, const char *encoding)
 {
+	assert(env->event_count < EVENT_LIMIT);
 	env->events[env->event_count++] =
 		(struct env_event){ xstrdup(name), xstrdup(spec), xstrdup(encoding), false };
 }
@@ -116,7 +100,7 @@ bool env_compatible(const struct env *a, const struct env *b)
 	if (a == b)
 		return true;
 	if (!text_equal(a->boot_id, b->boot_id) || !text_equal(a->hierarchy, b->hierarchy) ||
-	    a->event_count != b->event_count)
+	    a->event_count != b->event_count || a->added_numbers != b->added_numbers)
 		return false;
 	for (int i = 0; i < a->event_count; i++)
 		if (!text_equal(a->events[i].name, b->events[i].name) ||

@@ -47,6 +47,7 @@ struct env {
 	char *references_level;	  /* likewise, of the references */
 	char *family;		  /* the CPUs', as the metric table names them; NULL if not known */
 	bool shared;		  /* the samples come from another cgperf's counters */
+	uint32_t added_numbers;	  /* how many it measures from FIRST_ADDED_NUMBER on */
 	VEC(struct env_cpu) cpus; /* by id; those that may be counted, online or not */
 	int event_count;
 	struct env_event events[EVENT_LIMIT];
@@ -62,6 +63,11 @@ void env_unref(struct env *env);
 void env_add_event(struct env *env, const char *name, const char *spec, const char *encoding);
 /* The index of the event of that name, or else of the only "NAME:MODIFIERS"; or -1. */
 int env_find_event(const struct env *env, const char *name);
+static inline bool env_has_number(const struct env *env, int number)
+{
+	return number - FIRST_ADDED_NUMBER < (int64_t)env->added_numbers;
+}
+
 /* A bit for each domain that has the same type of core as one of `domains`. */
 uint64_t env_alike_domains(const struct env *env, uint64_t domains);
 /* Whether samples of the two can be added: the same boot, tree and events. */

@@ -2,6 +2,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
+
+#include "sample/schema.h"
 
 void sample_drop_changes(struct sample *sample)
 {
@@ -12,40 +15,59 @@ void sample_drop_changes(struct sample *sample)
 	vec_free(&sample->changes);
 }
 
+static void free_list(struct sample *sample, const struct schema *list)
+{
+	schema_each_item(item, list, sample)
+		schema_free_strings(list, item);
+	free(sample_list(sample, list)->at);
+	*sample_list(sample, list) = (struct any_list){ 0 };
+}
+
 void sample_keep_details(struct sample *sample, uint32_t keep)
 {
 	sample->details &= keep;
-	if (!(sample->details & DETAIL_CPUS))
-		vec_free(&sample->tables[TABLE_CPUS]);
-	if (!(sample->details & DETAIL_THREADS))
-		vec_free(&sample->tables[TABLE_THREADS]);
-	if (!(sample->details & DETAIL_WAITS))
-		vec_free(&sample->waits);
-	if (!(sample->details & DETAIL_STACKS)) {
-		vec_each(stack, &sample->stacks)
-			free(stack->frames);
-		vec_free(&sample->stacks);
-		free(sample->stack_event);
-		sample->stack_event = NULL;
-		sample->lost_stacks = 0;
-	}
-	if (!(sample->details & ~DETAIL_WAITS))
-		sample->detail_root = 0;
+	schema_each_list(list)
+		if (list->detail && !(list->detail & sample->details))
+			free_list(sample, list);
+	schema_each_field(field, &schema_sample)
+		if (field->detail && !(field->detail & sample->details))
+			field_clear(field, sample);
 }
 
 void sample_clear(struct sample *sample)
 {
 	env_unref(sample->env);
 	sample_drop_changes(sample);
-	sample_keep_details(sample, 0);
-	vec_free(&sample->tables[TABLE_CGROUPS]);
-	vec_free(&sample->stat_values);
-	vec_each(warning, &sample->warnings) {
-		free(warning->code);
-		free(warning->message);
-	}
+	schema_free_strings(&schema_sample, sample);
+	schema_each_list(list)
+		free_list(sample, list);
+	vec_each(warning, &sample->warnings)
+		schema_free_strings(&schema_warnings, warning);
 	vec_free(&sample->warnings);
 	*sample = (struct sample){ 0 };
+}
+
+uint64_t sample_start_ns(const struct sample *sample)
+{
+	return sample->time_ns - MIN(sample->interval_ns, sample->time_ns);
+}
+
+struct sample sample_without_lists(const struct sample *sample)
+{
+	struct sample bare = *sample;
+
+	schema_each_list(list)
+		*sample_list(&bare, list) = (struct any_list){ 0 };
+	return bare;
+}
+
+size_t sample_entries(const struct sample *sample)
+{
+	size_t entries = 0;
+
+	schema_each_list(list)
+		entries += sample_list(sample, list)->len;
+	return entries;
 }
 
 void sample_change(struct sample *sample, const struct change *change)
@@ -114,10 +136,8 @@ size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t
 	return low;
 }
 
-struct account_span sample_accounts(const struct sample *sample, enum account_table table,
-				    uint64_t cgroup)
+struct account_span accounts_of(const account_list *list, uint64_t cgroup)
 {
-	const account_list *list = &sample->tables[table];
 	const size_t first = sample_seek(list, cgroup);
 	size_t end = first;
 
@@ -136,16 +156,22 @@ const struct stat_value *sample_stat_value(const struct sample *sample, uint64_t
 	return NULL;
 }
 
+uint32_t sample_stats(const struct sample *sample)
+{
+	uint32_t stats = 0;
+
+	vec_each(value, &sample->stat_values)
+		stats |= STAT_BIT(value->stat);
+	return stats;
+}
+
 size_t sample_bytes(const struct sample *sample)
 {
 	const size_t short_string = 64;
-	size_t bytes = sample->changes.cap * (sizeof(struct change) + short_string) +
-		       sample->waits.cap * sizeof(struct wait) +
-		       sample->stat_values.cap * sizeof(struct stat_value) +
-		       sample->stacks.cap * sizeof(struct stack);
+	size_t bytes = sample->changes.cap * (sizeof(struct change) + short_string);
 
-	for (int table = 0; table < TABLE_COUNT; table++)
-		bytes += sample->tables[table].cap * sizeof(struct account);
+	schema_each_list(list)
+		bytes += sample_list(sample, list)->cap * list->size;
 	vec_each(stack, &sample->stacks)
 		bytes += strlen(stack->frames);
 	vec_each(warning, &sample->warnings)

@@ -16,17 +16,14 @@
 
 /* What a source measures only on demand. */
 enum detail {
-	DETAIL_CPUS = 1 << 0,	 /* TABLE_CPUS, for the subtree at detail_root */
-	DETAIL_THREADS = 1 << 1, /* TABLE_THREADS, for that subtree */
-	DETAIL_WAITS = 1 << 2,	 /* waits, for the whole tree */
-	DETAIL_STACKS = 1 << 3,	 /* stacks, for that subtree */
-};
-
-enum account_table {
-	TABLE_CGROUPS, /* the key is 0 */
-	TABLE_CPUS,    /* the key is the CPU */
-	TABLE_THREADS, /* the key is THREAD_KEY(); 0 holds what could not be split by thread */
-	TABLE_COUNT,
+	DETAIL_CPUS = 1 << 0,
+	DETAIL_THREADS = 1 << 1,
+	DETAIL_WAITS = 1 << 2,
+	DETAIL_STACKS = 1 << 3,
+	/* These are of the subtree at detail_root, and the others of the whole tree. */
+	DETAILS_ROOTED = DETAIL_CPUS | DETAIL_THREADS | DETAIL_STACKS,
+	DETAILS_UNROOTED = DETAIL_WAITS,
+	DETAILS_ALL = DETAILS_ROOTED | DETAILS_UNROOTED,
 };
 
 #define THREAD_KEY(pid, tid) ((uint64_t)(pid) << 32 | (uint32_t)(tid))
@@ -98,15 +95,17 @@ struct sample {
 	uint32_t details;
 	uint64_t detail_root;
 	struct counts idle, unattributed;
-	uint64_t offline_ns;		  /* of cpu_count x interval_ns, when fewer were counted */
-	uint64_t steal_ns;		  /* taken from the counted CPUs by a hypervisor */
-	uint64_t cost_ns;		  /* cgperf's own CPU time, hooks included */
-	uint64_t lost_changes;		  /* changes to the tree that the kernel could not queue */
-	uint64_t lost_stacks;		  /* profile samples that were dropped */
-	char *stack_event;		  /* what `stacks` sampled */
-	VEC(struct change) changes;	  /* in the order in which they happened */
-	account_list tables[TABLE_COUNT]; /* by cgroup, then key */
-	VEC(struct wait) waits;		  /* by cgroup, then holder */
+	uint64_t offline_ns;	    /* of cpu_count x interval_ns, when fewer were counted */
+	uint64_t steal_ns;	    /* taken from the counted CPUs by a hypervisor */
+	uint64_t cost_ns;	    /* cgperf's own CPU time, hooks included */
+	uint64_t lost_changes;	    /* changes to the tree that the kernel could not queue */
+	uint64_t lost_stacks;	    /* profile samples that were dropped */
+	char *stack_event;	    /* what `stacks` sampled */
+	VEC(struct change) changes; /* in the order in which they happened */
+	account_list cgroups;	    /* by cgroup; the key is 0 */
+	account_list cpus;	    /* by cgroup, then CPU */
+	account_list threads;	    /* by cgroup, then THREAD_KEY(); 0 is what could not be split */
+	VEC(struct wait) waits;	    /* by cgroup, then holder */
 	VEC(struct stat_value) stat_values; /* by cgroup, then stat */
 	VEC(struct stack) stacks;	    /* by cgroup, then frames */
 	VEC(struct warning) warnings;	    /* in the order raised, one for each code */
@@ -120,6 +119,12 @@ void sample_add(struct sample *sum, const struct sample *later);
 uint64_t sample_capacity_ns(const struct sample *sample);
 /* Sorts the lists and merges the entries that share a key, taking the last as the latest. */
 void sample_normalize(struct sample *sample);
+/* When its interval began, since the epoch. */
+uint64_t sample_start_ns(const struct sample *sample);
+/* A shallow copy without the lists that the schema has. It borrows the rest. */
+struct sample sample_without_lists(const struct sample *sample);
+/* The number of entries in those lists. */
+size_t sample_entries(const struct sample *sample);
 /* Drops the details that are not in `keep`. */
 void sample_keep_details(struct sample *sample, uint32_t keep);
 /* Appends a change, copying `name` and `naming`. */
@@ -134,8 +139,7 @@ __attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, co
 void sample_copy_warnings(struct sample *sample, const struct sample *from);
 /* The message of the warning with that code, or NULL. */
 const char *sample_warning(const struct sample *sample, const char *code);
-struct account_span sample_accounts(const struct sample *sample, enum account_table table,
-				    uint64_t cgroup);
+struct account_span accounts_of(const account_list *list, uint64_t cgroup);
 /* The index of the first of `cgroup`'s entries in a list whose items start with a cgroup id. */
 #define sample_seek(list, cgroup) \
 	sample_lower_bound((list)->at, (list)->len, sizeof(*(list)->at), cgroup)
@@ -143,5 +147,7 @@ size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t
 /* NULL if it was not read. */
 const struct stat_value *sample_stat_value(const struct sample *sample, uint64_t cgroup,
 					   enum cgroup_stat_id stat);
+/* A STAT_BIT() for each stat of which it has a value. */
+uint32_t sample_stats(const struct sample *sample);
 /* The heap memory that it holds, roughly. */
 size_t sample_bytes(const struct sample *sample);

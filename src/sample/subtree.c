@@ -1,5 +1,7 @@
 #include "sample/subtree.h"
 
+#include "sample/filter.h"
+
 /* Far above the kernel's ids, which count up from 1, and still exact in a JSON reader's doubles. */
 #define STAND_IN_BIT (UINT64_C(1) << 52)
 #define STAND_IN_NAME "(others)"
@@ -89,59 +91,21 @@ static void cut_changes(const struct cut *cut, const struct sample *sample)
 		admit_root(cut);
 }
 
-/* The cgroup itself if it is kept, else its stand-in; 0 if the tree does not have it. */
-static uint64_t charged_to(const struct cut *cut, uint64_t id)
+static uint64_t map_to_kept(const void *context, const struct schema *list, uint64_t id)
 {
-	if (idmap_get(cut->kept, id))
+	const struct cut *cut = context;
+	const char *kept_as = idmap_get(cut->kept, id);
+
+	if (list->detail & DETAILS_ROOTED)
+		return kept_as == &as_member ? id : 0;
+	if (kept_as)
 		return id;
+	if (list->hierarchical)
+		return 0;
 	for (const struct node *node = tree_find(cut->tree, id); node; node = node->parent)
 		if (idmap_get(cut->kept, node->id) == &as_ancestor)
 			return stand_in_of(node->id);
 	return 0;
-}
-
-static void cut_counts(const struct cut *cut, const struct sample *sample)
-{
-	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
-		const struct account moved = { charged_to(cut, account->cgroup),
-					       .counts = account->counts };
-
-		if (moved.cgroup)
-			vec_push(&cut->part->tables[TABLE_CGROUPS], moved);
-		else
-			counts_add(&cut->part->unattributed, &account->counts);
-	}
-	vec_each(wait, &sample->waits) {
-		const struct wait moved = { charged_to(cut, wait->cgroup),
-					    charged_to(cut, wait->holder), wait->wait_ns,
-					    wait->preemptions };
-
-		if (moved.cgroup)
-			vec_push(&cut->part->waits, moved);
-	}
-}
-
-static void cut_details(const struct cut *cut, const struct sample *sample)
-{
-	struct sample *part = cut->part;
-	const struct node *detailed = tree_find(cut->tree, sample->detail_root);
-
-	for (int table = TABLE_CGROUPS + 1; table < TABLE_COUNT; table++)
-		vec_each(account, &sample->tables[table])
-			if (idmap_get(cut->kept, account->cgroup) == &as_member)
-				vec_push(&part->tables[table], *account);
-	vec_each(stack, &sample->stacks)
-		if (idmap_get(cut->kept, stack->cgroup) == &as_member)
-			vec_push(&part->stacks,
-				 ((struct stack){ stack->cgroup, xstrdup(stack->frames),
-						  stack->count }));
-	vec_each(stat_value, &sample->stat_values)
-		if (idmap_get(cut->kept, stat_value->cgroup))
-			vec_push(&part->stat_values, *stat_value);
-	if (detailed && node_within(cut->root, detailed))
-		part->detail_root = cut->root->id;
-	else if (idmap_get(cut->kept, sample->detail_root) != &as_member)
-		sample_keep_details(part, DETAIL_WAITS);
 }
 
 static void forget(struct subtree *subtree, const struct tree *tree)
@@ -156,32 +120,27 @@ static void forget(struct subtree *subtree, const struct tree *tree)
 	vec_free(&gone);
 }
 
-static void copy_facts(const struct sample *sample, struct sample *part)
-{
-	struct sample facts = *sample;
-
-	facts.changes.len = facts.waits.len = facts.stat_values.len = facts.stacks.len = 0;
-	for (int table = 0; table < TABLE_COUNT; table++)
-		facts.tables[table].len = 0;
-	sample_add(part, &facts);
-}
-
 void subtree_take(struct subtree *subtree, const struct tree *tree, const struct node *root,
 		  const struct sample *sample, struct sample *part)
 {
 	const struct cut cut = { &subtree->kept, tree, root, part };
+	const struct node *detailed = tree_find(tree, sample->detail_root);
 	autofree char *path = node_path(root);
+	struct sample counts = *sample;
 
 	if (subtree->top != tree->root->id || !env_compatible(subtree->env, sample->env)) {
 		subtree_clear(subtree);
 		subtree->env = env_ref(sample->env);
 		subtree->top = tree->root->id;
 	}
-	copy_facts(sample, part);
+	counts.changes.len = 0;
+	sample_add(part, &counts);
 	cut_changes(&cut, sample);
-	cut_counts(&cut, sample);
-	cut_details(&cut, sample);
-	sample_normalize(part);
+	sample_filter(part, map_to_kept, &cut);
+	if (detailed && node_within(root, detailed))
+		part->detail_root = root->id;
+	else if (idmap_get(&subtree->kept, sample->detail_root) != &as_member)
+		sample_keep_details(part, DETAILS_UNROOTED);
 	sample_warn(part, "subtree_only",
 		    "only %s was recorded; what ran beside it is added up as " STAND_IN_NAME, path);
 	if (sample->changes.len)

@@ -1,5 +1,8 @@
 #include "sample/tree.h"
 
+#include <assert.h>
+#include <sys/param.h>
+
 static void node_free(void *pointer)
 {
 	struct node *node = pointer;
@@ -47,8 +50,10 @@ static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, 
 
 	*node = (struct node){ .id = id, .parent = parent, .born = stamp };
 	tree->existing++;
-	if (!parent)
-		return tree->root = node;
+	if (!parent) {
+		tree->root = node;
+		return node;
+	}
 	node->depth = parent->depth + 1;
 	link_first(parent, node);
 	return node;
@@ -56,6 +61,7 @@ static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, 
 
 static void detach(struct tree *tree, struct node *node)
 {
+	assert(node->parent && !node->first_child);
 	if (node->next_sibling)
 		node->next_sibling->previous_sibling = node->previous_sibling;
 	if (node->previous_sibling)
@@ -99,11 +105,13 @@ static bool mark_removed(struct tree *tree, struct node *node, uint64_t stamp)
 	tree->existing--;
 	if (!node->listed)
 		vec_push(&tree->removed, node);
-	return node->listed = true;
+	node->listed = true;
+	return true;
 }
 
 bool tree_change(struct tree *tree, const struct change *change, uint64_t stamp)
 {
+	assert(stamp > 0);
 	if (change->kind == CHANGE_PUT)
 		return put(tree, change, stamp);
 	if (change->kind == CHANGE_REMOVE)
@@ -117,7 +125,7 @@ void tree_apply(struct tree *tree, const struct sample *sample, uint64_t stamp)
 {
 	vec_each(change, &sample->changes)
 		tree_change(tree, change, stamp);
-	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &sample->cgroups) {
 		struct node *node = tree_find(tree, account->cgroup);
 
 		if (node)
@@ -154,6 +162,19 @@ void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before
 			tree->removed.at[kept++] = node;
 	}
 	tree->removed.len = kept;
+}
+
+uint64_t tree_advance(struct tree *tree, uint64_t interval_ns)
+{
+	tree_forget(tree, tree->now_ns - MIN(tree->now_ns, TREE_LINGER_NS), UINT64_MAX);
+	/* A recording may claim any length, and the stamp must not wrap. */
+	tree->now_ns += MIN(MAX(interval_ns, 1), 2 * TREE_LINGER_NS);
+	return tree->now_ns;
+}
+
+void tree_follow(struct tree *tree, const struct sample *sample)
+{
+	tree_apply(tree, sample, tree_advance(tree, sample->interval_ns));
 }
 
 struct node *node_next(const struct node *root, const struct node *node, bool descend)

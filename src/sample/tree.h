@@ -8,8 +8,12 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/idmap.h"
 #include "sample/sample.h"
+
+/* An exiting task's last switch can come after the rmdir, so counts can be this late. */
+#define TREE_LINGER_NS (2 * NS_PER_S)
 
 /* Deeper than this, a cgroup is left out, and what ran in it is unattributed. */
 enum {
@@ -37,6 +41,7 @@ struct tree {
 	struct idmap nodes;
 	node_list removed;
 	size_t existing;   /* nodes that are not removed */
+	uint64_t now_ns;   /* the stamp that tree_advance() keeps */
 	size_t name_bytes; /* in the names and human names of all nodes */
 };
 
@@ -50,6 +55,13 @@ void tree_apply(struct tree *tree, const struct sample *sample, uint64_t stamp);
 void tree_describe(const struct node *root, struct sample *sample);
 /* Frees the nodes that were removed before the one stamp and last ran before the other. */
 void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before);
+/*
+ * Moves `now_ns` on by one interval, having forgotten the removed nodes that this interval can have
+ * no counts for. Returns it, as the stamp for that interval's changes.
+ */
+uint64_t tree_advance(struct tree *tree, uint64_t interval_ns);
+/* Advances, and applies the sample. */
+void tree_follow(struct tree *tree, const struct sample *sample);
 
 /* The node after `node` in `root`'s subtree, parents first; without `descend`, past its children.
  */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "sample/filter.h"
 
 void event_map_clear(struct event_map *event_map)
 {
@@ -159,8 +160,9 @@ static uint64_t project_bits(const struct event_map *event_map, uint64_t theirs)
 	return ours;
 }
 
-static void project_counts(const struct event_map *event_map, struct counts *counts)
+static void project_counts(struct counts *counts, const void *context)
 {
+	const struct event_map *event_map = context;
 	const size_t listed = (size_t)MAX(event_map->count, event_map->theirs->event_count);
 	uint64_t ours[EVENT_LIMIT] = { 0 };
 
@@ -183,10 +185,6 @@ int event_map_project(struct event_map *event_map, const struct env *wanted_env,
 	env_unref(sample->env);
 	sample->env = env_ref(event_map->ours);
 	sample->absent = project_bits(event_map, sample->absent);
-	project_counts(event_map, &sample->idle);
-	project_counts(event_map, &sample->unattributed);
-	for (int table = 0; table < TABLE_COUNT; table++)
-		vec_each(account, &sample->tables[table])
-			project_counts(event_map, &account->counts);
+	sample_each_counts(sample, project_counts, event_map);
 	return 0;
 }

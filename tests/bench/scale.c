@@ -72,13 +72,13 @@ static uint64_t fill_pages(struct trial *trial, struct sample *sample)
 {
 	uint64_t cpu_ns = 0;
 
-	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &sample->cgroups) {
 		const uint64_t first = synthetic_random(&trial->plan.seed) >> 1;
 
 		for (int i = 0; i < CPUS_PER_CGROUP; i++)
 			cpu_ns += charge(&trial->accounts, (first + i) % trial->plan.cpus, account);
 	}
-	vec_free(&sample->tables[TABLE_CGROUPS]);
+	vec_free(&sample->cgroups);
 	return cpu_ns;
 }
 

@@ -10,6 +10,7 @@
 #include "../unit/support/lines.h"
 #include "record/frame.h"
 #include "record/reader.h"
+#include "sample/schema.h"
 #include "sample/tree.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -54,13 +55,10 @@ static void check_sample(const struct sample *sample)
 
 	require(env->host && env->boot_id && env->kernel && env->cpu_model && env->backend &&
 		env->hierarchy && env->mount);
-	for (int table = 0; table < TABLE_COUNT; table++) {
-		for (size_t i = 1; i < sample->tables[table].len; i++) {
-			const struct account *b = &sample->tables[table].at[i], *a = b - 1;
-
-			require((COMPARE(a->cgroup, b->cgroup) ?: COMPARE(a->key, b->key)) < 0);
-		}
-	}
+	schema_each_list(list)
+		schema_each_item(item, list, sample)
+			require(item == sample_list(sample, list)->at ||
+				schema_compare(list, item - list->size, item) < 0);
 	vec_each(stat_value, &sample->stat_values)
 		require(stat_value->stat < STAT_COUNT);
 }

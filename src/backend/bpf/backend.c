@@ -69,14 +69,14 @@ static void take_ring_events(struct bpf_backend *self)
 /* Keeps a long interval's memory to the cgroups that ran, however many pages it takes. */
 static void merge_if_grown(struct bpf_backend *self, size_t capacity)
 {
-	if (self->pending.tables[TABLE_CGROUPS].cap != capacity)
+	if (self->pending.cgroups.cap != capacity)
 		sample_normalize(&self->pending);
 }
 
 static void bpf_catch_up(struct backend *backend)
 {
 	struct bpf_backend *self = from_backend(backend);
-	const size_t before = self->pending.tables[TABLE_CGROUPS].cap;
+	const size_t before = self->pending.cgroups.cap;
 
 	take_ring_events(self);
 	merge_if_grown(self, before);
@@ -108,7 +108,7 @@ static void schedule_turn(struct bpf_backend *self)
 static void on_turn(evutil_socket_t fd, short what, void *context)
 {
 	struct bpf_backend *self = context;
-	const size_t before = self->pending.tables[TABLE_CGROUPS].cap;
+	const size_t before = self->pending.cgroups.cap;
 
 	(void)fd;
 	(void)what;

@@ -3,18 +3,20 @@
 #include <sys/param.h>
 
 _Static_assert(ACCOUNTS_EVENTS == EVENT_LIMIT && ACCOUNTS_COMM == COMM_SIZE, "the two sides agree");
+_Static_assert(offsetof(struct raw_counts, events) == offsetof(struct counts, events),
+	       "and so do their plain numbers");
 
 static struct counts to_counts(const struct raw_counts *raw, const struct drain *drain)
 {
 	const struct slot_map *map = &drain->map;
 	struct counts counts = {
-		.cpu_ns = raw->cpu_ns,
-		.counted_ns = map->listed ? raw->counted_ns : 0,
-		.switches = raw->switches,
 		.missing = raw->counted_ns ? map->missing : 0,
 		.domains = raw->cpu_ns > drain->noticeable_ns ? drain->domain : 0,
 	};
 
+	memcpy(&counts, raw, offsetof(struct counts, events));
+	if (!map->listed)
+		counts.counted_ns = 0;
 	for (uint32_t slots = map->slots; slots; slots &= slots - 1)
 		counts.events[__builtin_ctz(slots)] =
 			raw->events[map->counters[__builtin_ctz(slots)]];
@@ -23,10 +25,10 @@ static struct counts to_counts(const struct raw_counts *raw, const struct drain 
 	return counts;
 }
 
-static struct account *add_account(const struct drain *drain, enum account_table table,
-				   const struct accounts_entry *entry, uint64_t key)
+static struct account *add_account(account_list *list, const struct accounts_entry *entry,
+				   uint64_t key)
 {
-	struct account *account = vec_add(&drain->sample->tables[table]);
+	struct account *account = vec_add(list);
 
 	account->cgroup = entry->cgroup;
 	account->key = key;
@@ -59,7 +61,7 @@ static void take_thread(const struct drain *drain, const struct accounts_entry *
 			const struct counts *counts)
 {
 	const uint32_t pid = THREAD_PID(entry->detail);
-	struct account *thread = add_account(drain, TABLE_THREADS, entry, entry->detail);
+	struct account *thread = add_account(&drain->sample->threads, entry, entry->detail);
 
 	thread->counts = *counts;
 	if (!entry->detail)
@@ -68,7 +70,7 @@ static void take_thread(const struct drain *drain, const struct accounts_entry *
 	if (pid == THREAD_TID(entry->detail))
 		return;
 	/* An empty account names the process, whose main thread may not have run. */
-	thread = add_account(drain, TABLE_THREADS, entry, THREAD_KEY(pid, pid));
+	thread = add_account(&drain->sample->threads, entry, THREAD_KEY(pid, pid));
 	name_account(drain, thread, entry->leader_comm, entry->named_ns);
 }
 
@@ -89,9 +91,9 @@ static uint64_t take_entry(const struct drain *drain, const struct accounts_entr
 	}
 	if (!counts.cpu_ns)
 		return 0;
-	add_account(drain, TABLE_CGROUPS, entry, 0)->counts = counts;
+	add_account(&drain->sample->cgroups, entry, 0)->counts = counts;
 	if (drain->sample->details & DETAIL_CPUS)
-		add_account(drain, TABLE_CPUS, entry, drain->cpu)->counts = counts;
+		add_account(&drain->sample->cpus, entry, drain->cpu)->counts = counts;
 	if (drain->sample->details & DETAIL_THREADS)
 		take_thread(drain, entry, &counts);
 	return counts.cpu_ns;

@@ -12,8 +12,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* An exiting task is charged at its last switch, which can come after its cgroup's rmdir. */
-#define LATE_COUNTS_NS (2 * NS_PER_S)
 #define NAMING_BUDGET_NS (50 * NS_PER_MS)
 #define FIRST_RETRY_NS (200 * NS_PER_MS)
 #define LONGEST_RETRY_NS (30 * NS_PER_S)
@@ -262,7 +260,7 @@ void discovery_collect(struct discovery *discovery, struct sample *sample)
 	/* Those just removed carry the last collection's stamp, so they stay for one more at least.
 	 */
 	tree_forget(&discovery->tree,
-		    discovery->collected_ns - MIN(discovery->collected_ns, LATE_COUNTS_NS),
+		    discovery->collected_ns - MIN(discovery->collected_ns, TREE_LINGER_NS),
 		    UINT64_MAX);
 	discovery->collected_ns = now;
 }

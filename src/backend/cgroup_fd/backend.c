@@ -135,7 +135,7 @@ static void charge(struct sample *sample, uint64_t cgroup, const struct counts *
 	static const uint64_t none[EVENT_LIMIT];
 
 	if (counts->cpu_ns || counts->switches || memcmp(counts->events, none, sizeof(none)) != 0)
-		*vec_add(&sample->tables[TABLE_CGROUPS]) =
+		*vec_add(&sample->cgroups) =
 			(struct account){ .cgroup = cgroup, .counts = *counts };
 }
 
@@ -172,7 +172,7 @@ static void charge_root(const struct cgroup_fd *self, const struct counts *joint
 		memcpy(sample->unattributed.events, joint->events, sizeof(own.events));
 	}
 	/* It is there even if it seems not to have run, since its switches are unknown. */
-	*vec_add(&sample->tables[TABLE_CGROUPS]) =
+	*vec_add(&sample->cgroups) =
 		(struct account){ .cgroup = self->context->tree->root->id, .counts = own };
 }
 
@@ -196,7 +196,7 @@ static void warn_uncounted(struct sample *sample)
 {
 	uint64_t busy_ns = 0, counted_ns = 0;
 
-	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &sample->cgroups) {
 		busy_ns += account->counts.cpu_ns;
 		counted_ns += account->counts.counted_ns;
 	}

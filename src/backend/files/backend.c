@@ -146,7 +146,7 @@ static struct counts time_only(uint64_t cpu_ns)
 static void charge(struct sample *sample, uint64_t cgroup, uint64_t cpu_ns)
 {
 	if (cpu_ns)
-		*vec_add(&sample->tables[TABLE_CGROUPS]) =
+		*vec_add(&sample->cgroups) =
 			(struct account){ .cgroup = cgroup, .counts = time_only(cpu_ns) };
 }
 

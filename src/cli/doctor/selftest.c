@@ -96,7 +96,7 @@ static struct lap read_lap(const struct sample *sample, const struct runner *run
 	struct metrics *metrics = metrics_new(env);
 	const struct metric_input input = { &counts, sample->interval_ns, sample->absent, metrics };
 
-	vec_each(account, &sample->tables[TABLE_THREADS])
+	vec_each(account, &sample->threads)
 		if (!strcmp(account->comm, runner->comm))
 			counts_add(&counts, &account->counts);
 	const struct lap lap = {

@@ -168,8 +168,7 @@ static int take_for_delay(struct player *player, const struct sample *sample, st
 static void note_recorded(struct player *player, const struct sample *sample)
 {
 	player->details |= sample->details;
-	vec_each(stat_value, &sample->stat_values)
-		player->stats |= STAT_BIT(stat_value->stat);
+	player->stats |= sample_stats(sample);
 }
 
 static void warn_of_lack(const struct player *player, const char *option, const char *name)

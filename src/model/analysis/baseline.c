@@ -67,7 +67,7 @@ static void add_frame(struct baseline *baseline, const struct model *model, size
 
 static void list_cgroups(struct baseline *baseline, const struct tree *tree)
 {
-	vec_each(account, &baseline->sample.tables[TABLE_CGROUPS])
+	vec_each(account, &baseline->sample.cgroups)
 		for (const struct node *node = tree_find(tree, account->cgroup);
 		     node && !idmap_get(&baseline->by_id, node->id); node = node->parent)
 			idmap_obtain(&baseline->by_id, node->id, sizeof(struct baseline_entry));

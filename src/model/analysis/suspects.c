@@ -125,7 +125,7 @@ static void tally_frame(struct inquiry *inquiry, const struct observation *obser
 	const struct sample *sample = &observation->interval->sample;
 	const double cpi = observation->cpi, threshold = inquiry->threshold;
 
-	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &sample->cgroups) {
 		/* On another socket or type of core, it was not in the victim's cache. */
 		if (observation->domains && !(observation->domains & account->counts.domains))
 			continue;

@@ -5,17 +5,15 @@
 #include "model/analysis/diagnosis.h"
 #include "model/views/views.h"
 
-/* Copies the accounts that the query covers into the table's storage. */
-static account_list *gather(struct table *table, const struct rollup *rollup,
-			    const struct query *query, enum account_table from)
+/* Copies the accounts that the query covers. */
+static account_list *gather(account_list *gathered, const account_list *from,
+			    const struct rollup *rollup, const struct query *query)
 {
 	const struct total *root = rollup_total(rollup, query->root);
-	account_list *gathered = &table->storage.tables[from];
 
 	for (const struct total *total = root; total;
 	     total = query->self ? NULL : total_next(root, total)) {
-		const struct account_span span =
-			sample_accounts(rollup->sample, from, total->node->id);
+		const struct account_span span = accounts_of(from, total->node->id);
 
 		vec_each(account, &span)
 			vec_push(gathered, *account);
@@ -38,7 +36,8 @@ static void add_row(struct table *table, const struct rollup *rollup, const stru
 
 void table_list_tasks(struct table *table, const struct rollup *rollup, const struct query *query)
 {
-	account_list *tasks = gather(table, rollup, query, TABLE_THREADS);
+	account_list *tasks =
+		gather(&table->storage.threads, &rollup->sample->threads, rollup, query);
 
 	vec_each(task, tasks) {
 		const uint32_t pid = THREAD_PID(task->key);
@@ -57,7 +56,7 @@ void table_list_tasks(struct table *table, const struct rollup *rollup, const st
 
 void table_list_cpus(struct table *table, const struct rollup *rollup, const struct query *query)
 {
-	account_list *cpus = gather(table, rollup, query, TABLE_CPUS);
+	account_list *cpus = gather(&table->storage.cpus, &rollup->sample->cpus, rollup, query);
 
 	vec_each(cpu, cpus)
 		cpu->cgroup = query->root->id;

@@ -56,10 +56,7 @@ static void write_counts(struct json_writer *json, const struct env *env,
 	const struct counts *counts = input->counts;
 	const bool measured = input->interval_ns;
 
-	json_writer_count(json, "cpu_ns", counts->cpu_ns, measured);
-	json_writer_count(json, "counted_ns", counts->counted_ns, measured);
-	json_writer_count(json, "switches", counts->switches,
-			  measured && counts_have_switches(counts, input->absent));
+	json_writer_numbers(json, input);
 	json_writer_open(json, "counts", '{');
 	for (int i = 0; i < env->event_count; i++)
 		json_writer_count(json, env->events[i].name, counts->events[i],

@@ -42,13 +42,7 @@ static void write_events(struct writing *out, const char *key, const struct metr
 
 static void write_counts(struct writing *out, const struct metric_input *input)
 {
-	const struct counts *counts = input->counts;
-	const bool measured = input->interval_ns;
-
-	json_writer_count(&out->json, "cpu_ns", counts->cpu_ns, measured);
-	json_writer_count(&out->json, "counted_ns", counts->counted_ns, measured);
-	json_writer_count(&out->json, "switches", counts->switches,
-			  measured && counts_have_switches(counts, input->absent));
+	json_writer_numbers(&out->json, input);
 	write_events(out, "counts", input, false);
 	if (out->took_turns)
 		write_events(out, "event_counted_ns", input, true);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "sample/schema.h"
 
 static bool needs_no_escape(const char *text)
 {
@@ -85,4 +86,11 @@ void json_writer_flag(struct json_writer *json, const char *key, bool flag)
 {
 	begin_value(json, key);
 	fputs_unlocked(flag ? "true" : "false", json->stream);
+}
+
+void json_writer_numbers(struct json_writer *json, const struct metric_input *input)
+{
+	for (int i = 0; i < NUMBER_COUNT; i++)
+		json_writer_count(json, schema_numbers[i].name, *counts_number(input->counts, i),
+				  metric_has_number(input, i));
 }

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "sample/metric/metrics.h"
+
 struct json_writer {
 	FILE *stream;
 	bool after_value;
@@ -23,3 +25,5 @@ void json_writer_count(struct json_writer *json, const char *key, uint64_t count
 /* null unless it is finite. */
 void json_writer_real(struct json_writer *json, const char *key, double value);
 void json_writer_flag(struct json_writer *json, const char *key, bool flag);
+/* A member for each of the schema's plain numbers. */
+void json_writer_numbers(struct json_writer *json, const struct metric_input *input);

@@ -1,6 +1,7 @@
 #include "report/prometheus/exporter.h"
 
 #include "base/text.h"
+#include "sample/filter.h"
 
 /* Where one cgroup's counts go. */
 struct series_binding {
@@ -119,7 +120,7 @@ static void bind_node(struct export_pass *pass, const struct node *node,
 
 	describe(binding, node, above);
 	if (!binding->own && !blind &&
-	    (top || !node->removed || sample_accounts(sample, TABLE_CGROUPS, node->id).len))
+	    (top || !node->removed || accounts_of(&sample->cgroups, node->id).len))
 		enrol(pass, binding, node, top);
 	binding->target = binding->own && !blind ? binding->own : above->target;
 	if (node->removed)
@@ -175,14 +176,6 @@ static void bind_namesakes(struct export_pass *pass, const struct tree *tree,
 	free(names);
 }
 
-static bool reports_stuck_counter(const struct sample *sample)
-{
-	vec_each(warning, &sample->warnings)
-		if (!strcmp(warning->code, "counter_stuck"))
-			return true;
-	return false;
-}
-
 /*
  * An event that has never counted must not hold back those that work. One that was read, but as
  * zero, returns with its first count. One that was not read would then cover less time than the
@@ -194,9 +187,9 @@ static void review_events(struct exporter *exporter, const struct sample *sample
 	const uint32_t silent = events & sample->absent & ~exporter->fired;
 
 	exporter->measured |= (events | MISSING_SWITCHES) & ~sample->absent;
-	if (sample->tables[TABLE_CGROUPS].len)
+	if (sample->cgroups.len)
 		exporter->stuck &= sample->absent;
-	if (reports_stuck_counter(sample))
+	if (sample_warning(sample, "counter_stuck"))
 		exporter->stuck |= silent;
 	else if (events & ~sample->absent & ~exporter->dead)
 		exporter->dead |= silent & ~exporter->stuck;
@@ -233,8 +226,9 @@ static void charge(struct exporter *exporter, struct series *entry, const struct
 
 	entry->used_ns = exporter->series_set.now_ns;
 	entry->unmeasured = false;
-	entry->counts.cpu_ns += counts->cpu_ns;
-	entry->counts.switches += counts->switches;
+	for (int i = 0; i < NUMBER_COUNT; i++)
+		if (i != NUMBER_COUNTED_NS)
+			*counts_number(&entry->counts, i) += *counts_number(counts, i);
 	entry->counts.missing |= missing & MISSING_SWITCHES;
 	if (!events || (missing & events) || !counts->counted_ns)
 		return;
@@ -262,7 +256,7 @@ static void charge_all(struct exporter *exporter, const struct sample *sample,
 {
 	struct metrics *metrics = metrics_new(sample->env);
 
-	vec_each(account, &sample->tables[TABLE_CGROUPS]) {
+	vec_each(account, &sample->cgroups) {
 		const struct node *node = tree_find(tree, account->cgroup);
 		struct series *target = target_of(exporter, node);
 		const struct metric_input input = { &account->counts, sample->interval_ns,
@@ -272,7 +266,7 @@ static void charge_all(struct exporter *exporter, const struct sample *sample,
 			charge(exporter, target, &account->counts, sample);
 			charge_groups(exporter, &target->counts, &input, sample->env);
 		} else if (!node) {
-			exporter->unattributed_ns += account->counts.cpu_ns;
+			exporter->host.unattributed.cpu_ns += account->counts.cpu_ns;
 		}
 	}
 	metrics_free(metrics);
@@ -280,15 +274,10 @@ static void charge_all(struct exporter *exporter, const struct sample *sample,
 
 static void add_health(struct exporter *exporter, const struct sample *sample)
 {
-	const bool withheld =
-		!sample->idle.cpu_ns && sample->idle.missing == (MISSING_EVENTS | MISSING_SWITCHES);
-
-	exporter->knows_host |= !withheld;
-	exporter->idle_ns += sample->idle.cpu_ns;
-	exporter->unattributed_ns += sample->unattributed.cpu_ns;
-	exporter->steal_ns += sample->steal_ns;
-	exporter->cost_ns += sample->cost_ns;
-	exporter->lost_changes += sample->lost_changes;
+	exporter->knows_host |= !sample_is_withheld(sample);
+	exporter->host.idle.cpu_ns += sample->idle.cpu_ns;
+	exporter->host.unattributed.cpu_ns += sample->unattributed.cpu_ns;
+	schema_merge(&schema_sample, &exporter->host, sample);
 	exporter->gaps += sample->gap;
 	sample_clear(&exporter->latest);
 	sample_add(&exporter->latest, &(struct sample){ .env = sample->env,

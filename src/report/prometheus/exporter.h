@@ -27,13 +27,14 @@ struct exporter {
 	struct idmap bindings;	      /* by cgroup */
 	struct sample latest;	      /* only its env, time, cpu_count and warnings */
 	/* Bits of counts.missing. */
-	uint32_t measured; /* what some sample had */
-	uint32_t fired;	   /* events with a count above zero */
-	uint32_t stuck;	   /* events that have only ever read zero */
-	uint32_t dead;	   /* events that were not read while others were */
-	uint32_t groups;   /* by slot: those that have taken turns with the listed events */
-	bool knows_host;   /* some sample told of idle and unattributed time */
-	uint64_t idle_ns, unattributed_ns, steal_ns, cost_ns, lost_changes, gaps;
+	uint32_t measured;  /* what some sample had */
+	uint32_t fired;	    /* events with a count above zero */
+	uint32_t stuck;	    /* events that have only ever read zero */
+	uint32_t dead;	    /* events that were not read while others were */
+	uint32_t groups;    /* by slot: those that have taken turns with the listed events */
+	bool knows_host;    /* some sample told of idle and unattributed time */
+	struct sample host; /* the sums of the numbers that are no cgroup's; it has no lists */
+	uint64_t gaps;
 	uint64_t folded; /* existing cgroups that a limit keeps from being exported */
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "report/prometheus/exporter.h"
+#include "sample/schema.h"
 
 #define COUNTER_SUFFIX "_total"
 
@@ -91,8 +92,7 @@ static void put_event(const struct exposition *page, int event)
 	autofree char *label = NULL;
 
 	add_label(&label, "event", page->exporter->latest.env->events[event].name);
-	each_shown(entry, page)
-	{
+	each_shown(entry, page) {
 		if (counts_have_event(&(*entry)->counts, 0, event))
 			put(page, (*entry)->labels, label, (*entry)->counts.events[event]);
 	}
@@ -100,12 +100,6 @@ static void put_event(const struct exposition *page, int event)
 
 static void put_events(struct exposition *page, uint32_t offered)
 {
-	begin_family(page, "cgperf_counted_seconds_total",
-		     "The part of the CPU time that the events cover.");
-	each_shown(entry, page)
-	{
-		put(page, (*entry)->labels, NULL, (*entry)->counts.counted_ns);
-	}
 	begin_family(page, "cgperf_events_total", "Events in the cgroup itself.");
 	for (int event = 0; event < EVENT_LIMIT; event++)
 		if (offered & (1U << event))
@@ -136,8 +130,7 @@ static void put_slot(const struct exposition *page, uint32_t group, uint32_t slo
 	autofree char *labels = group_label(page->exporter->latest.env, group);
 
 	add_label(&labels, "event", event);
-	each_shown(entry, page)
-	{
+	each_shown(entry, page) {
 		if ((*entry)->counts.events[group])
 			put(page, (*entry)->labels, labels, (*entry)->counts.events[slot]);
 	}
@@ -161,49 +154,44 @@ static void put_groups(struct exposition *page)
 				 metric_member_name(env, member));
 }
 
-static void put_switches(struct exposition *page)
+static void put_number(struct exposition *page, int index)
 {
-	begin_family(page, "cgperf_switches_total",
-		     "Times that a task of the cgroup itself left a CPU.");
+	const struct number *number = &schema_numbers[index];
+
+	begin_family(page, number->exported, number->help);
 	each_shown(entry, page)
-	{
-		if (counts_have_switches(&(*entry)->counts, 0))
-			put(page, (*entry)->labels, NULL, (*entry)->counts.switches);
-	}
+		if (!((*entry)->counts.missing & number->missing))
+			put(page, (*entry)->labels, NULL, *counts_number(&(*entry)->counts, index));
 }
 
 static void put_cgroups(struct exposition *page)
 {
+	const struct env *env = page->exporter->latest.env;
 	const uint32_t offered = exporter_offers(page->exporter);
 
-	begin_family(page, "cgperf_cpu_seconds_total", "CPU time of the cgroup itself.");
-	each_shown(entry, page)
-	{
-		put(page, (*entry)->labels, NULL, (*entry)->counts.cpu_ns);
+	for (int i = 0; i < NUMBER_COUNT && env_has_number(env, i); i++) {
+		if (i == NUMBER_COUNTED_NS && env->event_count) {
+			put_number(page, i);
+			put_events(page, offered);
+			if (page->exporter->groups && env->members.len)
+				put_groups(page);
+		} else if (i != NUMBER_COUNTED_NS && !(schema_numbers[i].missing & ~offered)) {
+			put_number(page, i);
+		}
 	}
-	if (page->exporter->latest.env->event_count)
-		put_events(page, offered);
-	if (page->exporter->groups && page->exporter->latest.env->members.len)
-		put_groups(page);
-	if (offered & MISSING_SWITCHES)
-		put_switches(page);
 }
 
 static void put_host(struct exposition *page)
 {
-	const struct exporter *exporter = page->exporter;
+	const struct sample *host = &page->exporter->host;
 
 	put_single(page, "cgperf_idle_seconds_total", "Idle time of the counted CPUs.",
-		   exporter->idle_ns);
+		   host->idle.cpu_ns);
 	put_single(page, "cgperf_unattributed_seconds_total",
-		   "CPU time that could be charged to no cgroup.", exporter->unattributed_ns);
-	put_single(page, "cgperf_steal_seconds_total",
-		   "Time that a hypervisor took from the counted CPUs.", exporter->steal_ns);
-	put_single(page, "cgperf_cost_seconds_total", "CPU time of the collector and its hooks.",
-		   exporter->cost_ns);
-	put_single(page, "cgperf_lost_changes_total",
-		   "Changes to the cgroup tree that the kernel could not queue.",
-		   exporter->lost_changes);
+		   "CPU time that could be charged to no cgroup.", host->unattributed.cpu_ns);
+	schema_each_field(field, &schema_sample)
+		if (field->exported)
+			put_single(page, field->exported, field->help, field_number(field, host));
 }
 
 static void put_health(struct exposition *page)

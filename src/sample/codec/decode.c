@@ -1,12 +1,12 @@
 #include <inttypes.h>
 
-#include "sample/codec/census.h"
-#include "sample/codec/schema.h"
+#include "base/idmap.h"
+#include "sample/codec/fields.h"
 
 struct decoder {
 	struct sample lasting; /* only the env and the warnings */
 	json_t *env_object;
-	struct census census;
+	struct idmap depths; /* of the cgroups that exist, each a uint32_t */
 };
 
 struct decoder *decoder_new(void)
@@ -19,7 +19,7 @@ static void forget(struct decoder *decoder)
 	sample_clear(&decoder->lasting);
 	json_decref(decoder->env_object);
 	decoder->env_object = NULL;
-	census_clear(&decoder->census);
+	idmap_free(&decoder->depths, free);
 }
 
 void decoder_free(struct decoder *decoder)
@@ -46,7 +46,7 @@ static int check_version(const json_t *object, struct error *error)
 static int read_events(const json_t *object, struct env *env, struct error *error)
 {
 	VEC(struct env_event) events = { 0 };
-	const int result = shape_read_list(&schema_env_events, object, NULL, &events, error);
+	const int result = fields_read_list(&schema_env_events, object, NULL, &events, error);
 
 	vec_each(event, &events)
 		env->events[env->event_count++] = *event;
@@ -56,10 +56,10 @@ static int read_events(const json_t *object, struct env *env, struct error *erro
 
 static int fill_env(const json_t *object, struct env *env, struct error *error)
 {
-	if (check_version(object, error) || shape_read(&schema_env, object, NULL, env, error) ||
+	if (check_version(object, error) || fields_read(&schema_env, object, NULL, env, error) ||
 	    read_events(object, env, error) ||
-	    shape_read_list(&schema_env_members, object, NULL, &env->members, error) ||
-	    shape_read_list(&schema_env_cpus, object, NULL, &env->cpus, error))
+	    fields_read_list(&schema_env_members, object, NULL, &env->members, error) ||
+	    fields_read_list(&schema_env_cpus, object, NULL, &env->cpus, error))
 		return -1;
 	for (size_t i = 1; i < env->cpus.len; i++)
 		if (env->cpus.at[i - 1].id >= env->cpus.at[i].id)
@@ -84,7 +84,7 @@ static int read_env(struct decoder *decoder, json_t *object, struct error *error
 	const int result = fill_env(object, decoder->lasting.env, error);
 
 	if (earlier && !env_compatible(earlier, decoder->lasting.env))
-		census_clear(&decoder->census);
+		idmap_free(&decoder->depths, free);
 	env_unref(earlier);
 	return result;
 }
@@ -97,7 +97,7 @@ static int read_warnings(struct sample *lasting, const json_t *line, struct erro
 
 	sample_clear(lasting);
 	lasting->env = env;
-	return shape_read_list(&schema_warnings, line, NULL, &lasting->warnings, error);
+	return fields_read_list(&schema_warnings, line, NULL, &lasting->warnings, error);
 }
 
 /* Takes over the strings. Returns whether the change is whole. */
@@ -118,7 +118,7 @@ static bool unflatten(const struct flat_change *flat, struct change *change)
 static int read_changes(const json_t *line, struct sample *sample, struct error *error)
 {
 	flat_change_list changes = { 0 };
-	int result = shape_read_list(&schema_changes, line, NULL, &changes, error);
+	int result = fields_read_list(&schema_changes, line, NULL, &changes, error);
 
 	vec_each(flat, &changes)
 		if (!unflatten(flat, vec_add(&sample->changes)) && !result)
@@ -127,15 +127,45 @@ static int read_changes(const json_t *line, struct sample *sample, struct error 
 	return result;
 }
 
+static int check_tree(struct idmap *depths, const struct sample *sample, struct error *error)
+{
+	int resets = 0;
+
+	vec_each(change, &sample->changes) {
+		if (change->kind == CHANGE_REMOVE) {
+			free(idmap_take(depths, change->id));
+		} else if (change->kind == CHANGE_RESET) {
+			idmap_free(depths, free);
+			resets++;
+		} else {
+			const uint32_t *above = idmap_get(depths, change->parent);
+			uint32_t *depth = idmap_obtain(depths, change->id, sizeof(*depth));
+
+			*depth = above ? *above + 1 : 0;
+			if (*depth > CODEC_DEPTH_LIMIT)
+				return error_set(error,
+						 "the cgroup tree is deeper than the limit of %d",
+						 CODEC_DEPTH_LIMIT);
+		}
+		if (depths->len > CODEC_LIST_LIMIT)
+			return error_set(error, "the tree is past the limit of %d cgroups",
+					 CODEC_LIST_LIMIT);
+	}
+	/* Each one costs the consumer a walk of its whole tree. */
+	if (resets > CODEC_RESET_LIMIT)
+		return error_set(error, "a sample is past the limit of %d resets of the tree",
+				 CODEC_RESET_LIMIT);
+	return 0;
+}
+
 static int read_counts(const json_t *line, struct sample *sample, struct error *error)
 {
-	for (const struct sample_part *part = schema_accounts; part->shape.name; part++)
-		if (shape_read(&part->shape, json_object_get(line, part->shape.name), sample->env,
-			       (char *)sample + part->offset, error))
+	for (const struct schema *part = schema_host_counts; part->name; part++)
+		if (fields_read(part, json_object_get(line, part->name), sample->env,
+				(char *)sample + part->offset, error))
 			return -1;
-	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
-		if (shape_read_list(&part->shape, line, sample->env, (char *)sample + part->offset,
-				    error))
+	schema_each_list(part)
+		if (fields_read_list(part, line, sample->env, (char *)sample + part->offset, error))
 			return -1;
 	return 0;
 }
@@ -147,8 +177,8 @@ static int read_sample(struct decoder *decoder, json_t *line, struct sample *sam
 	    read_warnings(&decoder->lasting, line, error))
 		return -1;
 	sample->env = env_ref(decoder->lasting.env);
-	if (shape_read(&schema_sample, line, NULL, sample, error) ||
-	    read_changes(line, sample, error) || census_apply(&decoder->census, sample, error) ||
+	if (fields_read(&schema_sample, line, NULL, sample, error) ||
+	    read_changes(line, sample, error) || check_tree(&decoder->depths, sample, error) ||
 	    read_counts(line, sample, error))
 		return -1;
 	sample_copy_warnings(sample, &decoder->lasting);

@@ -1,10 +1,8 @@
-#include "sample/codec/census.h"
-#include "sample/codec/schema.h"
+#include "sample/codec/fields.h"
 
 struct encoder {
 	struct env *env;
 	json_t *said; /* the "setup" and "warnings" that the decoder has */
-	struct census census;
 };
 
 struct encoder *encoder_new(void)
@@ -21,7 +19,6 @@ void encoder_free(struct encoder *encoder)
 		return;
 	env_unref(encoder->env);
 	json_decref(encoder->said);
-	census_clear(&encoder->census);
 	free(encoder);
 }
 
@@ -46,14 +43,12 @@ static int write_env(struct encoder *encoder, struct env *env, json_t *line, str
 	json_t *object = alloc_check(json_pack("{si}", "version", CODEC_VERSION));
 
 	json_object_set_new(line, "setup", object);
-	shape_write(&schema_env, env, NULL, object);
-	if (shape_write_list(&schema_env_events, &events, NULL, object, error) ||
-	    shape_write_list(&schema_env_members, &env->members, NULL, object, error) ||
-	    shape_write_list(&schema_env_cpus, &env->cpus, NULL, object, error))
+	fields_write(&schema_env, env, NULL, object);
+	if (fields_write_list(&schema_env_events, &events, NULL, object, error) ||
+	    fields_write_list(&schema_env_members, &env->members, NULL, object, error) ||
+	    fields_write_list(&schema_env_cpus, &env->cpus, NULL, object, error))
 		return -1;
 	keep_if_new(encoder, line, "setup");
-	if (encoder->env && !env_compatible(encoder->env, env))
-		census_clear(&encoder->census);
 	env_unref(encoder->env);
 	encoder->env = env_ref(env);
 	return 0;
@@ -70,7 +65,7 @@ static int write_changes(const struct sample *sample, json_t *line, struct error
 		vec_push(&flat, ((struct flat_change){ change->kind, change->id, change->parent,
 						       change->name, naming }));
 	}
-	const int result = shape_write_list(&schema_changes, &flat, NULL, line, error);
+	const int result = fields_write_list(&schema_changes, &flat, NULL, line, error);
 
 	vec_free(&flat);
 	return result;
@@ -78,15 +73,15 @@ static int write_changes(const struct sample *sample, json_t *line, struct error
 
 static int write_counts(const struct sample *sample, json_t *line, struct error *error)
 {
-	for (const struct sample_part *part = schema_accounts; part->shape.name; part++) {
+	for (const struct schema *part = schema_host_counts; part->name; part++) {
 		json_t *object = alloc_check(json_object());
 
-		shape_write(&part->shape, (const char *)sample + part->offset, sample->env, object);
-		json_object_set_new(line, part->shape.name, object);
+		fields_write(part, (const char *)sample + part->offset, sample->env, object);
+		json_object_set_new(line, part->name, object);
 	}
-	for (const struct sample_part *part = schema_lists; part->shape.name; part++)
-		if (shape_write_list(&part->shape, (const char *)sample + part->offset, sample->env,
-				     line, error))
+	schema_each_list(part)
+		if (fields_write_list(part, (const char *)sample + part->offset, sample->env, line,
+				      error))
 			return -1;
 	return 0;
 }
@@ -95,11 +90,10 @@ json_t *encoder_object(struct encoder *encoder, const struct sample *sample, str
 {
 	json_t *line = alloc_check(json_object());
 
-	shape_write(&schema_sample, sample, NULL, line);
-	if (write_env(encoder, sample->env, line, error) ||
-	    census_apply(&encoder->census, sample, error) || write_changes(sample, line, error) ||
+	fields_write(&schema_sample, sample, NULL, line);
+	if (write_env(encoder, sample->env, line, error) || write_changes(sample, line, error) ||
 	    write_counts(sample, line, error) ||
-	    shape_write_list(&schema_warnings, &sample->warnings, NULL, line, error)) {
+	    fields_write_list(&schema_warnings, &sample->warnings, NULL, line, error)) {
 		json_decref(line);
 		return NULL;
 	}

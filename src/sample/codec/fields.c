@@ -4,10 +4,7 @@ enum {
 	SLOT_NAME_SIZE = 16
 };
 
-static const struct field count_fields[] = {
-	{ "cpu_ns", FIELD_U64, offsetof(struct counts, cpu_ns), .required = true },
-	{ "uncounted_ns", FIELD_SHORTFALL, offsetof(struct counts, counted_ns), .required = false },
-	{ "switches", FIELD_U64, offsetof(struct counts, switches), .required = true },
+static const struct field mask_fields[] = {
 	{ "missing", FIELD_U64, offsetof(struct counts, missing), .required = false },
 	{ "domains", FIELD_U64, offsetof(struct counts, domains), .required = false },
 	{ 0 },
@@ -15,21 +12,31 @@ static const struct field count_fields[] = {
 
 /* The structs at hand. With `single` there is one, and its values stand alone, not in columns. */
 struct rows {
-	const struct shape *shape;
+	const struct schema *schema;
 	char *items;
 	size_t count;
 	bool single;
 };
 
-static void *place_of(const struct rows *rows, const struct field *field, size_t row)
+static void *item_at(const struct rows *rows, size_t row)
 {
-	return rows->items + row * rows->shape->size + field->offset;
+	return rows->items + row * rows->schema->size;
 }
 
 static struct rows counts_of(struct rows rows)
 {
-	rows.items += rows.shape->counts_offset;
+	rows.items += rows.schema->counts_offset;
 	return rows;
+}
+
+static struct field number_field(int number)
+{
+	const size_t offset = (size_t)number * sizeof(uint64_t);
+
+	if (number == NUMBER_COUNTED_NS)
+		return (struct field){ "uncounted_ns", FIELD_SHORTFALL, offset, .required = false };
+	return (struct field){ schema_numbers[number].name, FIELD_U64, offset,
+			       .required = number < FIRST_ADDED_NUMBER };
 }
 
 static struct field event_field(int event)
@@ -59,50 +66,20 @@ static uint32_t group_slots(const struct env *env)
 	return slots;
 }
 
-static bool is_text(const struct field *field)
-{
-	return field->type >= FIELD_TEXT;
-}
-
 static size_t longest(const struct field *field)
 {
 	return field->most ?: CODEC_TEXT_LIMIT;
 }
 
-static const char *load_text(const struct field *field, const void *place)
+static json_t *write_value(const struct field *field, const void *item)
 {
-	const char *text = field->type == FIELD_CHARS ? place : *(char *const *)place;
+	if (field_is_text(field)) {
+		const char *text = field_text(field, item);
+		autofree char *cut = text ? xstrndup(text, longest(field)) : NULL;
 
-	return text || field->type == FIELD_TEXT ? text : "";
-}
-
-static uint64_t load_number(const struct field *field, const void *place)
-{
-	switch (field->type) {
-	case FIELD_U64:
-		return *(const uint64_t *)place;
-	case FIELD_SHORTFALL:
-		return container_of(place, struct counts, counted_ns)->cpu_ns -
-		       *(const uint64_t *)place;
-	case FIELD_BOOL:
-		return *(const bool *)place;
-	default:
-		return *(const uint32_t *)place;
+		return codec_text(cut);
 	}
-}
-
-static json_t *write_text(const struct field *field, const char *text)
-{
-	autofree char *cut = text ? xstrndup(text, longest(field)) : NULL;
-
-	return codec_text(cut);
-}
-
-static json_t *write_value(const struct field *field, const void *place)
-{
-	if (is_text(field))
-		return write_text(field, load_text(field, place));
-	const uint64_t number = load_number(field, place);
+	const uint64_t number = field_number(field, item);
 
 	switch (field->type) {
 	case FIELD_I32:
@@ -119,9 +96,10 @@ static json_t *write_value(const struct field *field, const void *place)
 static bool is_needed(const struct rows *rows, const struct field *field)
 {
 	for (size_t row = 0; row < rows->count && !field->required; row++) {
-		const void *place = place_of(rows, field, row);
+		const void *item = item_at(rows, row);
 
-		if (is_text(field) ? load_text(field, place) != NULL : load_number(field, place))
+		if (field_is_text(field) ? field_text(field, item) != NULL
+					 : field_number(field, item))
 			return true;
 	}
 	return field->required;
@@ -130,11 +108,11 @@ static bool is_needed(const struct rows *rows, const struct field *field)
 static json_t *write_column(const struct rows *rows, const struct field *field)
 {
 	if (rows->single)
-		return write_value(field, place_of(rows, field, 0));
+		return write_value(field, item_at(rows, 0));
 	json_t *column = alloc_check(json_array());
 
 	for (size_t row = 0; row < rows->count; row++)
-		json_array_append_new(column, write_value(field, place_of(rows, field, row)));
+		json_array_append_new(column, write_value(field, item_at(rows, row)));
 	return column;
 }
 
@@ -147,13 +125,15 @@ static void write_fields(const struct rows *rows, const struct field *field, jso
 
 static void write_rows(struct rows rows, const struct env *env, json_t *object)
 {
-	write_fields(&rows, rows.shape->fields, object);
-	if (!rows.shape->counted)
+	write_fields(&rows, rows.schema->fields, object);
+	if (!rows.schema->counted)
 		return;
 	json_t *columns = alloc_check(json_array());
 
 	rows = counts_of(rows);
-	write_fields(&rows, count_fields, object);
+	for (int number = 0; number < NUMBER_COUNT; number++)
+		write_fields(&rows, (struct field[]){ number_field(number), { 0 } }, object);
+	write_fields(&rows, mask_fields, object);
 	for (int event = 0; event < env->event_count; event++) {
 		const struct field field = event_field(event);
 
@@ -168,33 +148,33 @@ static void write_rows(struct rows rows, const struct env *env, json_t *object)
 	}
 }
 
-void shape_write(const struct shape *shape, const void *item, const struct env *env, json_t *object)
+void fields_write(const struct schema *schema, const void *item, const struct env *env,
+		  json_t *object)
 {
-	write_rows((struct rows){ shape, (char *)item, 1, true }, env, object);
+	write_rows((struct rows){ schema, (char *)item, 1, true }, env, object);
 }
 
-static int check_length(const struct shape *shape, size_t length, struct error *error)
+static int check_length(const struct schema *schema, size_t length, struct error *error)
 {
-	if (length <= shape->limit)
+	if (length <= schema->limit)
 		return 0;
 	return error_set(error, "a sample's list of %s is past the limit of %zu entries",
-			 shape->name, shape->limit);
+			 schema->name, schema->limit);
 }
 
-int shape_write_list(const struct shape *shape, const void *vec, const struct env *env,
-		     json_t *parent, struct error *error)
+int fields_write_list(const struct schema *schema, const void *vec, const struct env *env,
+		      json_t *parent, struct error *error)
 {
-	struct any_list list;
+	const struct any_list list = *(const struct any_list *)vec;
 
-	memcpy(&list, vec, sizeof(list));
-	if (check_length(shape, list.len, error))
+	if (check_length(schema, list.len, error))
 		return -1;
 	if (!list.len)
 		return 0;
 	json_t *object = alloc_check(json_object());
 
-	write_rows((struct rows){ shape, list.at, list.len, false }, env, object);
-	return json_object_set_new(parent, shape->name, object);
+	write_rows((struct rows){ schema, list.at, list.len, false }, env, object);
+	return json_object_set_new(parent, schema->name, object);
 }
 
 static bool read_text(const struct field *field, const json_t *value, void *place)
@@ -214,54 +194,45 @@ static bool read_text(const struct field *field, const json_t *value, void *plac
 	return true;
 }
 
-static bool read_choice(const struct field *field, const char *name, uint32_t *place)
+static bool read_number(const struct field *field, const json_t *value, uint64_t *number)
 {
-	for (*place = 0; name && field->choices[*place]; ++*place)
-		if (!strcmp(field->choices[*place], name))
-			return true;
-	*place = 0;
-	return false;
-}
-
-static bool read_number(const struct field *field, const json_t *value, void *place)
-{
-	uint64_t number = 0;
-
-	if ((value && !codec_read_number(value, &number)) || (field->most && number > field->most))
+	switch (field->type) {
+	case FIELD_I32:
+		*number = (uint64_t)json_integer_value(value);
+		return json_is_integer(value) && (int32_t)*number == json_integer_value(value);
+	case FIELD_BOOL:
+		*number = json_is_true(value);
+		return !value || json_is_boolean(value);
+	case FIELD_CHOICE:
+		for (; json_is_string(value) && field->choices[*number]; ++*number)
+			if (!strcmp(field->choices[*number], json_string_value(value)))
+				return true;
 		return false;
-	if (field->type == FIELD_U32) {
-		*(uint32_t *)place = (uint32_t)number;
-		return number <= UINT32_MAX;
+	default:
+		return (!value || codec_read_number(value, number)) &&
+		       *number <= (field->most
+					   ?: field->type == FIELD_U32 ? UINT32_MAX
+								       : UINT64_MAX);
 	}
-	if (field->type == FIELD_SHORTFALL)
-		number = container_of(place, struct counts, counted_ns)->cpu_ns - number;
-	*(uint64_t *)place = number;
-	return true;
 }
 
 /* `value` is NULL for a field that was left out. */
-static bool read_value(const struct field *field, const json_t *value, void *place)
+static bool read_value(const struct field *field, const json_t *value, void *item)
 {
-	if (is_text(field))
-		return read_text(field, value, place);
-	switch (field->type) {
-	case FIELD_I32:
-		*(int32_t *)place = (int32_t)json_integer_value(value);
-		return json_is_integer(value) && *(int32_t *)place == json_integer_value(value);
-	case FIELD_BOOL:
-		*(bool *)place = json_is_true(value);
-		return !value || json_is_boolean(value);
-	case FIELD_CHOICE:
-		return read_choice(field, json_string_value(value), place);
-	default:
-		return read_number(field, value, place);
-	}
+	uint64_t number = 0;
+
+	if (field_is_text(field))
+		return read_text(field, value, (char *)item + field->offset);
+	if (!read_number(field, value, &number))
+		return false;
+	field_set_number(field, item, number);
+	return true;
 }
 
-static int refuse(const struct shape *shape, const char *name, struct error *error)
+static int refuse(const struct schema *schema, const char *name, struct error *error)
 {
 	return error_set(error, "\"%s\" in \"%s\" is missing, malformed or past its limit", name,
-			 shape->name);
+			 schema->name);
 }
 
 static int read_column(const struct rows *rows, const struct field *field, const json_t *column,
@@ -272,8 +243,8 @@ static int read_column(const struct rows *rows, const struct field *field, const
 
 	for (size_t row = 0; good && row < rows->count; row++)
 		good = read_value(field, rows->single ? column : json_array_get(column, row),
-				  place_of(rows, field, row));
-	return good ? 0 : refuse(rows->shape, field->name, error);
+				  item_at(rows, row));
+	return good ? 0 : refuse(rows->schema, field->name, error);
 }
 
 static int read_fields(const struct rows *rows, const struct field *field, const json_t *object,
@@ -291,7 +262,7 @@ static int read_counts(struct rows rows, const json_t *object, const struct env 
 	const json_t *columns = json_object_get(object, "events");
 
 	if (json_array_size(columns) != (size_t)env->event_count)
-		return refuse(rows.shape, "events", error);
+		return refuse(rows.schema, "events", error);
 	for (int event = 0; event < env->event_count; event++) {
 		const struct field field = event_field(event);
 
@@ -305,44 +276,48 @@ static int read_counts(struct rows rows, const json_t *object, const struct env 
 		if (read_fields(&rows, fields, object, error))
 			return -1;
 	}
-	return read_fields(&rows, count_fields, object, error);
+	for (int number = 0; number < NUMBER_COUNT; number++)
+		if (read_fields(&rows, (struct field[]){ number_field(number), { 0 } }, object,
+				error))
+			return -1;
+	return read_fields(&rows, mask_fields, object, error);
 }
 
 static int read_rows(struct rows rows, const json_t *object, const struct env *env,
 		     struct error *error)
 {
-	if (read_fields(&rows, rows.shape->fields, object, error))
+	if (read_fields(&rows, rows.schema->fields, object, error))
 		return -1;
-	return rows.shape->counted ? read_counts(counts_of(rows), object, env, error) : 0;
+	return rows.schema->counted ? read_counts(counts_of(rows), object, env, error) : 0;
 }
 
-int shape_read(const struct shape *shape, const json_t *object, const struct env *env, void *item,
-	       struct error *error)
+int fields_read(const struct schema *schema, const json_t *object, const struct env *env,
+		void *item, struct error *error)
 {
-	return read_rows((struct rows){ shape, item, 1, true }, object, env, error);
+	return read_rows((struct rows){ schema, item, 1, true }, object, env, error);
 }
 
 /* Checked first, so that a long first column alone cannot claim the memory for whole entries. */
-static bool is_filled(const struct shape *shape, const json_t *object, size_t count)
+static bool is_filled(const struct schema *schema, const json_t *object, size_t count)
 {
-	return !shape->counted || (json_array_size(json_object_get(object, "cpu_ns")) == count &&
-				   json_array_size(json_object_get(object, "switches")) == count);
+	return !schema->counted || (json_array_size(json_object_get(object, "cpu_ns")) == count &&
+				    json_array_size(json_object_get(object, "switches")) == count);
 }
 
-int shape_read_list(const struct shape *shape, const json_t *parent, const struct env *env,
-		    void *vec, struct error *error)
+int fields_read_list(const struct schema *schema, const json_t *parent, const struct env *env,
+		     void *vec, struct error *error)
 {
-	const json_t *object = json_object_get(parent, shape->name);
-	const size_t count = json_array_size(json_object_get(object, shape->fields[0].name));
+	const json_t *object = json_object_get(parent, schema->name);
+	const size_t count = json_array_size(json_object_get(object, schema->fields[0].name));
 
 	if (!object || json_is_null(object))
 		return 0;
-	if (check_length(shape, count, error))
+	if (check_length(schema, count, error))
 		return -1;
-	if (!count || !is_filled(shape, object, count))
-		return refuse(shape, shape->fields[0].name, error);
-	const struct any_list list = { xcalloc(count, shape->size), count, count };
+	if (!count || !is_filled(schema, object, count))
+		return refuse(schema, schema->fields[0].name, error);
+	const struct any_list list = { xcalloc(count, schema->size), count, count };
 
-	memcpy(vec, &list, sizeof(list));
-	return read_rows((struct rows){ shape, list.at, count, false }, object, env, error);
+	*(struct any_list *)vec = list;
+	return read_rows((struct rows){ schema, list.at, count, false }, object, env, error);
 }

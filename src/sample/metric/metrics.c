@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "sample/metric/formula.h"
+#include "sample/schema.h"
 
 /* Where in a struct counts one group has all of a formula's events. */
 struct metric_slots {
@@ -252,6 +253,12 @@ bool metric_alike(const struct metrics *one, const struct metrics *other, int id
 			return false;
 	}
 	return true;
+}
+
+bool metric_has_number(const struct metric_input *input, int number)
+{
+	return input->interval_ns && env_has_number(input->metrics->env, number) &&
+	       !((input->counts->missing | input->absent) & schema_numbers[number].missing);
 }
 
 struct event_count metric_member_count(const struct metric_input *input, const char *spec)

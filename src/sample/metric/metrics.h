@@ -46,6 +46,8 @@ uint32_t metric_groups(const struct metrics *metrics, int id);
 /* Whether both envs count the same thing for it. */
 bool metric_alike(const struct metrics *one, const struct metrics *other, int id);
 
+/* Whether one of the schema's plain numbers was measured. */
+bool metric_has_number(const struct metric_input *input, int number);
 /* Of a listed event: beside the others if it was counted with them, or else from a group. */
 struct event_count metric_listed_count(const struct metric_input *input, int event);
 /* Of any event, from the group that has counted it for the longest. */

@@ -1,7 +1,7 @@
 #include "share/server/acl.h"
 
 #include "sample/demand.h"
-#include "share/server/ledger.h"
+#include "sample/filter.h"
 
 struct acl {
 	uint64_t cgroup;
@@ -53,34 +53,11 @@ static void filter_change(struct acl *acl, struct change change, struct sample *
 		sample_change(allowed, &change);
 }
 
-static void filter_counts(struct acl *acl, const struct sample *sample, struct sample *allowed,
-			  uint64_t now_ns)
+/* The time that a tenant waited is its own to know. For whom it waited is not. */
+static uint64_t map_to_own(const void *acl, const struct schema *list, uint64_t cgroup)
 {
-	for (int table = 0; table < TABLE_COUNT; table++) {
-		vec_each(account, &sample->tables[table]) {
-			struct node *node = tree_find(&acl->tree, account->cgroup);
-
-			if (!node)
-				continue;
-			node->ran = now_ns;
-			vec_push(&allowed->tables[table], *account);
-		}
-	}
-	vec_each(stat_value, &sample->stat_values)
-		if (contains(acl, stat_value->cgroup))
-			vec_push(&allowed->stat_values, *stat_value);
-}
-
-/* The time that it waited is its own to know. For whom it waited is not. */
-static void filter_waits(const struct acl *acl, const struct sample *sample, struct sample *allowed)
-{
-	vec_each(wait, &sample->waits) {
-		if (!contains(acl, wait->cgroup))
-			continue;
-		vec_push(&allowed->waits, *wait);
-		if (!contains(acl, wait->holder))
-			vec_last(&allowed->waits)->holder = 0;
-	}
+	(void)list;
+	return contains(acl, cgroup) ? cgroup : 0;
 }
 
 /* These tell of the hardware, and so of no tenant. */
@@ -93,37 +70,25 @@ static void filter_warnings(const struct sample *sample, struct sample *allowed)
 			sample_warn(allowed, codes[i], "%s", sample_warning(sample, codes[i]));
 }
 
-void acl_filter(struct acl *acl, const struct sample *sample, struct sample *allowed)
+void acl_filter(struct acl *acl, struct sample *allowed)
 {
-	const struct counts withheld = { .missing = MISSING_EVENTS | MISSING_SWITCHES };
-	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	const uint64_t now_ns = tree_advance(&acl->tree, allowed->interval_ns);
+	struct sample unfiltered = { .changes = allowed->changes, .warnings = allowed->warnings };
 
-	*allowed = (struct sample){
-		.env = env_ref(sample->env),
-		.time_ns = sample->time_ns,
-		.interval_ns = sample->interval_ns,
-		.gap = sample->gap,
-		.cpu_count = sample->cpu_count,
-		.offline_ns = sample->offline_ns,
-		.absent = sample->absent,
-		.details = sample->details & ~(uint32_t)DETAIL_STACKS,
-		.idle = withheld,
-		.unattributed = withheld,
-	};
-	if (sample->blind_depth > acl->depth)
-		allowed->blind_depth = sample->blind_depth - acl->depth;
-	vec_each(change, &sample->changes)
+	memset(&allowed->changes, 0, sizeof(allowed->changes));
+	memset(&allowed->warnings, 0, sizeof(allowed->warnings));
+	vec_each(change, &unfiltered.changes)
 		filter_change(acl, *change, allowed, now_ns);
-	filter_counts(acl, sample, allowed, now_ns);
-	filter_waits(acl, sample, allowed);
-	if (contains(acl, sample->detail_root))
-		allowed->detail_root = sample->detail_root;
-	sample_keep_details(allowed, allowed->detail_root ? DETAILS_ALL : DETAIL_WAITS);
-	sample_normalize(allowed);
-	filter_warnings(sample, allowed);
+	filter_warnings(&unfiltered, allowed);
+	sample_clear(&unfiltered);
+	sample_filter(allowed, map_to_own, acl);
+	sample_withhold(allowed);
+	sample_keep_details(allowed,
+			    contains(acl, allowed->detail_root) ? DETAILS_ALL : DETAILS_UNROOTED);
+	allowed->blind_depth =
+		allowed->blind_depth > acl->depth ? allowed->blind_depth - acl->depth : 0;
 	sample_warn(allowed, "own_cgroup_only",
 		    "only this process's cgroup is shown, as /; run as root to see the whole host");
-	ledger_forget(&acl->tree, now_ns);
 }
 
 void acl_confine(const struct acl *acl, struct demand *demand)
@@ -135,7 +100,7 @@ void acl_confine(const struct acl *acl, struct demand *demand)
 	if (!demand->detail_root)
 		demand->detail_root = acl->cgroup;
 	if (!contains(acl, demand->detail_root)) {
-		demand->details &= DETAIL_WAITS;
+		demand->details &= DETAILS_UNROOTED;
 		demand->detail_root = 0;
 	}
 	vec_each(id, &demand->stat_cgroups)

@@ -1,7 +1,7 @@
 /*
  * What an unprivileged viewer may know: one cgroup's subtree, shown as if it were the whole tree.
  *
- * - A sample for that viewer is built afresh from what is allowed, so a new field stays private.
+ * - The schema says which numbers and lists it may see. A new one is private until it says so.
  * - A cgroup outside the ACL and one that does not exist are treated alike.
  */
 #pragma once
@@ -18,7 +18,7 @@ void acl_free(struct acl *acl);
 bool acl_is_known(const struct acl *acl);
 /* Whether, at this blind_depth, the cgroup has counts of its own. */
 bool acl_is_counted(const struct acl *acl, uint32_t blind_depth);
-/* Fills the empty `allowed`. It has to see every change to the subtree, in order. */
-void acl_filter(struct acl *acl, const struct sample *sample, struct sample *allowed);
+/* Cuts the sample down to what is allowed. It has to see every change to the subtree, in order. */
+void acl_filter(struct acl *acl, struct sample *allowed);
 /* Takes out of a demand whatever reaches beyond the ACL. Stacks are for the caller to refuse. */
 void acl_confine(const struct acl *acl, struct demand *demand);

@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#include "share/server/ledger.h"
+#include "sample/tree.h"
 
 enum {
 	BACKLOG_SECONDS = 300,
@@ -27,14 +27,14 @@ struct backlog {
 	struct backlog_entry entries[SLOTS]; /* entry N is in slot N % SLOTS */
 	uint64_t first, end;		     /* numbers of entries, from 1 */
 	struct sample open;		     /* the entry that is still growing */
-	uint64_t span_ns, dropped_ns;
+	uint64_t span_ns;
 	size_t bytes;
 };
 
 /* Takes the sample over. */
 static struct backlog_entry pack(struct sample sample)
 {
-	account_list *accounts = &sample.tables[TABLE_CGROUPS];
+	account_list *accounts = &sample.cgroups;
 	const size_t size = accounts->len * sizeof(*accounts->at), room = ZSTD_compressBound(size);
 	autofree char *scratch = xreallocarray(NULL, room, 1);
 	struct backlog_entry entry = {
@@ -55,7 +55,7 @@ static struct backlog_entry pack(struct sample sample)
 static void unpack(const struct backlog_entry *entry, struct sample *sample)
 {
 	struct sample whole = entry->rest;
-	account_list *accounts = &whole.tables[TABLE_CGROUPS];
+	account_list *accounts = &whole.cgroups;
 
 	vec_reserve(accounts, entry->accounts);
 	accounts->len = entry->accounts;
@@ -94,8 +94,7 @@ void backlog_free(struct backlog *backlog)
 
 static void fold_into_tree(struct backlog *backlog, const struct sample *sample)
 {
-	backlog->dropped_ns += sample->interval_ns;
-	ledger_apply(&backlog->tree, sample, backlog->dropped_ns + 1);
+	tree_follow(&backlog->tree, sample);
 	sample_clear(&backlog->head);
 	backlog->head = (struct sample){ .env = env_ref(sample->env),
 					 .time_ns = sample->time_ns,
@@ -141,24 +140,12 @@ static void close_entry(struct backlog *backlog)
 		drop_oldest(backlog);
 }
 
-/* Borrows the sample's lists. */
-static struct sample without_details(const struct sample *sample)
-{
-	struct sample plain = *sample;
-
-	plain.details = 0;
-	plain.stack_event = NULL;
-	plain.tables[TABLE_CPUS] = plain.tables[TABLE_THREADS] = (account_list){ 0 };
-	memset(&plain.waits, 0, sizeof(plain.waits));
-	memset(&plain.stat_values, 0, sizeof(plain.stat_values));
-	memset(&plain.stacks, 0, sizeof(plain.stacks));
-	return plain;
-}
-
 void backlog_add(struct backlog *backlog, const struct sample *sample)
 {
-	const struct sample plain = without_details(sample);
+	struct sample plain = sample_without_lists(sample);
 
+	plain.cgroups = sample->cgroups;
+	plain.details = 0;
 	if (!backlog->head.env) {
 		fold_into_tree(backlog, sample);
 		return;

@@ -103,7 +103,7 @@ static void drop_counts(struct sample *sample)
 	sample->idle = sample->unattributed = (struct counts){ 0 };
 	sample->offline_ns = 0;
 	sample->gap = false;
-	vec_free(&sample->tables[TABLE_CGROUPS]);
+	vec_free(&sample->cgroups);
 }
 
 static void answer(struct conn *conn)

@@ -3,7 +3,6 @@
 #include <event2/event.h>
 
 #include "sample/demand.h"
-#include "share/server/ledger.h"
 
 /* The least time between answers to one subscriber, and between intervals ended for one rank. */
 static const uint64_t spacing_ns[RANK_COUNT] = {
@@ -161,7 +160,7 @@ static void remember(struct mux *mux, const struct sample *sample)
 	env_unref(mux->env);
 	mux->env = env_ref(sample->env);
 	mux->blind_depth = sample->blind_depth;
-	ledger_apply(&mux->tree, sample, clock_ns(CLOCK_MONOTONIC));
+	tree_follow(&mux->tree, sample);
 	backlog_add(mux->backlog, sample);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "sample/demand.h"
+#include "sample/filter.h"
 
 #define SLICE_NS (5 * NS_PER_MS)
 
@@ -26,36 +27,6 @@ static const struct node *find_root(const struct tree *tree, uint64_t id)
 	return id ? tree_find(tree, id) : tree->root;
 }
 
-static bool is_below(const struct tree *tree, uint64_t cgroup, const struct node *root)
-{
-	const struct node *node = tree_find(tree, cgroup);
-
-	return node && node_within(node, root);
-}
-
-static void cut_accounts(account_list *accounts, const struct tree *tree, const struct node *root)
-{
-	size_t kept = 0;
-
-	vec_each(account, accounts)
-		if (is_below(tree, account->cgroup, root))
-			accounts->at[kept++] = *account;
-	accounts->len = kept;
-}
-
-static void cut_stacks(struct sample *sample, const struct tree *tree, const struct node *root)
-{
-	size_t kept = 0;
-
-	vec_each(stack, &sample->stacks) {
-		if (is_below(tree, stack->cgroup, root))
-			sample->stacks.at[kept++] = *stack;
-		else
-			free(stack->frames);
-	}
-	sample->stacks.len = kept;
-}
-
 static void cut_to_root(struct sample *sample, const struct tree *tree, uint64_t id)
 {
 	const struct node *root = find_root(tree, id);
@@ -64,12 +35,10 @@ static void cut_to_root(struct sample *sample, const struct tree *tree, uint64_t
 	if (!(sample->details & DETAILS_ROOTED) || sample->detail_root == id)
 		return;
 	if (!root || !measured || !node_within(root, measured)) {
-		sample_keep_details(sample, DETAIL_WAITS);
+		sample_keep_details(sample, DETAILS_UNROOTED);
 		return;
 	}
-	cut_accounts(&sample->tables[TABLE_CPUS], tree, root);
-	cut_accounts(&sample->tables[TABLE_THREADS], tree, root);
-	cut_stacks(sample, tree, root);
+	sample_keep_subtree(sample, tree, root);
 	sample->detail_root = id;
 }
 
@@ -97,13 +66,8 @@ static void explain_refusal(const struct subscriber *subscriber, struct sample *
 
 void subscriber_restrict(struct subscriber *subscriber, struct sample *sample)
 {
-	struct sample allowed;
-
-	if (!subscriber->acl || !sample->env)
-		return;
-	acl_filter(subscriber->acl, sample, &allowed);
-	sample_clear(sample);
-	*sample = allowed;
+	if (subscriber->acl && sample->env)
+		acl_filter(subscriber->acl, sample);
 }
 
 void subscriber_take(struct subscriber *subscriber, const struct sample *sample,

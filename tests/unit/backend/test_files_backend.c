@@ -119,7 +119,7 @@ static void refresh(struct target *target)
 
 static uint64_t own_ms(const struct target *target, const char *path)
 {
-	vec_each(account, &target->sample.tables[TABLE_CGROUPS])
+	vec_each(account, &target->sample.cgroups)
 		if (account->cgroup == status_of(target, path).st_ino)
 			return account->counts.cpu_ns / NS_PER_MS;
 	return 0;
@@ -139,7 +139,7 @@ static void own_time_is_the_subtrees_less_the_childrens(void **state)
 
 	set_chain(target, 9111, 8110, 7100);
 	expect_chain(target, 1, 10, 100);
-	assert_false(counts_have_switches(&target->sample.tables[TABLE_CGROUPS].at->counts, 0));
+	assert_true(target->sample.cgroups.at->counts.missing & MISSING_SWITCHES);
 	assert_int_equal(target->sample.absent, MISSING_SWITCHES);
 }
 
@@ -220,7 +220,7 @@ static void rounded_idle_time_keeps_the_sum_and_does_not_drift(void **state)
 	struct host_time host = { .root = target->root };
 	uint64_t busy_ns = 0;
 
-	vec_add(&target->sample.tables[TABLE_CGROUPS])->counts.cpu_ns = 12 * NS_PER_MS;
+	vec_add(&target->sample.cgroups)->counts.cpu_ns = 12 * NS_PER_MS;
 	host_time_mark(&host, 0);
 	for (int i = 1; i <= 200; i++) {
 		fake_host_put(target->root, "proc/stat", "cpu0 0 0 0 %d 0 0 0 0", i * 11 / 10);

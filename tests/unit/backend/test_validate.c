@@ -68,8 +68,7 @@ static void validate_second(struct bench *bench, uint64_t cgroup, struct counts 
 	*sample = (struct sample){ .env = env_new(), .interval_ns = NS_PER_S, .cpu_count = 1 };
 	events_describe(bench->events, sample->env);
 	counts.cpu_ns = counts.counted_ns = NS_PER_S;
-	vec_push(&sample->tables[TABLE_CGROUPS],
-		 ((struct account){ .cgroup = cgroup, .counts = counts }));
+	vec_push(&sample->cgroups, ((struct account){ .cgroup = cgroup, .counts = counts }));
 	validate_sample(&bench->validator, &bench->context, sample);
 }
 
@@ -77,8 +76,7 @@ static bool shows(const struct bench *bench, enum usual_slot slot)
 {
 	const struct sample *sample = &bench->sample;
 
-	return counts_have_event(&sample->tables[TABLE_CGROUPS].at->counts, sample->absent,
-				 (int)slot);
+	return counts_have_event(&sample->cgroups.at->counts, sample->absent, (int)slot);
 }
 
 static bool warns(const struct bench *bench, const char *code)
@@ -185,7 +183,7 @@ static void a_cgroup_without_a_name_is_unattributed_with_a_warning(void **state)
 	const struct bench *bench = *state;
 
 	validate_second(*state, STRANGER, (struct counts){ .events = { 4, 3, 2, 1 } });
-	assert_int_equal(bench->sample.tables[TABLE_CGROUPS].len, 0);
+	assert_int_equal(bench->sample.cgroups.len, 0);
 	assert_int_equal(bench->sample.unattributed.cpu_ns, NS_PER_S);
 	assert_int_equal(bench->sample.unattributed.events[SLOT_INSTRUCTIONS], 3);
 	assert_true(warns(bench, "unattributed"));

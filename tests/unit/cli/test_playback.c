@@ -98,8 +98,7 @@ static void grow(struct sample *sample, uint64_t count, uint64_t *seed)
 	for (uint64_t id = 1; id <= count + 1; id++) {
 		const uint64_t ns = synthetic_random(seed) % 1000;
 
-		vec_push(&sample->tables[TABLE_CGROUPS],
-			 ((struct account){ id, .counts = { ns, ns, 1 } }));
+		vec_push(&sample->cgroups, ((struct account){ id, .counts = { ns, ns, 1 } }));
 		vec_push(&sample->waits, ((struct wait){ id, count - id / 2, ns, 1 }));
 	}
 }

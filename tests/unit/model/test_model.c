@@ -35,7 +35,7 @@ static void random_path(struct stage *stage, char path[16])
 /* Returns the CPU time that it handed out. */
 static uint64_t fill_second(struct stage *stage)
 {
-	account_list *accounts = &stage->next.tables[TABLE_CGROUPS];
+	account_list *accounts = &stage->next.cgroups;
 	uint64_t cpu_ns = stage->next.unattributed.cpu_ns = below(stage, NS_PER_MS);
 	char path[16];
 
@@ -60,8 +60,7 @@ static void assert_adds_up(const struct rollup *rollup)
 
 	node_each_below(node, root) {
 		const struct counts *whole = rollup_input_of(rollup, node, false).counts;
-		const struct account_span own =
-			sample_accounts(rollup->sample, TABLE_CGROUPS, node->id);
+		const struct account_span own = accounts_of(&rollup->sample->cgroups, node->id);
 		uint64_t cpu_ns = own.len ? own.at->counts.cpu_ns : 0;
 		uint64_t cycles = own.len ? own.at->counts.events[SLOT_CYCLES] : 0;
 
@@ -115,8 +114,8 @@ static void add_details(struct stage *stage, struct sample *sample)
 	sample->detail_root = 1 + !below(stage, 6);
 	sample->stack_event = xstrdup(below(stage, 6) ? "cycles" : "cpu-clock");
 	snprintf(task.comm, sizeof(task.comm), "%.*s", (int)below(stage, 3), "abc");
-	vec_push(&sample->tables[TABLE_THREADS], task);
-	vec_push(&sample->tables[TABLE_CPUS], ((struct account){ id, 1, .counts = task.counts }));
+	vec_push(&sample->threads, task);
+	vec_push(&sample->cpus, ((struct account){ id, 1, .counts = task.counts }));
 	vec_push(&sample->waits, ((struct wait){ id, below(stage, 2), below(stage, 99), 1 }));
 	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("main"), 1 + below(stage, 9) }));
 	vec_push(&sample->stat_values,

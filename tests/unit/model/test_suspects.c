@@ -260,9 +260,7 @@ static void run_in(struct stage *stage, uint64_t domains, const char *path, doub
 		   double mpki)
 {
 	stage_run(stage, path, cpus, ipc, mpki);
-	stage->next.tables[TABLE_CGROUPS]
-		.at[stage->next.tables[TABLE_CGROUPS].len - 1]
-		.counts.domains = domains;
+	vec_last(&stage->next.cgroups)->counts.domains = domains;
 }
 
 static void a_suspect_needs_a_cache_that_both_were_in(void **state)

@@ -400,7 +400,7 @@ static void the_synthetic_version_1_recording_opens_whole(void **state)
 
 	vec_each(sample, &played)
 		sample_add(&sum, sample);
-	vec_each(account, &sum.tables[TABLE_CGROUPS])
+	vec_each(account, &sum.cgroups)
 		counts_add(&total, &account->counts);
 	assert_int_equal(played.len, 65);
 	assert_int_equal(total.cpu_ns, 96483066751);
@@ -411,9 +411,9 @@ static void the_synthetic_version_1_recording_opens_whole(void **state)
 	assert_string_equal(played.at->env->host, "synthetic");
 	const struct sample *detailed = &played.at[1];
 
-	assert_int_equal(detailed->tables[TABLE_CPUS].at->key, 1);
-	assert_int_equal(detailed->tables[TABLE_THREADS].at->key, THREAD_KEY(400, 401));
-	assert_string_equal(detailed->tables[TABLE_THREADS].at->comm, "100%\xff");
+	assert_int_equal(detailed->cpus.at->key, 1);
+	assert_int_equal(detailed->threads.at->key, THREAD_KEY(400, 401));
+	assert_string_equal(detailed->threads.at->comm, "100%\xff");
 	assert_int_equal(detailed->waits.at->wait_ns, 5000);
 	assert_int_equal(detailed->stat_values.at->stat, STAT_MEMORY_LIMIT_BYTES);
 	assert_int_equal(detailed->stat_values.at->value, STAT_UNLIMITED);

@@ -53,7 +53,7 @@ static void drop(struct target *target, uint64_t id)
 /* Ten instructions and one miss for each nanosecond. */
 static struct counts *run(struct target *target, uint64_t id, uint64_t ns)
 {
-	struct account *account = vec_add(&target->next.tables[TABLE_CGROUPS]);
+	struct account *account = vec_add(&target->next.cgroups);
 
 	*account = (struct account){ .cgroup = id, .counts = { ns, ns, 1, { 10 * ns, ns } } };
 	return &account->counts;

@@ -5,7 +5,8 @@
 #include "../support/lines.h"
 #include "../support/sample_equal.h"
 #include "../support/synthetic.h"
-#include "sample/codec/census.h"
+#include "sample/codec/codec.h"
+#include "sample/tree.h"
 
 #include <cmocka.h>
 
@@ -98,14 +99,14 @@ static void add_any_change(uint64_t *seed, struct sample *sample)
 
 static void add_any_entries(uint64_t *seed, struct sample *sample)
 {
-	const uint64_t keys[TABLE_COUNT] = { 0, synthetic_random(seed) % 256, any_number(seed) };
+	const uint64_t keys[] = { 0, synthetic_random(seed) % 256, any_number(seed) };
+	account_list *lists[] = { &sample->cgroups, &sample->cpus, &sample->threads };
 	autofree char *text = any_text(seed);
 
-	for (int table = 0; table < TABLE_COUNT; table++)
-		vec_push(&sample->tables[table],
-			 ((struct account){ any_number(seed), keys[table], "",
-					    any_counts(seed, sample->env) }));
-	snprintf(vec_last(&sample->tables[TABLE_THREADS])->comm, COMM_SIZE, "%s-and-longer", text);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		vec_push(lists[i], ((struct account){ any_number(seed), keys[i], "",
+						      any_counts(seed, sample->env) }));
+	snprintf(vec_last(&sample->threads)->comm, COMM_SIZE, "%s-and-longer", text);
 	vec_push(&sample->waits, ((struct wait){ any_number(seed), any_number(seed),
 						 any_number(seed), any_number(seed) }));
 	vec_push(&sample->stat_values,
@@ -243,9 +244,9 @@ static void lists_out_of_order_come_out_normal(void **state)
 				     "\"cpu_ns\":[1,2,4],\"switches\":[0,0,0]}}",
 				&sample, &error),
 			 0);
-	assert_int_equal(sample.tables[TABLE_CGROUPS].len, 2);
-	assert_int_equal(sample.tables[TABLE_CGROUPS].at[1].counts.cpu_ns, 5);
-	assert_int_equal(sample.tables[TABLE_CGROUPS].at[1].counts.counted_ns, 5);
+	assert_int_equal(sample.cgroups.len, 2);
+	assert_int_equal(sample.cgroups.at[1].counts.cpu_ns, 5);
+	assert_int_equal(sample.cgroups.at[1].counts.counted_ns, 5);
 	sample_clear(&sample);
 }
 
@@ -296,21 +297,20 @@ static void input_past_a_limit_is_refused(void **state)
 static void removed_cgroups_do_not_pile_up(void **state)
 {
 	(void)state;
-	struct census census = { 0 };
-	struct error error;
+	struct tree tree = { 0 };
 
 	for (uint64_t id = 1; id <= 30000; id++) {
-		struct sample sample = { 0 };
+		struct sample sample = { .interval_ns = 10 * NS_PER_MS };
 
 		sample_change(&sample, &(struct change){ CHANGE_PUT, id, id > 1, "n", NULL });
 		if (id > 1000)
 			sample_change(&sample, &(struct change){ CHANGE_REMOVE, .id = id });
-		assert_int_equal(census_apply(&census, &sample, &error), 0);
-		assert_in_range(census.cgroups.len, 1, 2500);
+		tree_follow(&tree, &sample);
+		assert_in_range(tree.nodes.len, 1, 2500);
 		sample_clear(&sample);
 	}
-	assert_int_equal(census.existing, 1000);
-	census_clear(&census);
+	assert_int_equal(tree.existing, 1000);
+	tree_clear(&tree);
 }
 
 static void a_tree_that_grows_too_deep_over_many_lines_is_refused(void **state)

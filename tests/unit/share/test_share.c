@@ -30,7 +30,7 @@ static struct consumer *open_for(const char *events)
 
 static const struct counts *counts_of(const struct sample *sample, uint64_t cgroup)
 {
-	const struct account_span span = sample_accounts(sample, TABLE_CGROUPS, cgroup);
+	const struct account_span span = accounts_of(&sample->cgroups, cgroup);
 
 	assert_int_equal(span.len, 1);
 	return &span.at->counts;
@@ -126,7 +126,7 @@ static void a_newcomer_gets_the_past_only_if_it_wants_it(void **state)
 	assert_int_equal(counts_of(&browser->background, HOST_DB)->events[0], 21 * HOST_DB);
 	assert_int_equal(browser->background_samples, 1 + 20);
 	assert_int_equal(report->background.interval_ns, 0);
-	assert_int_equal(report->background.tables[TABLE_CGROUPS].len, 0);
+	assert_int_equal(report->background.cgroups.len, 0);
 	assert_int_equal(report->tree.existing, HOST_SECRET);
 }
 
@@ -149,11 +149,11 @@ static void demands_are_united_and_each_gets_back_only_its_own(void **state)
 
 	assert_int_equal(sample->details, DETAIL_THREADS);
 	assert_int_equal(sample->detail_root, HOST_WEB);
-	assert_int_equal(sample->tables[TABLE_THREADS].len, 1);
-	assert_int_equal(sample->tables[TABLE_THREADS].at->counts.events[0], 2 * HOST_WEB);
+	assert_int_equal(sample->threads.len, 1);
+	assert_int_equal(sample->threads.at->counts.events[0], 2 * HOST_WEB);
 	assert_int_equal(sample->stat_values.len, 1);
 	assert_non_null(sample_stat_value(sample, HOST_WEB, STAT_TASKS));
-	assert_int_equal(consumer_next(db)->tables[TABLE_CPUS].len, 1);
+	assert_int_equal(consumer_next(db)->cpus.len, 1);
 	assert_int_equal(consumer_next(plain)->details | plain->last.stat_values.len, 0);
 	consumer_close(web);
 	consumer_close(db);
@@ -365,7 +365,7 @@ static void a_slow_viewer_loses_nothing_to_a_storm_of_cgroups(void **state)
 	host_state()->churn = 500;
 	for (int i = 0; i < 9; i++)
 		consumer_next(fast);
-	assert_int_equal(consumer_next(slow)->tables[TABLE_CGROUPS].len, HOST_SECRET + 10 * 500);
+	assert_int_equal(consumer_next(slow)->cgroups.len, HOST_SECRET + 10 * 500);
 	assert_false(slow->last.gap);
 }
 
@@ -399,8 +399,7 @@ static void a_viewer_that_never_reads_is_dropped_and_stalls_nobody(void **state)
 	host_run(50);
 	host_state()->churn = 10000;
 	for (int i = 0; i < 30 && !poll(&closed, 1, 0); i++)
-		assert_int_equal(consumer_next(own)->tables[TABLE_CGROUPS].len,
-				 HOST_SECRET + 10000);
+		assert_int_equal(consumer_next(own)->cgroups.len, HOST_SECRET + 10000);
 	assert_true(closed.revents & POLLRDHUP);
 	close(stuck);
 }

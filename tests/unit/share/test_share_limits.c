@@ -6,6 +6,7 @@
 #include "../support/synthetic.h"
 #include "base/clock.h"
 #include "sample/demand.h"
+#include "sample/schema.h"
 #include "share/server/backlog.h"
 #include "share/server/subscriber.h"
 
@@ -40,9 +41,9 @@ static void assert_only_the_shop(const struct sample *sample)
 {
 	vec_each(change, &sample->changes)
 		assert_true(in_shop(change->id) && (!change->parent || in_shop(change->parent)));
-	for (int table = 0; table < TABLE_COUNT; table++)
-		vec_each(account, &sample->tables[table])
-			assert_true(in_shop(account->cgroup));
+	schema_each_list(list)
+		schema_each_item(item, list, sample)
+			assert_true(in_shop(field_number(list->fields, item)));
 	vec_each(wait, &sample->waits)
 		assert_true(in_shop(wait->cgroup) && (!wait->holder || in_shop(wait->holder)));
 	vec_each(stat_value, &sample->stat_values)
@@ -64,9 +65,9 @@ static void no_demand_shows_a_user_anything_outside_their_subtree(void **state)
 			const bool threads = in_shop(id) && (details & DETAIL_THREADS);
 
 			assert_only_the_shop(&subscriber.pending);
-			assert_int_equal(subscriber.pending.tables[TABLE_CGROUPS].len, 3);
+			assert_int_equal(subscriber.pending.cgroups.len, 3);
 			assert_int_equal(subscriber.pending.stat_values.len, 3);
-			assert_int_equal(subscriber.pending.tables[TABLE_THREADS].len > 0, threads);
+			assert_int_equal(subscriber.pending.threads.len > 0, threads);
 			assert_int_equal(!host_warning(&subscriber.pending, "stacks_refused"),
 					 !(details & DETAIL_STACKS));
 			subscriber_clear(&subscriber);
@@ -140,10 +141,10 @@ static bool replay_one(const struct run *run, struct replay *replay)
 	const bool more = backlog_next(run->backlog, &replay->cursor, 0, &sample);
 
 	tree_apply(&replay->tree, &sample, 1);
-	vec_each(account, &sample.tables[TABLE_CGROUPS])
+	vec_each(account, &sample.cgroups)
 		assert_non_null(tree_find(&replay->tree, account->cgroup));
 	replay->span_ns += sample.interval_ns;
-	replay->bytes += sample.tables[TABLE_CGROUPS].len * sizeof(struct account);
+	replay->bytes += sample.cgroups.len * sizeof(struct account);
 	replay->gaps += sample.gap;
 	if (sample.interval_ns &&
 	    (!replay->shortest_ns || sample.interval_ns < replay->shortest_ns))
@@ -196,7 +197,7 @@ static void the_past_gives_back_every_count(void **state)
 	for (int i = 0; i < 40; i++) {
 		synthetic_next(run.synthetic, &sample);
 		if (i % 7 == 3)
-			vec_free(&sample.tables[TABLE_CGROUPS]);
+			vec_free(&sample.cgroups);
 		backlog_add(run.backlog, &sample);
 		sample_add(&given, &sample);
 	}
@@ -204,8 +205,7 @@ static void the_past_gives_back_every_count(void **state)
 		sample_clear(&sample);
 		more = backlog_next(run.backlog, &cursor, 0, &sample);
 	}
-	const account_list *want = &given.tables[TABLE_CGROUPS],
-			   *got = &returned.tables[TABLE_CGROUPS];
+	const account_list *want = &given.cgroups, *got = &returned.cgroups;
 
 	assert_in_range(want->len, 30, 1000);
 	assert_int_equal(got->len, want->len);

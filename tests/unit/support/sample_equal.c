@@ -72,8 +72,9 @@ static void same_accounts(const account_list *a, const account_list *b)
 
 static void same_lists(const struct sample *a, const struct sample *b)
 {
-	for (int table = 0; table < TABLE_COUNT; table++)
-		same_accounts(&a->tables[table], &b->tables[table]);
+	same_accounts(&a->cgroups, &b->cgroups);
+	same_accounts(&a->cpus, &b->cpus);
+	same_accounts(&a->threads, &b->threads);
 	SAME(waits.len);
 	SAME(stat_values.len);
 	SAME(stacks.len);

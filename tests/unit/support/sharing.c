@@ -92,8 +92,8 @@ static void add_details(const struct demand *demand, uint64_t id, struct sample 
 	vec_push(&sample->waits, ((struct wait){ id, HOST_SECRET, 11, 1 }));
 	if (!is_below(id, demand->detail_root))
 		return;
-	vec_push(&sample->tables[TABLE_CPUS], account_of(id));
-	vec_push(&sample->tables[TABLE_THREADS], account_of(id));
+	vec_push(&sample->cpus, account_of(id));
+	vec_push(&sample->threads, account_of(id));
 	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("comm\nschedule\t[kernel]"), 1 }));
 }
 
@@ -113,7 +113,7 @@ static void measure(const struct demand *details, const struct demand *stats, st
 	sample->detail_root = details->detail_root;
 	sample->stack_event = xstrdup(details->stack_event ?: "best");
 	for (uint64_t id = HOST_ROOT; id <= HOST_SECRET; id++) {
-		vec_push(&sample->tables[TABLE_CGROUPS], account_of(id));
+		vec_push(&sample->cgroups, account_of(id));
 		add_details(details, id, sample);
 	}
 	vec_each(id, &stats->stat_cgroups)
@@ -143,7 +143,7 @@ static void churn(struct fake *fake, struct sample *sample)
 
 		sample_change(sample, &(struct change){ CHANGE_PUT, id, HOST_ROOT, "job", NULL });
 		sample_change(sample, &(struct change){ CHANGE_REMOVE, .id = id });
-		vec_push(&sample->tables[TABLE_CGROUPS], account_of(id));
+		vec_push(&sample->cgroups, account_of(id));
 	}
 }
 

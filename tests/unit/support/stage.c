@@ -84,7 +84,7 @@ void stage_run(struct stage *stage, const char *path, double cpus, double ipc, d
 	};
 
 	if (ns > 0)
-		vec_push(&stage->next.tables[TABLE_CGROUPS], account);
+		vec_push(&stage->next.cgroups, account);
 }
 
 void stage_wait(struct stage *stage, const char *path, const char *holder, double cpus)

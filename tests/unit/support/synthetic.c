@@ -162,7 +162,7 @@ static void run_tenants(struct synthetic *synthetic, struct sample *sample)
 	const double scale = 0.75 * (double)left_ns / MAX(weights, 1e-9);
 
 	for (const struct tenant *tenant = end - synthetic->plan.running; tenant < end; tenant++) {
-		struct account *account = vec_add(&sample->tables[TABLE_CGROUPS]);
+		struct account *account = vec_add(&sample->cgroups);
 		const double cpu_ns = scale * tenant->weight * between(synthetic, 0.7, 1.3);
 
 		account->cgroup = tenant->id;

@@ -1,0 +1,24 @@
+/* Cutting a sample down to some of its cgroups. Every list of the schema is cut alike. */
+#pragma once
+
+#include "sample/schema.h"
+#include "sample/tree.h"
+
+/* What a cgroup's id in `list` becomes: itself, the id of one that stands for it, or 0. */
+typedef uint64_t cgroup_map(const void *context, const struct schema *list, uint64_t cgroup);
+
+/*
+ * Maps each id in the lists. An entry whose own cgroup becomes 0 is dropped, and its CPU time is
+ * then unattributed. The changes to the tree are the caller's to filter.
+ */
+void sample_filter(struct sample *sample, cgroup_map *map, const void *context);
+/* Keeps the cgroups that the tree has and, of the rooted details, `root`'s subtree or none. */
+void sample_keep_subtree(struct sample *sample, const struct tree *tree, const struct node *root);
+/* Takes out the numbers and lists that the schema does not let a tenant see. */
+void sample_withhold(struct sample *sample);
+/* Whether it has been through sample_withhold(). */
+bool sample_is_withheld(const struct sample *sample);
+/* Calls `visit` for every struct counts in it. */
+void sample_each_counts(struct sample *sample,
+			void (*visit)(struct counts *counts, const void *context),
+			const void *context);

@@ -1,0 +1,226 @@
+#include "sample/schema.h"
+
+#include "base/parse.h"
+#include "sample/codec/codec.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pid and tid are the halves of a key");
+_Static_assert(STAT_COUNT == 16 && LABEL_COUNT == 5, "each needs a name in this file");
+
+#define OPTIONAL(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 0
+#define REQUIRED(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 1
+#define OWNER(type) REQUIRED("id", FIELD_CGROUP, type, cgroup), .merge = MERGE_KEY
+#define LIST(name, member, type, rows) \
+	name, sizeof(struct type), rows, CODEC_LIST_LIMIT, .offset = offsetof(struct sample, member)
+#define ACCOUNTS(name, member, rows)                        \
+	LIST(name, member, account, rows), .counted = true, \
+					   .counts_offset = offsetof(struct account, counts)
+
+/* In the order of struct counts. */
+const struct number schema_numbers[] = {
+	{ "cpu_ns", 0, "cgperf_cpu_seconds_total", "CPU time of the cgroup itself." },
+	{ "counted_ns", 0, "cgperf_counted_seconds_total",
+	  "The part of the CPU time that the events cover." },
+	{ "switches", MISSING_SWITCHES, "cgperf_switches_total",
+	  "Times that a task of the cgroup itself left a CPU." },
+};
+
+static const char *const change_kinds[] = {
+	[CHANGE_PUT] = "put",
+	[CHANGE_REMOVE] = "remove",
+	[CHANGE_RESET] = "reset",
+	NULL,
+};
+
+static const char *const stats[STAT_COUNT + 1] = {
+	[STAT_THROTTLED_NS] = "throttled_ns",
+	[STAT_CPU_PRESSURE_NS] = "cpu_pressure_ns",
+	[STAT_MEMORY_PRESSURE_NS] = "memory_pressure_ns",
+	[STAT_IO_PRESSURE_NS] = "io_pressure_ns",
+	[STAT_IO_READ_BYTES] = "io_read_bytes",
+	[STAT_IO_WRITE_BYTES] = "io_write_bytes",
+	[STAT_CPU_LIMIT] = "cpu_limit",
+	[STAT_CPU_WEIGHT] = "cpu_weight",
+	[STAT_MEMORY_BYTES] = "memory_bytes",
+	[STAT_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
+	[STAT_TASKS] = "tasks",
+	[STAT_MEMORY_HIGH_BYTES] = "memory_high_bytes",
+	[STAT_MEMORY_WORKING_SET_BYTES] = "memory_working_set_bytes",
+	[STAT_CPUSET_CPUS] = "cpuset_cpus",
+	[STAT_EFFECTIVE_CPU_LIMIT] = "effective_cpu_limit",
+	[STAT_EFFECTIVE_MEMORY_LIMIT_BYTES] = "effective_memory_limit_bytes",
+};
+
+static const struct field no_fields[] = { { 0 } };
+
+static const struct field sample_fields[] = {
+	{ REQUIRED("time_ns", FIELD_U64, sample, time_ns), .merge = MERGE_LATEST, .tenants = true },
+	{ REQUIRED("interval_ns", FIELD_U64, sample, interval_ns), .merge = MERGE_ADD,
+	  .tenants = true },
+	{ OPTIONAL("gap", FIELD_BOOL, sample, gap), .merge = MERGE_OR, .tenants = true },
+	{ OPTIONAL("cpu_count", FIELD_U32, sample, cpu_count), .tenants = true },
+	{ OPTIONAL("offline_ns", FIELD_U64, sample, offline_ns), .tenants = true },
+	{ OPTIONAL("absent", FIELD_U64, sample, absent), .tenants = true },
+	{ OPTIONAL("blind_depth", FIELD_U32, sample, blind_depth), .tenants = true },
+	{ OPTIONAL("details", FIELD_U32, sample, details), .tenants = true },
+	{ OPTIONAL("detail_root", FIELD_CGROUP, sample, detail_root), .tenants = true,
+	  .detail = DETAILS_ROOTED },
+	{ OPTIONAL("steal_ns", FIELD_U64, sample, steal_ns), .merge = MERGE_ADD,
+	  .exported = "cgperf_steal_seconds_total",
+	  .help = "Time that a hypervisor took from the counted CPUs." },
+	{ OPTIONAL("cost_ns", FIELD_U64, sample, cost_ns), .merge = MERGE_ADD,
+	  .exported = "cgperf_cost_seconds_total",
+	  .help = "CPU time of the collector and its hooks." },
+	{ OPTIONAL("lost_changes", FIELD_U64, sample, lost_changes), .merge = MERGE_ADD,
+	  .exported = "cgperf_lost_changes_total",
+	  .help = "Changes to the cgroup tree that the kernel could not queue." },
+	{ OPTIONAL("lost_stacks", FIELD_U64, sample, lost_stacks), .merge = MERGE_ADD,
+	  .detail = DETAIL_STACKS },
+	{ OPTIONAL("stack_event", FIELD_TEXT, sample, stack_event), .detail = DETAIL_STACKS },
+	{ 0 },
+};
+
+static const struct field env_fields[] = {
+	{ REQUIRED("host", FIELD_STRING, env, host) },
+	{ REQUIRED("boot_id", FIELD_STRING, env, boot_id) },
+	{ REQUIRED("kernel", FIELD_STRING, env, kernel) },
+	{ REQUIRED("cpu_model", FIELD_STRING, env, cpu_model) },
+	{ REQUIRED("backend", FIELD_STRING, env, backend) },
+	{ REQUIRED("hierarchy", FIELD_STRING, env, hierarchy) },
+	{ REQUIRED("mount", FIELD_STRING, env, mount) },
+	{ OPTIONAL("cache_level", FIELD_TEXT, env, cache_level) },
+	{ OPTIONAL("references_level", FIELD_TEXT, env, references_level) },
+	{ OPTIONAL("family", FIELD_TEXT, env, family) },
+	{ OPTIONAL("shared", FIELD_BOOL, env, shared) },
+	{ OPTIONAL("added_numbers", FIELD_U32, env, added_numbers) },
+	{ 0 },
+};
+
+static const struct field env_cpu_fields[] = {
+	{ REQUIRED("id", FIELD_U32, env_cpu, id), .most = CPU_LIMIT - 1 },
+	{ REQUIRED("node", FIELD_I32, env_cpu, node) },
+	{ REQUIRED("core_type", FIELD_CHARS, env_cpu, core_type),
+	  .most = sizeof((struct env_cpu){ 0 }.core_type) - 1 },
+	{ OPTIONAL("domain", FIELD_U32, env_cpu, domain), .most = DOMAIN_LIMIT - 1 },
+	{ 0 },
+};
+
+static const struct field env_event_fields[] = {
+	{ REQUIRED("name", FIELD_STRING, env_event, name) },
+	{ REQUIRED("spec", FIELD_STRING, env_event, spec) },
+	{ REQUIRED("encoding", FIELD_STRING, env_event, encoding) },
+	{ 0 },
+};
+
+static const struct field env_member_fields[] = {
+	{ REQUIRED("spec", FIELD_STRING, env_member, spec) },
+	{ REQUIRED("slot", FIELD_U32, env_member, slot), .most = SLOT_LIMIT - 1 },
+	{ REQUIRED("group", FIELD_U32, env_member, group), .most = SLOT_LIMIT - 1 },
+	{ 0 },
+};
+
+static const struct field change_fields[] = {
+	{ REQUIRED("kind", FIELD_CHOICE, flat_change, kind), .choices = change_kinds },
+	{ REQUIRED("id", FIELD_U64, flat_change, id) },
+	{ OPTIONAL("parent", FIELD_U64, flat_change, parent) },
+	{ OPTIONAL("name", FIELD_TEXT, flat_change, name) },
+	{ OPTIONAL("title", FIELD_TEXT, flat_change, naming.title) },
+	{ OPTIONAL("runtime", FIELD_TEXT, flat_change, naming.labels[LABEL_RUNTIME]) },
+	{ OPTIONAL("namespace", FIELD_TEXT, flat_change, naming.labels[LABEL_NAMESPACE]) },
+	{ OPTIONAL("pod", FIELD_TEXT, flat_change, naming.labels[LABEL_POD]) },
+	{ OPTIONAL("container", FIELD_TEXT, flat_change, naming.labels[LABEL_CONTAINER]) },
+	{ OPTIONAL("workload", FIELD_TEXT, flat_change, naming.labels[LABEL_WORKLOAD]) },
+	{ 0 },
+};
+
+static const struct field warning_fields[] = {
+	{ REQUIRED("code", FIELD_STRING, warning, code) },
+	{ REQUIRED("message", FIELD_STRING, warning, message) },
+	{ 0 },
+};
+
+static const struct field cgroup_fields[] = {
+	{ OWNER(account) },
+	{ 0 },
+};
+
+static const struct field cpu_fields[] = {
+	{ OWNER(account) },
+	{ REQUIRED("cpu", FIELD_U64, account, key), .merge = MERGE_KEY, .most = CPU_LIMIT - 1 },
+	{ 0 },
+};
+
+static const struct field thread_fields[] = {
+	{ OWNER(account) },
+	{ "pid", FIELD_U32, offsetof(struct account, key) + sizeof(uint32_t), MERGE_KEY,
+	  .required = true },
+	{ REQUIRED("tid", FIELD_U32, account, key), .merge = MERGE_KEY },
+	{ REQUIRED("comm", FIELD_CHARS, account, comm), .merge = MERGE_LATEST,
+	  .most = COMM_SIZE - 1 },
+	{ 0 },
+};
+
+static const struct field wait_fields[] = {
+	{ OWNER(wait) },
+	{ REQUIRED("holder", FIELD_CGROUP, wait, holder), .merge = MERGE_KEY },
+	{ REQUIRED("wait_ns", FIELD_U64, wait, wait_ns), .merge = MERGE_ADD },
+	{ REQUIRED("preemptions", FIELD_U64, wait, preemptions), .merge = MERGE_ADD },
+	{ 0 },
+};
+
+static const struct field stat_value_fields[] = {
+	{ OWNER(stat_value) },
+	{ REQUIRED("gauge", FIELD_CHOICE, stat_value, stat), .merge = MERGE_KEY, .choices = stats },
+	{ REQUIRED("value", FIELD_U64, stat_value, value) },
+	{ OPTIONAL("span_ns", FIELD_U64, stat_value, span_ns) },
+	{ 0 },
+};
+
+static void merge_stat_values(void *left, const void *right)
+{
+	struct stat_value *sum = left;
+	const struct stat_value *later = right;
+
+	sum->value = later->value + (stat_is_flow(sum->stat) ? sum->value : 0);
+	sum->span_ns += later->span_ns;
+}
+
+static const struct field stack_fields[] = {
+	{ OWNER(stack) },
+	{ REQUIRED("frames", FIELD_STRING, stack, frames), .merge = MERGE_KEY,
+	  .most = CODEC_STACK_LIMIT },
+	{ REQUIRED("count", FIELD_U64, stack, count), .merge = MERGE_ADD },
+	{ 0 },
+};
+
+const struct schema schema_lists[] = {
+	{ ACCOUNTS("cgroups", cgroups, cgroup_fields), .tenants = true },
+	{ ACCOUNTS("cpus", cpus, cpu_fields), .detail = DETAIL_CPUS, .tenants = true },
+	{ ACCOUNTS("threads", threads, thread_fields), .detail = DETAIL_THREADS, .tenants = true },
+	{ LIST("waits", waits, wait, wait_fields), .detail = DETAIL_WAITS, .tenants = true },
+	{ LIST("readings", stat_values, stat_value, stat_value_fields), .tenants = true,
+	  .hierarchical = true, .merge = merge_stat_values },
+	{ LIST("stacks", stacks, stack, stack_fields), .detail = DETAIL_STACKS },
+	{ 0 },
+};
+
+const struct schema schema_host_counts[] = {
+	{ "idle", .fields = no_fields, .counted = true, .offset = offsetof(struct sample, idle) },
+	{ "unattributed", .fields = no_fields, .counted = true,
+	  .offset = offsetof(struct sample, unattributed) },
+	{ 0 },
+};
+
+#define ITEMS(name, type, rows, most)                            \
+	{                                                        \
+		name, sizeof(struct type), rows, .limit = (most) \
+	}
+
+const struct schema schema_sample = { "sample", .fields = sample_fields };
+const struct schema schema_changes = ITEMS("changes", flat_change, change_fields, CODEC_LIST_LIMIT);
+const struct schema schema_warnings =
+	ITEMS("warnings", warning, warning_fields, CODEC_WARNING_LIMIT);
+const struct schema schema_env = { "setup", .fields = env_fields };
+const struct schema schema_env_cpus = ITEMS("cpus", env_cpu, env_cpu_fields, CPU_LIMIT);
+const struct schema schema_env_events = ITEMS("events", env_event, env_event_fields, EVENT_LIMIT);
+const struct schema schema_env_members =
+	ITEMS("members", env_member, env_member_fields, SLOT_LIMIT);
