@@ -9,8 +9,8 @@
 
 #include <errno.h>
 
+#include "../support/scratch.h"
 #include "backend/bpf/btf_subset.h"
-#include "support/scratch.h"
 
 /* Between them they have bit fields, arrays, and anonymous structs and unions. */
 static const char *const structs[] = { "task_struct", "cgroup", "css_set", "kernfs_node", "page" };

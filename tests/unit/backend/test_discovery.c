@@ -12,8 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../support/scratch.h"
 #include "backend/cgroup/discovery.h"
-#include "support/scratch.h"
 
 static const char *const paths[] = {
 	"a", "b", "c", "a/x", "a/y", "c/x", "a/y/deep", "c/x/deep", "c/x/deep/deeper",

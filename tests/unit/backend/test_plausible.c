@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
+#include "../support/fake_host.h"
 #include "backend/pmu/plausible.h"
 #include "base/clock.h"
-#include "support/fake_host.h"
 
 #define BILLION UINT64_C(1000000000)
 #define USUAL "cycles,instructions,cache-misses"

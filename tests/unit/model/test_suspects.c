@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../support/stage.h"
+#include "../support/synthetic.h"
 #include "base/clock.h"
 #include "model/analysis/diagnosis.h"
-#include "support/stage.h"
-#include "support/synthetic.h"
 
 #include <cmocka.h>
 
