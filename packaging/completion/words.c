@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/options/table.h"
-#include "model/columns.h"
+#include "model/columns/columns.h"
 
 static void ask(const char *topic, const char *subject)
 {

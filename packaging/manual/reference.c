@@ -7,7 +7,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/table.h"
-#include "model/columns.h"
+#include "model/columns/columns.h"
 #include "ui/input/keys.h"
 
 #define EVERY_COMMAND (FOR(COMMAND_COUNT) - 1)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "model/columns.h"
+#include "model/columns/columns.h"
 #include "sample/tree.h"
 
 #define MODEL_HISTORY_NS (310 * UINT64_C(1000000000))

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "model/display.h"
-#include "report/cell.h"
+#include "report/format/cell.h"
 
 struct report {
 	const struct rollup *rollup;

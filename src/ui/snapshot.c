@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "report/report.h"
 #include "ui/input/actions.h"
 #include "ui/views.h"

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "model/analysis/baseline.h"
-#include "report/cell.h"
+#include "report/format/cell.h"
 #include "ui/browser.h"
 #include "ui/draw/layout.h"
 

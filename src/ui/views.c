@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "report/format.h"
+#include "report/format/format.h"
 #include "ui/draw/graph.h"
 #include "ui/folds.h"
 

@@ -2,7 +2,7 @@
 #include "cli/output.h"
 #include "cli/playback/playback.h"
 #include "model/accumulator.h"
-#include "report/format.h"
+#include "report/format/format.h"
 
 struct player {
 	const struct options *options;

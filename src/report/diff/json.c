@@ -1,5 +1,5 @@
 #include "report/diff/diff.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "report/json/writer.h"
 
 enum {

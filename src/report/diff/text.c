@@ -2,9 +2,9 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "report/cell.h"
 #include "report/diff/diff.h"
-#include "report/format.h"
+#include "report/format/cell.h"
+#include "report/format/format.h"
 
 enum {
 	CELL_WIDTH = 7

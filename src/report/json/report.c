@@ -1,7 +1,7 @@
 /* The JSON report: one object on one line. docs/formats.md is its contract. */
 #include "report/report.h"
 #include "model/analysis/diagnosis.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "report/json/writer.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "model/analysis/baseline.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "report/text/table.h"
 
 /* Whatever it quotes, it is one printable line. */

@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "ui/draw/draw.h"
 #include "ui/input/actions.h"
 #include "ui/input/keys.h"

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "report/format.h"
+#include "report/format/format.h"
 
 enum {
 	BAR_STEPS = 8,

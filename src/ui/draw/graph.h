@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/rollup.h"
-#include "report/cell.h"
+#include "report/format/cell.h"
 #include "ui/draw/canvas.h"
 #include "ui/draw/layout.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "ui/draw/draw.h"
 #include "ui/draw/graph.h"
 #include "ui/input/actions.h"

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "report/cell.h"
+#include "report/format/cell.h"
 
 enum {
 	FEWEST_ROWS = 4,

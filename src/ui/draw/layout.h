@@ -1,7 +1,7 @@
 /* Where things go on a screen of any size. Pure geometry: nothing here draws. */
 #pragma once
 
-#include "model/columns.h"
+#include "model/columns/columns.h"
 
 /* Lines, from `y`; none if `height` is 0. */
 struct band {

@@ -9,7 +9,7 @@
 #include "../support/stage.h"
 #include "../support/synthetic.h"
 #include "model/table.h"
-#include "report/cell.h"
+#include "report/format/cell.h"
 
 #include <cmocka.h>
 

@@ -1,10 +1,10 @@
-#include "model/columns.h"
+#include "model/columns/columns.h"
 
 #include <math.h>
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "model/column_table.h"
+#include "model/columns/table.h"
 #include "model/model.h"
 
 #define COUNTED (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_THREAD) | KIND(BY_CPU))

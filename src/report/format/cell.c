@@ -1,4 +1,4 @@
-#include "report/cell.h"
+#include "report/format/cell.h"
 
 #include <langinfo.h>
 #include <limits.h>

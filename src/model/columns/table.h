@@ -1,7 +1,7 @@
 /* The definitions behind the catalog. */
 #pragma once
 
-#include "model/columns.h"
+#include "model/columns/columns.h"
 
 extern const struct column fixed_columns[];
 extern const size_t fixed_column_count;

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "model/analysis/diagnosis.h"
-#include "report/format.h"
+#include "report/format/format.h"
 #include "report/report.h"
 #include "sample/schema.h"
 

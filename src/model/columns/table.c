@@ -1,4 +1,4 @@
-#include "model/column_table.h"
+#include "model/columns/table.h"
 
 #include <math.h>
 
