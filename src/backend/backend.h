@@ -6,7 +6,7 @@
 
 #include "backend/cgroup/mounts/hierarchy.h"
 #include "base/parse.h"
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 struct discovery;
 struct events;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/parse.h"
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 enum backend_id {
 	BACKEND_AUTO,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/pmu/events.h"
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
 
 #define COST_WINDOW_NS (NS_PER_S / 2)
 #define COST_LIMIT_PCT 1.0

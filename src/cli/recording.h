@@ -3,7 +3,7 @@
 
 #include "cli/session.h"
 #include "record/writer.h"
-#include "sample/subtree.h"
+#include "sample/filter/subtree.h"
 
 /* All zeros, with `options`, is a new one. Set options.directory for `serve --record`. */
 struct recording {

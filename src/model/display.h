@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/table.h"
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 /* As typed. A NULL string was not given. */
 struct display_options {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "model/columns/columns.h"
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 #define MODEL_HISTORY_NS (310 * UINT64_C(1000000000))
 

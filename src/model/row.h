@@ -1,8 +1,8 @@
 /* One line of any table: what the columns take their values from. */
 #pragma once
 
+#include "sample/cgroup/tree.h"
 #include "sample/metric/metrics.h"
-#include "sample/tree.h"
 
 /* What the rows of a table are. The first five are the values of --by. */
 enum breakdown {

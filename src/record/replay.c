@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "record/keyframe.h"
-#include "record/reader.h"
+#include "record/reader/reader.h"
 
 #define BACKGROUND_NS (60 * NS_PER_S)
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "record/reader.h"
-#include "sample/source.h"
+#include "record/reader/reader.h"
+#include "sample/source/source.h"
 
 /* Takes over a reader that is at its start. */
 struct source *recording_source_new(struct reader *reader);

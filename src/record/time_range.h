@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/timespec.h"
-#include "record/reader.h"
+#include "record/reader/reader.h"
 
 struct time_range {
 	struct reader *reader; /* stays the caller's */

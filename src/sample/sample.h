@@ -10,9 +10,9 @@
  */
 #pragma once
 
-#include "sample/cgroup_stat.h"
+#include "sample/cgroup/naming.h"
+#include "sample/cgroup/stat.h"
 #include "sample/env.h"
-#include "sample/naming.h"
 
 /* What a source measures only on demand. */
 enum detail {

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "share/client.h"
+#include "share/client/client.h"
 #include "share/peer.h"
 #include "share/server/collector.h"
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 
 static const char *const request_names[] = {
 	[REQUEST_START] = "start",

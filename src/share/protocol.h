@@ -6,7 +6,7 @@
 #pragma once
 
 #include "sample/codec/codec.h"
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 enum {
 	PROTOCOL_VERSION = 1,

@@ -8,8 +8,8 @@
 #include <event2/event.h>
 #include <poll.h>
 
-#include "sample/demand.h"
-#include "share/client.h"
+#include "sample/source/demand.h"
+#include "share/client/client.h"
 #include "share/election.h"
 #include "share/peer.h"
 #include "share/server/collector.h"

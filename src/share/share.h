@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 #define SHARE_DEFAULT_SOCKET "/run/cgperf/socket"
 

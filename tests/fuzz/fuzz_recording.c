@@ -9,9 +9,9 @@
 
 #include "../unit/support/lines.h"
 #include "record/frame.h"
-#include "record/reader.h"
+#include "record/reader/reader.h"
+#include "sample/cgroup/tree.h"
 #include "sample/schema.h"
-#include "sample/tree.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* Whatever a viewer sends is refused, or is a request within the limits that survives a reprint. */
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 #include "share/protocol.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "cli/live_source.h"
 #include "cli/playback/playback.h"
 #include "record/replay.h"
-#include "sample/subtree.h"
+#include "sample/filter/subtree.h"
 
 static int choose_span(const struct options *options, const struct reader *reader,
 		       struct time_span *span, struct error *error)

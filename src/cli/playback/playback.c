@@ -4,7 +4,7 @@
 
 #include "backend/descriptors.h"
 #include "base/text.h"
-#include "sample/subtree.h"
+#include "sample/filter/subtree.h"
 
 struct reader *playback_open(const struct options *options, const char *path, bool whole,
 			     struct error *error)

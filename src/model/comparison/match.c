@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "model/comparison/comparison.h"
-#include "sample/subtree.h"
+#include "sample/filter/subtree.h"
 
 struct entrant {
 	const struct node *node;

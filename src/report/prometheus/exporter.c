@@ -1,7 +1,7 @@
 #include "report/prometheus/exporter.h"
 
 #include "base/text.h"
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
 
 /* Where one cgroup's counts go. */
 struct series_binding {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 #define LINGER_NS (300 * NS_PER_S)
 

@@ -1,7 +1,7 @@
 #include "share/server/acl.h"
 
-#include "sample/demand.h"
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
+#include "sample/source/demand.h"
 
 struct acl {
 	uint64_t cgroup;

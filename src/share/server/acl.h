@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 struct acl;
 

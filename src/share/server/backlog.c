@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 enum {
 	BACKLOG_SECONDS = 300,

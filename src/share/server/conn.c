@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 
 enum {
 	PART_BYTES = 256 << 10, /* a sum this large is left to the viewer to keep */

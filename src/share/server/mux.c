@@ -2,7 +2,7 @@
 
 #include <event2/event.h>
 
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 
 /* The least time between answers to one subscriber, and between intervals ended for one rank. */
 static const uint64_t spacing_ns[RANK_COUNT] = {

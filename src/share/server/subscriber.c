@@ -1,8 +1,8 @@
 #include "share/server/subscriber.h"
 
 #include "base/clock.h"
-#include "sample/demand.h"
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
+#include "sample/source/demand.h"
 
 #define SLICE_NS (5 * NS_PER_MS)
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 #include "share/server/acl.h"
 
 enum rank {

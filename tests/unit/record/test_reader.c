@@ -10,7 +10,7 @@
 #include "../support/tape.h"
 #include "base/clock.h"
 #include "record/frame.h"
-#include "record/reader.h"
+#include "record/reader/reader.h"
 #include "sample/codec/codec.h"
 
 #include <cmocka.h>

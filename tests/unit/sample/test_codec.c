@@ -5,8 +5,8 @@
 #include "../support/lines.h"
 #include "../support/sample_equal.h"
 #include "../support/synthetic.h"
+#include "sample/cgroup/tree.h"
 #include "sample/codec/codec.h"
-#include "sample/tree.h"
 
 #include <cmocka.h>
 

@@ -5,8 +5,8 @@
 #include "../support/sharing.h"
 #include "../support/synthetic.h"
 #include "base/clock.h"
-#include "sample/demand.h"
 #include "sample/schema.h"
+#include "sample/source/demand.h"
 #include "share/server/backlog.h"
 #include "share/server/subscriber.h"
 

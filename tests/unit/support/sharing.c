@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 #include "scratch.h"
 
 #include <cmocka.h>

@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 #include "share/share.h"
 
 #define HOST_SOCKET "run/socket"

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "record/reader.h"
-#include "sample/tree.h"
+#include "record/reader/reader.h"
+#include "sample/cgroup/tree.h"
 #include "sample_equal.h"
 #include "synthetic.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 /* A directory's link count is two, plus one for each directory in it. */
 enum {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 struct names;
 

@@ -1,7 +1,7 @@
 /* What a cgroup's path alone says that it is. Nothing here reads a file or allocates. */
 #pragma once
 
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 enum shape_kind {
 	SHAPE_PLAIN,

@@ -4,7 +4,7 @@
 #include "backend/backend.h"
 #include "backend/cgroup/stat/limits.h"
 #include "base/clock.h"
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 
 /*
  * The kernel adds to some totals in lumps, so the moment between a scroll and the next refresh

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cgroup/mounts/hierarchy.h"
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 struct cgroup_stats;
 struct backend;

@@ -1,4 +1,4 @@
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 #include <signal.h>
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 struct subtree {
 	struct env *env;

@@ -1,8 +1,8 @@
-#include "record/index.h"
+#include "record/reader/index.h"
 
 #include <sys/param.h>
 
-#include "record/chronology.h"
+#include "record/reader/chronology.h"
 
 enum {
 	WINDOW_SIZE = 16 << 10,

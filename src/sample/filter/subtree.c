@@ -1,6 +1,6 @@
-#include "sample/subtree.h"
+#include "sample/filter/subtree.h"
 
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
 
 /* Far above the kernel's ids, which count up from 1, and still exact in a JSON reader's doubles. */
 #define STAND_IN_BIT (UINT64_C(1) << 52)

@@ -1,8 +1,8 @@
 /* Cutting a sample down to some of its cgroups. Every list of the schema is cut alike. */
 #pragma once
 
+#include "sample/cgroup/tree.h"
 #include "sample/schema.h"
-#include "sample/tree.h"
 
 /* What a cgroup's id in `list` becomes: itself, the id of one that stands for it, or 0. */
 typedef uint64_t cgroup_map(const void *context, const struct schema *list, uint64_t cgroup);

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "record/frame_reader.h"
-#include "record/reader.h"
+#include "record/reader/frame_reader.h"
+#include "record/reader/reader.h"
 
 enum flaw {
 	FLAW_NONE,

@@ -1,4 +1,4 @@
-#include "share/client.h"
+#include "share/client/client.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sample/demand.h"
-#include "share/event_map.h"
+#include "sample/source/demand.h"
+#include "share/client/event_map.h"
 #include "share/peer.h"
 
 /* Scrolling changes the demand at each key. Those within this time are sent as one. */

@@ -1,7 +1,7 @@
 /* Demands that own their string and list. All zeros is the empty one. A copied list is sorted. */
 #pragma once
 
-#include "sample/source.h"
+#include "sample/source/source.h"
 
 void demand_clear(struct demand *demand);
 /* Each replaces one half of `demand`; groups go with stats. `from` is another demand, and may be

@@ -1,4 +1,4 @@
-#include "record/decoding.h"
+#include "record/reader/decoding.h"
 
 void decoding_clear(struct decoding *decoding)
 {

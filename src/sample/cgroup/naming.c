@@ -1,4 +1,4 @@
-#include "sample/naming.h"
+#include "sample/cgroup/naming.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
-#include "share/event_map.h"
+#include "share/client/event_map.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
 
 void event_map_clear(struct event_map *event_map)
 {

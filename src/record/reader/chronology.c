@@ -1,4 +1,4 @@
-#include "record/chronology.h"
+#include "record/reader/chronology.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "sample/tree.h"
+#include "sample/cgroup/tree.h"
 
 #include <assert.h>
 #include <sys/param.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/timespec.h"
-#include "record/frame_reader.h"
+#include "record/reader/frame_reader.h"
 
 /* Samples that follow one key frame, and whose time does not go back. */
 struct segment {

@@ -1,14 +1,14 @@
-#include "record/reader.h"
+#include "record/reader/reader.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "record/chronology.h"
-#include "record/decoding.h"
-#include "record/index.h"
 #include "record/keyframe.h"
+#include "record/reader/chronology.h"
+#include "record/reader/decoding.h"
+#include "record/reader/index.h"
 
 static const struct {
 	const char *code, *message;

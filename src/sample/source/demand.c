@@ -1,4 +1,4 @@
-#include "sample/demand.h"
+#include "sample/source/demand.h"
 #include "base/text.h"
 
 void demand_clear(struct demand *demand)

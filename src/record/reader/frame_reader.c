@@ -1,4 +1,4 @@
-#include "record/frame_reader.h"
+#include "record/reader/frame_reader.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "sample/filter.h"
+#include "sample/filter/filter.h"
 
 #include <assert.h>
 
