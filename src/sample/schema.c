@@ -4,7 +4,6 @@
 #include "sample/codec/codec.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pid and tid are the halves of a key");
-_Static_assert(STAT_COUNT == 16 && LABEL_COUNT == 5, "each needs a name in this file");
 
 #define OPTIONAL(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 0
 #define REQUIRED(name, kind, type, member) name, kind, offsetof(struct type, member), .required = 1
@@ -31,24 +30,8 @@ static const char *const change_kinds[] = {
 	NULL,
 };
 
-static const char *const stats[STAT_COUNT + 1] = {
-	[STAT_THROTTLED_NS] = "throttled_ns",
-	[STAT_CPU_PRESSURE_NS] = "cpu_pressure_ns",
-	[STAT_MEMORY_PRESSURE_NS] = "memory_pressure_ns",
-	[STAT_IO_PRESSURE_NS] = "io_pressure_ns",
-	[STAT_IO_READ_BYTES] = "io_read_bytes",
-	[STAT_IO_WRITE_BYTES] = "io_write_bytes",
-	[STAT_CPU_LIMIT] = "cpu_limit",
-	[STAT_CPU_WEIGHT] = "cpu_weight",
-	[STAT_MEMORY_BYTES] = "memory_bytes",
-	[STAT_MEMORY_LIMIT_BYTES] = "memory_limit_bytes",
-	[STAT_TASKS] = "tasks",
-	[STAT_MEMORY_HIGH_BYTES] = "memory_high_bytes",
-	[STAT_MEMORY_WORKING_SET_BYTES] = "memory_working_set_bytes",
-	[STAT_CPUSET_CPUS] = "cpuset_cpus",
-	[STAT_EFFECTIVE_CPU_LIMIT] = "effective_cpu_limit",
-	[STAT_EFFECTIVE_MEMORY_LIMIT_BYTES] = "effective_memory_limit_bytes",
-};
+#define STAT_NAME(id, name) name,
+static const char *const stats[] = { STATS(STAT_NAME) NULL };
 
 static const struct field no_fields[] = { { 0 } };
 
@@ -118,18 +101,14 @@ static const struct field env_member_fields[] = {
 	{ 0 },
 };
 
+#define LABEL_FIELD(id, name) { OPTIONAL(name, FIELD_TEXT, flat_change, naming.labels[id]) },
 static const struct field change_fields[] = {
 	{ REQUIRED("kind", FIELD_CHOICE, flat_change, kind), .choices = change_kinds },
 	{ REQUIRED("id", FIELD_U64, flat_change, id) },
 	{ OPTIONAL("parent", FIELD_U64, flat_change, parent) },
 	{ OPTIONAL("name", FIELD_TEXT, flat_change, name) },
 	{ OPTIONAL("title", FIELD_TEXT, flat_change, naming.title) },
-	{ OPTIONAL("runtime", FIELD_TEXT, flat_change, naming.labels[LABEL_RUNTIME]) },
-	{ OPTIONAL("namespace", FIELD_TEXT, flat_change, naming.labels[LABEL_NAMESPACE]) },
-	{ OPTIONAL("pod", FIELD_TEXT, flat_change, naming.labels[LABEL_POD]) },
-	{ OPTIONAL("container", FIELD_TEXT, flat_change, naming.labels[LABEL_CONTAINER]) },
-	{ OPTIONAL("workload", FIELD_TEXT, flat_change, naming.labels[LABEL_WORKLOAD]) },
-	{ 0 },
+	LABELS(LABEL_FIELD){ 0 },
 };
 
 static const struct field warning_fields[] = {

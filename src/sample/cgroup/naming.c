@@ -4,10 +4,8 @@
 
 #include "base/alloc.h"
 
-const char *const label_names[LABEL_COUNT] = {
-	[LABEL_RUNTIME] = "runtime",	 [LABEL_NAMESPACE] = "namespace", [LABEL_POD] = "pod",
-	[LABEL_CONTAINER] = "container", [LABEL_WORKLOAD] = "workload",
-};
+#define LABEL_NAME(id, name) name,
+const char *const label_names[LABEL_COUNT] = { LABELS(LABEL_NAME) };
 
 struct naming *naming_copy(const struct naming *naming)
 {

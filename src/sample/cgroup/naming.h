@@ -1,13 +1,17 @@
 /* A cgroup's human name and its parts. The strings are owned, and untrusted. */
 #pragma once
 
+/* Each with its name in reports and recordings. */
+#define LABELS(LABEL)                       \
+	LABEL(LABEL_RUNTIME, "runtime")     \
+	LABEL(LABEL_NAMESPACE, "namespace") \
+	LABEL(LABEL_POD, "pod")             \
+	LABEL(LABEL_CONTAINER, "container") \
+	LABEL(LABEL_WORKLOAD, "workload") /* the same across replicas and rollouts */
+
+#define LABEL_ID(id, name) id,
 enum label {
-	LABEL_RUNTIME,
-	LABEL_NAMESPACE,
-	LABEL_POD,
-	LABEL_CONTAINER,
-	LABEL_WORKLOAD, /* the same across replicas and rollouts */
-	LABEL_COUNT,
+	LABELS(LABEL_ID) LABEL_COUNT
 };
 
 extern const char *const label_names[LABEL_COUNT];
