@@ -6,7 +6,8 @@ from support import row, run_in_guest
 from support.exact import GUEST_WATCH, ExactCase, codes
 
 # Only counters opened before cgperf's can push it off. With the first two taken, its three general
-# ones still fit, but not beside a group that it has just let go of.
+# ones still fit, but not beside a group that it has just let go of. The references are the
+# misses under another spelling, or one counter would serve for both.
 SCRIPT = """
 mkdir /sys/fs/cgroup/a
 for n in 1 2 3; do
@@ -16,7 +17,7 @@ for n in 1 2 3; do
 done
 take() { eval kill -USR1 \\$holder$1; wait_for held$1 enabled; refreshes 4; }
 give() { eval kill \\$holder$1; refreshes 5; }
-events=cycles,instructions,cache-references=r8,cache-misses=r8
+events=cycles,instructions,cache-references=inst_retired,cache-misses=r8
 work --cgroup /sys/fs/cgroup/a instructions 1000000 &
 watch reports --backend bpf -d 0.1 -e $events
 take 1; take 2; take 3

@@ -1,5 +1,7 @@
 """--max-cost, on a simulated PMU whose reads are slow and which counts them itself."""
 
+import shutil
+
 from support import row, total
 from support.exact import MS, ExactCase, codes, cpu_stat_ns
 from support.simpmu import CLOCK_HZ, Task, parse_reads, run_on_simulated_pmu
@@ -37,7 +39,9 @@ echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 count fallback --backend cgroup-fd -d 0.01 --max-cost 1
 echo 1 >/sys/fs/cgroup/ring/cgroup.kill
 mkdir /sys/fs/cgroup/left /sys/fs/cgroup/right
-count pair stat --max-cost 1 -- work --cgroup /sys/fs/cgroup/left pingpong {ROUNDS} /sys/fs/cgroup/right
+# Batch tasks do not preempt each other. cpu.stat dates a preemption at the wake-up, before its switch.
+count pair stat --max-cost 1 -- /root/chrt -b 0 \\
+    work --cgroup /sys/fs/cgroup/left pingpong {ROUNDS} /sys/fs/cgroup/right
 cat /sys/fs/cgroup/left/cpu.stat /sys/fs/cgroup/right/cpu.stat
 """
 
@@ -45,7 +49,7 @@ cat /sys/fs/cgroup/left/cpu.stat /sys/fs/cgroup/right/cpu.stat
 class MaxCost(ExactCase):
     @classmethod
     def setUpClass(cls):
-        cls.guest = run_on_simulated_pmu(SCRIPT, icount=2)
+        cls.guest = run_on_simulated_pmu(SCRIPT, icount=2, add=[shutil.which("chrt")])
 
     def reading_pct(self, section):
         """What the PMU says that its reads took, of the time that the reports cover."""

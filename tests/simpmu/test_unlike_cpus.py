@@ -5,12 +5,13 @@ from support.exact import codes
 from support.known_rates import PIPELINE, TASKS, KnownRatesCase, known_figures, run_beside_tasks
 
 BACKENDS = ("bpf", "cgroup-fd")
+# The host can hold up a virtual CPU between two of its reads, so the intervals are long.
 SCRIPT = f"""
 echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 after() {{ refreshes $2 && section $backend-$1 && tail -n 1 reports; }}
 for backend in {" ".join(BACKENDS)}; do
     simpmu_reset counters=12
-    watch reports -d 0.3 --backend $backend -c ghz
+    watch reports -d 1 --backend $backend -c ghz
     simpmu starved=2 && after starved 3
     simpmu starved=0 && after recovered 4
     simpmu suspend=2 && after resumed 5
