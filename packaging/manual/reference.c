@@ -88,24 +88,37 @@ static void put_columns(void)
 	catalog_clear(&catalog);
 }
 
+static void put_warnings(void)
+{
+	puts("| Warning | Meaning |\n|---|---|");
+	for (const struct warning_info *each = warning_table; each < warning_table + warning_count;
+	     each++) {
+		printf("| `%s` | ", each->code);
+		put_text(each->meaning);
+		if (each->remedy) {
+			putchar(' ');
+			put_text(each->remedy);
+		}
+		puts(" |");
+	}
+}
+
 static void put_table(const char *name)
 {
 	static const struct {
 		const char *name;
 		void (*put)(void);
 	} tables[] = {
-		{ "commands", put_commands },
-		{ "options", put_options },
-		{ "keys", put_keys },
-		{ "columns", put_columns },
+		{ "commands", put_commands }, { "options", put_options },   { "keys", put_keys },
+		{ "columns", put_columns },   { "warnings", put_warnings },
 	};
 	size_t i = 0;
 
 	while (i < ARRAY_SIZE(tables) && strcmp(tables[i].name, name) != 0)
 		i++;
 	if (i == ARRAY_SIZE(tables))
-		error(EXIT_FAILURE, 0, "no table '%s'; use commands, options, keys or columns",
-		      name);
+		error(EXIT_FAILURE, 0,
+		      "no table '%s'; use commands, options, keys, columns or warnings", name);
 	else
 		tables[i].put();
 }

@@ -72,25 +72,13 @@ static bool measured(const struct column *column, const struct model *model)
 
 static const char *why_not(const struct column *column, const struct sample *sample)
 {
-	static const char *const of_waits[] = { "no_waits", "no_privilege", "backend_fallback",
-						NULL };
-	static const char *const of_events[] = { "no_privilege",
-						 "no_counters",
-						 "no_pmu",
-						 "no_turns",
-						 "no_cache_events",
-						 "counters_taken",
-						 "counters_reduced",
-						 "counter_stuck",
-						 "counters_implausible",
-						 "backend_fallback",
-						 NULL };
+	const char *warning =
+		sample_warning_with(sample, column->details ? WARNING_NO_WAITS : WARNING_NO_EVENTS);
 
 	if (column->stats && !column->details)
 		return "no cgroup has its file";
-	for (const char *const *code = column->details ? of_waits : of_events; *code; code++)
-		if (sample_warning(sample, *code))
-			return sample_warning(sample, *code);
+	if (warning)
+		return warning;
 	return column->details ? "it needs the bpf backend" : "its events are not counted";
 }
 

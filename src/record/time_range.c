@@ -48,7 +48,7 @@ static void carry_marks(struct time_range *range)
 	struct sample *to = range->counts ? &range->sample : &range->marks;
 
 	to->gap |= from->gap;
-	reader_copy_warnings(to, from);
+	sample_copy_warnings_with(to, from, WARNING_OF_FILE);
 	if (range->counts)
 		sample_clear(&range->marks);
 }

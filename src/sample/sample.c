@@ -1,6 +1,5 @@
 #include "sample/sample.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -85,40 +84,6 @@ uint64_t sample_described_root(const struct sample *sample)
 		if (change->kind == CHANGE_PUT && !change->parent)
 			return change->id;
 	return 0;
-}
-
-void sample_warn(struct sample *sample, const char *code, const char *format, ...)
-{
-	struct warning *slot = NULL;
-	va_list arguments;
-	char *message;
-
-	va_start(arguments, format);
-	message = xvasprintf(format, arguments);
-	va_end(arguments);
-	vec_each(warning, &sample->warnings)
-		if (!strcmp(warning->code, code))
-			slot = warning;
-	if (!slot) {
-		slot = vec_add(&sample->warnings);
-		slot->code = xstrdup(code);
-	}
-	free(slot->message);
-	slot->message = message;
-}
-
-void sample_copy_warnings(struct sample *sample, const struct sample *from)
-{
-	vec_each(warning, &from->warnings)
-		sample_warn(sample, warning->code, "%s", warning->message);
-}
-
-const char *sample_warning(const struct sample *sample, const char *code)
-{
-	vec_each(warning, &sample->warnings)
-		if (!strcmp(warning->code, code))
-			return warning->message;
-	return NULL;
 }
 
 size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t cgroup)

@@ -13,6 +13,7 @@
 #include "sample/cgroup/naming.h"
 #include "sample/cgroup/stat.h"
 #include "sample/env.h"
+#include "sample/warnings.h"
 
 /* What a source measures only on demand. */
 enum detail {
@@ -79,11 +80,6 @@ struct change {
 };
 
 /* Holds for the sample that carries it: a lasting one is repeated in each. */
-struct warning {
-	char *code; /* stable, for scripts */
-	char *message;
-};
-
 struct sample {
 	struct env *env;
 	uint64_t time_ns;     /* the end of the interval, since the epoch */
@@ -132,13 +128,6 @@ void sample_change(struct sample *sample, const struct change *change);
 void sample_drop_changes(struct sample *sample);
 /* The id of the tree's root, if its changes put that; else 0. */
 uint64_t sample_described_root(const struct sample *sample);
-/* Replaces any warning with that code. */
-__attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, const char *code,
-						       const char *format, ...);
-/* Raises each of the warnings of another sample. */
-void sample_copy_warnings(struct sample *sample, const struct sample *from);
-/* The message of the warning with that code, or NULL. */
-const char *sample_warning(const struct sample *sample, const char *code);
 struct account_span accounts_of(const account_list *list, uint64_t cgroup);
 /* The index of the first of `cgroup`'s entries in a list whose items start with a cgroup id. */
 #define sample_seek(list, cgroup) \

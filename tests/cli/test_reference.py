@@ -37,3 +37,15 @@ class Reference(unittest.TestCase):
     def test_the_manual_has_the_keys_and_the_prose(self):
         for text in (r"< > r +Sort", r"q F10 +Quit", "EXIT STATUS", "NO_COLOR", "sudo cgperf stat -- "):
             self.assertRegex(self.manual.stdout, text)
+
+    def test_the_warnings_listed_are_those_that_the_source_raises_or_looks_for(self):
+        section = self.page.split("## Warnings")[1].split("\n## ")[0]
+        listed = re.findall(r"(?m)^\| `(\w+)` ", section)
+        source = "".join(path.read_text() for path in ROOT.glob("src/**/*.c") if path.name != "warnings.c")
+        # A reader's codes reach sample_warn() through a variable.
+        raised = re.findall(r'\bsample_warn\([^;"]*?,\s*"(\w+)"', source) + re.findall(r'"(recording_\w+)"', source)
+        sought = re.findall(r'\bsample_warning\([^;"]*?,\s*"(\w+)"\)', source)
+        self.assertEqual(sorted(listed), sorted({*raised, *sought}))
+        self.assertLessEqual(set(sought), set(raised))
+        for code in listed:
+            self.assertRegex(self.manual.stdout, rf"(?m)^ {{7}}{code}\b")

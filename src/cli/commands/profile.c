@@ -27,7 +27,7 @@ static void warn_aside(const struct sample *sample)
 	vec_each(warning, &sample->warnings) {
 		autofree char *message = text_printable(warning->message);
 
-		if (strstr(warning->code, "profile") || strstr(warning->code, "symbols"))
+		if (warning_has(warning, WARNING_OF_STACKS))
 			fprintf(stderr, "cgperf: %s\n", message);
 	}
 	if (sample->lost_stacks)

@@ -253,19 +253,18 @@ static void check_details(struct chart *chart, struct trial *trial)
 
 static void check_choice(struct chart *chart, struct trial *trial)
 {
-	static const char *const limits[] = { "partial_tree", "depth_limited",
-					      "unreadable_cgroups" };
-
 	usleep(TRIAL_US);
 	trial_next(trial, 0);
 	const struct env *env = trial->sample.env;
 
 	chart_add(chart, "in use", ANSWER_FACT, "%s, on the %s tree at %s", env->backend,
 		  env->hierarchy, env->mount);
-	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
-		if (sample_warning(&trial->sample, limits[i]))
-			chart_add(chart, "limit", ANSWER_FACT, "%s",
-				  sample_warning(&trial->sample, limits[i]));
+	for (size_t i = 0; i < warning_count; i++) {
+		const char *limit = sample_warning(&trial->sample, warning_table[i].code);
+
+		if (limit && (warning_table[i].traits & WARNING_OF_TREE))
+			chart_add(chart, "limit", ANSWER_FACT, "%s", limit);
+	}
 }
 
 bool doctor_measures(struct chart *chart, const struct live_options *options)

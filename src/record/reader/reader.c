@@ -178,15 +178,8 @@ static enum reader_result take_checked(struct reader *reader, bool wait, struct 
 			sample, "recording_out_of_order",
 			"the span lies in several parts of the recording: the clock was set back, "
 			"or files were joined out of order");
-	reader_copy_warnings(&reader->notes, sample);
+	sample_copy_warnings_with(&reader->notes, sample, WARNING_OF_FILE);
 	return result;
-}
-
-void reader_copy_warnings(struct sample *to, const struct sample *from)
-{
-	vec_each(warning, &from->warnings)
-		if (!strncmp(warning->code, "recording_", strlen("recording_")))
-			sample_warn(to, warning->code, "%s", warning->message);
 }
 
 enum reader_result reader_next(struct reader *reader, struct sample *sample, struct error *error)

@@ -53,7 +53,5 @@ bool reader_resume_span(struct reader *reader, struct time_span span);
 void reader_rewind(struct reader *reader);
 /* Whether `path` names a file that it reads. */
 bool reader_holds(const struct reader *reader, const char *path);
-/* Copies the warnings that a reader added, and no others. */
-void reader_copy_warnings(struct sample *to, const struct sample *from);
 /* Holds only the reader's own warnings so far. A file's cut end is known from the start. */
 const struct sample *reader_warnings(const struct reader *reader);

@@ -60,16 +60,6 @@ static uint64_t map_to_own(const void *acl, const struct schema *list, uint64_t 
 	return contains(acl, cgroup) ? cgroup : 0;
 }
 
-/* These tell of the hardware, and so of no tenant. */
-static void filter_warnings(const struct sample *sample, struct sample *allowed)
-{
-	static const char *const codes[] = { "no_pmu", "no_cache_events", "partial_events" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
-		if (sample_warning(sample, codes[i]))
-			sample_warn(allowed, codes[i], "%s", sample_warning(sample, codes[i]));
-}
-
 void acl_filter(struct acl *acl, struct sample *allowed)
 {
 	const uint64_t now_ns = tree_advance(&acl->tree, allowed->interval_ns);
@@ -79,7 +69,7 @@ void acl_filter(struct acl *acl, struct sample *allowed)
 	memset(&allowed->warnings, 0, sizeof(allowed->warnings));
 	vec_each(change, &unfiltered.changes)
 		filter_change(acl, *change, allowed, now_ns);
-	filter_warnings(&unfiltered, allowed);
+	sample_copy_warnings_with(allowed, &unfiltered, WARNING_PUBLIC);
 	sample_clear(&unfiltered);
 	sample_filter(allowed, map_to_own, acl);
 	sample_withhold(allowed);

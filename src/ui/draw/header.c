@@ -191,7 +191,7 @@ static text_list list_notices(const struct state *state)
 	/* What the host lacks comes first, and stays put while passing troubles come and go. */
 	for (int lasting = 1; lasting >= 0; lasting--)
 		vec_each(warning, &sample->warnings)
-			if ((strncmp(warning->code, "no_", strlen("no_")) == 0) == lasting)
+			if (warning_has(warning, WARNING_LACK) == lasting)
 				vec_push(&notices, text_printable(warning->message));
 	return notices;
 }
