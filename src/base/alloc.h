@@ -7,6 +7,8 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+/* Marks a parameter that a callback has no use for. */
+#define UNUSED __attribute__((unused))
 /* Marks a `char *` variable to be freed when it goes out of scope. */
 #define autofree __attribute__((cleanup(alloc_release)))
 

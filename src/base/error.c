@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-__attribute__((format(printf, 3, 0))) static void fill(struct error *error, enum exit_status status,
-						       const char *format, va_list arguments)
+__attribute__((format(printf, 3, 0))) static void
+fill_error(struct error *error, enum exit_status status, const char *format, va_list arguments)
 {
 	/* Formatted apart, because an argument may be the message that this one wraps. */
 	struct error fresh = { .status = status, .cause = strstr(format, "%m") ? errno : 0 };
@@ -23,7 +23,7 @@ int error_set(struct error *error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	fill(error, STATUS_FAILED, format, arguments);
+	fill_error(error, STATUS_FAILED, format, arguments);
 	va_end(arguments);
 	return -1;
 }
@@ -33,15 +33,26 @@ int error_usage(struct error *error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	fill(error, STATUS_USAGE, format, arguments);
+	fill_error(error, STATUS_USAGE, format, arguments);
 	va_end(arguments);
 	return -1;
 }
 
+void error_log(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	autofree char *message = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	autofree char *printable = text_printable(message);
+
+	fprintf(stderr, "cgperf: %s\n", printable);
+}
+
 int error_print(const struct error *error)
 {
-	autofree char *message = text_printable(error->message);
-
-	fprintf(stderr, "cgperf: %s\n", message);
+	error_log("%s", error->message);
 	return (int)error->status;
 }

@@ -1,6 +1,6 @@
 /*
  * A failure on its way to the user. The message is one line, "cause; remedy", in lower case and
- * without a full stop. It may quote untrusted names: error_print() makes them printable.
+ * without a full stop. It may quote untrusted names: error_log() makes them printable.
  */
 #pragma once
 
@@ -27,5 +27,7 @@ struct error {
 /* Both return -1, so that a caller can `return error_set(...)`. `%m` gives errno's text. */
 __attribute__((format(printf, 2, 3))) int error_set(struct error *error, const char *format, ...);
 __attribute__((format(printf, 2, 3))) int error_usage(struct error *error, const char *format, ...);
-/* Writes "cgperf: MESSAGE" to stderr and returns the exit status. */
+/* Writes "cgperf: " and the text to stderr, as one printable line. */
+__attribute__((format(printf, 1, 2))) void error_log(const char *format, ...);
+/* Logs the message, and returns the exit status. */
 int error_print(const struct error *error);
