@@ -465,3 +465,17 @@ int timespec_parse_span(const char *what, const char *text, struct time_span rec
 			what, text);
 	return 0;
 }
+
+void format_duration(char text[TIME_SIZE], uint64_t ns)
+{
+	const double seconds = (double)ns / 1e9;
+
+	if (seconds < 0.9995)
+		snprintf(text, TIME_SIZE, "%.3gms", 1000 * seconds);
+	else if (seconds < 99.5)
+		snprintf(text, TIME_SIZE, "%.3gs", seconds);
+	else if (seconds < 99.5 * 60)
+		snprintf(text, TIME_SIZE, "%.3gm", seconds / 60);
+	else
+		snprintf(text, TIME_SIZE, "%.4gh", seconds / 3600);
+}

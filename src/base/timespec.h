@@ -23,3 +23,10 @@ int timespec_parse_ends(const char *from, const char *to, struct time_span recor
 /* The same for "FROM..TO". An empty side is the start or the end. */
 int timespec_parse_span(const char *what, const char *text, struct time_span recording,
 			struct time_span *span, struct error *error);
+
+enum {
+	TIME_SIZE = 40
+};
+
+/* "250ms", "1s", "1.5s", "2m": as --delay takes it. */
+void format_duration(char text[TIME_SIZE], uint64_t ns);

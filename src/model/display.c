@@ -1,6 +1,7 @@
 #include "model/display.h"
 
 #include "model/lookup.h"
+#include "model/views/view.h"
 
 static const struct node *find_root(struct model *model, const char *typed, struct error *error)
 {
@@ -154,11 +155,14 @@ void display_demand(const struct display *display, const struct model *model, st
 	demand->details = demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;
 	demand->detail_root = display->query.root->id;
-	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
-		if (display->breakdowns & KIND(by))
-			demand->details |= breakdown_detail(by);
-	if (display->breakdowns & KIND(BY_NEIGHBOUR))
-		demand_column(demand, model, catalog_find(&model->catalog, "verdict", NULL));
+	for (int by = 0; by < VIEW_COUNT; by++) {
+		if (!(display->breakdowns & KIND(by)))
+			continue;
+		demand->details |= views[by]->detail;
+		if (views[by]->verdict)
+			demand_column(demand, model,
+				      catalog_find(&model->catalog, "verdict", NULL));
+	}
 	demand_column(demand, model, display->query.sort);
 	vec_each(column, &display->columns)
 		demand_column(demand, model, *column);

@@ -1,18 +1,9 @@
 /* One line of any table: what the columns take their values from. */
 #pragma once
 
+#include "model/views/registry.h"
 #include "sample/cgroup/tree.h"
 #include "sample/metric/metrics.h"
-
-/* What the rows of a table are. The first five are the values of --by. */
-enum breakdown {
-	BY_CGROUP,
-	BY_PROCESS,
-	BY_THREAD,
-	BY_CPU,
-	BY_NEIGHBOUR,
-	BY_FUNCTION
-};
 
 struct row {
 	const struct rollup *rollup;

@@ -4,24 +4,11 @@
 
 #include "base/text.h"
 #include "model/analysis/baseline.h"
-#include "model/views/views.h"
-
-static const struct kind {
-	void (*list)(struct table *table, const struct rollup *rollup, const struct query *query);
-	uint32_t detail;
-	const char *usual_sort; /* NULL keeps the order in which they are listed */
-} kinds[] = {
-	[BY_CGROUP] = { table_list_cgroups, 0, "cpu_pct" },
-	[BY_PROCESS] = { table_list_tasks, DETAIL_THREADS, "cpu_pct" },
-	[BY_THREAD] = { table_list_tasks, DETAIL_THREADS, "cpu_pct" },
-	[BY_CPU] = { table_list_cpus, DETAIL_CPUS, "cpu_pct" },
-	[BY_NEIGHBOUR] = { table_list_neighbours, DETAIL_WAITS, NULL },
-	[BY_FUNCTION] = { table_list_functions, DETAIL_STACKS, "self_pct" },
-};
+#include "model/views/view.h"
 
 uint32_t breakdown_detail(enum breakdown by)
 {
-	return kinds[by].detail;
+	return views[by]->detail;
 }
 
 struct query table_breakdown(const struct query *cgroups, enum breakdown by,
@@ -30,10 +17,9 @@ struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 	return (struct query){
 		.by = by,
 		.root = node,
-		/* Neighbours are always worst first. */
-		.sort = by == BY_NEIGHBOUR ? NULL : cgroups->sort,
+		.sort = views[by]->usual_sort ? cgroups->sort : NULL,
 		.reverse = cgroups->reverse,
-		.self = cgroups->self || by == BY_PROCESS || by == BY_THREAD,
+		.self = cgroups->self || views[by]->tasks,
 	};
 }
 
@@ -106,7 +92,7 @@ void table_sort(const struct table *table, const struct query *query, struct row
 static const struct column *choose_sort(const struct rollup *rollup, const struct query *query)
 {
 	const struct column *sort = query->sort;
-	const char *usual = kinds[query->by].usual_sort;
+	const char *usual = views[query->by]->usual_sort;
 
 	if (sort && sort->unit != UNIT_TREND && (sort->kinds & KIND(query->by)))
 		return sort;
@@ -140,8 +126,7 @@ void table_clear(struct table *table)
 
 void table_build(struct table *table, const struct rollup *rollup, const struct query *query)
 {
-	const struct kind *kind = &kinds[query->by];
-
+	const struct view *view = views[query->by];
 	struct table fresh = { .rows = table->rows };
 
 	/* Rows that filled their memory keep it: faulting in 10,000 again would cost the most. */
@@ -152,9 +137,9 @@ void table_build(struct table *table, const struct rollup *rollup, const struct 
 	table_clear(table);
 	*table = fresh;
 	table->sort = choose_sort(rollup, query);
-	table->measured = !kind->detail || rollup_details(rollup, query->root, kind->detail);
+	table->measured = !view->detail || rollup_details(rollup, query->root, view->detail);
 	if (table->measured)
-		kind->list(table, rollup, query);
+		view->list(table, rollup, query);
 	if (query->by != BY_CGROUP) {
 		if (query->filter && *query->filter)
 			filter_by_label(table, query->filter);

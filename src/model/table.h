@@ -33,7 +33,9 @@ struct table {
 	bool measured;			/* the sample has the detail that these rows come from */
 	bool unmatched;			/* no cgroup passes the filter */
 	uint64_t span_ns, lost_samples; /* of the stacks behind functions */
-	struct sample storage;		/* sums that the rows point to */
+	const char *banner,
+		*summary;      /* a line above the rows on the screen, and in text; or NULL */
+	struct sample storage; /* sums that the rows point to */
 	VEC(char *) strings;
 };
 

@@ -13,7 +13,6 @@
 #include "ui/refresh.h"
 #include "ui/snapshot.h"
 #include "ui/terminal.h"
-#include "ui/views.h"
 
 static const int handled_signals[] = {
 	SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH
@@ -192,9 +191,9 @@ static void adopt_options(struct state *state, const struct display *display)
 	state->orders[by] =
 		(struct sort_order){ display->query.sort ? xstrdup(display->query.sort->key) : NULL,
 				     options->reverse };
-	view_push(state, BY_CGROUP, display->query.root);
+	state_open_view(state, BY_CGROUP, display->query.root);
 	if (by != BY_CGROUP)
-		view_push(state, by, display->query.root);
+		state_open_view(state, by, display->query.root);
 	snprintf(state_place(state)->filter, TYPED_SIZE, "%s", options->filter ?: "");
 }
 

@@ -13,7 +13,6 @@
 #include "report/format/format.h"
 #include "report/report.h"
 #include "ui/input/actions.h"
-#include "ui/views.h"
 
 enum {
 	MOST_IN_A_SECOND = 1000,
@@ -72,7 +71,7 @@ static void put_selection(FILE *stream, const struct query *query)
 	const bool cgroups = query->by == BY_CGROUP;
 
 	if (!cgroups)
-		put_option(stream, "--by ", view_kinds[query->by].by);
+		put_option(stream, "--by ", views[query->by]->name);
 	if (query->sort)
 		put_option(stream, "-s ", query->sort->key);
 	if (*query->filter)

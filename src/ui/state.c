@@ -6,15 +6,30 @@
 #include "base/clock.h"
 #include "report/text/table.h"
 #include "ui/draw/draw.h"
-#include "ui/views.h"
+#include "ui/folds.h"
 
 /* One interval has too few samples for a steady ranking. */
 #define PROFILE_SPAN_NS (10 * NS_PER_S)
 #define NOTICE_ROOM_NS (15 * NS_PER_S)
+#define DEEPEST_DRILL 256
 
 struct place *state_place(const struct state *state)
 {
 	return vec_last(&state->places);
+}
+
+struct place *state_open_view(struct state *state, enum breakdown by, const struct node *root)
+{
+	/* Going from neighbour to neighbour has no end. */
+	if (state->places.len == DEEPEST_DRILL) {
+		state->places.len--;
+		memmove(&state->places.at[1], &state->places.at[2],
+			(state->places.len - 1) * sizeof(struct place));
+	}
+	vec_push(&state->places, ((struct place){ .by = by, .root = root->id }));
+	if (by == BY_CGROUP)
+		folds_set(state, root, true);
+	return state_place(state);
 }
 
 const struct row *state_row(const struct state *state)
@@ -94,7 +109,7 @@ static void choose_columns(struct state *state)
 	if (state->set == SET_CUSTOM)
 		catalog_pick(&model->catalog, state->options->display->columns, &chosen, NULL);
 	else if (state->query.by == BY_CGROUP ||
-		 (state->query.by <= BY_CPU && state->set >= SET_CACHES))
+		 (views[state->query.by]->rows == ROWS_COUNTED && state->set >= SET_CACHES))
 		catalog_set(model, state->set, state->query.by, &chosen);
 	if (state->set != SET_CUSTOM && state->refresh.source->kind == SOURCE_RECORDING)
 		vec_each(column, &chosen)
@@ -186,13 +201,11 @@ static int steady_notice_lines(struct state *state)
 
 void state_arrange(struct state *state)
 {
-	const struct view_kind *view = &view_kinds[state->query.by];
-
 	for (int id = 0; id < BAND_COUNT; id++)
 		state->bands[id].height = 1;
 	state->bands[BAND_NOTICES].height = steady_notice_lines(state);
 	state->bands[BAND_TIMELINE].height = state->refresh.source->kind == SOURCE_RECORDING;
-	state->bands[BAND_BANNER].height = view->banner_height ? view->banner_height(state) : 0;
+	state->bands[BAND_BANNER].height = banner_height(state);
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);
 	layout_bands(state->bands, LINES);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "model/analysis/baseline.h"
+#include "model/views/view.h"
 #include "report/format/cell.h"
 #include "ui/browser.h"
 #include "ui/draw/layout.h"
@@ -70,7 +71,7 @@ struct state {
 	struct refresh refresh;
 	/* Settings: */
 	VEC(struct place) places; /* never empty once the browser is open */
-	struct sort_order orders[BY_FUNCTION + 1];
+	struct sort_order orders[VIEW_COUNT];
 	int set;
 	bool flat, self, all, pane, help;
 	size_t help_scroll;
@@ -104,6 +105,8 @@ void state_build(struct state *state);
 void state_arrange(struct state *state);
 void state_clear(struct state *state);
 struct place *state_place(const struct state *state);
+/* Opens a view of a cgroup on top of the present one. */
+struct place *state_open_view(struct state *state, enum breakdown by, const struct node *root);
 /* NULL if there are no rows. */
 const struct row *state_row(const struct state *state);
 /* The cgroup under the cursor, or the one that the view is of. */

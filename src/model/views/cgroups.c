@@ -1,8 +1,8 @@
-/* Lists cgroups, as a tree with sorted siblings or as a flat ranking. */
+/* The cgroups, as a tree with sorted siblings or as a flat ranking. */
 #include <limits.h>
 
 #include "base/text.h"
-#include "model/views/views.h"
+#include "model/views/view.h"
 
 typedef VEC(struct row) row_list;
 
@@ -236,7 +236,8 @@ static char *clean_filter(const char *typed, const char *mount)
 	return length ? xstrndup(filter, length) : NULL;
 }
 
-void table_list_cgroups(struct table *table, const struct rollup *rollup, const struct query *query)
+static void list_cgroups(struct table *table, const struct rollup *rollup,
+			 const struct query *query)
 {
 	struct listing listing = { .table = table, .rollup = rollup, .query = query };
 
@@ -254,3 +255,21 @@ void table_list_cgroups(struct table *table, const struct rollup *rollup, const 
 	vec_free(&listing.busy);
 	vec_free(&listing.idle);
 }
+
+static struct query drill_cgroup(const struct query *query, const struct row *row)
+{
+	node_each_child(child, row->node)
+		if (row->node != query->root && rollup_shows(row->rollup, child))
+			return (struct query){ .by = BY_CGROUP, .root = row->node };
+	return (struct query){ .by = BY_PROCESS, .root = row->node };
+}
+
+const struct view cgroups_view = {
+	.name = "cgroup",
+	.plural = "cgroups",
+	.title = "CGROUP",
+	.empty = "No cgroup matches.",
+	.usual_sort = "cpu_pct",
+	.list = list_cgroups,
+	.drill = drill_cgroup,
+};

@@ -1,6 +1,9 @@
-/* Lists the functions in a cgroup's call stacks. */
+/* The functions in a cgroup's call stacks. */
+#include <inttypes.h>
+
 #include "base/text.h"
-#include "model/views/views.h"
+#include "base/timespec.h"
+#include "model/views/view.h"
 
 struct function {
 	const char *frame; /* inside a stack */
@@ -71,11 +74,13 @@ static uint64_t count_intervals(struct idmap *functions, struct table *table,
 	return samples;
 }
 
-void table_list_functions(struct table *table, const struct rollup *rollup,
-			  const struct query *query)
+static void list_functions(struct table *table, const struct rollup *rollup,
+			   const struct query *query)
 {
 	struct idmap functions = { 0 };
 	const double samples = (double)count_intervals(&functions, table, rollup, query);
+	const char *event = rollup->sample->stack_event ?: "-";
+	char span[TIME_SIZE];
 
 	idmap_each(slot, &functions) {
 		const struct function *function = slot->value;
@@ -93,4 +98,36 @@ void table_list_functions(struct table *table, const struct rollup *rollup,
 		vec_push(&table->rows, row);
 	}
 	idmap_free(&functions, free);
+	format_duration(span, table->span_ns);
+	table->banner =
+		vec_push(&table->strings, xasprintf("%s, sampled over the last %s", event, span));
+	table->summary = vec_push(&table->strings, xasprintf("%s, %" PRIu64 " samples lost", event,
+							     table->lost_samples));
 }
+
+static void write_function(struct field_writer *out, const struct row *row)
+{
+	out->text(out, out->flat ? "function" : "name", row->label);
+	out->text(out, "object", row->function.object);
+	out->count(out, "samples", row->function.samples, true);
+	out->real(out, "self_pct", row->function.self_pct);
+	out->real(out, "total_pct", row->function.total_pct);
+}
+
+const struct view functions_view = {
+	.name = "function",
+	.plural = "functions",
+	.title = "FUNCTION",
+	.breadcrumb = "functions",
+	.empty = "No samples here yet.",
+	.key = 'f',
+	.help = "Functions in which the selection spends its time",
+	.hint = "functions",
+	.rank = 11,
+	.detail = DETAIL_STACKS,
+	.usual_sort = "self_pct",
+	.rows = ROWS_PLAIN,
+	.summary_label = "Sampled:",
+	.list = list_functions,
+	.write_fields = write_function,
+};

@@ -25,20 +25,6 @@ void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
 	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
 }
 
-void format_duration(char text[TIME_SIZE], uint64_t ns)
-{
-	const double seconds = (double)ns / 1e9;
-
-	if (seconds < 0.9995)
-		snprintf(text, TIME_SIZE, "%.3gms", 1000 * seconds);
-	else if (seconds < 99.5)
-		snprintf(text, TIME_SIZE, "%.3gs", seconds);
-	else if (seconds < 99.5 * 60)
-		snprintf(text, TIME_SIZE, "%.3gm", seconds / 60);
-	else
-		snprintf(text, TIME_SIZE, "%.4gh", seconds / 3600);
-}
-
 static bool is_default(const char *name)
 {
 	for (const char *const *event = default_events; *event; event++)
@@ -125,27 +111,6 @@ char *format_finding(const struct rollup *rollup, const struct node *node, bool 
 
 	diagnosis_clear(&diagnosis);
 	return text_printable(finding);
-}
-
-char *format_waits(const struct rollup *rollup, const struct node *node, bool self)
-{
-	struct diagnosis diagnosis;
-	uint64_t others_ns = 0;
-
-	diagnosis_make(rollup, node, self, &diagnosis);
-	vec_each(neighbour, &diagnosis.neighbours)
-		others_ns += neighbour->wait_ns;
-	diagnosis_clear(&diagnosis);
-	if (!diagnosis.wait_ns)
-		return xstrdup("no wait for a CPU");
-	const double one_pct = (double)diagnosis.wait_ns / 100;
-	char waited[TIME_SIZE];
-
-	format_duration(waited, diagnosis.wait_ns);
-	return xasprintf(
-		"waited %s: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
-		waited, (double)others_ns / one_pct, (double)diagnosis.own_wait_ns / one_pct,
-		(double)(diagnosis.wait_ns - others_ns - diagnosis.own_wait_ns) / one_pct);
 }
 
 bool format_host_known(const struct sample *sample)

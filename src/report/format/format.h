@@ -1,24 +1,17 @@
 /* Phrases that the screen and reports share. Allocated ones are printable. */
 #pragma once
 
+#include "base/timespec.h"
 #include "model/rollup.h"
-
-enum {
-	TIME_SIZE = 40
-};
 
 /* "2026-03-02T10:15:04.000Z". */
 void format_utc(char text[TIME_SIZE], uint64_t time_ns);
 /* "10:15:04" or "2026-03-02 10:15:04", in local time. */
 void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date);
-/* "250ms", "1s", "1.5s", "2m": as --delay takes it. */
-void format_duration(char text[TIME_SIZE], uint64_t ns);
 /* The events as -e takes them; or only those counted under another's name, which may be "". */
 char *format_events(const struct env *env, bool only_substitutes);
 /* "IPC down 27% since 10:14:31", then the verdict and its evidence; "" if there is neither. */
 char *format_finding(const struct rollup *rollup, const struct node *node, bool self);
-/* How long it waited for a CPU, and behind whom, in shares that add up. */
-char *format_waits(const struct rollup *rollup, const struct node *node, bool self);
 /* False in the samples that a collector gives a user, whose idle and unattributed are withheld. */
 bool format_host_known(const struct sample *sample);
 /* Percent of all the counted CPUs' time. */

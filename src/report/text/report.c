@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/analysis/baseline.h"
+#include "model/views/view.h"
 #include "report/format/format.h"
 #include "report/text/table.h"
 
@@ -82,21 +83,14 @@ static void write_header(FILE *stream, const struct report *report)
 
 static bool write_table(FILE *stream, const struct report *report, const struct query *query)
 {
-	const struct sample *sample = report->rollup->sample;
 	struct table table = { 0 };
 	column_list columns = { 0 };
 	bool partial = false;
 
 	table_build(&table, report->rollup, query);
 	text_table_columns(report->rollup->model, query, &report->display->columns, &columns);
-	if (query->by == BY_FUNCTION && table.measured)
-		say(stream, "Sampled:", "%s, %" PRIu64 " samples lost", sample->stack_event ?: "-",
-		    table.lost_samples);
-	if (query->by == BY_NEIGHBOUR && table.measured) {
-		autofree char *waits = format_waits(report->rollup, query->root, query->self);
-
-		say(stream, "Waits:", "%s", waits);
-	}
+	if (table.summary)
+		say(stream, views[query->by]->summary_label, "%s", table.summary);
 	if (!table.measured)
 		fprintf(stream, "%s: not measured\n", cell_name_title(query->by));
 	else if (table.rows.len || query->by != BY_NEIGHBOUR)

@@ -1,7 +1,5 @@
 #include "ui/draw/draw.h"
 
-#include "ui/views.h"
-
 void draw_hotspot(struct state *state, const struct canvas *canvas, int x,
 		  void (*click)(struct state *, int), int argument)
 {
@@ -17,8 +15,7 @@ void draw_screen(struct state *state)
 		draw_help(state);
 	} else {
 		draw_header(state);
-		if (state->bands[BAND_BANNER].height)
-			view_kinds[state->query.by].draw_banner(state, state->bands[BAND_BANNER]);
+		draw_banner(state);
 		draw_table(state);
 		draw_detail(state);
 		draw_footer(state);

@@ -11,6 +11,7 @@ void draw_hotspot(struct state *state, const struct canvas *canvas, int x,
 		  void (*click)(struct state *, int), int argument);
 
 void draw_header(struct state *state);
+void draw_banner(const struct state *state);
 void draw_table(struct state *state);
 void draw_detail(const struct state *state);
 void draw_footer(struct state *state);
@@ -18,5 +19,6 @@ void draw_help(struct state *state);
 
 /* The lines that these would like. */
 int notices_height(const struct state *state);
+int banner_height(const struct state *state);
 int detail_height(void);
 int finding_height(const struct state *state);

@@ -9,7 +9,6 @@
 #include "ui/draw/graph.h"
 #include "ui/input/actions.h"
 #include "ui/refresh.h"
-#include "ui/views.h"
 
 enum {
 	MOST_NOTICES = 3,
@@ -261,7 +260,7 @@ static char *make_trail(const struct state *state)
 	char *trail = place->by == BY_CGROUP ? xstrdup("")
 		      : place->pid ? xasprintf(" %s %s (%u) %s threads", separator, place->process,
 					       place->pid, separator)
-				   : xasprintf(" %s %s", separator, view_kinds[place->by].name);
+				   : xasprintf(" %s %s", separator, views[place->by]->breadcrumb);
 
 	for (const struct node *node = state->query.root; node; node = node->parent) {
 		autofree char *below = trail;

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "model/views/view.h"
 #include "report/format/cell.h"
 
 enum {
@@ -77,7 +78,7 @@ static void stretch(slot_list *slots, int spare)
 
 static int name_width(enum breakdown kind, int width)
 {
-	if (kind == BY_PROCESS || kind == BY_THREAD || kind == BY_CPU)
+	if (views[kind]->short_names)
 		return COMM_SIZE + MARGINS;
 	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
 }

@@ -6,7 +6,6 @@
 #include "ui/draw/draw.h"
 #include "ui/draw/graph.h"
 #include "ui/input/actions.h"
-#include "ui/views.h"
 
 /* However deep the tree, its lines leave this much for the name. */
 enum {
@@ -165,14 +164,14 @@ static void draw_row(struct state *state, struct canvas line, const struct row *
 static char *why_empty(const struct state *state)
 {
 	const struct refresh *refresh = &state->refresh;
-	const struct view_kind *kind = &view_kinds[state->query.by];
+	const struct view *view = views[state->query.by];
 
 	if (state->table.measured)
 		return xstrdup(*state_place(state)->filter ? "Nothing matches the filter."
-							   : kind->empty);
+							   : view->empty);
 	if (refresh->source->kind != SOURCE_LIVE)
 		return xasprintf("This was not recorded here; `cgperf record --by %s` adds it.",
-				 kind->by);
+				 view->name);
 	if (state->stamp)
 		return xstrdup("This was not being measured at that time; Space goes live.");
 	if (refresh->awaited)

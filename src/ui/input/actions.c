@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "ui/folds.h"
 #include "ui/terminal.h"
-#include "ui/views.h"
 
 #define BASELINE_NS (30 * NS_PER_S)
 
@@ -49,8 +48,17 @@ void action_drill(struct state *state, int unused UNUSED)
 {
 	const struct row *row = state_row(state);
 
-	if (row && view_kinds[row->kind].drill)
-		view_kinds[row->kind].drill(state, row);
+	if (!row || !views[row->kind]->drill)
+		return;
+	const struct query next = views[row->kind]->drill(&state->query, row);
+
+	if (row->kind == BY_CGROUP)
+		state_move_to(state, state_place(state)->cursor);
+	struct place *place = state_open_view(state, next.by, next.root);
+
+	place->pid = next.pid;
+	if (next.pid)
+		snprintf(place->process, sizeof(place->process), "%s", row->label);
 }
 
 void action_back(struct state *state, int unused UNUSED)
@@ -61,7 +69,7 @@ void action_back(struct state *state, int unused UNUSED)
 		state->places.len--;
 	} else if (root->parent) {
 		state->places.len = 0;
-		struct place *place = view_push(state, BY_CGROUP, root->parent);
+		struct place *place = state_open_view(state, BY_CGROUP, root->parent);
 
 		place->cursor_id = root->id;
 		place->moved = true;
@@ -96,7 +104,7 @@ void action_view(struct state *state, int breakdown)
 	while (state_place(state)->by != BY_CGROUP)
 		state->places.len--;
 	if (from != (enum breakdown)breakdown)
-		view_push(state, breakdown, node);
+		state_open_view(state, breakdown, node);
 }
 
 static const struct row *tree_row(struct state *state)

@@ -5,7 +5,6 @@
 #include "ui/refresh.h"
 #include "ui/snapshot.h"
 #include "ui/terminal.h"
-#include "ui/views.h"
 
 #define FN FUNCTION_KEY
 
@@ -26,7 +25,7 @@ static bool in_tree(const struct state *state)
 
 static bool can_drill(const struct state *state)
 {
-	return view_kinds[state->query.by].drill;
+	return views[state->query.by]->drill;
 }
 
 static bool can_go_back(const struct state *state)

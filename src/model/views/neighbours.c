@@ -1,0 +1,94 @@
+/* The cgroups that were in a cgroup's way, worst first. */
+#include <math.h>
+
+#include "base/timespec.h"
+#include "model/analysis/diagnosis.h"
+#include "model/views/view.h"
+
+/* How long it waited for a CPU, and behind whom, in shares that add up. */
+static char *describe_waits(const struct diagnosis *diagnosis)
+{
+	const double one_pct = (double)diagnosis->wait_ns / 100;
+	uint64_t others_ns = 0;
+	char waited[TIME_SIZE];
+
+	if (!diagnosis->wait_ns)
+		return xstrdup("no wait for a CPU");
+	vec_each(neighbour, &diagnosis->neighbours)
+		others_ns += neighbour->wait_ns;
+	format_duration(waited, diagnosis->wait_ns);
+	return xasprintf(
+		"waited %s: %.0f%% behind these, %.0f%% behind its own tasks, %.0f%% unknown",
+		waited, (double)others_ns / one_pct, (double)diagnosis->own_wait_ns / one_pct,
+		(double)(diagnosis->wait_ns - others_ns - diagnosis->own_wait_ns) / one_pct);
+}
+
+static void list_neighbours(struct table *table, const struct rollup *rollup,
+			    const struct query *query)
+{
+	struct diagnosis diagnosis;
+
+	diagnosis_make(rollup, query->root, query->self, &diagnosis);
+	vec_each(neighbour, &diagnosis.neighbours) {
+		const struct node *node = neighbour->node;
+		const double all_ns = diagnosis.wait_ns ? (double)diagnosis.wait_ns : NAN;
+		struct row row = table_cgroup_row(rollup, node, true);
+
+		row.kind = BY_NEIGHBOUR;
+		if (!node->naming)
+			row.label = vec_push(&table->strings, node_path(node));
+		row.neighbour.wait_ns = neighbour->wait_ns;
+		row.neighbour.preemptions = neighbour->preemptions;
+		row.neighbour.score = neighbour->score;
+		row.neighbour.share_pct = 100 * (double)neighbour->wait_ns / all_ns;
+		vec_push(&table->rows, row);
+	}
+	table->banner = table->summary = vec_push(&table->strings, describe_waits(&diagnosis));
+	diagnosis_clear(&diagnosis);
+}
+
+static struct query drill_neighbour(const struct query *query, const struct row *row)
+{
+	(void)query;
+	return (struct query){ .by = BY_CGROUP, .root = row->node };
+}
+
+static void write_neighbour(struct field_writer *out, const struct row *row)
+{
+	const struct node *parent = row->node->parent;
+	autofree char *path = node_path(row->node);
+
+	if (out->flat) {
+		out->count(out, "neighbour_id", row->id, true);
+		out->text(out, "neighbour_path", path);
+	} else {
+		out->count(out, "id", row->id, true);
+		out->count(out, "parent_id", parent ? parent->id : 0, parent);
+		out->text(out, "path", path);
+		out->text(out, "name", node_title(row->node));
+	}
+	out->count(out, "wait_ns", row->neighbour.wait_ns, true);
+	out->count(out, "preemptions", row->neighbour.preemptions, true);
+	out->real(out, "cache_score", row->neighbour.score);
+}
+
+const struct view neighbours_view = {
+	.name = "neighbour",
+	.plural = "neighbours",
+	.spelling = "neighbor",
+	.title = "NEIGHBOUR",
+	.breadcrumb = "neighbours",
+	.empty = "No other cgroup was in its way in this interval.",
+	.key = 'n',
+	.help = "Neighbours: why the selection waits, and for whom",
+	.hint = "neighbours",
+	.rank = 5,
+	.detail = DETAIL_WAITS,
+	.rows = ROWS_RELATED,
+	.per_cgroup = true,
+	.verdict = true,
+	.summary_label = "Waits:",
+	.list = list_neighbours,
+	.drill = drill_neighbour,
+	.write_fields = write_neighbour,
+};

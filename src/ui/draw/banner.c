@@ -1,0 +1,74 @@
+/* What a view has above its table: a line of text, or a map of the CPUs. */
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "ui/draw/draw.h"
+#include "ui/draw/graph.h"
+
+enum {
+	CPU_LABEL_WIDTH = 6,
+	CPU_GROUP = 8
+};
+
+static int cpus_per_line(void)
+{
+	int count = CPU_GROUP;
+
+	while (CPU_LABEL_WIDTH + 2 * count + 2 * count / CPU_GROUP <= COLS)
+		count *= 2;
+	return count;
+}
+
+static double cpu_share(const struct state *state, uint32_t cpu)
+{
+	vec_each(row, &state->table.rows)
+		if (row->id == cpu)
+			return metric_value(&row->input, METRIC_CPU_PCT) / 100;
+	return NAN;
+}
+
+/* One bar for each CPU, so that hundreds are taken in at a glance. */
+static void draw_cpu_map(const struct state *state, struct band band)
+{
+	const struct env *env = state->model.env;
+	const size_t per_line = (size_t)cpus_per_line();
+	const struct row *selected = state_row(state);
+	struct canvas canvas = { 0 };
+
+	for (size_t i = 0; i < env->cpus.len && i < per_line * (size_t)band.height; i++) {
+		const uint32_t cpu = env->cpus.at[i].id;
+
+		if (i % per_line == 0) {
+			canvas = canvas_line(band.y + (int)(i / per_line));
+			canvas_format(&canvas, STYLE_FAINT, "%*u", CPU_LABEL_WIDTH - 1, cpu);
+		}
+		canvas.x += i % CPU_GROUP == 0;
+		canvas_text(&canvas, selected && selected->id == cpu ? STYLE_ALERT : STYLE_GRAPH,
+			    graph_bar(state->glyphs, cpu_share(state, cpu)));
+	}
+}
+
+int banner_height(const struct state *state)
+{
+	const int cpus = (int)state->model.env->cpus.len;
+
+	/* The table is enough for a few. */
+	if (views[state->query.by]->cpu_map && state->table.measured && cpus > CPU_GROUP)
+		return howmany(cpus, cpus_per_line());
+	return state->table.banner ? 1 : 0;
+}
+
+void draw_banner(const struct state *state)
+{
+	const struct band band = state->bands[BAND_BANNER];
+	struct canvas canvas = canvas_line(band.height ? band.y : -1);
+
+	if (views[state->query.by]->cpu_map)
+		draw_cpu_map(state, band);
+	if (state->table.banner)
+		canvas_format(&canvas, STYLE_FAINT, " %s", state->table.banner);
+	if (state->table.lost_samples)
+		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " samples lost",
+			      state->table.lost_samples);
+}
