@@ -64,12 +64,16 @@ static void put_options(void)
 
 static void put_keys(void)
 {
+	const struct keymap map = keys_map();
+
 	puts("| Keys | Action |\n|---|---|");
-	for (const struct binding *each = bindings; each < bindings + binding_count; each++) {
-		if (!each->label)
+	for (size_t i = 0; i < map.len; i++) {
+		autofree char *label = keys_help_label(&map, i);
+
+		if (!map.at[i].help)
 			continue;
-		printf("| `%s` | ", each->label);
-		put_text(each->help);
+		printf("| `%s` | ", label);
+		put_text(map.at[i].help);
 		puts(" |");
 	}
 }

@@ -79,7 +79,7 @@ class Sequences(OnARecording):
     def test_esc_twice_is_two_keys(self):
         screen = self.open()
         screen.keys("d", "?")
-        screen.wait_for("This help")
+        screen.wait_for("cgperf help")
         screen.keys("Escape", "Escape")
         screen.wait_for(lambda shown: "CGROUP" in shown and "Esc back" not in shown)
 

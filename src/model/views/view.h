@@ -25,7 +25,7 @@ struct view {
 	const char *title;    /* of the name column */
 	const char *breadcrumb;
 	const char *empty; /* said when it was measured and has no rows */
-	/* On the screen: the key that opens it, or 0, and the rest as in struct binding. */
+	/* On the screen: the key that opens it, or 0, and its help, hint and rank as in keys.h. */
 	char key;
 	const char *help, *hint;
 	int rank;

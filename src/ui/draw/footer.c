@@ -104,56 +104,41 @@ static void draw_prompt(const struct state *state, struct canvas *canvas)
 		canvas_right(canvas, STYLE_FAINT, hint);
 }
 
-static int hint_width(const struct state *state, const struct binding *binding)
-{
-	return text_width(keys_short_label(binding, state->glyphs)) + text_width(binding->hint) + 3;
-}
-
 static bool is_offered(const struct state *state, const struct binding *binding)
 {
 	if (binding->act == action_view && binding->argument == (int)state->query.by)
 		return false;
-	return binding->hint && (!binding->offered || binding->offered(state));
-}
-
-/* A bit for each binding that the bar has room for, taken by rank. */
-static uint64_t choose_hints(const struct state *state, int room)
-{
-	uint64_t chosen = 0;
-
-	for (int rank = 0; rank < (int)binding_count; rank++) {
-		for (size_t i = 0; i < binding_count; i++) {
-			const struct binding *binding = &bindings[i];
-
-			if (binding->rank == rank && is_offered(state, binding) &&
-			    hint_width(state, binding) <= room + 1) {
-				chosen |= UINT64_C(1) << i;
-				room -= hint_width(state, binding);
-			}
-		}
-	}
-	return chosen;
-}
-
-static void click_hint(struct state *state, int index)
-{
-	keys_press(state, bindings[index].keys[0]);
+	return binding->hint.text && (!binding->hint.offered || binding->hint.offered(state));
 }
 
 static void draw_key_bar(struct state *state, struct canvas *canvas)
 {
-	const uint64_t chosen = choose_hints(state, canvas_room(canvas));
+	const struct keymap map = keys_map();
+	char *labels[MOST_BINDINGS] = { 0 }; /* of those that there is room for */
+	int room = canvas_room(canvas) + 1;  /* the last needs no space after it */
 
-	for (size_t i = 0; i < binding_count; i++) {
-		const struct binding *binding = &bindings[i];
+	for (int rank = 0; rank < MOST_BINDINGS; rank++) {
+		for (size_t i = 0; i < map.len; i++) {
+			if (map.at[i].hint.rank != rank || !is_offered(state, &map.at[i]))
+				continue;
+			autofree char *label = keys_bar_label(&map, i, state->glyphs);
+			const int width = text_width(label) + text_width(map.at[i].hint.text) + 3;
+
+			if (width <= room) {
+				labels[i] = xstrdup(label);
+				room -= width;
+			}
+		}
+	}
+	for (size_t i = 0; i < map.len; i++) {
 		const int x = canvas->x;
 
-		if (!(chosen >> i & 1))
+		if (!labels[i])
 			continue;
-		canvas_format(canvas, STYLE_ACCENT, " %s",
-			      keys_short_label(binding, state->glyphs));
-		canvas_format(canvas, STYLE_PLAIN, " %s ", binding->hint);
-		draw_hotspot(state, canvas, x, click_hint, (int)i);
+		canvas_format(canvas, STYLE_ACCENT, " %s", labels[i]);
+		canvas_format(canvas, STYLE_PLAIN, " %s ", map.at[i].hint.text);
+		draw_hotspot(state, canvas, x, keys_press, map.at[i].keys[0]);
+		free(labels[i]);
 	}
 }
 

@@ -74,12 +74,16 @@ static void put_entry(struct help_page *page, const char *term, const char *mean
 
 static int put_page(const struct state *state, int y)
 {
+	const struct keymap map = keys_map();
 	struct help_page page = { .y = y };
 
 	put_heading(&page, "cgperf help: keys");
-	for (size_t i = 0; i < binding_count; i++)
-		if (bindings[i].help)
-			put_entry(&page, bindings[i].label, bindings[i].help);
+	for (size_t i = 0; i < map.len; i++) {
+		autofree char *label = keys_help_label(&map, i);
+
+		if (map.at[i].help)
+			put_entry(&page, label, map.at[i].help);
+	}
 	put_heading(&page, "Reading IPC, miss rate and MPKI together");
 	for (size_t i = 0; i < ARRAY_SIZE(stat_value); i++)
 		put_entry(&page, stat_value[i][0], stat_value[i][1]);

@@ -227,19 +227,11 @@ void action_toggle_flat(struct state *state, int unused UNUSED)
 		folds_reveal(state, node);
 }
 
-void action_toggle_self(struct state *state, int unused UNUSED)
+void action_toggle(struct state *state, int offset)
 {
-	state->self ^= true;
-}
+	bool *setting = (bool *)((char *)state + offset);
 
-void action_toggle_all(struct state *state, int unused UNUSED)
-{
-	state->all ^= true;
-}
-
-void action_toggle_pane(struct state *state, int unused UNUSED)
-{
-	state->pane ^= true;
+	*setting = !*setting;
 }
 
 void action_toggle_baseline(struct state *state, int unused UNUSED)

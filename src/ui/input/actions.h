@@ -25,10 +25,13 @@ void action_next_set(struct state *state, int direction);
 void action_choose_set(struct state *state, int set);
 
 void action_toggle_flat(struct state *state, int unused);
-void action_toggle_self(struct state *state, int unused);
-void action_toggle_all(struct state *state, int unused);
-void action_toggle_pane(struct state *state, int unused);
+/* Flips the bool at that offset in the state. */
+void action_toggle(struct state *state, int offset);
 void action_toggle_baseline(struct state *state, int unused);
 void action_toggle_help(struct state *state, int unused);
 void action_repaint(struct state *state, int unused);
 void action_quit(struct state *state, int unused);
+
+void prompt_open(struct state *state, int prompt);
+/* Returns false for a key that is not the prompt's, such as an arrow. */
+bool prompt_take(struct state *state, int key);

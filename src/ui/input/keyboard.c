@@ -1,5 +1,7 @@
 #include "ui/input/keyboard.h"
 
+#include <assert.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 
@@ -130,4 +132,40 @@ int keyboard_read(struct keyboard *keyboard)
 		keyboard->skipped_ns = clock_ns(CLOCK_MONOTONIC);
 	}
 	return NO_KEY;
+}
+
+struct key_name keyboard_name(int key)
+{
+	static const struct {
+		int key;
+		struct key_name name;
+	} names[] = {
+		{ -KEY_UP, { "Up" } },
+		{ -KEY_DOWN, { "Down" } },
+		{ -KEY_LEFT, { "Left" } },
+		{ -KEY_RIGHT, { "Right" } },
+		{ -KEY_PPAGE, { "PgUp" } },
+		{ -KEY_NPAGE, { "PgDn" } },
+		{ -KEY_HOME, { "Home" } },
+		{ -KEY_END, { "End" } },
+		{ -KEY_ENTER, { "Enter" } },
+		{ '\r', { "Enter" } },
+		{ '\n', { "Enter" } },
+		{ ESCAPE, { "Esc" } },
+		{ -KEY_BACKSPACE, { "Backspace" } },
+		{ RUBOUT, { "Backspace" } },
+		{ '\t', { "Tab" } },
+		{ -KEY_BTAB, { "Shift-Tab" } },
+		{ -KEY_F(1), { "F1" } },
+		{ -KEY_F(10), { "F10" } },
+		{ ' ', { "Space" } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i].key == key)
+			return names[i].name;
+	assert(key > 0 && key < RUBOUT);
+	if (key < ' ')
+		return (struct key_name){ { '^', (char)(key + '@') } };
+	return (struct key_name){ { (char)key } };
 }

@@ -38,3 +38,10 @@ struct keyboard {
 void keyboard_define_keys(void);
 /* NO_KEY when there is none. */
 int keyboard_read(struct keyboard *keyboard);
+
+struct key_name {
+	char text[sizeof("Shift-Tab")];
+};
+
+/* As it is written on the key: "Enter", "q", "^L". */
+struct key_name keyboard_name(int key);

@@ -1,12 +1,13 @@
 #include "ui/input/keys.h"
 
+#include <assert.h>
+
 #include "ui/input/actions.h"
-#include "ui/input/prompt.h"
 #include "ui/refresh.h"
 #include "ui/snapshot.h"
-#include "ui/terminal.h"
 
 #define FN FUNCTION_KEY
+#define SETTING(name) offsetof(struct state, name)
 
 enum {
 	WHEEL_ROWS = 3,
@@ -43,273 +44,161 @@ static bool in_the_past(const struct state *state)
 	return in_recording(state) || state->stamp;
 }
 
-const struct binding bindings[] = {
-	{
-		.keys = { FN(KEY_UP), 'k' },
-		.act = action_move,
-		.argument = -1,
-		.keeps_rows = true,
-		.label = "Up Down j k",
-		.help = "Move; also PgUp, PgDn, Home, End, g, G and the mouse",
-	},
-	{ .keys = { FN(KEY_DOWN), 'j' }, .act = action_move, .argument = 1, .keeps_rows = true },
-	{ .keys = { FN(KEY_PPAGE), CONTROL('b') },
-	  .act = action_page,
-	  .argument = -1,
-	  .keeps_rows = true },
-	{ .keys = { FN(KEY_NPAGE), CONTROL('f') },
-	  .act = action_page,
-	  .argument = 1,
-	  .keeps_rows = true },
-	{ .keys = { FN(KEY_HOME), 'g' },
-	  .act = action_move,
-	  .argument = -INT32_MAX,
-	  .keeps_rows = true },
-	{ .keys = { FN(KEY_END), 'G' },
-	  .act = action_move,
-	  .argument = INT32_MAX,
-	  .keeps_rows = true },
-	{
-		.keys = { '\r', '\n', FN(KEY_ENTER) },
-		.act = action_drill,
-		.label = "Enter",
-		.help = "Drill down: a cgroup, its processes, their threads",
-		.key = "Enter",
-		.hint = "drill",
-		.rank = 1,
-		.offered = can_drill,
-	},
-	{
-		.keys = { FN(KEY_BACKSPACE), RUBOUT, CONTROL('h') },
-		.act = action_back,
-		.label = "Backspace",
-		.help = "Back up",
-	},
-	{
-		.keys = { ESCAPE },
-		.act = action_escape,
-		.label = "Esc",
-		.help = "Close the pane or view; else clear the filter, or back up",
-		.key = "Esc",
-		.hint = "back",
-		.rank = 1,
-		.offered = can_go_back,
-	},
-	{
-		.keys = { FN(KEY_RIGHT) },
-		.act = action_unfold,
-		.label = "Right Left *",
-		.help = "Unfold; fold, or go to the parent; unfold or fold all",
-		.hint = "fold",
-		.rank = 9,
-		.offered = in_tree,
-	},
-	{ .keys = { FN(KEY_LEFT) }, .act = action_fold },
-	{ .keys = { '*' }, .act = action_fold_all },
-	{
-		.keys = { '/' },
-		.act = prompt_open,
-		.argument = PROMPT_FILTER,
-		.label = "/",
-		.help = "Filter by path or name, as you type",
-		.key = "/",
-		.hint = "filter",
-		.rank = 3,
-	},
-	{
-		.keys = { '>' },
-		.act = action_next_sort,
-		.argument = 1,
-		.label = "< > r",
-		.help = "Sort by the previous or next column; reverse",
-		.key = "<>",
-		.hint = "sort",
-		.rank = 7,
-	},
-	{ .keys = { '<' }, .act = action_next_sort, .argument = -1 },
-	{ .keys = { 'r' }, .act = action_reverse },
-	{
-		.keys = { '\t' },
-		.act = action_next_set,
-		.argument = 1,
-		.label = "Tab",
-		.help = "Next set of columns, such as resources or caches",
-		.key = "Tab",
-		.hint = "columns",
-		.rank = 10,
-		.offered = in_cgroups,
-	},
-	{ .keys = { FN(KEY_BTAB) }, .act = action_next_set, .argument = -1 },
-	{
-		.keys = { 't' },
-		.act = action_toggle_flat,
-		.label = "t",
-		.help = "Tree, or a flat ranking by each cgroup's own figures",
-		.key = "t",
-		.hint = "flat",
-		.rank = 14,
-		.offered = in_cgroups,
-	},
-	{
-		.keys = { 'x' },
-		.act = action_toggle_self,
-		.label = "x",
-		.help = "Each row's whole subtree, or only the cgroup itself",
-	},
-	{
-		.keys = { 'a' },
-		.act = action_toggle_all,
-		.label = "a",
-		.help = "All cgroups, or only those that ran",
-		.key = "a",
-		.hint = "active",
-		.rank = 15,
-		.offered = in_cgroups,
-	},
-	{
-		.keys = { 'd' },
-		.act = action_toggle_pane,
-		.label = "d",
-		.help = "Detail pane: graphs, raw counts, limits, path and id",
-		.key = "d",
-		.hint = "detail",
-		.rank = 8,
-	},
-	{
-		.keys = { 'p' },
-		.act = action_view,
-		.argument = BY_PROCESS,
-		.label = "p c",
-		.help = "Processes of the selection; its CPUs",
-		.key = "p",
-		.hint = "procs",
-		.rank = 4,
-	},
-	{ .keys = { 'c' },
-	  .act = action_view,
-	  .argument = BY_CPU,
-	  .key = "c",
-	  .hint = "CPUs",
-	  .rank = 13 },
-	{
-		.keys = { 'n' },
-		.act = action_view,
-		.argument = BY_NEIGHBOUR,
-		.label = "n",
-		.help = "Neighbours: why the selection waits, and for whom",
-		.key = "n",
-		.hint = "neighbours",
-		.rank = 5,
-	},
-	{
-		.keys = { 'f' },
-		.act = action_view,
-		.argument = BY_FUNCTION,
-		.label = "f",
-		.help = "Functions in which the selection spends its time",
-		.key = "f",
-		.hint = "functions",
-		.rank = 11,
-	},
-	{
-		.keys = { ' ' },
-		.act = refresh_toggle_pause,
-		.label = "Space",
-		.help = "Pause, while counting goes on; play or pause a recording",
-		.key = "Space",
-		.hint = "play",
-		.rank = 1,
-		.offered = in_the_past,
-	},
-	{
-		.keys = { '[' },
-		.act = refresh_step,
-		.argument = -1,
-		.label = "[ ]  { }",
-		.help = "Step back or forward through history; by a minute",
-		.key = "[ ]",
-		.hint = "step",
-		.rank = 2,
-		.offered = in_the_past,
-	},
-	{ .keys = { ']' }, .act = refresh_step, .argument = 1 },
-	{ .keys = { '{' }, .act = refresh_jump, .argument = -JUMP_SECONDS },
-	{ .keys = { '}' }, .act = refresh_jump, .argument = JUMP_SECONDS },
-	{
-		.keys = { 'J', '@' },
-		.act = prompt_open,
-		.argument = PROMPT_TIME,
-		.label = "J",
-		.help = "Jump to a time, in history or in a recording",
-		.key = "J",
-		.hint = "jump",
-		.rank = 2,
-		.offered = in_recording,
-	},
-	{
-		.keys = { 'b' },
-		.act = action_toggle_baseline,
-		.label = "b",
-		.help = "Baseline: show changes against the last 30 s",
-	},
-	{
-		.keys = { '+', '=' },
-		.act = refresh_change_delay,
-		.argument = 1,
-		.label = "+ -",
-		.help = "Longer or shorter delay",
-	},
-	{ .keys = { '-', '_' }, .act = refresh_change_delay, .argument = -1 },
-	{
-		.keys = { 's' },
-		.act = snapshot_request,
-		.label = "s",
-		.help = "Save a text snapshot of this view, with all its rows",
-		.key = "s",
-		.hint = "snapshot",
-		.rank = 6,
-	},
-	{ .keys = { CONTROL('l') }, .act = action_repaint, .keeps_rows = true },
-	{
-		.keys = { '?', 'h', FN(KEY_F(1)) },
-		.act = action_toggle_help,
-		.keeps_rows = true,
-		.label = "? h F1",
-		.help = "This help",
-		.key = "?",
-		.hint = "help",
-		.rank = 0,
-	},
-	{
-		.keys = { 'q', FN(KEY_F(10)) },
-		.act = action_quit,
-		.keeps_rows = true,
-		.label = "q F10",
-		.help = "Quit",
-		.key = "q",
-		.hint = "quit",
-		.rank = 0,
-	},
+/* The row without keys stands for those of the views. */
+static const struct binding fixed_bindings[] = {
+	{ { FN(KEY_UP), 'k' }, action_move, -1, .help = "Move, as the mouse also does" },
+	{ { FN(KEY_DOWN), 'j' }, action_move, .argument = 1 },
+	{ { FN(KEY_PPAGE), CONTROL('b') }, action_page, -1, .help = "Move by a page" },
+	{ { FN(KEY_NPAGE), CONTROL('f') }, action_page, .argument = 1 },
+	{ { FN(KEY_HOME), 'g' }, action_move, -INT32_MAX, .help = "Move to the first or last row" },
+	{ { FN(KEY_END), 'G' }, action_move, .argument = INT32_MAX },
+	{ { '\r', '\n', FN(KEY_ENTER) },
+	  action_drill,
+	  .hint = { "drill", 1, .offered = can_drill },
+	  .help = "Drill down: a cgroup, its processes, their threads" },
+	{ { FN(KEY_BACKSPACE), RUBOUT, CONTROL('h') }, action_back, .help = "Back up" },
+	{ { ESCAPE },
+	  action_escape,
+	  .hint = { "back", 1, .offered = can_go_back },
+	  .help = "Close the pane or view; else clear the filter, or back up" },
+	{ { FN(KEY_RIGHT) },
+	  action_unfold,
+	  .hint = { "fold", 9, .offered = in_tree },
+	  .help = "Unfold; fold, or go to the parent; unfold or fold all" },
+	{ { FN(KEY_LEFT) }, .act = action_fold },
+	{ { '*' }, .act = action_fold_all },
+	{ { '/' },
+	  prompt_open,
+	  PROMPT_FILTER,
+	  .hint = { "filter", .rank = 3 },
+	  .help = "Filter by path or name, as you type" },
+	{ { '<' }, action_next_sort, -1, .help = "Sort by the previous or next column; reverse" },
+	{ { '>' }, action_next_sort, 1, .hint = { "sort", 7, .pair = "" } },
+	{ { 'r' }, .act = action_reverse },
+	{ { '\t' },
+	  action_next_set,
+	  1,
+	  .hint = { "columns", 10, .offered = in_cgroups },
+	  .help = "Next or previous set of columns, such as resources" },
+	{ { FN(KEY_BTAB) }, action_next_set, .argument = -1 },
+	{ { 't' },
+	  action_toggle_flat,
+	  .hint = { "flat", 14, .offered = in_cgroups },
+	  .help = "Tree, or a flat ranking by each cgroup's own figures" },
+	{ { 'x' },
+	  action_toggle,
+	  SETTING(self),
+	  .help = "Each row's whole subtree, or only the cgroup itself" },
+	{ { 'a' },
+	  action_toggle,
+	  SETTING(all),
+	  .hint = { "active", 15, .offered = in_cgroups },
+	  .help = "All cgroups, or only those that ran" },
+	{ { 'd' },
+	  action_toggle,
+	  SETTING(pane),
+	  .hint = { "detail", .rank = 8 },
+	  .help = "Detail pane: graphs, raw counts, limits, path and id" },
+	{ .act = action_view },
+	{ { ' ' },
+	  refresh_toggle_pause,
+	  .hint = { "play", 1, .offered = in_the_past },
+	  .help = "Pause, while counting goes on; play or pause a recording" },
+	{ { '[' },
+	  refresh_step,
+	  -1,
+	  .hint = { "step", 2, in_the_past, " " },
+	  .help = "Step back or forward through history; by a minute" },
+	{ { ']' }, refresh_step, .argument = 1 },
+	{ { '{' }, refresh_jump, .argument = -JUMP_SECONDS },
+	{ { '}' }, refresh_jump, .argument = JUMP_SECONDS },
+	{ { 'J', '@' },
+	  prompt_open,
+	  PROMPT_TIME,
+	  .hint = { "jump", 2, .offered = in_recording },
+	  .help = "Jump to a time, in history or in a recording" },
+	{ { 'b' }, action_toggle_baseline, .help = "Baseline: show changes against the last 30 s" },
+	{ { '+', '=' }, refresh_change_delay, 1, .help = "Longer or shorter delay" },
+	{ { '-', '_' }, refresh_change_delay, .argument = -1 },
+	{ { 's' },
+	  snapshot_request,
+	  .hint = { "snapshot", .rank = 6 },
+	  .help = "Save a text snapshot of this view, with all its rows" },
+	{ { CONTROL('l') }, action_repaint, .help = "Draw the screen again" },
+	{ { '?', 'h', FN(KEY_F(1)) },
+	  action_toggle_help,
+	  .hint = { "help", .rank = 0 },
+	  .help = "This help" },
+	{ { 'q', FN(KEY_F(10)) }, action_quit, .hint = { "quit", .rank = 0 }, .help = "Quit" },
 };
 
-const size_t binding_count = ARRAY_SIZE(bindings);
-_Static_assert(ARRAY_SIZE(bindings) <= 64, "the key bar has a bit for each");
-
-const char *keys_short_label(const struct binding *binding, const struct glyphs *glyphs)
+struct keymap keys_map(void)
 {
-	return binding->key ?: glyphs->left_right;
+	_Static_assert(ARRAY_SIZE(fixed_bindings) + VIEW_COUNT <= MOST_BINDINGS, "they must fit");
+	struct keymap map = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fixed_bindings); i++) {
+		if (fixed_bindings[i].keys[0]) {
+			map.at[map.len++] = fixed_bindings[i];
+			continue;
+		}
+		for (int by = 0; by < VIEW_COUNT; by++)
+			if (views[by]->key)
+				map.at[map.len++] = (struct binding){ { views[by]->key },
+								      action_view,
+								      by,
+								      views[by]->help,
+								      { views[by]->hint,
+									.rank = views[by]->rank } };
+	}
+	return map;
 }
 
-static const struct binding *find_binding(int key)
+char *keys_help_label(const struct keymap *map, size_t first)
 {
-	for (size_t i = 0; i < binding_count; i++)
-		for (int j = 0; j < KEYS_PER_BINDING; j++)
-			if (bindings[i].keys[j] == key)
-				return &bindings[i];
-	return NULL;
+	char *label = xstrdup("");
+
+	/* Every action's usual key comes before the alternatives. */
+	for (int nth = 0; nth < KEYS_PER_BINDING; nth++) {
+		for (size_t i = first; i < map->len && (i == first || !map->at[i].help); i++) {
+			const int *keys = map->at[i].keys;
+
+			if (!keys[nth] || (nth && !strcmp(keyboard_name(keys[nth]).text,
+							  keyboard_name(keys[0]).text)))
+				continue;
+			autofree char *before = label;
+
+			label = xasprintf("%s%s%s", before, *before ? " " : "",
+					  keyboard_name(keys[nth]).text);
+		}
+	}
+	return label;
 }
 
-static void click(struct state *state, int y, int x)
+char *keys_bar_label(const struct keymap *map, size_t index, const struct glyphs *glyphs)
+{
+	const struct binding *binding = &map->at[index];
+
+	if (binding->keys[0] == FN(KEY_RIGHT))
+		return xstrdup(glyphs->left_right);
+	if (!binding->hint.pair)
+		return xstrdup(keyboard_name(binding->keys[0]).text);
+	const struct binding *pair = binding->argument < 0 ? binding : binding - 1;
+
+	assert(pair[0].act == pair[1].act);
+	return xasprintf("%s%s%s", keyboard_name(pair[0].keys[0]).text, binding->hint.pair,
+			 keyboard_name(pair[1].keys[0]).text);
+}
+
+/* These work in help too, and need no rows rebuilt. */
+static bool keeps_rows(const struct binding *binding)
+{
+	return binding->act == action_move || binding->act == action_page ||
+	       binding->act == action_repaint || binding->act == action_toggle_help ||
+	       binding->act == action_quit;
+}
+
+static void click_hotspot(struct state *state, int y, int x)
 {
 	/* The last drawn is on top. */
 	for (size_t i = state->hotspots.len; i; i--) {
@@ -322,16 +211,6 @@ static void click(struct state *state, int y, int x)
 	}
 }
 
-static void act_on_mouse(struct state *state, const MEVENT *event)
-{
-	if (event->bstate & BUTTON4_PRESSED)
-		action_move(state, -WHEEL_ROWS);
-	else if (event->bstate & BUTTON5_PRESSED)
-		action_move(state, WHEEL_ROWS);
-	else if (event->bstate & BUTTON1_PRESSED)
-		click(state, event->y, event->x);
-}
-
 static void take_mouse(struct state *state)
 {
 	VEC(MEVENT) events = { 0 };
@@ -340,15 +219,23 @@ static void take_mouse(struct state *state)
 	for (MEVENT event; getmouse(&event) == OK;)
 		vec_push(&events, event);
 	/* A seek frees the tree, and with it the rows that any later event was aimed at. */
-	for (size_t i = events.len; i && state->refresh.ready; i--)
-		act_on_mouse(state, &events.at[i - 1]);
+	for (size_t i = events.len; i && state->refresh.ready; i--) {
+		const MEVENT *event = &events.at[i - 1];
+
+		if (event->bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+			action_move(state,
+				    event->bstate & BUTTON4_PRESSED ? -WHEEL_ROWS : WHEEL_ROWS);
+		else if (event->bstate & BUTTON1_PRESSED)
+			click_hotspot(state, event->y, event->x);
+	}
 	vec_free(&events);
 }
 
 /* Returns whether the rows may have changed. */
-static bool dispatch(struct state *state, int key)
+static bool dispatch_key(struct state *state, int key)
 {
-	const struct binding *binding = find_binding(key);
+	const struct keymap map = keys_map();
+	const struct binding *binding = NULL;
 
 	if (key == FN(KEY_MOUSE)) {
 		take_mouse(state);
@@ -356,9 +243,13 @@ static bool dispatch(struct state *state, int key)
 	}
 	if (state->prompt && prompt_take(state, key))
 		return true;
+	for (size_t i = 0; i < map.len; i++)
+		for (int nth = 0; nth < KEYS_PER_BINDING; nth++)
+			if (map.at[i].keys[nth] == key)
+				binding = &map.at[i];
 	if (!binding)
 		return false;
-	if (state->help && !binding->keeps_rows) {
+	if (state->help && !keeps_rows(binding)) {
 		if (key == ' ')
 			action_page(state, 1);
 		else
@@ -366,7 +257,7 @@ static bool dispatch(struct state *state, int key)
 		return false;
 	}
 	binding->act(state, binding->argument);
-	return !binding->keeps_rows;
+	return !keeps_rows(binding);
 }
 
 void keys_press(struct state *state, int key)
@@ -375,7 +266,7 @@ void keys_press(struct state *state, int key)
 		free(state->status);
 		state->status = NULL;
 	}
-	const bool changed = dispatch(state, key);
+	const bool changed = dispatch_key(state, key);
 
 	/* After a seek there is nothing to build from until the source is ready again. */
 	if (!state->refresh.ready)

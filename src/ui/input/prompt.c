@@ -1,13 +1,13 @@
-#include "ui/input/prompt.h"
-
+/* Typing a filter or a time on the bottom line. */
 #include <limits.h>
 #include <wchar.h>
 #include <wctype.h>
 
 #include "base/timespec.h"
 #include "ui/folds.h"
+#include "ui/input/actions.h"
+#include "ui/input/keyboard.h"
 #include "ui/refresh.h"
-#include "ui/terminal.h"
 
 void prompt_open(struct state *state, int prompt)
 {
