@@ -62,3 +62,15 @@ struct cpu_time cpu_times_growth(const cpu_time_list *before, const cpu_time_lis
 	}
 	return sum;
 }
+
+uint64_t cpu_times_steal_since(const char *root, const cpu_list *cpus, cpu_time_list *last)
+{
+	cpu_time_list before = *last;
+
+	*last = (cpu_time_list){ 0 };
+	cpu_times_read(root, last);
+	const uint64_t steal_ns = cpu_times_growth(&before, last, cpus).steal_ns;
+
+	vec_free(&before);
+	return steal_ns;
+}

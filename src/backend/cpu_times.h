@@ -19,3 +19,5 @@ void cpu_times_read(const char *root, cpu_time_list *times);
  */
 struct cpu_time cpu_times_growth(const cpu_time_list *before, const cpu_time_list *after,
 				 const cpu_list *cpus);
+/* What a hypervisor took from those CPUs since `last`, which this reading then replaces. */
+uint64_t cpu_times_steal_since(const char *root, const cpu_list *cpus, cpu_time_list *last);

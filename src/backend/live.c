@@ -5,6 +5,7 @@
 
 #include "backend/cgroup/discovery.h"
 #include "backend/cgroup/stat/cgroup_stats.h"
+#include "backend/cpu_times.h"
 #include "backend/pmu/events.h"
 #include "backend/profile/profiler.h"
 #include "backend/target.h"
@@ -50,7 +51,7 @@ static void measure_overheads(struct live *live, uint64_t own_ns, struct sample 
 	const struct backend_context *context = &live->target.context;
 
 	sample->steal_ns =
-		topology_steal_since(context->topology, &context->cpus, &live->cpu_times);
+		cpu_times_steal_since(context->topology->root, &context->cpus, &live->cpu_times);
 	sample->cost_ns += own_ns - live->own_ns;
 	live->own_ns = own_ns;
 }
@@ -96,7 +97,7 @@ static void read_profile(struct live *live, struct sample *sample)
 		sample_warn(sample, "no_profile", "%s", live->profile_error.message);
 }
 
-static void measure(struct live *live, struct sample *sample)
+static void read_counters(struct live *live, struct sample *sample)
 {
 	struct backend *backend = live->target.backend;
 
@@ -115,7 +116,7 @@ static void measure(struct live *live, struct sample *sample)
 	live->target.context.unread_events = live->validator.unread;
 }
 
-static void deliver(struct live *live, struct sample *sample)
+static void deliver_sample(struct live *live, struct sample *sample)
 {
 	discovery_collect(live->target.context.discovery, sample);
 	target_warn(&live->target, live->groups, sample);
@@ -123,12 +124,12 @@ static void deliver(struct live *live, struct sample *sample)
 	sample_clear(sample);
 }
 
-static void introduce(struct live *live)
+static void deliver_tree(struct live *live)
 {
 	struct sample sample = { .env = env_ref(live->env), .time_ns = clock_ns(CLOCK_REALTIME) };
 
 	live->introduced = true;
-	deliver(live, &sample);
+	deliver_sample(live, &sample);
 	/* Starting up is no part of the cost of running. */
 	measure_overheads(live, clock_ns(CLOCK_PROCESS_CPUTIME_ID), &sample);
 	detect_suspend(live, &sample);
@@ -143,7 +144,7 @@ static void answer_request(struct live *live)
 	if (!live->held.env) {
 		if (waits)
 			profiler_stop(live->profiler);
-		measure(live, &live->held);
+		read_counters(live, &live->held);
 	}
 	if (waits && !profiler_done(live->profiler)) {
 		event_add(live->due, &poll);
@@ -152,7 +153,7 @@ static void answer_request(struct live *live)
 	live->requests--;
 	read_profile(live, &live->held);
 	sample_normalize(&live->held);
-	deliver(live, &live->held);
+	deliver_sample(live, &live->held);
 }
 
 static void on_due(evutil_socket_t fd, short what, void *context)
@@ -162,7 +163,7 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	if (!live->introduced)
-		introduce(live);
+		deliver_tree(live);
 	else if (live->requests)
 		answer_request(live);
 	if (live->requests && !live->held.env)
@@ -223,8 +224,7 @@ static struct stat_reader *live_open_stats(struct source *source)
 	const struct backend_context *context = &from_source(source)->target.context;
 
 	return cgroup_stats_reader(cgroup_stats_new(context->mounted, context->hierarchy,
-						    context->tree,
-						    topology_root(context->topology)));
+						    context->tree, context->topology->root));
 }
 
 static void live_free(struct source *source)
@@ -233,8 +233,7 @@ static void live_free(struct source *source)
 
 	if (live->profiler)
 		profiler_close(live->profiler);
-	if (live->stats)
-		cgroup_stats_free(live->stats);
+	cgroup_stats_free(live->stats);
 	if (live->due)
 		event_free(live->due);
 	sample_clear(&live->held);
@@ -245,7 +244,7 @@ static void live_free(struct source *source)
 	free(live);
 }
 
-static struct env *describe(const struct target *target, const struct hierarchy *hierarchy,
+static struct env *make_env(const struct target *target, const struct hierarchy *hierarchy,
 			    bool with_events)
 {
 	struct env *env = env_new();
@@ -277,35 +276,14 @@ struct source *live_open(const struct live_options *options, struct error *error
 		live_free(&live->source);
 		return NULL;
 	}
-	live->env = describe(&live->target, context->hierarchy, context->events);
+	live->env = make_env(&live->target, context->hierarchy, context->events);
 	live->env->backend = xstrdup(backend_names[live->target.backend_id]);
 	if (live->target.backend_id == BACKEND_BPF)
 		live->env->added_numbers = NUMBER_COUNT - FIRST_ADDED_NUMBER;
 	live->stats = cgroup_stats_new(context->mounted, context->hierarchy, context->tree,
-				       topology_root(context->topology));
-	gauges_yield_to(live->stats, live->target.backend);
+				       context->topology->root);
+	cgroup_stats_yield_to(live->stats, live->target.backend);
 	return &live->source;
-}
-
-/* Without privilege it is not known which defaults the host has, so they are left out. */
-static void want_named_events(const struct target *target, struct env *wanted_env)
-{
-	const char *list = target->options->events;
-	struct error ignored;
-	struct events *named =
-		events_parse(list + strspn(list, "+ \t\r\n"), target->topology, &ignored);
-
-	events_describe(named ?: target->events, wanted_env);
-	events_free(named);
-}
-
-static int check_host_root(const struct live_options *options, struct error *error)
-{
-	struct names *names = names_new(options->host_root, error);
-	const int result = names ? 0 : -1;
-
-	names_free(names);
-	return result;
 }
 
 static struct env *make_wanted_env(const struct target *target, struct error *error)
@@ -319,10 +297,17 @@ static struct env *make_wanted_env(const struct target *target, struct error *er
 		if (!hierarchy)
 			return NULL;
 	}
-	struct env *wanted_env = describe(target, hierarchy, counts);
+	struct env *wanted_env = make_env(target, hierarchy, counts);
 
-	if (!counts && options->events)
-		want_named_events(target, wanted_env);
+	/* Without privilege it is not known which defaults the host has, so they are left out. */
+	if (!counts && options->events) {
+		const char *list = options->events + strspn(options->events, "+ \t\r\n");
+		struct error ignored;
+		struct events *named = events_parse(list, target->topology, &ignored);
+
+		events_describe(named ?: target->events, wanted_env);
+		events_free(named);
+	}
 	if (options->backend != BACKEND_AUTO)
 		wanted_env->backend = xstrdup(backend_names[options->backend]);
 	return wanted_env;
@@ -331,11 +316,12 @@ static struct env *make_wanted_env(const struct target *target, struct error *er
 struct env *live_wanted_env(const struct live_options *options, struct error *error)
 {
 	struct target target;
-	struct env *wanted_env =
-		target_prepare(&target, options, error) || check_host_root(options, error)
-			? NULL
-			: make_wanted_env(&target, error);
+	struct env *wanted_env = NULL;
 
+	if (!target_prepare(&target, options, error))
+		target.names = names_new(options->host_root, error);
+	if (target.names)
+		wanted_env = make_wanted_env(&target, error);
 	target_clear(&target);
 	return wanted_env;
 }

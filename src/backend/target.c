@@ -96,7 +96,7 @@ int target_open(struct target *target, struct error *error)
 {
 	const struct live_options *options = target->options;
 
-	target->names = names_new(options->host_root ?: "/", error);
+	target->names = names_new(options->host_root, error);
 	if (!target->names)
 		return -1;
 	if (options->backend != BACKEND_AUTO)
@@ -117,10 +117,8 @@ void target_clear(struct target *target)
 		target->backend->ops->free(target->backend);
 	discovery_free(target->context.discovery);
 	vec_free(&target->context.cpus);
-	if (target->names)
-		names_free(target->names);
-	if (target->events)
-		events_free(target->events);
+	names_free(target->names);
+	events_free(target->events);
 	topology_free(target->topology);
 	hierarchy_list_free(&target->mounted);
 }

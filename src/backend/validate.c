@@ -87,7 +87,7 @@ static void validate_counters(struct validator *validator, const struct events *
 	/* Downwards, so that the warning names a listed event if one is stuck. */
 	for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--) {
 		const uint32_t bit = 1U << slot;
-		const uint64_t missing = counts_missing_bit(slot, events_count(events));
+		const uint64_t missing = counts_missing_bit(slot, events->count);
 		const bool covered = covered_time(sample->env, &busy, slot);
 
 		if (!(expected & bit))
@@ -98,12 +98,12 @@ static void validate_counters(struct validator *validator, const struct events *
 		} else if (covered && !((busy.missing | sample->absent) & missing)) {
 			validator->stuck |= bit & (must_count | ~validator->have_counted);
 		}
-		if (!(validator->stuck & bit) || (slot >= events_count(events) && !covered))
+		if (!(validator->stuck & bit) || (slot >= events->count && !covered))
 			continue;
 		mark_missing(sample, missing);
 		sample_warn(sample, "counter_stuck",
 			    "%s opened but stays at zero, so it is not shown",
-			    events_spec(events, slot));
+			    events->at[slot].spec);
 	}
 	choose_unread(validator, sample);
 }

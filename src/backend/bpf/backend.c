@@ -315,7 +315,7 @@ static int open_percpus(struct bpf_backend *self, struct error *error)
 						.sample = &self->pending };
 	vec_each(cpu, &self->context->cpus) {
 		vec_push(&self->percpus, ((struct percpu){ .cpu = *cpu }));
-		if (topology_has_domains(topology))
+		if (topology->domains.len > 1)
 			vec_last(&self->percpus)->domain = UINT64_C(1)
 							   << topology_domain(topology, *cpu);
 		const int result = percpu_open(vec_last(&self->percpus), &self->shared);

@@ -22,7 +22,7 @@ static void withhold_hardware(struct slot_map *map, const struct events *events)
 
 	for (int slot = 0; slot < SLOT_LIMIT; slot++)
 		if (withheld >> slot & 1)
-			map->missing |= counts_missing_bit(slot, events_count(events));
+			map->missing |= counts_missing_bit(slot, events->count);
 	map->slots &= ~withheld;
 }
 

@@ -199,13 +199,13 @@ static uint64_t count_descendants(const struct hierarchy *hierarchy)
  * A cgroup is counted, then announced, and only then listed. So if none was announced, all that
  * were listed are in the count, and an equal number leaves none out.
  */
-void discovery_scan_watched(struct discovery *discovery, int notice_fd)
+void discovery_scan_watched(struct discovery *discovery, int changes_fd)
 {
 	const uint64_t expected = count_descendants(discovery->hierarchy);
-	struct pollfd notices = { .fd = notice_fd, .events = POLLIN };
+	struct pollfd changes = { .fd = changes_fd, .events = POLLIN };
 
 	if (expected == COUNT_UNKNOWN || walk_tree(discovery, expected) != expected ||
-	    poll(&notices, 1, 0))
+	    poll(&changes, 1, 0))
 		walk_tree(discovery, COUNT_UNKNOWN);
 	remove_unseen(discovery);
 }

@@ -15,8 +15,8 @@ void discovery_free(struct discovery *discovery);
 const struct tree *discovery_tree(const struct discovery *discovery);
 /* Walks the hierarchy, and makes the tree agree with it. */
 void discovery_scan(struct discovery *discovery);
-/* The same, faster on a quiet v2 tree. `notice_fd` must turn readable when a cgroup is made. */
-void discovery_scan_watched(struct discovery *discovery, int notice_fd);
+/* The same, faster on a quiet v2 tree. `changes_fd` must turn readable when a cgroup is made. */
+void discovery_scan_watched(struct discovery *discovery, int changes_fd);
 /* A cgroup was made or renamed. One whose parent is not in the tree is ignored. */
 void discovery_put(struct discovery *discovery, uint64_t id, uint64_t parent, const char *name);
 void discovery_remove(struct discovery *discovery, uint64_t id);

@@ -21,7 +21,8 @@ struct cgroup_fd {
 	cpu_list counted;      /* the CPUs that were read for this interval */
 	bool idle_counts;      /* the idle task can cause one of the events */
 	cpu_list withheld;     /* those of `counted` whose hardware counts were left out */
-	bool *distrusted;      /* by lane: its counts were false when they could last be judged */
+	bool *distrusted;      /* by index in `cpus`: its counts were false when they could last be
+				  judged */
 	uint32_t have_counted; /* the events that have been above zero on any CPU */
 };
 
@@ -35,7 +36,7 @@ static bool is_fault(const struct perf_event_attr *attr)
 
 static bool idle_counts(const struct events *events)
 {
-	for (int event = 0; event < events_count(events); event++) {
+	for (int event = 0; event < events->count; event++) {
 		struct perf_event_attr attr = { 0 };
 
 		if (!events_encode(events, event, 0, &attr) ||
@@ -72,7 +73,7 @@ static enum plausibility judge_staged(struct cgroup_fd *self)
 	return worst;
 }
 
-static void withhold(struct counts *counts, uint32_t events)
+static void withhold_events(struct counts *counts, uint32_t events)
 {
 	for (int event = 0; event < EVENT_LIMIT; event++)
 		if (events >> event & 1)
@@ -81,7 +82,7 @@ static void withhold(struct counts *counts, uint32_t events)
 		counts->missing |= events & MISSING_EVENTS;
 }
 
-static void check_lane(struct cgroup_fd *self, size_t percpu)
+static void check_percpu(struct cgroup_fd *self, size_t percpu)
 {
 	const enum plausibility verdict = judge_staged(self);
 
@@ -89,24 +90,14 @@ static void check_lane(struct cgroup_fd *self, size_t percpu)
 	if (verdict == COUNTS_FALSE || self->distrusted[percpu]) {
 		vec_push(&self->withheld, self->list.cpus.at[percpu]);
 		vec_each(watch, &self->list.watches)
-			withhold(&(*watch)->staged.counts, events_hardware(self->context->events));
+			withhold_events(&(*watch)->staged.counts,
+					events_hardware(self->context->events));
 	}
 	/* After a suspend, only opening the counters again starts them, as the next update does. */
 	if (verdict == COUNTS_FALSE && !self->distrusted[percpu])
 		watchlist_close_percpu(&self->list, percpu);
 	if (verdict != COUNTS_UNJUDGED)
 		self->distrusted[percpu] = verdict == COUNTS_FALSE;
-}
-
-static bool read_percpu(struct cgroup_fd *self, size_t percpu)
-{
-	vec_each(watch, &self->list.watches)
-		if (!watch_stage(*watch, percpu))
-			return false;
-	check_lane(self, percpu);
-	vec_each(watch, &self->list.watches)
-		watch_commit(*watch);
-	return true;
 }
 
 /* Returns how many CPUs have been offline since the last time. */
@@ -120,17 +111,24 @@ static uint32_t read_percpus(struct cgroup_fd *self)
 	for (size_t percpu = 0; percpu < list->cpus.len; percpu++) {
 		if (!list->open[percpu])
 			continue;
-		if (read_percpu(self, percpu)) {
-			vec_push(&self->counted, list->cpus.at[percpu]);
-		} else {
+		bool online = true;
+
+		vec_each(watch, &list->watches)
+			online = online && watch_stage(*watch, percpu);
+		if (!online) {
 			watchlist_close_percpu(list, percpu);
 			broken++;
+			continue;
 		}
+		check_percpu(self, percpu);
+		vec_each(watch, &list->watches)
+			watch_commit(*watch);
+		vec_push(&self->counted, list->cpus.at[percpu]);
 	}
 	return broken;
 }
 
-static void charge(struct sample *sample, uint64_t cgroup, const struct counts *counts)
+static void charge_cgroup(struct sample *sample, uint64_t cgroup, const struct counts *counts)
 {
 	static const uint64_t none[EVENT_LIMIT];
 
@@ -151,7 +149,7 @@ static struct counts charge_watches(struct watchlist *list, struct sample *sampl
 		if (!watch->parent && list->whole)
 			root = own;
 		else
-			charge(sample, watch->id, &own);
+			charge_cgroup(sample, watch->id, &own);
 	}
 	return root;
 }
@@ -275,22 +273,8 @@ static void cgroup_fd_free(struct backend *backend)
 	free(self);
 }
 
-static int check_hierarchy(const struct backend_context *context, struct error *error)
-{
-	const struct hierarchy *able = hierarchy_of_perf_events(context->mounted);
-
-	if (!able)
-		return error_set(error, "per-cgroup events need cgroup v2 or the perf_event "
-					"controller; mount one, or use another --backend");
-	if (able->id != context->hierarchy->id)
-		return error_set(error,
-				 "per-cgroup events do not work on the %s tree; use --hierarchy %s",
-				 context->hierarchy->name, able->name);
-	return 0;
-}
-
 /* What was counted while the rest was being opened belongs to no interval. */
-static int begin(struct cgroup_fd *self, struct error *error)
+static int start_counting(struct cgroup_fd *self, struct error *error)
 {
 	struct watchlist *list = &self->list;
 
@@ -311,18 +295,27 @@ static int begin(struct cgroup_fd *self, struct error *error)
 struct backend *backend_open_cgroup_fd(const struct backend_context *context, struct error *error)
 {
 	static const struct backend_ops ops = { .read = cgroup_fd_read, .free = cgroup_fd_free };
+	const struct hierarchy *able = hierarchy_of_perf_events(context->mounted);
 
-	if (check_hierarchy(context, error))
+	if (!able) {
+		error_set(error, "per-cgroup events need cgroup v2 or the perf_event "
+				 "controller; mount one, or use another --backend");
 		return NULL;
+	}
+	if (able->id != context->hierarchy->id) {
+		error_set(error, "per-cgroup events do not work on the %s tree; use --hierarchy %s",
+			  context->hierarchy->name, able->name);
+		return NULL;
+	}
 	struct cgroup_fd *self = xcalloc(1, sizeof(*self));
 
 	self->backend.ops = &ops;
 	self->context = context;
-	self->host.root = topology_root(context->topology);
+	self->host.root = context->topology->root;
 	self->idle_counts = idle_counts(context->events);
 	watchlist_init(&self->list, context);
 	self->distrusted = xcalloc(self->list.cpus.len, sizeof(*self->distrusted));
-	if (!begin(self, error))
+	if (!start_counting(self, error))
 		return &self->backend;
 	cgroup_fd_free(&self->backend);
 	return NULL;

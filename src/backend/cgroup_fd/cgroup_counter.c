@@ -20,8 +20,8 @@ static int open_event(struct perf_event_attr attr, int cgroup, uint32_t cpu, int
 	return fd < 0 ? -errno : fd;
 }
 
-static int add(struct cgroup_counter *counter, int event, const struct perf_event_attr *attr,
-	       int cgroup, uint32_t cpu)
+static int add_member(struct cgroup_counter *counter, int event, const struct perf_event_attr *attr,
+		      int cgroup, uint32_t cpu)
 {
 	const int fd = open_event(*attr, cgroup, cpu, counter->size ? counter->fds[0] : -1);
 
@@ -32,7 +32,7 @@ static int add(struct cgroup_counter *counter, int event, const struct perf_even
 	return 0;
 }
 
-static int finish(struct cgroup_counter *counter, int result)
+static int enable_or_close(struct cgroup_counter *counter, int result)
 {
 	if (!result && counter->size && ioctl(counter->fds[0], PERF_EVENT_IOC_ENABLE, 0))
 		result = -errno;
@@ -52,8 +52,8 @@ int cgroup_counter_open_clock(struct cgroup_counter *counter, int cgroup, uint32
 	int result = 0;
 
 	for (int i = 0; i < CGROUP_COUNTER_CLOCK_SIZE && !result; i++)
-		result = add(counter, i, &attrs[i], cgroup, cpu);
-	return finish(counter, result);
+		result = add_member(counter, i, &attrs[i], cgroup, cpu);
+	return enable_or_close(counter, result);
 }
 
 static int add_events(struct cgroup_counter *counter, const struct events *events, uint32_t mask,
@@ -62,11 +62,11 @@ static int add_events(struct cgroup_counter *counter, const struct events *event
 	int result = 0;
 
 	mask &= events_together(events);
-	for (int event = 0; event < events_count(events) && !result; event++) {
+	for (int event = 0; event < events->count && !result; event++) {
 		struct perf_event_attr attr = { 0 };
 
 		if (mask & 1U << event && events_encode(events, event, cpu, &attr))
-			result = add(counter, event, &attr, cgroup, cpu);
+			result = add_member(counter, event, &attr, cgroup, cpu);
 	}
 	return result;
 }
@@ -78,7 +78,7 @@ int cgroup_counter_open_events(struct cgroup_counter *counter, const struct even
 
 	if (!result)
 		result = add_events(counter, events, ~events_hardware(events), cgroup, cpu);
-	return finish(counter, result);
+	return enable_or_close(counter, result);
 }
 
 void cgroup_counter_close(struct cgroup_counter *counter)
@@ -89,7 +89,7 @@ void cgroup_counter_close(struct cgroup_counter *counter)
 	*counter = (struct cgroup_counter){ 0 };
 }
 
-static uint64_t advance(uint64_t *last, uint64_t now)
+static uint64_t take_growth(uint64_t *last, uint64_t now)
 {
 	const uint64_t grown = now > *last ? now - *last : 0;
 
@@ -108,22 +108,22 @@ bool cgroup_counter_read(struct cgroup_counter *counter, struct cgroup_counter_v
 		return true;
 	if (read(counter->fds[0], &now, sizeof(now)) <= 0 || now.size != (uint64_t)counter->size)
 		return false;
-	grown->enabled_ns = advance(&counter->last.enabled_ns, now.enabled_ns);
-	grown->running_ns = advance(&counter->last.running_ns, now.running_ns);
+	grown->enabled_ns = take_growth(&counter->last.enabled_ns, now.enabled_ns);
+	grown->running_ns = take_growth(&counter->last.running_ns, now.running_ns);
 	for (int i = 0; i < counter->size; i++) {
 		const int event = counter->events[i];
 
-		grown->counts[event] = advance(&counter->last.counts[event], now.counts[i]);
+		grown->counts[event] = take_growth(&counter->last.counts[event], now.counts[i]);
 	}
 	return true;
 }
 
 typedef VEC(int) fd_list;
 
-static bool join(fd_list *group, const struct events *events, uint32_t mask, uint32_t cpu)
+static bool join_group(fd_list *group, const struct events *events, uint32_t mask, uint32_t cpu)
 {
 	mask &= events_together(events);
-	for (int event = 0; event < events_count(events); event++) {
+	for (int event = 0; event < events->count; event++) {
 		struct perf_event_attr attr = { 0 };
 
 		if (!(mask & 1U << event) || !events_encode(events, event, cpu, &attr))
@@ -146,8 +146,8 @@ uint32_t cgroup_counter_room(const struct events *events, uint32_t cpu, uint32_t
 	uint32_t copies = 0;
 
 	/* One counter is left for the NMI watchdog. */
-	join(&group, events, hardware & -hardware, cpu);
-	while (copies < most && join(&group, events, hardware, cpu))
+	join_group(&group, events, hardware & -hardware, cpu);
+	while (copies < most && join_group(&group, events, hardware, cpu))
 		copies++;
 	vec_each(fd, &group)
 		close(*fd);

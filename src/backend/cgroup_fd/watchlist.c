@@ -82,7 +82,7 @@ static void add_children(node_list *nodes, const struct node *node)
 static uint32_t choose_nodes(const struct watchlist *list, size_t cpus, node_list *nodes)
 {
 	const size_t fds_each =
-		cpus * (CGROUP_COUNTER_CLOCK_SIZE + (size_t)events_count(list->context->events));
+		cpus * (CGROUP_COUNTER_CLOCK_SIZE + (size_t)list->context->events->count);
 
 	vec_push(nodes, list->context->tree->root);
 	for (size_t start = 0, end = 1; start < end; start = end, end = nodes->len) {

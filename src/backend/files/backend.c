@@ -3,6 +3,8 @@
  * subtree, so one that has not moved spares reading everything below it. What a cgroup used between
  * the last refresh and its removal is found only in its parent.
  */
+#include <assert.h>
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -47,29 +49,24 @@ struct files {
 	uint32_t unreadable;
 };
 
-static int read_cpu_stat(int directory, uint64_t *ns)
-{
-	static const char key[] = "usage_usec ";
-	char text[64];
-	const int result = file_read(directory, "cpu.stat", text, sizeof(text));
-
-	if (result || strncmp(text, key, strlen(key)) != 0)
-		return result ? result : -EINVAL;
-	*ns = strtoull(text + strlen(key), NULL, 10) * NS_PER_US;
-	return 0;
-}
-
 static int read_usage(const struct hierarchy *hierarchy, const struct node *node, uint64_t *ns)
 {
 	const int directory = hierarchy_open_same(hierarchy, node);
+	const char *file = hierarchy->id ? "cpuacct.usage" : "cpu.stat";
+	const char *key = hierarchy->id ? "" : "usage_usec ";
+	char text[64];
 
 	if (directory < 0)
 		return directory;
-	const int result = hierarchy->id ? file_read_number(directory, "cpuacct.usage", ns)
-					 : read_cpu_stat(directory, ns);
+	const int result = file_read(directory, file, text, sizeof(text));
 
 	close(directory);
-	return result;
+	if (result)
+		return result;
+	if (strncmp(text, key, strlen(key)) != 0 || !isdigit((unsigned char)text[strlen(key)]))
+		return -EINVAL;
+	*ns = strtoull(text + strlen(key), NULL, 10) * (hierarchy->id ? 1 : NS_PER_US);
+	return 0;
 }
 
 static void compare_usage(struct walk_node *visit, const struct cpu_usage *usage, uint64_t usage_ns)
@@ -143,7 +140,7 @@ static struct counts time_only(uint64_t cpu_ns)
 				.missing = MISSING_SWITCHES };
 }
 
-static void charge(struct sample *sample, uint64_t cgroup, uint64_t cpu_ns)
+static void charge_cgroup(struct sample *sample, uint64_t cgroup, uint64_t cpu_ns)
 {
 	if (cpu_ns)
 		*vec_add(&sample->cgroups) =
@@ -157,40 +154,31 @@ static void charge_visits(struct files *self, struct sample *sample)
 		struct cpu_usage *usage = idmap_get(&self->usages, visit->node->id);
 
 		if (visit->measured && usage)
-			charge(sample, visit->node->id,
-			       balance_draw(&usage->balance, visit->grown_ns, visit->children_ns));
+			charge_cgroup(
+				sample, visit->node->id,
+				balance_draw(&usage->balance, visit->grown_ns, visit->children_ns));
 		if (visit->parent != NO_PARENT)
 			self->visits.at[visit->parent].children_ns +=
 				visit->measured ? visit->grown_ns : visit->children_ns;
 	}
 }
 
-static void forget_removed(struct files *self)
-{
-	vec_each(node, &self->context->tree->removed)
-		if ((*node)->removed)
-			free(idmap_take(&self->usages, (*node)->id));
-}
-
-static void charge_rest(struct files *self, struct sample *sample)
-{
-	const struct host_rest rest =
-		host_time_divide(&self->host, &self->context->cpus, true, sample);
-
-	if (self->root_is_rest)
-		charge(sample, self->context->tree->root->id, rest.busy_ns);
-	sample->idle = time_only(rest.idle_ns);
-	sample->unattributed = time_only(rest.steal_ns + (self->root_is_rest ? 0 : rest.busy_ns));
-}
-
 static void files_read(struct backend *backend, struct sample *sample)
 {
 	struct files *self = container_of(backend, struct files, backend);
 
-	forget_removed(self);
+	vec_each(node, &self->context->tree->removed)
+		if ((*node)->removed)
+			free(idmap_take(&self->usages, (*node)->id));
 	read_tree(self, false);
 	charge_visits(self, sample);
-	charge_rest(self, sample);
+	const struct host_rest rest =
+		host_time_divide(&self->host, &self->context->cpus, true, sample);
+
+	if (self->root_is_rest)
+		charge_cgroup(sample, self->context->tree->root->id, rest.busy_ns);
+	sample->idle = time_only(rest.idle_ns);
+	sample->unattributed = time_only(rest.steal_ns + (self->root_is_rest ? 0 : rest.busy_ns));
 	sample->absent = MISSING_SWITCHES;
 	if (self->unreadable)
 		sample_warn(
@@ -222,12 +210,7 @@ static int check_usable(const struct backend_context *context, bool root_is_rest
 	if (context->cpus_chosen)
 		return error_set(error, "cgroup files do not split time by CPU; leave out -C, or "
 					"count with sudo and --backend bpf");
-	if (!hierarchy_has_cpu_file(context->mounted, hierarchy))
-		return error_set(
-			error,
-			"the files of the %s tree do not tell CPU time; choose the unified "
-			"or cpuacct tree with --hierarchy",
-			hierarchy->name);
+	assert(hierarchy_has_cpu_file(context->mounted, hierarchy));
 	errno = root_is_rest ? 0 : -read_usage(hierarchy, context->tree->root, &usage_ns);
 	if (errno)
 		return error_set(error, "cannot read CPU time in %s: %m; run it with sudo",
@@ -246,7 +229,7 @@ struct backend *backend_open_files(const struct backend_context *context, struct
 
 	*self = (struct files){ .backend.ops = &ops,
 				.context = context,
-				.host.root = topology_root(context->topology),
+				.host.root = context->topology->root,
 				.root_is_rest = root_is_rest };
 	nohz_read_cpus(self->host.root, &self->nohz_cpus);
 	read_tree(self, true);

@@ -36,16 +36,16 @@ struct cpuinfo_parser {
 	bool done;
 };
 
-static void add_arm_core(struct cpuinfo_parser *reader, uint32_t part)
+static void add_arm_core(struct cpuinfo_parser *parser, uint32_t part)
 {
-	struct core_name *core = vec_add(&reader->info->cores);
+	struct core_name *core = vec_add(&parser->info->cores);
 
-	reader->info->vendor = VENDOR_ARM;
-	reader->part = part;
-	core->cpu = reader->cpu;
-	snprintf(core->name, sizeof(core->name), "arm64-%02x-%03x", reader->implementer, part);
+	parser->info->vendor = VENDOR_ARM;
+	parser->part = part;
+	core->cpu = parser->cpu;
+	snprintf(core->name, sizeof(core->name), "arm64-%02x-%03x", parser->implementer, part);
 	for (size_t i = 0; i < ARRAY_SIZE(arm_cores); i++)
-		if (arm_cores[i].implementer == reader->implementer && arm_cores[i].part == part)
+		if (arm_cores[i].implementer == parser->implementer && arm_cores[i].part == part)
 			snprintf(core->name, sizeof(core->name), "%s", arm_cores[i].name);
 }
 
@@ -57,43 +57,37 @@ static enum vendor x86_vendor(const char *id)
 									  : VENDOR_OTHER;
 }
 
-static void take_field(struct cpuinfo_parser *reader, const char *key, const char *value)
+static void parse_line(struct cpuinfo_parser *parser, char *line)
 {
-	struct cpuinfo *info = reader->info;
+	struct cpuinfo *info = parser->info;
+	autofree char *key = text_trim(strsep(&line, ":"));
+	autofree char *value = text_trim(line ?: "");
 	const uint32_t number = (uint32_t)strtoul(value, NULL, 0);
 
 	if (!strcmp(key, "processor"))
-		reader->cpu = number;
+		parser->cpu = number;
 	else if (!strcmp(key, "vendor_id"))
-		snprintf(reader->vendor_id, sizeof(reader->vendor_id), "%s", value);
+		snprintf(parser->vendor_id, sizeof(parser->vendor_id), "%s", value);
 	else if (!strcmp(key, "model"))
-		snprintf(info->cpuid, sizeof(info->cpuid), "%s-%u-%X", reader->vendor_id,
+		snprintf(info->cpuid, sizeof(info->cpuid), "%s-%u-%X", parser->vendor_id,
 			 info->family, number);
 	else if (!strcmp(key, "CPU variant"))
-		reader->variant = number;
+		parser->variant = number;
 	else if (!strcmp(key, "CPU revision"))
-		snprintf(info->cpuid, sizeof(info->cpuid), "%X-%X-r%up%u", reader->implementer,
-			 reader->part, reader->variant, number);
+		snprintf(info->cpuid, sizeof(info->cpuid), "%X-%X-r%up%u", parser->implementer,
+			 parser->part, parser->variant, number);
 	else if (!strcmp(key, "cpu family"))
 		info->family = number;
 	else if (!info->model && (!strcmp(key, "model name") || !strcmp(key, "cpu")))
 		info->model = xstrdup(value);
 	else if (!strcmp(key, "CPU implementer"))
-		reader->implementer = number;
+		parser->implementer = number;
 	else if (!strcmp(key, "CPU part"))
-		add_arm_core(reader, number);
+		add_arm_core(parser, number);
 	else if (!strcmp(key, "flags"))
 		info->guest = strstr(value, "hypervisor");
 	/* The other x86 CPUs say the same, and the kernel takes long to write them all out. */
-	reader->done = !strcmp(key, "flags");
-}
-
-static void take_line(struct cpuinfo_parser *reader, char *line)
-{
-	autofree char *key = text_trim(strsep(&line, ":"));
-	autofree char *value = text_trim(line ? line : "");
-
-	take_field(reader, key, value);
+	parser->done = !strcmp(key, "flags");
 }
 
 static bool is_first_of_its_name(const struct cpuinfo *info, const struct core_name *core)
@@ -123,18 +117,18 @@ static void name_after_cores(struct cpuinfo *info)
 
 void cpuinfo_read(struct cpuinfo *info, const char *path)
 {
-	struct cpuinfo_parser reader = { .info = info };
+	struct cpuinfo_parser parser = { .info = info };
 	FILE *file = fopen(path, "re");
 	autofree char *line = NULL;
 	size_t size = 0;
 
 	*info = (struct cpuinfo){ 0 };
-	while (file && !reader.done && getline(&line, &size, file) > 0)
-		take_line(&reader, line);
+	while (file && !parser.done && getline(&line, &size, file) > 0)
+		parse_line(&parser, line);
 	if (file)
 		fclose(file);
-	if (reader.vendor_id[0])
-		info->vendor = x86_vendor(reader.vendor_id);
+	if (parser.vendor_id[0])
+		info->vendor = x86_vendor(parser.vendor_id);
 	name_after_cores(info);
 	if (info->cores.len)
 		info->cpuid[0] = '\0';

@@ -1,5 +1,6 @@
-#include "backend/pmu/events_private.h"
+#include "backend/pmu/events.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -26,7 +27,9 @@ void events_insert_default(struct events *events, int index, const char *name, c
 	autofree char *text = xasprintf("%s=%s", name, spec);
 	struct error ignored;
 
-	memmove(event + 1, event, (size_t)(events->count++ - index) * sizeof(*event));
+	assert(events->count < EVENT_LIMIT && index <= events->count);
+	memmove(event + 1, event, (size_t)(events->count - index) * sizeof(*event));
+	events->count++;
 	event_parse(event, text, &events->kinds, &ignored);
 }
 
@@ -63,7 +66,7 @@ void events_remove(struct events *events, uint32_t mask)
 }
 
 /* Moves `event` into the list, in place of any default of its name. */
-static int adopt(struct events *events, struct parsed_event *event, struct error *error)
+static int add_event(struct events *events, struct parsed_event *event, struct error *error)
 {
 	int index = events_find(events, event->name);
 
@@ -84,13 +87,13 @@ static int adopt(struct events *events, struct parsed_event *event, struct error
 }
 
 /* Whether the white space before `next` lies inside an item that so far ends with `last`. */
-static bool joins(char last, char next, int slashes)
+static bool continues_item(char last, char next, int slashes)
 {
 	return slashes == 1 || last == '=' || last == ':' || (next && strchr("=:/", next));
 }
 
 /* Copies the next item without its white space. Braces, perf's mark of a group, only separate. */
-static char *take_item(const char **list)
+static char *next_item(const char **list)
 {
 	char *item = xcalloc(strlen(*list) + 1, 1), *end = item;
 	const char *at = *list;
@@ -98,7 +101,7 @@ static char *take_item(const char **list)
 	for (int slashes = 0; *at && (slashes == 1 || !strchr(",{}", *at));) {
 		const size_t gap = strspn(at, SPACES);
 
-		if (gap && end > item && !joins(end[-1], at[gap], slashes))
+		if (gap && end > item && !continues_item(end[-1], at[gap], slashes))
 			break;
 		if (!gap) {
 			slashes += *at == '/';
@@ -115,12 +118,12 @@ static int add_list(struct events *events, const char *list, struct error *error
 	int result = 0, items = 0;
 
 	for (; !result && *(list += strspn(list, "+,{}" SPACES)); items++) {
-		autofree char *item = take_item(&list);
+		autofree char *item = next_item(&list);
 		struct parsed_event event;
 
 		result = event_parse(&event, item, &events->kinds, error);
 		if (!result)
-			result = adopt(events, &event, error);
+			result = add_event(events, &event, error);
 		parsed_event_clear(&event);
 	}
 	if (!items)
@@ -178,11 +181,6 @@ void events_free(struct events *events)
 	free(events);
 }
 
-int events_count(const struct events *events)
-{
-	return events->count;
-}
-
 uint32_t events_listed(const struct events *events)
 {
 	return (1U << events->count) - 1;
@@ -202,11 +200,6 @@ int events_groups(const struct events *events, const struct event_group **groups
 int events_most_counters(const struct events *events)
 {
 	return MAX(events->count, events->group_count ? TURN_COUNTERS : 0);
-}
-
-const char *events_spec(const struct events *events, int slot)
-{
-	return events->at[slot].spec;
 }
 
 uint32_t events_counting(const struct events *events, const char *spec)

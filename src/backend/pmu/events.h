@@ -4,15 +4,12 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "backend/pmu/topology.h"
+#include "backend/pmu/parse/event_parse.h"
 #include "sample/sample.h"
 
-struct events;
-
 enum {
-	TURN_COUNTERS = 8 /* the most that a turn reads at once, unless more are listed */
+	TURN_COUNTERS = 8,	 /* the most that a turn reads at once, unless more are listed */
+	SPARE_SLOT = SLOT_LIMIT, /* stands for another program's counter in a trial */
 };
 
 struct event_group {
@@ -20,6 +17,19 @@ struct event_group {
 	uint32_t members;
 	bool always;	   /* it is counted without being demanded */
 	unsigned int sets; /* the column sets of its metrics */
+};
+
+struct events {
+	struct core_kinds kinds;
+	const char *family;
+	bool exclude_guests;
+	int count;				/* of the list */
+	struct parsed_event at[SLOT_LIMIT + 1]; /* by slot; a free one has no spec */
+	uint32_t apart;				/* listed, but counted only in a group */
+	int group_count;
+	struct event_group groups[SLOT_LIMIT / 2];
+	/* Warnings; NULL where there is none. */
+	const char *no_pmu, *no_cache_events;
 };
 
 /* `list` is -e's argument, or NULL for the default set. Opens nothing. `topology` outlives it. */
@@ -35,8 +45,14 @@ int events_probe(struct events *events, const cpu_list *cpus, struct error *erro
 int events_probe_groups(struct events *events, const cpu_list *cpus, struct error *error);
 void events_free(struct events *events);
 
-/* Of the list. */
-int events_count(const struct events *events);
+/* The index of the event with exactly that name, or -1. */
+int events_find(const struct events *events, const char *name);
+/* Puts an event at `index`, as a default. There must be room. */
+void events_insert_default(struct events *events, int index, const char *name, const char *spec);
+/* Gives the cache events that are still defaults the kernel's generic meaning. */
+void events_use_generic_cache(struct events *events);
+void events_remove(struct events *events, uint32_t mask);
+
 uint32_t events_listed(const struct events *events);
 /* Those of the list that the kernel accepts as one group. */
 uint32_t events_together(const struct events *events);
@@ -44,7 +60,6 @@ uint32_t events_together(const struct events *events);
 int events_groups(const struct events *events, const struct event_group **groups);
 /* The most counters that a CPU is ever asked to read at once. */
 int events_most_counters(const struct events *events);
-const char *events_spec(const struct events *events, int slot);
 /* The slots that count that spec, whatever their names. */
 uint32_t events_counting(const struct events *events, const char *spec);
 /* The bit of the listed event that env_find_event() would find; or 0. */

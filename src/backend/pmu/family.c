@@ -41,7 +41,7 @@ static bool matches_cpuid(const struct cpu_family *family, const char *cpuid)
 const struct cpu_family *cpu_family_find(const struct topology *topology)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		if (matches_cpuid(&families[i], topology_cpuid(topology)))
+		if (matches_cpuid(&families[i], topology->info.cpuid))
 			return &families[i];
 	return NULL;
 }

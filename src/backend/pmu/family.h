@@ -8,7 +8,7 @@
 
 struct cpu_family {
 	const char *name;
-	/* An extended regular expression for topology_cpuid(), as in perf's mapfile.csv. */
+	/* An extended regular expression for cpuinfo.cpuid, as in perf's mapfile.csv. */
 	const char *cpuid;
 	const char *smt_name; /* its name while two threads share a core, if that matters */
 	/* NULL where the kernel's generic events count the shared cache, or no event does. */

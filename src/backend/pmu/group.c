@@ -62,7 +62,8 @@ static int open_members(struct group *group, uint32_t cpu)
 
 	perf_evlist__for_each_evsel(group->list, member)
 	{
-		if ((result = perf_evsel__open(member, cpus, NULL)))
+		result = perf_evsel__open(member, cpus, NULL);
+		if (result)
 			break;
 		fcntl(perf_fd_of(member), F_SETFD, FD_CLOEXEC);
 	}
@@ -195,19 +196,11 @@ static int explain_refusal(int result, struct error *error)
 			 level);
 }
 
-static int explain_descriptors(struct error *error)
-{
-	return error_set(error,
-			 "cannot open counters: too few file descriptors (the limit is %" PRIu64
-			 "); raise it with `ulimit -n`, or count fewer CPUs with -C",
-			 descriptors_limit());
-}
-
 int group_explain(int result, struct error *error)
 {
 	static const struct {
 		int number;
-		const char *words;
+		const char *cause;
 	} causes[] = {
 		{ ENFILE, "the system has too few file descriptors; raise fs.file-max" },
 		{ ENODEV, "the CPU is offline; choose online CPUs with -C" },
@@ -219,10 +212,14 @@ int group_explain(int result, struct error *error)
 	if (result == -EACCES || result == -EPERM)
 		return explain_refusal(result, error);
 	if (result == -EMFILE)
-		return explain_descriptors(error);
+		return error_set(
+			error,
+			"cannot open counters: too few file descriptors (the limit is %" PRIu64
+			"); raise it with `ulimit -n`, or count fewer CPUs with -C",
+			descriptors_limit());
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
 		if (result == -causes[i].number)
-			return error_set(error, "cannot open counters: %s", causes[i].words);
+			return error_set(error, "cannot open counters: %s", causes[i].cause);
 	errno = -result;
 	return error_set(error, "cannot open counters: %m; see `cgperf doctor`");
 }

@@ -1,7 +1,7 @@
 /* Packs the events of the metric table into groups that fit this host's counters. */
 #include <sys/param.h>
 
-#include "backend/pmu/events_private.h"
+#include "backend/pmu/probe.h"
 #include "base/text.h"
 #include "sample/metric/formula.h"
 #include "sample/metric/table.h"

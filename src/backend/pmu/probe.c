@@ -1,8 +1,8 @@
 /* Narrows the list of events to what this host can count, by trying one CPU of each type. */
 #include <errno.h>
 
-#include "backend/pmu/events_private.h"
 #include "backend/pmu/group.h"
+#include "backend/pmu/probe.h"
 
 static bool choose_cpus(struct probe *probe, const cpu_list *cpus)
 {
@@ -136,7 +136,7 @@ static const char *why_no_pmu(const struct events *events)
 {
 	if (events->kinds.pmus[0])
 		return "no IPC: this host's PMU does not count cycles and instructions";
-	if (topology_is_guest(events->kinds.topology))
+	if (events->kinds.topology->info.guest)
 		return "no IPC: this virtual machine is given no hardware counters (PMU)";
 	return "no IPC: the kernel finds no hardware counters (PMU) on this host";
 }
@@ -184,9 +184,12 @@ static int count_fitting(const struct probe *probe)
 	uint32_t mask = events_listed(probe->events);
 	int result = probe_group(probe, mask);
 
-	for (int i = probe->events->count; result && !is_fatal(result) && i--;)
-		if (probe->events->at[i].hardware)
-			result = probe_group(probe, mask &= ~(1U << i));
+	for (int i = probe->events->count - 1; i >= 0 && result && !is_fatal(result); i--) {
+		if (!probe->events->at[i].hardware)
+			continue;
+		mask &= ~(1U << i);
+		result = probe_group(probe, mask);
+	}
 	return result ? group_explain(result, probe->error) : __builtin_popcount(mask);
 }
 

@@ -5,29 +5,9 @@
 #include <unistd.h>
 
 #include "backend/cpu_times.h"
-#include "backend/pmu/cpuinfo.h"
 #include "base/file.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
-
-struct numa_node {
-	int32_t id;
-	cpu_list cpus;
-};
-
-/* The cores of one type under one last cache. */
-struct cache_domain {
-	const char *core_type;
-	cpu_list cpus; /* under that cache, of any type */
-};
-
-struct topology {
-	char *root;
-	struct cpuinfo info;
-	pmu_list pmus;
-	VEC(struct numa_node) nodes;
-	VEC(struct cache_domain) domains;
-};
 
 static bool read_cpus(const char *directory, const char *name, cpu_list *cpus)
 {
@@ -260,34 +240,6 @@ void topology_describe(const struct topology *topology, const cpu_list *cpus, st
 	vec_free(&present);
 }
 
-uint64_t topology_steal_since(const struct topology *topology, const cpu_list *cpus,
-			      cpu_time_list *last)
-{
-	cpu_time_list times = { 0 };
-
-	cpu_times_read(topology->root, &times);
-	const uint64_t steal_ns = cpu_times_growth(last, &times, cpus).steal_ns;
-
-	vec_free(last);
-	*last = times;
-	return steal_ns;
-}
-
-enum vendor topology_vendor(const struct topology *topology)
-{
-	return topology->info.vendor;
-}
-
-uint32_t topology_family(const struct topology *topology)
-{
-	return topology->info.family;
-}
-
-const char *topology_cpuid(const struct topology *topology)
-{
-	return topology->info.cpuid;
-}
-
 static bool file_says(const struct topology *topology, const char *name, const char *wanted)
 {
 	autofree char *text = read_text(topology, name);
@@ -314,16 +266,6 @@ uint32_t topology_domain(const struct topology *topology, uint32_t cpu)
 	return domain ? (uint32_t)(domain - topology->domains.at) % DOMAIN_LIMIT : 0;
 }
 
-bool topology_has_domains(const struct topology *topology)
-{
-	return topology->domains.len > 1;
-}
-
-bool topology_is_guest(const struct topology *topology)
-{
-	return topology->info.guest;
-}
-
 uint32_t topology_last_cache(const struct topology *topology)
 {
 	uint64_t last = 0;
@@ -337,14 +279,4 @@ uint32_t topology_last_cache(const struct topology *topology)
 			return (uint32_t)last;
 		last = level > last ? level : last;
 	}
-}
-
-const pmu_list *topology_pmus(const struct topology *topology)
-{
-	return &topology->pmus;
-}
-
-const char *topology_root(const struct topology *topology)
-{
-	return topology->root;
 }

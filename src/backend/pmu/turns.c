@@ -7,9 +7,9 @@ static int find_counter(const struct events *events, uint32_t open, int slot)
 {
 	if (open >> slot & 1)
 		return slot;
-	const uint32_t alike = open & events_counting(events, events_spec(events, slot));
+	const uint32_t alike = open & events_counting(events, events->at[slot].spec);
 
-	return alike && slot >= events_count(events) ? __builtin_ctz(alike) : -1;
+	return alike && slot >= events->count ? __builtin_ctz(alike) : -1;
 }
 
 /* Adds to `open` the members that none of its events stands for. */
@@ -42,7 +42,7 @@ static void map_slots(struct turn *turn, const struct events *events, uint32_t s
 		const int counter = find_counter(events, open, slot);
 
 		if (counter < 0) {
-			turn->map.missing |= counts_missing_bit(slot, events_count(events));
+			turn->map.missing |= counts_missing_bit(slot, events->count);
 			continue;
 		}
 		turn->map.slots |= 1U << slot;

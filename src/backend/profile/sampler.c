@@ -89,10 +89,10 @@ static int choose_event(struct sampler *sampler, const char *text, struct error 
 	sampler->events = events_parse(text, sampler->context->topology, error);
 	if (!sampler->events)
 		return -1;
-	if (events_count(sampler->events) != 1)
+	if (sampler->events->count != 1)
 		return error_usage(error,
 				   "a profile samples one event, and '%s' gives %d; name one", text,
-				   events_count(sampler->events));
+				   sampler->events->count);
 	/* This finds the encoding that each type of core accepts. */
 	if (events_probe(sampler->events, &sampler->context->cpus, error))
 		return -1;

@@ -51,7 +51,7 @@ static void explain_event(struct chart *chart, const struct target *target, cons
 	const bool absent = !strncmp(error->message, "cannot count ", strlen("cannot count "));
 	bool has_pmu = false;
 
-	vec_each(pmu, topology_pmus(target->topology))
+	vec_each(pmu, &target->topology->pmus)
 		has_pmu |= pmu->core;
 	if (!absent)
 		chart_add(chart, name, ANSWER_NO, "%s", error->message);

@@ -30,14 +30,14 @@ static uint64_t inode_of(const char *path)
 static void assert_all_found(bool announced)
 {
 	const struct hierarchy hierarchy = { .fd = open(".", O_RDONLY), .root_id = inode_of(".") };
-	const int notices = eventfd(announced, 0);
+	const int changes = eventfd(announced, 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		if (access(paths[i], F_OK))
 			scratch_directory(paths[i]);
 	struct discovery *discovery = discovery_new(&hierarchy, NULL);
 
-	discovery_scan_watched(discovery, notices);
+	discovery_scan_watched(discovery, changes);
 	assert_int_equal(discovery_tree(discovery)->existing, 1 + ARRAY_SIZE(paths));
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		autofree char *path =
@@ -46,7 +46,7 @@ static void assert_all_found(bool announced)
 		assert_string_equal(path + 1, paths[i]);
 	}
 	discovery_free(discovery);
-	close(notices);
+	close(changes);
 	close(hierarchy.fd);
 }
 

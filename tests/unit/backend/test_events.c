@@ -10,7 +10,7 @@
 #include <errno.h>
 
 #include "../support/fake_host.h"
-#include "backend/pmu/events_private.h"
+#include "backend/pmu/probe.h"
 
 #define assert_has(text, part)                                   \
 	do {                                                     \
@@ -201,7 +201,7 @@ static void random_lists_are_taken_or_refused_cleanly(void **state)
 		events_free(bench->events);
 		bench->error = (struct error){ 0 };
 		bench->events = events_parse(list, bench->topology, &bench->error);
-		assert_true(bench->events ? events_count(bench->events) > 0
+		assert_true(bench->events ? bench->events->count > 0
 					  : bench->error.status == STATUS_USAGE);
 	}
 }
@@ -264,7 +264,7 @@ static int three_counters(const struct events *events, uint32_t mask, uint32_t c
 /* It takes no PMU type in the config, wants guests excluded, and has no cache events. */
 static int fussy(const struct events *events, uint32_t mask, uint32_t cpu)
 {
-	for (int i = 0; i < events_count(events); i++) {
+	for (int i = 0; i < events->count; i++) {
 		struct perf_event_attr attr = { 0 };
 
 		if (!(mask >> i & 1) || !events_encode(events, i, cpu, &attr))

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "../support/fake_host.h"
+#include "backend/cpu_times.h"
 #include "backend/pmu/topology.h"
 
 struct host {
@@ -110,9 +111,9 @@ static void steal_is_of_the_chosen_cpus_and_hotplug_makes_no_spike(void **state)
 			xasprintf("cpu  9 9 9 9 9 9 9 9 0 0\n%sintr 5", steps[i].stat);
 
 		fake_host_put(host->root, "proc/stat", "%s", stat);
-		assert_int_equal(
-			topology_steal_since(host->topology, &(cpu_list){ chosen, 2, 2 }, &last),
-			steps[i].ticks * 10000000);
+		assert_int_equal(cpu_times_steal_since(host->topology->root,
+						       &(cpu_list){ chosen, 2, 2 }, &last),
+				 steps[i].ticks * 10000000);
 	}
 	vec_free(&last);
 }

@@ -1,38 +1,17 @@
 /*
  * From a process to its cgroup. The kernel gives a path from the root of the reader's cgroup
- * namespace, which can be above or below the cgroup at the mount point.
+ * namespace, which can be above or below the cgroup at the mount point. libcgroup 2 cannot do this:
+ * it fails on the line for v2, and ends a path at its first space.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "backend/cgroup/mounts/hierarchy.h"
 #include "base/file.h"
 #include "base/text.h"
-
-static bool next_line(FILE *file, char **line, size_t *size)
-{
-	if (getline(line, size, file) <= 0)
-		return false;
-	(*line)[strcspn(*line, "\n")] = '\0';
-	return true;
-}
-
-static char *path_in_namespace(FILE *file, uint32_t tree)
-{
-	autofree char *line = NULL;
-	size_t size = 0;
-
-	while (next_line(file, &line, &size)) {
-		char *end;
-		const bool same = strtoul(line, &end, 10) == tree && *end == ':';
-
-		if (same && (end = strchr(end + 1, ':')))
-			return xstrdup(end + 1);
-	}
-	return NULL;
-}
 
 /* mountinfo writes white space and backslashes as three octal digits. */
 static char *unescape(char *text)
@@ -58,7 +37,7 @@ static char *mount_root(const struct hierarchy *hierarchy)
 	char *found = xstrdup("");
 	size_t size = 0;
 
-	while (file && next_line(file, &line, &size)) {
+	while (file && getline(&line, &size, file) > 0) {
 		char *rest = line, *fields[5];
 
 		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
@@ -83,7 +62,7 @@ static int take_steps_up(const char **path)
 	return steps;
 }
 
-static bool holds(const struct hierarchy *hierarchy, const char *path, pid_t pid)
+static bool holds_thread(const struct hierarchy *hierarchy, const char *path, pid_t pid)
 {
 	autofree char *name = xasprintf("%s%s/%s", hierarchy->mount, path,
 					hierarchy->id ? "tasks" : "cgroup.threads");
@@ -110,7 +89,7 @@ static char *search_above(const struct hierarchy *hierarchy, int levels, const c
 		autofree char *path =
 			xasprintf("%s%s", matches.gl_pathv[i] + strlen(hierarchy->mount), tail);
 
-		if (holds(hierarchy, path, pid))
+		if (holds_thread(hierarchy, path, pid))
 			found = xstrdup(path);
 	}
 	globfree(&matches);
@@ -132,22 +111,27 @@ static char *path_from_mount(const struct hierarchy *hierarchy, const char *path
 	return xstrdup(path[length] ? path + length : "/");
 }
 
+static bool is_line_of_tree(const char *line, const char *prefix)
+{
+	return !strncmp(line, prefix, strlen(prefix)) && strchr(line + strlen(prefix), ':');
+}
+
 char *hierarchy_path_of(const struct hierarchy *hierarchy, pid_t pid, struct error *error)
 {
 	autofree char *name = xasprintf("/proc/%d/cgroup", pid);
-	FILE *file = fopen(name, "re");
+	autofree char *prefix = xasprintf("%u:", hierarchy->id);
 
-	if (!file) {
+	if (faccessat(AT_FDCWD, name, R_OK, AT_EACCESS)) {
 		if (errno == ENOENT)
 			error_set(error, "there is no process %d; check the number with `ps`", pid);
 		else
 			error_set(error, "cannot read %s: %m; run it with sudo", name);
 		return NULL;
 	}
-	autofree char *listed = path_in_namespace(file, hierarchy->id);
-	char *path = listed ? path_from_mount(hierarchy, listed, pid) : NULL;
+	autofree char *line = file_find_line(AT_FDCWD, name, is_line_of_tree, prefix);
+	char *path = line ? path_from_mount(hierarchy, strchr(line + strlen(prefix), ':') + 1, pid)
+			  : NULL;
 
-	fclose(file);
 	if (!path)
 		error_set(
 			error,

@@ -53,7 +53,7 @@ static int open_regular(struct host_dir base, const char *path, int flags, size_
 	return fd;
 }
 
-static bool spend(struct host_dir base, size_t size)
+static bool charge_allowance(struct host_dir base, size_t size)
 {
 	if (!base.spent)
 		return true;
@@ -72,7 +72,7 @@ char *host_read(struct host_dir base, const char *path)
 	if (fd < 0)
 		return NULL;
 	close(fd);
-	if (!spend(base, size))
+	if (!charge_allowance(base, size))
 		return NULL;
 	fd = open_regular(base, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, &size);
 	if (fd < 0)

@@ -41,7 +41,7 @@ static char *nested_var(struct names *names, const struct node *node)
 	for (const struct node *above = node->parent; above; above = above->parent) {
 		const struct path_shape shape = shape_of(above);
 
-		if (shape.kind == SHAPE_CONTAINER) {
+		if (shape.kind == PATH_KIND_CONTAINER) {
 			autofree char *id = xstrndup(shape.key.at, (size_t)shape.key.len);
 
 			return docker_var_volume(names, above, id);

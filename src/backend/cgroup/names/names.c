@@ -42,13 +42,55 @@ void names_free(struct names *names)
 
 bool names_apply_to(const struct node *node)
 {
-	return shape_of(node).kind != SHAPE_PLAIN;
+	return shape_of(node).kind != PATH_KIND_PLAIN;
 }
 
 void names_begin(struct names *names)
 {
 	json_object_clear(names->round);
 	idmap_free(&names->spent, free);
+}
+
+bool round_index(struct names *names, const char *kind, const char *key, json_t **index)
+{
+	autofree char *full = xasprintf("%s %s", kind, key);
+
+	*index = json_object_get(names->round, full);
+	if (*index)
+		return false;
+	*index = alloc_check(json_object());
+	alloc_check(json_object_set_new_nocheck(names->round, full, *index) ? NULL : *index);
+	return true;
+}
+
+void round_put(json_t *index, const char *key, const char *value)
+{
+	if (key && value)
+		json_object_set_new_nocheck(index, key, json_string_nocheck(value));
+}
+
+struct naming *compose_name(char *title, const char *runtime, const char *container,
+			    const char *workload)
+{
+	struct naming *naming = xcalloc(1, sizeof(*naming));
+
+	naming->title = title;
+	naming->labels[LABEL_RUNTIME] = xstrdup(runtime);
+	naming->labels[LABEL_CONTAINER] = xstrdup(container);
+	naming->labels[LABEL_WORKLOAD] = xstrdup(workload);
+	return naming;
+}
+
+struct naming *compose_part(struct naming *naming, const char *title_suffix, const char *part)
+{
+	if (!naming)
+		return NULL;
+	autofree char *title = naming->title;
+	autofree char *workload = naming->labels[LABEL_WORKLOAD];
+
+	naming->title = xasprintf("%s%s", title, title_suffix);
+	naming->labels[LABEL_WORKLOAD] = workload ? xasprintf("%s/%s", workload, part) : NULL;
+	return naming;
 }
 
 static struct naming *name_outside_pod(struct names *names, const struct node *node,
@@ -80,9 +122,9 @@ static struct naming *name_container(struct names *names, const struct node *nod
 static struct naming *name_from_files(struct names *names, const struct node *node,
 				      const struct path_shape *shape)
 {
-	if (shape->kind == SHAPE_POD)
+	if (shape->kind == PATH_KIND_POD)
 		return kubernetes_pod_name(names, node, shape);
-	if (shape->kind == SHAPE_PAYLOAD)
+	if (shape->kind == PATH_KIND_PAYLOAD)
 		return compose_part(name_container(names, node->parent), "/container", "container");
 	return name_container(names, node);
 }
@@ -113,8 +155,8 @@ static void drop_inherited_workload(struct naming *naming, const struct node *no
 struct naming *names_resolve(struct names *names, const struct node *node, bool *retry)
 {
 	const struct path_shape shape = shape_of(node);
-	const bool needs_file = shape.kind == SHAPE_POD || shape.kind == SHAPE_CONTAINER ||
-				shape.kind == SHAPE_PAYLOAD;
+	const bool needs_file = shape.kind == PATH_KIND_POD || shape.kind == PATH_KIND_CONTAINER ||
+				shape.kind == PATH_KIND_PAYLOAD;
 	struct naming *naming =
 		needs_file ? name_from_files(names, node, &shape) : paths_name(names, node, &shape);
 
@@ -124,6 +166,6 @@ struct naming *names_resolve(struct names *names, const struct node *node, bool 
 	}
 	if (naming)
 		drop_inherited_workload(naming, node);
-	*retry = !naming && (needs_file || shape.kind == SHAPE_MACHINE);
+	*retry = !naming && (needs_file || shape.kind == PATH_KIND_MACHINE);
 	return naming;
 }

@@ -16,7 +16,8 @@ enum {
 };
 
 /* Takes a last "-PART" off `length`, if PART is `least` to `most` bytes of `alphabet`. */
-static bool strip(const char *name, size_t *length, const char *alphabet, size_t least, size_t most)
+static bool strip_suffix(const char *name, size_t *length, const char *alphabet, size_t least,
+			 size_t most)
 {
 	const char *dash = memrchr(name, '-', *length);
 
@@ -35,8 +36,8 @@ static size_t strip_cut_stem(const char *pod)
 {
 	size_t length = GENERATED_MOST - RANDOM_LENGTH;
 
-	if (!strip(pod, &length, HASH, 1, NUMBER_MOST))
-		strip(pod, &length, DIGITS, 1, NUMBER_MOST);
+	if (!strip_suffix(pod, &length, HASH, 1, NUMBER_MOST))
+		strip_suffix(pod, &length, DIGITS, 1, NUMBER_MOST);
 	return length;
 }
 
@@ -44,14 +45,14 @@ size_t owner_length(const char *pod)
 {
 	size_t length = strlen(pod);
 
-	if (strip(pod, &length, RANDOM, RANDOM_LENGTH, RANDOM_LENGTH)) {
-		if (!strip(pod, &length, HASH, HASH_LEAST, NUMBER_MOST))
-			strip(pod, &length, DIGITS, SCHEDULE_LEAST, NUMBER_MOST);
+	if (strip_suffix(pod, &length, RANDOM, RANDOM_LENGTH, RANDOM_LENGTH)) {
+		if (!strip_suffix(pod, &length, HASH, HASH_LEAST, NUMBER_MOST))
+			strip_suffix(pod, &length, DIGITS, SCHEDULE_LEAST, NUMBER_MOST);
 		return length;
 	}
 	if (length == GENERATED_MOST &&
 	    strspn(pod + length - RANDOM_LENGTH, RANDOM) == RANDOM_LENGTH)
 		return strip_cut_stem(pod);
-	strip(pod, &length, DIGITS, 1, NUMBER_MOST);
+	strip_suffix(pod, &length, DIGITS, 1, NUMBER_MOST);
 	return length;
 }

@@ -185,35 +185,35 @@ static bool is_unit(struct span name)
 	return false;
 }
 
-static enum shape_kind classify(const struct node *node, struct path_shape *shape)
+static enum path_kind classify(const struct node *node, struct path_shape *shape)
 {
 	const struct span name = span_of(node->name);
 	struct span *key = &shape->key;
 
 	if (find_pod_uid(name, key))
-		return SHAPE_POD;
+		return PATH_KIND_POD;
 	if (match_container(node, name, shape))
-		return SHAPE_CONTAINER;
+		return PATH_KIND_CONTAINER;
 	if (is_payload(node))
-		return SHAPE_PAYLOAD;
+		return PATH_KIND_PAYLOAD;
 	if (match_lxc(node, name, shape))
-		return SHAPE_LXC;
+		return PATH_KIND_LXC;
 	if (match_libvirt(name, key))
-		return SHAPE_LIBVIRT;
+		return PATH_KIND_LIBVIRT;
 	if (between(name, "machine-", ".scope", key) ||
 	    between(name, "systemd-nspawn@", ".service", key))
-		return SHAPE_NSPAWN;
+		return PATH_KIND_NSPAWN;
 	if (parent_is(node, "machine.slice") && is_unit(name))
-		return SHAPE_MACHINE;
+		return PATH_KIND_MACHINE;
 	if (match_slurm_job(node, key))
-		return SHAPE_SLURM_JOB;
+		return PATH_KIND_SLURM_JOB;
 	if (match_slurm_step(node, name, key))
-		return SHAPE_SLURM_STEP;
+		return PATH_KIND_SLURM_STEP;
 	if (match_nomad(node, name, key))
-		return SHAPE_NOMAD;
+		return PATH_KIND_NOMAD;
 	if (between(name, "user-", ".slice", key) && made_of(*key, DIGITS))
-		return SHAPE_USER;
-	return strstr(node->name, "\\x") && is_unit(name) ? SHAPE_ESCAPED : SHAPE_PLAIN;
+		return PATH_KIND_USER;
+	return strstr(node->name, "\\x") && is_unit(name) ? PATH_KIND_ESCAPED : PATH_KIND_PLAIN;
 }
 
 struct path_shape shape_of(const struct node *node)

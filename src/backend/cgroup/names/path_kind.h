@@ -3,20 +3,20 @@
 
 #include "sample/cgroup/tree.h"
 
-enum shape_kind {
-	SHAPE_PLAIN,
-	SHAPE_POD,	 /* the key is its UID, perhaps with '_' for '-' */
-	SHAPE_CONTAINER, /* the key is its id */
-	SHAPE_PAYLOAD,	 /* the "container" that crun makes inside a container's scope */
-	SHAPE_LXC,	 /* the key is its name */
-	SHAPE_LIBVIRT,	 /* the key is its name, escaped */
-	SHAPE_NSPAWN,	 /* likewise */
-	SHAPE_MACHINE,	 /* some other unit in machine.slice */
-	SHAPE_SLURM_JOB, /* the key is its number */
-	SHAPE_SLURM_STEP,
-	SHAPE_NOMAD,   /* the key is ALLOCATION.TASK */
-	SHAPE_USER,    /* the key is the uid */
-	SHAPE_ESCAPED, /* a systemd unit with \xNN in its name */
+enum path_kind {
+	PATH_KIND_PLAIN,
+	PATH_KIND_POD,	     /* the key is its UID, perhaps with '_' for '-' */
+	PATH_KIND_CONTAINER, /* the key is its id */
+	PATH_KIND_PAYLOAD,   /* the "container" that crun makes inside a container's scope */
+	PATH_KIND_LXC,	     /* the key is its name */
+	PATH_KIND_LIBVIRT,   /* the key is its name, escaped */
+	PATH_KIND_NSPAWN,    /* likewise */
+	PATH_KIND_MACHINE,   /* some other unit in machine.slice */
+	PATH_KIND_SLURM_JOB, /* the key is its number */
+	PATH_KIND_SLURM_STEP,
+	PATH_KIND_NOMAD,   /* the key is ALLOCATION.TASK */
+	PATH_KIND_USER,	   /* the key is the uid */
+	PATH_KIND_ESCAPED, /* a systemd unit with \xNN in its name */
 };
 
 enum engine {
@@ -40,7 +40,7 @@ struct span {
 };
 
 struct path_shape {
-	enum shape_kind kind;
+	enum path_kind kind;
 	struct span key;
 	enum engine engine;
 	struct span pod; /* the UID of a container's pod; empty outside Kubernetes */

@@ -79,26 +79,26 @@ struct naming *paths_name(struct names *names, const struct node *node,
 	autofree char *key = xstrndup(shape->key.at, (size_t)shape->key.len);
 
 	switch (shape->kind) {
-	case SHAPE_LXC:
+	case PATH_KIND_LXC:
 		if (shape->monitor)
 			return compose_part(name_machine(xstrdup(key), "lxc"), " (monitor)",
 					    "monitor");
 		return name_machine(xstrdup(key), "lxc");
-	case SHAPE_LIBVIRT:
+	case PATH_KIND_LIBVIRT:
 		return name_machine(unescape(key), "libvirt");
-	case SHAPE_NSPAWN:
+	case PATH_KIND_NSPAWN:
 		return name_machine(unescape(key), "nspawn");
-	case SHAPE_MACHINE:
+	case PATH_KIND_MACHINE:
 		return name_registered(names, node);
-	case SHAPE_SLURM_JOB:
+	case PATH_KIND_SLURM_JOB:
 		return compose_name(xasprintf("job %s", key), "slurm", NULL, NULL);
-	case SHAPE_SLURM_STEP:
+	case PATH_KIND_SLURM_STEP:
 		return name_slurm_step(node, key);
-	case SHAPE_NOMAD:
+	case PATH_KIND_NOMAD:
 		return name_nomad(key);
-	case SHAPE_USER:
+	case PATH_KIND_USER:
 		return users_name(names, shape);
-	case SHAPE_ESCAPED:
+	case PATH_KIND_ESCAPED:
 		return name_unit(node);
 	default:
 		return NULL;

@@ -52,7 +52,7 @@ char *users_owner(const struct node *node)
 	for (const struct node *above = node->parent; above; above = above->parent) {
 		const struct path_shape shape = shape_of(above);
 
-		if (shape.kind == SHAPE_USER)
+		if (shape.kind == PATH_KIND_USER)
 			uid = shape.key;
 	}
 	return uid.len ? xstrndup(uid.at, (size_t)uid.len) : NULL;

@@ -30,7 +30,7 @@ struct cgroup_stats {
 	const struct hierarchy *shown;
 	struct stat_files *files;
 	struct demand asked;	 /* the stats as last demanded */
-	struct idmap watches;	 /* one for each cgroup in it */
+	struct idmap cgroups;	 /* one for each cgroup in it */
 	size_t started, read;	 /* how far each sweep has come through its cgroups */
 	struct backend *backend; /* or NULL */
 };
@@ -52,11 +52,11 @@ void cgroup_stats_free(struct cgroup_stats *stats)
 		return;
 	stat_files_free(stats->files);
 	demand_clear(&stats->asked);
-	idmap_free(&stats->watches, free);
+	idmap_free(&stats->cgroups, free);
 	free(stats);
 }
 
-void gauges_yield_to(struct cgroup_stats *stats, struct backend *backend)
+void cgroup_stats_yield_to(struct cgroup_stats *stats, struct backend *backend)
 {
 	stats->backend = backend;
 }
@@ -80,27 +80,27 @@ static struct stat_set read_values(struct cgroup_stats *stats, uint64_t id, uint
 
 static void start_flows(struct cgroup_stats *stats, uint64_t id)
 {
-	struct stat_cgroup *watch = idmap_get(&stats->watches, id);
-	const struct stat_set values = read_values(stats, id, watch->fresh);
+	struct stat_cgroup *cgroup = idmap_get(&stats->cgroups, id);
+	const struct stat_set values = read_values(stats, id, cgroup->fresh);
 
 	for (int stat = 0; stat < FLOW_COUNT; stat++)
 		if (values.found & STAT_BIT(stat))
-			watch->totals[stat] = values.of[stat];
-	watch->known |= values.found;
-	watch->fresh = 0;
+			cgroup->totals[stat] = values.of[stat];
+	cgroup->known |= values.found;
+	cgroup->fresh = 0;
 }
 
-/* Moves a cgroup's watch out of the last demand's, or makes one. */
+/* Moves a cgroup's totals out of the last demand's, or makes one. */
 static struct stat_cgroup *carry_over(struct cgroup_stats *stats, uint64_t id, uint32_t wanted)
 {
-	struct stat_cgroup *watch = idmap_take(&stats->watches, id);
-	const uint32_t fresh = wanted & FLOW_BITS & ~(watch ? stats->asked.stats : 0);
+	struct stat_cgroup *cgroup = idmap_take(&stats->cgroups, id);
+	const uint32_t fresh = wanted & FLOW_BITS & ~(cgroup ? stats->asked.stats : 0);
 
-	if (!watch)
-		watch = xcalloc(1, sizeof(*watch));
-	watch->known &= wanted;
-	watch->fresh = (watch->fresh & wanted) | fresh;
-	return watch;
+	if (!cgroup)
+		cgroup = xcalloc(1, sizeof(*cgroup));
+	cgroup->known &= wanted;
+	cgroup->fresh = (cgroup->fresh & wanted) | fresh;
+	return cgroup;
 }
 
 static struct cgroup_stats *from_reader(struct stat_reader *reader)
@@ -111,7 +111,7 @@ static struct cgroup_stats *from_reader(struct stat_reader *reader)
 static void take_demand(struct stat_reader *reader, const struct demand *demand)
 {
 	struct cgroup_stats *stats = from_reader(reader);
-	struct idmap watches = { 0 };
+	struct idmap cgroups = { 0 };
 
 	stats->started = stats->read = 0;
 	if (demand_same_stats(&stats->asked, demand))
@@ -120,9 +120,9 @@ static void take_demand(struct stat_reader *reader, const struct demand *demand)
 
 	demand_copy_stats(&asked, demand);
 	vec_each(id, &asked.stat_cgroups)
-		idmap_put(&watches, *id, carry_over(stats, *id, asked.stats));
-	idmap_free(&stats->watches, free);
-	stats->watches = watches;
+		idmap_put(&cgroups, *id, carry_over(stats, *id, asked.stats));
+	idmap_free(&stats->cgroups, free);
+	stats->cgroups = cgroups;
 	demand_clear(&stats->asked);
 	stats->asked = asked;
 }
@@ -145,18 +145,19 @@ void cgroup_stats_demand(struct cgroup_stats *stats, const struct demand *demand
 }
 
 /* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
-static bool continues(const struct stat_field *before, const struct stat_field *now)
+static bool total_continues(const struct stat_field *before, const struct stat_field *now)
 {
 	return now->directory == before->directory && now->value >= before->value &&
 	       now->devices >= before->devices;
 }
 
 /* Makes `stat_value` a flow since the last total. False if there is none to give. */
-static bool advance(struct stat_cgroup *watch, const struct stat_field *now,
-		    struct stat_value *stat_value)
+static bool advance_flow(struct stat_cgroup *cgroup, const struct stat_field *now,
+			 struct stat_value *stat_value)
 {
-	struct stat_field *before = &watch->totals[stat_value->stat];
-	const bool known = (watch->known & STAT_BIT(stat_value->stat)) && continues(before, now);
+	struct stat_field *before = &cgroup->totals[stat_value->stat];
+	const bool known =
+		(cgroup->known & STAT_BIT(stat_value->stat)) && total_continues(before, now);
 
 	stat_value->value = now->value - before->value;
 	stat_value->span_ns = now->time_ns - before->time_ns;
@@ -169,7 +170,7 @@ static bool advance(struct stat_cgroup *watch, const struct stat_field *now,
 static void read_cgroup(struct cgroup_stats *stats, uint64_t id, struct limits *limits,
 			struct sample *sample)
 {
-	struct stat_cgroup *watch = idmap_get(&stats->watches, id);
+	struct stat_cgroup *cgroup = idmap_get(&stats->cgroups, id);
 	struct stat_set values = read_values(stats, id, stats->asked.stats & ~EFFECTIVE_LIMITS);
 	const struct node *node = tree_find(stats->tree, id);
 
@@ -179,12 +180,12 @@ static void read_cgroup(struct cgroup_stats *stats, uint64_t id, struct limits *
 		struct stat_value stat_value = { id, stat, values.of[stat].value, 0 };
 
 		if ((values.found & STAT_BIT(stat)) &&
-		    (!stat_is_flow(stat) || advance(watch, &values.of[stat], &stat_value)))
+		    (!stat_is_flow(stat) || advance_flow(cgroup, &values.of[stat], &stat_value)))
 			vec_push(&sample->stat_values, stat_value);
 	}
 	/* A controller that is switched off and on again starts its totals afresh. */
-	watch->known = values.found & FLOW_BITS;
-	watch->fresh = 0;
+	cgroup->known = values.found & FLOW_BITS;
+	cgroup->fresh = 0;
 }
 
 static bool read_some(struct stat_reader *reader, struct sample *sample, uint64_t until_ns)

@@ -11,8 +11,8 @@ struct backend;
 struct cgroup_stats *cgroup_stats_new(const hierarchy_list *mounted, const struct hierarchy *shown,
 				      const struct tree *tree, const char *root);
 void cgroup_stats_free(struct cgroup_stats *stats);
-/* Lets `meter` catch up every few milliseconds during the next two, which may change the tree. */
-void gauges_yield_to(struct cgroup_stats *stats, struct backend *backend);
+/* Lets `backend` catch up every few milliseconds during the next two, which may change the tree. */
+void cgroup_stats_yield_to(struct cgroup_stats *stats, struct backend *backend);
 /* Takes a first reading of the flows that are newly asked for, and forgets those that are not. */
 void cgroup_stats_demand(struct cgroup_stats *stats, const struct demand *demand);
 /* Appends the readings. */

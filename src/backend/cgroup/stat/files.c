@@ -95,15 +95,15 @@ void stat_files_refresh(struct stat_files *files)
 	disks_clear(&files->disks);
 }
 
-static bool place_open(struct cgroup_dir *place, const struct hierarchy *hierarchy,
-		       const struct node *node)
+static bool open_dir(struct cgroup_dir *dir, const struct hierarchy *hierarchy,
+		     const struct node *node)
 {
-	place->fd = hierarchy_open(hierarchy, node);
-	if (place->fd < 0)
+	dir->fd = hierarchy_open(hierarchy, node);
+	if (dir->fd < 0)
 		return false;
-	if (!fstat(place->fd, &place->status))
+	if (!fstat(dir->fd, &dir->status))
 		return true;
-	close(place->fd);
+	close(dir->fd);
 	return false;
 }
 
@@ -121,60 +121,61 @@ static bool read_through_library(const char *controller, const char *path, const
 		cgroup_read_value_end(&handle);
 	if (result != ECGEOF || !length)
 		return false;
-	text[length - (text[length - 1] == '\n')] = '\0';
+	if (text[length - 1] == '\n')
+		text[length - 1] = '\0';
 	return true;
 }
 
-static bool still_at_path(const struct cgroup_dir *place, const struct hierarchy *hierarchy)
+static bool still_at_path(const struct cgroup_dir *dir, const struct hierarchy *hierarchy)
 {
 	struct stat now;
 
-	return !fstatat(hierarchy->fd, place->path + 1, &now, AT_EMPTY_PATH) &&
-	       now.st_ino == place->status.st_ino && now.st_dev == place->status.st_dev;
+	return !fstatat(hierarchy->fd, dir->path + 1, &now, AT_EMPTY_PATH) &&
+	       now.st_ino == dir->status.st_ino && now.st_dev == dir->status.st_dev;
 }
 
 static bool read_text(const struct route *route, const char *controller,
-		      const struct cgroup_dir *place, const char *file, char *text, size_t size)
+		      const struct cgroup_dir *dir, const char *file, char *text, size_t size)
 {
 	if (route->through_library &&
-	    strlen(route->hierarchy->mount) + strlen(place->path) + NAME_MAX < FILENAME_MAX)
-		return read_through_library(controller, place->path, file, text, size) &&
-		       still_at_path(place, route->hierarchy);
+	    strlen(route->hierarchy->mount) + strlen(dir->path) + NAME_MAX < FILENAME_MAX)
+		return read_through_library(controller, dir->path, file, text, size) &&
+		       still_at_path(dir, route->hierarchy);
 	/* Text that nearly fills the buffer may have been cut. */
-	return !file_read(place->fd, file, text, size) && strlen(text) < size - 8;
+	return !file_read(dir->fd, file, text, size) && strlen(text) < size - 8;
 }
 
-static bool leaves_children_out(const struct stat_format *format, const struct cgroup_dir *place)
+static bool leaves_children_out(const struct stat_format *format, const struct cgroup_dir *dir)
 {
 	uint64_t recursive;
 
-	return format->recursive && place->status.st_nlink != LEAF_LINKS &&
-	       !file_read_number(place->fd, format->recursive, &recursive) && !recursive;
+	return format->recursive && dir->status.st_nlink != LEAF_LINKS &&
+	       !file_read_number(dir->fd, format->recursive, &recursive) && !recursive;
 }
 
-static bool read_format(struct stat_files *files, int index, const struct cgroup_dir *place)
+static bool read_format(struct stat_files *files, int index, const struct cgroup_dir *dir)
 {
 	const struct stat_format *format = &stat_formats[index];
 	const struct route *route = &files->routes[index];
 
-	if (leaves_children_out(format, place) ||
-	    !read_text(route, format->controller, place, format->file, files->text, TEXT_SIZE / 2))
+	if (leaves_children_out(format, dir) ||
+	    !read_text(route, format->controller, dir, format->file, files->text, TEXT_SIZE / 2))
 		return false;
 	if (!format->second_file)
 		return true;
 	char *end = stpcpy(strchr(files->text, '\0'), " ");
 
-	return read_text(route, format->controller, place, format->second_file, end, TEXT_SIZE / 2);
+	return read_text(route, format->controller, dir, format->second_file, end, TEXT_SIZE / 2);
 }
 
-static void take_values(struct stat_files *files, int index, const struct cgroup_dir *place,
+static void take_values(struct stat_files *files, int index, const struct cgroup_dir *dir,
 			struct stat_set *values)
 {
 	const struct stat_format *format = &stat_formats[index];
 
-	if (!read_format(files, index, place)) {
-		if (format->unified && faccessat(place->fd, format->file, F_OK, 0) &&
-		    errno == ENOENT && !faccessat(place->fd, "cgroup.procs", F_OK, 0))
+	if (!read_format(files, index, dir)) {
+		if (format->unified && faccessat(dir->fd, format->file, F_OK, 0) &&
+		    errno == ENOENT && !faccessat(dir->fd, "cgroup.procs", F_OK, 0))
 			values->disabled |= format->stats;
 		return;
 	}
@@ -183,7 +184,7 @@ static void take_values(struct stat_files *files, int index, const struct cgroup
 	for (int stat = 0; stat < STAT_COUNT; stat++)
 		if (format->stats & STAT_BIT(stat))
 			values->of[stat] = (struct stat_field){ .time_ns = now,
-								.directory = place->status.st_ino };
+								.directory = dir->status.st_ino };
 	if (format->parse_io)
 		format->parse_io(files->text, &files->disks, values);
 	else
@@ -199,7 +200,7 @@ static void follow_route(struct stat_files *files, int index, const struct node 
 
 	if (hierarchy->id == files->shown->id) {
 		take_values(files, index, own, values);
-	} else if (place_open(&other, hierarchy, node)) {
+	} else if (open_dir(&other, hierarchy, node)) {
 		take_values(files, index, &other, values);
 		close(other.fd);
 	}
@@ -211,7 +212,7 @@ struct stat_set stat_files_read(struct stat_files *files, const struct node *nod
 	struct cgroup_dir own = { .path = path };
 	struct stat_set values = { 0 };
 
-	if (!place_open(&own, files->shown, node))
+	if (!open_dir(&own, files->shown, node))
 		return values;
 	for (int i = 0; i < STAT_FORMAT_COUNT && own.status.st_ino == node->id; i++)
 		if (files->routes[i].hierarchy && (stat_formats[i].stats & wanted))

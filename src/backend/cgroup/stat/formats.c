@@ -11,14 +11,14 @@
 /* v1 shows no limit as the largest whole number of pages, which depends on the page size. */
 #define V1_NO_MEMORY_LIMIT (UINT64_C(1) << 62)
 
-static void set(struct stat_set *values, enum cgroup_stat_id stat, uint64_t value)
+static void set_stat(struct stat_set *values, enum cgroup_stat_id stat, uint64_t value)
 {
 	values->found |= STAT_BIT(stat);
 	values->of[stat].value = value;
 }
 
 /* `text` may be NULL. */
-static bool number(const char *text, uint64_t *value)
+static bool read_number(const char *text, uint64_t *value)
 {
 	char *end;
 
@@ -37,7 +37,7 @@ static const char *next_line(const char *line)
 }
 
 /* What follows `key` on this line, or NULL. */
-static const char *after(const char *line, const char *key)
+static const char *find_after(const char *line, const char *key)
 {
 	const char *at = memmem(line, strcspn(line, "\n"), key, strlen(key));
 
@@ -45,7 +45,7 @@ static const char *after(const char *line, const char *key)
 }
 
 /* What follows `key` on the line that starts with it, or NULL. */
-static const char *keyed(const char *text, const char *key)
+static const char *find_keyed(const char *text, const char *key)
 {
 	for (const char *line = text; *line; line = next_line(line))
 		if (!strncmp(line, key, strlen(key)))
@@ -58,8 +58,8 @@ static void set_scaled(struct stat_set *values, enum cgroup_stat_id stat, const 
 {
 	uint64_t value;
 
-	if (number(text, &value) && !__builtin_mul_overflow(value, scale, &value))
-		set(values, stat, value);
+	if (read_number(text, &value) && !__builtin_mul_overflow(value, scale, &value))
+		set_stat(values, stat, value);
 }
 
 static void parse_number(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
@@ -72,15 +72,15 @@ static void parse_memory_limit(const char *text, enum cgroup_stat_id stat, struc
 	uint64_t bytes;
 
 	if (!strcmp(text, "max"))
-		set(values, stat, STAT_UNLIMITED);
-	else if (number(text, &bytes))
-		set(values, stat, bytes >= V1_NO_MEMORY_LIMIT ? STAT_UNLIMITED : bytes);
+		set_stat(values, stat, STAT_UNLIMITED);
+	else if (read_number(text, &bytes))
+		set_stat(values, stat, bytes >= V1_NO_MEMORY_LIMIT ? STAT_UNLIMITED : bytes);
 }
 
 static void parse_hierarchical_limit(const char *text, enum cgroup_stat_id stat,
 				     struct stat_set *values)
 {
-	const char *limit = keyed(text, "hierarchical_memory_limit ");
+	const char *limit = find_keyed(text, "hierarchical_memory_limit ");
 
 	if (limit)
 		parse_memory_limit(limit, stat, values);
@@ -91,8 +91,8 @@ static void set_working_set(const char *text, const char *inactive_key, struct s
 {
 	uint64_t usage, inactive;
 
-	if (number(text, &usage) && number(keyed(text, inactive_key), &inactive))
-		set(values, STAT_MEMORY_WORKING_SET_BYTES, usage - MIN(inactive, usage));
+	if (read_number(text, &usage) && read_number(find_keyed(text, inactive_key), &inactive))
+		set_stat(values, STAT_MEMORY_WORKING_SET_BYTES, usage - MIN(inactive, usage));
 }
 
 static void parse_working_set_v2(const char *text, enum cgroup_stat_id stat,
@@ -115,7 +115,7 @@ static void parse_cpuset(const char *text, enum cgroup_stat_id stat, struct stat
 	struct error ignored;
 
 	if (!parse_cpus("cpuset", text, &cpus, &ignored))
-		set(values, stat, cpus.len);
+		set_stat(values, stat, cpus.len);
 	vec_free(&cpus);
 }
 
@@ -124,28 +124,28 @@ static void parse_cpu_limit(const char *text, enum cgroup_stat_id stat, struct s
 {
 	uint64_t quota, period;
 
-	if (keyed(text, "max ") || keyed(text, "-1 "))
-		set(values, stat, STAT_UNLIMITED);
-	else if (number(text, &quota) && number(after(text, " "), &period) && period &&
-		 !__builtin_mul_overflow(quota, 1000, &quota))
-		set(values, stat, quota / period);
+	if (find_keyed(text, "max ") || find_keyed(text, "-1 "))
+		set_stat(values, stat, STAT_UNLIMITED);
+	else if (read_number(text, &quota) && read_number(find_after(text, " "), &period) &&
+		 period && !__builtin_mul_overflow(quota, 1000, &quota))
+		set_stat(values, stat, quota / period);
 }
 
 static void parse_throttled_v2(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
-	set_scaled(values, stat, keyed(text, "throttled_usec "), NS_PER_US);
+	set_scaled(values, stat, find_keyed(text, "throttled_usec "), NS_PER_US);
 }
 
 static void parse_throttled_v1(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
-	set_scaled(values, stat, keyed(text, "throttled_time "), 1);
+	set_scaled(values, stat, find_keyed(text, "throttled_time "), 1);
 }
 
 static void parse_pressure(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
-	const char *some = keyed(text, "some ");
+	const char *some = find_keyed(text, "some ");
 
-	set_scaled(values, stat, some ? after(some, "total=") : NULL, NS_PER_US);
+	set_scaled(values, stat, some ? find_after(some, "total=") : NULL, NS_PER_US);
 }
 
 /* Adds up what follows `key` on each device's line that has it. */
@@ -157,18 +157,18 @@ static void sum_devices(const char *text, const char *key, enum cgroup_stat_id s
 	bool valid = true;
 
 	for (const char *line = text; *line && valid; line = next_line(line)) {
-		const char *field = after(line, key);
+		const char *field = find_after(line, key);
 		struct disk_bytes *disk = field ? vec_add(&all) : NULL;
 
 		if (disk)
 			valid = disks_parse_device(line, &disk->device) &&
-				number(field, &disk->bytes);
+				read_number(field, &disk->bytes);
 	}
 	disks_find_own_bytes(disks, &all);
 	vec_each(disk, &all)
 		valid &= !__builtin_add_overflow(sum, disk->own_bytes, &sum);
 	if (valid)
-		set(values, stat, sum);
+		set_stat(values, stat, sum);
 	values->of[stat].devices = (uint32_t)all.len;
 	vec_free(&all);
 }

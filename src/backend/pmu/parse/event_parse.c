@@ -14,7 +14,7 @@ enum {
 void core_kinds_init(struct core_kinds *kinds, const struct topology *topology)
 {
 	*kinds = (struct core_kinds){ .topology = topology };
-	vec_each(pmu, topology_pmus(topology))
+	vec_each(pmu, &topology->pmus)
 		if (pmu->core && kinds->count < CORE_KIND_LIMIT)
 			kinds->pmus[kinds->count++] = pmu;
 	if (!kinds->count)
@@ -99,8 +99,8 @@ static int refuse_unknown(const char *text, const struct core_kinds *kinds, stru
 			   text);
 }
 
-static int encode(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
-		  struct error *error)
+static int encode_event(struct parsed_event *event, const char *text,
+			const struct core_kinds *kinds, struct error *error)
 {
 	int found = event_parse_generic(event, text, kinds);
 
@@ -151,8 +151,8 @@ static int check_modifiers(const char *text, const struct core_kinds *kinds, str
 }
 
 /* A name that is a generic event's takes that one's spelling, so that it feeds the same columns. */
-static int settle_name(struct parsed_event *event, const struct core_kinds *kinds,
-		       struct error *error)
+static int check_name(struct parsed_event *event, const struct core_kinds *kinds,
+		      struct error *error)
 {
 	const size_t length = strspn(event->name, NAME_BYTES);
 	struct parsed_event known = { 0 };
@@ -184,14 +184,14 @@ int event_parse(struct parsed_event *event, const char *text, const struct core_
 				   "-e: '%.80s' names no event; write it like cycles:u or "
 				   "cache-misses=r4844",
 				   text);
-	if (check_modifiers(body, kinds, error) || encode(event, body, kinds, error))
+	if (check_modifiers(body, kinds, error) || encode_event(event, body, kinds, error))
 		return -1;
 	autofree char *bare = event->spec;
 
 	event->spec = xasprintf("%s%s%s", bare, event->exclude_kernel ? ":u" : "",
 				event->exclude_user ? ":k" : "");
 	if (event->name)
-		return settle_name(event, kinds, error);
+		return check_name(event, kinds, error);
 	event->name = xstrdup(event->spec);
 	return 0;
 }

@@ -145,16 +145,16 @@ void event_hint_generic(struct hint *hint)
 /* Intel's smallest chips have no L3. */
 static const char *last_level(const struct topology *topology)
 {
-	if (topology_vendor(topology) != VENDOR_INTEL)
+	if (topology->info.vendor != VENDOR_INTEL)
 		return NULL;
 	return topology_last_cache(topology) == 2 ? "L2" : "L3";
 }
 
 static const char *generic_level(const struct topology *topology)
 {
-	if (topology_vendor(topology) == VENDOR_AMD)
+	if (topology->info.vendor == VENDOR_AMD)
 		return "L2";
-	return topology_vendor(topology) == VENDOR_ARM ? "L1D" : last_level(topology);
+	return topology->info.vendor == VENDOR_ARM ? "L1D" : last_level(topology);
 }
 
 static const char *raw_level(const struct topology *topology, uint64_t config, bool misses)
@@ -175,10 +175,10 @@ static const char *raw_level(const struct topology *topology, uint64_t config, b
 		{ VENDOR_ARM, 0, 0, 0x17, 0x16, "L2" },	 /* L2D_CACHE_REFILL, L2D_CACHE */
 		{ VENDOR_ARM, 0, 0, 0x37, 0x36, "L3" },	 /* LL_CACHE_MISS_RD, LL_CACHE_RD */
 	};
-	const uint32_t family = topology_family(topology);
+	const uint32_t family = topology->info.family;
 
 	for (size_t i = 0; config && i < ARRAY_SIZE(known); i++)
-		if (known[i].vendor == topology_vendor(topology) &&
+		if (known[i].vendor == topology->info.vendor &&
 		    config == (misses ? known[i].misses : known[i].references) &&
 		    known[i].first_family <= family && family <= known[i].last_family)
 			return known[i].level ?: last_level(topology);

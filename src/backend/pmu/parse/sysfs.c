@@ -58,7 +58,7 @@ static int config_index(const char *name)
 }
 
 /* A format such as "config:0-7,32-35" spreads a value's bits, lowest first, over those ranges. */
-static int deposit(struct builder *builder, const char *term, char *format, uint64_t value)
+static int deposit_bits(struct builder *builder, const char *term, char *format, uint64_t value)
 {
 	const int index = config_index(strsep(&format, ":"));
 	cpu_list bits = { 0 };
@@ -111,7 +111,7 @@ static int set_term(struct builder *builder, const char *text, struct hint *hint
 	if (equals && parse_value(hint->typed, equals + 1, &value, builder->error))
 		return -1;
 	if (index < 0)
-		return deposit(builder, hint->typed, format, value) ? -1 : 1;
+		return deposit_bits(builder, hint->typed, format, value) ? -1 : 1;
 	builder->encoding.config[index] = value;
 	return 1;
 }
@@ -128,7 +128,7 @@ static int refuse_term(const struct builder *builder, const struct hint *hint)
 }
 
 /* Replaces each alias among the terms with what it stands for. */
-static word_list expand(const struct pmu *pmu, const char *terms)
+static word_list expand_aliases(const struct pmu *pmu, const char *terms)
 {
 	word_list typed = parse_words(terms), expanded = { 0 };
 
@@ -158,11 +158,11 @@ static int apply_term(struct builder *builder, const char *term)
 	return refuse_term(builder, &hint);
 }
 
-static int build(const struct pmu *pmu, const char *terms, struct encoding *encoding,
-		 struct error *error)
+static int encode_terms(const struct pmu *pmu, const char *terms, struct encoding *encoding,
+			struct error *error)
 {
 	struct builder builder = { pmu, { .present = true, .type = pmu->type }, error };
-	word_list expanded = expand(pmu, terms);
+	word_list expanded = expand_aliases(pmu, terms);
 	int result = 0;
 
 	vec_each(term, &expanded)
@@ -175,28 +175,28 @@ static int build(const struct pmu *pmu, const char *terms, struct encoding *enco
 }
 
 /* With `only` NULL it is each core PMU that can: "cpu" on a host that names them otherwise. */
-static int build_on_cores(struct parsed_event *event, const struct pmu *only, const char *terms,
-			  const struct core_kinds *kinds, struct error *error)
+static int encode_on_cores(struct parsed_event *event, const struct pmu *only, const char *terms,
+			   const struct core_kinds *kinds, struct error *error)
 {
 	for (int kind = 0; kind < kinds->count; kind++)
 		if (!only || kinds->pmus[kind] == only)
 			event->hardware |=
-				!build(kinds->pmus[kind], terms, &event->on[kind], error);
+				!encode_terms(kinds->pmus[kind], terms, &event->on[kind], error);
 	return event->hardware ? 0 : -1;
 }
 
-static int build_on(struct parsed_event *event, const struct pmu *pmu, const char *terms,
-		    const struct core_kinds *kinds, struct error *error)
+static int encode_on_pmu(struct parsed_event *event, const struct pmu *pmu, const char *terms,
+			 const struct core_kinds *kinds, struct error *error)
 {
 	if (!pmu || pmu->core)
-		return build_on_cores(event, pmu, terms, kinds, error);
+		return encode_on_cores(event, pmu, terms, kinds, error);
 	if (pmu->uncore)
 		return error_usage(error,
 				   "-e: %s counts for many CPUs at once, so it cannot be split by "
 				   "cgroup; use a core event",
 				   pmu->name);
 	for (int kind = 0; kind < kinds->count; kind++)
-		if (build(pmu, terms, &event->on[kind], error))
+		if (encode_terms(pmu, terms, &event->on[kind], error))
 			return -1;
 	return 0;
 }
@@ -207,7 +207,7 @@ static int find_pmu(const char *name, const struct core_kinds *kinds, const stru
 	struct hint hint = { .typed = name };
 
 	*found = NULL;
-	vec_each(pmu, topology_pmus(kinds->topology)) {
+	vec_each(pmu, &kinds->topology->pmus) {
 		hint_offer(&hint, pmu->name);
 		if (text_same_word(name, pmu->name))
 			*found = pmu;
@@ -240,8 +240,8 @@ static char *tidy_terms(struct parsed_event *event, const char *terms)
 	return text_lower(tidy);
 }
 
-static int from_terms(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
-		      struct error *error)
+static int parse_terms(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
+		       struct error *error)
 {
 	autofree char *copy = xstrdup(text);
 	char *rest = copy;
@@ -255,7 +255,7 @@ static int from_terms(struct parsed_event *event, const char *text, const struct
 			"-e: cannot read '%.80s'; write it like cpu/event=0x3c,umask=0/, "
 			"with u or k after it if you wish",
 			text);
-	if (find_pmu(name, kinds, &pmu, error) || build_on(event, pmu, terms, kinds, error))
+	if (find_pmu(name, kinds, &pmu, error) || encode_on_pmu(event, pmu, terms, kinds, error))
 		return -1;
 	event->spec = xasprintf("%s/%s/", pmu ? pmu->name : "cpu", terms);
 	return 1;
@@ -276,13 +276,13 @@ int event_parse_sysfs(struct parsed_event *event, const char *text, const struct
 	struct hint hint = { .typed = text };
 
 	if (strchr(text, '/'))
-		return from_terms(event, text, kinds, error);
+		return parse_terms(event, text, kinds, error);
 	autofree char *path = find_core_alias(kinds, &hint);
 
 	if (!path)
 		return 0;
 	event->spec = xstrdup(strrchr(path, '/') + 1);
-	return build_on_cores(event, NULL, text, kinds, error) ? -1 : 1;
+	return encode_on_cores(event, NULL, text, kinds, error) ? -1 : 1;
 }
 
 void event_hint_sysfs(struct hint *hint, const struct core_kinds *kinds)

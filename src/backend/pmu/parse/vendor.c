@@ -32,8 +32,8 @@ static int kind_for(const struct core_kinds *kinds, uint32_t type)
 	return core_kinds_of(kinds, 0);
 }
 
-static void keep(struct parsed_event *event, const struct perf_event_attr *attr,
-		 const struct core_kinds *kinds)
+static void store_encoding(struct parsed_event *event, const struct perf_event_attr *attr,
+			   const struct core_kinds *kinds)
 {
 	const int kind = kind_for(kinds, attr->type);
 
@@ -64,7 +64,7 @@ static int encode_for(struct parsed_event *event, const char *text, const pfm_pm
 		pfm_get_os_event_encoding(full, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
 
 	if (result == PFM_SUCCESS)
-		keep(event, &attr, kinds);
+		store_encoding(event, &attr, kinds);
 	return result;
 }
 
