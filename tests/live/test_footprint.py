@@ -28,9 +28,7 @@ class Footprint(LiveCase):
         with self.watch(*args, self.box.path) as reports:
             self.box.work("fork", 20, 1).wait()
             reports.so_far()
-            # A refresh holds a file such as /proc/stat for a moment; what lasts is in every look.
-            fewest = min((descriptors(reports.process.pid) for _ in range(20)), key=len)
-            return [re.sub(r"\d+", "", each) for each in fewest]
+            return [re.sub(r"\d+", "", each) for each in descriptors(reports.process.pid)]
 
     def test_thousands_of_cgroups_take_no_descriptor_and_no_watch(self):
         few = self.descriptors_of()

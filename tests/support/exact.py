@@ -87,11 +87,13 @@ def listed(reports: Iterable[Json], path: str, name: str, key: str) -> dict[int,
 
 
 def descriptors(pid: int) -> list[str]:
-    """What a process holds open, but for the files that a refresh reads and closes."""
+    """What a process holds open, but for the files that a refresh reads and closes, and the one hook
+    that is attached whenever the kernel first hides a switch."""
     targets = []
     for link in Path(f"/proc/{pid}/fd").iterdir():
         try:
-            targets.append(os.readlink(link))
+            if "sched_exit_tp" not in Path(f"/proc/{pid}/fdinfo/{link.name}").read_text():
+                targets.append(os.readlink(link))
         except FileNotFoundError:
             continue
     return sorted(each for each in targets if not each.startswith(("/proc/", "/sys/devices/")))
