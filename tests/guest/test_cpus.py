@@ -67,7 +67,8 @@ class Cpus(ExactCase):
     def test_uncounted_time_is_warned_of(self):
         warnings = {"cpu_hotplug", "counters_taken"}
         for one in self.seen:
-            if any(each["counted_ns"] < each["cpu_ns"] for each in (row(one, "/"), one["idle"])):
+            # Not idle's: a CPU that sleeps is left alone, so its counters are not read.
+            if row(one, "/")["counted_ns"] < row(one, "/")["cpu_ns"]:
                 self.assertTrue(codes(one) & warnings, one)
         self.assertIn("cpu_hotplug", codes(*self.seen))
         self.assertFalse(codes(self.seen[-1]) & warnings)
