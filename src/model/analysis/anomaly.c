@@ -1,4 +1,4 @@
-/* Marks a cgroup whose IPC has fallen, or whose misses have risen, against its own past. */
+/* Marks a cgroup whose IPC has fallen, or whose misses have risen, against its own history. */
 #include "model/analysis/diagnosis.h"
 #include "model/analysis/spread.h"
 
@@ -18,44 +18,44 @@ struct anomaly_query {
 	const struct rollup *rollup;
 	const struct node *node;
 	bool self;
-	enum metric_id series;
+	enum metric_id metric;
 	double direction;	  /* 1 if a rise is bad, -1 if a fall is */
 	double least_part, least; /* of a change worth marking: relative, and absolute */
 };
 
-static double value_at(const struct anomaly_query *watch, size_t interval)
+static double get_value(const struct anomaly_query *query, size_t interval)
 {
-	const struct model *model = watch->rollup->model;
+	const struct model *model = query->rollup->model;
 
-	if (!(model_series(model, interval, watch->node, watch->self, METRIC_CPU_PCT) >=
+	if (!(model_series(model, interval, query->node, query->self, METRIC_CPU_PCT) >=
 	      LEAST_CPU_PCT) ||
-	    !model_same_cores(model, interval, watch->rollup->index, watch->node, watch->self))
+	    !model_same_cores(model, interval, query->rollup->index, query->node, query->self))
 		return NAN;
-	return model_series(model, interval, watch->node, watch->self, watch->series);
+	return model_series(model, interval, query->node, query->self, query->metric);
 }
 
-static bool is_unusual(const struct anomaly_query *watch, const struct spread *usual, double value)
+static bool is_unusual(const struct anomaly_query *query, const struct spread *usual, double value)
 {
-	const double least = fmax(watch->least_part * usual->mean, watch->least);
+	const double least = fmax(query->least_part * usual->mean, query->least);
 	const double deviations = DEVIATIONS * (1 + SMALL_SAMPLE / fmax((double)usual->count, 1));
 
-	return watch->direction * (value - usual->mean) >
+	return query->direction * (value - usual->mean) >
 	       fmax(deviations * spread_deviation(usual), least);
 }
 
 /* The oldest intervals in which it ran, so that a change stays marked for as long as can be. */
-static struct spread find_usual(const struct anomaly_query *watch)
+static struct spread find_usual(const struct anomaly_query *query)
 {
-	const size_t end = watch->rollup->index + 1;
+	const size_t end = query->rollup->index + 1;
 	struct spread spread = { 0 };
 
 	for (size_t interval = 0;
 	     interval + LASTING_INTERVALS < end && spread.count < MOST_USUAL_INTERVALS;
 	     interval++) {
-		const double value = value_at(watch, interval);
+		const double value = get_value(query, interval);
 
 		/* The change itself must not become part of what is usual. */
-		if (spread.count >= FEWEST_USUAL_INTERVALS && is_unusual(watch, &spread, value))
+		if (spread.count >= FEWEST_USUAL_INTERVALS && is_unusual(query, &spread, value))
 			continue;
 		if (!isnan(value))
 			spread_add(&spread, value);
@@ -63,21 +63,21 @@ static struct spread find_usual(const struct anomaly_query *watch)
 	return spread;
 }
 
-static bool departs(const struct anomaly_query *watch, struct anomaly *anomaly)
+static bool find_departure(const struct anomaly_query *query, struct anomaly *anomaly)
 {
-	size_t interval = watch->rollup->index + 1;
+	size_t interval = query->rollup->index + 1;
 	struct spread since = { 0 };
 
-	if (isnan(value_at(watch, watch->rollup->index)))
+	if (isnan(get_value(query, query->rollup->index)))
 		return false;
-	const struct spread before = find_usual(watch);
+	const struct spread before = find_usual(query);
 
-	while (interval && is_unusual(watch, &before, value_at(watch, interval - 1)))
-		spread_add(&since, value_at(watch, --interval));
+	while (interval && is_unusual(query, &before, get_value(query, interval - 1)))
+		spread_add(&since, get_value(query, --interval));
 	if (before.count < FEWEST_USUAL_INTERVALS || since.count < LASTING_INTERVALS ||
 	    before.mean <= 0)
 		return false;
-	const struct sample *first = &watch->rollup->model->intervals.at[interval].sample;
+	const struct sample *first = &query->rollup->model->intervals.at[interval].sample;
 
 	anomaly->change_pct = 100 * (since.mean / before.mean - 1);
 	anomaly->since_ns = first->time_ns - first->interval_ns;
@@ -88,10 +88,11 @@ struct anomaly anomaly_find(const struct rollup *rollup, const struct node *node
 {
 	struct anomaly anomaly = { ANOMALY_NONE, 0, 0 };
 
-	if (departs(&(struct anomaly_query){ rollup, node, self, METRIC_IPC, -1, 0.2, 0 },
-		    &anomaly))
+	if (find_departure(&(struct anomaly_query){ rollup, node, self, METRIC_IPC, -1, 0.2, 0 },
+			   &anomaly))
 		anomaly.kind = ANOMALY_IPC_DROP;
-	else if (departs(&(struct anomaly_query){ rollup, node, self, METRIC_MPKI, 1, 0.5, 0.5 },
+	else if (find_departure(
+			 &(struct anomaly_query){ rollup, node, self, METRIC_MPKI, 1, 0.5, 0.5 },
 			 &anomaly))
 		anomaly.kind = ANOMALY_MISS_JUMP;
 	return anomaly;

@@ -17,31 +17,32 @@ struct baseline {
 	struct idmap by_id, by_path, by_workload; /* the last two by hash */
 };
 
-static uint64_t hash_of(const char *text)
+static uint64_t hash_text(const char *text)
 {
 	return text_hash(text, strlen(text));
 }
 
-static uint64_t path_hash(const struct node *node)
+static uint64_t hash_path(const struct node *node)
 {
 	autofree char *path = node_path(node);
 
-	return hash_of(path);
+	return hash_text(path);
 }
 
-static void add_past(struct idmap *map, uint64_t key, const struct total *total,
-		     uint64_t interval_ns)
+static void add_entry(struct idmap *map, uint64_t key, const struct total *total,
+		      uint64_t interval_ns)
 {
-	struct baseline_entry *past = idmap_obtain(map, key, sizeof(*past));
+	struct baseline_entry *entry = idmap_obtain(map, key, sizeof(*entry));
 
-	past->cgroup = !past->interval_ns || past->cgroup == total->node->id ? total->node->id : 0;
-	past->interval_ns += interval_ns;
-	counts_add(&past->counts, &total->counts);
-	counts_add(&past->self, total->self);
+	entry->cgroup =
+		!entry->interval_ns || entry->cgroup == total->node->id ? total->node->id : 0;
+	entry->interval_ns += interval_ns;
+	counts_add(&entry->counts, &total->counts);
+	counts_add(&entry->self, total->self);
 }
 
 /* A cgroup that existed for only part of the span is not thereby slower. */
-static void add_frame(struct baseline *baseline, const struct model *model, size_t interval)
+static void add_interval(struct baseline *baseline, const struct model *model, size_t interval)
 {
 	static const struct counts nothing;
 	struct rollup *rollup = rollup_new(model, interval);
@@ -56,11 +57,11 @@ static void add_frame(struct baseline *baseline, const struct model *model, size
 		if (!total &&
 		    (node->born > rollup->interval->stamp || rollup_removed(rollup, node)))
 			continue;
-		add_past(&baseline->by_id, node->id, total ?: &idle, interval_ns);
-		add_past(&baseline->by_path, path_hash(node), total ?: &idle, interval_ns);
+		add_entry(&baseline->by_id, node->id, total ?: &idle, interval_ns);
+		add_entry(&baseline->by_path, hash_path(node), total ?: &idle, interval_ns);
 		if (workload)
-			add_past(&baseline->by_workload, hash_of(workload), total ?: &idle,
-				 interval_ns);
+			add_entry(&baseline->by_workload, hash_text(workload), total ?: &idle,
+				  interval_ns);
 	}
 	rollup_free(rollup);
 }
@@ -89,7 +90,7 @@ struct baseline *baseline_new(const struct rollup *rollup, uint64_t span_ns)
 	sample_keep_details(&baseline->sample, 0);
 	list_cgroups(baseline, &model->tree);
 	for (size_t interval = first; interval <= rollup->index; interval++)
-		add_frame(baseline, model, interval);
+		add_interval(baseline, model, interval);
 	return baseline;
 }
 
@@ -117,15 +118,16 @@ bool baseline_applies(const struct baseline *baseline, const struct column *colu
 	       column->unit != UNIT_WHOLE && !column->details;
 }
 
-static const struct baseline_entry *match(const struct baseline *baseline, const struct node *node)
+static const struct baseline_entry *find_entry(const struct baseline *baseline,
+					       const struct node *node)
 {
 	const char *workload = node_label(node, LABEL_WORKLOAD);
-	const struct baseline_entry *past = idmap_get(&baseline->by_id, node->id);
+	const struct baseline_entry *entry = idmap_get(&baseline->by_id, node->id);
 
-	if (past || idmap_get(&baseline->existed, node->id))
-		return past;
-	past = idmap_get(&baseline->by_path, path_hash(node));
-	return past || !workload ? past : idmap_get(&baseline->by_workload, hash_of(workload));
+	if (entry || idmap_get(&baseline->existed, node->id))
+		return entry;
+	entry = idmap_get(&baseline->by_path, hash_path(node));
+	return entry || !workload ? entry : idmap_get(&baseline->by_workload, hash_text(workload));
 }
 
 double baseline_value(const struct baseline *baseline, const struct column *column,
@@ -133,16 +135,16 @@ double baseline_value(const struct baseline *baseline, const struct column *colu
 {
 	const struct baseline_entry idle = { .cgroup = row->id,
 					     .interval_ns = baseline->sample.interval_ns };
-	const struct baseline_entry *past = match(baseline, row->node);
+	const struct baseline_entry *entry = find_entry(baseline, row->node);
 	const struct rollup then = { .sample = &baseline->sample };
 
-	if (!past && !idmap_get(&baseline->existed, row->id))
+	if (!entry && !idmap_get(&baseline->existed, row->id))
 		return NAN;
-	past = past ?: &idle;
+	entry = entry ?: &idle;
 	const struct row old = {
 		.rollup = &then,
-		.id = past->cgroup,
-		.input = { row->self ? &past->self : &past->counts, past->interval_ns,
+		.id = entry->cgroup,
+		.input = { row->self ? &entry->self : &entry->counts, entry->interval_ns,
 			   baseline->sample.absent, row->input.metrics },
 	};
 

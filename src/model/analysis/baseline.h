@@ -1,5 +1,5 @@
 /*
- * A span of the past to compare cgroups against. A cgroup is matched to itself; failing that, to
+ * A span of history to compare cgroups against. A cgroup is matched to itself; failing that, to
  * the one that had its path; failing that, to the mean replica of its workload.
  */
 #pragma once

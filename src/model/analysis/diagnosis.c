@@ -25,7 +25,7 @@ const char *const verdict_names[VERDICT_COUNT] = {
 	[VERDICT_CPU_NEIGHBOUR] = "cpu_neighbour",
 };
 
-struct hearing {
+struct victim_facts {
 	const struct rollup *rollup;
 	const struct node *victim;
 	bool self;
@@ -35,36 +35,36 @@ struct hearing {
 	uint64_t cpu_ns, others_wait_ns;
 };
 
-static struct neighbour *obtain(struct hearing *hearing, const struct node *node)
+static struct neighbour *obtain_neighbour(struct victim_facts *facts, const struct node *node)
 {
 	struct neighbour *neighbour =
-		idmap_obtain(&hearing->neighbours, node->id, sizeof(*neighbour));
+		idmap_obtain(&facts->neighbours, node->id, sizeof(*neighbour));
 
 	if (!neighbour->node)
 		*neighbour = (struct neighbour){ .node = node, .score = NAN };
 	return neighbour;
 }
 
-static void hear_wait(struct hearing *hearing, const struct wait *wait)
+static void add_wait(struct victim_facts *facts, const struct wait *wait)
 {
-	const struct node *holder = tree_find(&hearing->rollup->model->tree, wait->holder);
+	const struct node *holder = tree_find(&facts->rollup->model->tree, wait->holder);
 
-	hearing->diagnosis->wait_ns += wait->wait_ns;
+	facts->diagnosis->wait_ns += wait->wait_ns;
 	if (!holder)
 		return;
-	if (hearing->self ? holder == hearing->victim : node_within(holder, hearing->victim)) {
-		hearing->diagnosis->own_wait_ns += wait->wait_ns;
+	if (facts->self ? holder == facts->victim : node_within(holder, facts->victim)) {
+		facts->diagnosis->own_wait_ns += wait->wait_ns;
 		return;
 	}
-	struct neighbour *neighbour = obtain(hearing, holder);
+	struct neighbour *neighbour = obtain_neighbour(facts, holder);
 
 	neighbour->wait_ns += wait->wait_ns;
 	neighbour->preemptions += wait->preemptions;
-	hearing->others_wait_ns += wait->wait_ns;
+	facts->others_wait_ns += wait->wait_ns;
 }
 
-static void weigh_limit(const struct sample *sample, const struct node *node,
-			struct throttling *worst)
+static void keep_worst_limit(const struct sample *sample, const struct node *node,
+			     struct throttling *worst)
 {
 	const struct stat_value *stat_value =
 		sample_stat_value(sample, node->id, STAT_THROTTLED_NS);
@@ -83,39 +83,38 @@ struct throttling diagnosis_throttling(const struct rollup *rollup, const struct
 	const struct total *root = rollup_total(rollup, node);
 	struct throttling worst = { NULL, NAN };
 
-	weigh_limit(rollup->sample, node, &worst);
+	keep_worst_limit(rollup->sample, node, &worst);
 	/* A limit above it cost nothing to a cgroup that had no work. */
 	if (!root)
 		return worst;
 	for (const struct total *total = root; !self && (total = total_next(root, total));)
-		weigh_limit(rollup->sample, total->node, &worst);
+		keep_worst_limit(rollup->sample, total->node, &worst);
 	for (const struct node *above = node->parent; above; above = above->parent)
-		weigh_limit(rollup->sample, above, &worst);
+		keep_worst_limit(rollup->sample, above, &worst);
 	return worst;
 }
 
-static void hear(struct hearing *hearing)
+static void gather_facts(struct victim_facts *facts)
 {
-	const struct sample *sample = hearing->rollup->sample;
-	const struct total *root = rollup_total(hearing->rollup, hearing->victim);
+	const struct sample *sample = facts->rollup->sample;
+	const struct total *root = rollup_total(facts->rollup, facts->victim);
 
 	for (const struct total *total = root; total;
-	     total = hearing->self ? NULL : total_next(root, total)) {
+	     total = facts->self ? NULL : total_next(root, total)) {
 		const uint64_t id = total->node->id;
 
 		for (size_t i = sample_seek(&sample->waits, id);
 		     i < sample->waits.len && sample->waits.at[i].cgroup == id; i++)
-			hear_wait(hearing, &sample->waits.at[i]);
+			add_wait(facts, &sample->waits.at[i]);
 	}
-	hearing->cpu_ns =
-		rollup_input_of(hearing->rollup, hearing->victim, hearing->self).counts->cpu_ns;
-	hearing->suspects = suspects_find(hearing->rollup, hearing->victim, hearing->self);
-	vec_each(suspect, &hearing->suspects.list)
-		if (suspect->accused || idmap_get(&hearing->neighbours, suspect->node->id))
-			obtain(hearing, suspect->node)->score = suspect->score;
+	facts->cpu_ns = rollup_input_of(facts->rollup, facts->victim, facts->self).counts->cpu_ns;
+	facts->suspects = suspects_find(facts->rollup, facts->victim, facts->self);
+	vec_each(suspect, &facts->suspects.list)
+		if (suspect->accused || idmap_get(&facts->neighbours, suspect->node->id))
+			obtain_neighbour(facts, suspect->node)->score = suspect->score;
 }
 
-static int longest_wait_first(const void *left, const void *right)
+static int compare_waits(const void *left, const void *right)
 {
 	const struct neighbour *a = left, *b = right;
 
@@ -124,16 +123,16 @@ static int longest_wait_first(const void *left, const void *right)
 }
 
 /* Under a verdict of cache_neighbour the accused lead; otherwise the longest waits do. */
-static void list_neighbours(struct hearing *hearing, bool accused_first)
+static void list_neighbours(struct victim_facts *facts, bool accused_first)
 {
-	struct diagnosis *diagnosis = hearing->diagnosis;
+	struct diagnosis *diagnosis = facts->diagnosis;
 	size_t leading = 0;
 
 	diagnosis->neighbours.len = 0;
-	vec_each(suspect, &hearing->suspects.list) {
+	vec_each(suspect, &facts->suspects.list) {
 		struct neighbour *accused =
 			accused_first && suspect->accused
-				? idmap_take(&hearing->neighbours, suspect->node->id)
+				? idmap_take(&facts->neighbours, suspect->node->id)
 				: NULL;
 
 		if (accused)
@@ -141,145 +140,146 @@ static void list_neighbours(struct hearing *hearing, bool accused_first)
 		leading += accused != NULL;
 		free(accused);
 	}
-	idmap_each(slot, &hearing->neighbours)
+	idmap_each(slot, &facts->neighbours)
 		vec_push(&diagnosis->neighbours, *(struct neighbour *)slot->value);
 	if (diagnosis->neighbours.len > leading)
 		qsort(diagnosis->neighbours.at + leading, diagnosis->neighbours.len - leading,
-		      sizeof(struct neighbour), longest_wait_first);
+		      sizeof(struct neighbour), compare_waits);
 }
 
-static double pct(const struct hearing *hearing, uint64_t ns)
+static double interval_pct(const struct victim_facts *facts, uint64_t ns)
 {
-	return 100 * (double)ns / (double)hearing->rollup->sample->interval_ns;
+	return 100 * (double)ns / (double)facts->rollup->sample->interval_ns;
 }
 
-static bool matters(const struct hearing *hearing, uint64_t lost_ns)
+static bool loss_matters(const struct victim_facts *facts, uint64_t lost_ns)
 {
-	return (double)lost_ns >= LEAST_LOSS * (double)hearing->cpu_ns &&
-	       pct(hearing, lost_ns) >= 100 * LEAST_SHARE;
+	return (double)lost_ns >= LEAST_LOSS * (double)facts->cpu_ns &&
+	       interval_pct(facts, lost_ns) >= 100 * LEAST_SHARE;
 }
 
 __attribute__((format(printf, 3, 4))) static bool
-conclude(struct hearing *hearing, enum verdict verdict, const char *format, ...)
+set_verdict(struct victim_facts *facts, enum verdict verdict, const char *format, ...)
 {
 	va_list arguments;
 
-	hearing->diagnosis->verdict = verdict;
+	facts->diagnosis->verdict = verdict;
 	va_start(arguments, format);
-	vsnprintf(hearing->diagnosis->evidence, sizeof(hearing->diagnosis->evidence), format,
+	vsnprintf(facts->diagnosis->evidence, sizeof(facts->diagnosis->evidence), format,
 		  arguments);
 	va_end(arguments);
 	return true;
 }
 
 /* At its quota it has had all that it may, whoever else ran meanwhile. */
-static bool judge_limit(struct hearing *hearing)
+static bool judge_limit(struct victim_facts *facts)
 {
 	const struct throttling worst =
-		diagnosis_throttling(hearing->rollup, hearing->victim, hearing->self);
-	const double interval_ns = (double)hearing->rollup->sample->interval_ns;
+		diagnosis_throttling(facts->rollup, facts->victim, facts->self);
+	const double interval_ns = (double)facts->rollup->sample->interval_ns;
 
-	if (!worst.limiter || !matters(hearing, (uint64_t)(worst.pct / 100 * interval_ns)))
+	if (!worst.limiter || !loss_matters(facts, (uint64_t)(worst.pct / 100 * interval_ns)))
 		return false;
-	return conclude(
-		hearing, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
-		worst.limiter == hearing->victim ? "its own CPU limit" : "the CPU limit of ",
-		worst.limiter == hearing->victim ? "" : node_title(worst.limiter), worst.pct);
+	return set_verdict(
+		facts, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
+		worst.limiter == facts->victim ? "its own CPU limit" : "the CPU limit of ",
+		worst.limiter == facts->victim ? "" : node_title(worst.limiter), worst.pct);
 }
 
 /* Whoever is known for a sliver of a wait is not to blame for the rest. */
-static bool explains(const struct hearing *hearing, uint64_t wait_ns)
+static bool explains_wait(const struct victim_facts *facts, uint64_t wait_ns)
 {
-	return (double)wait_ns >= LEAST_EXPLAINED * (double)hearing->diagnosis->wait_ns;
+	return (double)wait_ns >= LEAST_EXPLAINED * (double)facts->diagnosis->wait_ns;
 }
 
-static bool judge_cpu_neighbour(struct hearing *hearing)
+static bool judge_cpu_neighbour(struct victim_facts *facts)
 {
-	const struct diagnosis *diagnosis = hearing->diagnosis;
+	const struct diagnosis *diagnosis = facts->diagnosis;
 
-	if (!matters(hearing, hearing->others_wait_ns) ||
-	    hearing->others_wait_ns < diagnosis->own_wait_ns ||
-	    !explains(hearing, hearing->others_wait_ns))
+	if (!loss_matters(facts, facts->others_wait_ns) ||
+	    facts->others_wait_ns < diagnosis->own_wait_ns ||
+	    !explains_wait(facts, facts->others_wait_ns))
 		return false;
 	const struct neighbour *worst = &diagnosis->neighbours.at[0];
 
-	return conclude(hearing, VERDICT_CPU_NEIGHBOUR,
-			"it waited for %.0f%% of a CPU; %.120s held the CPU for %.0f%% of that",
-			pct(hearing, diagnosis->wait_ns), node_title(worst->node),
-			100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
+	return set_verdict(facts, VERDICT_CPU_NEIGHBOUR,
+			   "it waited for %.0f%% of a CPU; %.120s held the CPU for %.0f%% of that",
+			   interval_pct(facts, diagnosis->wait_ns), node_title(worst->node),
+			   100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
 }
 
-static bool judge_cache_neighbour(struct hearing *hearing)
+static bool judge_cache_neighbour(struct victim_facts *facts)
 {
-	const struct suspects *suspects = &hearing->suspects;
+	const struct suspects *suspects = &facts->suspects;
 
 	if (!suspects->list.len || !suspects->list.at[0].accused)
 		return false;
-	list_neighbours(hearing, true);
-	return conclude(
-		hearing, VERDICT_CACHE_NEIGHBOUR,
+	list_neighbours(facts, true);
+	return set_verdict(
+		facts, VERDICT_CACHE_NEIGHBOUR,
 		"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
 		node_title(suspects->list.at[0].node), suspects->slowdown_pct,
 		suspects->list.at[0].correlation);
 }
 
-static bool judge_self(struct hearing *hearing)
+static bool judge_self(struct victim_facts *facts)
 {
-	const uint64_t own_ns = hearing->diagnosis->own_wait_ns;
+	const uint64_t own_ns = facts->diagnosis->own_wait_ns;
 
-	return matters(hearing, own_ns) && explains(hearing, own_ns) &&
-	       conclude(hearing, VERDICT_SELF,
-			"its own tasks kept each other waiting for %.0f%% of a CPU",
-			pct(hearing, own_ns));
+	return loss_matters(facts, own_ns) && explains_wait(facts, own_ns) &&
+	       set_verdict(facts, VERDICT_SELF,
+			   "its own tasks kept each other waiting for %.0f%% of a CPU",
+			   interval_pct(facts, own_ns));
 }
 
-static bool judge_too_little(struct hearing *hearing)
+static bool judge_too_little(struct victim_facts *facts)
 {
-	if (!rollup_details(hearing->rollup, hearing->victim, DETAIL_WAITS))
-		return conclude(hearing, VERDICT_UNKNOWN, "waits for a CPU were not measured");
-	return pct(hearing, hearing->cpu_ns) < 100 * LEAST_SHARE &&
-	       conclude(hearing, VERDICT_UNKNOWN, "it ran too little to judge");
+	if (!rollup_details(facts->rollup, facts->victim, DETAIL_WAITS))
+		return set_verdict(facts, VERDICT_UNKNOWN, "waits for a CPU were not measured");
+	return interval_pct(facts, facts->cpu_ns) < 100 * LEAST_SHARE &&
+	       set_verdict(facts, VERDICT_UNKNOWN, "it ran too little to judge");
 }
 
-static bool judge_steal(struct hearing *hearing)
+static bool judge_steal(struct victim_facts *facts)
 {
-	const uint64_t steal_ns = hearing->rollup->sample->steal_ns;
-	const double part = (double)steal_ns / (double)MAX(hearing->rollup->busy.cpu_ns, steal_ns);
+	const uint64_t steal_ns = facts->rollup->sample->steal_ns;
+	const double part = (double)steal_ns / (double)MAX(facts->rollup->busy.cpu_ns, steal_ns);
 
 	return steal_ns >= LEAST_STEAL_NS && part >= LEAST_LOSS &&
-	       conclude(hearing, VERDICT_STEAL,
-			"the hypervisor took %.0f%% of this host's busy time", 100 * part);
+	       set_verdict(facts, VERDICT_STEAL,
+			   "the hypervisor took %.0f%% of this host's busy time", 100 * part);
 }
 
-static bool judge_rest(struct hearing *hearing)
+static bool judge_rest(struct victim_facts *facts)
 {
-	const double wait_pct = pct(hearing, hearing->diagnosis->wait_ns);
+	const double wait_pct = interval_pct(facts, facts->diagnosis->wait_ns);
 
-	if (matters(hearing, hearing->diagnosis->wait_ns))
-		return conclude(hearing, VERDICT_UNKNOWN,
-				"it waited for %.1f%% of a CPU, with no one clear cause", wait_pct);
-	return conclude(hearing, VERDICT_NONE, "it waited for only %.1f%% of a CPU; %s", wait_pct,
-			hearing->suspects.checked ? "no cache suspect stands out"
-						  : "the cache was not checked");
+	if (loss_matters(facts, facts->diagnosis->wait_ns))
+		return set_verdict(facts, VERDICT_UNKNOWN,
+				   "it waited for %.1f%% of a CPU, with no one clear cause",
+				   wait_pct);
+	return set_verdict(facts, VERDICT_NONE, "it waited for only %.1f%% of a CPU; %s", wait_pct,
+			   facts->suspects.checked ? "no cache suspect stands out"
+						   : "the cache was not checked");
 }
 
 void diagnosis_make(const struct rollup *rollup, const struct node *node, bool self,
 		    struct diagnosis *diagnosis)
 {
-	static bool (*const judges[])(struct hearing *) = {
+	static bool (*const judges[])(struct victim_facts *) = {
 		judge_limit, judge_cpu_neighbour, judge_cache_neighbour,
 		judge_self,  judge_too_little,	  judge_steal,
 		judge_rest,
 	};
-	struct hearing hearing = { rollup, node, self, .diagnosis = diagnosis };
+	struct victim_facts facts = { rollup, node, self, .diagnosis = diagnosis };
 
 	*diagnosis = (struct diagnosis){ 0 };
-	hear(&hearing);
-	list_neighbours(&hearing, false);
-	for (size_t i = 0; i < ARRAY_SIZE(judges) && !judges[i](&hearing); i++)
+	gather_facts(&facts);
+	list_neighbours(&facts, false);
+	for (size_t i = 0; i < ARRAY_SIZE(judges) && !judges[i](&facts); i++)
 		continue;
-	idmap_free(&hearing.neighbours, free);
-	vec_free(&hearing.suspects.list);
+	idmap_free(&facts.neighbours, free);
+	vec_free(&facts.suspects.list);
 }
 
 void diagnosis_clear(struct diagnosis *diagnosis)

@@ -48,7 +48,7 @@ struct throttling {
 struct throttling diagnosis_throttling(const struct rollup *rollup, const struct node *node,
 				       bool self);
 
-/* A lasting departure from a cgroup's own past. */
+/* A lasting departure from a cgroup's own history. */
 struct anomaly {
 	enum {
 		ANOMALY_NONE,

@@ -42,7 +42,7 @@ struct suspect_sums {
 	size_t active_outliers;
 };
 
-struct inquiry {
+struct suspect_search {
 	const struct model *model;
 	double threshold;
 	struct spread cpi;	   /* of every observation */
@@ -50,7 +50,8 @@ struct inquiry {
 	struct idmap sums_by_cgroup;
 };
 
-static observation_list observe(const struct rollup *rollup, const struct node *victim, bool self)
+static observation_list observe_victim(const struct rollup *rollup, const struct node *victim,
+				       bool self)
 {
 	const struct model *model = rollup->model;
 	observation_list seen = { 0 };
@@ -70,15 +71,15 @@ static observation_list observe(const struct rollup *rollup, const struct node *
 	return seen;
 }
 
-static int ascending(const void *a, const void *b)
+static int compare_numbers(const void *a, const void *b)
 {
 	return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 /* Frees the list. */
-static double quantile(number_list *numbers, double part)
+static double take_quantile(number_list *numbers, double part)
 {
-	vec_sort(numbers, ascending);
+	vec_sort(numbers, compare_numbers);
 	const double value = numbers->len ? numbers->at[(size_t)(part * (double)numbers->len)] : 0;
 
 	vec_free(numbers);
@@ -89,7 +90,7 @@ static double quantile(number_list *numbers, double part)
  * Slowdowns are in the history too, and must not pass for noise. They hardly move the lower
  * quartile, or the median step from one interval to the next, so those two say what is usual.
  */
-static struct spread usual_cpi(const observation_list *seen)
+static struct spread find_usual_cpi(const observation_list *seen)
 {
 	number_list levels = { 0 }, steps = { 0 };
 	struct spread usual = { 0 };
@@ -99,8 +100,8 @@ static struct spread usual_cpi(const observation_list *seen)
 		if (observation > seen->at)
 			vec_push(&steps, fabs(log(observation->cpi / observation[-1].cpi)));
 	}
-	const double noise = fmax(quantile(&steps, 0.5) / MEDIAN_STEP, LEAST_DEVIATION);
-	const double ceiling = quantile(&levels, 0.25) * (1 + USUAL_DEVIATIONS * noise);
+	const double noise = fmax(take_quantile(&steps, 0.5) / MEDIAN_STEP, LEAST_DEVIATION);
+	const double ceiling = take_quantile(&levels, 0.25) * (1 + USUAL_DEVIATIONS * noise);
 
 	vec_each(observation, seen)
 		if (observation->cpi <= ceiling)
@@ -108,38 +109,38 @@ static struct spread usual_cpi(const observation_list *seen)
 	return usual;
 }
 
-static double traffic_of(const struct inquiry *inquiry, const struct sample *sample,
-			 const struct counts *counts)
+static double measure_traffic(const struct suspect_search *search, const struct sample *sample,
+			      const struct counts *counts)
 {
-	if (isnan(inquiry->slow_misses.mean))
+	if (isnan(search->slow_misses.mean))
 		return (double)counts->cpu_ns / (double)sample->interval_ns;
 	const struct metric_input input = { counts, sample->interval_ns, sample->absent,
-					    inquiry->model->metrics };
+					    search->model->metrics };
 
 	/* Misses that were not counted are no evidence. */
 	return fmax(metric_value(&input, METRIC_MISSES_PER_S), 0);
 }
 
-static void tally_frame(struct inquiry *inquiry, const struct observation *observation)
+static void add_observation(struct suspect_search *search, const struct observation *observation)
 {
 	const struct sample *sample = &observation->interval->sample;
-	const double cpi = observation->cpi, threshold = inquiry->threshold;
+	const double cpi = observation->cpi, threshold = search->threshold;
 
 	vec_each(account, &sample->cgroups) {
 		/* On another socket or type of core, it was not in the victim's cache. */
 		if (observation->domains && !(observation->domains & account->counts.domains))
 			continue;
 		struct suspect_sums *sums =
-			idmap_obtain(&inquiry->sums_by_cgroup, account->cgroup, sizeof(*sums));
+			idmap_obtain(&search->sums_by_cgroup, account->cgroup, sizeof(*sums));
 		const double use = (double)account->counts.cpu_ns;
-		const double traffic = traffic_of(inquiry, sample, &account->counts);
+		const double traffic = measure_traffic(search, sample, &account->counts);
 
 		sums->use += use;
 		sums->weighted +=
 			use * (cpi > threshold ? 1 - threshold / cpi : cpi / threshold - 1);
 		sums->traffic += traffic;
 		sums->squares += traffic * traffic;
-		sums->products += traffic * (cpi - inquiry->cpi.mean);
+		sums->products += traffic * (cpi - search->cpi.mean);
 		if (cpi <= threshold)
 			continue;
 		sums->active_outliers += use >= ACTIVE_CPUS * (double)sample->interval_ns;
@@ -147,7 +148,7 @@ static void tally_frame(struct inquiry *inquiry, const struct observation *obser
 	}
 }
 
-static bool follows(const struct suspect *suspect, double intervals)
+static bool follows_slowdowns(const struct suspect *suspect, double intervals)
 {
 	const double r = suspect->correlation;
 
@@ -155,28 +156,28 @@ static bool follows(const struct suspect *suspect, double intervals)
 	       r * r * (intervals - 2) >= LEAST_T * LEAST_T * (1 - r * r);
 }
 
-static struct suspect weigh(const struct inquiry *inquiry, const struct node *node,
-			    const struct suspect_sums *sums)
+static struct suspect score_suspect(const struct suspect_search *search, const struct node *node,
+				    const struct suspect_sums *sums)
 {
-	const double intervals = (double)inquiry->cpi.count,
-		     slow = (double)inquiry->slow_misses.count;
+	const double intervals = (double)search->cpi.count,
+		     slow = (double)search->slow_misses.count;
 	const double variation = sums->squares - sums->traffic * sums->traffic / intervals;
 	struct suspect suspect = {
 		.node = node,
 		.score = sums->weighted / sums->use,
 		.correlation =
-			variation > 0 ? sums->products / sqrt(variation * inquiry->cpi.squares) : 0,
+			variation > 0 ? sums->products / sqrt(variation * search->cpi.squares) : 0,
 		.traffic = sums->slow_traffic / slow -
 			   (sums->traffic - sums->slow_traffic) / (intervals - slow),
 	};
 
-	suspect.accused = follows(&suspect, intervals) &&
+	suspect.accused = follows_slowdowns(&suspect, intervals) &&
 			  sums->active_outliers >= VICTIM_OUTLIERS &&
-			  !(suspect.traffic < LEAST_MISS_SHARE * inquiry->slow_misses.mean);
+			  !(suspect.traffic < LEAST_MISS_SHARE * search->slow_misses.mean);
 	return suspect;
 }
 
-static int likeliest_first(const void *left, const void *right)
+static int compare_suspects(const void *left, const void *right)
 {
 	const struct suspect *a = left, *b = right;
 
@@ -185,32 +186,33 @@ static int likeliest_first(const void *left, const void *right)
 	       COMPARE(a->node->id, b->node->id);
 }
 
-static void rank(const struct inquiry *inquiry, const struct node *victim, struct suspects *found)
+static void list_suspects(const struct suspect_search *search, const struct node *victim,
+			  struct suspects *found)
 {
-	idmap_each(slot, &inquiry->sums_by_cgroup) {
+	idmap_each(slot, &search->sums_by_cgroup) {
 		const struct suspect_sums *sums = slot->value;
-		const struct node *node = tree_find(&inquiry->model->tree, slot->id);
+		const struct node *node = tree_find(&search->model->tree, slot->id);
 
 		if (node && sums->use > 0 && !node_within(node, victim) &&
 		    !node_within(victim, node))
-			vec_push(&found->list, weigh(inquiry, node, sums));
+			vec_push(&found->list, score_suspect(search, node, sums));
 	}
-	vec_sort(&found->list, likeliest_first);
+	vec_sort(&found->list, compare_suspects);
 }
 
-static void inquire(const struct rollup *rollup, const struct node *victim,
-		    const observation_list *seen, struct suspects *found)
+static void score_suspects(const struct rollup *rollup, const struct node *victim,
+			   const observation_list *seen, struct suspects *found)
 {
-	const struct spread usual = usual_cpi(seen);
+	const struct spread usual = find_usual_cpi(seen);
 	const double deviation = fmax(spread_deviation(&usual), LEAST_DEVIATION * usual.mean);
-	struct inquiry inquiry = { rollup->model, .threshold = usual.mean + 2 * deviation };
+	struct suspect_search search = { rollup->model, .threshold = usual.mean + 2 * deviation };
 	struct spread recent = { 0 };
 
 	vec_each(observation, seen) {
-		spread_add(&inquiry.cpi, observation->cpi);
-		if (observation->cpi <= inquiry.threshold)
+		spread_add(&search.cpi, observation->cpi);
+		if (observation->cpi <= search.threshold)
 			continue;
-		spread_add(&inquiry.slow_misses, observation->misses_per_s);
+		spread_add(&search.slow_misses, observation->misses_per_s);
 		if (rollup->interval->stamp - observation->interval->stamp < RECENT_NS &&
 		    observation->cpi >= (1 + LEAST_SLOWDOWN) * usual.mean)
 			spread_add(&recent, observation->cpi);
@@ -219,9 +221,9 @@ static void inquire(const struct rollup *rollup, const struct node *victim,
 		return;
 	found->slowdown_pct = 100 * (recent.mean / usual.mean - 1);
 	vec_each(observation, seen)
-		tally_frame(&inquiry, observation);
-	rank(&inquiry, victim, found);
-	idmap_free(&inquiry.sums_by_cgroup, free);
+		add_observation(&search, observation);
+	list_suspects(&search, victim, found);
+	idmap_free(&search.sums_by_cgroup, free);
 }
 
 /* A neighbour cannot move the misses of a core's own cache. */
@@ -237,11 +239,11 @@ struct suspects suspects_find(const struct rollup *rollup, const struct node *vi
 
 	if (isnan(metric_value(&now, METRIC_IPC)) || counts_private_cache(rollup->sample->env))
 		return found;
-	observation_list seen = observe(rollup, victim, self);
+	observation_list seen = observe_victim(rollup, victim, self);
 
 	found.checked = seen.len >= FEWEST_INTERVALS;
 	if (found.checked)
-		inquire(rollup, victim, &seen, &found);
+		score_suspects(rollup, victim, &seen, &found);
 	vec_free(&seen);
 	return found;
 }

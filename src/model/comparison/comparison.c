@@ -51,10 +51,10 @@ static void note_differences(struct sample *notes, const struct sample *before,
 struct metric_input comparison_input(const struct comparison *comparison, const struct pair *pair,
 				     enum side side)
 {
-	const struct half *half = &pair->sides[side];
-	struct metric_input input = rollup_input(comparison->rollups[side], &half->counts);
+	const struct pair_side *cgroups = &pair->sides[side];
+	struct metric_input input = rollup_input(comparison->rollups[side], &cgroups->counts);
 
-	if (half->blind || !half->nodes.len)
+	if (cgroups->blind || !cgroups->nodes.len)
 		input.interval_ns = 0;
 	return input;
 }
@@ -74,31 +74,31 @@ static int metric_of_measure(const struct rollup *rollup, enum measure measure)
 	return measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : (int)measure;
 }
 
-static void add_up(const struct comparison *comparison, struct pair *pair, enum side side)
+static void sum_side(const struct comparison *comparison, struct pair *pair, enum side side)
 {
-	struct half *half = &pair->sides[side];
+	struct pair_side *cgroups = &pair->sides[side];
 
-	vec_each(node, &half->nodes) {
+	vec_each(node, &cgroups->nodes) {
 		const struct metric_input own =
 			rollup_input_of(comparison->rollups[side], *node, comparison->self);
 
-		counts_add(&half->counts, own.counts);
-		half->blind |= !own.interval_ns;
+		counts_add(&cgroups->counts, own.counts);
+		cgroups->blind |= !own.interval_ns;
 	}
 	const struct metric_input input = comparison_input(comparison, pair, side);
 
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		half->values[measure] =
+		cgroups->values[measure] =
 			metric_value(&input, metric_of_measure(comparison->rollups[side], measure));
 }
 
-static void weigh(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
+static void measure_pair(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
 {
 	const double *before = pair->sides[SIDE_BEFORE].values;
 	const double *after = pair->sides[SIDE_AFTER].values;
 
 	for (int side = 0; side < SIDE_COUNT; side++)
-		add_up(comparison, pair, side);
+		sum_side(comparison, pair, side);
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
 		pair->changes[measure] =
 			unlike >> measure & 1 ? NAN : after[measure] - before[measure];
@@ -129,14 +129,14 @@ static bool pair_matches(const struct pair *pair, const char *filter)
 	return strcasestr(name, filter);
 }
 
-static bool is_news(const struct pair *pair)
+static bool is_worth_listing(const struct pair *pair)
 {
 	return pair->outcome == OUTCOME_APPEARED || pair->outcome == OUTCOME_VANISHED ||
 	       pair->sides[SIDE_BEFORE].counts.cpu_ns || pair->sides[SIDE_AFTER].counts.cpu_ns;
 }
 
 /* What was not measured comes last, either way round. */
-static int by_cpu_change(const void *left, const void *right, void *reverse)
+static int compare_cpu_changes(const void *left, const void *right, void *reverse)
 {
 	const struct pair *a = left, *b = right;
 	const double x = fabs(a->changes[MEASURE_CPU_PCT]), y = fabs(b->changes[MEASURE_CPU_PCT]);
@@ -174,9 +174,9 @@ static void select_pairs(struct comparison *comparison, const struct display_opt
 
 	if (comparison->pairs.len)
 		qsort_r(comparison->pairs.at, comparison->pairs.len, sizeof(struct pair),
-			by_cpu_change, &reverse);
+			compare_cpu_changes, &reverse);
 	vec_each(pair, &comparison->pairs) {
-		if ((!display->top || kept < display->top) && is_news(pair) &&
+		if ((!display->top || kept < display->top) && is_worth_listing(pair) &&
 		    pair_matches(pair, filter))
 			comparison->pairs.at[kept++] = *pair;
 		else
@@ -197,7 +197,7 @@ void comparison_make(struct comparison *comparison, const struct rollup *before,
 	note_differences(&comparison->notes, before->sample, after->sample);
 	comparison_match(comparison, display->depth);
 	vec_each(pair, &comparison->pairs)
-		weigh(comparison, pair, unlike);
+		measure_pair(comparison, pair, unlike);
 	select_pairs(comparison, display);
 }
 

@@ -42,7 +42,7 @@ enum {
 extern const char *const side_names[SIDE_COUNT], *const outcome_names[OUTCOME_COUNT],
 							 *const measure_keys[MAIN_MEASURE_COUNT];
 
-struct half {
+struct pair_side {
 	VEC(const struct node *) nodes; /* empty if that side has none */
 	struct counts counts;
 	bool blind;		      /* some of them were counted in an ancestor */
@@ -53,7 +53,7 @@ struct pair {
 	enum outcome outcome;
 	size_t rank; /* of its first path among those of both sides, parents first and then by name
 		      */
-	struct half sides[SIDE_COUNT];
+	struct pair_side sides[SIDE_COUNT];
 	double changes[MEASURE_COUNT]; /* after less before; NaN unless both measured the same thing
 					*/
 };

@@ -7,34 +7,34 @@
 #include "model/comparison/comparison.h"
 #include "sample/filter/subtree.h"
 
-struct entrant {
+struct candidate {
 	const struct node *node;
 	enum side side;
 	size_t rank;		   /* the same for the same path */
 	const struct node *holder; /* of its workload, once that is looked for */
 };
 
-typedef VEC(struct entrant) entrant_list;
+typedef VEC(struct candidate) candidate_list;
 
 struct matching {
 	struct comparison *comparison;
 	char *roots[SIDE_COUNT]; /* the paths of what was recorded */
 	size_t ranks;
-	entrant_list by_path, by_workload, alone;
+	candidate_list by_path, by_workload, alone;
 };
 
 static int compare_names(const void *left, const void *right)
 {
-	return strcmp(((const struct entrant *)left)->node->name,
-		      ((const struct entrant *)right)->node->name);
+	return strcmp(((const struct candidate *)left)->node->name,
+		      ((const struct candidate *)right)->node->name);
 }
 
-/* Enters the `count` cgroups of one path, and then what is below them, down to `levels` more. */
-static void enter_path(struct matching *matching, const struct entrant *namesakes, size_t count,
-		       uint64_t levels)
+/* Lists the `count` cgroups of one path, and then what is below them, down to `levels` more. */
+static void list_candidates(struct matching *matching, const struct candidate *namesakes,
+			    size_t count, uint64_t levels)
 {
 	const size_t rank = matching->ranks++;
-	entrant_list children = { 0 };
+	candidate_list children = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		const struct node *node = namesakes[i].node;
@@ -43,17 +43,18 @@ static void enter_path(struct matching *matching, const struct entrant *namesake
 
 		if (!subtree_is_outside(&rollup->model->tree, node) &&
 		    (!node->removed || rollup_total(rollup, node)))
-			vec_push(&matching->by_path, ((struct entrant){ node, side, rank, NULL }));
+			vec_push(&matching->by_path,
+				 ((struct candidate){ node, side, rank, NULL }));
 		if (levels)
 			node_each_child(child, node)
 				vec_push(&children,
-					 ((struct entrant){ .node = child, .side = side }));
+					 ((struct candidate){ .node = child, .side = side }));
 	}
 	vec_sort(&children, compare_names);
 	for (size_t first = 0, end = 0; first < children.len; first = end) {
 		while (end < children.len && !compare_names(&children.at[first], &children.at[end]))
 			end++;
-		enter_path(matching, &children.at[first], end - first, levels - 1);
+		list_candidates(matching, &children.at[first], end - first, levels - 1);
 	}
 	vec_free(&children);
 }
@@ -93,15 +94,15 @@ char *comparison_workload_key(const struct node *node)
 	return xasprintf("%s%s", node_label(holder, LABEL_WORKLOAD), path + strlen(above));
 }
 
-typedef int entrant_order(const struct entrant *a, const struct entrant *b);
+typedef int candidate_order(const struct candidate *a, const struct candidate *b);
 
-static int compare_paths(const struct entrant *a, const struct entrant *b)
+static int compare_paths(const struct candidate *a, const struct candidate *b)
 {
 	return COMPARE(a->rank, b->rank);
 }
 
 /* 0 for the same workload, and the same path inside it. */
-static int compare_workloads(const struct entrant *a, const struct entrant *b)
+static int compare_workloads(const struct candidate *a, const struct candidate *b)
 {
 	const struct node *x = a->node, *y = b->node;
 	int order = COMPARE(x->depth - a->holder->depth, y->depth - b->holder->depth);
@@ -114,42 +115,42 @@ static int compare_workloads(const struct entrant *a, const struct entrant *b)
 	return order;
 }
 
-static int compare_entrants(const void *left, const void *right, void *context)
+static int compare_candidates(const void *left, const void *right, void *context)
 {
-	entrant_order *const *compare = context;
-	const struct entrant *a = left, *b = right;
+	candidate_order *const *compare = context;
+	const struct candidate *a = left, *b = right;
 
 	return (*compare)(a, b) ?: COMPARE(a->side, b->side) ?: COMPARE(a->node->id, b->node->id);
 }
 
-static void add_pair(struct matching *matching, enum outcome outcome, const struct entrant *first,
-		     const struct entrant *end)
+static void add_pair(struct matching *matching, enum outcome outcome, const struct candidate *first,
+		     const struct candidate *end)
 {
 	struct pair *pair = vec_add(&matching->comparison->pairs);
 
 	pair->outcome = outcome;
 	pair->rank = first->rank;
-	for (const struct entrant *entrant = first; entrant < end; entrant++)
-		vec_push(&pair->sides[entrant->side].nodes, entrant->node);
+	for (const struct candidate *candidate = first; candidate < end; candidate++)
+		vec_push(&pair->sides[candidate->side].nodes, candidate->node);
 }
 
-static void settle_path(struct matching *matching, const struct entrant *first,
-			const struct entrant *end)
+static void pair_by_path(struct matching *matching, const struct candidate *first,
+			 const struct candidate *end)
 {
 	if (first->side != end[-1].side) {
 		add_pair(matching, OUTCOME_PATH, first, end);
 		return;
 	}
 	for (; first < end; first++) {
-		struct entrant entrant = *first;
+		struct candidate candidate = *first;
 
-		entrant.holder = workload_holder(entrant.node);
-		vec_push(entrant.holder ? &matching->by_workload : &matching->alone, entrant);
+		candidate.holder = workload_holder(candidate.node);
+		vec_push(candidate.holder ? &matching->by_workload : &matching->alone, candidate);
 	}
 }
 
-static void settle_workload(struct matching *matching, const struct entrant *first,
-			    const struct entrant *end)
+static void pair_by_workload(struct matching *matching, const struct candidate *first,
+			     const struct candidate *end)
 {
 	if (first->side != end[-1].side) {
 		add_pair(matching, OUTCOME_WORKLOAD, first, end);
@@ -159,8 +160,8 @@ static void settle_workload(struct matching *matching, const struct entrant *fir
 		vec_push(&matching->alone, *first);
 }
 
-static void settle_alone(struct matching *matching, const struct entrant *first,
-			 const struct entrant *end)
+static void pair_unmatched(struct matching *matching, const struct candidate *first,
+			   const struct candidate *end)
 {
 	const bool before = first->side == SIDE_BEFORE;
 
@@ -170,17 +171,17 @@ static void settle_alone(struct matching *matching, const struct entrant *first,
 		add_pair(matching, before ? OUTCOME_VANISHED : OUTCOME_APPEARED, first, end);
 }
 
-/* Hands each run of equals to `settle`, and empties the list. */
-static void each_group(struct matching *matching, entrant_list *list, entrant_order *compare,
-		       void (*settle)(struct matching *, const struct entrant *,
-				      const struct entrant *))
+/* Hands each run of equals to `make_pair`, and empties the list. */
+static void pair_equals(struct matching *matching, candidate_list *list, candidate_order *compare,
+			void (*make_pair)(struct matching *, const struct candidate *,
+					  const struct candidate *))
 {
 	if (list->len)
-		qsort_r(list->at, list->len, sizeof(*list->at), compare_entrants, &compare);
+		qsort_r(list->at, list->len, sizeof(*list->at), compare_candidates, &compare);
 	for (size_t first = 0, end = 0; first < list->len; first = end) {
 		while (end < list->len && !compare(&list->at[first], &list->at[end]))
 			end++;
-		settle(matching, list->at + first, list->at + end);
+		make_pair(matching, list->at + first, list->at + end);
 	}
 	vec_free(list);
 }
@@ -188,14 +189,14 @@ static void each_group(struct matching *matching, entrant_list *list, entrant_or
 void comparison_match(struct comparison *comparison, uint32_t depth)
 {
 	struct matching matching = { .comparison = comparison };
-	struct entrant roots[SIDE_COUNT];
+	struct candidate roots[SIDE_COUNT];
 	uint32_t top = UINT32_MAX;
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		const struct tree *tree = &comparison->rollups[side]->model->tree;
 		const struct node *root = subtree_root(tree);
 
-		roots[side] = (struct entrant){ .node = tree->root, .side = side };
+		roots[side] = (struct candidate){ .node = tree->root, .side = side };
 		matching.roots[side] = node_path(root);
 		top = MIN(top, root->depth);
 	}
@@ -203,10 +204,10 @@ void comparison_match(struct comparison *comparison, uint32_t depth)
 		sample_warn(&comparison->notes, "subtrees_differ",
 			    "the recorded subtrees differ: %s before, %s after",
 			    matching.roots[SIDE_BEFORE], matching.roots[SIDE_AFTER]);
-	enter_path(&matching, roots, SIDE_COUNT, (uint64_t)top + depth);
-	each_group(&matching, &matching.by_path, compare_paths, settle_path);
-	each_group(&matching, &matching.by_workload, compare_workloads, settle_workload);
-	each_group(&matching, &matching.alone, compare_paths, settle_alone);
+	list_candidates(&matching, roots, SIDE_COUNT, (uint64_t)top + depth);
+	pair_equals(&matching, &matching.by_path, compare_paths, pair_by_path);
+	pair_equals(&matching, &matching.by_workload, compare_workloads, pair_by_workload);
+	pair_equals(&matching, &matching.alone, compare_paths, pair_unmatched);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		free(matching.roots[side]);
 }

@@ -67,23 +67,23 @@ static void write_counts(struct json_writer *json, const struct env *env,
 static void write_half(struct json_writer *json, const struct comparison *comparison,
 		       const struct pair *pair, enum side side)
 {
-	const struct half *half = &pair->sides[side];
+	const struct pair_side *cgroups = &pair->sides[side];
 	const struct metric_input input = comparison_input(comparison, pair, side);
 
-	if (!half->nodes.len) {
+	if (!cgroups->nodes.len) {
 		json_writer_text(json, side_names[side], NULL);
 		return;
 	}
 	json_writer_open(json, side_names[side], '{');
 	json_writer_open(json, "paths", '[');
-	vec_each(node, &half->nodes) {
+	vec_each(node, &cgroups->nodes) {
 		autofree char *path = node_path(*node);
 
 		json_writer_text(json, NULL, path);
 	}
 	json_writer_close(json, ']');
 	write_counts(json, comparison->rollups[side]->sample->env, &input);
-	write_measures(json, "metrics", half->values);
+	write_measures(json, "metrics", cgroups->values);
 	json_writer_close(json, '}');
 }
 

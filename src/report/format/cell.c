@@ -57,7 +57,7 @@ const struct glyphs *glyphs_choose(bool ascii)
 }
 
 /* Three significant digits and a prefix. */
-static void scale(char *text, size_t size, double value, double step)
+static void format_scaled(char *text, size_t size, double value, double step)
 {
 	const char *prefix = " KMGTPE";
 	int decimals = 0;
@@ -87,7 +87,7 @@ static void format_magnitude(char *text, size_t size, double value, enum unit un
 	else if ((unit == UNIT_HUNDREDTHS || unit == UNIT_CPUS) && value < 99.995)
 		snprintf(text, size, "%.2f", value);
 	else
-		scale(text, size, value, unit == UNIT_BYTES ? 1024 : 1000);
+		format_scaled(text, size, value, unit == UNIT_BYTES ? 1024 : 1000);
 }
 
 void cell_figure(char text[FIGURE_SIZE], double value, enum unit unit, bool change)

@@ -59,7 +59,7 @@ char *format_bound(const struct metric_input *input)
 	const bool split = metric_counted(input->metrics, metric_find("memory_bound_pct"));
 	const struct {
 		double share;
-		const char *words;
+		const char *text;
 	} bounds[] = {
 		{ split ? memory : NAN, "stalled for data from the caches or memory" },
 		{ split ? backend - memory : NAN, "stalled for execution units" },
@@ -79,7 +79,7 @@ char *format_bound(const struct metric_input *input)
 	    (split && isnan(memory)))
 		return NULL;
 	return xasprintf("%.0f%% of its pipeline is %s.", bounds[largest].share,
-			 bounds[largest].words);
+			 bounds[largest].text);
 }
 
 static char *describe_anomaly(const struct anomaly *anomaly)

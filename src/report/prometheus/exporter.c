@@ -21,7 +21,7 @@ struct export_pass {
 	struct idmap former;
 };
 
-static void release(struct series_binding *binding)
+static void release_series(struct series_binding *binding)
 {
 	if (binding->own)
 		binding->own->holders--;
@@ -31,7 +31,7 @@ static void release(struct series_binding *binding)
 
 static void binding_free(void *binding)
 {
-	release(binding);
+	release_series(binding);
 	free(binding);
 }
 
@@ -48,37 +48,37 @@ uint32_t exporter_offers(const struct exporter *exporter)
 	return exporter->measured & ~exporter->stuck & ~exporter->dead;
 }
 
-static uint64_t mix(uint64_t hash, const char *text)
+static uint64_t mix_hash(uint64_t hash, const char *text)
 {
 	return hash * 31 + (text ? text_hash(text, strlen(text)) : 0);
 }
 
 /* Counters are of `self`, so a sum by workload needs the label on all that is inside it. */
-static const struct naming *inherit(const struct naming *own, const struct naming *above)
+static const struct naming *inherit_naming(const struct naming *own, const struct naming *above)
 {
 	const bool inside_workload = above && above->labels[LABEL_WORKLOAD];
 
 	return own && (own->labels[LABEL_WORKLOAD] || !inside_workload) ? own : above;
 }
 
-static void describe(struct series_binding *binding, const struct node *node,
-		     const struct series_binding *above)
+static void describe_binding(struct series_binding *binding, const struct node *node,
+			     const struct series_binding *above)
 {
-	binding->path_hash = mix(above->path_hash, node->name);
+	binding->path_hash = mix_hash(above->path_hash, node->name);
 	binding->path_bytes = above->path_bytes + 1 + strlen(node->name);
-	binding->naming = inherit(node->naming, above->naming);
+	binding->naming = inherit_naming(node->naming, above->naming);
 	uint64_t hash = binding->path_hash;
 
 	for (int label = 0; binding->naming && label < LABEL_COUNT; label++)
-		hash = mix(hash, binding->naming->labels[label]);
+		hash = mix_hash(hash, binding->naming->labels[label]);
 	if (hash != binding->labels_hash)
-		release(binding);
+		release_series(binding);
 	binding->labels_hash = hash;
 }
 
 /* The top one has nothing above it to count in, so no limit applies to it. */
-static void enrol(struct export_pass *pass, struct series_binding *binding, const struct node *node,
-		  bool top)
+static void assign_series(struct export_pass *pass, struct series_binding *binding,
+			  const struct node *node, bool top)
 {
 	struct series_set *series_set = &pass->exporter->series_set;
 	const bool lasted =
@@ -99,7 +99,7 @@ static void enrol(struct export_pass *pass, struct series_binding *binding, cons
 		binding->own->holders++;
 }
 
-static struct series_binding *carry_over(struct export_pass *pass, uint64_t id)
+static struct series_binding *keep_binding(struct export_pass *pass, uint64_t id)
 {
 	struct series_binding *binding = idmap_take(&pass->former, id);
 
@@ -116,12 +116,12 @@ static void bind_node(struct export_pass *pass, const struct node *node,
 {
 	const struct sample *sample = pass->sample;
 	const bool blind = sample->blind_depth && node->depth >= sample->blind_depth;
-	struct series_binding *binding = carry_over(pass, node->id);
+	struct series_binding *binding = keep_binding(pass, node->id);
 
-	describe(binding, node, above);
+	describe_binding(binding, node, above);
 	if (!binding->own && !blind &&
 	    (top || !node->removed || accounts_of(&sample->cgroups, node->id).len))
-		enrol(pass, binding, node, top);
+		assign_series(pass, binding, node, top);
 	binding->target = binding->own && !blind ? binding->own : above->target;
 	if (node->removed)
 		return;
@@ -134,21 +134,21 @@ static void bind_node(struct export_pass *pass, const struct node *node,
 }
 
 /* What the cgroups above `top` hand down to it. */
-static struct series_binding heritage(const struct node *top)
+static struct series_binding describe_ancestors(const struct node *top)
 {
 	struct series_binding above = { 0 };
 
 	for (const struct node *node = top->parent; node; node = node->parent) {
-		above.path_hash = mix(above.path_hash, node->name);
+		above.path_hash = mix_hash(above.path_hash, node->name);
 		above.path_bytes += 1 + strlen(node->name);
-		above.naming = inherit(above.naming, node->naming);
+		above.naming = inherit_naming(above.naming, node->naming);
 	}
 	return above;
 }
 
 static void bind_subtree(struct export_pass *pass, const struct node *top, uint32_t depth)
 {
-	const struct series_binding above = heritage(top);
+	const struct series_binding above = describe_ancestors(top);
 	const struct node *node = top;
 
 	bind_node(pass, top, &above, true);
@@ -218,8 +218,8 @@ static void charge_groups(struct exporter *exporter, struct counts *sum,
 }
 
 /* Events are added all together or not at all, so that any ratio of them is of the same time. */
-static void charge(struct exporter *exporter, struct series *entry, const struct counts *counts,
-		   const struct sample *sample)
+static void charge_series(struct exporter *exporter, struct series *entry,
+			  const struct counts *counts, const struct sample *sample)
 {
 	const uint32_t events = exporter_offers(exporter) & MISSING_EVENTS;
 	const uint64_t missing = counts->missing | sample->absent;
@@ -240,7 +240,7 @@ static void charge(struct exporter *exporter, struct series *entry, const struct
 }
 
 /* NULL outside the exported subtree. */
-static struct series *target_of(const struct exporter *exporter, const struct node *node)
+static struct series *find_target(const struct exporter *exporter, const struct node *node)
 {
 	for (; node; node = node->parent) {
 		const struct series_binding *binding = idmap_get(&exporter->bindings, node->id);
@@ -251,19 +251,19 @@ static struct series *target_of(const struct exporter *exporter, const struct no
 	return NULL;
 }
 
-static void charge_all(struct exporter *exporter, const struct sample *sample,
-		       const struct tree *tree)
+static void charge_cgroups(struct exporter *exporter, const struct sample *sample,
+			   const struct tree *tree)
 {
 	struct metrics *metrics = metrics_new(sample->env);
 
 	vec_each(account, &sample->cgroups) {
 		const struct node *node = tree_find(tree, account->cgroup);
-		struct series *target = target_of(exporter, node);
+		struct series *target = find_target(exporter, node);
 		const struct metric_input input = { &account->counts, sample->interval_ns,
 						    sample->absent, metrics };
 
 		if (target) {
-			charge(exporter, target, &account->counts, sample);
+			charge_series(exporter, target, &account->counts, sample);
 			charge_groups(exporter, &target->counts, &input, sample->env);
 		} else if (!node) {
 			exporter->host.unattributed.cpu_ns += account->counts.cpu_ns;
@@ -299,7 +299,7 @@ void exporter_add(struct exporter *exporter, const struct sample *sample, const 
 	bind_namesakes(&pass, tree, query);
 	idmap_free(&pass.former, binding_free);
 	review_events(exporter, sample);
-	charge_all(exporter, sample, tree);
+	charge_cgroups(exporter, sample, tree);
 	series_sweep(&exporter->series_set);
 	add_health(exporter, sample);
 }

@@ -65,7 +65,8 @@ static void begin_family(struct exposition *page, const char *name, const char *
 }
 
 /* `labels` may be NULL, and so may `more` of them. */
-static void put(const struct exposition *page, const char *labels, const char *more, uint64_t value)
+static void write_point(const struct exposition *page, const char *labels, const char *more,
+			uint64_t value)
 {
 	fputs(page->name, page->stream);
 	if (labels)
@@ -77,33 +78,34 @@ static void put(const struct exposition *page, const char *labels, const char *m
 		fprintf(page->stream, " %" PRIu64 "\n", value);
 }
 
-static void put_single(struct exposition *page, const char *name, const char *help, uint64_t value)
+static void write_single(struct exposition *page, const char *name, const char *help,
+			 uint64_t value)
 {
 	begin_family(page, name, help);
-	put(page, NULL, NULL, value);
+	write_point(page, NULL, NULL, value);
 }
 
 #define each_shown(entry, page)                                \
 	vec_each(entry, &(page)->exporter->series_set.entries) \
 		if (series_shows(&(page)->exporter->series_set, *(entry)))
 
-static void put_event(const struct exposition *page, int event)
+static void write_event(const struct exposition *page, int event)
 {
 	autofree char *label = NULL;
 
 	add_label(&label, "event", page->exporter->latest.env->events[event].name);
 	each_shown(entry, page) {
 		if (counts_have_event(&(*entry)->counts, 0, event))
-			put(page, (*entry)->labels, label, (*entry)->counts.events[event]);
+			write_point(page, (*entry)->labels, label, (*entry)->counts.events[event]);
 	}
 }
 
-static void put_events(struct exposition *page, uint32_t offered)
+static void write_events(struct exposition *page, uint32_t offered)
 {
 	begin_family(page, "cgperf_events_total", "Events in the cgroup itself.");
 	for (int event = 0; event < EVENT_LIMIT; event++)
 		if (offered & (1U << event))
-			put_event(page, event);
+			write_event(page, event);
 }
 
 /* Allocated. A group is called after its members: "instructions+cache-misses". */
@@ -124,19 +126,19 @@ static char *group_label(const struct env *env, uint32_t group)
 	return label;
 }
 
-static void put_slot(const struct exposition *page, uint32_t group, uint32_t slot,
-		     const char *event)
+static void write_slot(const struct exposition *page, uint32_t group, uint32_t slot,
+		       const char *event)
 {
 	autofree char *labels = group_label(page->exporter->latest.env, group);
 
 	add_label(&labels, "event", event);
 	each_shown(entry, page) {
 		if ((*entry)->counts.events[group])
-			put(page, (*entry)->labels, labels, (*entry)->counts.events[slot]);
+			write_point(page, (*entry)->labels, labels, (*entry)->counts.events[slot]);
 	}
 }
 
-static void put_groups(struct exposition *page)
+static void write_groups(struct exposition *page)
 {
 	const struct env *env = page->exporter->latest.env;
 	const uint32_t groups = page->exporter->groups;
@@ -145,79 +147,80 @@ static void put_groups(struct exposition *page)
 		     "The part of the CPU time that a group of events covers.");
 	for (uint32_t group = 0; group < SLOT_LIMIT; group++)
 		if (groups >> group & 1)
-			put_slot(page, group, group, NULL);
+			write_slot(page, group, group, NULL);
 	begin_family(page, "cgperf_group_events_total",
 		     "Events in the cgroup itself, during their group's turns.");
 	vec_each(member, &env->members)
 		if (groups >> member->group & 1)
-			put_slot(page, member->group, member->slot,
-				 metric_member_name(env, member));
+			write_slot(page, member->group, member->slot,
+				   metric_member_name(env, member));
 }
 
-static void put_number(struct exposition *page, int index)
+static void write_number(struct exposition *page, int index)
 {
 	const struct number *number = &schema_numbers[index];
 
 	begin_family(page, number->exported, number->help);
 	each_shown(entry, page)
 		if (!((*entry)->counts.missing & number->missing))
-			put(page, (*entry)->labels, NULL, *counts_number(&(*entry)->counts, index));
+			write_point(page, (*entry)->labels, NULL,
+				    *counts_number(&(*entry)->counts, index));
 }
 
-static void put_cgroups(struct exposition *page)
+static void write_cgroups(struct exposition *page)
 {
 	const struct env *env = page->exporter->latest.env;
 	const uint32_t offered = exporter_offers(page->exporter);
 
 	for (int i = 0; i < NUMBER_COUNT && env_has_number(env, i); i++) {
 		if (i == NUMBER_COUNTED_NS && env->event_count) {
-			put_number(page, i);
-			put_events(page, offered);
+			write_number(page, i);
+			write_events(page, offered);
 			if (page->exporter->groups && env->members.len)
-				put_groups(page);
+				write_groups(page);
 		} else if (i != NUMBER_COUNTED_NS && !(schema_numbers[i].missing & ~offered)) {
-			put_number(page, i);
+			write_number(page, i);
 		}
 	}
 }
 
-static void put_host(struct exposition *page)
+static void write_host(struct exposition *page)
 {
 	const struct sample *host = &page->exporter->host;
 
-	put_single(page, "cgperf_idle_seconds_total", "Idle time of the counted CPUs.",
-		   host->idle.cpu_ns);
-	put_single(page, "cgperf_unattributed_seconds_total",
-		   "CPU time that could be charged to no cgroup.", host->unattributed.cpu_ns);
+	write_single(page, "cgperf_idle_seconds_total", "Idle time of the counted CPUs.",
+		     host->idle.cpu_ns);
+	write_single(page, "cgperf_unattributed_seconds_total",
+		     "CPU time that could be charged to no cgroup.", host->unattributed.cpu_ns);
 	schema_each_field(field, &schema_sample)
 		if (field->exported)
-			put_single(page, field->exported, field->help, field_number(field, host));
+			write_single(page, field->exported, field->help, field_number(field, host));
 }
 
-static void put_health(struct exposition *page)
+static void write_health(struct exposition *page)
 {
 	const struct exporter *exporter = page->exporter;
 
-	put_single(page, "cgperf_observed_seconds_total", "The time that the counters cover.",
-		   exporter->series_set.now_ns);
-	put_single(page, "cgperf_gaps_total", "Times that some time was not observed.",
-		   exporter->gaps);
-	put_single(page, "cgperf_sample_timestamp_seconds", "When the latest interval ended.",
-		   exporter->latest.time_ns);
-	put_single(page, "cgperf_cpus", "CPUs being counted.", exporter->latest.cpu_count);
-	put_single(page, "cgperf_folded_cgroups",
-		   "cgroups that count in an ancestor because of a limit on series.",
-		   exporter->folded);
+	write_single(page, "cgperf_observed_seconds_total", "The time that the counters cover.",
+		     exporter->series_set.now_ns);
+	write_single(page, "cgperf_gaps_total", "Times that some time was not observed.",
+		     exporter->gaps);
+	write_single(page, "cgperf_sample_timestamp_seconds", "When the latest interval ended.",
+		     exporter->latest.time_ns);
+	write_single(page, "cgperf_cpus", "CPUs being counted.", exporter->latest.cpu_count);
+	write_single(page, "cgperf_folded_cgroups",
+		     "cgroups that count in an ancestor because of a limit on series.",
+		     exporter->folded);
 	begin_family(page, "cgperf_warning", "1 for each warning in force.");
 	vec_each(warning, &exporter->latest.warnings) {
 		autofree char *label = NULL;
 
 		add_label(&label, "code", warning->code);
-		put(page, label, NULL, 1);
+		write_point(page, label, NULL, 1);
 	}
 }
 
-static void put_env(struct exposition *page, const struct env *env)
+static void write_env(struct exposition *page, const struct env *env)
 {
 	autofree char *labels = NULL;
 
@@ -228,14 +231,14 @@ static void put_env(struct exposition *page, const struct env *env)
 	add_label(&labels, "cache_level", env->cache_level);
 	add_label(&labels, "shared", env->shared ? "true" : "false");
 	begin_family(page, "cgperf_info", "The host, and how it is counted.");
-	put(page, labels, NULL, 1);
+	write_point(page, labels, NULL, 1);
 	begin_family(page, "cgperf_event_info", "What is counted under each event's name.");
 	for (int i = 0; i < env->event_count; i++) {
 		autofree char *event = NULL;
 
 		add_label(&event, "event", env->events[i].name);
 		add_label(&event, "spec", env->events[i].spec);
-		put(page, event, NULL, 1);
+		write_point(page, event, NULL, 1);
 	}
 }
 
@@ -243,10 +246,10 @@ void report_openmetrics(FILE *stream, const struct exporter *exporter, enum dial
 {
 	struct exposition page = { .stream = stream, .exporter = exporter, .dialect = dialect };
 
-	put_cgroups(&page);
+	write_cgroups(&page);
 	if (exporter->knows_host)
-		put_host(&page);
-	put_health(&page);
-	put_env(&page, exporter->latest.env);
+		write_host(&page);
+	write_health(&page);
+	write_env(&page, exporter->latest.env);
 	fputs("# EOF\n", stream);
 }

@@ -34,12 +34,12 @@ struct series_set {
 	uint64_t now_ns;
 };
 
-void series_clear(struct series_set *series_set);
+void series_clear(struct series_set *set);
 /* NULL if there is none. */
-struct series *series_find(const struct series_set *series_set, const char *labels);
+struct series *series_find(const struct series_set *set, const char *labels);
 /* In a storm there is room only for a cgroup that has `lasted`. */
-bool series_has_room(const struct series_set *series_set, size_t label_bytes, bool lasted);
-struct series *series_add(struct series_set *series_set, const char *labels, bool lingering);
+bool series_has_room(const struct series_set *set, size_t label_bytes, bool lasted);
+struct series *series_add(struct series_set *set, const char *labels, bool lingering);
 /* Frees what has been out of use for long enough, and counts what lingers. */
-void series_sweep(struct series_set *series_set);
-bool series_shows(const struct series_set *series_set, const struct series *entry);
+void series_sweep(struct series_set *set);
+bool series_shows(const struct series_set *set, const struct series *entry);

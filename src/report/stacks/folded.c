@@ -5,7 +5,7 @@
 #include "report/report.h"
 
 /* The format has no quoting, so its separator is escaped like any byte that cannot stand. */
-static void write_part(FILE *stream, const char *name)
+static void write_frame(FILE *stream, const char *name)
 {
 	autofree char *text = text_printable(name);
 
@@ -22,10 +22,10 @@ static void write_stack(FILE *stream, const struct node *node, const struct stac
 	autofree char *frames = xstrdup(stack->frames);
 	char *rest = frames;
 
-	write_part(stream, path);
+	write_frame(stream, path);
 	for (char *frame; (frame = strsep(&rest, "\n"));) {
 		fputc(';', stream);
-		write_part(stream, strsep(&frame, "\t"));
+		write_frame(stream, strsep(&frame, "\t"));
 	}
 	fprintf(stream, " %" PRIu64 "\n", stack->count);
 }
