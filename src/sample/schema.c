@@ -16,11 +16,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pid and tid are the h
 
 /* In the order of struct counts. */
 const struct number schema_numbers[] = {
-	{ "cpu_ns", 0, "cgperf_cpu_seconds_total", "CPU time of the cgroup itself." },
-	{ "counted_ns", 0, "cgperf_counted_seconds_total",
-	  "The part of the CPU time that the events cover." },
-	{ "switches", MISSING_SWITCHES, "cgperf_switches_total",
-	  "Times that a task of the cgroup itself left a CPU." },
+	{ "cpu_ns", 0, .exported = "cgperf_cpu_seconds_total",
+	  .help = "CPU time of the cgroup itself." },
+	{ "counted_ns", 0, .exported = "cgperf_counted_seconds_total",
+	  .help = "The part of the CPU time that the events cover." },
+	{ "switches", MISSING_SWITCHES, .exported = "cgperf_switches_total",
+	  .help = "Times that a task of the cgroup itself left a CPU." },
 };
 
 static const char *const change_kinds[] = {

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "sample/metric/table.h"
 #include "sample/sample.h"
 
 enum field_type {
@@ -58,6 +59,7 @@ struct schema {
 	bool tenants;	   /* a tenant may see the entries of its own cgroups */
 	bool hierarchical; /* an entry covers its cgroup's subtree, so it cannot stand for another
 			    */
+	const char *reported; /* unless NULL, JSON lists each cgroup's own entries under this key */
 	void (*merge)(void *sum, const void *later); /* in place of the fields' rules */
 };
 
@@ -66,6 +68,7 @@ struct number {
 	const char *name;
 	uint64_t missing;	     /* the bit that says it was not measured, or 0 */
 	const char *exported, *help; /* its counter in Prometheus */
+	struct metric column;	     /* unless it has no key; its formula names the number */
 };
 
 /* A change with its naming in place, since a schema does not follow pointers. */

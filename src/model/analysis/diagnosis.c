@@ -94,6 +94,14 @@ struct throttling diagnosis_throttling(const struct rollup *rollup, const struct
 	return worst;
 }
 
+static int compare_waits(const void *left, const void *right)
+{
+	const struct neighbour *a = left, *b = right;
+
+	return COMPARE(b->wait_ns, a->wait_ns) ?: COMPARE(b->preemptions, a->preemptions) ?:
+						  COMPARE(a->node->id, b->node->id);
+}
+
 static void gather_facts(struct victim_facts *facts)
 {
 	const struct sample *sample = facts->rollup->sample;
@@ -112,39 +120,28 @@ static void gather_facts(struct victim_facts *facts)
 	vec_each(suspect, &facts->suspects.list)
 		if (suspect->accused || idmap_get(&facts->neighbours, suspect->node->id))
 			obtain_neighbour(facts, suspect->node)->score = suspect->score;
-}
-
-static int compare_waits(const void *left, const void *right)
-{
-	const struct neighbour *a = left, *b = right;
-
-	return COMPARE(b->wait_ns, a->wait_ns) ?: COMPARE(b->preemptions, a->preemptions) ?:
-						  COMPARE(a->node->id, b->node->id);
-}
-
-/* Under a verdict of cache_neighbour the accused lead; otherwise the longest waits do. */
-static void list_neighbours(struct victim_facts *facts, bool accused_first)
-{
-	struct diagnosis *diagnosis = facts->diagnosis;
-	size_t leading = 0;
-
-	diagnosis->neighbours.len = 0;
-	vec_each(suspect, &facts->suspects.list) {
-		struct neighbour *accused =
-			accused_first && suspect->accused
-				? idmap_take(&facts->neighbours, suspect->node->id)
-				: NULL;
-
-		if (accused)
-			vec_push(&diagnosis->neighbours, *accused);
-		leading += accused != NULL;
-		free(accused);
-	}
 	idmap_each(slot, &facts->neighbours)
-		vec_push(&diagnosis->neighbours, *(struct neighbour *)slot->value);
-	if (diagnosis->neighbours.len > leading)
-		qsort(diagnosis->neighbours.at + leading, diagnosis->neighbours.len - leading,
-		      sizeof(struct neighbour), compare_waits);
+		vec_push(&facts->diagnosis->neighbours, *(struct neighbour *)slot->value);
+	vec_sort(&facts->diagnosis->neighbours, compare_waits);
+}
+
+/* The accused go first, likeliest first. The others keep their order. */
+static void promote_accused(struct victim_facts *facts)
+{
+	struct neighbour *first = facts->diagnosis->neighbours.at;
+
+	vec_each(suspect, &facts->suspects.list) {
+		struct neighbour *found = first;
+
+		if (!suspect->accused)
+			break;
+		while (found->node != suspect->node)
+			found++;
+		const struct neighbour accused = *found;
+
+		memmove(first + 1, first, (size_t)(found - first) * sizeof(*first));
+		*first++ = accused;
+	}
 }
 
 static double interval_pct(const struct victim_facts *facts, uint64_t ns)
@@ -158,7 +155,7 @@ static bool loss_matters(const struct victim_facts *facts, uint64_t lost_ns)
 	       interval_pct(facts, lost_ns) >= 100 * LEAST_SHARE;
 }
 
-__attribute__((format(printf, 3, 4))) static bool
+__attribute__((format(printf, 3, 4))) static void
 set_verdict(struct victim_facts *facts, enum verdict verdict, const char *format, ...)
 {
 	va_list arguments;
@@ -168,22 +165,6 @@ set_verdict(struct victim_facts *facts, enum verdict verdict, const char *format
 	vsnprintf(facts->diagnosis->evidence, sizeof(facts->diagnosis->evidence), format,
 		  arguments);
 	va_end(arguments);
-	return true;
-}
-
-/* At its quota it has had all that it may, whoever else ran meanwhile. */
-static bool judge_limit(struct victim_facts *facts)
-{
-	const struct throttling worst =
-		diagnosis_throttling(facts->rollup, facts->victim, facts->self);
-	const double interval_ns = (double)facts->rollup->sample->interval_ns;
-
-	if (!worst.limiter || !loss_matters(facts, (uint64_t)(worst.pct / 100 * interval_ns)))
-		return false;
-	return set_verdict(
-		facts, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
-		worst.limiter == facts->victim ? "its own CPU limit" : "the CPU limit of ",
-		worst.limiter == facts->victim ? "" : node_title(worst.limiter), worst.pct);
 }
 
 /* Whoever is known for a sliver of a wait is not to blame for the rest. */
@@ -192,92 +173,70 @@ static bool explains_wait(const struct victim_facts *facts, uint64_t wait_ns)
 	return (double)wait_ns >= LEAST_EXPLAINED * (double)facts->diagnosis->wait_ns;
 }
 
-static bool judge_cpu_neighbour(struct victim_facts *facts)
+/* The first cause that fits is the verdict. */
+static void choose_verdict(struct victim_facts *facts)
 {
+	const struct rollup *rollup = facts->rollup;
 	const struct diagnosis *diagnosis = facts->diagnosis;
+	const struct throttling limit = diagnosis_throttling(rollup, facts->victim, facts->self);
+	const struct suspect *suspect = facts->suspects.list.len ? facts->suspects.list.at : NULL;
+	const uint64_t own_ns = diagnosis->own_wait_ns, others_ns = facts->others_wait_ns;
+	const uint64_t steal_ns = rollup->sample->steal_ns;
+	const double stolen = (double)steal_ns / (double)MAX(rollup->busy.cpu_ns, steal_ns);
+	const double wait_pct = interval_pct(facts, diagnosis->wait_ns);
+	const double throttled_ns = limit.pct / 100 * (double)rollup->sample->interval_ns;
 
-	if (!loss_matters(facts, facts->others_wait_ns) ||
-	    facts->others_wait_ns < diagnosis->own_wait_ns ||
-	    !explains_wait(facts, facts->others_wait_ns))
-		return false;
-	const struct neighbour *worst = &diagnosis->neighbours.at[0];
+	if (limit.limiter && loss_matters(facts, (uint64_t)throttled_ns)) {
+		/* At its quota it has had all that it may, whoever else ran meanwhile. */
+		const bool own = limit.limiter == facts->victim;
 
-	return set_verdict(facts, VERDICT_CPU_NEIGHBOUR,
-			   "it waited for %.0f%% of a CPU; %.120s held the CPU for %.0f%% of that",
-			   interval_pct(facts, diagnosis->wait_ns), node_title(worst->node),
-			   100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
-}
+		set_verdict(facts, VERDICT_THROTTLED, "%s%.120s held it back for %.0f%% of a CPU",
+			    own ? "its own CPU limit" : "the CPU limit of ",
+			    own ? "" : node_title(limit.limiter), limit.pct);
+	} else if (loss_matters(facts, others_ns) && others_ns >= own_ns &&
+		   explains_wait(facts, others_ns)) {
+		const struct neighbour *worst = &diagnosis->neighbours.at[0];
 
-static bool judge_cache_neighbour(struct victim_facts *facts)
-{
-	const struct suspects *suspects = &facts->suspects;
-
-	if (!suspects->list.len || !suspects->list.at[0].accused)
-		return false;
-	list_neighbours(facts, true);
-	return set_verdict(
-		facts, VERDICT_CACHE_NEIGHBOUR,
-		"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
-		node_title(suspects->list.at[0].node), suspects->slowdown_pct,
-		suspects->list.at[0].correlation);
-}
-
-static bool judge_self(struct victim_facts *facts)
-{
-	const uint64_t own_ns = facts->diagnosis->own_wait_ns;
-
-	return loss_matters(facts, own_ns) && explains_wait(facts, own_ns) &&
-	       set_verdict(facts, VERDICT_SELF,
-			   "its own tasks kept each other waiting for %.0f%% of a CPU",
-			   interval_pct(facts, own_ns));
-}
-
-static bool judge_too_little(struct victim_facts *facts)
-{
-	if (!rollup_details(facts->rollup, facts->victim, DETAIL_WAITS))
-		return set_verdict(facts, VERDICT_UNKNOWN, "waits for a CPU were not measured");
-	return interval_pct(facts, facts->cpu_ns) < 100 * LEAST_SHARE &&
-	       set_verdict(facts, VERDICT_UNKNOWN, "it ran too little to judge");
-}
-
-static bool judge_steal(struct victim_facts *facts)
-{
-	const uint64_t steal_ns = facts->rollup->sample->steal_ns;
-	const double part = (double)steal_ns / (double)MAX(facts->rollup->busy.cpu_ns, steal_ns);
-
-	return steal_ns >= LEAST_STEAL_NS && part >= LEAST_LOSS &&
-	       set_verdict(facts, VERDICT_STEAL,
-			   "the hypervisor took %.0f%% of this host's busy time", 100 * part);
-}
-
-static bool judge_rest(struct victim_facts *facts)
-{
-	const double wait_pct = interval_pct(facts, facts->diagnosis->wait_ns);
-
-	if (loss_matters(facts, facts->diagnosis->wait_ns))
-		return set_verdict(facts, VERDICT_UNKNOWN,
-				   "it waited for %.1f%% of a CPU, with no one clear cause",
-				   wait_pct);
-	return set_verdict(facts, VERDICT_NONE, "it waited for only %.1f%% of a CPU; %s", wait_pct,
-			   facts->suspects.checked ? "no cache suspect stands out"
-						   : "the cache was not checked");
+		set_verdict(facts, VERDICT_CPU_NEIGHBOUR,
+			    "it waited for %.0f%% of a CPU; %.120s held the CPU for %.0f%% of that",
+			    wait_pct, node_title(worst->node),
+			    100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
+	} else if (suspect && suspect->accused) {
+		promote_accused(facts);
+		set_verdict(
+			facts, VERDICT_CACHE_NEIGHBOUR,
+			"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
+			node_title(suspect->node), facts->suspects.slowdown_pct,
+			suspect->correlation);
+	} else if (loss_matters(facts, own_ns) && explains_wait(facts, own_ns)) {
+		set_verdict(facts, VERDICT_SELF,
+			    "its own tasks kept each other waiting for %.0f%% of a CPU",
+			    interval_pct(facts, own_ns));
+	} else if (!rollup_details(rollup, facts->victim, DETAIL_WAITS)) {
+		set_verdict(facts, VERDICT_UNKNOWN, "waits for a CPU were not measured");
+	} else if (interval_pct(facts, facts->cpu_ns) < 100 * LEAST_SHARE) {
+		set_verdict(facts, VERDICT_UNKNOWN, "it ran too little to judge");
+	} else if (steal_ns >= LEAST_STEAL_NS && stolen >= LEAST_LOSS) {
+		set_verdict(facts, VERDICT_STEAL,
+			    "the hypervisor took %.0f%% of this host's busy time", 100 * stolen);
+	} else if (loss_matters(facts, diagnosis->wait_ns)) {
+		set_verdict(facts, VERDICT_UNKNOWN,
+			    "it waited for %.1f%% of a CPU, with no one clear cause", wait_pct);
+	} else {
+		set_verdict(facts, VERDICT_NONE, "it waited for only %.1f%% of a CPU; %s", wait_pct,
+			    facts->suspects.checked ? "no cache suspect stands out"
+						    : "the cache was not checked");
+	}
 }
 
 void diagnosis_make(const struct rollup *rollup, const struct node *node, bool self,
 		    struct diagnosis *diagnosis)
 {
-	static bool (*const judges[])(struct victim_facts *) = {
-		judge_limit, judge_cpu_neighbour, judge_cache_neighbour,
-		judge_self,  judge_too_little,	  judge_steal,
-		judge_rest,
-	};
 	struct victim_facts facts = { rollup, node, self, .diagnosis = diagnosis };
 
 	*diagnosis = (struct diagnosis){ 0 };
 	gather_facts(&facts);
-	list_neighbours(&facts, false);
-	for (size_t i = 0; i < ARRAY_SIZE(judges) && !judges[i](&facts); i++)
-		continue;
+	choose_verdict(&facts);
 	idmap_free(&facts.neighbours, free);
 	vec_free(&facts.suspects.list);
 }

@@ -13,7 +13,8 @@ static inline void spread_add(struct spread *spread, double value)
 {
 	const double before = value - spread->mean;
 
-	spread->mean += before / (double)++spread->count;
+	spread->count++;
+	spread->mean += before / (double)spread->count;
 	spread->squares += before * (value - spread->mean);
 }
 

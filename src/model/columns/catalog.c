@@ -1,5 +1,6 @@
 #include "model/columns/columns.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "base/parse.h"
@@ -96,11 +97,11 @@ static void add_events(struct catalog *catalog, const struct env *env)
 	}
 }
 
-static void add_metrics(struct catalog *catalog, const struct env *env, size_t first, size_t end)
+static void add_metrics(struct catalog *catalog, const struct env *env, int first, int end)
 {
-	for (size_t id = first; id < end; id++) {
-		const struct metric *metric = &metric_table[id];
-		struct column column = metric_column((int)id, metric->unit, metric->priority);
+	for (int id = first; id < end && metric_row(id); id++) {
+		const struct metric *metric = metric_row(id);
+		struct column column = metric_column(id, metric->unit, metric->priority);
 
 		column.key = metric->key;
 		column.alias = metric->alias;
@@ -129,7 +130,7 @@ void catalog_fill(struct catalog *catalog, const struct env *env)
 			continue;
 		add_metrics(catalog, env, METRIC_MISS_PCT, HEADLINE_METRICS);
 		add_events(catalog, env);
-		add_metrics(catalog, env, HEADLINE_METRICS, metric_table_size);
+		add_metrics(catalog, env, HEADLINE_METRICS, INT_MAX);
 	}
 }
 

@@ -9,7 +9,6 @@
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
 const char *const outcome_names[OUTCOME_COUNT] = { "path", "workload", "appeared", "vanished",
 						   "unrecorded" };
-const char *const measure_keys[MAIN_MEASURE_COUNT] = { "cpu_pct", "ipc", "miss_pct", "mpki" };
 
 static bool differ(const char *a, const char *b)
 {
@@ -59,19 +58,13 @@ struct metric_input comparison_input(const struct comparison *comparison, const 
 	return input;
 }
 
-/* -1 unless it is counted, rather than another event under its name. */
-static int find_faults(const struct env *env)
+const struct metric *comparison_measure(int measure)
 {
-	const int event = env_find_event(env, FAULTS);
+	static const struct metric faults = { .title = "FAULTS/s", .unit = UNIT_COUNT };
 
-	return event < 0 || differ(env->events[event].spec, FAULTS) ? -1 : event;
-}
-
-static int metric_of_measure(const struct rollup *rollup, enum measure measure)
-{
 	if (measure == MEASURE_FAULTS_PER_S)
-		return metric_of_rate(find_faults(rollup->sample->env));
-	return measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : (int)measure;
+		return &faults;
+	return metric_row(measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : measure);
 }
 
 static void sum_side(const struct comparison *comparison, struct pair *pair, enum side side)
@@ -86,10 +79,16 @@ static void sum_side(const struct comparison *comparison, struct pair *pair, enu
 		cgroups->blind |= !own.interval_ns;
 	}
 	const struct metric_input input = comparison_input(comparison, pair, side);
+	const struct env *env = comparison->rollups[side]->sample->env;
+	int faults = env_find_event(env, FAULTS);
 
-	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		cgroups->values[measure] =
-			metric_value(&input, metric_of_measure(comparison->rollups[side], measure));
+	/* Another event may be counted under that name. */
+	if (faults >= 0 && differ(env->events[faults].spec, FAULTS))
+		faults = -1;
+	for (int id = 0; id < HEADLINE_METRICS; id++)
+		cgroups->values[id] = metric_value(&input, id);
+	cgroups->values[MEASURE_FAULTS_PER_S] = metric_value(&input, metric_of_rate(faults));
+	cgroups->values[MEASURE_SWITCHES_PER_S] = metric_value(&input, METRIC_SWITCHES_PER_S);
 }
 
 static void measure_pair(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
@@ -104,9 +103,9 @@ static void measure_pair(const struct comparison *comparison, struct pair *pair,
 			unlike >> measure & 1 ? NAN : after[measure] - before[measure];
 	/* What did not exist used no CPU, though it had no IPC. */
 	if (pair->outcome == OUTCOME_APPEARED)
-		pair->changes[MEASURE_CPU_PCT] = after[MEASURE_CPU_PCT];
+		pair->changes[METRIC_CPU_PCT] = after[METRIC_CPU_PCT];
 	if (pair->outcome == OUTCOME_VANISHED)
-		pair->changes[MEASURE_CPU_PCT] = 0 - before[MEASURE_CPU_PCT];
+		pair->changes[METRIC_CPU_PCT] = 0 - before[METRIC_CPU_PCT];
 }
 
 static bool node_matches(const struct node *node, const char *filter)
@@ -139,11 +138,10 @@ static bool is_worth_listing(const struct pair *pair)
 static int compare_cpu_changes(const void *left, const void *right, void *reverse)
 {
 	const struct pair *a = left, *b = right;
-	const double x = fabs(a->changes[MEASURE_CPU_PCT]), y = fabs(b->changes[MEASURE_CPU_PCT]);
+	const double x = fabs(a->changes[METRIC_CPU_PCT]), y = fabs(b->changes[METRIC_CPU_PCT]);
+	const int order = *(const bool *)reverse ? COMPARE(x, y) : COMPARE(y, x);
 
-	return COMPARE(!!isnan(x), !!isnan(y))			      ?:
-	       (*(const bool *)reverse ? COMPARE(x, y) : COMPARE(y, x)) ?:
-									COMPARE(a->rank, b->rank);
+	return COMPARE(!!isnan(x), !!isnan(y)) ?: order ?: COMPARE(a->rank, b->rank);
 }
 
 static void pair_clear(struct pair *pair)
@@ -159,10 +157,11 @@ static char *plain_filter(const char *typed, const char *mount)
 	const size_t skipped = strlen(mount);
 	const char *filter =
 		skipped > 1 && !strncmp(trimmed, mount, skipped) ? trimmed + skipped : trimmed;
-	const size_t length = strlen(filter);
+	size_t length = strlen(filter);
 
-	return xstrndup(filter,
-			length - (length > 1 && *filter == '/' && filter[length - 1] == '/'));
+	if (length > 1 && *filter == '/' && filter[length - 1] == '/')
+		length--;
+	return xstrndup(filter, length);
 }
 
 static void select_pairs(struct comparison *comparison, const struct display_options *display)

@@ -24,23 +24,15 @@ enum outcome {
 	OUTCOME_COUNT,
 };
 
-enum measure {
-	MEASURE_CPU_PCT = METRIC_CPU_PCT,
-	MEASURE_IPC = METRIC_IPC,
-	MEASURE_MISS_PCT = METRIC_MISS_PCT,
-	MEASURE_MPKI = METRIC_MPKI,
-	MEASURE_FAULTS_PER_S,
+/* The headline metrics, then two that stand in for those of the counters where there are none. */
+enum {
+	MEASURE_FAULTS_PER_S = HEADLINE_METRICS,
 	MEASURE_SWITCHES_PER_S,
 	MEASURE_COUNT
 };
 
-/* The rest stand in for the counters' measures, in text, where there are none. */
-enum {
-	MAIN_MEASURE_COUNT = MEASURE_MPKI + 1
-};
-
-extern const char *const side_names[SIDE_COUNT], *const outcome_names[OUTCOME_COUNT],
-							 *const measure_keys[MAIN_MEASURE_COUNT];
+extern const char *const side_names[SIDE_COUNT];
+extern const char *const outcome_names[OUTCOME_COUNT];
 
 struct pair_side {
 	VEC(const struct node *) nodes; /* empty if that side has none */
@@ -51,11 +43,10 @@ struct pair_side {
 
 struct pair {
 	enum outcome outcome;
-	size_t rank; /* of its first path among those of both sides, parents first and then by name
-		      */
+	/* Of its first path among those of both sides, parents first and then by name. */
+	size_t rank;
 	struct pair_side sides[SIDE_COUNT];
-	double changes[MEASURE_COUNT]; /* after less before; NaN unless both measured the same thing
-					*/
+	double changes[MEASURE_COUNT]; /* after less before; NaN unless both measured alike */
 };
 
 struct comparison {
@@ -71,6 +62,8 @@ void comparison_make(struct comparison *comparison, const struct rollup *before,
 void comparison_clear(struct comparison *comparison);
 struct metric_input comparison_input(const struct comparison *comparison, const struct pair *pair,
 				     enum side side);
+/* Has the title and unit of one of the measures. */
+const struct metric *comparison_measure(int measure);
 /* These three are allocated, and untrusted. The path is NULL under OUTCOME_WORKLOAD. */
 char *comparison_path(const struct pair *pair);
 /* NULL if it has none. */

@@ -134,6 +134,7 @@ static void add_pair(struct matching *matching, enum outcome outcome, const stru
 		vec_push(&pair->sides[candidate->side].nodes, candidate->node);
 }
 
+/* What has no match by its path may have one by its workload. */
 static void pair_by_path(struct matching *matching, const struct candidate *first,
 			 const struct candidate *end)
 {

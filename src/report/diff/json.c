@@ -45,8 +45,8 @@ static void write_side(struct json_writer *json, const char *key, const struct s
 static void write_measures(struct json_writer *json, const char *key, const double *values)
 {
 	json_writer_open(json, key, '{');
-	for (int measure = 0; measure < MAIN_MEASURE_COUNT; measure++)
-		json_writer_real(json, measure_keys[measure], values[measure]);
+	for (int measure = 0; measure < HEADLINE_METRICS; measure++)
+		json_writer_real(json, metric_row(measure)->key, values[measure]);
 	json_writer_close(json, '}');
 }
 

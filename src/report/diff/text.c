@@ -10,37 +10,15 @@ enum {
 	CELL_WIDTH = 7
 };
 
-static const struct {
-	const char *title;
-	enum unit unit;
-} headings[MEASURE_COUNT] = {
-	[MEASURE_CPU_PCT] = { "CPU%", UNIT_TENTHS },
-	[MEASURE_IPC] = { "IPC", UNIT_HUNDREDTHS },
-	[MEASURE_MISS_PCT] = { "MISS%", UNIT_TENTHS },
-	[MEASURE_MPKI] = { "MPKI", UNIT_TENTHS },
-	[MEASURE_FAULTS_PER_S] = { "FAULTS/s", UNIT_COUNT },
-	[MEASURE_SWITCHES_PER_S] = { "SWITCH/s", UNIT_COUNT },
-};
-
-/* Takes over `text`. */
-static void say(FILE *stream, const char *label, char *text)
-{
-	autofree char *printable = text_printable(text);
-
-	fprintf(stream, "%-9s%s\n", label, printable);
-	free(text);
-}
-
 static void write_side(FILE *stream, const char *label, const struct sample *sample)
 {
 	autofree char *events = format_events(sample->env, false);
 	char time[TIME_SIZE];
 
 	format_utc(time, sample->time_ns);
-	say(stream, label,
-	    xasprintf("%s, %.3f s up to %s%s; events: %s", sample->env->host,
-		      (double)sample->interval_ns / 1e9, time, sample->gap ? ", with a gap" : "",
-		      *events ? events : "none"));
+	format_line(stream, label, "%s, %.3f s up to %s%s; events: %s", sample->env->host,
+		    (double)sample->interval_ns / 1e9, time, sample->gap ? ", with a gap" : "",
+		    *events ? events : "none");
 }
 
 static bool also_warns(const struct sample *sample, const struct warning *warning)
@@ -57,55 +35,56 @@ static void write_warnings(FILE *stream, const struct comparison *comparison)
 	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
 
 	vec_each(warning, &comparison->notes.warnings)
-		say(stream, "Warning:", xstrdup(warning->message));
+		format_line(stream, "Warning:", "%s", warning->message);
 	vec_each(warning, &before->warnings)
-		say(stream, "Warning:",
-		    xasprintf("%s%s",
-			      also_warns(after, warning) ? "" : "before: ", warning->message));
+		format_line(stream, "Warning:", "%s%s",
+			    also_warns(after, warning) ? "" : "before: ", warning->message);
 	vec_each(warning, &after->warnings)
 		if (!also_warns(before, warning))
-			say(stream, "Warning:", xasprintf("after: %s", warning->message));
+			format_line(stream, "Warning:", "after: %s", warning->message);
 }
 
 /* A bit for CPU use, and for each measure that some row has and that is needed. */
-static uint32_t measures_shown(const struct comparison *comparison)
+static uint32_t choose_measures(const struct comparison *comparison)
 {
-	uint32_t shown = 1U << MEASURE_CPU_PCT;
+	uint32_t shown = 1U << METRIC_CPU_PCT;
 
 	vec_each(pair, &comparison->pairs)
 		for (int measure = 0; measure < MEASURE_COUNT; measure++)
 			if (!isnan(pair->sides[SIDE_BEFORE].values[measure]) ||
 			    !isnan(pair->sides[SIDE_AFTER].values[measure]))
 				shown |= 1U << measure;
-	const uint32_t main_ones = shown & ((1U << MAIN_MEASURE_COUNT) - 1);
+	const uint32_t headline = shown & ((1U << HEADLINE_METRICS) - 1);
 
-	return main_ones == 1U << MEASURE_CPU_PCT ? shown : main_ones;
+	return headline == 1U << METRIC_CPU_PCT ? shown : headline;
 }
 
 static void write_heading(FILE *stream, uint32_t shown)
 {
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
 		if (shown & (1U << measure))
-			fprintf(stream, "%*s %*s %*s  ", CELL_WIDTH, headings[measure].title,
-				CELL_WIDTH, "AFTER", CELL_WIDTH, "CHANGE");
+			fprintf(stream, "%*s %*s %*s  ", CELL_WIDTH,
+				comparison_measure(measure)->title, CELL_WIDTH, "AFTER", CELL_WIDTH,
+				"CHANGE");
 	fputs("CGROUP\n", stream);
 }
 
-static void write_measure(FILE *stream, const struct pair *pair, enum measure measure)
+static void write_measure(FILE *stream, const struct pair *pair, int measure)
 {
-	const int title_width = text_width(headings[measure].title);
+	const struct metric *metric = comparison_measure(measure);
+	const int title_width = text_width(metric->title);
 	char cell[FIGURE_SIZE];
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		cell_figure(cell, pair->sides[side].values[measure], headings[measure].unit, false);
+		cell_figure(cell, pair->sides[side].values[measure], metric->unit, false);
 		fprintf(stream, "%*s ",
 			side == SIDE_BEFORE ? MAX(title_width, CELL_WIDTH) : CELL_WIDTH, cell);
 	}
-	cell_figure(cell, pair->changes[measure], headings[measure].unit, true);
+	cell_figure(cell, pair->changes[measure], metric->unit, true);
 	fprintf(stream, "%*s  ", CELL_WIDTH, cell);
 }
 
-static bool partly_counted(const struct pair *pair)
+static bool is_partly_counted(const struct pair *pair)
 {
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		const struct counts *counts = &pair->sides[side].counts;
@@ -130,12 +109,12 @@ static void write_name(FILE *stream, const struct pair *pair)
 		fprintf(stream, " (not recorded %s)", before ? "after" : "before");
 	else if (pair->outcome != OUTCOME_PATH)
 		fprintf(stream, " (%s)", outcome_names[pair->outcome]);
-	fputs(partly_counted(pair) ? " *\n" : "\n", stream);
+	fputs(is_partly_counted(pair) ? " *\n" : "\n", stream);
 }
 
 void diff_text(FILE *stream, const struct comparison *comparison)
 {
-	const uint32_t shown = measures_shown(comparison);
+	const uint32_t shown = choose_measures(comparison);
 	bool partial = false;
 
 	write_side(stream, "Before:", comparison->rollups[SIDE_BEFORE]->sample);
@@ -148,7 +127,7 @@ void diff_text(FILE *stream, const struct comparison *comparison)
 			if (shown & (1U << measure))
 				write_measure(stream, pair, measure);
 		write_name(stream, pair);
-		partial |= partly_counted(pair);
+		partial |= is_partly_counted(pair);
 	}
 	if (partial)
 		fputs("\n* Counters were off for part of this row's time; it covers the rest.\n",

@@ -101,13 +101,9 @@ void cell_figure(char text[FIGURE_SIZE], double value, enum unit unit, bool chan
 	if (!isinf(value))
 		format_magnitude(magnitude, sizeof(magnitude), fabs(value), unit);
 	const bool zero = !magnitude[strspn(magnitude, "0.")];
+	const char *sign = value < 0 ? "-" : change ? "+" : "";
 
-	snprintf(text, FIGURE_SIZE, "%s%s",
-		 zero	     ? ""
-		 : value < 0 ? "-"
-		 : change    ? "+"
-			     : "",
-		 magnitude);
+	snprintf(text, FIGURE_SIZE, "%s%s", zero ? "" : sign, magnitude);
 }
 
 char *cell_text(const struct query *query, const struct column *column, const struct row *row)

@@ -1,11 +1,23 @@
 #include "report/format/format.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <stdarg.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/analysis/diagnosis.h"
+
+void format_line(FILE *stream, const char *label, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	autofree char *line = xvasprintf(format, arguments);
+	autofree char *printable = text_printable(line);
+
+	va_end(arguments);
+	fprintf(stream, "%-9s%s\n", label, printable);
+}
 
 void format_utc(char text[TIME_SIZE], uint64_t time_ns)
 {

@@ -1,9 +1,14 @@
 /* Phrases that the screen and reports share. Allocated ones are printable. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/timespec.h"
 #include "model/rollup.h"
 
+/* Writes a label and one printable line, whatever that quotes. */
+__attribute__((format(printf, 3, 4))) void format_line(FILE *stream, const char *label,
+						       const char *format, ...);
 /* "2026-03-02T10:15:04.000Z". */
 void format_utc(char text[TIME_SIZE], uint64_t time_ns);
 /* "10:15:04" or "2026-03-02 10:15:04", in local time. */
@@ -19,6 +24,5 @@ double format_host_pct(const struct sample *sample, uint64_t cpu_ns);
 
 #define LOW_IPC 1.0
 
-/* Allocated: a sentence on what bounds a low IPC. NULL if it is not low, or that was not counted.
- */
+/* A sentence on what bounds a low IPC. NULL if it is not low, or that was not counted. */
 char *format_bound(const struct metric_input *input);

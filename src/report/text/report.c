@@ -1,27 +1,11 @@
 /* The text report, which is also the snapshot. */
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "base/text.h"
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
 #include "report/format/format.h"
 #include "report/text/table.h"
-
-/* Whatever it quotes, it is one printable line. */
-__attribute__((format(printf, 3, 4))) static void say(FILE *stream, const char *label,
-						      const char *format, ...)
-{
-	autofree char *line = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	line = xvasprintf(format, arguments);
-	va_end(arguments);
-	autofree char *printable = text_printable(line);
-
-	fprintf(stream, "%-9s%s\n", label, printable);
-}
 
 static void write_totals(FILE *stream, const struct rollup *rollup)
 {
@@ -32,8 +16,8 @@ static void write_totals(FILE *stream, const struct rollup *rollup)
 	cell_figure(idle, format_host_pct(sample, sample->idle.cpu_ns), UNIT_TENTHS, false);
 	cell_figure(unattributed, format_host_pct(sample, rollup->unattributed.cpu_ns), UNIT_TENTHS,
 		    false);
-	say(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
-	    sample->env->cpu_model, sample->cpu_count, busy, idle, unattributed);
+	format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
+		    sample->env->cpu_model, sample->cpu_count, busy, idle, unattributed);
 }
 
 static void write_baseline(FILE *stream, const struct sample *baseline)
@@ -42,7 +26,8 @@ static void write_baseline(FILE *stream, const struct sample *baseline)
 
 	format_utc(time, baseline->time_ns);
 	format_duration(span, baseline->interval_ns);
-	say(stream, "Baseline:", " figures are changes against the %s up to %s", span, time);
+	format_line(stream, "Baseline:", " figures are changes against the %s up to %s", span,
+		    time);
 }
 
 static void write_finding(FILE *stream, const struct rollup *rollup, const struct node *node,
@@ -51,8 +36,8 @@ static void write_finding(FILE *stream, const struct rollup *rollup, const struc
 	autofree char *finding = format_finding(rollup, node, self);
 	autofree char *path = node_path(node);
 
-	say(stream, "Verdict:", "%s: %s", node->naming ? node->naming->title : path,
-	    *finding ? finding : otherwise);
+	format_line(stream, "Verdict:", "%s: %s", node->naming ? node->naming->title : path,
+		    *finding ? finding : otherwise);
 }
 
 static void write_header(FILE *stream, const struct report *report)
@@ -64,21 +49,22 @@ static void write_header(FILE *stream, const struct report *report)
 	char time[TIME_SIZE];
 
 	format_utc(time, sample->time_ns);
-	say(stream, "Time:", "%s, interval %.3f s%s", time, (double)sample->interval_ns / 1e9,
-	    sample->gap ? ", with a gap that was not observed" : "");
-	say(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host, env->kernel,
-	    env->hierarchy, env->backend, env->shared ? ", shared" : "");
+	format_line(stream, "Time:", "%s, interval %.3f s%s", time,
+		    (double)sample->interval_ns / 1e9,
+		    sample->gap ? ", with a gap that was not observed" : "");
+	format_line(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host, env->kernel,
+		    env->hierarchy, env->backend, env->shared ? ", shared" : "");
 	write_totals(stream, report->rollup);
-	say(stream, "Events:", "%s", *events ? events : "none");
+	format_line(stream, "Events:", "%s", *events ? events : "none");
 	vec_each(warning, &sample->warnings)
-		say(stream, "Warning:", "%s", warning->message);
+		format_line(stream, "Warning:", "%s", warning->message);
 	if (query->baseline)
 		write_baseline(stream, baseline_sample(query->baseline));
 	if (report->selection)
 		write_finding(stream, report->rollup, report->selection, query->self,
 			      "unknown: waits were not being measured");
 	if (report->command)
-		say(stream, "Command:", "%s", report->command);
+		format_line(stream, "Command:", "%s", report->command);
 }
 
 static bool write_table(FILE *stream, const struct report *report, const struct query *query)
@@ -90,7 +76,7 @@ static bool write_table(FILE *stream, const struct report *report, const struct 
 	table_build(&table, report->rollup, query);
 	text_table_columns(report->rollup->model, query, &report->display->columns, &columns);
 	if (table.summary)
-		say(stream, views[query->by]->summary_label, "%s", table.summary);
+		format_line(stream, views[query->by]->summary_label, "%s", table.summary);
 	if (!table.measured)
 		fprintf(stream, "%s: not measured\n", cell_name_title(query->by));
 	else if (table.rows.len || query->by != BY_NEIGHBOUR)
@@ -123,7 +109,7 @@ static bool write_breakdown(FILE *stream, const struct report *report, enum brea
 		if (by == BY_NEIGHBOUR)
 			write_finding(stream, report->rollup, row->node, query.self, "unknown");
 		else
-			say(stream, "Cgroup:", "%s", path);
+			format_line(stream, "Cgroup:", "%s", path);
 		partial |= write_table(stream, report, &query);
 	}
 	table_clear(&cgroups);

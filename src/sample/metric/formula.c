@@ -6,12 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const operand_names[OPERAND_COUNT] = {
-	[OPERAND_COUNTED_NS] = "counted_ns",
-	[OPERAND_CPU_NS] = "cpu_ns",
-	[OPERAND_SWITCHES] = "switches",
-	[OPERAND_SECONDS] = "seconds",
-};
+#include "sample/schema.h"
 
 struct formula_parser {
 	struct formula *formula;
@@ -35,9 +30,13 @@ static bool accept_symbol(struct formula_parser *parser, char symbol)
 
 static int find_operand(struct formula *formula, const char *word)
 {
-	for (int operand = FORMULA_EVENTS; operand < OPERAND_COUNT; operand++)
-		if (!strcmp(word, operand_names[operand]))
-			return operand;
+	if (!strcmp(word, "seconds"))
+		return OPERAND_SECONDS;
+	for (int number = 0; number < NUMBER_COUNT; number++)
+		if (!strcmp(word, schema_numbers[number].name)) {
+			formula->numbers |= UINT64_C(1) << number;
+			return OPERAND_NUMBERS + number;
+		}
 	for (int event = 0; event < formula->event_count; event++)
 		if (!strcmp(word, formula->events[event]))
 			return event;

@@ -2,7 +2,7 @@
  * A metric's formula, parsed. It is written as in perf's pmu-events tables: numbers, + - * / with a
  * space on each side, and parentheses. Any other word is an event, spelled as -e reports it, or:
  *
- *   cpu_ns, switches   of the cgroup
+ *   cpu_ns, switches   or any other of the schema's plain numbers: the cgroup's
  *   counted_ns         the CPU time in which the formula's events were counted together
  *   seconds            the same share of the interval
  *
@@ -10,8 +10,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "sample/counts.h"
 
 enum {
 	FORMULA_EVENTS = 8,
@@ -21,12 +20,11 @@ enum {
 	LEAST_DENOMINATOR = 10000,
 };
 
-/* Where a formula takes its values from: the first FORMULA_EVENTS are its events, in order. */
+/* Where a formula takes its values from: its events in order, then the schema's numbers. */
 enum operand {
-	OPERAND_COUNTED_NS = FORMULA_EVENTS,
-	OPERAND_CPU_NS,
-	OPERAND_SWITCHES,
-	OPERAND_SECONDS,
+	OPERAND_NUMBERS = FORMULA_EVENTS,
+	OPERAND_COUNTED_NS = OPERAND_NUMBERS + NUMBER_COUNTED_NS,
+	OPERAND_SECONDS = OPERAND_NUMBERS + NUMBER_COUNT,
 	OPERAND_COUNT
 };
 
@@ -49,7 +47,8 @@ struct formula_step {
 struct formula {
 	int event_count, step_count;
 	char events[FORMULA_EVENTS][FORMULA_WORD_SIZE];
-	uint32_t corrections;			  /* a bit for each event that has a '?' */
+	uint32_t corrections; /* a bit for each event that has a '?' */
+	uint64_t numbers;     /* a bit for each of the schema's numbers that it uses */
 	struct formula_step steps[FORMULA_STEPS]; /* in postfix order */
 };
 

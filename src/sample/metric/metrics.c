@@ -19,12 +19,23 @@ struct bound_metric {
 	struct formula formula;
 	const char *specs[FORMULA_EVENTS]; /* what is counted for each of its events */
 	struct metric_slots listed, grouped;
+	bool is_share;
 };
 
 struct metrics {
 	struct env *env;
 	struct bound_metric bound[];
 };
+
+const struct metric *metric_row(int id)
+{
+	const int number = id - (int)metric_table_size;
+
+	assert(id >= 0);
+	if (number < 0)
+		return &metric_table[id];
+	return number < NUMBER_COUNT ? &schema_numbers[number].column : NULL;
+}
 
 int metric_find(const char *key)
 {
@@ -39,7 +50,7 @@ int metric_find(const char *key)
 
 int metric_of_rate(int event)
 {
-	return event < 0 ? -1 : (int)metric_table_size + 2 * event;
+	return event < 0 ? -1 : (int)metric_table_size + NUMBER_COUNT + 2 * event;
 }
 
 int metric_of_ratio(int event)
@@ -55,21 +66,8 @@ static int find_listed_spec(const struct env *env, const char *spec)
 	return -1;
 }
 
-static void bind_listed(struct bound_metric *bound, const int *events)
-{
-	bound->listed = (struct metric_slots){ .found = true, .group = -1 };
-	for (int i = 0; i < bound->formula.event_count; i++) {
-		if (events[i] < 0) {
-			bound->listed.found = false;
-			return;
-		}
-		bound->listed.slots[i] = (uint32_t)events[i];
-		bound->listed.missing |= UINT64_C(1) << events[i];
-	}
-}
-
-static struct metric_slots slots_in_group(const struct bound_metric *bound, const struct env *env,
-					  uint32_t group)
+static struct metric_slots find_slots_in_group(const struct bound_metric *bound,
+					       const struct env *env, uint32_t group)
 {
 	struct metric_slots slots = { .group = (int)group };
 	int found = 0;
@@ -91,24 +89,34 @@ static struct metric_slots slots_in_group(const struct bound_metric *bound, cons
 static void bind_metric(struct bound_metric *bound, const struct env *env,
 			const struct metric_formula *formula, int own_event)
 {
-	int events[FORMULA_EVENTS];
-
+	bound->listed = (struct metric_slots){ .found = true, .group = -1 };
 	formula_parse(&bound->formula, formula->text);
 	for (int i = 0; i < bound->formula.event_count; i++) {
 		const char *word = bound->formula.events[i];
+		int event;
 
 		if (formula->families) {
-			events[i] = find_listed_spec(env, word);
+			event = find_listed_spec(env, word);
 			bound->specs[i] = word;
 		} else {
-			events[i] = strcmp(word, "event") ? env_find_event(env, word) : own_event;
-			bound->specs[i] = events[i] < 0 ? NULL : env->events[events[i]].spec;
+			event = strcmp(word, "event") ? env_find_event(env, word) : own_event;
+			bound->specs[i] = event < 0 ? NULL : env->events[event].spec;
 		}
+		bound->listed.found &= event >= 0;
+		bound->listed.slots[i] = (uint32_t)event;
+		bound->listed.missing |= event < 0 ? 0 : UINT64_C(1) << event;
 	}
-	bind_listed(bound, events);
 	vec_each(member, &env->members)
 		if (!bound->grouped.found)
-			bound->grouped = slots_in_group(bound, env, member->group);
+			bound->grouped = find_slots_in_group(bound, env, member->group);
+	for (int number = 0; number < NUMBER_COUNT; number++) {
+		if (!(bound->formula.numbers >> number & 1))
+			continue;
+		bound->listed.missing |= schema_numbers[number].missing;
+		bound->grouped.missing |= schema_numbers[number].missing;
+		if (!env_has_number(env, number))
+			bound->listed.found = bound->grouped.found = false;
+	}
 }
 
 /*
@@ -132,12 +140,13 @@ struct metrics *metrics_new(const struct env *env)
 
 	metrics->env = env_copy(env);
 	env = metrics->env;
-	for (size_t id = 0; id < metric_table_size; id++) {
+	for (int id = 0; metric_row(id); id++) {
 		const struct metric_formula *formula =
-			metric_formula_for(&metric_table[id], env->family);
+			metric_formula_for(metric_row(id), env->family);
 
 		if (formula)
 			bind_metric(&metrics->bound[id], env, formula, -1);
+		metrics->bound[id].is_share = metric_row(id)->is_share;
 	}
 	for (int event = 0; event < env->event_count; event++) {
 		bind_metric(&metrics->bound[metric_of_rate(event)], env, &rate, event);
@@ -149,7 +158,6 @@ struct metrics *metrics_new(const struct env *env)
 		miss_pct->listed.found = miss_pct->grouped.found = false;
 	/* Only the backends that count events count switches. */
 	metrics->bound[METRIC_SWITCHES_PER_S].listed.found = env->event_count;
-	metrics->bound[METRIC_SWITCHES_PER_S].listed.missing = MISSING_SWITCHES;
 	return metrics;
 }
 
@@ -199,17 +207,17 @@ double metric_value(const struct metric_input *input, int id)
 		return NAN;
 	for (int i = 0; i < bound->formula.event_count; i++)
 		operands[i] = (double)counts->events[slots->slots[i]];
+	for (int i = 0; i < NUMBER_COUNT; i++)
+		operands[OPERAND_NUMBERS + i] = (double)*counts_number(counts, i);
 	const uint64_t counted_ns = counted_time(counts, slots);
 
 	operands[OPERAND_COUNTED_NS] = (double)counted_ns;
-	operands[OPERAND_CPU_NS] = (double)counts->cpu_ns;
-	operands[OPERAND_SWITCHES] = (double)counts->switches;
 	operands[OPERAND_SECONDS] = (double)input->interval_ns / 1e9;
 	if (bound->formula.event_count && counted_ns < counts->cpu_ns)
 		operands[OPERAND_SECONDS] *= (double)counted_ns / (double)counts->cpu_ns;
 	const double value = formula_evaluate(&bound->formula, operands);
 
-	if ((size_t)id < metric_table_size && metric_table[id].is_share && !isnan(value))
+	if (bound->is_share && !isnan(value))
 		return fmin(fmax(value, 0), 100);
 	return value;
 }

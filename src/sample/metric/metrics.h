@@ -2,7 +2,8 @@
  * The metric table, bound to what one env counts. A value is exact or NaN: it takes all of its
  * events from one group, and so from the same time, and nothing here estimates.
  *
- * A metric's id is its row in the table. After the table's come two for each listed event.
+ * A metric's id is its row in the table. After the table's come one for each of the schema's
+ * numbers, and then two for each listed event.
  */
 #pragma once
 
@@ -29,6 +30,8 @@ struct metrics *metrics_new(const struct env *env);
 /* Takes NULL. */
 void metrics_free(struct metrics *metrics);
 
+/* The row of the table, or of a number in the schema. NULL for any later id. */
+const struct metric *metric_row(int id);
 /* The id of the table's row with that key, which must exist. */
 int metric_find(const char *key);
 /* The ids of a listed event's rate, and of its count per thousand instructions. */

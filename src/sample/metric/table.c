@@ -31,6 +31,7 @@ const struct metric metric_table[] = {
 		.help = "CPU time, as a percentage of one CPU",
 		.unit = UNIT_TENTHS,
 		.sets = EVERY_SET,
+		.graph = 1,
 		.formulas = { { NULL, "cpu_ns / seconds / 10000000" } },
 	},
 	[METRIC_IPC] = {
@@ -40,6 +41,7 @@ const struct metric metric_table[] = {
 		.unit = UNIT_HUNDREDTHS,
 		.sets = IN_SET(SET_COUNTERS) | IN_SET(SET_CACHES) | IN_SET(SET_PIPELINE),
 		.priority = 1,
+		.graph = 2,
 		.formulas = { { NULL, "instructions / cycles" } },
 	},
 	[METRIC_MISS_PCT] = {
@@ -50,6 +52,7 @@ const struct metric metric_table[] = {
 		.unit = UNIT_TENTHS,
 		.sets = IN_SET(SET_COUNTERS),
 		.priority = 2,
+		.graph = 4,
 		.formulas = { { NULL, "100 * (cache-misses / cache-references)" } },
 	},
 	[METRIC_MPKI] = {
@@ -59,6 +62,7 @@ const struct metric metric_table[] = {
 		.unit = UNIT_TENTHS,
 		.sets = IN_SET(SET_COUNTERS),
 		.priority = 2,
+		.graph = 3,
 		.formulas = { { NULL, PER_KI("cache-misses") } },
 	},
 	[METRIC_GHZ] = {
@@ -78,6 +82,7 @@ const struct metric metric_table[] = {
 		.unit = UNIT_COUNT,
 		.sets = IN_SET(SET_COUNTERS) | IN_SET(SET_SCHEDULING),
 		.priority = 5,
+		.graph = 5,
 		.formulas = { { NULL, "switches / seconds" } },
 	},
 	[METRIC_MISSES_PER_S] = {

@@ -37,7 +37,7 @@ enum metric_id {
 	METRIC_IPC,
 	METRIC_MISS_PCT,
 	METRIC_MPKI,
-	/* Reports for scripts always have those above. */
+	/* Those above are the headline metrics: JSON, CSV, diff and the header always have them. */
 	METRIC_GHZ,
 	METRIC_SWITCHES_PER_S,
 	METRIC_MISSES_PER_S,
@@ -65,6 +65,7 @@ struct metric {
 	enum unit unit;
 	unsigned int sets;
 	int priority;  /* a narrow screen drops the highest first */
+	int graph;     /* its place among the detail pane's graphs, from 1; history must keep it */
 	bool is_share; /* of a whole, so that it is kept within 0 to 100 */
 	struct metric_formula formulas[METRIC_FORMULAS]; /* the first that fits is used */
 };

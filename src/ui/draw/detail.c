@@ -130,17 +130,16 @@ static void put_limits(struct text_flow *flow, const struct state *state, const 
 
 static void draw_graphs(const struct state *state, const struct row *row, struct band band)
 {
-	static const enum metric_id graphs[] = { METRIC_CPU_PCT, METRIC_IPC, METRIC_MPKI,
-						 METRIC_MISS_PCT, METRIC_SWITCHES_PER_S };
-	const struct column *columns[ARRAY_SIZE(graphs)];
+	const struct column *columns[HISTORY_METRICS];
 	const int most = MAX(MIN(COLS / NARROWEST_GRAPH, 3 + (COLS >= 160)), 1);
 	int count = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(graphs) && count < most; i++) {
-		columns[count] =
-			catalog_find(&state->model.catalog, metric_table[graphs[i]].key, NULL);
-		count += column_counted(columns[count], &state->model);
-	}
+	for (int place = 1; place <= HISTORY_METRICS && count < most; place++)
+		for (int id = 0; id < HISTORY_METRICS; id++)
+			if (metric_row(id)->graph == place &&
+			    metric_counted(state->model.metrics, id))
+				columns[count++] = catalog_find(&state->model.catalog,
+								metric_row(id)->key, NULL);
 	for (int i = 0; i < count; i++)
 		graph_plot(band, i * (COLS / count), COLS / count - 1,
 			   &(struct graph_series){ row->rollup, row->node, row->self,

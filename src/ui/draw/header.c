@@ -145,9 +145,8 @@ static void draw_host_totals(const struct state *state, struct canvas *canvas)
 	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
 
 	draw_host_figure(state, canvas, "CPU", percent, METRIC_CPU_PCT);
-	draw_host_column(state, canvas, "ipc", METRIC_IPC);
-	draw_host_column(state, canvas, "miss_pct", -1);
-	draw_host_column(state, canvas, "mpki", -1);
+	for (int id = METRIC_IPC; id < HEADLINE_METRICS; id++)
+		draw_host_column(state, canvas, metric_row(id)->key, id == METRIC_IPC ? id : -1);
 	draw_host_column(state, canvas, "switches_per_s", -1);
 	draw_host_column(state, canvas, "page_faults_per_s", -1);
 }

@@ -62,8 +62,8 @@ static void formulas_are_arithmetic(void **state)
 		LEAST_DENOMINATOR - 1,
 		NAN,
 		[OPERAND_COUNTED_NS] = 1e6,
-		[OPERAND_CPU_NS] = 4e6,
-		[OPERAND_SWITCHES] = 7,
+		[OPERAND_NUMBERS + offsetof(struct counts, cpu_ns) / sizeof(uint64_t)] = 4e6,
+		[OPERAND_NUMBERS + offsetof(struct counts, switches) / sizeof(uint64_t)] = 7,
 		[OPERAND_SECONDS] = 0.5,
 	};
 
