@@ -31,7 +31,17 @@ struct cgroup {
 	struct cgroup_root *root;
 } RELOCATED;
 
+struct list_head {
+	struct list_head *next;
+} RELOCATED;
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+} RELOCATED;
+
 struct css_set {
+	struct list_head cgrp_links;
 	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
 } RELOCATED;

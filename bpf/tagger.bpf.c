@@ -2,43 +2,9 @@
  * Runs just before each profile sample is written, and puts the task's cgroup id in the same ring
  * buffer. It is for hierarchies that the kernel's own PERF_SAMPLE_CGROUP does not follow.
  */
-#include <linux/bpf.h>
+#include "kernel.bpf.h"
 
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#define RELOCATED __attribute__((preserve_access_index))
 #define HIERARCHY_LIMIT 32
-
-struct list_head {
-	struct list_head *next;
-} RELOCATED;
-
-struct kernfs_node {
-	__u64 id;
-} RELOCATED;
-
-struct cgroup_root {
-	int hierarchy_id;
-} RELOCATED;
-
-struct cgroup {
-	struct kernfs_node *kn;
-	struct cgroup_root *root;
-} RELOCATED;
-
-struct cgrp_cset_link {
-	struct cgroup *cgrp;
-	struct list_head cgrp_link;
-} RELOCATED;
-
-struct css_set {
-	struct list_head cgrp_links;
-} RELOCATED;
-
-struct task_struct {
-	struct css_set *cgroups;
-} RELOCATED;
 
 const volatile int hierarchy_id = 0;
 

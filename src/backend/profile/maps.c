@@ -1,5 +1,6 @@
 #include "backend/profile/maps.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
@@ -12,7 +13,7 @@ enum {
 	MAPPING_LIMIT = 65530
 };
 
-static enum code_kind classify(const struct region *region, const char *path)
+static enum code_kind classify_mapping(const struct region *region, const char *path)
 {
 	/* A 32-bit process has another vDSO than ours. */
 	if (!strcmp(path, "[vdso]"))
@@ -34,7 +35,7 @@ static struct code *code_new(const struct region *region, const char *path)
 	struct code *code = xcalloc(1, sizeof(*code) + length + 1);
 
 	code->references = 1;
-	code->kind = classify(region, path);
+	code->kind = classify_mapping(region, path);
 	code->key = hash_bytes(hash_mix(region->device, region->inode), path, length);
 	memcpy(code->path, path, length);
 	return code;
@@ -42,7 +43,8 @@ static struct code *code_new(const struct region *region, const char *path)
 
 static void code_unref(struct code *code)
 {
-	if (!--code->references)
+	assert(code->references > 0);
+	if (--code->references == 0)
 		free(code);
 }
 

@@ -30,6 +30,5 @@ void maps_add(mapping_list *maps, const struct region *region, const char *path)
 const struct mapping *maps_find(const mapping_list *maps, uint64_t address);
 mapping_list maps_copy(const mapping_list *maps);
 void maps_free(mapping_list *maps);
-/* Reads a line of /proc/PID/maps, without its newline. NULL unless it is executable, else the path.
- */
+/* Reads a line of /proc/PID/maps, without its newline. Returns the path if it is executable. */
 const char *maps_parse(const char *line, struct region *region);

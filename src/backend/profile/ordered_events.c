@@ -57,7 +57,7 @@ void ordered_events_free(struct ordered_events *ordered)
 	free(ordered);
 }
 
-static void drain(struct ordered_events *ordered)
+static void drain_rings(struct ordered_events *ordered)
 {
 	record_list fresh = { 0 };
 
@@ -75,29 +75,6 @@ static void drain(struct ordered_events *ordered)
 		vec_push(&ordered->queue, record);
 	}
 	vec_free(&fresh);
-}
-
-static void end_synthesis(struct ordered_events *ordered)
-{
-	record_list found = { 0 };
-
-	synthesize_read(ordered->synthesis, &found);
-	synthesize_merge(&found, &ordered->queue,
-			 sampler_hears_all(ordered->sampler) ? NULL : &ordered->processes);
-	helper_free(ordered->synthesis, ordered->loop);
-	ordered->synthesis = NULL;
-}
-
-static void survey_sampled(struct ordered_events *ordered)
-{
-	struct idmap pids = { 0 };
-
-	vec_each(record, &ordered->queue)
-		if ((*record)->kind == RECORD_SAMPLE)
-			idmap_put(&pids, (*record)->pid, *record);
-	if (pids.len)
-		start_synthesis(ordered, &pids);
-	idmap_free(&pids, NULL);
 }
 
 static void play_gap(struct ordered_events *ordered, const struct record *gap)
@@ -121,27 +98,21 @@ static bool is_own(const struct ordered_events *ordered, uint32_t pid,
 	       process->ancestors[1] == ordered->own_pid;
 }
 
-static void play_sample(struct ordered_events *ordered, const struct record *sample)
-{
-	const struct process *process = processes_find(&ordered->processes, sample->pid);
-
-	if (!is_own(ordered, sample->pid, process))
-		stacks_add(ordered->stacks, sample,
-			   sample->time_ns <= ordered->blind_ns ? NULL : process);
-}
-
 static void play_record(struct ordered_events *ordered, struct record *record)
 {
+	const struct process *process = processes_find(&ordered->processes, record->pid);
+
 	/* The child may have gone on to exec on a CPU that we do not hear. */
 	if (record->kind == RECORD_FORK && record->pid == record->tid &&
 	    !sampler_hears_all(ordered->sampler))
 		record->parent.pid = 0;
 	if (record->kind == RECORD_GAP)
 		play_gap(ordered, record);
-	else if (record->kind == RECORD_SAMPLE)
-		play_sample(ordered, record);
-	else
+	else if (record->kind != RECORD_SAMPLE)
 		processes_apply(&ordered->processes, record);
+	else if (!is_own(ordered, record->pid, process))
+		stacks_add(ordered->stacks, record,
+			   record->time_ns <= ordered->blind_ns ? NULL : process);
 }
 
 static int by_time(const void *left, const void *right)
@@ -151,7 +122,7 @@ static int by_time(const void *left, const void *right)
 	return COMPARE((*a)->time_ns, (*b)->time_ns) ?: COMPARE((*a)->order, (*b)->order);
 }
 
-static void play(struct ordered_events *ordered, uint64_t until_ns)
+static void play_until(struct ordered_events *ordered, uint64_t until_ns)
 {
 	record_list *queue = &ordered->queue;
 	size_t played = 0;
@@ -175,23 +146,37 @@ void ordered_events_advance(struct ordered_events *ordered)
 		return;
 	const bool waiting =
 		ordered->synthesis && helper_poll(ordered->synthesis) == HELPER_RUNNING;
-	const bool surveyed = ordered->synthesis && !waiting;
+	const bool synthesized = ordered->synthesis && !waiting;
 	/* Whatever led to a record from before now is in some ring by the time that is drained. */
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (!waiting || ordered->queue.len < QUEUE_LIMIT)
-		drain(ordered);
+		drain_rings(ordered);
 	if (waiting)
 		return;
-	if (surveyed)
-		end_synthesis(ordered);
+	if (synthesized) {
+		record_list found = { 0 };
+
+		synthesize_read(ordered->synthesis, &found);
+		synthesize_merge(&found, &ordered->queue,
+				 sampler_hears_all(ordered->sampler) ? NULL : &ordered->processes);
+		helper_free(ordered->synthesis, ordered->loop);
+		ordered->synthesis = NULL;
+	}
 	if (sampler_hears_all(ordered->sampler)) {
-		play(ordered, now);
-	} else if (surveyed) {
-		play(ordered, ordered->synthesis_ns);
+		play_until(ordered, now);
+	} else if (synthesized) {
+		play_until(ordered, ordered->synthesis_ns);
 	} else if (now >= ordered->end_ns || now > ordered->synthesis_ns + BATCH_NS) {
-		survey_sampled(ordered);
-		play(ordered, now);
+		struct idmap sampled = { 0 };
+
+		vec_each(record, &ordered->queue)
+			if ((*record)->kind == RECORD_SAMPLE)
+				idmap_put(&sampled, (*record)->pid, *record);
+		if (sampled.len)
+			start_synthesis(ordered, &sampled);
+		idmap_free(&sampled, NULL);
+		play_until(ordered, now);
 	}
 	/* Not sooner: a synthesis is dated by the execs that the rings tell of. */
 	if (ordered_events_ended(ordered))
@@ -210,7 +195,8 @@ bool ordered_events_ended(const struct ordered_events *ordered)
 
 void ordered_events_review(struct ordered_events *ordered)
 {
-	sampler_review(ordered->sampler, &ordered->queue);
+	if (!ordered_events_ended(ordered))
+		sampler_review(ordered->sampler, &ordered->queue);
 }
 
 void ordered_events_sweep(struct ordered_events *ordered)

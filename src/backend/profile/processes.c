@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void process_free(void *pointer)
+static void free_process(void *pointer)
 {
 	struct process *process = pointer;
 
@@ -17,7 +17,7 @@ static void process_free(void *pointer)
 
 void processes_clear(struct processes *processes)
 {
-	idmap_free(&processes->by_pid, process_free);
+	idmap_free(&processes->by_pid, free_process);
 }
 
 const struct process *processes_find(const struct processes *processes, uint32_t pid)
@@ -29,10 +29,10 @@ const char *process_comm(const struct process *process, uint32_t tid)
 {
 	if (!process)
 		return NULL;
-	return idmap_get(&process->comms, tid) ?: process->comm[0] ? process->comm : NULL;
+	return idmap_get(&process->comms, tid) ?: (process->comm[0] ? process->comm : NULL);
 }
 
-static struct process *obtain(struct processes *processes, uint32_t pid)
+static struct process *obtain_process(struct processes *processes, uint32_t pid)
 {
 	struct process *process = idmap_obtain(&processes->by_pid, pid, sizeof(*process));
 
@@ -55,9 +55,9 @@ static void apply_fork(struct processes *processes, const struct record *record)
 	const bool is_thread = record->pid != record->tid;
 
 	if (!is_thread)
-		process_free(idmap_take(&processes->by_pid, record->pid));
+		free_process(idmap_take(&processes->by_pid, record->pid));
 	const struct process *parent = processes_find(processes, record->parent.pid);
-	struct process *process = obtain(processes, record->pid);
+	struct process *process = obtain_process(processes, record->pid);
 	autofree char *comm = xstrdup(process_comm(parent, record->parent.tid));
 
 	if (comm)
@@ -72,29 +72,28 @@ static void apply_fork(struct processes *processes, const struct record *record)
 	}
 }
 
-static void apply_exec(struct process *process, const char *comm)
-{
-	maps_free(&process->maps);
-	idmap_free(&process->comms, free);
-	set_comm(process, process->pid, comm);
-}
-
 void processes_apply(struct processes *processes, const struct record *record)
 {
 	/* Every task outside our PID namespace has this one. */
 	if (!record->pid)
 		return;
-	if (record->kind == RECORD_FORK)
+	if (record->kind == RECORD_FORK) {
 		apply_fork(processes, record);
-	else if (record->kind == RECORD_EXEC)
-		apply_exec(obtain(processes, record->pid), record_text(record));
-	else if (record->kind == RECORD_COMM)
-		set_comm(obtain(processes, record->pid), record->tid, record_text(record));
-	else if (record->kind == RECORD_MAP)
-		maps_add(&obtain(processes, record->pid)->maps, &record->region,
-			 record_text(record));
-	else if (record->kind == RECORD_EXIT)
-		free(idmap_take(&obtain(processes, record->pid)->comms, record->tid));
+		return;
+	}
+	struct process *process = obtain_process(processes, record->pid);
+
+	if (record->kind == RECORD_EXEC) {
+		maps_free(&process->maps);
+		idmap_free(&process->comms, free);
+		set_comm(process, process->pid, record_text(record));
+	} else if (record->kind == RECORD_COMM) {
+		set_comm(process, record->tid, record_text(record));
+	} else if (record->kind == RECORD_MAP) {
+		maps_add(&process->maps, &record->region, record_text(record));
+	} else if (record->kind == RECORD_EXIT) {
+		free(idmap_take(&process->comms, record->tid));
+	}
 }
 
 /* Exit records will not do: a task is sampled after its own, and other threads may live on. */
@@ -112,6 +111,6 @@ void processes_sweep(struct processes *processes)
 					(getpgid((pid_t)process->pid) < 0 && errno == ESRCH);
 	}
 	vec_each(pid, &gone)
-		process_free(idmap_take(&processes->by_pid, *pid));
+		free_process(idmap_take(&processes->by_pid, *pid));
 	vec_free(&gone);
 }

@@ -21,7 +21,7 @@ struct profiler {
 	uint64_t stopped_ns; /* 0 while it samples */
 };
 
-static void advance(struct profiler *profiler)
+static void advance_profile(struct profiler *profiler)
 {
 	ordered_events_advance(profiler->ordered);
 	if (dsos_collect(profiler->dsos))
@@ -36,7 +36,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 
 	(void)fd;
 	(void)what;
-	advance(profiler);
+	advance_profile(profiler);
 	if (now - profiler->swept_ns < SWEEP_NS)
 		return;
 	profiler->swept_ns = now;
@@ -89,14 +89,14 @@ static bool is_complete(const struct profiler *profiler)
 
 bool profiler_done(struct profiler *profiler)
 {
-	advance(profiler);
+	advance_profile(profiler);
 	return is_complete(profiler) ||
 	       clock_ns(CLOCK_MONOTONIC) > profiler->stopped_ns + PATIENCE_NS;
 }
 
 void profiler_read(struct profiler *profiler, struct sample *sample)
 {
-	advance(profiler);
+	advance_profile(profiler);
 	if (profiler->stopped_ns && !is_complete(profiler)) {
 		stacks_retry(profiler->stacks, UINT64_MAX);
 		sample_warn(

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/clock.h"
 #include "sample/sample.h"
 
 enum record_kind {
@@ -55,6 +56,15 @@ static inline struct record *record_new(struct record head, const void *data, si
 static inline struct record *record_with_text(struct record head, const char *text)
 {
 	return record_new(head, text, strlen(text));
+}
+
+/* A gap from that time until now. */
+static inline struct record *record_gap(uint64_t time_ns)
+{
+	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	return record_with_text(
+		(struct record){ .kind = RECORD_GAP, .time_ns = time_ns, .gap_end_ns = now }, "");
 }
 
 static inline const char *record_text(const struct record *record)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <perf/core.h>
 #include <perf/cpumap.h>
 #include <perf/evlist.h>
@@ -18,7 +19,7 @@
 enum {
 	RING_BYTES = 512 << 10, /* what kernel.perf_event_mlock_kb allows by default */
 	LARGEST_RECORD = 8 << 10,
-	PACE_SAMPLES = 256,
+	ADJUST_SAMPLES = 256,
 	LEAST_RATE = 100,
 	WEIGHT_LIMIT = 1 << 16,
 	ROOT_CGROUP = 1,
@@ -36,26 +37,25 @@ struct raw_tag {
 	char cgroup[sizeof(uint64_t)], padding[4];
 };
 
-struct raw_task {
-	uint32_t pid, parent_pid, tid, parent_tid;
-};
-
-struct raw_comm {
-	uint32_t pid, tid;
-	char comm[];
-};
-
-struct raw_map {
-	uint32_t pid, tid;
-	uint64_t start, size, offset;
-	uint32_t major, minor;
-	uint64_t inode, generation;
-	uint32_t protection, flags;
-	char path[];
-};
-
-struct raw_lost {
-	uint64_t id, count;
+union raw_record {
+	struct {
+		uint32_t pid, parent_pid, tid, parent_tid;
+	} task;
+	struct {
+		uint32_t pid, tid;
+		char name[COMM_SIZE];
+	} comm;
+	struct {
+		uint32_t pid, tid;
+		uint64_t start, size, offset;
+		uint32_t major, minor;
+		uint64_t inode, generation;
+		uint32_t protection, flags;
+		char path[PATH_MAX];
+	} map;
+	struct {
+		uint64_t id, count;
+	} lost;
 };
 
 struct ring {
@@ -65,7 +65,7 @@ struct ring {
 	uint64_t tag, latest_ns;
 	int64_t clock_offset_ns;
 	uint64_t period, weight, most_rate;
-	uint64_t paced_ns, samples; /* since the pace was last judged */
+	uint64_t adjusted_ns, samples; /* since the period was last reviewed */
 	uint64_t enabled_ns, running_ns;
 };
 
@@ -99,7 +99,7 @@ static void add_events(struct ring *ring, struct perf_event_attr attr, bool tagg
 					     });
 }
 
-static void set_cpu(struct ring *ring, uint32_t cpu)
+static int open_events(struct ring *ring, uint32_t cpu, const struct tagger_bpf *tagger)
 {
 	autofree char *number = xasprintf("%u", cpu);
 	struct perf_cpu_map *cpus = alloc_check(perf_cpu_map__new(number));
@@ -108,10 +108,6 @@ static void set_cpu(struct ring *ring, uint32_t cpu)
 	perf_evlist__set_maps(ring->list, cpus, threads);
 	perf_cpu_map__put(cpus);
 	perf_thread_map__put(threads);
-}
-
-static int open_events(struct ring *ring, uint32_t cpu, const struct tagger *tagger)
-{
 	const int result = perf_evlist__open(ring->list);
 
 	if (result < 0)
@@ -128,7 +124,7 @@ static int open_events(struct ring *ring, uint32_t cpu, const struct tagger *tag
 }
 
 int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_rate,
-	      int64_t clock_offset_ns, const struct tagger *tagger, struct ring **opened)
+	      int64_t clock_offset_ns, const struct tagger_bpf *tagger, struct ring **opened)
 {
 	struct ring *ring = xcalloc(1, sizeof(*ring));
 
@@ -139,9 +135,8 @@ int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_r
 			       .weight = 1,
 			       .clock_offset_ns = clock_offset_ns,
 			       .most_rate = most_rate,
-			       .paced_ns = clock_ns(CLOCK_MONOTONIC) };
+			       .adjusted_ns = clock_ns(CLOCK_MONOTONIC) };
 	add_events(ring, *event, tagger);
-	set_cpu(ring, cpu);
 	const int result = open_events(ring, cpu, tagger);
 
 	if (result)
@@ -162,11 +157,6 @@ void ring_close(struct ring *ring)
 	free(ring);
 }
 
-static void note_time(struct ring *ring, uint64_t kernel_ns)
-{
-	ring->latest_ns = kernel_ns + (uint64_t)ring->clock_offset_ns;
-}
-
 static struct record *decode_sample(struct ring *ring, const struct perf_event_header *header)
 {
 	const struct raw_sample *raw = (const void *)(header + 1);
@@ -179,75 +169,66 @@ static struct record *decode_sample(struct ring *ring, const struct perf_event_h
 	const uint64_t cgroup = ring->tags ? ring->tag : raw->chain[raw->depth];
 
 	ring->samples++;
-	note_time(ring, raw->time_ns);
+	ring->latest_ns = raw->time_ns + (uint64_t)ring->clock_offset_ns;
 	/* In another cgroup, pid 0 is a task outside our PID namespace. */
 	if (raw->pid == 0 && cgroup == ROOT_CGROUP)
 		return NULL;
 	return record_new((struct record){ .kind = RECORD_SAMPLE,
 					   .pid = raw->pid,
 					   .tid = raw->tid,
+					   .time_ns = ring->latest_ns,
 					   .sample = { cgroup, ring->weight } },
 			  raw->chain, raw->depth * sizeof(*raw->chain));
 }
 
-static struct record *decode_task(const struct raw_task *raw, enum record_kind kind)
+static struct record *decode_record(struct ring *ring, const struct perf_event_header *header,
+				    struct ring_losses *losses)
 {
-	return record_with_text((struct record){ .kind = kind,
-						 .pid = raw->pid,
-						 .tid = raw->tid,
-						 .parent = { raw->parent_pid, raw->parent_tid } },
-				"");
-}
-
-static struct record *decode_comm(const struct raw_comm *raw, bool exec)
-{
-	return record_with_text((struct record){ .kind = exec ? RECORD_EXEC : RECORD_COMM,
-						 .pid = raw->pid,
-						 .tid = raw->tid },
-				raw->comm);
-}
-
-static struct record *decode_map(const struct raw_map *raw, uint64_t time_ns)
-{
-	const struct region region = { .start = raw->start,
-				       .end = raw->start + raw->size,
-				       .offset = raw->offset,
-				       .device = makedev(raw->major, raw->minor),
-				       .inode = raw->inode,
-				       .mapped_ns = time_ns };
-
-	return record_with_text(
-		(struct record){ .kind = RECORD_MAP, .pid = raw->pid, .region = region },
-		raw->path);
-}
-
-static struct record *decode(struct ring *ring, const struct perf_event_header *header,
-			     struct ring_losses *losses)
-{
-	const void *body = header + 1;
+	const union raw_record *raw = (const void *)(header + 1);
 
 	if (header->type == PERF_RECORD_SAMPLE)
 		return decode_sample(ring, header);
 	if (header->type == PERF_RECORD_LOST) {
-		losses->records += ((const struct raw_lost *)body)->count;
+		losses->records += raw->lost.count;
 		return NULL;
 	}
 	/* The other records of the sampling event end with their time. */
-	note_time(ring, ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1]);
-	losses->throttles += header->type == PERF_RECORD_THROTTLE;
-	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT)
-		return decode_task(body,
-				   header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT);
-	if (header->type == PERF_RECORD_COMM)
-		return decode_comm(body, header->misc & PERF_RECORD_MISC_COMM_EXEC);
-	return header->type == PERF_RECORD_MMAP2 ? decode_map(body, ring->latest_ns) : NULL;
+	ring->latest_ns = ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1] +
+			  (uint64_t)ring->clock_offset_ns;
+	struct record head = { .pid = raw->task.pid, .time_ns = ring->latest_ns };
+
+	switch (header->type) {
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		head.kind = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+		head.tid = raw->task.tid;
+		head.parent.pid = raw->task.parent_pid;
+		head.parent.tid = raw->task.parent_tid;
+		return record_with_text(head, "");
+	case PERF_RECORD_COMM:
+		head.kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
+		head.tid = raw->comm.tid;
+		return record_with_text(head, raw->comm.name);
+	case PERF_RECORD_MMAP2:
+		head.kind = RECORD_MAP;
+		head.region = (struct region){ .start = raw->map.start,
+					       .end = raw->map.start + raw->map.size,
+					       .offset = raw->map.offset,
+					       .device = makedev(raw->map.major, raw->map.minor),
+					       .inode = raw->map.inode,
+					       .mapped_ns = head.time_ns };
+		return record_with_text(head, raw->map.path);
+	default:
+		losses->throttles += header->type == PERF_RECORD_THROTTLE;
+		return NULL;
+	}
 }
 
-static void keep_pace(struct ring *ring, uint64_t now)
+static void adjust_period(struct ring *ring, uint64_t now)
 {
-	const uint64_t elapsed_ns = now - ring->paced_ns;
+	const uint64_t elapsed_ns = now - ring->adjusted_ns;
 
-	if (!elapsed_ns || (ring->samples < PACE_SAMPLES && elapsed_ns < NS_PER_S))
+	if (!elapsed_ns || (ring->samples < ADJUST_SAMPLES && elapsed_ns < NS_PER_S))
 		return;
 	uint64_t rate = ring->samples * NS_PER_S / elapsed_ns, weight = ring->weight;
 
@@ -258,16 +239,8 @@ static void keep_pace(struct ring *ring, uint64_t now)
 	if (weight != ring->weight && ioctl(perf_fd_of(ring->sampling), PERF_EVENT_IOC_PERIOD,
 					    &(uint64_t){ ring->period * weight }) == 0)
 		ring->weight = weight;
-	ring->paced_ns = now;
+	ring->adjusted_ns = now;
 	ring->samples = 0;
-}
-
-static void append(record_list *records, struct record *record, uint64_t time_ns)
-{
-	if (!record)
-		return;
-	record->time_ns = time_ns;
-	vec_push(records, record);
 }
 
 void ring_drain(struct ring *ring, record_list *records, struct ring_losses *losses)
@@ -280,9 +253,10 @@ void ring_drain(struct ring *ring, record_list *records, struct ring_losses *los
 	if (perf_mmap__read_init(ring->buffer) == 0) {
 		while (bytes < 2 * RING_BYTES && (event = perf_mmap__read_event(ring->buffer))) {
 			const struct perf_event_header *header = event;
-			struct record *record = decode(ring, header, losses);
+			struct record *record = decode_record(ring, header, losses);
 
-			append(records, record, ring->latest_ns);
+			if (record)
+				vec_push(records, record);
 			bytes += header->size;
 			if (!full_ns && bytes > RING_BYTES - LARGEST_RECORD)
 				full_ns = ring->latest_ns;
@@ -290,18 +264,13 @@ void ring_drain(struct ring *ring, record_list *records, struct ring_losses *los
 		}
 		perf_mmap__read_done(ring->buffer);
 	}
-	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-
 	/* The kernel tells of a loss only with its next record, too late to stop wrong names. */
 	if (full_ns)
-		append(records,
-		       record_with_text((struct record){ .kind = RECORD_GAP, .gap_end_ns = now },
-					""),
-		       full_ns);
+		vec_push(records, record_gap(full_ns));
 	/* The kernel lowers its own limit when interrupts are slow, as they are in some guests. */
 	if (losses->throttles > throttles && ring->most_rate / 2 >= LEAST_RATE)
 		ring->most_rate /= 2;
-	keep_pace(ring, now);
+	adjust_period(ring, clock_ns(CLOCK_MONOTONIC));
 }
 
 enum ring_health ring_check(struct ring *ring)

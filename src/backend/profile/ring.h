@@ -31,7 +31,7 @@ enum ring_health {
  * is added to the kernel's times; `tagger` may be NULL. Returns 0 or -errno.
  */
 int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_rate,
-	      int64_t clock_offset_ns, const struct tagger *tagger, struct ring **opened);
+	      int64_t clock_offset_ns, const struct tagger_bpf *tagger, struct ring **opened);
 /* Takes NULL. */
 void ring_close(struct ring *ring);
 /* Appends the records, without samples of the idle task. */

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
 #include "backend/pmu/events.h"
 #include "backend/pmu/group.h"
 #include "backend/profile/ring.h"
-#include "backend/profile/timens.h"
 #include "base/clock.h"
+#include "base/file.h"
 
 /* Odd periods, so as not to keep step with a loop or a timer. */
 enum {
@@ -31,17 +34,17 @@ struct sampler_cpu {
 
 struct sampler {
 	const struct backend_context *context;
-	struct tagger *tagger;
+	struct tagger_bpf *tagger;
 	struct events *events;
 	char *name;
 	VEC(struct sampler_cpu) slots;
 	struct ring_losses losses;
 	uint32_t slowdown;
 	int64_t clock_offset_ns;
-	bool hears_all, crowded_out, stopped;
+	bool hears_all, crowded_out;
 };
 
-static uint64_t period_of(const struct perf_event_attr *attr)
+static uint64_t choose_period(const struct perf_event_attr *attr)
 {
 	/* On hybrid CPUs the upper half names the PMU. */
 	const uint32_t config = (uint32_t)attr->config;
@@ -62,22 +65,14 @@ static int open_slot(struct sampler *sampler, struct sampler_cpu *slot)
 
 	if (!events_encode(sampler->events, 0, slot->cpu, &attr))
 		return -ENOENT;
-	attr.sample_period = period_of(&attr) * sampler->slowdown;
+	attr.sample_period = choose_period(&attr) * sampler->slowdown;
 	return ring_open(&attr, slot->cpu, MOST_RATE / sampler->slowdown, sampler->clock_offset_ns,
 			 sampler->tagger, &slot->ring);
 }
 
-static void close_rings(struct sampler *sampler)
-{
-	vec_each(slot, &sampler->slots) {
-		ring_close(slot->ring);
-		slot->ring = NULL;
-	}
-}
-
 static void close_event(struct sampler *sampler)
 {
-	close_rings(sampler);
+	sampler_stop(sampler);
 	events_free(sampler->events);
 	free(sampler->name);
 	sampler->events = NULL;
@@ -105,7 +100,7 @@ static int choose_event(struct sampler *sampler, const char *text, struct error 
 	return 0;
 }
 
-static int explain(const struct sampler *sampler, int result, struct error *error)
+static int explain_failure(const struct sampler *sampler, int result, struct error *error)
 {
 	if (result == -ENOENT || result == -EOPNOTSUPP || result == -EINVAL)
 		return error_set(error, "this host cannot sample %s; choose another event with -e",
@@ -128,35 +123,11 @@ static int open_event(struct sampler *sampler, const char *text, struct error *e
 		const int result = open_slot(sampler, slot);
 
 		if (result && result != -ENODEV && result != -ENOENT)
-			return explain(sampler, result, error);
+			return explain_failure(sampler, result, error);
 		any |= !result;
 		failure = result == -ENOENT ? result : failure;
 	}
-	return any ? 0 : explain(sampler, failure, error);
-}
-
-static int open_default_event(struct sampler *sampler, struct error *error)
-{
-	if (open_event(sampler, "cycles", error) == 0) {
-		vec_each(slot, &sampler->slots)
-			sampler->crowded_out |= slot->ring && ring_check(slot->ring) == RING_OFF;
-		if (!sampler->crowded_out)
-			return 0;
-	}
-	close_event(sampler);
-	return open_event(sampler, "cpu-clock", error);
-}
-
-static void add_slots(struct sampler *sampler, const cpu_list *online)
-{
-	uint32_t count = 0;
-
-	vec_each(cpu, &sampler->context->cpus) {
-		vec_add(&sampler->slots)->cpu = *cpu;
-		count += cpu_list_has(online, *cpu);
-	}
-	count = (count + CPUS_AT_FULL_RATE - 1) / CPUS_AT_FULL_RATE;
-	sampler->slowdown = count > SLOWDOWN_LIMIT ? SLOWDOWN_LIMIT : count ?: 1;
+	return any ? 0 : explain_failure(sampler, failure, error);
 }
 
 static void note_coverage(struct sampler *sampler, const cpu_list *online)
@@ -168,16 +139,48 @@ static void note_coverage(struct sampler *sampler, const cpu_list *online)
 	sampler->hears_all = rings >= online->len;
 }
 
-static int start(struct sampler *sampler, const char *event, struct error *error)
+/* A time namespace shifts the clocks that we and our helpers read, but not perf's records. */
+static int read_clock_offset(int64_t *offset_ns, struct error *error)
+{
+	struct stat own, children;
+	int64_t seconds, nanoseconds;
+	char text[256];
+
+	/* Older kernels leave a process that unshares it outside it, even after an exec. */
+	if (stat("/proc/self/ns/time", &own) == 0 &&
+	    stat("/proc/self/ns/time_for_children", &children) == 0 &&
+	    own.st_ino != children.st_ino)
+		return error_set(error,
+				 "cannot profile: cgperf's children would be in another time "
+				 "namespace than its own; start it with `unshare --fork`");
+	/* A kernel without time namespaces has no such file. */
+	if (file_read(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text)) == 0 &&
+	    sscanf(text, "%*s %" SCNd64 " %" SCNd64, &seconds, &nanoseconds) == 2)
+		*offset_ns = seconds * (int64_t)NS_PER_S + nanoseconds;
+	return 0;
+}
+
+static int start_sampling(struct sampler *sampler, const char *event, struct error *error)
 {
 	const struct backend_context *context = sampler->context;
 
-	if (timens_monotonic_offset(&sampler->clock_offset_ns, error))
+	if (read_clock_offset(&sampler->clock_offset_ns, error))
 		return -1;
-	if (tagger_needed(context->hierarchy, "/proc/cgroups") &&
-	    !(sampler->tagger = tagger_new(context->hierarchy, context->verbose, error)))
-		return -1;
-	return event ? open_event(sampler, event, error) : open_default_event(sampler, error);
+	if (tagger_needed(context->hierarchy, "/proc/cgroups")) {
+		sampler->tagger = tagger_new(context->hierarchy, context->verbose, error);
+		if (!sampler->tagger)
+			return -1;
+	}
+	if (event)
+		return open_event(sampler, event, error);
+	if (open_event(sampler, "cycles", error) == 0) {
+		vec_each(slot, &sampler->slots)
+			sampler->crowded_out |= slot->ring && ring_check(slot->ring) == RING_OFF;
+		if (!sampler->crowded_out)
+			return 0;
+	}
+	close_event(sampler);
+	return open_event(sampler, "cpu-clock", error);
 }
 
 struct sampler *sampler_open(const struct backend_context *context, const char *event,
@@ -187,11 +190,16 @@ struct sampler *sampler_open(const struct backend_context *context, const char *
 	/* A failure that the fallback made good is not the caller's business. */
 	struct error failure;
 	cpu_list online = { 0 };
+	uint32_t sampled = 0;
 
 	sampler->context = context;
 	topology_online(context->topology, &online);
-	add_slots(sampler, &online);
-	const int result = start(sampler, event, &failure);
+	vec_each(cpu, &context->cpus) {
+		vec_add(&sampler->slots)->cpu = *cpu;
+		sampled += cpu_list_has(&online, *cpu);
+	}
+	sampler->slowdown = MIN(howmany(MAX(sampled, 1), CPUS_AT_FULL_RATE), SLOWDOWN_LIMIT);
+	const int result = start_sampling(sampler, event, &failure);
 
 	note_coverage(sampler, &online);
 	vec_free(&online);
@@ -212,8 +220,10 @@ void sampler_close(struct sampler *sampler)
 
 void sampler_stop(struct sampler *sampler)
 {
-	close_rings(sampler);
-	sampler->stopped = true;
+	vec_each(slot, &sampler->slots) {
+		ring_close(slot->ring);
+		slot->ring = NULL;
+	}
 }
 
 void sampler_drain(struct sampler *sampler, record_list *records)
@@ -226,14 +236,6 @@ void sampler_drain(struct sampler *sampler, record_list *records)
 bool sampler_hears_all(const struct sampler *sampler)
 {
 	return sampler->hears_all;
-}
-
-static struct record *gap_until_now(void)
-{
-	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-
-	return record_with_text(
-		(struct record){ .kind = RECORD_GAP, .time_ns = now, .gap_end_ns = now }, "");
 }
 
 /* Returns whether the CPU was sampled for all the time that it was online. */
@@ -249,7 +251,7 @@ static bool review_slot(struct sampler *sampler, struct sampler_cpu *slot, bool 
 	ring_close(slot->ring);
 	slot->ring = NULL;
 	if (online && open_slot(sampler, slot) == 0)
-		vec_push(records, gap_until_now());
+		vec_push(records, record_gap(clock_ns(CLOCK_MONOTONIC)));
 	return !online;
 }
 
@@ -286,8 +288,6 @@ void sampler_review(struct sampler *sampler, record_list *records)
 {
 	cpu_list online = { 0 };
 
-	if (sampler->stopped)
-		return;
 	topology_online(sampler->context->topology, &online);
 	vec_each(slot, &sampler->slots)
 		slot->missed |=

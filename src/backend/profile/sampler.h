@@ -10,7 +10,7 @@ struct sampler;
 struct sampler *sampler_open(const struct backend_context *context, const char *event,
 			     struct error *error);
 void sampler_close(struct sampler *sampler);
-/* Closes the rings for good. It can still report. */
+/* Closes the rings. It can still report. */
 void sampler_stop(struct sampler *sampler);
 /* Appends the records of every CPU, in no order. */
 void sampler_drain(struct sampler *sampler, record_list *records);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "backend/profile/symbols/symtab.h"
 #include "base/clock.h"
@@ -13,7 +14,7 @@
 
 enum {
 	WAITING_BYTES_LIMIT = 32 << 20,
-	TALLY_BYTES_LIMIT = 64 << 20,
+	COUNTS_BYTES_LIMIT = 64 << 20,
 };
 
 struct callchain {
@@ -56,19 +57,19 @@ struct stacks *stacks_new(struct dsos *dsos, const struct hierarchy *hierarchy,
 	return stacks;
 }
 
-static size_t trace_bytes(size_t depth)
+static size_t callchain_bytes(size_t depth)
 {
 	return sizeof(struct callchain) + depth * sizeof(struct stack_frame);
 }
 
-static void trace_free(struct callchain *trace)
+static void free_callchain(struct callchain *chain)
 {
-	for (size_t at = 0; at < trace->depth; at++)
-		stack_frame_release(&trace->frames[at]);
-	free(trace);
+	for (size_t at = 0; at < chain->depth; at++)
+		stack_frame_release(&chain->frames[at]);
+	free(chain);
 }
 
-static void entry_free(void *pointer)
+static void free_entry(void *pointer)
 {
 	struct stack_entry *entry = pointer;
 
@@ -78,12 +79,12 @@ static void entry_free(void *pointer)
 
 void stacks_free(struct stacks *stacks)
 {
-	vec_each(trace, &stacks->waiting)
-		trace_free(*trace);
+	vec_each(chain, &stacks->waiting)
+		free_callchain(*chain);
 	vec_free(&stacks->waiting);
 	vec_free(&stacks->text);
-	idmap_free(&stacks->current.entries, entry_free);
-	idmap_free(&stacks->next.entries, entry_free);
+	idmap_free(&stacks->current.entries, free_entry);
+	idmap_free(&stacks->next.entries, free_entry);
 	free(stacks);
 }
 
@@ -98,8 +99,7 @@ bool stacks_want(const struct stacks *stacks, uint64_t cgroup)
 	return node;
 }
 
-/* NULL if the tally is full. */
-static struct stack_entry *count_add(struct stack_counts *counted, const struct stack *stack)
+static void add_count(struct stack_counts *counted, const struct stack *stack, bool spared)
 {
 	const size_t length = strlen(stack->frames);
 	uint64_t key = hash_bytes(stack->cgroup, stack->frames, length);
@@ -108,9 +108,9 @@ static struct stack_entry *count_add(struct stack_counts *counted, const struct 
 	while ((entry = idmap_get(&counted->entries, key)) &&
 	       (entry->stack.cgroup != stack->cgroup || strcmp(entry->stack.frames, stack->frames)))
 		key++;
-	if (!entry && counted->bytes > TALLY_BYTES_LIMIT) {
+	if (!entry && counted->bytes > COUNTS_BYTES_LIMIT) {
 		counted->lost += stack->count;
-		return NULL;
+		return;
 	}
 	if (!entry) {
 		entry = idmap_obtain(&counted->entries, key, sizeof(*entry));
@@ -118,23 +118,19 @@ static struct stack_entry *count_add(struct stack_counts *counted, const struct 
 		counted->bytes += sizeof(*entry) + length;
 	}
 	entry->stack.count += stack->count;
-	return entry;
+	entry->spared |= spared;
 }
 
-static void put_name(struct stacks *stacks, const char *name, size_t length)
+static void append_name(struct stacks *stacks, const char *name, size_t length)
 {
+	length = strnlen(name, MIN(length, SYMBOL_NAME_LIMIT));
 	vec_reserve(&stacks->text, stacks->text.len + length);
-	for (size_t at = 0; at < length && at < SYMBOL_NAME_LIMIT; at++)
+	for (size_t at = 0; at < length; at++)
 		stacks->text.at[stacks->text.len++] =
 			name[at] == '\t' || name[at] == '\n' ? ' ' : name[at];
 }
 
-static void put_text(struct stacks *stacks, const char *text)
-{
-	put_name(stacks, text, strlen(text));
-}
-
-static void put_frame(struct stacks *stacks, const struct stack_frame *frame, uint64_t time_ns)
+static void append_frame(struct stacks *stacks, const struct stack_frame *frame, uint64_t time_ns)
 {
 	const char *function = stack_frame_function(frame, time_ns),
 		   *dso = stack_frame_object(frame);
@@ -144,42 +140,42 @@ static void put_frame(struct stacks *stacks, const struct stack_frame *frame, ui
 	if (function) {
 		const size_t length = strcspn(function, "\t");
 
-		put_name(stacks, function, length);
+		append_name(stacks, function, length);
 		dso = function[length] ? function + length + 1 : dso;
 	} else if (stack_frame_has_offset(frame)) {
 		snprintf(offset, sizeof(offset), "+0x%" PRIx64, frame->address);
-		put_text(stacks, dso);
-		put_text(stacks, offset);
+		append_name(stacks, dso, SIZE_MAX);
+		append_name(stacks, offset, SIZE_MAX);
 	} else {
-		put_text(stacks, "[unknown]");
+		append_name(stacks, "[unknown]", SIZE_MAX);
 	}
 	vec_push(&stacks->text, '\t');
-	put_text(stacks, dso);
+	append_name(stacks, dso, SIZE_MAX);
 }
 
-static void count_trace(struct stacks *stacks, struct callchain *trace)
+static void count_callchain(struct stacks *stacks, struct callchain *chain)
 {
 	stacks->text.len = 0;
-	put_text(stacks, trace->comm);
-	for (size_t at = trace->depth; at--;)
-		put_frame(stacks, &trace->frames[at], trace->time_ns);
+	append_name(stacks, chain->comm, SIZE_MAX);
+	for (size_t at = chain->depth; at--;)
+		append_frame(stacks, &chain->frames[at], chain->time_ns);
 	vec_push(&stacks->text, '\0');
-	count_add(&stacks->current,
-		  &(struct stack){ trace->cgroup, stacks->text.at, trace->weight });
-	trace_free(trace);
+	add_count(&stacks->current,
+		  &(struct stack){ chain->cgroup, stacks->text.at, chain->weight }, false);
+	free_callchain(chain);
 }
 
 /* Asks for all that is missing at once, while the process may still be there. */
-static bool settle(const struct callchain *trace)
+static bool settle_frames(const struct callchain *chain)
 {
 	bool settled = true;
 
-	for (size_t at = 0; at < trace->depth; at++)
-		settled &= stack_frame_settle(&trace->frames[at], trace->time_ns);
+	for (size_t at = 0; at < chain->depth; at++)
+		settled &= stack_frame_settle(&chain->frames[at], chain->time_ns);
 	return settled;
 }
 
-static void walk_chain(struct stacks *stacks, struct callchain *trace, const struct record *sample,
+static void walk_chain(struct stacks *stacks, struct callchain *chain, const struct record *sample,
 		       const struct process *process)
 {
 	uint64_t context = 0;
@@ -202,35 +198,28 @@ static void walk_chain(struct stacks *stacks, struct callchain *trace, const str
 		/* Code without frame pointers sends the kernel's walk astray: the rest is noise. */
 		if (!frame.dso && caller)
 			return;
-		trace->frames[trace->depth++] = frame;
+		chain->frames[chain->depth++] = frame;
 		caller = true;
 	}
 }
 
 void stacks_add(struct stacks *stacks, const struct record *sample, const struct process *process)
 {
-	struct callchain *trace = xcalloc(1, trace_bytes(sample->size / sizeof(uint64_t) + 1));
+	struct callchain *chain = xcalloc(1, callchain_bytes(sample->size / sizeof(uint64_t) + 1));
 
-	trace->cgroup = sample->sample.cgroup;
-	trace->weight = sample->sample.weight;
-	trace->time_ns = sample->time_ns;
-	snprintf(trace->comm, COMM_SIZE, "%s", process_comm(process, sample->tid) ?: "[unknown]");
-	walk_chain(stacks, trace, sample, process);
+	chain->cgroup = sample->sample.cgroup;
+	chain->weight = sample->sample.weight;
+	chain->time_ns = sample->time_ns;
+	snprintf(chain->comm, COMM_SIZE, "%s", process_comm(process, sample->tid) ?: "[unknown]");
+	walk_chain(stacks, chain, sample, process);
 	/* A sample taken in a guest has no chain, and gets one unknown frame. */
-	trace->depth = trace->depth ?: 1;
-	if (settle(trace) || stacks->waiting_bytes > WAITING_BYTES_LIMIT) {
-		count_trace(stacks, trace);
+	chain->depth = chain->depth ?: 1;
+	if (settle_frames(chain) || stacks->waiting_bytes > WAITING_BYTES_LIMIT) {
+		count_callchain(stacks, chain);
 		return;
 	}
-	stacks->waiting_bytes += trace_bytes(trace->depth);
-	vec_push(&stacks->waiting, trace);
-}
-
-static bool is_in_removed_cgroup(const struct stacks *stacks, const struct callchain *trace)
-{
-	const struct node *node = tree_find(stacks->tree, trace->cgroup);
-
-	return node && node->removed;
+	stacks->waiting_bytes += callchain_bytes(chain->depth);
+	vec_push(&stacks->waiting, chain);
 }
 
 static void count_ready(struct stacks *stacks, uint64_t overdue_ns, uint64_t removed_overdue_ns)
@@ -238,17 +227,18 @@ static void count_ready(struct stacks *stacks, uint64_t overdue_ns, uint64_t rem
 	size_t kept = 0;
 
 	vec_each(each, &stacks->waiting) {
-		struct callchain *trace = *each;
+		struct callchain *chain = *each;
+		const struct node *node = tree_find(stacks->tree, chain->cgroup);
 		const bool overdue =
-			trace->time_ns <= overdue_ns || (trace->time_ns <= removed_overdue_ns &&
-							 is_in_removed_cgroup(stacks, trace));
+			chain->time_ns <= overdue_ns ||
+			(node && node->removed && chain->time_ns <= removed_overdue_ns);
 
-		if (!overdue && !settle(trace)) {
-			stacks->waiting.at[kept++] = trace;
+		if (!overdue && !settle_frames(chain)) {
+			stacks->waiting.at[kept++] = chain;
 			continue;
 		}
-		stacks->waiting_bytes -= trace_bytes(trace->depth);
-		count_trace(stacks, trace);
+		stacks->waiting_bytes -= callchain_bytes(chain->depth);
+		count_callchain(stacks, chain);
 	}
 	stacks->waiting.len = kept;
 }
@@ -263,20 +253,6 @@ bool stacks_waiting(const struct stacks *stacks)
 	return stacks->waiting.len > 0;
 }
 
-/* Its cgroup is newer than the tree; or it came and went unseen, or is outside our namespace. */
-static void place_stray(struct stacks *stacks, const struct stack_entry *entry,
-			struct sample *sample)
-{
-	if (!entry->spared) {
-		struct stack_entry *kept = count_add(&stacks->next, &entry->stack);
-
-		if (kept)
-			kept->spared = true;
-	} else if (stacks->whole) {
-		sample->lost_stacks += entry->stack.count;
-	}
-}
-
 void stacks_take(struct stacks *stacks, struct sample *sample)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -287,14 +263,19 @@ void stacks_take(struct stacks *stacks, struct sample *sample)
 		struct stack_entry *entry = slot->value;
 
 		if (!tree_find(stacks->tree, entry->stack.cgroup)) {
-			place_stray(stacks, entry, sample);
+			/* It is newer than the tree, came and went unseen, or is outside our
+			 * namespace. */
+			if (!entry->spared)
+				add_count(&stacks->next, &entry->stack, true);
+			else if (stacks->whole)
+				sample->lost_stacks += entry->stack.count;
 		} else if (stacks_want(stacks, entry->stack.cgroup)) {
 			vec_push(&sample->stacks, entry->stack);
 			entry->stack.frames = NULL;
 		}
 	}
 	sample->lost_stacks += stacks->current.lost;
-	idmap_free(&stacks->current.entries, entry_free);
+	idmap_free(&stacks->current.entries, free_entry);
 	stacks->current = stacks->next;
 	stacks->next = (struct stack_counts){ 0 };
 }

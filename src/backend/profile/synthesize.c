@@ -13,7 +13,7 @@
 
 #define TIMEOUT_NS (10 * NS_PER_S)
 
-static void put(FILE *output, struct record head, const char *text)
+static void write_record(FILE *output, struct record head, const char *text)
 {
 	head.size = (uint32_t)strlen(text);
 	if (head.size > PATH_MAX)
@@ -80,7 +80,7 @@ static bool list_threads(record_list *records, uint32_t pid)
 	return mapped;
 }
 
-static void describe(FILE *output, uint32_t pid)
+static void write_process(FILE *output, uint32_t pid)
 {
 	record_list records = { 0 };
 	/* A zombie has nothing to say against what is known of its mappings. */
@@ -90,17 +90,17 @@ static void describe(FILE *output, uint32_t pid)
 
 	if (read_comm(pid, pid, comm)) {
 		head.time_ns = clock_ns(CLOCK_MONOTONIC);
-		put(output, head, comm);
+		write_record(output, head, comm);
 		vec_each(record, &records) {
 			(*record)->time_ns = head.time_ns;
-			put(output, **record, record_text(*record));
+			write_record(output, **record, record_text(*record));
 		}
 		fflush(output);
 	}
 	record_list_free(&records);
 }
 
-static bool take_synthesis(const void *argument, int fd)
+static bool write_processes(const void *argument, int fd)
 {
 	const struct idmap *pids = argument;
 	FILE *output = fdopen(fd, "w");
@@ -110,15 +110,15 @@ static bool take_synthesis(const void *argument, int fd)
 		return false;
 	if (pids)
 		idmap_each(slot, pids)
-			describe(output, (uint32_t)slot->id);
+			write_process(output, (uint32_t)slot->id);
 	for (uint32_t pid; (pid = next_id(all));)
-		describe(output, pid);
+		write_process(output, pid);
 	return fclose(output) == 0;
 }
 
 struct helper *synthesize_start(const struct idmap *pids)
 {
-	return helper_start(take_synthesis, pids, TIMEOUT_NS);
+	return helper_start(write_processes, pids, TIMEOUT_NS);
 }
 
 void synthesize_read(const struct helper *helper, record_list *found)
@@ -137,134 +137,132 @@ void synthesize_read(const struct helper *helper, record_list *found)
 	fclose(file);
 }
 
-struct dating {
+struct found_process {
 	uint64_t read_ns, since_ns;
 	const struct record *start;	     /* what happened at since_ns, or NULL */
 	const struct record *head, *program; /* the first record found, and the first mapping */
 	bool same;			     /* it ran that program at since_ns already */
 };
 
-static bool starts_program(const struct record *record)
-{
-	return record->kind == RECORD_EXEC ||
-	       (record->kind == RECORD_FORK && record->pid == record->tid);
-}
-
-static void find_starts(struct idmap *datings, const record_list *found, const record_list *queue)
+static void find_starts(struct idmap *by_pid, const record_list *found, const record_list *queue)
 {
 	vec_each(record, found) {
-		struct dating *dating = idmap_obtain(datings, (*record)->pid, sizeof(*dating));
+		struct found_process *process =
+			idmap_obtain(by_pid, (*record)->pid, sizeof(*process));
 
-		dating->read_ns = (*record)->time_ns;
-		dating->head = dating->head ?: *record;
-		if (!dating->program && (*record)->kind == RECORD_MAP)
-			dating->program = *record;
+		process->read_ns = (*record)->time_ns;
+		process->head = process->head ?: *record;
+		if (!process->program && (*record)->kind == RECORD_MAP)
+			process->program = *record;
 	}
 	vec_each(each, queue) {
 		const struct record *record = *each;
-		struct dating *dating = idmap_get(datings, record->pid);
+		struct found_process *process = idmap_get(by_pid, record->pid);
+		const bool starts = record->kind == RECORD_EXEC ||
+				    (record->kind == RECORD_FORK && record->pid == record->tid);
 
-		if (dating && starts_program(record) && record->time_ns <= dating->read_ns &&
-		    record->time_ns > dating->since_ns) {
-			dating->since_ns = record->time_ns;
-			dating->start = record;
+		if (process && starts && record->time_ns <= process->read_ns &&
+		    record->time_ns > process->since_ns) {
+			process->since_ns = record->time_ns;
+			process->start = record;
 		}
 	}
 }
 
-/* The dating of the record's process, if the record is of the time that that covers. */
-static struct dating *dating_over(const struct idmap *datings, const struct record *record)
+/* The record's process, if the record is of the time that the reading covers. */
+static struct found_process *find_covering(const struct idmap *by_pid, const struct record *record)
 {
-	struct dating *dating = idmap_get(datings, record->pid);
+	struct found_process *process = idmap_get(by_pid, record->pid);
 
-	return dating && record->time_ns >= dating->since_ns && record->time_ns <= dating->read_ns
-		       ? dating
+	return process && record->time_ns >= process->since_ns &&
+			       record->time_ns <= process->read_ns
+		       ? process
 		       : NULL;
 }
 
-static bool is_program(const struct dating *dating, const struct region *region)
+static bool is_program(const struct found_process *process, const struct region *region)
 {
-	return dating->program && dating->program->region.start == region->start &&
-	       dating->program->region.inode == region->inode;
+	return process->program && process->program->region.start == region->start &&
+	       process->program->region.inode == region->inode;
 }
 
-static bool was_known(const struct dating *dating, const struct processes *known)
+static bool was_known(const struct found_process *process, const struct processes *known)
 {
-	const struct record *start = dating->start;
-	const char *comm = record_text(dating->head);
+	const struct record *start = process->start;
+	const char *comm = record_text(process->head);
 
 	if (start && start->kind == RECORD_EXEC)
-		return !dating->program && !strcmp(comm, record_text(start));
+		return !process->program && !strcmp(comm, record_text(start));
 	const struct process *before =
-		processes_find(known, start ? start->parent.pid : dating->head->pid);
+		processes_find(known, start ? start->parent.pid : process->head->pid);
 
 	if (!before)
 		return false;
 	/* A zombie has only its name to go by. A kernel thread changes its own. */
-	if (!dating->program)
+	if (!process->program)
 		return !strcmp(comm, before->comm) ||
 		       (!start && before->comm[0] && !before->maps.len);
-	const struct mapping *mapping = maps_find(&before->maps, dating->program->region.start);
+	const struct mapping *mapping = maps_find(&before->maps, process->program->region.start);
 
-	return mapping && is_program(dating, &mapping->region);
+	return mapping && is_program(process, &mapping->region);
 }
 
-static void find_same(const struct idmap *datings, const record_list *queue,
+static void find_same(const struct idmap *by_pid, const record_list *queue,
 		      const struct processes *known)
 {
-	idmap_each(slot, datings)
-		((struct dating *)slot->value)->same = !known || was_known(slot->value, known);
+	idmap_each(slot, by_pid)
+		((struct found_process *)slot->value)->same =
+			!known || was_known(slot->value, known);
 	vec_each(record, queue) {
-		struct dating *dating = dating_over(datings, *record);
+		struct found_process *process = find_covering(by_pid, *record);
 
-		if (dating && (*record)->kind == RECORD_MAP &&
-		    is_program(dating, &(*record)->region))
-			dating->same = true;
+		if (process && (*record)->kind == RECORD_MAP &&
+		    is_program(process, &(*record)->region))
+			process->same = true;
 	}
 }
 
 /* The exec came at some time up to the reading, so until then neither program's names hold. */
-static void blank_changed(const struct idmap *datings, record_list *queue, uint64_t order)
+static void blank_changed(const struct idmap *by_pid, record_list *queue, uint64_t order)
 {
 	vec_each(record, queue) {
-		const struct dating *dating = dating_over(datings, *record);
+		const struct found_process *process = find_covering(by_pid, *record);
 
-		if (dating && !dating->same &&
+		if (process && !process->same &&
 		    ((*record)->kind == RECORD_MAP || (*record)->kind == RECORD_COMM))
-			(*record)->time_ns = dating->since_ns;
+			(*record)->time_ns = process->since_ns;
 	}
-	idmap_each(slot, datings) {
-		const struct dating *dating = slot->value;
+	idmap_each(slot, by_pid) {
+		const struct found_process *process = slot->value;
 		const struct record blank = { .kind = RECORD_EXEC,
-					      .pid = dating->head->pid,
-					      .tid = dating->head->pid,
-					      .time_ns = dating->since_ns,
+					      .pid = process->head->pid,
+					      .tid = process->head->pid,
+					      .time_ns = process->since_ns,
 					      .order = order };
 
-		if (!dating->same)
+		if (!process->same)
 			vec_push(queue, record_with_text(blank, ""));
 	}
 }
 
 void synthesize_merge(record_list *found, record_list *queue, const struct processes *known)
 {
-	struct idmap datings = { 0 };
-	/* After the rings' records of the same time, and after those of any synthesis still queued.
-	 */
+	struct idmap by_pid = { 0 };
+	/* After the rings' records of the same time, and those of any synthesis still queued. */
 	uint64_t order = UINT64_MAX / 2;
 
 	vec_each(record, queue)
 		order = MAX(order, (*record)->order + 1);
-	find_starts(&datings, found, queue);
-	find_same(&datings, queue, known);
-	blank_changed(&datings, queue, order++);
+	find_starts(&by_pid, found, queue);
+	find_same(&by_pid, queue, known);
+	blank_changed(&by_pid, queue, order++);
 	vec_each(record, found) {
-		const struct dating *dating = idmap_get(&datings, (*record)->pid);
+		const struct found_process *process = idmap_get(&by_pid, (*record)->pid);
 
-		(*record)->time_ns = dating->same ? dating->since_ns : dating->read_ns;
+		(*record)->time_ns = process->same ? process->since_ns : process->read_ns;
 		(*record)->order = order++;
 		vec_push(queue, *record);
 	}
 	vec_free(found);
-	idmap_free(&datings, free);
+	idmap_free(&by_pid, free);
 }

@@ -8,6 +8,7 @@
 
 #include "backend/bpf/loader.h"
 #include "base/file.h"
+#include "base/text.h"
 
 /* The analyser assumes that a system library's function never frees its argument. */
 #ifdef __clang_analyzer__
@@ -17,23 +18,13 @@ void destroy_skeleton(struct bpf_object_skeleton *skeleton);
 #endif
 #include "tagger.skel.h"
 
-struct tagger {
-	struct tagger_bpf *skeleton;
-};
-
 static bool has_controller(const struct hierarchy *hierarchy, const char *cgroups)
 {
-	FILE *file = fopen(cgroups, "re");
+	autofree char *line = file_find_line(AT_FDCWD, cgroups, text_starts_with, "perf_event");
 	unsigned int id, enabled;
-	bool found = false;
-	char line[256];
 
-	if (!file)
-		return false;
-	while (!found && fgets(line, sizeof(line), file))
-		found = sscanf(line, "perf_event %u %*u %u", &id, &enabled) == 2;
-	fclose(file);
-	return found && enabled && id == hierarchy->id;
+	return line && sscanf(line, "perf_event %u %*u %u", &id, &enabled) == 2 && enabled &&
+	       id == hierarchy->id;
 }
 
 bool tagger_needed(const struct hierarchy *hierarchy, const char *cgroups)
@@ -47,19 +38,7 @@ bool tagger_needed(const struct hierarchy *hierarchy, const char *cgroups)
 		!enabled[0]);
 }
 
-static void explain(const struct hierarchy *hierarchy, int result, struct error *error)
-{
-	error_set(error,
-		  "cannot profile: the perf_event controller does not follow the %s hierarchy, and "
-		  "the BPF program that stands in for it does not load (%s); allow BPF, %s",
-		  hierarchy->name, loader_strerror(result),
-		  hierarchy->id
-			  ? "or use --hierarchy perf_event"
-			  : "or enable a controller in the root's cgroup.subtree_control with "
-			    "perf_event not mounted as v1");
-}
-
-struct tagger *tagger_new(const struct hierarchy *hierarchy, bool verbose, struct error *error)
+struct tagger_bpf *tagger_new(const struct hierarchy *hierarchy, bool verbose, struct error *error)
 {
 	if (!verbose)
 		libbpf_set_print(NULL);
@@ -70,28 +49,29 @@ struct tagger *tagger_new(const struct hierarchy *hierarchy, bool verbose, struc
 		skeleton->rodata->hierarchy_id = (int)hierarchy->id;
 	const int result = skeleton ? loader_load(&loader, skeleton->skeleton) : -errno;
 
-	if (result) {
-		explain(hierarchy, result, error);
-		tagger_bpf__destroy(skeleton);
-		return NULL;
-	}
-	struct tagger *tagger = xcalloc(1, sizeof(*tagger));
-
-	tagger->skeleton = skeleton;
-	return tagger;
+	if (!result)
+		return skeleton;
+	error_set(error,
+		  "cannot profile: the perf_event controller does not follow the %s hierarchy, and "
+		  "the BPF program that stands in for it does not load (%s); allow BPF, %s",
+		  hierarchy->name, loader_strerror(result),
+		  hierarchy->id
+			  ? "or use --hierarchy perf_event"
+			  : "or enable a controller in the root's cgroup.subtree_control with "
+			    "perf_event not mounted as v1");
+	tagger_free(skeleton);
+	return NULL;
 }
 
-void tagger_free(struct tagger *tagger)
+void tagger_free(struct tagger_bpf *tagger)
 {
-	if (tagger)
-		tagger_bpf__destroy(tagger->skeleton);
-	free(tagger);
+	tagger_bpf__destroy(tagger);
 }
 
-int tagger_attach(const struct tagger *tagger, uint32_t cpu, int sampling_fd, int output_fd)
+int tagger_attach(const struct tagger_bpf *tagger, uint32_t cpu, int sampling_fd, int output_fd)
 {
-	const int outputs = bpf_map__fd(tagger->skeleton->maps.outputs);
-	const int program = bpf_program__fd(tagger->skeleton->progs.tag_sample);
+	const int outputs = bpf_map__fd(tagger->maps.outputs);
+	const int program = bpf_program__fd(tagger->progs.tag_sample);
 
 	if (bpf_map_update_elem(outputs, &cpu, &output_fd, BPF_ANY) < 0 ||
 	    ioctl(sampling_fd, PERF_EVENT_IOC_SET_BPF, program) < 0)

@@ -7,12 +7,12 @@
 
 #include "backend/cgroup/mounts/hierarchy.h"
 
-struct tagger;
+struct tagger_bpf;
 
 /* True unless PERF_SAMPLE_CGROUP is certain to be right. `cgroups` is the path of /proc/cgroups. */
 bool tagger_needed(const struct hierarchy *hierarchy, const char *cgroups);
-struct tagger *tagger_new(const struct hierarchy *hierarchy, bool verbose, struct error *error);
+struct tagger_bpf *tagger_new(const struct hierarchy *hierarchy, bool verbose, struct error *error);
 /* Takes NULL. */
-void tagger_free(struct tagger *tagger);
+void tagger_free(struct tagger_bpf *tagger);
 /* Has each sample of one event preceded by its cgroup id from the other. Returns 0 or -errno. */
-int tagger_attach(const struct tagger *tagger, uint32_t cpu, int sampling_fd, int output_fd);
+int tagger_attach(const struct tagger_bpf *tagger, uint32_t cpu, int sampling_fd, int output_fd);

@@ -34,8 +34,7 @@ enum progress {
 	PROGRESS_TICKED,
 };
 
-/* libiberty cannot be told to stop. Its callback interface works on the stack, so a jump is safe.
- */
+/* libiberty cannot be told to stop. Its callback interface uses only the stack, so we jump out. */
 struct demangler {
 	sigjmp_buf escape;
 	volatile sig_atomic_t progress;
@@ -64,8 +63,7 @@ struct demangler *demangler_new(void)
 {
 	struct demangler *demangler = xcalloc(1, sizeof(*demangler));
 	const struct timespec tick = { .tv_nsec = TICK_NS };
-	/* The jump does not restore the signal mask, which would cost a system call for each name.
-	 */
+	/* The jump does not restore the signal mask, which would cost a system call a name. */
 	const struct sigaction action = { .sa_sigaction = on_tick,
 					  .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART };
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,

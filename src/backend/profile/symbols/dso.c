@@ -1,5 +1,7 @@
 #include "backend/profile/symbols/dso.h"
 
+#include <assert.h>
+#include <sys/param.h>
 #include <sys/sysmacros.h>
 
 #include "backend/profile/symbols/load.h"
@@ -49,7 +51,7 @@ struct dso {
 	bool wanted, loading;
 };
 
-struct loading {
+struct dso_load {
 	struct dso *dso;
 	struct helper *helper;
 	uint64_t started_ns;
@@ -61,7 +63,7 @@ struct dsos {
 	struct event_base *loop;
 	struct idmap by_key;
 	struct dso kernel;
-	VEC(struct loading) loads;
+	VEC(struct dso_load) loads;
 };
 
 struct dsos *dsos_new(const struct hierarchy *hierarchy, const struct tree *tree,
@@ -76,7 +78,7 @@ struct dsos *dsos_new(const struct hierarchy *hierarchy, const struct tree *tree
 	return dsos;
 }
 
-static void dso_free(void *pointer)
+static void free_dso(void *pointer)
 {
 	struct dso *dso = pointer;
 
@@ -90,7 +92,7 @@ void dsos_free(struct dsos *dsos)
 	vec_each(load, &dsos->loads)
 		helper_free(load->helper, dsos->loop);
 	vec_free(&dsos->loads);
-	idmap_free(&dsos->by_key, dso_free);
+	idmap_free(&dsos->by_key, free_dso);
 	symtab_free(dsos->kernel.table);
 	free(dsos);
 }
@@ -101,8 +103,8 @@ struct stack_frame dsos_kernel_frame(struct dsos *dsos, uint64_t address)
 	return (struct stack_frame){ .dso = &dsos->kernel, .address = address };
 }
 
-static uint64_t key_of(const struct mapping *mapping, const struct process *process,
-		       uint64_t cgroup)
+static uint64_t choose_key(const struct mapping *mapping, const struct process *process,
+			   uint64_t cgroup)
 {
 	if (mapping->code->kind == CODE_JIT)
 		return hash_mix(CODE_JIT, process->serial);
@@ -112,18 +114,6 @@ static uint64_t key_of(const struct mapping *mapping, const struct process *proc
 	return mapping->code->key;
 }
 
-static void note_witness(struct dso *dso, const struct process *process,
-			 const struct record *sample, const struct region *region)
-{
-	struct witness *witness = &dso->witness;
-
-	witness->pid = process->pid;
-	memcpy(witness->ancestors, process->ancestors, sizeof(witness->ancestors));
-	witness->cgroup = sample->sample.cgroup;
-	witness->region = *region;
-	dso->used_ns = sample->time_ns;
-}
-
 struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *process,
 				   const struct record *sample, uint64_t address)
 {
@@ -131,14 +121,18 @@ struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *proc
 
 	if (!mapping)
 		return (struct stack_frame){ 0 };
-	const uint64_t key = key_of(mapping, process, sample->sample.cgroup);
+	const uint64_t key = choose_key(mapping, process, sample->sample.cgroup);
 	struct dso *dso = idmap_obtain(&dsos->by_key, key, sizeof(*dso));
 
 	if (!dso->path)
 		*dso = (struct dso){ .key = key,
 				     .kind = mapping->code->kind,
 				     .path = xstrdup(mapping->code->path) };
-	note_witness(dso, process, sample, &mapping->region);
+	dso->witness = (struct witness){ .pid = process->pid,
+					 .region = mapping->region,
+					 .cgroup = sample->sample.cgroup };
+	memcpy(dso->witness.ancestors, process->ancestors, sizeof(process->ancestors));
+	dso->used_ns = sample->time_ns;
 	dso->frames++;
 	if (dso->kind != CODE_JIT)
 		address -= mapping->region.start;
@@ -158,23 +152,11 @@ static uint64_t next_pause(const struct dso *dso, uint64_t took_ns)
 	if (dso->failures >= FAILURE_LIMIT)
 		most = MISSING_PAUSE_NS;
 	else if (dso->kind == CODE_JIT && 10 * took_ns > 2 * most)
-		return 10 * took_ns < MISSING_PAUSE_NS ? 10 * took_ns : MISSING_PAUSE_NS;
-	return doubled < most ? doubled : most;
+		return MIN(10 * took_ns, MISSING_PAUSE_NS);
+	return MIN(doubled, most);
 }
 
-static void take_table(struct dso *dso, struct symtab *table, const struct load_result *result)
-{
-	/* A change of mode or links leaves the names as they were. */
-	if ((table && !symtab_equal(table, dso->table)) || result->since_ns < dso->since_ns)
-		dso->since_ns = result->since_ns;
-	if (table) {
-		symtab_free(dso->table);
-		dso->table = table;
-		dso->stamp = result->stamp;
-	}
-}
-
-static void end_load(const struct loading *load, struct symtab *table,
+static void end_load(const struct dso_load *load, struct symtab *table,
 		     const struct load_result *result)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -184,7 +166,14 @@ static void end_load(const struct loading *load, struct symtab *table,
 	dso->tried_ns = load->started_ns;
 	dso->outcome = result->outcome;
 	if (result->outcome == LOAD_READ || result->outcome == LOAD_UNCHANGED) {
-		take_table(dso, table, result);
+		/* A change of mode or links leaves the names as they were. */
+		if ((table && !symtab_equal(table, dso->table)) || result->since_ns < dso->since_ns)
+			dso->since_ns = result->since_ns;
+		if (table) {
+			symtab_free(dso->table);
+			dso->table = table;
+			dso->stamp = result->stamp;
+		}
 		dso->confirmed_ns = load->started_ns;
 		dso->failures = 0;
 	} else {
@@ -199,7 +188,7 @@ bool dsos_collect(struct dsos *dsos)
 	const size_t before = dsos->loads.len;
 
 	for (size_t at = before; at--;) {
-		struct loading *load = &dsos->loads.at[at];
+		struct dso_load *load = &dsos->loads.at[at];
 		struct load_result result = { .outcome = LOAD_MISSING };
 
 		if (load->helper && helper_poll(load->helper) == HELPER_RUNNING)
@@ -211,9 +200,12 @@ bool dsos_collect(struct dsos *dsos)
 	return dsos->loads.len < before;
 }
 
-static void start_load(struct dsos *dsos, struct dso *dso)
+static void start_load_if_due(struct dsos *dsos, struct dso *dso, bool hurry, uint64_t now)
 {
-	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	const bool due = now >= dso->due_ns || (hurry && dso->failures < FAILURE_LIMIT);
+
+	if (!due || !dso->wanted || dso->loading || dsos->loads.len >= LOAD_LIMIT)
+		return;
 	const struct load_request request = {
 		.kind = dso->kind,
 		.path = dso->path,
@@ -224,23 +216,16 @@ static void start_load(struct dsos *dsos, struct dso *dso)
 	};
 
 	dso->loading = true;
-	*vec_add(&dsos->loads) = (struct loading){ dso, load_start(&request), now };
-}
-
-static void consider(struct dsos *dsos, struct dso *dso, bool hurry, uint64_t now)
-{
-	if (dso->wanted && !dso->loading && dsos->loads.len < LOAD_LIMIT &&
-	    (now >= dso->due_ns || (hurry && dso->failures < FAILURE_LIMIT)))
-		start_load(dsos, dso);
+	*vec_add(&dsos->loads) = (struct dso_load){ dso, load_start(&request), now };
 }
 
 void dsos_load(struct dsos *dsos, bool hurry)
 {
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	consider(dsos, &dsos->kernel, hurry, now);
+	start_load_if_due(dsos, &dsos->kernel, hurry, now);
 	idmap_each(slot, &dsos->by_key)
-		consider(dsos, slot->value, hurry, now);
+		start_load_if_due(dsos, slot->value, hurry, now);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -266,17 +251,9 @@ void dsos_sweep(struct dsos *dsos)
 		if (!dso->frames && !dso->loading &&
 		    (at >= OBJECT_LIMIT || bytes > TABLE_BYTES_LIMIT ||
 		     dso->used_ns + UNUSED_NS < now))
-			dso_free(idmap_take(&dsos->by_key, dso->key));
+			free_dso(idmap_take(&dsos->by_key, dso->key));
 	}
 	vec_free(&all);
-}
-
-static void warn_of_failure(const struct dso *dso, struct sample *sample)
-{
-	if (failures[dso->outcome].explanation)
-		sample_warn(sample, "unreadable_symbols", "the symbols of %s are missing: %s",
-			    dso->kind == CODE_JIT ? "a JIT map" : dso->path,
-			    failures[dso->outcome].explanation);
 }
 
 static void warn_of_kernel(const struct dso *kernel, struct sample *sample)
@@ -297,8 +274,15 @@ static void warn_of_kernel(const struct dso *kernel, struct sample *sample)
 void dsos_warn(const struct dsos *dsos, struct sample *sample)
 {
 	warn_of_kernel(&dsos->kernel, sample);
-	idmap_each(slot, &dsos->by_key)
-		warn_of_failure(slot->value, sample);
+	idmap_each(slot, &dsos->by_key) {
+		const struct dso *dso = slot->value;
+
+		if (failures[dso->outcome].explanation)
+			sample_warn(sample, "unreadable_symbols",
+				    "the symbols of %s are missing: %s",
+				    dso->kind == CODE_JIT ? "a JIT map" : dso->path,
+				    failures[dso->outcome].explanation);
+	}
 }
 
 static bool table_applies(const struct stack_frame *frame, uint64_t time_ns)
@@ -308,10 +292,8 @@ static bool table_applies(const struct stack_frame *frame, uint64_t time_ns)
 	if (dso->kind != CODE_FILE)
 		return dso->table;
 	/* A synthesis can find a mapping after the sample that was taken in it. */
-	const uint64_t mapped_ns = frame->mapped_ns;
-
-	return dso->table && mapped_ns <= dso->confirmed_ns &&
-	       dso->since_ns <= (time_ns > mapped_ns ? time_ns : mapped_ns);
+	return dso->table && frame->mapped_ns <= dso->confirmed_ns &&
+	       dso->since_ns <= MAX(time_ns, frame->mapped_ns);
 }
 
 static bool needs_load(const struct stack_frame *frame, uint64_t time_ns)
@@ -359,6 +341,7 @@ bool stack_frame_has_offset(const struct stack_frame *frame)
 
 void stack_frame_release(struct stack_frame *frame)
 {
+	assert(!frame->dso || frame->dso->frames > 0);
 	if (frame->dso)
 		frame->dso->frames--;
 }

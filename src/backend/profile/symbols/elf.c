@@ -18,7 +18,7 @@ static Elf *open_elf(int fd)
 	return fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
 }
 
-static char *build_id(Elf *elf)
+static char *read_build_id(Elf *elf)
 {
 	const void *bytes;
 	const ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
@@ -35,7 +35,7 @@ static char *build_id(Elf *elf)
 char *symbols_build_id(int fd)
 {
 	Elf *elf = open_elf(fd);
-	char *id = build_id(elf);
+	char *id = read_build_id(elf);
 
 	elf_end(elf);
 	return id;
@@ -63,7 +63,7 @@ static bool file_offset(const segment_list *segments, uint64_t address, uint64_t
 }
 
 /* The enclosing symbol wins; among aliases, the one that a programmer would have called. */
-static uint64_t rank(const GElf_Sym *symbol, const char *name)
+static uint64_t rank_symbol(const GElf_Sym *symbol, const char *name)
 {
 	const size_t underscores = strspn(name, "_");
 	const bool exported = GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
@@ -72,39 +72,26 @@ static uint64_t rank(const GElf_Sym *symbol, const char *name)
 	       (underscores < 3 ? 3 - underscores : 0) << 12 | (1024 - strnlen(name, 1024));
 }
 
-static void add_function(struct draft *draft, struct demangler *demangler, const GElf_Sym *symbol,
-			 uint64_t offset, const char *versioned)
-{
-	autofree char *name = xstrndup(versioned, MANGLED_LIMIT);
-
-	name[strcspn(name, "@")] = '\0';
-	const struct draft_symbol range = { offset, symbol->st_size, rank(symbol, name), 0 };
-
-	draft_add(draft, range, demangler_name(demangler, name), NULL);
-}
-
-static bool is_function(const GElf_Sym *symbol)
-{
-	const int type = GELF_ST_TYPE(symbol->st_info);
-
-	return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
-	       symbol->st_size;
-}
-
 static void read_section(struct draft *draft, Elf *elf, Elf_Data *data, size_t strings,
 			 const segment_list *segments)
 {
 	struct demangler *demangler = demangler_new();
+	struct draft_symbol range = { 0 };
 	GElf_Sym symbol;
-	uint64_t offset;
 
 	for (int at = 0; gelf_getsym(data, at, &symbol); at++) {
-		if (!is_function(&symbol) || !file_offset(segments, symbol.st_value, &offset))
-			continue;
-		const char *name = elf_strptr(elf, strings, symbol.st_name);
+		const int type = GELF_ST_TYPE(symbol.st_info);
 
-		if (name)
-			add_function(draft, demangler, &symbol, offset, name);
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
+		    !file_offset(segments, symbol.st_value, &range.start))
+			continue;
+		autofree char *name =
+			xstrndup(elf_strptr(elf, strings, symbol.st_name) ?: "", MANGLED_LIMIT);
+
+		name[strcspn(name, "@")] = '\0';
+		range.size = symbol.st_size;
+		range.rank = rank_symbol(&symbol, name);
+		draft_add(draft, range, demangler_name(demangler, name), NULL);
 	}
 	demangler_free(demangler);
 }
@@ -127,7 +114,7 @@ static bool read_table(struct draft *draft, Elf *elf, uint32_t type, const segme
 void symbols_read_elf(struct draft *draft, int fd, int debug_fd)
 {
 	Elf *elf = open_elf(fd), *debug = open_elf(debug_fd);
-	autofree char *id = build_id(elf), *debug_id = build_id(debug);
+	autofree char *id = read_build_id(elf), *debug_id = read_build_id(debug);
 	/* A debug file's own segments are empty, so addresses go by those of the mapped file. */
 	segment_list segments = code_segments(elf);
 	const bool matching = id && debug_id && !strcmp(id, debug_id);

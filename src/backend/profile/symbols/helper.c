@@ -46,7 +46,7 @@ static void die_with(pid_t parent)
 		_exit(EXIT_FAILURE);
 }
 
-static void keep_only(int output)
+static void keep_only_output(int output)
 {
 	if (dup2(output, OUTPUT_FD) < 0)
 		_exit(EXIT_FAILURE);
@@ -59,7 +59,7 @@ static void keep_only(int output)
 	}
 }
 
-static void limit(int resource, uint64_t most)
+static void set_limit(int resource, uint64_t most)
 {
 	setrlimit(resource, &(struct rlimit){ most, most });
 }
@@ -68,11 +68,11 @@ static void limit_resources(void)
 {
 	uint64_t pages;
 
-	limit(RLIMIT_CORE, 0);
-	limit(RLIMIT_FSIZE, OUTPUT_LIMIT);
+	set_limit(RLIMIT_CORE, 0);
+	set_limit(RLIMIT_FSIZE, OUTPUT_LIMIT);
 	/* Unlike RLIMIT_AS, this leaves out the mapping of a huge file that is only read. */
 	if (file_read_number(AT_FDCWD, "/proc/self/statm", &pages) == 0)
-		limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + MEMORY_LIMIT);
+		set_limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + MEMORY_LIMIT);
 }
 
 /* This is fork() without the exit signal. */
@@ -82,7 +82,7 @@ static pid_t fork_quietly(void)
 }
 
 /* Signals stay blocked in the child, where cgperf's handlers would make no sense. */
-static pid_t spawn(helper_job *job, const void *argument, int output)
+static pid_t spawn_job(helper_job *job, const void *argument, int output)
 {
 	const pid_t parent = getpid();
 	sigset_t all, before;
@@ -93,7 +93,7 @@ static pid_t spawn(helper_job *job, const void *argument, int output)
 
 	if (pid == 0) {
 		die_with(parent);
-		keep_only(output);
+		keep_only_output(output);
 		limit_resources();
 		prctl(PR_SET_NAME, HELPER_NAME);
 		_exit(job(argument, OUTPUT_FD) ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -108,7 +108,7 @@ struct helper *helper_start(helper_job *job, const void *argument, uint64_t time
 
 	if (output < 0)
 		return NULL;
-	const pid_t pid = spawn(job, argument, output);
+	const pid_t pid = spawn_job(job, argument, output);
 
 	if (pid < 0) {
 		close(output);
@@ -121,7 +121,7 @@ struct helper *helper_start(helper_job *job, const void *argument, uint64_t time
 	return helper;
 }
 
-static bool reap(struct helper *helper)
+static bool reap_helper(struct helper *helper)
 {
 	int status = -1;
 
@@ -134,7 +134,7 @@ static bool reap(struct helper *helper)
 
 enum helper_state helper_poll(struct helper *helper)
 {
-	if (!reap(helper) && clock_ns(CLOCK_MONOTONIC) > helper->deadline_ns)
+	if (!reap_helper(helper) && clock_ns(CLOCK_MONOTONIC) > helper->deadline_ns)
 		helper->state = HELPER_TIMED_OUT;
 	return helper->state;
 }
@@ -151,38 +151,21 @@ static void on_death(evutil_socket_t pidfd, short what, void *pid)
 	close(pidfd);
 }
 
-/* One that is stuck in a file system may never die, and is left to init. */
-static void kill_and_reap(pid_t pid, struct event_base *loop)
-{
-	const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-
-	kill(pid, SIGKILL);
-	if (pidfd >= 0)
-		event_base_once(loop, pidfd, EV_READ, on_death, (void *)(intptr_t)pid, NULL);
-}
-
 void helper_free(struct helper *helper, struct event_base *loop)
 {
 	if (!helper)
 		return;
-	if (!reap(helper))
-		kill_and_reap(helper->pid, loop);
+	if (!reap_helper(helper)) {
+		/* One that is stuck in a file system may never die, and is left to init. */
+		const int pidfd = (int)syscall(SYS_pidfd_open, helper->pid, 0);
+
+		kill(helper->pid, SIGKILL);
+		if (pidfd >= 0)
+			event_base_once(loop, pidfd, EV_READ, on_death,
+					(void *)(intptr_t)helper->pid, NULL);
+	}
 	close(helper->output);
 	free(helper);
-}
-
-static bool become_nobody(void)
-{
-	return (getgroups(0, NULL) == 0 || syscall(SYS_setgroups, 0, NULL) == 0) &&
-	       syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY) == 0 &&
-	       syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY) == 0;
-}
-
-static bool is_root(void)
-{
-	uid_t real, effective, saved;
-
-	return getresuid(&real, &effective, &saved) < 0 || !real || !effective || !saved;
 }
 
 bool helper_drop_privilege(void)
@@ -190,15 +173,18 @@ bool helper_drop_privilege(void)
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	const pid_t parent = getppid();
-	/* A user who has capabilities rather than root may stay that user. */
-	const bool dropped = become_nobody() || !is_root();
+	const bool nobody = (getgroups(0, NULL) == 0 || syscall(SYS_setgroups, 0, NULL) == 0) &&
+			    syscall(SYS_setresgid, NOBODY, NOBODY, NOBODY) == 0 &&
+			    syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY) == 0;
+	uid_t real, effective, saved;
 
 	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_DUMPABLE, 0) < 0)
 		_exit(EXIT_FAILURE);
 	/* A change of user cancels it. */
 	die_with(parent);
-	return dropped;
+	/* A user who has capabilities rather than root may stay that user. */
+	return nobody || (getresuid(&real, &effective, &saved) == 0 && real && effective && saved);
 }
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))

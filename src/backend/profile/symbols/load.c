@@ -24,7 +24,7 @@ static uint64_t timespec_ns(struct timespec time)
 }
 
 /* ctime, since `cp -p` and package managers set mtime back. */
-static struct stamp stamp_of(int fd)
+static struct stamp read_stamp(int fd)
 {
 	struct stat status = { 0 };
 
@@ -102,24 +102,6 @@ static int open_debug_file(const struct load_input *input)
 	return locate_path(&input->roots, path, NULL);
 }
 
-static void read_elf(struct draft *draft, const struct load_input *input)
-{
-	const int debug = input->roots.len ? open_debug_file(input) : -1;
-
-	vec_each(root, &input->roots)
-		close(*root);
-	helper_confine();
-	symbols_read_elf(draft, input->fd, debug);
-}
-
-static void read_text(struct draft *draft, enum code_kind kind, const struct load_input *input)
-{
-	FILE *file = alloc_check(fdopen(input->fd, "r"));
-
-	helper_confine();
-	(kind == CODE_JIT ? symbols_read_jit : symbols_read_kernel)(draft, file);
-}
-
 static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
 				    const struct load_input *input, struct stamp stamp)
 {
@@ -127,15 +109,22 @@ static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
 
 	if (!helper_drop_privilege() && !trusted)
 		return LOAD_STILL_ROOT;
-	if (kind == CODE_FILE || kind == CODE_VDSO)
-		read_elf(draft, input);
+	const int debug = input->roots.len ? open_debug_file(input) : -1;
+
+	vec_each(root, &input->roots)
+		close(*root);
+	helper_confine();
+	if (kind == CODE_KERNEL)
+		symbols_read_kernel(draft, alloc_check(fdopen(input->fd, "r")));
+	else if (kind == CODE_JIT)
+		symbols_read_jit(draft, alloc_check(fdopen(input->fd, "r")));
 	else
-		read_text(draft, kind, input);
-	return kind == CODE_FILE && !stamp_equal(stamp, stamp_of(input->fd)) ? LOAD_MISSING
-									     : LOAD_READ;
+		symbols_read_elf(draft, input->fd, debug);
+	return kind == CODE_FILE && !stamp_equal(stamp, read_stamp(input->fd)) ? LOAD_MISSING
+									       : LOAD_READ;
 }
 
-static bool load(const void *argument, int output)
+static bool write_symbols(const void *argument, int output)
 {
 	const struct load_request *request = argument;
 	const struct load_input input = open_input(request);
@@ -143,7 +132,7 @@ static bool load(const void *argument, int output)
 	struct draft draft = { 0 };
 
 	if (input.fd >= 0) {
-		result.stamp = stamp_of(input.fd);
+		result.stamp = read_stamp(input.fd);
 		result.since_ns = unchanged_since(result.stamp, &input, &request->witness);
 		result.outcome =
 			request->kind != CODE_KERNEL && stamp_equal(result.stamp, request->known)
@@ -158,7 +147,7 @@ static bool load(const void *argument, int output)
 
 struct helper *load_start(const struct load_request *request)
 {
-	return helper_start(load, request, TIMEOUT_NS);
+	return helper_start(write_symbols, request, TIMEOUT_NS);
 }
 
 struct symtab *load_finish(struct helper *helper, struct load_result *result)

@@ -124,7 +124,7 @@ int locate_path(const root_list *roots, const char *path, const struct region *r
 }
 
 /* The last number on a line of /proc/PID/status: the innermost pid, or the file system uid. */
-static int64_t status_number(uint32_t pid, const char *key)
+static int64_t read_status_number(uint32_t pid, const char *key)
 {
 	autofree char *path = xasprintf("/proc/%u/status", pid);
 	autofree char *line = file_find_line(AT_FDCWD, path, text_starts_with, key);
@@ -134,7 +134,7 @@ static int64_t status_number(uint32_t pid, const char *key)
 }
 
 /* In seconds since the epoch, rounded down; or -1. */
-static int64_t start_time(uint32_t pid)
+static int64_t read_start_time(uint32_t pid)
 {
 	autofree char *path = xasprintf("/proc/%u/stat", pid);
 	char text[1024];
@@ -152,28 +152,18 @@ static int64_t start_time(uint32_t pid)
 	return (int64_t)((boot_ns + strtoull(field, NULL, 10) * tick_ns) / NS_PER_S);
 }
 
-/* Anyone can write to /tmp, and an earlier process with this pid may have left its map there. */
-static bool is_map_of(int fd, uint32_t pid)
-{
-	struct stat status;
-
-	return fstat(fd, &status) == 0 && status.st_nlink == 1 &&
-	       (status.st_uid == 0 || status.st_uid == status_number(pid, "Uid:")) &&
-	       status.st_mtime >= start_time(pid) - 1;
-}
-
 int locate_jit_map(uint32_t pid)
 {
-	const int64_t inner = status_number(pid, "NSpid:");
+	const int64_t inner = read_status_number(pid, "NSpid:");
 	autofree char *path = xasprintf("tmp/perf-%" PRId64 ".map", inner < 0 ? pid : inner);
-	const int root = open_root(pid);
-
-	if (root < 0)
-		return -1;
-	const int found = find_in_root(root, path, O_NOFOLLOW);
+	const int root = open_root(pid), found = find_in_root(root, path, O_NOFOLLOW);
+	struct stat status;
 
 	close(root);
-	if (found < 0 || is_map_of(found, pid))
+	/* Anyone can write to /tmp, and an earlier process with this pid may have left its map. */
+	if (fstat(found, &status) == 0 && status.st_nlink == 1 &&
+	    (status.st_uid == 0 || status.st_uid == read_status_number(pid, "Uid:")) &&
+	    status.st_mtime >= read_start_time(pid) - 1)
 		return open_found(found, NULL);
 	close(found);
 	return -1;

@@ -83,21 +83,6 @@ bool draft_write(struct draft *draft, int fd)
 	return written;
 }
 
-static bool find_parts(struct symtab *table, size_t offset)
-{
-	const char *start = (const char *)table->mapping + offset;
-	const size_t room = table->bytes - offset - sizeof(uint64_t);
-	const uint64_t count = *(const uint64_t *)start;
-
-	if (count > (room - 1) / sizeof(struct symtab_entry))
-		return false;
-	table->count = count;
-	table->entries = (const struct symtab_entry *)(start + sizeof(count));
-	table->names = (const char *)(table->entries + count);
-	table->names_size = room - count * sizeof(struct symtab_entry);
-	return table->names[table->names_size - 1] == '\0';
-}
-
 struct symtab *symtab_map(int fd, size_t offset)
 {
 	struct stat status;
@@ -112,10 +97,19 @@ struct symtab *symtab_map(int fd, size_t offset)
 
 	table->mapping = mapping;
 	table->bytes = (size_t)status.st_size;
-	if (find_parts(table, offset))
-		return table;
-	symtab_free(table);
-	return NULL;
+	const uint64_t *count = (const uint64_t *)((const char *)mapping + offset);
+	const char *end = (const char *)mapping + table->bytes;
+	const size_t room = table->bytes - offset - sizeof(*count);
+
+	if (*count > (room - 1) / sizeof(struct symtab_entry) || end[-1] != '\0') {
+		symtab_free(table);
+		return NULL;
+	}
+	table->count = *count;
+	table->entries = (const struct symtab_entry *)(count + 1);
+	table->names = (const char *)(table->entries + *count);
+	table->names_size = (size_t)(end - table->names);
+	return table;
 }
 
 void symtab_free(struct symtab *table)
@@ -125,22 +119,21 @@ void symtab_free(struct symtab *table)
 	free(table);
 }
 
+static int compare_address(const void *key, const void *item)
+{
+	const uint64_t *address = key;
+	const struct symtab_entry *entry = item;
+
+	return *address < entry->start ? -1 : *address - entry->start >= entry->size;
+}
+
 const char *symtab_find(const struct symtab *table, uint64_t address)
 {
-	size_t low = 0, high = symtab_count(table);
+	const struct symtab_entry *entry = table ? bsearch(&address, table->entries, table->count,
+							   sizeof(*entry), compare_address)
+						 : NULL;
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-		const struct symtab_entry *entry = &table->entries[middle];
-
-		if (address < entry->start)
-			high = middle;
-		else if (address - entry->start >= entry->size)
-			low = middle + 1;
-		else
-			return entry->name < table->names_size ? table->names + entry->name : NULL;
-	}
-	return NULL;
+	return entry && entry->name < table->names_size ? table->names + entry->name : NULL;
 }
 
 size_t symtab_count(const struct symtab *table)

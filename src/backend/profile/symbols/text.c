@@ -79,19 +79,6 @@ void symbols_read_kernel(struct draft *draft, FILE *file)
 	vec_free(&symbols);
 }
 
-static void add_jit_line(struct draft *draft, char *line, uint64_t number)
-{
-	/* Code is written over older code, so the later line wins. */
-	struct draft_symbol range = { .rank = number };
-	int name = 0;
-
-	line[strcspn(line, "\r\n")] = '\0';
-	if (sscanf(line, "%" SCNx64 "%*[ \t]%" SCNx64 "%*[ \t]%n", &range.start, &range.size,
-		   &name) == 2 &&
-	    name)
-		draft_add(draft, range, line + name, NULL);
-}
-
 void symbols_read_jit(struct draft *draft, FILE *file)
 {
 	fseeko(file, 0, SEEK_END);
@@ -104,7 +91,15 @@ void symbols_read_jit(struct draft *draft, FILE *file)
 
 	/* A line without its newline is still being written; the first may have lost its start. */
 	for (char *line = text, *stop; (stop = memchr(line, '\n', (size_t)(end - line)));
-	     line = stop + 1)
-		if (line != text || size <= JIT_READ_LIMIT)
-			add_jit_line(draft, line, (uint64_t)(line - text));
+	     line = stop + 1) {
+		/* Code is written over older code, so the later line wins. */
+		struct draft_symbol range = { .rank = (uint64_t)(line - text) };
+		int name = 0;
+
+		line[strcspn(line, "\r\n")] = '\0';
+		sscanf(line, "%" SCNx64 "%*[ \t]%" SCNx64 "%*[ \t]%n", &range.start, &range.size,
+		       &name);
+		if (name && (line != text || size <= JIT_READ_LIMIT))
+			draft_add(draft, range, line + name, NULL);
+	}
 }
