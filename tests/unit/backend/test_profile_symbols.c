@@ -75,11 +75,11 @@ static int in_memory(const void *bytes, size_t size)
 	return fd;
 }
 
-static struct symtab *finish(struct draft *draft)
+static struct symtab *finish(struct symtab_builder *builder)
 {
 	const int fd = memfd_create("test", 0);
 
-	assert_true(draft_write(draft, fd));
+	assert_true(symtab_write(builder, fd));
 	struct symtab *table = symtab_map(fd, 0);
 
 	close(fd);
@@ -87,27 +87,27 @@ static struct symtab *finish(struct draft *draft)
 	return table;
 }
 
-static struct symtab *read_text(void (*reader)(struct draft *, FILE *), const char *text)
+static struct symtab *read_text(void (*reader)(struct symtab_builder *, FILE *), const char *text)
 {
 	FILE *file = fmemopen((char *)text, strlen(text), "r");
-	struct draft draft = { 0 };
+	struct symtab_builder builder = { 0 };
 
-	reader(&draft, file);
+	reader(&builder, file);
 	fclose(file);
-	return finish(&draft);
+	return finish(&builder);
 }
 
 static struct symtab *read_images(const struct image *image, const struct image *debug)
 {
 	const int fd = in_memory(image, sizeof(*image));
 	const int debug_fd = debug ? in_memory(debug, sizeof(*debug)) : -1;
-	struct draft draft = { 0 };
+	struct symtab_builder builder = { 0 };
 
-	symbols_read_elf(&draft, fd, debug_fd);
+	symbols_read_elf(&builder, fd, debug_fd);
 	close(fd);
 	if (debug)
 		close(debug_fd);
-	return finish(&draft);
+	return finish(&builder);
 }
 
 static void test_functions_are_found_by_file_offset_and_demangled(void **state)
@@ -193,13 +193,13 @@ static void test_only_the_end_of_a_huge_jit_map_is_read(void **state)
 {
 	const char first[] = "1000 10 first\n", last[] = "\n2000 10 last\n";
 	FILE *file = fdopen(in_memory(first, strlen(first)), "r");
-	struct draft draft = { 0 };
+	struct symtab_builder builder = { 0 };
 
 	(void)state;
 	assert_true(pwrite(fileno(file), last, strlen(last), INT64_C(1) << 40) > 0);
-	symbols_read_jit(&draft, file);
+	symbols_read_jit(&builder, file);
 	fclose(file);
-	struct symtab *table = finish(&draft);
+	struct symtab *table = finish(&builder);
 
 	assert_string_equal(symtab_find(table, 0x2000), "last");
 	assert_null(symtab_find(table, 0x1000));
@@ -283,7 +283,7 @@ static enum load_outcome load_program(const struct image *image, size_t size, bo
 	struct helper *helper = load_start(&(struct load_request){
 		.kind = CODE_FILE,
 		.path = process.maps.at->code->path,
-		.witness = { .pid = process.pid, .region = process.maps.at->region } });
+		.user = { .pid = process.pid, .region = process.maps.at->region } });
 	struct load_result result;
 
 	while (helper_poll(helper) == HELPER_RUNNING)

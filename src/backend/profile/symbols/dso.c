@@ -40,9 +40,9 @@ struct dso {
 	uint64_t key;
 	enum code_kind kind;
 	char *path;
-	struct witness witness; /* the latest, who is the likeliest to be alive */
+	struct dso_user user; /* the latest, who is the likeliest to be alive */
 	struct symtab *table;
-	struct stamp stamp;
+	struct file_version version;
 	uint64_t since_ns, confirmed_ns; /* the file had the table's contents between these */
 	uint64_t tried_ns;		 /* the start of the last load that has ended */
 	uint64_t due_ns, pause_ns, used_ns;
@@ -128,10 +128,10 @@ struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *proc
 		*dso = (struct dso){ .key = key,
 				     .kind = mapping->code->kind,
 				     .path = xstrdup(mapping->code->path) };
-	dso->witness = (struct witness){ .pid = process->pid,
-					 .region = mapping->region,
-					 .cgroup = sample->sample.cgroup };
-	memcpy(dso->witness.ancestors, process->ancestors, sizeof(process->ancestors));
+	dso->user = (struct dso_user){ .pid = process->pid,
+				       .region = mapping->region,
+				       .cgroup = sample->sample.cgroup };
+	memcpy(dso->user.ancestors, process->ancestors, sizeof(process->ancestors));
 	dso->used_ns = sample->time_ns;
 	dso->frames++;
 	if (dso->kind != CODE_JIT)
@@ -172,7 +172,7 @@ static void end_load(const struct dso_load *load, struct symtab *table,
 		if (table) {
 			symtab_free(dso->table);
 			dso->table = table;
-			dso->stamp = result->stamp;
+			dso->version = result->version;
 		}
 		dso->confirmed_ns = load->started_ns;
 		dso->failures = 0;
@@ -209,10 +209,10 @@ static void start_load_if_due(struct dsos *dsos, struct dso *dso, bool hurry, ui
 	const struct load_request request = {
 		.kind = dso->kind,
 		.path = dso->path,
-		.witness = dso->witness,
-		.known = dso->stamp,
+		.user = dso->user,
+		.known = dso->version,
 		.hierarchy = dsos->hierarchy,
-		.node = tree_find(dsos->tree, dso->witness.cgroup),
+		.node = tree_find(dsos->tree, dso->user.cgroup),
 	};
 
 	dso->loading = true;

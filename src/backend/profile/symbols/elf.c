@@ -72,11 +72,11 @@ static uint64_t rank_symbol(const GElf_Sym *symbol, const char *name)
 	       (underscores < 3 ? 3 - underscores : 0) << 12 | (1024 - strnlen(name, 1024));
 }
 
-static void read_section(struct draft *draft, Elf *elf, Elf_Data *data, size_t strings,
+static void read_section(struct symtab_builder *builder, Elf *elf, Elf_Data *data, size_t strings,
 			 const segment_list *segments)
 {
 	struct demangler *demangler = demangler_new();
-	struct draft_symbol range = { 0 };
+	struct symbol range = { 0 };
 	GElf_Sym symbol;
 
 	for (int at = 0; gelf_getsym(data, at, &symbol); at++) {
@@ -91,19 +91,20 @@ static void read_section(struct draft *draft, Elf *elf, Elf_Data *data, size_t s
 		name[strcspn(name, "@")] = '\0';
 		range.size = symbol.st_size;
 		range.rank = rank_symbol(&symbol, name);
-		draft_add(draft, range, demangler_name(demangler, name), NULL);
+		symtab_add(builder, range, demangler_name(demangler, name), NULL);
 	}
 	demangler_free(demangler);
 }
 
 /* Returns whether the file has a table of that type. */
-static bool read_table(struct draft *draft, Elf *elf, uint32_t type, const segment_list *segments)
+static bool read_table(struct symtab_builder *builder, Elf *elf, uint32_t type,
+		       const segment_list *segments)
 {
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (gelf_getshdr(section, &header) && header.sh_type == type) {
-			read_section(draft, elf, elf_getdata(section, NULL), header.sh_link,
+			read_section(builder, elf, elf_getdata(section, NULL), header.sh_link,
 				     segments);
 			return true;
 		}
@@ -111,7 +112,7 @@ static bool read_table(struct draft *draft, Elf *elf, uint32_t type, const segme
 	return false;
 }
 
-void symbols_read_elf(struct draft *draft, int fd, int debug_fd)
+void symbols_read_elf(struct symtab_builder *builder, int fd, int debug_fd)
 {
 	Elf *elf = open_elf(fd), *debug = open_elf(debug_fd);
 	autofree char *id = read_build_id(elf), *debug_id = read_build_id(debug);
@@ -119,9 +120,9 @@ void symbols_read_elf(struct draft *draft, int fd, int debug_fd)
 	segment_list segments = code_segments(elf);
 	const bool matching = id && debug_id && !strcmp(id, debug_id);
 
-	if (!(matching && read_table(draft, debug, SHT_SYMTAB, &segments)) &&
-	    !read_table(draft, elf, SHT_SYMTAB, &segments))
-		read_table(draft, elf, SHT_DYNSYM, &segments);
+	if (!(matching && read_table(builder, debug, SHT_SYMTAB, &segments)) &&
+	    !read_table(builder, elf, SHT_SYMTAB, &segments))
+		read_table(builder, elf, SHT_DYNSYM, &segments);
 	vec_free(&segments);
 	elf_end(debug);
 	elf_end(elf);

@@ -14,7 +14,7 @@
 
 struct load_input {
 	int fd;
-	bool mapped; /* the witness still has it mapped */
+	bool mapped; /* the user still has it mapped */
 	root_list roots;
 };
 
@@ -24,34 +24,33 @@ static uint64_t timespec_ns(struct timespec time)
 }
 
 /* ctime, since `cp -p` and package managers set mtime back. */
-static struct stamp read_stamp(int fd)
+static struct file_version read_version(int fd)
 {
 	struct stat status = { 0 };
 
 	fstat(fd, &status);
-	return (struct stamp){ timespec_ns(status.st_ctim), (uint64_t)status.st_size };
+	return (struct file_version){ timespec_ns(status.st_ctim), (uint64_t)status.st_size };
 }
 
-static bool stamp_equal(struct stamp a, struct stamp b)
+static bool is_same_version(struct file_version a, struct file_version b)
 {
 	return a.changed_ns == b.changed_ns && a.size == b.size;
 }
 
-static uint64_t unchanged_since(struct stamp stamp, const struct load_input *input,
-				const struct witness *witness)
+static uint64_t unchanged_since(struct file_version version, const struct load_input *input,
+				const struct dso_user *user)
 {
 	const uint64_t origin = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
 	struct timespec tick;
 
 	/* A file's times can be early by a tick. */
 	clock_getres(CLOCK_REALTIME_COARSE, &tick);
-	const uint64_t changed = stamp.changed_ns + timespec_ns(tick);
+	const uint64_t changed = version.changed_ns + timespec_ns(tick);
 	/* A time namespace can put the origin before 1970. */
 	const uint64_t since = (int64_t)(changed - origin) > 0 ? changed - origin : 0;
 
 	/* Deleting a file also sets its ctime, but a program cannot be written to while it runs. */
-	return input->mapped && witness->region.mapped_ns < since ? witness->region.mapped_ns
-								  : since;
+	return input->mapped && user->region.mapped_ns < since ? user->region.mapped_ns : since;
 }
 
 static int copy_vdso(void)
@@ -66,20 +65,20 @@ static int copy_vdso(void)
 
 static struct load_input open_input(const struct load_request *request)
 {
-	const struct witness *witness = &request->witness;
+	const struct dso_user *user = &request->user;
 
 	if (request->kind == CODE_KERNEL)
 		return (struct load_input){ .fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC) };
 	if (request->kind == CODE_JIT)
-		return (struct load_input){ .fd = locate_jit_map(witness->pid) };
+		return (struct load_input){ .fd = locate_jit_map(user->pid) };
 	if (request->kind == CODE_VDSO)
 		return (struct load_input){ .fd = copy_vdso() };
-	struct load_input input = { .fd = locate_mapped(witness) };
+	struct load_input input = { .fd = locate_mapped(user) };
 
 	input.mapped = input.fd >= 0;
-	input.roots = locate_roots(witness, request->hierarchy, request->node);
+	input.roots = locate_roots(user, request->hierarchy, request->node);
 	if (!input.mapped)
-		input.fd = locate_path(&input.roots, request->path, &witness->region);
+		input.fd = locate_path(&input.roots, request->path, &user->region);
 	return input;
 }
 
@@ -102,8 +101,8 @@ static int open_debug_file(const struct load_input *input)
 	return locate_path(&input->roots, path, NULL);
 }
 
-static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
-				    const struct load_input *input, struct stamp stamp)
+static enum load_outcome read_input(struct symtab_builder *builder, enum code_kind kind,
+				    const struct load_input *input, struct file_version version)
 {
 	const bool trusted = kind == CODE_KERNEL || kind == CODE_VDSO;
 
@@ -115,13 +114,14 @@ static enum load_outcome read_input(struct draft *draft, enum code_kind kind,
 		close(*root);
 	helper_confine();
 	if (kind == CODE_KERNEL)
-		symbols_read_kernel(draft, alloc_check(fdopen(input->fd, "r")));
+		symbols_read_kernel(builder, alloc_check(fdopen(input->fd, "r")));
 	else if (kind == CODE_JIT)
-		symbols_read_jit(draft, alloc_check(fdopen(input->fd, "r")));
+		symbols_read_jit(builder, alloc_check(fdopen(input->fd, "r")));
 	else
-		symbols_read_elf(draft, input->fd, debug);
-	return kind == CODE_FILE && !stamp_equal(stamp, read_stamp(input->fd)) ? LOAD_MISSING
-									       : LOAD_READ;
+		symbols_read_elf(builder, input->fd, debug);
+	return kind == CODE_FILE && !is_same_version(version, read_version(input->fd))
+		       ? LOAD_MISSING
+		       : LOAD_READ;
 }
 
 static bool write_symbols(const void *argument, int output)
@@ -129,20 +129,20 @@ static bool write_symbols(const void *argument, int output)
 	const struct load_request *request = argument;
 	const struct load_input input = open_input(request);
 	struct load_result result = { .outcome = LOAD_MISSING };
-	struct draft draft = { 0 };
+	struct symtab_builder builder = { 0 };
 
 	if (input.fd >= 0) {
-		result.stamp = read_stamp(input.fd);
-		result.since_ns = unchanged_since(result.stamp, &input, &request->witness);
-		result.outcome =
-			request->kind != CODE_KERNEL && stamp_equal(result.stamp, request->known)
-				? LOAD_UNCHANGED
-				: LOAD_READ;
+		result.version = read_version(input.fd);
+		result.since_ns = unchanged_since(result.version, &input, &request->user);
+		result.outcome = request->kind != CODE_KERNEL &&
+						 is_same_version(result.version, request->known)
+					 ? LOAD_UNCHANGED
+					 : LOAD_READ;
 	}
 	if (result.outcome == LOAD_READ)
-		result.outcome = read_input(&draft, request->kind, &input, result.stamp);
+		result.outcome = read_input(&builder, request->kind, &input, result.version);
 	return write(output, &result, sizeof(result)) == sizeof(result) &&
-	       draft_write(&draft, output);
+	       symtab_write(&builder, output);
 }
 
 struct helper *load_start(const struct load_request *request)

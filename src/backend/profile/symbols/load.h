@@ -6,17 +6,17 @@
 #include "backend/profile/symbols/symtab.h"
 
 /* Changes whenever a file's contents do. */
-struct stamp {
+struct file_version {
 	uint64_t changed_ns, size;
 };
 
 struct load_request {
 	enum code_kind kind;
 	const char *path;
-	struct witness witness;
-	struct stamp known; /* of the table that cgperf has */
+	struct dso_user user;
+	struct file_version known; /* of the table that cgperf has */
 	const struct hierarchy *hierarchy;
-	const struct node *node; /* the witness's cgroup, or NULL */
+	const struct node *node; /* the user's cgroup, or NULL */
 };
 
 enum load_outcome {
@@ -32,7 +32,7 @@ enum load_outcome {
 
 struct load_result {
 	enum load_outcome outcome;
-	struct stamp stamp;
+	struct file_version version;
 	uint64_t since_ns; /* the file has had these contents since then, if not longer */
 };
 

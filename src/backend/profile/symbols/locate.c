@@ -47,16 +47,16 @@ static void add_cgroup_roots(root_list *roots, const struct hierarchy *hierarchy
 	close(reopened.fd);
 }
 
-root_list locate_roots(const struct witness *witness, const struct hierarchy *hierarchy,
+root_list locate_roots(const struct dso_user *user, const struct hierarchy *hierarchy,
 		       const struct node *node)
 {
 	root_list roots = { 0 };
 
-	add_root(&roots, open_root(witness->pid));
+	add_root(&roots, open_root(user->pid));
 	if (!roots.len && node)
 		add_cgroup_roots(&roots, hierarchy, node);
 	for (int at = 0; at < ANCESTOR_COUNT; at++)
-		add_root(&roots, open_root(witness->ancestors[at]));
+		add_root(&roots, open_root(user->ancestors[at]));
 	add_root(&roots, open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
 	return roots;
 }
@@ -100,12 +100,12 @@ static int open_found(int found, const struct region *region)
 	return fd;
 }
 
-int locate_mapped(const struct witness *witness)
+int locate_mapped(const struct dso_user *user)
 {
-	const struct region *region = &witness->region;
-	autofree char *mapped = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, witness->pid,
+	const struct region *region = &user->region;
+	autofree char *mapped = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, user->pid,
 					  region->start, region->end);
-	autofree char *program = xasprintf("/proc/%u/exe", witness->pid);
+	autofree char *program = xasprintf("/proc/%u/exe", user->pid);
 	const int fd = open_found(open(mapped, O_PATH | O_CLOEXEC), region);
 
 	/* map_files takes more privilege, and the exact range, which mprotect() can change. */

@@ -8,7 +8,7 @@
 #include "backend/profile/processes.h"
 
 /* A process that was seen running some code. */
-struct witness {
+struct dso_user {
 	uint32_t pid, ancestors[ANCESTOR_COUNT];
 	struct region region;
 	uint64_t cgroup;
@@ -17,13 +17,13 @@ struct witness {
 typedef VEC(int) root_list;
 
 /*
- * Root directories that may hold the witness's files, the likeliest first: its own, those of its
+ * Root directories that may hold the user's files, the likeliest first: its own, those of its
  * ancestors and of others in its cgroup, and ours. `node` may be NULL.
  */
-root_list locate_roots(const struct witness *witness, const struct hierarchy *hierarchy,
+root_list locate_roots(const struct dso_user *user, const struct hierarchy *hierarchy,
 		       const struct node *node);
-/* These return an fd or -1. The file that the witness has mapped at this moment: */
-int locate_mapped(const struct witness *witness);
+/* These return an fd or -1. The file that the user has mapped at this moment: */
+int locate_mapped(const struct dso_user *user);
 /* The file at `path` under any of the roots that is the region's inode; any if that is NULL. */
 int locate_path(const root_list *roots, const char *path, const struct region *region);
 /* The perf-PID.map of a live process, if it is the process's own. */

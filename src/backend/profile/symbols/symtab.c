@@ -17,45 +17,46 @@ struct symtab {
 	const char *names;
 };
 
-static void add_text(struct draft *draft, const char *text, char end)
+static void add_text(struct symtab_builder *builder, const char *text, char end)
 {
 	for (size_t at = 0; text[at] && at < SYMBOL_NAME_LIMIT; at++)
-		vec_push(&draft->names, text[at] == '\t' || text[at] == '\n' ? ' ' : text[at]);
-	vec_push(&draft->names, end);
+		vec_push(&builder->names, text[at] == '\t' || text[at] == '\n' ? ' ' : text[at]);
+	vec_push(&builder->names, end);
 }
 
-void draft_add(struct draft *draft, struct draft_symbol symbol, const char *name, const char *owner)
+void symtab_add(struct symtab_builder *builder, struct symbol symbol, const char *name,
+		const char *owner)
 {
 	if (!*name || !symbol.size || symbol.size > UINT32_MAX ||
-	    symbol.start > UINT64_MAX - symbol.size || draft->names.len > INT32_MAX)
+	    symbol.start > UINT64_MAX - symbol.size || builder->names.len > INT32_MAX)
 		return;
-	symbol.name = (uint32_t)draft->names.len;
-	vec_push(&draft->symbols, symbol);
-	add_text(draft, name, owner ? '\t' : '\0');
+	symbol.name = (uint32_t)builder->names.len;
+	vec_push(&builder->symbols, symbol);
+	add_text(builder, name, owner ? '\t' : '\0');
 	if (owner)
-		add_text(draft, owner, '\0');
+		add_text(builder, owner, '\0');
 }
 
 static int by_start(const void *left, const void *right)
 {
-	const struct draft_symbol *a = left, *b = right;
+	const struct symbol *a = left, *b = right;
 
 	return COMPARE(a->start, b->start) ?: COMPARE(a->name, b->name);
 }
 
-static void drop_overlaps(struct draft *draft)
+static void drop_overlaps(struct symtab_builder *builder)
 {
-	struct draft_symbol *last = NULL;
+	struct symbol *last = NULL;
 
-	vec_sort(&draft->symbols, by_start);
-	vec_each(symbol, &draft->symbols) {
+	vec_sort(&builder->symbols, by_start);
+	vec_each(symbol, &builder->symbols) {
 		if (!last || symbol->start >= last->start + last->size)
-			last = last ? last + 1 : draft->symbols.at;
+			last = last ? last + 1 : builder->symbols.at;
 		else if (symbol->rank <= last->rank)
 			continue;
 		*last = *symbol;
 	}
-	draft->symbols.len = last ? (size_t)(last - draft->symbols.at) + 1 : 0;
+	builder->symbols.len = last ? (size_t)(last - builder->symbols.at) + 1 : 0;
 }
 
 static bool write_whole(int fd, const void *bytes, size_t size)
@@ -63,23 +64,23 @@ static bool write_whole(int fd, const void *bytes, size_t size)
 	return !size || write(fd, bytes, size) == (ssize_t)size;
 }
 
-bool draft_write(struct draft *draft, int fd)
+bool symtab_write(struct symtab_builder *builder, int fd)
 {
 	VEC(struct symtab_entry) entries = { 0 };
 
-	drop_overlaps(draft);
-	vec_each(symbol, &draft->symbols)
+	drop_overlaps(builder);
+	vec_each(symbol, &builder->symbols)
 		*vec_add(&entries) = (struct symtab_entry){ symbol->start, (uint32_t)symbol->size,
 							    symbol->name };
-	vec_push(&draft->names, '\0');
+	vec_push(&builder->names, '\0');
 	const uint64_t count = entries.len;
 	const bool written = write_whole(fd, &count, sizeof(count)) &&
 			     write_whole(fd, entries.at, count * sizeof(struct symtab_entry)) &&
-			     write_whole(fd, draft->names.at, draft->names.len);
+			     write_whole(fd, builder->names.at, builder->names.len);
 
 	vec_free(&entries);
-	vec_free(&draft->symbols);
-	vec_free(&draft->names);
+	vec_free(&builder->symbols);
+	vec_free(&builder->names);
 	return written;
 }
 

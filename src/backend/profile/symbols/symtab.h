@@ -13,14 +13,14 @@ enum {
 	SYMBOL_NAME_LIMIT = 1024
 };
 
-struct draft_symbol {
+struct symbol {
 	uint64_t start, size, rank;
 	uint32_t name;
 };
 
 /* A table being made. All zeros is an empty one. */
-struct draft {
-	VEC(struct draft_symbol) symbols;
+struct symtab_builder {
+	VEC(struct symbol) symbols;
 	VEC(char) names;
 };
 
@@ -28,10 +28,10 @@ struct draft {
  * Of symbols that overlap, the one of the highest rank stays. Tabs and newlines in a name become
  * spaces. `owner`, unless it is NULL, is kept after the name and a tab.
  */
-void draft_add(struct draft *draft, struct draft_symbol symbol, const char *name,
-	       const char *owner);
-/* Writes the table at the file's position, a multiple of 8, and leaves the draft empty. */
-bool draft_write(struct draft *draft, int fd);
+void symtab_add(struct symtab_builder *builder, struct symbol symbol, const char *name,
+		const char *owner);
+/* Writes the table at the file's position, a multiple of 8, and leaves the builder empty. */
+bool symtab_write(struct symtab_builder *builder, int fd);
 
 struct symtab;
 

@@ -59,12 +59,12 @@ static uint64_t kernel_symbol_size(const struct kernel_symbol *symbol,
 	return gap < rest_of_page ? gap : rest_of_page;
 }
 
-void symbols_read_kernel(struct draft *draft, FILE *file)
+void symbols_read_kernel(struct symtab_builder *builder, FILE *file)
 {
 	kernel_symbol_list symbols = list_kernel_symbols(file);
 
 	vec_each(symbol, &symbols) {
-		const struct draft_symbol range = {
+		const struct symbol range = {
 			.start = symbol->address,
 			.size = kernel_symbol_size(symbol, symbols.at + symbols.len),
 			/* Section markers such as _stext share an address with a function. */
@@ -72,14 +72,14 @@ void symbols_read_kernel(struct draft *draft, FILE *file)
 		};
 
 		if (strchr("tTwW", symbol->type))
-			draft_add(draft, range, symbol->name, symbol->owner);
+			symtab_add(builder, range, symbol->name, symbol->owner);
 		free(symbol->name);
 		free(symbol->owner);
 	}
 	vec_free(&symbols);
 }
 
-void symbols_read_jit(struct draft *draft, FILE *file)
+void symbols_read_jit(struct symtab_builder *builder, FILE *file)
 {
 	fseeko(file, 0, SEEK_END);
 	const off_t size = ftello(file);
@@ -93,13 +93,13 @@ void symbols_read_jit(struct draft *draft, FILE *file)
 	for (char *line = text, *stop; (stop = memchr(line, '\n', (size_t)(end - line)));
 	     line = stop + 1) {
 		/* Code is written over older code, so the later line wins. */
-		struct draft_symbol range = { .rank = (uint64_t)(line - text) };
+		struct symbol range = { .rank = (uint64_t)(line - text) };
 		int name = 0;
 
 		line[strcspn(line, "\r\n")] = '\0';
 		sscanf(line, "%" SCNx64 "%*[ \t]%" SCNx64 "%*[ \t]%n", &range.start, &range.size,
 		       &name);
 		if (name && (line != text || size <= JIT_READ_LIMIT))
-			draft_add(draft, range, line + name, NULL);
+			symtab_add(builder, range, line + name, NULL);
 	}
 }
