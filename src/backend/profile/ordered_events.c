@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "backend/profile/synthesize.h"
+#include "backend/profile/tasks/synthesize.h"
 #include "base/clock.h"
 
 #define BATCH_NS (100 * NS_PER_MS)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "backend/profile/sampler.h"
+#include "backend/profile/sampling/sampler.h"
 #include "backend/profile/stacks.h"
 
 struct ordered_events;

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/profile/symbols/helper.h"
+#include "backend/profile/helper.h"
 #include "base/clock.h"
 
 #include <cmocka.h>

@@ -6,9 +6,9 @@
 
 #include "../support/scratch.h"
 #include "../support/synthetic.h"
-#include "backend/profile/processes.h"
-#include "backend/profile/synthesize.h"
-#include "backend/profile/tagger.h"
+#include "backend/profile/sampling/tagger.h"
+#include "backend/profile/tasks/processes.h"
+#include "backend/profile/tasks/synthesize.h"
 #include "base/file.h"
 
 #include <cmocka.h>

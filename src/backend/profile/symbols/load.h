@@ -1,7 +1,7 @@
 /* One helper's job: find the symbols of some code, give up privilege, and make a table of them. */
 #pragma once
 
-#include "backend/profile/symbols/helper.h"
+#include "backend/profile/helper.h"
 #include "backend/profile/symbols/locate.h"
 #include "backend/profile/symbols/symtab.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "backend/cgroup/mounts/hierarchy.h"
-#include "backend/profile/processes.h"
+#include "backend/profile/tasks/processes.h"
 
 /* A process that was seen running some code. */
 struct dso_user {

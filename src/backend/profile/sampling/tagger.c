@@ -1,4 +1,4 @@
-#include "backend/profile/tagger.h"
+#include "backend/profile/sampling/tagger.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -10,7 +10,7 @@
 #include <linux/perf_event.h>
 
 #include "backend/profile/record.h"
-#include "backend/profile/tagger.h"
+#include "backend/profile/sampling/tagger.h"
 
 struct ring;
 

@@ -1,4 +1,4 @@
-#include "backend/profile/ring.h"
+#include "backend/profile/sampling/ring.h"
 
 #include <errno.h>
 #include <fcntl.h>

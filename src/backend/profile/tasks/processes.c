@@ -1,4 +1,4 @@
-#include "backend/profile/processes.h"
+#include "backend/profile/tasks/processes.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "backend/profile/maps.h"
+#include "backend/profile/tasks/maps.h"
 
 #include <assert.h>
 #include <inttypes.h>

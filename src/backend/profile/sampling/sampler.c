@@ -1,4 +1,4 @@
-#include "backend/profile/sampler.h"
+#include "backend/profile/sampling/sampler.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 
 #include "backend/pmu/events.h"
 #include "backend/pmu/group.h"
-#include "backend/profile/ring.h"
+#include "backend/profile/sampling/ring.h"
 #include "base/clock.h"
 #include "base/file.h"
 

@@ -1,7 +1,7 @@
 /* The host's processes as of the last record applied. All zeros is an empty set. */
 #pragma once
 
-#include "backend/profile/maps.h"
+#include "backend/profile/tasks/maps.h"
 #include "base/idmap.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "backend/profile/synthesize.h"
+#include "backend/profile/tasks/synthesize.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "backend/profile/maps.h"
+#include "backend/profile/tasks/maps.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/self.h"

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "backend/profile/processes.h"
-#include "backend/profile/symbols/helper.h"
+#include "backend/profile/helper.h"
+#include "backend/profile/tasks/processes.h"
 #include "base/idmap.h"
 
 /* Of the processes whose pids are the keys of `pids`; of all if it is NULL. */

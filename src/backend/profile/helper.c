@@ -1,4 +1,4 @@
-#include "backend/profile/symbols/helper.h"
+#include "backend/profile/helper.h"
 
 #include <errno.h>
 #include <event2/event.h>
