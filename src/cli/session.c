@@ -8,58 +8,35 @@
 #include "base/spool.h"
 #include "cli/child.h"
 #include "cli/output.h"
-
-static const int handled_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGTSTP };
-
-enum session_phase {
-	PHASE_BACKGROUND,
-	PHASE_PRIMING, /* the first demand applies only after the sample now asked for */
-	PHASE_COUNTING,
-	PHASE_OVER,
-};
+#include "sample/source/driver.h"
 
 struct run {
 	struct session session;
-	struct sink sink;
-	struct source *source;
-	struct event *timer, *signals[ARRAY_SIZE(handled_signals)];
+	struct driver driver;
 	struct event *interrupts; /* while COMMAND runs: libevent does not tell a signal's sender */
-	struct demand demand;
 	struct sample sum;
-	enum session_phase phase;
-	uint32_t outstanding; /* requests */
-	bool ending;	      /* the last of them is the last of all */
-	uint64_t began_ns, taken;
+	bool ending; /* the last request has been made */
+	bool stopped;
+	uint64_t began_ns; /* 0 until the first interval begins */
+	uint64_t taken;
 	pid_t child; /* 0 unless it is running */
 	int status;
 	struct error *error;
 };
 
-static void stop(struct run *run, int status)
+static void stop_run(struct run *run, int status)
 {
-	if (run->phase == PHASE_OVER)
+	if (run->stopped)
 		return;
-	run->phase = PHASE_OVER;
+	run->stopped = true;
 	run->status = status;
 	event_base_loopbreak(run->session.loop);
 }
 
-static void request(struct run *run)
-{
-	run->outstanding++;
-	run->source->ops->request(run->source);
-}
-
-static void send_demand(struct run *run)
-{
-	if (run->source->ops->demand)
-		run->source->ops->demand(run->source, &run->demand);
-}
-
 static void await_symbols(struct run *run, bool wait)
 {
-	run->demand.last = wait;
-	send_demand(run);
+	run->driver.demand.last = wait;
+	driver_send_demand(&run->driver);
 }
 
 static void request_last(struct run *run)
@@ -67,14 +44,14 @@ static void request_last(struct run *run)
 	if (run->ending)
 		return;
 	run->ending = true;
-	event_del(run->timer);
-	if (run->demand.patient && (run->demand.details & DETAIL_STACKS))
+	event_del(run->driver.timer);
+	if (run->driver.demand.patient && (run->driver.demand.details & DETAIL_STACKS))
 		await_symbols(run, true);
-	request(run);
+	driver_request(&run->driver);
 }
 
 /* Ticks are counted from the beginning, so that they neither drift nor pile up after a stop. */
-static void schedule(struct run *run)
+static void schedule_tick(struct run *run)
 {
 	const uint64_t delay = run->session.options->delay_ns;
 	const uint64_t elapsed = clock_ns(CLOCK_MONOTONIC) - run->began_ns;
@@ -82,32 +59,23 @@ static void schedule(struct run *run)
 
 	if (run->session.plan->duration_ns)
 		next = MIN(next, MAX(run->session.plan->duration_ns, elapsed));
-	const struct timeval wait = clock_timeval(next - elapsed + NS_PER_US);
-
-	event_add(run->timer, &wait);
+	driver_wake_in(&run->driver, next - elapsed + NS_PER_US);
 }
 
-/* `serve` spools only its log, which is no reason for /metrics to go stale. */
-static bool output_is_behind(const struct session *session)
+static void on_tick(struct driver *driver)
 {
-	return spool_is_busy(session->spool) && !session->plan->role.must_offer;
-}
+	struct run *run = container_of(driver, struct run, driver);
+	const struct session_plan *plan = run->session.plan;
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
-{
-	struct run *run = context;
-	const uint64_t duration_ns = run->session.plan->duration_ns;
-
-	(void)fd;
-	(void)what;
-	if (run->session.plan->iterations == 1 ||
-	    (duration_ns && clock_ns(CLOCK_MONOTONIC) - run->began_ns >= duration_ns)) {
+	if (plan->iterations == 1 ||
+	    (plan->duration_ns && clock_ns(CLOCK_MONOTONIC) - run->began_ns >= plan->duration_ns)) {
 		request_last(run);
 		return;
 	}
-	if (!run->outstanding && !output_is_behind(&run->session))
-		request(run);
-	schedule(run);
+	/* `serve` spools only its log, which is no reason for /metrics to go stale. */
+	if (!spool_is_busy(run->session.spool) || plan->role.must_offer)
+		driver_request_if_idle(driver);
+	schedule_tick(run);
 }
 
 static int update_display(struct run *run)
@@ -117,30 +85,36 @@ static int update_display(struct run *run)
 	if (display_update(&session->display, &session->model, &session->options->display,
 			   run->error))
 		return -1;
-	display_demand(&session->display, &session->model, &run->demand);
+	display_demand(&session->display, &session->model, &run->driver.demand);
 	/* Only a verdict looks at the past. */
-	session->model.keep_ns = run->demand.details & DETAIL_WAITS ? MODEL_HISTORY_NS : 0;
-	send_demand(run);
+	session->model.keep_ns = run->driver.demand.details & DETAIL_WAITS ? MODEL_HISTORY_NS : 0;
+	driver_send_demand(&run->driver);
 	return 0;
 }
 
-static void on_interrupt(evutil_socket_t fd, short what, void *context)
+static void on_interrupt(evutil_socket_t fd, short what UNUSED, void *context)
 {
 	const struct run *run = context;
 
-	(void)what;
 	child_pass_interrupts(fd, run->child);
 }
 
-static int hold_interrupts(struct run *run)
+static int start_child(struct run *run)
 {
+	const struct session *session = &run->session;
 	const int fd = child_hold_interrupts(run->error);
 
 	if (fd < 0)
 		return -1;
-	run->interrupts = alloc_check(
-		event_new(run->session.loop, fd, EV_READ | EV_PERSIST, on_interrupt, run));
+	run->interrupts =
+		alloc_check(event_new(session->loop, fd, EV_READ | EV_PERSIST, on_interrupt, run));
 	event_add(run->interrupts, NULL);
+	const pid_t child = child_spawn(session->options->child, session->plan->owns_stdout,
+					&session->options->files_limit, run->error);
+
+	if (child < 0)
+		return -1;
+	run->child = child;
 	return 0;
 }
 
@@ -155,41 +129,32 @@ static void release_interrupts(struct run *run)
 	child_release_interrupts(fd, run->child);
 }
 
-static int begin(struct run *run, const struct sample *sample)
+static int begin_counting(struct run *run, const struct sample *primer)
 {
 	struct session *session = &run->session;
 
 	run->began_ns = clock_ns(CLOCK_MONOTONIC);
-	run->phase = PHASE_COUNTING;
-	model_add_tree(&session->model, sample);
-	if (update_display(run))
+	model_add_tree(&session->model, primer);
+	if (update_display(run) || session->plan->begin(session, primer, run->error))
 		return -1;
-	if (session->plan->begin(session, sample, run->error))
-		return -1;
-	schedule(run);
-	if (!session->options->child)
-		return 0;
-	if (hold_interrupts(run))
-		return -1;
-	const pid_t child = child_spawn(session->options->child, session->plan->owns_stdout,
-					&session->options->files_limit, run->error);
-
-	run->child = MAX(child, 0);
-	return run->child ? 0 : -1;
+	schedule_tick(run);
+	return session->options->child ? start_child(run) : 0;
 }
 
-static int take(struct run *run, const struct sample *sample)
+static int deliver_sample(struct run *run, const struct sample *sample)
 {
 	struct session *session = &run->session;
 
 	model_add(&session->model, sample);
-	if (update_display(run) ||
-	    (!run->taken++ && display_check(&session->display, &session->model, true, run->error)))
+	if (update_display(run))
 		return -1;
+	if (!run->taken && display_check(&session->display, &session->model, true, run->error))
+		return -1;
+	run->taken++;
 	return session->plan->take(session, sample, run->error);
 }
 
-static int accumulate(struct run *run, const struct sample *sample)
+static int add_to_sum(struct run *run, const struct sample *sample, bool last)
 {
 	if (run->sum.env && !env_compatible(run->sum.env, sample->env))
 		return error_set(run->error,
@@ -197,62 +162,61 @@ static int accumulate(struct run *run, const struct sample *sample)
 	model_add_tree(&run->session.model, sample);
 	sample_add(&run->sum, sample);
 	sample_drop_changes(&run->sum);
-	return update_display(run);
-}
-
-static int count(struct run *run, const struct sample *sample)
-{
-	const struct session_plan *plan = run->session.plan;
-	const bool last = run->ending && !run->outstanding;
-
-	if (plan->summed ? accumulate(run, sample) || (last && take(run, &run->sum))
-			 : take(run, sample))
+	if (update_display(run))
 		return -1;
-	if (last || (plan->iterations && run->taken == plan->iterations))
-		stop(run, run->status);
-	return 0;
+	return last ? deliver_sample(run, &run->sum) : 0;
 }
 
-static void on_sample(struct sink *sink, const struct sample *sample)
+static void on_sample(struct driver *driver, const struct sample *sample, enum sample_role role)
 {
-	struct run *run = container_of(sink, struct run, sink);
+	struct run *run = container_of(driver, struct run, driver);
+	const struct session_plan *plan = run->session.plan;
+	const bool last = run->ending && !driver->outstanding;
+	int result;
 
-	if (run->phase == PHASE_BACKGROUND)
+	if (run->stopped)
+		return;
+	if (role == SAMPLE_BACKGROUND) {
 		model_add(&run->session.model, sample);
-	if (run->phase == PHASE_BACKGROUND || run->phase == PHASE_OVER)
-		return;
-	run->outstanding -= run->outstanding > 0;
-	spool_capture(run->session.spool);
-	if (run->phase == PHASE_PRIMING ? begin(run, sample) : count(run, sample))
-		stop(run, -1);
-	spool_release(run->session.spool);
-}
-
-static void on_ready(struct sink *sink)
-{
-	struct run *run = container_of(sink, struct run, sink);
-
-	if (run->phase != PHASE_BACKGROUND)
-		return;
-	if (update_display(run) ||
-	    display_check(&run->session.display, &run->session.model, false, run->error)) {
-		stop(run, -1);
 		return;
 	}
-	run->phase = PHASE_PRIMING;
-	request(run);
+	spool_capture(run->session.spool);
+	if (role == SAMPLE_PRIMER)
+		result = begin_counting(run, sample);
+	else if (plan->summed)
+		result = add_to_sum(run, sample, last);
+	else
+		result = deliver_sample(run, sample);
+	spool_release(run->session.spool);
+	if (result)
+		stop_run(run, -1);
+	else if (last || (plan->iterations && run->taken == plan->iterations))
+		stop_run(run, run->status);
 }
 
-static void on_end(struct sink *sink, const struct error *error)
+static void on_ready(struct driver *driver)
 {
-	struct run *run = container_of(sink, struct run, sink);
+	struct run *run = container_of(driver, struct run, driver);
 
-	if (error && run->phase != PHASE_OVER)
-		*run->error = *error;
-	stop(run, error ? -1 : run->status);
+	if (run->stopped)
+		return;
+	if (update_display(run) ||
+	    display_check(&run->session.display, &run->session.model, false, run->error))
+		stop_run(run, -1);
+	else
+		driver_prime(driver);
 }
 
-static void on_child(struct run *run)
+static void on_end(struct driver *driver, const struct error *error)
+{
+	struct run *run = container_of(driver, struct run, driver);
+
+	if (error && !run->stopped)
+		*run->error = *error;
+	stop_run(run, error ? -1 : run->status);
+}
+
+static void reap_child(struct run *run)
 {
 	const int status = run->child ? child_reap(run->child, false) : -1;
 
@@ -264,23 +228,22 @@ static void on_child(struct run *run)
 	request_last(run);
 }
 
-static void on_signal(evutil_socket_t number, short what, void *context)
+static void on_signal(struct driver *driver, int number)
 {
-	struct run *run = context;
+	struct run *run = container_of(driver, struct run, driver);
 
-	(void)what;
 	if (number == SIGCHLD)
-		on_child(run);
+		reap_child(run);
 	else if (number == SIGTSTP)
-		source_suspend(run->source);
+		driver_suspend(driver);
 	else if (run->child)
 		kill(run->child, number);
-	else if (run->phase == PHASE_COUNTING && run->session.plan->finishes && !run->ending)
+	else if (run->began_ns && run->session.plan->finishes && !run->ending)
 		request_last(run);
-	else if (run->demand.last)
+	else if (driver->demand.last)
 		await_symbols(run, false);
 	else
-		stop(run, run->status);
+		stop_run(run, run->status);
 }
 
 /* Under nohup, a hang-up is to stay ignored. */
@@ -291,63 +254,61 @@ static bool hangup_ignored(void)
 	return !sigaction(SIGHUP, NULL, &action) && action.sa_handler == SIG_IGN;
 }
 
-static void drive(struct run *run)
+static void run_loop(struct run *run)
 {
-	struct event_base *loop = run->session.loop;
+	static const int signals[] = { SIGINT, SIGTERM, SIGCHLD, SIGTSTP };
+	struct driver *driver = &run->driver;
 
-	run->timer = alloc_check(evtimer_new(loop, on_timer, run));
-	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
-		run->signals[i] =
-			alloc_check(evsignal_new(loop, handled_signals[i], on_signal, run));
-		if (handled_signals[i] != SIGHUP || !hangup_ignored())
-			event_add(run->signals[i], NULL);
-	}
-	run->source->ops->start(run->source, loop, &run->sink);
-	event_base_dispatch(loop);
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		driver_watch_signal(driver, signals[i]);
+	if (!hangup_ignored())
+		driver_watch_signal(driver, SIGHUP);
+	driver_start(driver);
+	event_base_dispatch(driver->loop);
 	release_interrupts(run);
 	if (run->session.plan->end)
 		run->session.plan->end(&run->session);
-	run->source->ops->free(run->source);
-	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
-		event_free(run->signals[i]);
-	event_free(run->timer);
+	driver->source->ops->free(driver->source);
+	driver_clear(driver);
 	/* Last, so that by now another can be the collector, and a signal ends the wait. */
 	spool_free(run->session.spool);
 }
 
 int session_run(const struct options *options, const struct session_plan *plan, struct error *error)
 {
+	static const struct driver_ops ops = { on_sample, on_ready, on_end, on_tick, on_signal };
+	struct event_base *loop = origin_loop(error);
 	struct run run = {
-		.session = { options, plan, origin_loop(error) },
-		.sink = { on_sample, on_ready, on_end },
-		.demand = { .stack_event = plan->sampled,
-			    .patient = plan->summed || plan->iterations == 1 },
+		.session = { options, plan, loop },
+		.driver = { .ops = &ops,
+			    .loop = loop,
+			    .demand = { .stack_event = plan->sampled,
+					.patient = plan->summed || plan->iterations == 1 } },
 		.error = error,
 	};
 
-	if (!run.session.loop)
+	if (!loop)
 		return -1;
 	run.session.model.keep_ns = plan->role.wants_past ? MODEL_HISTORY_NS : 0;
 	struct origin_role role = plan->role;
 
 	/* Waiting for symbols would hold up every viewer. */
-	if (run.demand.patient && (options->display.breakdowns & KIND(BY_FUNCTION)))
+	if (run.driver.demand.patient && (options->display.breakdowns & KIND(BY_FUNCTION)))
 		role.offer = false;
-	run.source = origin_open(options, role, error);
-	if (run.source)
-		drive(&run);
+	run.driver.source = origin_open(options, role, error);
+	if (run.driver.source)
+		run_loop(&run);
 	/* Counting can end first, at -n or a full disk. COMMAND is the user's, and runs on. */
 	if (run.child) {
 		const int status = child_reap(run.child, true);
 
 		run.status = run.status < 0 ? run.status : status;
 	}
-	event_base_free(run.session.loop);
+	event_base_free(loop);
 	model_clear(&run.session.model);
 	display_clear(&run.session.display);
-	vec_free(&run.demand.stat_cgroups);
 	sample_clear(&run.sum);
-	return run.source ? run.status : -1;
+	return run.driver.source ? run.status : -1;
 }
 
 void session_spool(struct session *session, int fd)
@@ -359,11 +320,11 @@ void session_spool(struct session *session, int fd)
 	spool_capture(session->spool);
 }
 
-int session_open_output(struct session *session, const struct sample *sample, struct error *error)
+int session_open_output(struct session *session, const struct sample *sample UNUSED,
+			struct error *error)
 {
 	struct output *output = session->plan->context;
 
-	(void)sample;
 	if (output_open(output, error))
 		return -1;
 	if (output->stream)
@@ -371,8 +332,8 @@ int session_open_output(struct session *session, const struct sample *sample, st
 	return 0;
 }
 
-int session_write_report(struct session *session, const struct sample *sample, struct error *error)
+int session_write_report(struct session *session, const struct sample *sample UNUSED,
+			 struct error *error)
 {
-	(void)sample;
 	return output_write(session->plan->context, &session->model, &session->display, error);
 }

@@ -25,11 +25,9 @@ enum {
 
 struct browser {
 	struct state state;
-	struct sink sink;
 	struct terminal terminal;
 	struct spool *spool; /* while it is busy, nothing is drawn and no key is read */
-	struct event_base *loop;
-	struct event *input, *signals[ARRAY_SIZE(handled_signals)];
+	struct event *input;
 	bool sought; /* the start of a recording */
 	struct error *error;
 	int result;
@@ -39,7 +37,7 @@ static void fail(struct browser *browser)
 {
 	browser->result = -1;
 	browser->state.quit = true;
-	event_base_loopbreak(browser->loop);
+	event_base_loopbreak(browser->state.driver.loop);
 }
 
 static bool keys_must_wait(const struct browser *browser)
@@ -61,7 +59,7 @@ static void draw_spooled(struct browser *browser)
 /* Giving the terminal back waits for its output, so a stalled one must not keep the counters. */
 static void flush_screen(struct browser *browser)
 {
-	struct source *source = browser->state.refresh.source;
+	struct source *source = browser->state.driver.source;
 	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
 
 	if (source->ops->pause && (spool_is_busy(browser->spool) || !poll(&output, 1, 0)))
@@ -74,8 +72,8 @@ static void show(struct browser *browser)
 	struct state *state = &browser->state;
 
 	if (state->quit) {
-		event_base_loopbreak(browser->loop);
-	} else if (state->refresh.ready) {
+		event_base_loopbreak(browser->state.driver.loop);
+	} else if (state->driver.ready) {
 		draw_spooled(browser);
 		refresh_demand(state);
 	}
@@ -85,7 +83,7 @@ static void rebuild(struct browser *browser)
 {
 	struct state *state = &browser->state;
 
-	if (!state->refresh.ready || state->quit)
+	if (!state->driver.ready || state->quit)
 		return;
 	if (!state->model.tree.root) {
 		error_set(browser->error,
@@ -101,7 +99,7 @@ static void rebuild(struct browser *browser)
 		/* curses may hold a key that it has already read. */
 		event_active(browser->input, EV_READ, 0);
 	}
-	if (state->snapshot_due && !state->refresh.awaited) {
+	if (state->snapshot_due && !state->driver.awaited) {
 		snapshot_save(state);
 		state_arrange(state);
 	}
@@ -136,32 +134,29 @@ static void on_drained(void *browser)
 	rebuild(browser);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
+static void on_tick(struct driver *driver)
 {
-	struct browser *browser = context;
+	struct browser *browser = container_of(driver, struct browser, state.driver);
 
-	(void)fd;
-	(void)what;
 	refresh_tick(&browser->state);
-	if (browser->state.refresh.source->kind == SOURCE_RECORDING)
+	if (browser->state.driver.source->kind == SOURCE_RECORDING)
 		rebuild(browser);
 }
 
-static void on_signal(evutil_socket_t number, short what, void *context)
+static void on_signal(struct driver *driver, int number)
 {
-	struct browser *browser = context;
+	struct browser *browser = container_of(driver, struct browser, state.driver);
 	const bool open = browser->terminal.screen;
 
-	(void)what;
 	if (number == SIGTSTP) {
 		if (open) {
 			flush_screen(browser);
 			terminal_leave();
 		}
-		source_suspend(browser->state.refresh.source);
+		driver_suspend(driver);
 	} else if (number != SIGCONT && number != SIGWINCH) {
 		browser->state.quit = true;
-		event_base_loopbreak(browser->loop);
+		event_base_loopbreak(browser->state.driver.loop);
 		return;
 	}
 	if (open) {
@@ -170,11 +165,11 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 	}
 }
 
-static void on_sample(struct sink *sink, const struct sample *sample)
+static void on_sample(struct driver *driver, const struct sample *sample, enum sample_role role)
 {
-	struct browser *browser = container_of(sink, struct browser, sink);
+	struct browser *browser = container_of(driver, struct browser, state.driver);
 
-	if (refresh_take(&browser->state, sample))
+	if (refresh_take(&browser->state, sample, role))
 		rebuild(browser);
 }
 
@@ -208,22 +203,23 @@ static int open_screen(struct browser *browser)
 
 	if (!result) {
 		adopt_options(state, &display);
-		browser->spool = spool_new(browser->loop, STDOUT_FILENO, on_drained, browser);
-		browser->input =
-			alloc_check(event_new(browser->loop, fileno(browser->terminal.input),
-					      EV_READ | EV_PERSIST, on_input, browser));
+		browser->spool =
+			spool_new(browser->state.driver.loop, STDOUT_FILENO, on_drained, browser);
+		browser->input = alloc_check(event_new(browser->state.driver.loop,
+						       fileno(browser->terminal.input),
+						       EV_READ | EV_PERSIST, on_input, browser));
 	}
 	display_clear(&display);
 	return result;
 }
 
-static void on_ready(struct sink *sink)
+static void on_ready(struct driver *driver)
 {
-	struct browser *browser = container_of(sink, struct browser, sink);
+	struct browser *browser = container_of(driver, struct browser, state.driver);
 	struct state *state = &browser->state;
 
 	if (state->options->start_ns && !browser->sought &&
-	    state->refresh.source->kind == SOURCE_RECORDING) {
+	    state->driver.source->kind == SOURCE_RECORDING) {
 		browser->sought = true;
 		refresh_seek(state, state->options->start_ns);
 		return;
@@ -232,19 +228,18 @@ static void on_ready(struct sink *sink)
 		fail(browser);
 		return;
 	}
-	state->refresh.ready = true;
 	rebuild(browser);
-	if (!state->quit && !state->refresh.awaited)
+	if (!state->quit && !state->driver.awaited)
 		refresh_begin(state);
 }
 
-static void on_end(struct sink *sink, const struct error *error)
+static void on_end(struct driver *driver, const struct error *error)
 {
-	struct browser *browser = container_of(sink, struct browser, sink);
+	struct browser *browser = container_of(driver, struct browser, state.driver);
 	struct state *state = &browser->state;
 
 	/* What has been read of a recording can still be browsed. */
-	if (!state->refresh.ready || state->refresh.source->kind == SOURCE_LIVE) {
+	if (!state->driver.ready || state->driver.source->kind == SOURCE_LIVE) {
 		error_set(browser->error, "%s",
 			  error ? error->message : "there are no samples; record for longer");
 		fail(browser);
@@ -252,7 +247,6 @@ static void on_end(struct sink *sink, const struct error *error)
 	}
 	state->refresh.ended = true;
 	state->refresh.playing = false;
-	state->refresh.outstanding = 0;
 	state_say(state, error, "%s", error ? error->message : "This is the end of the recording.");
 	rebuild(browser);
 }
@@ -260,33 +254,27 @@ static void on_end(struct sink *sink, const struct error *error)
 int browser_run(struct source *source, struct event_base *loop,
 		const struct browser_options *options, struct error *error)
 {
+	static const struct driver_ops ops = { on_sample, on_ready, on_end, on_tick, on_signal };
 	struct browser browser = {
 		.state = { .options = options,
 			   .glyphs = glyphs_choose(options->ascii),
 			   .model.keep_ns = MODEL_HISTORY_NS,
-			   .refresh = { .source = source, .delay_ns = options->delay_ns } },
-		.sink = { on_sample, on_ready, on_end },
-		.loop = loop,
+			   .driver = { .ops = &ops, .source = source, .loop = loop },
+			   .refresh.delay_ns = options->delay_ns },
 		.error = error,
 	};
 
-	browser.state.refresh.timer = alloc_check(evtimer_new(loop, on_timer, &browser));
 	/* Before curses starts, which takes whichever signals are still free. */
-	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
-		browser.signals[i] =
-			alloc_check(evsignal_new(loop, handled_signals[i], on_signal, &browser));
-		event_add(browser.signals[i], NULL);
-	}
-	source->ops->start(source, loop, &browser.sink);
+	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
+		driver_watch_signal(&browser.state.driver, handled_signals[i]);
+	driver_start(&browser.state.driver);
 	event_base_dispatch(loop);
 	if (browser.input)
 		event_free(browser.input);
 	flush_screen(&browser);
 	spool_free(browser.spool);
 	terminal_close(&browser.terminal);
-	for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++)
-		event_free(browser.signals[i]);
-	event_free(browser.state.refresh.timer);
+	driver_clear(&browser.state.driver);
 	state_clear(&browser.state);
 	return browser.result;
 }

@@ -18,46 +18,20 @@
 
 static bool is_recording(const struct state *state)
 {
-	return state->refresh.source->kind == SOURCE_RECORDING;
+	return state->driver.source->kind == SOURCE_RECORDING;
 }
 
 bool refresh_is_behind(const struct state *state)
 {
-	return !state->refresh.ready || (is_recording(state) && state->refresh.outstanding);
-}
-
-static void request(struct refresh *refresh)
-{
-	refresh->outstanding++;
-	refresh->source->ops->request(refresh->source);
-}
-
-static void wake_in(struct refresh *refresh, uint64_t ns)
-{
-	const struct timeval wait = clock_timeval(ns);
-
-	event_add(refresh->timer, &wait);
-}
-
-/* Ends the interval now, so that the next, a short one, has what was just demanded. */
-static void prime(struct refresh *refresh)
-{
-	if (refresh->source->kind != SOURCE_LIVE)
-		return;
-	request(refresh);
-	refresh->priming = refresh->outstanding;
-	refresh->awaited = true;
-	event_del(refresh->timer);
+	return !state->driver.ready || (is_recording(state) && state->driver.outstanding);
 }
 
 void refresh_begin(struct state *state)
 {
-	struct refresh *refresh = &state->refresh;
-
 	if (!is_recording(state))
-		prime(refresh);
-	else if (!vec_last(&state->model.intervals)->sample.interval_ns && !refresh->outstanding)
-		request(refresh);
+		driver_prime(&state->driver);
+	else if (!vec_last(&state->model.intervals)->sample.interval_ns)
+		driver_request_if_idle(&state->driver);
 }
 
 static void show_interval(struct state *state, size_t index)
@@ -82,8 +56,8 @@ static bool play_next(struct state *state)
 		show_interval(state, state->rollup->index + 1);
 	else if (refresh->ended)
 		return false;
-	else if (!refresh->outstanding)
-		request(refresh);
+	else
+		driver_request_if_idle(&state->driver);
 	return true;
 }
 
@@ -92,25 +66,19 @@ void refresh_tick(struct state *state)
 	struct refresh *refresh = &state->refresh;
 
 	if (is_recording(state))
-		refresh->playing = refresh->playing && (!refresh->ready || play_next(state));
-	else if (!refresh->outstanding)
-		request(refresh);
+		refresh->playing = refresh->playing && (!state->driver.ready || play_next(state));
+	else
+		driver_request_if_idle(&state->driver);
 	if (refresh->playing || !is_recording(state))
-		wake_in(refresh, refresh->delay_ns);
+		driver_wake_in(&state->driver, refresh->delay_ns);
 }
 
-bool refresh_take(struct state *state, const struct sample *sample)
+bool refresh_take(struct state *state, const struct sample *sample, enum sample_role role)
 {
-	struct refresh *refresh = &state->refresh;
-	const bool primer = refresh->ready && refresh->priming;
+	const bool primer = role == SAMPLE_PRIMER;
 
-	if (refresh->ready) {
-		refresh->outstanding -= refresh->outstanding > 0;
-		refresh->priming -= primer;
-		refresh->awaited = refresh->awaited && primer;
-	}
-	if (primer && !refresh->priming)
-		wake_in(refresh, MIN(QUICK_NS, refresh->delay_ns));
+	if (primer && !state->driver.priming)
+		driver_wake_in(&state->driver, MIN(QUICK_NS, state->refresh.delay_ns));
 	/* So short an interval would flash figures that are mostly cgperf's own work. */
 	const bool too_short = primer && sample->interval_ns < QUICK_NS;
 
@@ -191,11 +159,10 @@ static void drop_repeats(id_list *ids)
 
 void refresh_demand(struct state *state)
 {
-	struct refresh *refresh = &state->refresh;
-	const struct demand before = refresh->demand;
-	struct demand *demand = &refresh->demand;
+	const struct demand before = state->driver.demand;
+	struct demand *demand = &state->driver.demand;
 
-	if (!refresh->source->ops->demand)
+	if (!state->driver.source->ops->demand)
 		return;
 	demand->details = breakdown_detail(state->query.by);
 	demand->detail_root = demand->details & ~DETAIL_WAITS ? state->query.root->id : 0;
@@ -210,17 +177,17 @@ void refresh_demand(struct state *state)
 		demand_pipeline(state, demand);
 	}
 	drop_repeats(&demand->stat_cgroups);
-	refresh->source->ops->demand(refresh->source, demand);
+	driver_send_demand(&state->driver);
 	if ((demand->details & ~before.details) || (demand->stats & ~before.stats) ||
 	    (demand->groups & ~before.groups) ||
 	    (demand->detail_root && demand->detail_root != before.detail_root) ||
-	    (state->snapshot_due && !refresh->awaited))
-		prime(refresh);
+	    (state->snapshot_due && !state->driver.awaited))
+		driver_prime(&state->driver);
 }
 
 struct time_span refresh_period(const struct state *state)
 {
-	const struct source *source = state->refresh.source;
+	const struct source *source = state->driver.source;
 	const struct sample *oldest = &state->model.intervals.at[0].sample;
 
 	if (is_recording(state))
@@ -231,15 +198,13 @@ struct time_span refresh_period(const struct state *state)
 
 void refresh_seek(struct state *state, uint64_t time_ns)
 {
-	struct refresh *refresh = &state->refresh;
 	size_t index = 0;
 
 	if (is_recording(state)) {
-		refresh->ready = refresh->ended = false;
-		refresh->outstanding = 0;
+		state->refresh.ended = false;
 		state->stamp = 0;
 		model_clear(&state->model);
-		refresh->source->ops->seek(refresh->source, time_ns);
+		driver_seek(&state->driver, time_ns);
 		return;
 	}
 	while (index + 1 < state->model.intervals.len &&
@@ -258,7 +223,7 @@ void refresh_toggle_pause(struct state *state, int unused UNUSED)
 	}
 	refresh->playing ^= true;
 	if (refresh->playing)
-		wake_in(refresh, MIN(QUICK_NS, refresh->delay_ns));
+		driver_wake_in(&state->driver, MIN(QUICK_NS, refresh->delay_ns));
 }
 
 static void step_back(struct state *state)
@@ -269,7 +234,7 @@ static void step_back(struct state *state)
 	if (state->rollup->index)
 		show_interval(state, state->rollup->index - 1);
 	else if (is_recording(state) &&
-		 start_ns > state->refresh.source->first_ns + sample->interval_ns / 2)
+		 start_ns > state->driver.source->first_ns + sample->interval_ns / 2)
 		refresh_seek(state, start_ns - sample->interval_ns / 2);
 	else
 		state_say(state, false, "This is the oldest sample.");
@@ -316,6 +281,6 @@ void refresh_change_delay(struct state *state, int direction)
 			break;
 		}
 	}
-	if (event_pending(refresh->timer, EV_TIMEOUT, NULL) && !refresh->awaited)
-		wake_in(refresh, refresh->delay_ns);
+	if (event_pending(state->driver.timer, EV_TIMEOUT, NULL) && !state->driver.awaited)
+		driver_wake_in(&state->driver, refresh->delay_ns);
 }

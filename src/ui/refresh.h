@@ -11,7 +11,7 @@ bool refresh_is_behind(const struct state *state);
 /* The timer's tick. */
 void refresh_tick(struct state *state);
 /* Returns whether the model changed in a way that shows. */
-bool refresh_take(struct state *state, const struct sample *sample);
+bool refresh_take(struct state *state, const struct sample *sample, enum sample_role role);
 /* Tells the source what the screen needs, as last built. */
 void refresh_demand(struct state *state);
 /* The times that can be gone to. */

@@ -26,7 +26,7 @@ void snapshot_request(struct state *state, int unused UNUSED)
 	vec_each(column, &state->columns)
 		demand_column(&needs, &state->model, *column);
 	state->snapshot_due = (needs.stats || needs.groups) &&
-			      state->refresh.source->kind == SOURCE_LIVE && !state->stamp;
+			      state->driver.source->kind == SOURCE_LIVE && !state->stamp;
 	if (!state->snapshot_due)
 		snapshot_save(state);
 }
@@ -57,7 +57,7 @@ static void put_time(FILE *stream, const struct state *state)
 	const struct sample *sample = state->rollup->sample;
 	char time[TIME_SIZE];
 
-	if (state->refresh.source->kind == SOURCE_LIVE) {
+	if (state->driver.source->kind == SOURCE_LIVE) {
 		format_duration(time, state->refresh.delay_ns);
 		put_option(stream, "-d ", time);
 	} else {
@@ -95,7 +95,7 @@ static void put_remarks(FILE *stream, const struct state *state)
 		fprintf(stream, "  # here only the threads of %s (%u)", process, place->pid);
 	if (state->query.baseline)
 		fputs("  # here against a baseline", stream);
-	if (state->stamp && state->refresh.source->kind == SOURCE_LIVE)
+	if (state->stamp && state->driver.source->kind == SOURCE_LIVE)
 		fputs("  # here as it was at the time above", stream);
 }
 
@@ -107,7 +107,7 @@ static char *make_command(const struct state *state)
 	FILE *stream = alloc_check(open_memstream(&command, &size));
 
 	fprintf(stream, "%s -f text", state->options->command);
-	if (state->refresh.source->kind == SOURCE_LIVE)
+	if (state->driver.source->kind == SOURCE_LIVE)
 		put_option(stream, "--hierarchy ", state->model.env->hierarchy);
 	put_time(stream, state);
 	put_selection(stream, &state->query);

@@ -111,7 +111,7 @@ static void choose_columns(struct state *state)
 	else if (state->query.by == BY_CGROUP ||
 		 (views[state->query.by]->rows == ROWS_COUNTED && state->set >= SET_CACHES))
 		catalog_set(model, state->set, state->query.by, &chosen);
-	if (state->set != SET_CUSTOM && state->refresh.source->kind == SOURCE_RECORDING)
+	if (state->set != SET_CUSTOM && state->driver.source->kind == SOURCE_RECORDING)
 		vec_each(column, &chosen)
 			*column = column_recorded(*column, model, state->rollup->sample);
 	state->columns.len = 0;
@@ -192,7 +192,7 @@ static int steady_notice_lines(struct state *state)
 	const uint64_t now = state->model.stamps[0];
 
 	if (needed >= state->notice_lines || now - state->noticed > NOTICE_ROOM_NS ||
-	    state->refresh.source->kind == SOURCE_RECORDING) {
+	    state->driver.source->kind == SOURCE_RECORDING) {
 		state->notice_lines = needed;
 		state->noticed = now;
 	}
@@ -204,7 +204,7 @@ void state_arrange(struct state *state)
 	for (int id = 0; id < BAND_COUNT; id++)
 		state->bands[id].height = 1;
 	state->bands[BAND_NOTICES].height = steady_notice_lines(state);
-	state->bands[BAND_TIMELINE].height = state->refresh.source->kind == SOURCE_RECORDING;
+	state->bands[BAND_TIMELINE].height = state->driver.source->kind == SOURCE_RECORDING;
 	state->bands[BAND_BANNER].height = banner_height(state);
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);
@@ -224,7 +224,6 @@ void state_clear(struct state *state)
 	for (size_t i = 0; i < ARRAY_SIZE(state->orders); i++)
 		free(state->orders[i].key);
 	free(state->status);
-	vec_free(&state->refresh.demand.stat_cgroups);
 	vec_free(&state->places);
 	vec_free(&state->columns);
 	vec_free(&state->slots);

@@ -9,6 +9,7 @@
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
 #include "report/format/cell.h"
+#include "sample/source/driver.h"
 #include "ui/browser.h"
 #include "ui/draw/layout.h"
 
@@ -50,17 +51,10 @@ struct hotspot {
 	int argument;
 };
 
-/* How samples are asked for. */
+/* When samples are asked for. */
 struct refresh {
-	struct source *source;
-	struct event *timer;
-	struct demand demand;
 	uint64_t delay_ns;
-	uint32_t outstanding; /* requests */
-	uint32_t priming;     /* of those, how many are answered up to the last change of demand */
-	bool awaited;	      /* no sample has come yet with what was last demanded */
-	bool ready;	      /* the background has come */
-	bool playing;	      /* a recording */
+	bool playing; /* a recording */
 	bool ended;
 };
 
@@ -68,6 +62,7 @@ struct state {
 	const struct browser_options *options;
 	const struct glyphs *glyphs;
 	struct model model;
+	struct driver driver;
 	struct refresh refresh;
 	/* Settings: */
 	VEC(struct place) places; /* never empty once the browser is open */

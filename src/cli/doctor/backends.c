@@ -154,7 +154,7 @@ static void check_events(struct chart *chart, const struct live_options *options
 	else
 		check_each_event(chart, &target);
 	target_clear(&target);
-	if (trial->source) {
+	if (trial->driver.source) {
 		check_counting(chart, trial);
 		check_level(chart, trial->sample.env);
 	}

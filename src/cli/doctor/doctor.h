@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "cli/options/options.h"
+#include "sample/source/driver.h"
 
 enum answer {
 	ANSWER_FACT, /* neither good nor bad */
@@ -47,11 +48,8 @@ void doctor_counters(struct chart *chart, const struct live_options *options);
 
 /* A live source of this process's own, read one interval at a time. */
 struct trial {
-	struct source *source;
-	struct event_base *loop;
-	struct sink sink;
+	struct driver driver;
 	struct sample sample; /* the latest */
-	uint64_t root;
 };
 
 /* Opens it, and begins an interval with those details of the whole tree. Close it either way. */

@@ -6,57 +6,56 @@
 #include "cli/doctor/doctor.h"
 #include "cli/live_source.h"
 
-static void on_sample(struct sink *sink, const struct sample *sample)
+static void on_sample(struct driver *driver, const struct sample *sample,
+		      enum sample_role role UNUSED)
 {
-	struct trial *trial = container_of(sink, struct trial, sink);
+	struct trial *trial = container_of(driver, struct trial, driver);
 
-	trial->root = sample_described_root(sample) ?: trial->root;
+	driver->demand.detail_root = sample_described_root(sample) ?: driver->demand.detail_root;
 	sample_clear(&trial->sample);
 	sample_add(&trial->sample, sample);
-	event_base_loopbreak(trial->loop);
+	event_base_loopbreak(driver->loop);
 }
 
-static void on_ready(struct sink *sink)
+static void on_end(struct driver *driver, const struct error *error UNUSED)
 {
-	(void)sink;
-}
-
-static void on_end(struct sink *sink, const struct error *error)
-{
-	(void)error;
-	event_base_loopbreak(container_of(sink, struct trial, sink)->loop);
+	event_base_loopbreak(driver->loop);
 }
 
 void trial_next(struct trial *trial, uint32_t details)
 {
-	struct source *source = trial->source;
-
-	source->ops->demand(source,
-			    &(struct demand){ .details = details, .detail_root = trial->root });
-	source->ops->request(source);
-	event_base_dispatch(trial->loop);
+	trial->driver.demand.details = details;
+	driver_send_demand(&trial->driver);
+	driver_request(&trial->driver);
+	event_base_dispatch(trial->driver.loop);
 }
 
 int trial_open(struct trial *trial, const struct live_options *options, uint32_t details,
 	       struct error *error)
 {
-	*trial = (struct trial){ .loop = origin_loop(error),
-				 .sink = { on_sample, on_ready, on_end } };
-	trial->source = trial->loop ? live_open(options, error) : NULL;
-	if (!trial->source)
+	static const struct driver_ops ops = { .sample = on_sample, .end = on_end };
+	struct event_base *loop = origin_loop(error);
+
+	*trial = (struct trial){ .driver = { .ops = &ops,
+					     .source = loop ? live_open(options, error) : NULL,
+					     .loop = loop } };
+	if (!trial->driver.source)
 		return -1;
-	trial->source->ops->start(trial->source, trial->loop, &trial->sink);
-	event_base_dispatch(trial->loop);
+	driver_start(&trial->driver);
+	event_base_dispatch(loop);
 	trial_next(trial, details);
 	return 0;
 }
 
 void trial_close(struct trial *trial)
 {
-	if (trial->source)
-		trial->source->ops->free(trial->source);
-	if (trial->loop)
-		event_base_free(trial->loop);
+	struct driver *driver = &trial->driver;
+
+	if (driver->source)
+		driver->source->ops->free(driver->source);
+	driver_clear(driver);
+	if (driver->loop)
+		event_base_free(driver->loop);
 	sample_clear(&trial->sample);
 }
 

@@ -91,6 +91,3 @@ struct source_ops {
 	struct stat_reader *(*open_stats)(struct source *source);
 	void (*free)(struct source *source);
 };
-
-/* Stops the process, as Ctrl-Z does, with the source paused until it is continued. */
-void source_suspend(struct source *source);

@@ -53,10 +53,10 @@ static char *describe_pace(const struct state *state)
 	char time[TIME_SIZE];
 
 	format_duration(time, refresh->delay_ns);
-	if (refresh->source->kind == SOURCE_RECORDING)
+	if (state->driver.source->kind == SOURCE_RECORDING)
 		return refresh->playing ? xasprintf(" replay playing %s ", time)
 					: xstrdup(" replay paused ");
-	if (!state->stamp && refresh->source->kind == SOURCE_STREAM)
+	if (!state->stamp && state->driver.source->kind == SOURCE_STREAM)
 		return xstrdup(refresh->ended ? " stream ended " : "stream");
 	if (!state->stamp)
 		return describe_live(time, state->rollup->sample->interval_ns, refresh->delay_ns);
@@ -92,9 +92,9 @@ static void draw_title(const struct state *state)
 	autofree char *pace = describe_pace(state);
 	char clock[TIME_SIZE], cost[FIGURE_SIZE];
 
-	format_clock(clock, sample->time_ns, state->refresh.source->kind == SOURCE_RECORDING);
+	format_clock(clock, sample->time_ns, state->driver.source->kind == SOURCE_RECORDING);
 	cell_figure(cost, format_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
-	autofree char *rest = state->refresh.source->kind == SOURCE_RECORDING || state->stamp
+	autofree char *rest = state->driver.source->kind == SOURCE_RECORDING || state->stamp
 				      ? xasprintf("  %s ", clock)
 				      : xasprintf("  %s  own cost %s%% ", clock, cost);
 	struct canvas facts = canvas_take(&canvas, canvas_room(&canvas) - text_width(pace) -
@@ -222,7 +222,7 @@ int notices_height(const struct state *state)
 
 static void click_timeline(struct state *state, int thousandths)
 {
-	const struct source *source = state->refresh.source;
+	const struct source *source = state->driver.source;
 
 	refresh_seek(state, source->first_ns + (source->last_ns - source->first_ns) / 1000 *
 						       (uint64_t)thousandths);
@@ -230,7 +230,7 @@ static void click_timeline(struct state *state, int thousandths)
 
 static void draw_timeline(struct state *state)
 {
-	const struct source *source = state->refresh.source;
+	const struct source *source = state->driver.source;
 	const double span = (double)MAX(source->last_ns - source->first_ns, 1);
 	const double played =
 		((double)state->rollup->sample->time_ns - (double)source->first_ns) / span;

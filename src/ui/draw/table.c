@@ -163,18 +163,17 @@ static void draw_row(struct state *state, struct canvas line, const struct row *
 
 static char *why_empty(const struct state *state)
 {
-	const struct refresh *refresh = &state->refresh;
 	const struct view *view = views[state->query.by];
 
 	if (state->table.measured)
 		return xstrdup(*state_place(state)->filter ? "Nothing matches the filter."
 							   : view->empty);
-	if (refresh->source->kind != SOURCE_LIVE)
+	if (state->driver.source->kind != SOURCE_LIVE)
 		return xasprintf("This was not recorded here; `cgperf record --by %s` adds it.",
 				 view->name);
 	if (state->stamp)
 		return xstrdup("This was not being measured at that time; Space goes live.");
-	if (refresh->awaited)
+	if (state->driver.awaited)
 		return xstrdup("Measuring...");
 	return xstrdup(
 		"This cannot be measured here; it needs the bpf backend, and root. See `cgperf doctor`.");

@@ -36,7 +36,7 @@ static bool can_go_back(const struct state *state)
 
 static bool in_recording(const struct state *state)
 {
-	return state->refresh.source->kind == SOURCE_RECORDING;
+	return state->driver.source->kind == SOURCE_RECORDING;
 }
 
 static bool in_the_past(const struct state *state)
@@ -219,7 +219,7 @@ static void take_mouse(struct state *state)
 	for (MEVENT event; getmouse(&event) == OK;)
 		vec_push(&events, event);
 	/* A seek frees the tree, and with it the rows that any later event was aimed at. */
-	for (size_t i = events.len; i && state->refresh.ready; i--) {
+	for (size_t i = events.len; i && state->driver.ready; i--) {
 		const MEVENT *event = &events.at[i - 1];
 
 		if (event->bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
@@ -269,7 +269,7 @@ void keys_press(struct state *state, int key)
 	const bool changed = dispatch_key(state, key);
 
 	/* After a seek there is nothing to build from until the source is ready again. */
-	if (!state->refresh.ready)
+	if (!state->driver.ready)
 		return;
 	if (changed)
 		state_build(state);
