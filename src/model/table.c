@@ -60,7 +60,7 @@ static int compare_in_column(const struct row_order *order, const struct row *a,
 {
 	const struct column *column = order->column;
 
-	if (column->value)
+	if (column_has_value(column))
 		return COMPARE(isnan(a->rank), isnan(b->rank))
 			       ?: order->direction * COMPARE(a->rank, b->rank);
 	if (column->text)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/display.h"
+#include "model/views/view.h"
 #include "report/format/cell.h"
 
 struct report {
@@ -16,10 +17,14 @@ struct report {
 	const char *command;	      /* printable */
 };
 
-/* With a view whose query is not of cgroups, it is that one table. */
+/* With a display whose query is not of cgroups, it is that one table. */
 void report_text(FILE *stream, const struct report *report);
 void report_json(FILE *stream, const struct report *report);
 /* With a breakdown, its entries are the records. */
 void report_csv(FILE *stream, const struct report *report);
-/* The stacks of the view's subtree, for flame graphs. */
+/* The stacks of the query's subtree, for flame graphs. */
 void report_folded(FILE *stream, const struct report *report);
+
+/* For the writers: a field for each of the schema's numbers in that range, and for each column. */
+void report_numbers(struct field_writer *out, const struct metric_input *input, int first, int end);
+void report_columns(struct field_writer *out, const column_list *columns, const struct row *row);

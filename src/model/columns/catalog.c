@@ -5,10 +5,7 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "model/columns/table.h"
-#include "model/model.h"
-
-#define COUNTED (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_THREAD) | KIND(BY_CPU))
+#include "model/views/view.h"
 
 enum {
 	LONGEST_EVENT_TITLE = 14
@@ -17,41 +14,52 @@ enum {
 const char *const column_set_names[SET_COUNT] = { "Counters", "Scheduling", "Resources", "Caches",
 						  "Pipeline" };
 
-/* These have columns on every host, so that a script can name them where they are not counted. */
-static const struct usual_event {
-	const char *name, *title;
-	int priority; /* 0: the fixed columns say it better, and no set shows it */
-	bool has_ratio;
-} usual_events[] = {
-	{ "cycles", "CYCLES", 0, false },	  { "instructions", "INSTR", 4, false },
-	{ "cache-references", "REFS", 0, false }, { "cache-misses", "MISSES", 4, false },
-	{ "page-faults", "FAULTS", 2, true },
+const struct usual_event usual_events[] = {
+	{ EVENT_CYCLES, "CYCLES", 0, false },	{ EVENT_INSTRUCTIONS, "INSTR", 4, false },
+	{ EVENT_REFERENCES, "REFS", 0, false }, { EVENT_MISSES, "MISSES", 4, false },
+	{ "page-faults", "FAULTS", 2, true },	{ 0 },
 };
 
-static char *keep(struct catalog *catalog, char *text)
+static const struct column name_column = {
+	.key = "name",
+	.alias = "path",
+	.title = "NAME",
+	.help = "The human name if one is known, else the directory's",
+	.unit = UNIT_NAME,
+	.kinds = UINT32_MAX,
+	.sets = EVERY_SET,
+	.ascending = true,
+};
+
+static const struct column trend_column = {
+	.key = "trend",
+	.title = "TREND",
+	.help = "Recent IPC or, where there is none, recent CPU use",
+	.unit = UNIT_TREND,
+	.width = 9,
+	.kinds = KIND(BY_CGROUP),
+	.sets = IN_SET(SET_COUNTERS),
+	.priority = 3,
+};
+
+static char *keep_text(struct catalog *catalog, char *text)
 {
 	return vec_push(&catalog->strings, text);
 }
 
-static char *event_key(struct catalog *catalog, const char *name, const char *suffix)
+char *column_key(const char *start, const char *end)
 {
-	char *key = keep(catalog, xasprintf("%s%s", name, suffix));
+	char *key = xasprintf("%s%s", start, end);
 
-	for (char *c = key; (c = strpbrk(c, "-:")); c++)
+	for (char *c = strpbrk(key, "-:"); c; c = strpbrk(c, "-:"))
 		*c = '_';
 	return key;
-}
-
-static double metric_column_value(const struct row *row, const struct column *column)
-{
-	return metric_value(&row->input, column->metric);
 }
 
 static struct column metric_column(int id, enum unit unit, int priority)
 {
 	return (struct column){ .unit = unit,
-				.value = metric_column_value,
-				.kinds = COUNTED,
+				.kinds = view_kinds(ROWS_COUNTED),
 				.sets = IN_SET(SET_COUNTERS),
 				.priority = priority,
 				.of_metric = true,
@@ -63,38 +71,28 @@ static void add_event(struct catalog *catalog, const struct usual_event *kind, i
 	struct column rate = metric_column(metric_of_rate(event), UNIT_COUNT, kind->priority);
 	struct column ratio = metric_column(metric_of_ratio(event), UNIT_HUNDREDTHS, 4);
 
-	rate.key = event_key(catalog, kind->name, "_per_s");
-	rate.alias = keep(catalog, xstrdup(kind->name));
-	rate.title = keep(catalog, xasprintf("%.*s/s", LONGEST_EVENT_TITLE, kind->title));
-	rate.help = keep(catalog, xasprintf("The event %s, a second", kind->name));
+	rate.key = keep_text(catalog, column_key(kind->name, "_per_s"));
+	rate.alias = keep_text(catalog, xstrdup(kind->name));
+	rate.title = keep_text(catalog, xasprintf("%.*s/s", LONGEST_EVENT_TITLE, kind->title));
+	rate.help = keep_text(catalog, xasprintf("The event %s, a second", kind->name));
 	if (!kind->priority)
 		rate.sets = 0;
 	vec_push(&catalog->columns, rate);
 	if (!kind->has_ratio)
 		return;
-	ratio.key = event_key(catalog, kind->name, "_pki");
-	ratio.title = keep(catalog, xasprintf("%.*s/KI", LONGEST_EVENT_TITLE, kind->title));
-	ratio.help =
-		keep(catalog, xasprintf("The event %s, per thousand instructions", kind->name));
+	ratio.key = keep_text(catalog, column_key(kind->name, "_pki"));
+	ratio.title = keep_text(catalog, xasprintf("%.*s/KI", LONGEST_EVENT_TITLE, kind->title));
+	ratio.help = keep_text(catalog,
+			       xasprintf("The event %s, per thousand instructions", kind->name));
 	vec_push(&catalog->columns, ratio);
 }
 
-static void add_events(struct catalog *catalog, const struct env *env)
+bool event_is_usual(const struct env *env, int event)
 {
-	uint32_t usual = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(usual_events); i++) {
-		const int event = env ? env_find_event(env, usual_events[i].name) : -1;
-
-		add_event(catalog, &usual_events[i], event);
-		usual |= event < 0 ? 0 : 1U << event;
-	}
-	for (int event = 0; env && event < env->event_count; event++) {
-		const char *name = env->events[event].name;
-
-		if (!(usual & (1U << event)))
-			add_event(catalog, &(struct usual_event){ name, name, 2, true }, event);
-	}
+	for (const struct usual_event *usual = usual_events; usual->name; usual++)
+		if (env_find_event(env, usual->name) == event)
+			return true;
+	return false;
 }
 
 static void add_metrics(struct catalog *catalog, const struct env *env, int first, int end)
@@ -109,29 +107,50 @@ static void add_metrics(struct catalog *catalog, const struct env *env, int firs
 		column.help = metric->help;
 		column.sets = metric->sets;
 		if (id == METRIC_CPU_PCT || id == METRIC_MPKI)
-			column.kinds |= KIND(BY_NEIGHBOUR);
+			column.kinds |= view_kinds(ROWS_RELATED);
 		if (env && env->cache_level && (id == METRIC_MISS_PCT || id == METRIC_MPKI))
-			column.title =
-				keep(catalog, xasprintf("%.4s %s", env->cache_level, column.title));
+			column.title = keep_text(
+				catalog, xasprintf("%.4s %s", env->cache_level, column.title));
 		if (column.key)
 			vec_push(&catalog->columns, column);
 	}
 }
 
+static void add_columns(struct catalog *catalog, const struct column *columns, int by)
+{
+	for (; columns && columns->key; columns++) {
+		struct column column = *columns;
+
+		column.kinds = column.kinds ?: KIND(by);
+		if (by != BY_CGROUP)
+			column.sets = EVERY_SET;
+		vec_push(&catalog->columns, column);
+	}
+}
+
+/* In the order in which tables show them: what identifies a row comes before its metrics. */
 void catalog_fill(struct catalog *catalog, const struct env *env)
 {
-	for (size_t i = 0; i < fixed_column_count; i++) {
-		const bool is_trend = fixed_columns[i].unit == UNIT_TREND;
+	vec_push(&catalog->columns, name_column);
+	for (int by = 0; by < VIEW_COUNT; by++)
+		if (views[by]->rows != ROWS_PLAIN)
+			add_columns(catalog, views[by]->columns, by);
+	add_metrics(catalog, env, METRIC_CPU_PCT, METRIC_MISS_PCT);
+	vec_push(&catalog->columns, trend_column);
+	add_metrics(catalog, env, METRIC_MISS_PCT, HEADLINE_METRICS);
+	for (const struct usual_event *usual = usual_events; usual->name; usual++)
+		add_event(catalog, usual, env ? env_find_event(env, usual->name) : -1);
+	for (int event = 0; env && event < env->event_count; event++) {
+		const char *name = env->events[event].name;
 
-		if (is_trend)
-			add_metrics(catalog, env, METRIC_CPU_PCT, METRIC_MISS_PCT);
-		vec_push(&catalog->columns, fixed_columns[i]);
-		if (!is_trend)
-			continue;
-		add_metrics(catalog, env, METRIC_MISS_PCT, HEADLINE_METRICS);
-		add_events(catalog, env);
-		add_metrics(catalog, env, HEADLINE_METRICS, INT_MAX);
+		if (!event_is_usual(env, event))
+			add_event(catalog, &(struct usual_event){ name, name, 2, true }, event);
 	}
+	add_metrics(catalog, env, HEADLINE_METRICS, INT_MAX);
+	add_columns(catalog, cgroup_columns, BY_CGROUP);
+	for (int by = 0; by < VIEW_COUNT; by++)
+		if (views[by]->rows == ROWS_PLAIN)
+			add_columns(catalog, views[by]->columns, by);
 }
 
 void catalog_clear(struct catalog *catalog)
@@ -236,8 +255,36 @@ const struct column *column_recorded(const struct column *column, const struct m
 	return !(stats & column->stats) && (stats & fallback->stats) ? fallback : column;
 }
 
+/* A level as it is and a flow per second, in the column's unit. */
+static double read_stat(const struct column *column, const struct row *row)
+{
+	const struct stat_value *stat =
+		sample_stat_value(row->rollup->sample, row->id, __builtin_ctz(column->stats));
+
+	if (!stat || (stat_is_flow(stat->stat) && !stat->span_ns))
+		return NAN;
+	if (stat_is_flow(stat->stat)) {
+		const double rate = 1e9 * (double)stat->value / (double)stat->span_ns;
+
+		/* Nanoseconds a second make a percentage of the time. */
+		return column->unit == UNIT_TENTHS ? rate / 1e7 : rate;
+	}
+	if (stat->value == STAT_UNLIMITED)
+		return INFINITY;
+	return column->unit == UNIT_CPUS ? (double)stat->value / 1000 : (double)stat->value;
+}
+
+bool column_has_value(const struct column *column)
+{
+	return column->value || column->of_metric || column->stats;
+}
+
 double column_value(const struct column *column, const struct row *row)
 {
-	return column->value && (column->kinds & KIND(row->kind)) ? column->value(row, column)
-								  : NAN;
+	if (!(column->kinds & KIND(row->kind)) || !column_has_value(column))
+		return NAN;
+	if (column->value)
+		return column->value(row);
+	return column->of_metric ? metric_value(&row->input, column->metric)
+				 : read_stat(column, row);
 }

@@ -1,4 +1,4 @@
-/* The one table of columns, which feeds the screen, reports, sorting, help and the manual. */
+/* The catalog of columns, which feeds the screen, reports, sorting, help and the manual. */
 #pragma once
 
 #include "base/error.h"
@@ -15,15 +15,19 @@ struct column {
 	const char *alias; /* also accepted when typed */
 	const char *title, *help;
 	enum unit unit;
-	/* NaN when it was not measured, infinite for a limit that is not set. */
-	double (*value)(const struct row *row, const struct column *column);
+	/*
+	 * NaN when it was not measured, infinite for a limit that is not set. Without this
+	 * function, the value is that of the metric or the one stat that it needs.
+	 */
+	double (*value)(const struct row *row);
 	const char *(*text)(const struct row *row); /* NULL when it was not measured */
 	int width;				    /* of text; figures have their unit's */
 	bool elastic;				    /* wider where there is room */
-	uint32_t kinds;				    /* KIND()s of the rows that have it */
-	uint32_t sets;				    /* a bit for each set that shows it */
-	int priority;				    /* a narrow screen drops the highest first */
-	bool ascending;				    /* when sorted on, unless reversed */
+	uint32_t kinds;	   /* KIND()s of the rows that have it; 0 for its view's */
+	uint32_t sets;	   /* a bit for each set that shows it */
+	int priority;	   /* a narrow screen drops the highest first */
+	bool ascending;	   /* when sorted on, unless reversed */
+	bool among_fields; /* its view's write_fields() has it already */
 	/* What it needs: */
 	bool of_metric; /* it is the metric with this id, or is made from it */
 	int metric;
@@ -33,7 +37,18 @@ struct column {
 
 typedef VEC(const struct column *) column_list;
 
-/* The fixed columns, the metrics, and two for each event. */
+/* An event with columns on every host, so that a script can name them where it is not counted. */
+struct usual_event {
+	const char *name, *title;
+	int priority; /* 0: the metrics say it better, and no set shows it */
+	bool has_ratio;
+};
+
+/* Each ends with a row of zeros. */
+extern const struct usual_event usual_events[];
+extern const struct column cgroup_columns[];
+
+/* The views' columns, the metrics, and two for each event. */
 struct catalog {
 	VEC(struct column) columns;
 	VEC(char *) strings;
@@ -62,3 +77,8 @@ const struct column *column_recorded(const struct column *column, const struct m
 				     const struct sample *sample);
 bool column_listed(const column_list *columns, const struct column *column);
 double column_value(const struct column *column, const struct row *row);
+bool column_has_value(const struct column *column);
+/* Allocated: the two joined, with '_' for what an event's name has and a key may not. */
+char *column_key(const char *start, const char *end);
+/* Whether a listed event is one of usual_events[]. */
+bool event_is_usual(const struct env *env, int event);

@@ -1,5 +1,6 @@
 /* The CPUs on which a cgroup ran. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "model/views/view.h"
 
@@ -16,16 +17,59 @@ static void list_cpus(struct table *table, const struct rollup *rollup, const st
 				 vec_push(&table->strings, xasprintf("cpu%" PRIu64, cpu->key)));
 }
 
+static const struct env_cpu *find_cpu(const struct row *row)
+{
+	vec_each(cpu, &row->rollup->sample->env->cpus)
+		if (cpu->id == row->id)
+			return cpu;
+	return NULL;
+}
+
+static const char *core_text(const struct row *row)
+{
+	const struct env_cpu *cpu = find_cpu(row);
+
+	return cpu && cpu->core_type[0] ? cpu->core_type : NULL;
+}
+
+static double numa_value(const struct row *row)
+{
+	const struct env_cpu *cpu = find_cpu(row);
+
+	return cpu && cpu->node >= 0 ? (double)cpu->node : NAN;
+}
+
 static void write_cpu(struct field_writer *out, const struct row *row)
 {
-	const struct catalog *catalog = &row->rollup->model->catalog;
-
 	out->count(out, "cpu", row->id, true);
 	if (out->flat)
 		return;
-	out->text(out, "core_type", catalog_find(catalog, "core_type", NULL)->text(row));
-	out->real(out, "numa_node", column_value(catalog_find(catalog, "numa_node", NULL), row));
+	out->text(out, "core_type", core_text(row));
+	out->real(out, "numa_node", numa_value(row));
 }
+
+static const struct column columns[] = {
+	{
+		.key = "core_type",
+		.title = "CORE",
+		.help = "The kind of core, on a host that has several",
+		.unit = UNIT_TEXT,
+		.text = core_text,
+		.width = 11,
+		.priority = 1,
+		.ascending = true,
+	},
+	{
+		.key = "numa_node",
+		.title = "NODE",
+		.help = "The CPU's NUMA node",
+		.unit = UNIT_WHOLE,
+		.value = numa_value,
+		.priority = 1,
+		.ascending = true,
+	},
+	{ 0 },
+};
 
 const struct view cpus_view = {
 	.name = "cpu",
@@ -43,4 +87,5 @@ const struct view cpus_view = {
 	.cpu_map = true,
 	.list = list_cpus,
 	.write_fields = write_cpu,
+	.columns = columns,
 };

@@ -114,6 +114,64 @@ static void write_function(struct field_writer *out, const struct row *row)
 	out->real(out, "total_pct", row->function.total_pct);
 }
 
+static double self_value(const struct row *row)
+{
+	return row->function.self_pct;
+}
+
+static double total_value(const struct row *row)
+{
+	return row->function.total_pct;
+}
+
+static double samples_value(const struct row *row)
+{
+	return (double)row->function.samples;
+}
+
+static const char *object_text(const struct row *row)
+{
+	return row->function.object;
+}
+
+static const struct column columns[] = {
+	{
+		.key = "self_pct",
+		.title = "SELF%",
+		.help = "Samples in the function itself",
+		.unit = UNIT_TENTHS,
+		.value = self_value,
+	},
+	{
+		.key = "total_pct",
+		.title = "TOTAL%",
+		.help = "Samples in the function or in what it called",
+		.unit = UNIT_TENTHS,
+		.value = total_value,
+		.priority = 1,
+	},
+	{
+		.key = "samples",
+		.title = "SAMPLES",
+		.help = "The number of samples in the function itself",
+		.unit = UNIT_COUNT,
+		.value = samples_value,
+		.priority = 3,
+	},
+	{
+		.key = "object",
+		.title = "OBJECT",
+		.help = "The program or library that holds the function",
+		.unit = UNIT_TEXT,
+		.text = object_text,
+		.width = 16,
+		.elastic = true,
+		.priority = 2,
+		.ascending = true,
+	},
+	{ 0 },
+};
+
 const struct view functions_view = {
 	.name = "function",
 	.plural = "functions",
@@ -130,4 +188,5 @@ const struct view functions_view = {
 	.summary_label = "Sampled:",
 	.list = list_functions,
 	.write_fields = write_function,
+	.columns = columns,
 };

@@ -55,22 +55,64 @@ static struct query drill_neighbour(const struct query *query, const struct row 
 
 static void write_neighbour(struct field_writer *out, const struct row *row)
 {
-	const struct node *parent = row->node->parent;
-	autofree char *path = node_path(row->node);
-
 	if (out->flat) {
+		autofree char *path = node_path(row->node);
+
 		out->count(out, "neighbour_id", row->id, true);
 		out->text(out, "neighbour_path", path);
 	} else {
-		out->count(out, "id", row->id, true);
-		out->count(out, "parent_id", parent ? parent->id : 0, parent);
-		out->text(out, "path", path);
-		out->text(out, "name", node_title(row->node));
+		view_write_cgroup(out, row->node);
 	}
 	out->count(out, "wait_ns", row->neighbour.wait_ns, true);
 	out->count(out, "preemptions", row->neighbour.preemptions, true);
 	out->real(out, "cache_score", row->neighbour.score);
 }
+
+static double share_value(const struct row *row)
+{
+	return row->neighbour.share_pct;
+}
+
+static double preemptions_value(const struct row *row)
+{
+	return (double)row->neighbour.preemptions;
+}
+
+static double score_value(const struct row *row)
+{
+	return row->neighbour.score;
+}
+
+static const struct column columns[] = {
+	{
+		.key = "wait_share_pct",
+		.title = "SHARE%",
+		.help = "This neighbour's part of the time spent waiting",
+		.unit = UNIT_TENTHS,
+		.value = share_value,
+	},
+	{
+		.key = "preemptions",
+		.title = "PREEMPT",
+		.help = "Times that this neighbour took the CPU away",
+		.unit = UNIT_COUNT,
+		.value = preemptions_value,
+		.priority = 2,
+		.among_fields = true,
+	},
+	{
+		.key = "cache_score",
+		.title = "CACHE",
+		.help = "How closely its CPU use follows the slowdown; 0.35 is strong",
+		.unit = UNIT_HUNDREDTHS,
+		.value = score_value,
+		.priority = 2,
+		.of_metric = true,
+		.metric = METRIC_IPC,
+		.among_fields = true,
+	},
+	{ 0 },
+};
 
 const struct view neighbours_view = {
 	.name = "neighbour",
@@ -91,4 +133,5 @@ const struct view neighbours_view = {
 	.list = list_neighbours,
 	.drill = drill_neighbour,
 	.write_fields = write_neighbour,
+	.columns = columns,
 };

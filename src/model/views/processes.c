@@ -1,4 +1,6 @@
 /* The processes that ran in a cgroup. */
+#include <math.h>
+
 #include "model/views/view.h"
 
 static void list_processes(struct table *table, const struct rollup *rollup,
@@ -28,6 +30,24 @@ static void write_process(struct field_writer *out, const struct row *row)
 	out->text(out, "comm", row->label);
 }
 
+static double pid_value(const struct row *row)
+{
+	return row->id ? THREAD_PID(row->id) : NAN;
+}
+
+static const struct column columns[] = {
+	{
+		.key = "pid",
+		.title = "PID",
+		.help = "Process id, as the host sees it",
+		.unit = UNIT_WHOLE,
+		.value = pid_value,
+		.kinds = KIND(BY_PROCESS) | KIND(BY_THREAD),
+		.ascending = true,
+	},
+	{ 0 },
+};
+
 const struct view processes_view = {
 	.name = "process",
 	.plural = "processes",
@@ -45,4 +65,5 @@ const struct view processes_view = {
 	.list = list_processes,
 	.drill = drill_process,
 	.write_fields = write_process,
+	.columns = columns,
 };

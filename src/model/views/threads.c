@@ -1,4 +1,6 @@
 /* The threads that ran in a cgroup, or in one of its processes. */
+#include <math.h>
+
 #include "model/views/view.h"
 
 static void list_threads(struct table *table, const struct rollup *rollup,
@@ -15,6 +17,23 @@ static void write_thread(struct field_writer *out, const struct row *row)
 	out->text(out, "comm", row->label);
 }
 
+static double tid_value(const struct row *row)
+{
+	return row->id ? THREAD_TID(row->id) : NAN;
+}
+
+static const struct column columns[] = {
+	{
+		.key = "tid",
+		.title = "TID",
+		.help = "Thread id",
+		.unit = UNIT_WHOLE,
+		.value = tid_value,
+		.ascending = true,
+	},
+	{ 0 },
+};
+
 const struct view threads_view = {
 	.name = "thread",
 	.plural = "threads",
@@ -27,4 +46,5 @@ const struct view threads_view = {
 	.short_names = true,
 	.list = list_threads,
 	.write_fields = write_thread,
+	.columns = columns,
 };

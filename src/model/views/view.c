@@ -65,3 +65,13 @@ void view_add_tasks(struct table *table, const struct rollup *rollup, const stru
 			view_add_account(table, rollup, query, task,
 					 task->key ? task->comm : "(others)");
 }
+
+void view_write_cgroup(struct field_writer *out, const struct node *node)
+{
+	autofree char *path = node_path(node);
+
+	out->count(out, "id", node->id, true);
+	out->count(out, "parent_id", node->parent ? node->parent->id : 0, node->parent);
+	out->text(out, "path", path);
+	out->text(out, "name", node_title(node));
+}

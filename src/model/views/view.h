@@ -40,6 +40,9 @@ struct view {
 	bool cpu_map;	  /* rows are CPUs, which the screen also draws as bars */
 	const char *summary_label; /* of the table's summary, in a text report */
 
+	/* Its own columns, or NULL. They end with a NULL key, and every set shows them. */
+	const struct column *columns;
+
 	/* Adds the rows, and any banner and summary. A breakdown is filtered and sorted afterwards.
 	 */
 	void (*list)(struct table *table, const struct rollup *rollup, const struct query *query);
@@ -57,6 +60,9 @@ extern const struct view *const views[VIEW_COUNT];
 int view_find(const char *word);
 /* The KIND()s of the views whose rows are of that type. */
 uint32_t view_kinds(enum row_type rows);
+
+/* The fields that say which cgroup `node` is. */
+void view_write_cgroup(struct field_writer *out, const struct node *node);
 
 /* For the views themselves: */
 

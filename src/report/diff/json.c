@@ -1,40 +1,19 @@
 #include "report/diff/diff.h"
-#include "report/format/format.h"
 #include "report/json/writer.h"
 
 enum {
-	SCHEMA = 1
+	FORMAT_VERSION = 1
 };
-
-static void write_warnings(struct json_writer *json, const struct sample *sample)
-{
-	json_writer_open(json, "warnings", '[');
-	vec_each(warning, &sample->warnings) {
-		json_writer_open(json, NULL, '{');
-		json_writer_text(json, "code", warning->code);
-		json_writer_text(json, "message", warning->message);
-		json_writer_close(json, '}');
-	}
-	json_writer_close(json, ']');
-}
 
 static void write_side(struct json_writer *json, const char *key, const struct sample *sample)
 {
 	const struct env *env = sample->env;
-	char time[TIME_SIZE];
 
-	format_utc(time, sample->time_ns);
 	json_writer_open(json, key, '{');
-	json_writer_text(json, "host", env->host);
-	json_writer_text(json, "boot_id", env->boot_id);
-	json_writer_text(json, "kernel", env->kernel);
-	json_writer_text(json, "cpu_model", env->cpu_model);
-	json_writer_text(json, "time", time);
-	json_writer_count(json, "interval_ns", sample->interval_ns, true);
-	json_writer_flag(json, "gap", sample->gap);
+	json_writer_origin(json, sample);
 	json_writer_count(json, "cpu_count", sample->cpu_count, true);
 	json_writer_text(json, "cache_level", env->cache_level);
-	write_warnings(json, sample);
+	json_writer_warnings(json, sample);
 	json_writer_open(json, "events", '{');
 	for (int i = 0; i < env->event_count; i++)
 		json_writer_text(json, env->events[i].name, env->events[i].spec);
@@ -50,24 +29,11 @@ static void write_measures(struct json_writer *json, const char *key, const doub
 	json_writer_close(json, '}');
 }
 
-static void write_counts(struct json_writer *json, const struct env *env,
-			 const struct metric_input *input)
-{
-	const struct counts *counts = input->counts;
-	const bool measured = input->interval_ns;
-
-	json_writer_numbers(json, input);
-	json_writer_open(json, "counts", '{');
-	for (int i = 0; i < env->event_count; i++)
-		json_writer_count(json, env->events[i].name, counts->events[i],
-				  measured && counts_have_event(counts, input->absent, i));
-	json_writer_close(json, '}');
-}
-
-static void write_half(struct json_writer *json, const struct comparison *comparison,
-		       const struct pair *pair, enum side side)
+static void write_pair_side(struct json_writer *json, const struct comparison *comparison,
+			    const struct pair *pair, enum side side)
 {
 	const struct pair_side *cgroups = &pair->sides[side];
+	const struct env *env = comparison->rollups[side]->sample->env;
 	const struct metric_input input = comparison_input(comparison, pair, side);
 
 	if (!cgroups->nodes.len) {
@@ -82,7 +48,13 @@ static void write_half(struct json_writer *json, const struct comparison *compar
 		json_writer_text(json, NULL, path);
 	}
 	json_writer_close(json, ']');
-	write_counts(json, comparison->rollups[side]->sample->env, &input);
+	report_numbers(&json->fields, &input, 0, NUMBER_COUNT);
+	json_writer_open(json, "counts", '{');
+	for (int i = 0; i < env->event_count; i++)
+		json_writer_count(json, env->events[i].name, input.counts->events[i],
+				  input.interval_ns &&
+					  counts_have_event(input.counts, input.absent, i));
+	json_writer_close(json, '}');
 	write_measures(json, "metrics", cgroups->values);
 	json_writer_close(json, '}');
 }
@@ -100,25 +72,22 @@ static void write_pair(struct json_writer *json, const struct comparison *compar
 	json_writer_text(json, "name", name);
 	json_writer_text(json, "workload", workload);
 	for (int side = 0; side < SIDE_COUNT; side++)
-		write_half(json, comparison, pair, side);
+		write_pair_side(json, comparison, pair, side);
 	write_measures(json, "change", pair->changes);
 	json_writer_close(json, '}');
 }
 
 void diff_json(FILE *stream, const struct comparison *comparison)
 {
-	struct json_writer json = { .stream = stream };
+	struct json_writer json = json_writer_begin(stream, FORMAT_VERSION);
 
-	json_writer_open(&json, NULL, '{');
-	json_writer_count(&json, "schema", SCHEMA, true);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		write_side(&json, side_names[side], comparison->rollups[side]->sample);
-	write_warnings(&json, &comparison->notes);
+	json_writer_warnings(&json, &comparison->notes);
 	json_writer_flag(&json, "self", comparison->self);
 	json_writer_open(&json, "cgroups", '[');
 	vec_each(pair, &comparison->pairs)
 		write_pair(&json, comparison, pair);
 	json_writer_close(&json, ']');
-	json_writer_close(&json, '}');
-	fputc('\n', stream);
+	json_writer_end(&json);
 }

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "model/analysis/baseline.h"
+#include "model/views/view.h"
 
 /* The bytes of one level of guides, at most. */
 enum {
@@ -125,16 +126,6 @@ int cell_width(const struct column *column, bool change)
 	return MAX(column->width ?: widths[column->unit], text_width(column->title)) + change;
 }
 
-const char *cell_name_title(enum breakdown kind)
-{
-	static const char *const titles[] = {
-		[BY_CGROUP] = "CGROUP", [BY_PROCESS] = "PROCESS",     [BY_THREAD] = "THREAD",
-		[BY_CPU] = "CPU",	[BY_NEIGHBOUR] = "NEIGHBOUR", [BY_FUNCTION] = "FUNCTION",
-	};
-
-	return titles[kind];
-}
-
 static bool has_more_siblings(const struct row *row, uint32_t level)
 {
 	return level < sizeof(row->tree.guides) * CHAR_BIT && (row->tree.guides >> level & 1);
@@ -164,13 +155,9 @@ char *cell_guides(const struct query *query, const struct row *row, uint32_t lev
 
 char *cell_name(const struct query *query, const struct row *row)
 {
-	if (row->kind != BY_CGROUP)
+	if (row->kind != BY_CGROUP || row->node->naming || (!query->flat && row->tree.level))
 		return text_printable(row->label);
-	const struct node *node = row->node;
-
-	if (node->naming || (!query->flat && row->tree.level))
-		return text_printable(row->label);
-	autofree char *path = node_path(node);
+	autofree char *path = node_path(row->node);
 
 	return text_printable(path);
 }
@@ -211,13 +198,13 @@ bool cell_partly_counted(const struct row *row)
 {
 	const struct counts *counts = row->input.counts;
 
-	return row->kind < BY_FUNCTION && row->rollup->sample->env->event_count &&
+	return views[row->kind]->rows != ROWS_PLAIN && row->rollup->sample->env->event_count &&
 	       counts->counted_ns < counts->cpu_ns - counts->cpu_ns / 1000;
 }
 
 const char *cell_note(const struct row *row)
 {
-	const bool is_cgroup = row->kind == BY_CGROUP || row->kind == BY_NEIGHBOUR;
+	const bool is_cgroup = row->kind == BY_CGROUP || views[row->kind]->rows == ROWS_RELATED;
 
 	if (is_cgroup && rollup_removed(row->rollup, row->node))
 		return cell_partly_counted(row) ? " (removed) *" : " (removed)";
@@ -232,6 +219,6 @@ char *cell_title(const struct query *query, const struct column *column,
 	autofree char *title = text_printable(column->title);
 
 	if (column->unit == UNIT_NAME)
-		return xstrdup(cell_name_title(query->by));
+		return xstrdup(views[query->by]->title);
 	return xasprintf("%s%s", change ? glyphs->change : "", title);
 }

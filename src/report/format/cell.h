@@ -1,5 +1,4 @@
-/* The text of a table's cells, the same on the screen and in text reports. All of it is printable.
- */
+/* The printable text of a table's cells, the same on the screen and in text reports. */
 #pragma once
 
 #include "model/table.h"
@@ -29,8 +28,6 @@ int cell_width(const struct column *column, bool change);
 /* Allocated. */
 char *cell_title(const struct query *query, const struct column *column,
 		 const struct glyphs *glyphs);
-/* The title of the name column. */
-const char *cell_name_title(enum breakdown kind);
 /* Allocated: the tree's lines before a name, for at most the last `levels` levels. */
 char *cell_guides(const struct query *query, const struct row *row, uint32_t levels,
 		  const struct glyphs *glyphs);

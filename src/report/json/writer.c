@@ -4,9 +4,8 @@
 #include <jansson.h>
 #include <math.h>
 
-#include "base/alloc.h"
 #include "base/text.h"
-#include "sample/schema.h"
+#include "report/format/format.h"
 
 static bool needs_no_escape(const char *text)
 {
@@ -88,9 +87,77 @@ void json_writer_flag(struct json_writer *json, const char *key, bool flag)
 	fputs_unlocked(flag ? "true" : "false", json->stream);
 }
 
-void json_writer_numbers(struct json_writer *json, const struct metric_input *input)
+static void write_count_field(struct field_writer *out, const char *key, uint64_t count,
+			      bool measured)
 {
-	for (int i = 0; i < NUMBER_COUNT; i++)
-		json_writer_count(json, schema_numbers[i].name, *counts_number(input->counts, i),
-				  metric_has_number(input, i));
+	json_writer_count(container_of(out, struct json_writer, fields), key, count, measured);
+}
+
+static void write_real_field(struct field_writer *out, const char *key, double value)
+{
+	json_writer_real(container_of(out, struct json_writer, fields), key, value);
+}
+
+static void write_text_field(struct field_writer *out, const char *key, const char *text)
+{
+	json_writer_text(container_of(out, struct json_writer, fields), key, text);
+}
+
+struct json_writer json_writer_begin(FILE *stream, int version)
+{
+	struct json_writer json = {
+		{ false, write_count_field, write_real_field, write_text_field }, .stream = stream
+	};
+
+	json_writer_open(&json, NULL, '{');
+	json_writer_count(&json, "schema", version, true);
+	return json;
+}
+
+void json_writer_end(struct json_writer *json)
+{
+	fputs("}\n", json->stream);
+}
+
+void json_writer_item(struct json_writer *json, const struct schema *schema, const void *item,
+		      size_t first)
+{
+	for (const struct field *field = schema->fields + first; field->name; field++) {
+		if (field_is_text(field))
+			json_writer_text(json, field->name, field_text(field, item));
+		else if (field->type == FIELD_CHOICE)
+			json_writer_text(json, field->name,
+					 field->choices[field_number(field, item)]);
+		else if (field->type == FIELD_BOOL)
+			json_writer_flag(json, field->name, field_number(field, item));
+		else if (field->type == FIELD_I32)
+			json_writer_real(json, field->name, (int32_t)field_number(field, item));
+		else
+			json_writer_count(json, field->name, field_number(field, item), true);
+	}
+}
+
+void json_writer_origin(struct json_writer *json, const struct sample *sample)
+{
+	char time[TIME_SIZE];
+
+	format_utc(time, sample->time_ns);
+	json_writer_text(json, "host", sample->env->host);
+	json_writer_text(json, "boot_id", sample->env->boot_id);
+	json_writer_text(json, "kernel", sample->env->kernel);
+	json_writer_text(json, "cpu_model", sample->env->cpu_model);
+	json_writer_text(json, "time", time);
+	json_writer_count(json, "interval_ns", sample->interval_ns, true);
+	json_writer_flag(json, "gap", sample->gap);
+}
+
+void json_writer_warnings(struct json_writer *json, const struct sample *sample)
+{
+	json_writer_open(json, "warnings", '[');
+	vec_each(warning, &sample->warnings) {
+		json_writer_open(json, NULL, '{');
+		json_writer_item(json, &schema_warnings, warning, 0);
+		json_writer_close(json, '}');
+	}
+	json_writer_close(json, ']');
 }

@@ -1,6 +1,4 @@
 /* The text report, which is also the snapshot. */
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
@@ -78,8 +76,8 @@ static bool write_table(FILE *stream, const struct report *report, const struct 
 	if (table.summary)
 		format_line(stream, views[query->by]->summary_label, "%s", table.summary);
 	if (!table.measured)
-		fprintf(stream, "%s: not measured\n", cell_name_title(query->by));
-	else if (table.rows.len || query->by != BY_NEIGHBOUR)
+		fprintf(stream, "%s: not measured\n", views[query->by]->title);
+	else if (table.rows.len || !views[query->by]->verdict)
 		partial = text_table(stream, &table, query, &columns, report->glyphs);
 	if (table.unmatched)
 		fprintf(stream, "No cgroup %smatches the filter.\n", query->all ? "" : "that ran ");
@@ -96,7 +94,7 @@ static bool write_breakdown(FILE *stream, const struct report *report, enum brea
 	bool partial = false;
 
 	query.by = by;
-	if (by != BY_CPU && by != BY_NEIGHBOUR) {
+	if (!views[by]->per_cgroup) {
 		fputc('\n', stream);
 		return write_table(stream, report, &query);
 	}
@@ -106,7 +104,7 @@ static bool write_breakdown(FILE *stream, const struct report *report, enum brea
 
 		query = table_breakdown(&report->display->query, by, row->node);
 		fputc('\n', stream);
-		if (by == BY_NEIGHBOUR)
+		if (views[by]->verdict)
 			write_finding(stream, report->rollup, row->node, query.self, "unknown");
 		else
 			format_line(stream, "Cgroup:", "%s", path);
@@ -124,7 +122,7 @@ void report_text(FILE *stream, const struct report *report)
 	fputc('\n', stream);
 	bool partial = write_table(stream, report, &report->display->query);
 
-	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
+	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)
 		if (report->display->breakdowns & KIND(by))
 			partial |= write_breakdown(stream, report, by);
 	if (partial)

@@ -8,7 +8,7 @@
 /* A name this much longer than the shortest pushes only its own row's figures aside. */
 enum {
 	SPREAD = 160,
-	FUNCTION_SPREAD = 50,
+	PLAIN_SPREAD = 50,
 	GAP = 2
 };
 
@@ -16,6 +16,12 @@ struct grid {
 	VEC(char *) cells; /* row by row, titles first */
 	VEC(int) widths;
 };
+
+static void add_column(column_list *columns, const struct column *column, const struct query *query)
+{
+	if ((column->kinds & KIND(query->by)) && !column_listed(columns, column))
+		vec_push(columns, column);
+}
 
 void text_table_columns(const struct model *model, const struct query *query,
 			const column_list *chosen, column_list *columns)
@@ -29,19 +35,18 @@ void text_table_columns(const struct model *model, const struct query *query,
 			vec_push(columns, *column);
 	const size_t identifying = columns->len;
 
-	for (int pass = 0; pass < 2 && columns->len == identifying; pass++)
-		vec_each(column, pass ? &usual : chosen)
-			if (((*column)->kinds & KIND(query->by)) &&
-			    !column_listed(columns, *column))
-				vec_push(columns, *column);
-	if (query->sort && (query->sort->kinds & KIND(query->by)) &&
-	    !column_listed(columns, query->sort))
-		vec_push(columns, query->sort);
+	vec_each(column, chosen)
+		add_column(columns, *column, query);
+	if (columns->len == identifying)
+		vec_each(column, &usual)
+			add_column(columns, *column, query);
+	if (query->sort)
+		add_column(columns, query->sort, query);
 	vec_free(&usual);
 }
 
-static char *name_cell(const struct query *query, const struct row *row,
-		       const struct glyphs *glyphs)
+static char *format_name(const struct query *query, const struct row *row,
+			 const struct glyphs *glyphs)
 {
 	autofree char *guides = cell_guides(query, row, UINT32_MAX, glyphs);
 	autofree char *name = cell_name(query, row);
@@ -90,18 +95,17 @@ bool text_table(FILE *stream, const struct table *table, const struct query *que
 		vec_push(&drawn, *column);
 		vec_push(&grid.widths,
 			 (*column)->unit > UNIT_TEXT ? cell_width(*column, false) : 0);
-	}
-	vec_each(column, &drawn)
 		vec_push(&grid.cells, cell_title(query, *column, glyphs));
+	}
 	vec_each(row, &table->rows) {
 		partial |= cell_partly_counted(row);
 		vec_each(column, &drawn)
 			vec_push(&grid.cells, (*column)->unit == UNIT_NAME
-						      ? name_cell(query, row, glyphs)
+						      ? format_name(query, row, glyphs)
 						      : cell_text(query, *column, row));
 	}
 	for (size_t i = 0; i < drawn.len; i++)
-		fit_column(&grid, i, query->by == BY_FUNCTION ? FUNCTION_SPREAD : SPREAD);
+		fit_column(&grid, i, views[query->by]->rows == ROWS_PLAIN ? PLAIN_SPREAD : SPREAD);
 	if (drawn.len)
 		write_grid(stream, &grid, &drawn);
 	vec_each(text, &grid.cells)
