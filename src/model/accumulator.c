@@ -10,19 +10,8 @@ enum {
 	SWEEP_SAMPLES = 1024
 };
 
-bool accumulator_fits(const struct model *model, const struct sample *sample)
-{
-	if (!model->env)
-		return true;
-	vec_each(change, &sample->changes)
-		if (change->kind == CHANGE_PUT && !change->parent && model->tree.root &&
-		    model->tree.root->id != change->id)
-			return false;
-	return env_compatible(model->env, sample->env);
-}
-
 /* Forgets the cgroups that came and went without running, unless an interval may show them. */
-static void sweep(struct accumulator *accumulator, struct model *model)
+static void forget_idle_nodes(struct accumulator *accumulator, struct model *model)
 {
 	const struct interval *oldest = &model->intervals.at[0];
 	struct node *held = tree_find(&model->tree, model->held);
@@ -52,7 +41,7 @@ void accumulator_add(struct accumulator *accumulator, struct model *model,
 	if (!accumulator->samples)
 		accumulator->began = accumulator->swept = model->stamps[0];
 	if (++accumulator->samples % SWEEP_SAMPLES == 0)
-		sweep(accumulator, model);
+		forget_idle_nodes(accumulator, model);
 	accumulator->interval_ns += sample->interval_ns;
 	counts.changes.len = 0;
 	const bool apart =
@@ -73,7 +62,7 @@ int accumulator_extend(struct accumulator *accumulator, struct model *model,
 	char when[32];
 	struct tm parts;
 
-	if (!accumulator->samples || accumulator_fits(model, sample)) {
+	if (!accumulator->samples || model_continues(model, sample)) {
 		accumulator_add(accumulator, model, sample);
 		return 0;
 	}

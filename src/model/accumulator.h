@@ -13,12 +13,11 @@ struct accumulator {
 	uint64_t began, swept; /* the model's stamps */
 };
 
-/* Whether the sample continues the model's: the same boot, tree and events. */
-bool accumulator_fits(const struct model *model, const struct sample *sample);
-/* The sample must fit, unless the run is empty. Its changes go to the model's tree at once. */
+/* The sample must continue the model, unless the run is empty. Its changes go to the model's tree
+ * at once. */
 void accumulator_add(struct accumulator *accumulator, struct model *model,
 		     const struct sample *sample);
-/* The same, for a run that is wanted whole: a sample that does not fit is an error. */
+/* The same, for a run that is wanted whole: a sample that does not is an error. */
 int accumulator_extend(struct accumulator *accumulator, struct model *model,
 		       const struct sample *sample, struct error *error);
 /* Makes the sum the model's newest interval, and leaves the run empty. */

@@ -54,7 +54,7 @@ void display_clear(struct display *display)
 	vec_free(&display->required);
 }
 
-static bool measured(const struct column *column, const struct model *model)
+static bool is_measured(const struct column *column, const struct model *model)
 {
 	const struct sample *sample = &vec_last(&model->intervals)->sample;
 	const uint32_t stats = sample_stats(sample);
@@ -71,7 +71,7 @@ static bool measured(const struct column *column, const struct model *model)
 	return !absent;
 }
 
-static const char *why_not(const struct column *column, const struct sample *sample)
+static const char *explain_unmeasured(const struct column *column, const struct sample *sample)
 {
 	const char *warning =
 		sample_warning_with(sample, column->details ? WARNING_NO_WAITS : WARNING_NO_EVENTS);
@@ -91,10 +91,10 @@ int display_check(const struct display *display, const struct model *model, bool
 	vec_each(required, &display->required) {
 		const struct column *column = *required;
 
-		if (column_counted(column, model) && (!demanded || measured(column, model)))
+		if (column_counted(column, model) && (!demanded || is_measured(column, model)))
 			continue;
 		error_set(error, "%s cannot be measured here (%s); see `cgperf doctor`",
-			  column->key, why_not(column, sample));
+			  column->key, explain_unmeasured(column, sample));
 		error->status = STATUS_UNMET;
 		return -1;
 	}

@@ -30,11 +30,11 @@ int display_update(struct display *display, struct model *model,
 void display_clear(struct display *display);
 /*
  * Fails with STATUS_UNMET if the env cannot measure a required column or, with `demanded`, if
- * the newest interval did not, though the view's demand was in force.
+ * the newest interval did not, though the display's demand was in force.
  */
 int display_check(const struct display *display, const struct model *model, bool demanded,
 		  struct error *error);
-/* Replaces `demand` with what the view needs, but for stack_event, patient and last. */
+/* Replaces `demand` with what the display needs, but for stack_event, patient and last. */
 void display_demand(const struct display *display, const struct model *model,
 		    struct demand *demand);
 /* The four metrics that scripts always get, then those of -c. The caller frees the list. */

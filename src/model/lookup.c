@@ -42,7 +42,7 @@ static const struct node *child_named(const struct node *node, const char *name)
 	return found;
 }
 
-static const struct node *follow(const struct node *node, const char *path)
+static const struct node *follow_names(const struct node *node, const char *path)
 {
 	autofree char *parts = xstrdup(path);
 	char *rest = parts;
@@ -59,7 +59,7 @@ static const struct node *follow_under(const struct node *root, const char *moun
 
 	if (strncmp(path, mount, length) != 0 || (path[length] && path[length] != '/'))
 		return NULL;
-	return follow(root, path + length);
+	return follow_names(root, path + length);
 }
 
 /* Controllers that are mounted together, as cpu,cpuacct, each have a link to that directory. */
@@ -84,7 +84,7 @@ static const struct node *follow_path(const struct model *model, const char *pat
 {
 	const struct node *root = model->tree.root;
 	const char *mount = model->env->mount;
-	const struct node *node = follow(root, path) ?: follow_under(root, mount, path);
+	const struct node *node = follow_names(root, path) ?: follow_under(root, mount, path);
 
 	return node ?: follow_under_link(root, mount, path) ?: follow_under(root, USUAL_MOUNT, path);
 }
@@ -99,7 +99,7 @@ static bool is_named(const struct node *node, const char *word,
 	       (pod && !compare(pod, word)) || (container && !compare(container, word));
 }
 
-static bool by_name(const struct node *node, const char *word)
+static bool match_name(const struct node *node, const char *word)
 {
 	return is_named(node, word, strcmp);
 }
@@ -117,7 +117,7 @@ static bool ends_in(const char *path, const char *word)
 	       !strcasecmp(path + length - tail, word);
 }
 
-static bool by_loose_name(const struct node *node, const char *word)
+static bool match_loose_name(const struct node *node, const char *word)
 {
 	static const char *const unit_types[] = { ".service", ".scope", ".slice" };
 	const size_t length = strlen(word);
@@ -131,14 +131,14 @@ static bool by_loose_name(const struct node *node, const char *word)
 	       ends_in(node_title(node), word);
 }
 
-static bool by_workload(const struct node *node, const char *word)
+static bool match_workload(const struct node *node, const char *word)
 {
 	const char *workload = node_label(node, LABEL_WORKLOAD);
 
 	return workload && (!strcasecmp(workload, word) || ends_in(workload, word));
 }
 
-static bool by_id_prefix(const struct node *node, const char *word)
+static bool match_id_prefix(const struct node *node, const char *word)
 {
 	const size_t length = strlen(word);
 
@@ -152,8 +152,9 @@ static bool by_id_prefix(const struct node *node, const char *word)
 }
 
 /* A match hides those below it, and one that exists hides those that were removed. */
-static void collect(const struct node *root, bool (*match)(const struct node *, const char *),
-		    const char *word, node_list *found)
+static void collect_matches(const struct node *root,
+			    bool (*match)(const struct node *, const char *), const char *word,
+			    node_list *found)
 {
 	for (struct node *node = node_next(root, root, true); node;) {
 		const bool matched = match(node, word);
@@ -227,16 +228,17 @@ static void report_unknown(const struct model *model, const char *word, struct e
 		  least > SLIP ? other_meaning(word) : "");
 }
 
-static const struct node *search(const struct model *model, const char *word, struct error *error)
+static const struct node *search_names(const struct model *model, const char *word,
+				       struct error *error)
 {
-	static bool (*const ways[])(const struct node *, const char *) = { by_name, by_loose_name,
-									   by_workload,
-									   by_id_prefix };
+	static bool (*const ways[])(const struct node *,
+				    const char *) = { match_name, match_loose_name, match_workload,
+						      match_id_prefix };
 	const struct node *node = NULL;
 	node_list found = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ways) && !found.len && word[0] != '/'; i++)
-		collect(model->tree.root, ways[i], word, &found);
+		collect_matches(model->tree.root, ways[i], word, &found);
 	if (found.len == 1)
 		node = found.at[0];
 	else if (found.len)
@@ -256,7 +258,7 @@ const struct node *lookup_cgroup(const struct model *model, const char *typed, s
 		return NULL;
 	}
 	/* As it is, first: a name can end in a space. */
-	const struct node *node = follow(root, typed ?: "");
+	const struct node *node = follow_names(root, typed ?: "");
 
 	if (node)
 		return node;
@@ -268,5 +270,5 @@ const struct node *lookup_cgroup(const struct model *model, const char *typed, s
 		word[strlen(word) - strlen(DELETED)] = '\0';
 	for (size_t length = strlen(word); length > 1 && word[length - 1] == '/';)
 		word[--length] = '\0';
-	return follow_path(model, word) ?: search(model, word, error);
+	return follow_path(model, word) ?: search_names(model, word, error);
 }

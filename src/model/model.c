@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include <assert.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -34,7 +35,8 @@ static void drop_interval(struct model *model, size_t index)
 	struct interval *interval = &model->intervals.at[index];
 
 	interval_clear(interval);
-	memmove(interval, interval + 1, (--model->intervals.len - index) * sizeof(*interval));
+	model->intervals.len--;
+	memmove(interval, interval + 1, (model->intervals.len - index) * sizeof(*interval));
 }
 
 void model_clear(struct model *model)
@@ -64,7 +66,7 @@ static void add_point(struct interval *interval, uint64_t cgroup, struct metric_
 		point->values[metric] = (float)metric_value(&input, metric);
 }
 
-static void plot(struct model *model, size_t index)
+static void keep_points(struct model *model, size_t index)
 {
 	struct interval *interval = &model->intervals.at[index];
 	struct rollup *rollup = rollup_new(model, index);
@@ -92,7 +94,7 @@ static size_t first_loose(const struct model *model)
 }
 
 /* Adds the two neighbours that are shortest together. False if no two may be added. */
-static bool coarsen(struct model *model)
+static bool merge_shortest(struct model *model)
 {
 	struct interval *intervals = model->intervals.at;
 	uint64_t shortest = COARSEST_INTERVAL_NS;
@@ -104,8 +106,7 @@ static bool coarsen(struct model *model)
 
 		if (both < shortest && !intervals[i + 1].sample.gap && !is_held(model, i) &&
 		    !is_held(model, i + 1)) {
-			/* A tenth shorter to displace it, or jitter would choose rather than age.
-			 */
+			/* A later pair must be a tenth shorter, or jitter would choose. */
 			shortest = both - both / 10;
 			best = i;
 		}
@@ -115,7 +116,7 @@ static bool coarsen(struct model *model)
 	sample_add(&intervals[best].sample, &intervals[best + 1].sample);
 	intervals[best].stamp = intervals[best + 1].stamp;
 	drop_interval(model, best + 1);
-	plot(model, best);
+	keep_points(model, best);
 	return true;
 }
 
@@ -151,43 +152,39 @@ static void forget_nodes(struct model *model)
 		    oldest->stamp - MIN(oldest->stamp, oldest->sample.interval_ns));
 }
 
-static bool can_drop(const struct model *model)
+static void trim_history(struct model *model)
 {
-	return first_loose(model) + 1 < model->intervals.len;
-}
+	while (first_loose(model) + 1 < model->intervals.len) {
+		const struct interval *oldest = &model->intervals.at[first_loose(model)];
 
-static bool too_old(const struct model *model, const struct interval *interval)
-{
-	return !interval->sample.interval_ns ||
-	       model->stamps[0] - interval->stamp >= model->keep_ns;
-}
-
-static void trim(struct model *model)
-{
-	while (can_drop(model) && too_old(model, &model->intervals.at[first_loose(model)]))
+		if (oldest->sample.interval_ns && model->stamps[0] - oldest->stamp < model->keep_ns)
+			break;
 		drop_interval(model, first_loose(model));
+	}
 	forget_nodes(model);
-	while (can_drop(model) && over_budget(model)) {
-		if (coarsen(model))
+	while (first_loose(model) + 1 < model->intervals.len && over_budget(model)) {
+		if (merge_shortest(model))
 			continue;
 		drop_interval(model, first_loose(model));
 		forget_nodes(model);
 	}
 }
 
-static bool has_other_root(const struct model *model, const struct sample *sample)
+bool model_continues(const struct model *model, const struct sample *sample)
 {
 	vec_each(change, &sample->changes)
-		if (change->kind == CHANGE_PUT && !change->parent)
-			return model->tree.root && model->tree.root->id != change->id;
-	return false;
+		if (change->kind == CHANGE_PUT && !change->parent && model->tree.root &&
+		    model->tree.root->id != change->id)
+			return false;
+	return !model->env || env_compatible(model->env, sample->env);
 }
 
-static void adopt_env(struct model *model, const struct sample *sample)
+/* Takes the env and the changes to the tree, and moves the stamps on. */
+static void apply_sample(struct model *model, const struct sample *sample, uint64_t interval_ns)
 {
 	struct env *env = sample->env;
 
-	if (model->env && (!env_compatible(model->env, env) || has_other_root(model, sample)))
+	if (!model_continues(model, sample))
 		model_clear(model);
 	if (!model->env)
 		catalog_fill(&model->catalog, env);
@@ -198,6 +195,9 @@ static void adopt_env(struct model *model, const struct sample *sample)
 	env_ref(env);
 	env_unref(model->env);
 	model->env = env;
+	memmove(&model->stamps[1], &model->stamps[0], sizeof(model->stamps) - sizeof(uint64_t));
+	model->stamps[0] += MAX(interval_ns, 1);
+	tree_apply(&model->tree, sample, model->stamps[0]);
 }
 
 static void push_interval(struct model *model, const struct sample *sample)
@@ -211,21 +211,12 @@ static void push_interval(struct model *model, const struct sample *sample)
 	interval->removed_since = model->stamps[REMOVED_INTERVALS - 1];
 }
 
-static void advance(struct model *model, const struct sample *sample, uint64_t interval_ns)
-{
-	adopt_env(model, sample);
-	memmove(&model->stamps[1], &model->stamps[0], sizeof(model->stamps) - sizeof(uint64_t));
-	model->stamps[0] += MAX(interval_ns, 1);
-	tree_apply(&model->tree, sample, model->stamps[0]);
-}
-
 void model_add_tree(struct model *model, const struct sample *sample)
 {
-	advance(model, sample, 0);
+	apply_sample(model, sample, 0);
 	if (model->intervals.len && vec_last(&model->intervals)->sample.interval_ns)
 		return;
-	/* Until there are figures, an interval without an interval shows the tree and the warnings.
-	 */
+	/* Until there are figures, an interval of no length shows the tree and the warnings. */
 	if (model->intervals.len)
 		drop_interval(model, 0);
 	push_interval(model, &(struct sample){ .env = sample->env,
@@ -239,17 +230,18 @@ void model_add(struct model *model, const struct sample *sample)
 		model_add_tree(model, sample);
 		return;
 	}
-	advance(model, sample, sample->interval_ns);
+	apply_sample(model, sample, sample->interval_ns);
 	push_interval(model, sample);
 	if (model->keep_ns)
-		plot(model, model->intervals.len - 1);
-	trim(model);
+		keep_points(model, model->intervals.len - 1);
+	trim_history(model);
 }
 
 size_t model_interval_at(const struct model *model, uint64_t stamp)
 {
 	size_t index = model->intervals.len - 1;
 
+	assert(model->intervals.len);
 	while (index && model->intervals.at[index - 1].stamp >= stamp)
 		index--;
 	return index;

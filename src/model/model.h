@@ -46,8 +46,9 @@ struct model {
 
 /* Leaves it empty, with the same keep_ns. */
 void model_clear(struct model *model);
-/* Copies the sample as the newest interval. One with an incompatible env, or another root, empties
- * the model first. */
+/* Whether the sample is of the same boot, tree and events as the model. */
+bool model_continues(const struct model *model, const struct sample *sample);
+/* Copies the sample as the newest interval. One that does not continue it empties it first. */
 void model_add(struct model *model, const struct sample *sample);
 /* Takes only the sample's env and changes to the tree. */
 void model_add_tree(struct model *model, const struct sample *sample);

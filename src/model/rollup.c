@@ -1,9 +1,11 @@
 #include "model/rollup.h"
 
+#include <assert.h>
+
 static const struct counts nothing;
 
 /* Makes the totals from `node` up to the first ancestor that has one. */
-static struct total *obtain(struct rollup *rollup, const struct node *node)
+static struct total *obtain_total(struct rollup *rollup, const struct node *node)
 {
 	struct total *first = idmap_get(&rollup->totals, node->id), *child = NULL;
 
@@ -27,13 +29,13 @@ static struct total *obtain(struct rollup *rollup, const struct node *node)
 	return first;
 }
 
-static void take_own(struct rollup *rollup)
+static void add_own_counts(struct rollup *rollup)
 {
 	const struct tree *tree = &rollup->model->tree;
 
 	vec_each(account, &rollup->sample->cgroups) {
 		const struct node *node = tree_find(tree, account->cgroup);
-		struct total *total = node ? obtain(rollup, node) : NULL;
+		struct total *total = node ? obtain_total(rollup, node) : NULL;
 
 		counts_add(total ? &total->counts : &rollup->unattributed, &account->counts);
 		counts_add(&rollup->busy, &account->counts);
@@ -42,10 +44,12 @@ static void take_own(struct rollup *rollup)
 	}
 	vec_each(wait, &rollup->sample->waits) {
 		const struct node *node = tree_find(tree, wait->cgroup);
-		struct total *total = node ? obtain(rollup, node) : NULL;
+		struct total *total = node ? obtain_total(rollup, node) : NULL;
 
-		if (total)
-			total->wait_ns = total->self_wait_ns += wait->wait_ns;
+		if (total) {
+			total->wait_ns += wait->wait_ns;
+			total->self_wait_ns += wait->wait_ns;
+		}
 	}
 }
 
@@ -57,7 +61,7 @@ static struct total *first_leaf(struct total *total)
 }
 
 /* Children first, so that each is whole when it is added to its parent. */
-static void roll_up(struct total *root)
+static void add_to_parents(struct total *root)
 {
 	for (struct total *total = first_leaf(root); total != root;
 	     total = total->next_sibling ? first_leaf(total->next_sibling) : total->parent) {
@@ -70,14 +74,15 @@ struct rollup *rollup_new(const struct model *model, size_t interval)
 {
 	struct rollup *rollup = xcalloc(1, sizeof(*rollup));
 
+	assert(interval < model->intervals.len);
 	rollup->model = model;
 	rollup->index = interval;
 	rollup->interval = &model->intervals.at[interval];
 	rollup->sample = &rollup->interval->sample;
 	rollup->busy = rollup->unattributed = rollup->sample->unattributed;
-	take_own(rollup);
+	add_own_counts(rollup);
 	if (rollup->totals.len)
-		roll_up(idmap_get(&rollup->totals, model->tree.root->id));
+		add_to_parents(idmap_get(&rollup->totals, model->tree.root->id));
 	return rollup;
 }
 

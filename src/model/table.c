@@ -89,16 +89,6 @@ void table_sort(const struct table *table, const struct query *query, struct row
 	qsort_r(rows, count, sizeof(*rows), compare_rows, &order);
 }
 
-static const struct column *choose_sort(const struct rollup *rollup, const struct query *query)
-{
-	const struct column *sort = query->sort;
-	const char *usual = views[query->by]->usual_sort;
-
-	if (sort && sort->unit != UNIT_TREND && (sort->kinds & KIND(query->by)))
-		return sort;
-	return usual ? catalog_find(&rollup->model->catalog, usual, NULL) : NULL;
-}
-
 static void filter_by_label(struct table *table, const char *filter)
 {
 	autofree char *wanted = text_trim(filter);
@@ -136,7 +126,11 @@ void table_build(struct table *table, const struct rollup *rollup, const struct 
 	table->rows.at = NULL;
 	table_clear(table);
 	*table = fresh;
-	table->sort = choose_sort(rollup, query);
+	if (query->sort && query->sort->unit != UNIT_TREND &&
+	    (query->sort->kinds & KIND(query->by)))
+		table->sort = query->sort;
+	else if (view->usual_sort)
+		table->sort = catalog_find(&rollup->model->catalog, view->usual_sort, NULL);
 	table->measured = !view->detail || rollup_details(rollup, query->root, view->detail);
 	if (table->measured)
 		view->list(table, rollup, query);

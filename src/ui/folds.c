@@ -27,17 +27,6 @@ void folds_set_all(struct state *state, bool unfolded)
 	state->unfold_new = unfolded;
 }
 
-static void forget_gone(struct state *state)
-{
-	struct idmap known = { 0 };
-
-	idmap_each(slot, &state->unfolded)
-		if (tree_find(&state->model.tree, slot->id))
-			idmap_put(&known, slot->id, slot->value);
-	idmap_free(&state->unfolded, NULL);
-	state->unfolded = known;
-}
-
 void folds_update(struct state *state, const struct sample *sample)
 {
 	const struct model *model = &state->model;
@@ -49,8 +38,15 @@ void folds_update(struct state *state, const struct sample *sample)
 		if (node && node->born == model->stamps[0])
 			folds_set(state, node, true);
 	}
-	if (state->unfolded.len > model->tree.nodes.len + model->tree.nodes.len / 8)
-		forget_gone(state);
+	if (state->unfolded.len <= model->tree.nodes.len + model->tree.nodes.len / 8)
+		return;
+	struct idmap known = { 0 };
+
+	idmap_each(slot, &state->unfolded)
+		if (tree_find(&model->tree, slot->id))
+			idmap_put(&known, slot->id, slot->value);
+	idmap_free(&state->unfolded, NULL);
+	state->unfolded = known;
 }
 
 static size_t count_children(const struct node *node, size_t enough)
@@ -73,7 +69,7 @@ static bool fits_whole(const struct state *state, size_t height)
 	return count <= height;
 }
 
-static int busiest_first(const void *left, const void *right)
+static int compare_load(const void *left, const void *right)
 {
 	const struct total *a = *(const struct total *const *)left,
 			   *b = *(const struct total *const *)right;
@@ -92,7 +88,7 @@ static void unfold_busy(struct state *state, const struct total *root, size_t he
 		if (total != root && total->first_child &&
 		    !idmap_get(&state->unfolded, total->node->id))
 			vec_push(&folded, total);
-	vec_sort(&folded, busiest_first);
+	vec_sort(&folded, compare_load);
 	vec_each(entry, &folded) {
 		const struct node *node = (*entry)->node;
 		const double below_ns = (double)((*entry)->counts.cpu_ns - (*entry)->self->cpu_ns);

@@ -203,7 +203,7 @@ static int take(struct player *player, struct error *error)
 {
 	const struct sample *sample = &player->range.sample;
 
-	if (!player->total && (sample->gap || !accumulator_fits(&player->model, sample)) &&
+	if (!player->total && (sample->gap || !model_continues(&player->model, sample)) &&
 	    write_sum(player, error))
 		return -1;
 	if (has_enough(player) && !player->total)

@@ -20,7 +20,7 @@ struct listing {
 static const char as_match, as_ancestor;
 
 /* What is above it has been tried, so only a filter with a slash needs the whole path. */
-static bool matches(const struct listing *listing, const struct node *node)
+static bool passes_filter(const struct listing *listing, const struct node *node)
 {
 	const bool whole = node == listing->query->root || strchr(listing->filter, '/');
 	autofree char *path = whole ? node_path(node) : NULL;
@@ -29,26 +29,22 @@ static bool matches(const struct listing *listing, const struct node *node)
 	       (node->naming && strcasestr(node->naming->title, listing->filter));
 }
 
-/* Returns whether to look below it. */
-static bool try_node(struct listing *listing, const struct node *node)
-{
-	if (!rollup_shows(listing->rollup, node) ||
-	    (!listing->query->all && !rollup_total(listing->rollup, node)))
-		return false;
-	if (!matches(listing, node))
-		return true;
-	idmap_put(&listing->marked, node->id, (void *)&as_match);
-	while ((node = node->parent) && !idmap_get(&listing->marked, node->id))
-		idmap_put(&listing->marked, node->id, (void *)&as_ancestor);
-	return false;
-}
-
 static void mark_matches(struct listing *listing)
 {
 	const struct node *root = listing->query->root;
 
-	for (const struct node *node = root; node;)
-		node = node_next(root, node, try_node(listing, node));
+	for (const struct node *node = root; node;) {
+		const bool listed = rollup_shows(listing->rollup, node) &&
+				    (listing->query->all || rollup_total(listing->rollup, node));
+		const bool match = listed && passes_filter(listing, node);
+
+		if (match)
+			idmap_put(&listing->marked, node->id, (void *)&as_match);
+		for (const struct node *up = node->parent;
+		     match && up && !idmap_get(&listing->marked, up->id); up = up->parent)
+			idmap_put(&listing->marked, up->id, (void *)&as_ancestor);
+		node = node_next(root, node, listed && !match);
+	}
 }
 
 static bool is_match(const struct listing *listing, const struct node *node, bool below_match)
@@ -56,7 +52,7 @@ static bool is_match(const struct listing *listing, const struct node *node, boo
 	return below_match || idmap_get(&listing->marked, node->id) == &as_match;
 }
 
-static bool selected(const struct listing *listing, const struct node *node, bool below_match)
+static bool is_selected(const struct listing *listing, const struct node *node, bool below_match)
 {
 	return rollup_shows(listing->rollup, node) &&
 	       (!listing->filter || below_match || idmap_get(&listing->marked, node->id));
@@ -67,19 +63,14 @@ static uint32_t level_of(const struct listing *listing, const struct node *node)
 	return node->depth - listing->query->root->depth;
 }
 
-/* Idle rows tie in any column made from counts, and then go by name, as they already are. */
-static bool idle_rows_tie(const struct listing *listing)
-{
-	const struct column *sort = listing->table->sort;
-
-	return sort->of_metric && !listing->query->baseline && !listing->query->reverse;
-}
-
-static void offer(struct listing *listing, const struct node *node, bool self, bool match)
+static void offer_row(struct listing *listing, const struct node *node, bool self, bool match)
 {
 	struct row row = table_cgroup_row(listing->rollup, node, self);
-	row_list *list = !row.input.counts->cpu_ns && idle_rows_tie(listing) ? &listing->idle
-									     : &listing->busy;
+	/* Idle rows tie in any column made from counts, and then go by name, as they already are.
+	 */
+	const bool ties = !row.input.counts->cpu_ns && listing->table->sort->of_metric &&
+			  !listing->query->baseline && !listing->query->reverse;
+	row_list *list = ties ? &listing->idle : &listing->busy;
 
 	row.tree.matches = match;
 	vec_push(list, row);
@@ -94,18 +85,8 @@ static void order_offers(struct listing *listing)
 	listing->idle.len = 0;
 }
 
-/* The child of `node` on the way to the pinned cgroup, if nothing ran there. */
-static const struct node *idle_pinned_child(const struct listing *listing, const struct node *node)
-{
-	const struct node *child = listing->query->pinned;
-
-	while (child && child->parent != node)
-		child = child->parent;
-	return child && !rollup_total(listing->rollup, child) ? child : NULL;
-}
-
-static void children_of(const struct listing *listing, const struct node *node, bool match,
-			bool just_one, node_list *children)
+static void list_children(const struct listing *listing, const struct node *node, bool match,
+			  bool just_one, node_list *children)
 {
 	const struct total *total = rollup_total(listing->rollup, node);
 
@@ -116,7 +97,7 @@ static void children_of(const struct listing *listing, const struct node *node, 
 		if (!just_one)
 			node_sort_children((struct node *)node);
 		node_each_child(child, node) {
-			if (selected(listing, child, match))
+			if (is_selected(listing, child, match))
 				vec_push(children, child);
 			if (just_one && children->len)
 				return;
@@ -124,11 +105,14 @@ static void children_of(const struct listing *listing, const struct node *node, 
 		return;
 	}
 	for (total = total ? total->first_child : NULL; total; total = total->next_sibling)
-		if (selected(listing, total->node, match))
+		if (is_selected(listing, total->node, match))
 			vec_push(children, (struct node *)total->node);
-	const struct node *pinned = idle_pinned_child(listing, node);
+	const struct node *pinned = listing->query->pinned;
 
-	if (pinned && selected(listing, pinned, match))
+	/* The way to the pinned cgroup is listed even if nothing ran there. */
+	while (pinned && pinned->parent != node)
+		pinned = pinned->parent;
+	if (pinned && !rollup_total(listing->rollup, pinned) && is_selected(listing, pinned, match))
 		vec_push(children, (struct node *)pinned);
 }
 
@@ -147,8 +131,8 @@ static void push_children(struct listing *listing, const struct row *parent,
 	const uint64_t bit = level < sizeof(uint64_t) * CHAR_BIT ? UINT64_C(1) << level : 0;
 
 	vec_each(child, children)
-		offer(listing, *child, listing->query->self,
-		      is_match(listing, *child, parent->tree.matches));
+		offer_row(listing, *child, listing->query->self,
+			  is_match(listing, *child, parent->tree.matches));
 	order_offers(listing);
 	for (bool last = true; listing->busy.len; last = false) {
 		struct row *row = &listing->busy.at[--listing->busy.len];
@@ -171,7 +155,7 @@ static void list_tree(struct listing *listing)
 		struct row row = listing->pending.at[--listing->pending.len];
 		const bool unfolded = row.node->first_child && is_unfolded(listing, &row);
 
-		children_of(listing, row.node, row.tree.matches, !unfolded, &children);
+		list_children(listing, row.node, row.tree.matches, !unfolded, &children);
 		row.tree.foldable = children.len;
 		row.tree.unfolded = unfolded && children.len;
 		vec_push(&listing->table->rows, row);
@@ -194,7 +178,7 @@ static void offer_for_ranking(struct listing *listing, const struct node *node, 
 
 	if (query->all || node == query->pinned || waited ||
 	    rollup_input_of(listing->rollup, node, self).counts->cpu_ns)
-		offer(listing, node, self, match);
+		offer_row(listing, node, self, match);
 }
 
 static void list_flat(struct listing *listing)
@@ -210,7 +194,7 @@ static void list_flat(struct listing *listing)
 		if (!top_match || node->depth <= top_match->depth)
 			top_match = is_match(listing, node, false) ? node : NULL;
 		offer_for_ranking(listing, node, top_match);
-		children_of(listing, node, top_match, false, &children);
+		list_children(listing, node, top_match, false, &children);
 		while (children.len)
 			vec_push(&pending, children.at[--children.len]);
 	}

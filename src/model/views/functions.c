@@ -12,7 +12,7 @@ struct function {
 	const struct stack *counted_in; /* so that recursion counts once */
 };
 
-static struct function *obtain(struct idmap *functions, const char *frame, size_t length)
+static struct function *obtain_function(struct idmap *functions, const char *frame, size_t length)
 {
 	for (uint64_t id = text_hash(frame, length);; id++) {
 		struct function *function = idmap_obtain(functions, id, sizeof(*function));
@@ -30,7 +30,8 @@ static void count_stack(struct idmap *functions, const struct stack *stack)
 		const char *frame = end + 1;
 
 		end = strchrnul(frame, '\n');
-		struct function *function = obtain(functions, frame, (size_t)(end - frame));
+		struct function *function =
+			obtain_function(functions, frame, (size_t)(end - frame));
 
 		if (function->counted_in != stack)
 			function->total += stack->count;
@@ -38,20 +39,6 @@ static void count_stack(struct idmap *functions, const struct stack *stack)
 		if (!*end)
 			function->self += stack->count;
 	}
-}
-
-static uint64_t count_stacks(struct idmap *functions, const struct tree *tree,
-			     const struct sample *sample, const struct query *query)
-{
-	uint64_t samples = 0;
-
-	vec_each(stack, &sample->stacks) {
-		if (table_covers(query, tree_find(tree, stack->cgroup))) {
-			count_stack(functions, stack);
-			samples += stack->count;
-		}
-	}
-	return samples;
 }
 
 static uint64_t count_intervals(struct idmap *functions, struct table *table,
@@ -65,7 +52,12 @@ static uint64_t count_intervals(struct idmap *functions, struct table *table,
 		if (!(sample->details & DETAIL_STACKS) ||
 		    sample->detail_root != rollup->sample->detail_root)
 			break;
-		samples += count_stacks(functions, &rollup->model->tree, sample, query);
+		vec_each(stack, &sample->stacks) {
+			if (table_covers(query, tree_find(&rollup->model->tree, stack->cgroup))) {
+				count_stack(functions, stack);
+				samples += stack->count;
+			}
+		}
 		table->span_ns += sample->interval_ns;
 		table->lost_samples += sample->lost_stacks;
 		if (table->span_ns >= query->span_ns)

@@ -47,9 +47,8 @@ static void list_neighbours(struct table *table, const struct rollup *rollup,
 	diagnosis_clear(&diagnosis);
 }
 
-static struct query drill_neighbour(const struct query *query, const struct row *row)
+static struct query drill_neighbour(const struct query *query UNUSED, const struct row *row)
 {
-	(void)query;
 	return (struct query){ .by = BY_CGROUP, .root = row->node };
 }
 

@@ -36,11 +36,11 @@ static void draw_cpu_map(const struct state *state, struct band band)
 	const struct row *selected = state_row(state);
 	struct canvas canvas = { 0 };
 
-	for (size_t i = 0; i < env->cpus.len && i < per_line * (size_t)band.height; i++) {
+	for (size_t i = 0; i < env->cpus.len; i++) {
 		const uint32_t cpu = env->cpus.at[i].id;
 
 		if (i % per_line == 0) {
-			canvas = canvas_line(band.y + (int)(i / per_line));
+			canvas = canvas_line(band, (int)(i / per_line), 0);
 			canvas_format(&canvas, STYLE_FAINT, "%*u", CPU_LABEL_WIDTH - 1, cpu);
 		}
 		canvas.x += i % CPU_GROUP == 0;
@@ -62,7 +62,7 @@ int banner_height(const struct state *state)
 void draw_banner(const struct state *state)
 {
 	const struct band band = state->bands[BAND_BANNER];
-	struct canvas canvas = canvas_line(band.height ? band.y : -1);
+	struct canvas canvas = canvas_line(band, 0, 0);
 
 	if (views[state->query.by]->cpu_map)
 		draw_cpu_map(state, band);

@@ -7,9 +7,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-struct canvas canvas_line(int y)
+struct canvas canvas_line(struct band band, int line, int x)
 {
-	return (struct canvas){ .y = y, .end = y >= 0 && y < LINES ? COLS : 0 };
+	/* curses draws nothing on a line that does not exist. */
+	return (struct canvas){ .y = line >= 0 && line < band.height ? band.y + line : -1,
+				.x = x,
+				.end = COLS };
 }
 
 int canvas_room(const struct canvas *canvas)
@@ -25,27 +28,29 @@ struct canvas canvas_take(struct canvas *canvas, int width)
 	return part;
 }
 
-static void emit(struct canvas *canvas, enum style style, const char *text, int width)
+static void write_run(struct canvas *canvas, enum style style, const char *text, int width)
 {
+	if (!canvas_room(canvas))
+		return;
 	attrset(theme_attributes(canvas->on_cursor ? STYLE_CURSOR : style));
 	mvaddstr(canvas->y, canvas->x, text);
 	canvas->x += width;
 }
 
-static void put(struct canvas *canvas, enum style style, const char *printable, size_t most)
+static void write_clipped(struct canvas *canvas, enum style style, const char *printable,
+			  size_t most)
 {
 	autofree char *part =
 		xstrndup(printable, MIN(most, text_fit(printable, canvas_room(canvas))));
 
-	if (canvas_room(canvas))
-		emit(canvas, style, part, text_width(part));
+	write_run(canvas, style, part, text_width(part));
 }
 
 void canvas_text(struct canvas *canvas, enum style style, const char *text)
 {
 	autofree char *printable = text_printable(text);
 
-	put(canvas, style, printable, SIZE_MAX);
+	write_clipped(canvas, style, printable, SIZE_MAX);
 }
 
 void canvas_format(struct canvas *canvas, enum style style, const char *format, ...)
@@ -65,12 +70,12 @@ void canvas_name(struct canvas *canvas, enum style style, const char *text, cons
 	const int room = canvas_room(canvas), width = text_width(printable), head = room / 2;
 
 	if (width <= room || room < 3) {
-		put(canvas, style, printable, SIZE_MAX);
+		write_clipped(canvas, style, printable, SIZE_MAX);
 		return;
 	}
-	put(canvas, style, printable, text_fit(printable, head));
-	put(canvas, style, ellipsis, SIZE_MAX);
-	put(canvas, style, text_tail(printable, canvas_room(canvas)), SIZE_MAX);
+	write_clipped(canvas, style, printable, text_fit(printable, head));
+	write_clipped(canvas, style, ellipsis, SIZE_MAX);
+	write_clipped(canvas, style, text_tail(printable, canvas_room(canvas)), SIZE_MAX);
 }
 
 void canvas_right(struct canvas *canvas, enum style style, const char *text)
@@ -79,25 +84,24 @@ void canvas_right(struct canvas *canvas, enum style style, const char *text)
 	struct canvas padding = canvas_take(canvas, canvas_room(canvas) - text_width(printable));
 
 	canvas_fill(&padding, style, " ");
-	put(canvas, style, printable, SIZE_MAX);
+	write_clipped(canvas, style, printable, SIZE_MAX);
 }
 
 void canvas_glyph(struct canvas *canvas, enum style style, const char *glyph)
 {
-	if (canvas_room(canvas))
-		emit(canvas, style, glyph, 1);
+	write_run(canvas, style, glyph, 1);
 }
 
 void canvas_fill(struct canvas *canvas, enum style style, const char *glyph)
 {
 	while (canvas_room(canvas))
-		emit(canvas, style, glyph, 1);
+		write_run(canvas, style, glyph, 1);
 }
 
 const char *canvas_words(struct canvas *canvas, enum style style, const char *text)
 {
 	const size_t length = text_wrap(text, canvas_room(canvas));
 
-	put(canvas, style, text, length);
+	write_clipped(canvas, style, text, length);
 	return text + length + strspn(text + length, " ");
 }

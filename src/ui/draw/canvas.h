@@ -1,6 +1,7 @@
 /* Writing along one line of the screen. Nothing is ever drawn past the canvas's end. */
 #pragma once
 
+#include "ui/draw/layout.h"
 #include "ui/theme.h"
 
 struct canvas {
@@ -8,8 +9,8 @@ struct canvas {
 	bool on_cursor; /* every style gives way to the cursor's */
 };
 
-/* For the whole of line `y`; one that draws nothing if there is no such line. */
-struct canvas canvas_line(int y);
+/* A line of the band, from column `x`. If the band lacks it, text takes room but is not seen. */
+struct canvas canvas_line(struct band band, int line, int x);
 /* Takes the next `width` columns as a canvas of their own. */
 struct canvas canvas_take(struct canvas *canvas, int width);
 int canvas_room(const struct canvas *canvas);

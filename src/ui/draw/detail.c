@@ -18,7 +18,8 @@ enum {
 /* Text that runs on over the lines of a band. */
 struct text_flow {
 	struct canvas canvas;
-	int end_y;
+	struct band band;
+	int line;
 };
 
 int detail_height(void)
@@ -26,55 +27,44 @@ int detail_height(void)
 	return MIN(MAX(LINES * 2 / 5, LOWEST_PANE), HIGHEST_PANE);
 }
 
-static void new_line(struct text_flow *flow)
+static void start_line(struct text_flow *flow)
 {
-	const int y = flow->canvas.y + 1;
-
-	flow->canvas = canvas_line(y < flow->end_y ? y : -1);
-	flow->canvas.y = MIN(y, flow->end_y);
-	flow->canvas.x = 1;
+	flow->line = MIN(flow->line + 1, flow->band.height);
+	flow->canvas = canvas_line(flow->band, flow->line, 1);
 }
 
-static void put_fact(struct text_flow *flow, const char *label, const char *value)
+static void draw_fact(struct text_flow *flow, const char *label, const char *value)
 {
 	autofree char *printable = text_printable(value);
 
 	if (flow->canvas.x > 1 &&
 	    text_width(label) + 1 + text_width(printable) > canvas_room(&flow->canvas))
-		new_line(flow);
+		start_line(flow);
 	canvas_format(&flow->canvas, STYLE_FAINT, "%s ", label);
-	for (const char *rest = printable;
-	     *(rest = canvas_words(&flow->canvas, STYLE_PLAIN, rest)) && flow->canvas.end;)
-		new_line(flow);
+	const char *rest = canvas_words(&flow->canvas, STYLE_PLAIN, printable);
+
+	while (*rest && flow->line < flow->band.height) {
+		start_line(flow);
+		rest = canvas_words(&flow->canvas, STYLE_PLAIN, rest);
+	}
 	flow->canvas.x += 2;
 }
 
-static void put_count(struct text_flow *flow, const char *label, uint64_t count, bool measured)
+static void draw_count(struct text_flow *flow, const char *label, uint64_t count, bool measured)
 {
 	autofree char *text = measured ? xasprintf("%" PRIu64, count) : xstrdup("-");
 
-	put_fact(flow, label, text);
+	draw_fact(flow, label, text);
 }
 
-static void put_time(struct text_flow *flow, const char *label, uint64_t ns, bool measured)
+static void draw_time(struct text_flow *flow, const char *label, uint64_t ns, bool measured)
 {
 	autofree char *text = measured ? xasprintf("%.3fms", (double)ns / 1e6) : xstrdup("-");
 
-	put_fact(flow, label, text);
+	draw_fact(flow, label, text);
 }
 
-static void put_identity(struct text_flow *flow, const struct node *node)
-{
-	autofree char *path = node_path(node);
-
-	put_fact(flow, "path", path);
-	put_count(flow, "id", node->id, true);
-	for (int label = LABEL_RUNTIME; label < LABEL_COUNT; label += LABEL_WORKLOAD)
-		if (node_label(node, label))
-			put_fact(flow, label_names[label], node_label(node, label));
-}
-
-static void put_counts(struct text_flow *flow, const struct row *row)
+static void draw_counts(struct text_flow *flow, const struct row *row)
 {
 	const struct env *env = row->rollup->sample->env;
 	const struct metric_input *input = &row->input;
@@ -82,33 +72,23 @@ static void put_counts(struct text_flow *flow, const struct row *row)
 	char interval[TIME_SIZE];
 
 	format_duration(interval, row->rollup->sample->interval_ns);
-	put_fact(flow, "interval", interval);
-	put_time(flow, "CPU time", counts->cpu_ns, input->interval_ns);
+	draw_fact(flow, "interval", interval);
+	draw_time(flow, "CPU time", counts->cpu_ns, input->interval_ns);
 	if (cell_partly_counted(row))
-		put_time(flow, "counted", counts->counted_ns, true);
-	put_count(flow, "switches", counts->switches,
-		  !isnan(metric_value(input, METRIC_SWITCHES_PER_S)));
+		draw_time(flow, "counted", counts->counted_ns, true);
+	draw_count(flow, "switches", counts->switches,
+		   !isnan(metric_value(input, METRIC_SWITCHES_PER_S)));
 	for (int event = 0; event < env->event_count; event++) {
 		const struct event_count counted = metric_listed_count(input, event);
 
-		put_count(flow, env->events[event].name, counted.count, counted.measured);
+		draw_count(flow, env->events[event].name, counted.count, counted.measured);
 		/* It had a turn of its own, so it must not be divided by the others. */
 		if (counted.measured && counted.counted_ns != counts->counted_ns)
-			put_time(flow, "in its own turn of", counted.counted_ns, true);
+			draw_time(flow, "in its own turn of", counted.counted_ns, true);
 	}
 }
 
-static void put_bound(struct text_flow *flow, const struct row *row)
-{
-	autofree char *sentence = format_bound(&row->input);
-
-	if (!sentence)
-		return;
-	put_fact(flow, "IPC is low:", sentence);
-	new_line(flow);
-}
-
-static void put_limits(struct text_flow *flow, const struct state *state, const struct row *row)
+static void draw_limits(struct text_flow *flow, const struct state *state, const struct row *row)
 {
 	static const char *const labels[][2] = {
 		{ "effective_cpu_limit", "CPU limit" },	     { "cpu_weight", "weight" },
@@ -124,7 +104,7 @@ static void put_limits(struct text_flow *flow, const struct state *state, const 
 			column_recorded(column, &state->model, row->rollup->sample);
 
 		cell_figure(figure, column_value(recorded, row), recorded->unit, false);
-		put_fact(flow, recorded == column ? labels[i][1] : recorded->title, figure);
+		draw_fact(flow, recorded == column ? labels[i][1] : recorded->title, figure);
 	}
 }
 
@@ -155,22 +135,31 @@ void draw_detail(const struct state *state)
 		return;
 	const struct row row = table_cgroup_row(state->rollup, state_selection(state),
 						state_selection_is_self(state));
-	struct text_flow flow = { canvas_line(band.y),
-				  band.y + MAX(band.height - LOWEST_GRAPH, MIN(band.height, 3)) };
+	autofree char *bound = format_bound(&row.input);
+	autofree char *path = node_path(row.node);
+	struct text_flow flow = { .canvas = canvas_line(band, 0, 0),
+				  .band = { band.y, MAX(band.height - LOWEST_GRAPH,
+							MIN(band.height, 3)) } };
 
 	canvas_format(&flow.canvas, STYLE_FAINT, " %s ", state->glyphs->dash);
 	canvas_name(&flow.canvas, STYLE_ACCENT, row.label, state->glyphs->ellipsis);
 	canvas_text(&flow.canvas, STYLE_NOTICE, cell_note(&row));
 	canvas_text(&flow.canvas, STYLE_FAINT, " ");
 	canvas_fill(&flow.canvas, STYLE_FAINT, state->glyphs->dash);
-	new_line(&flow);
-	put_bound(&flow, &row);
-	put_identity(&flow, row.node);
-	new_line(&flow);
-	put_counts(&flow, &row);
-	new_line(&flow);
-	put_limits(&flow, state, &row);
-	new_line(&flow);
-	draw_graphs(state, &row,
-		    (struct band){ flow.canvas.y, band.y + band.height - flow.canvas.y });
+	start_line(&flow);
+	if (bound) {
+		draw_fact(&flow, "IPC is low:", bound);
+		start_line(&flow);
+	}
+	draw_fact(&flow, "path", path);
+	draw_count(&flow, "id", row.id, true);
+	for (int label = LABEL_RUNTIME; label < LABEL_COUNT; label += LABEL_WORKLOAD)
+		if (node_label(row.node, label))
+			draw_fact(&flow, label_names[label], node_label(row.node, label));
+	start_line(&flow);
+	draw_counts(&flow, &row);
+	start_line(&flow);
+	draw_limits(&flow, state, &row);
+	start_line(&flow);
+	draw_graphs(state, &row, (struct band){ band.y + flow.line, band.height - flow.line });
 }

@@ -40,41 +40,40 @@ static char *make_finding(const struct state *state)
 			 name[lead] ? state->glyphs->ellipsis : "", dash, finding);
 }
 
-/* Later lines hang under the text of the first. */
-static int indent(int line)
+/* Returns the lines that it took, and leaves `canvas` after its last word. */
+static int wrap_finding(const struct state *state, const char *finding, struct band band, int most,
+			struct canvas *canvas)
 {
-	return line ? 3 : 1;
+	const enum style style = !state->status		  ? STYLE_PLAIN
+				 : state->status_is_error ? STYLE_ALERT
+							  : STYLE_STRONG;
+	int line = 0;
+
+	for (; *finding && line < most; line++) {
+		/* Later lines hang under the text of the first. */
+		*canvas = canvas_line(band, line, line ? 3 : 1);
+		finding = canvas_words(canvas, style, finding);
+	}
+	return line;
 }
 
 int finding_height(const struct state *state)
 {
 	autofree char *finding = make_finding(state);
-	int lines = 0;
+	struct canvas canvas;
 
-	for (const char *rest = finding; *rest && lines < MOST_FINDING_LINES; lines++) {
-		rest += text_wrap(rest, COLS - indent(lines));
-		rest += strspn(rest, " ");
-	}
-	return MAX(lines, 1);
+	return wrap_finding(state, finding, (struct band){ 0 }, MOST_FINDING_LINES, &canvas) ?: 1;
 }
 
 static void draw_finding(const struct state *state)
 {
 	const struct band band = state->bands[BAND_FINDING];
-	const enum style style = !state->status		  ? STYLE_PLAIN
-				 : state->status_is_error ? STYLE_ALERT
-							  : STYLE_STRONG;
 	autofree char *finding = make_finding(state);
 	autofree char *position =
 		xasprintf(" %zu/%zu ", state_place(state)->cursor + 1, state->table.rows.len);
-	const char *rest = finding;
 	struct canvas canvas = { 0 };
 
-	for (int i = 0; i < band.height; i++) {
-		canvas = canvas_line(band.y + i);
-		canvas.x = indent(i);
-		rest = canvas_words(&canvas, style, rest);
-	}
+	wrap_finding(state, finding, band, band.height, &canvas);
 	if (state->status)
 		return;
 	const bool scrolls = state->table.rows.len > (size_t)state->bands[BAND_ROWS].height &&
@@ -144,8 +143,7 @@ static void draw_key_bar(struct state *state, struct canvas *canvas)
 
 void draw_footer(struct state *state)
 {
-	const struct band band = state->bands[BAND_KEYS];
-	struct canvas canvas = canvas_line(band.height ? band.y : -1);
+	struct canvas canvas = canvas_line(state->bands[BAND_KEYS], 0, 0);
 
 	draw_finding(state);
 	if (state->prompt)

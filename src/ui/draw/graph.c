@@ -25,44 +25,43 @@ const char *graph_bar(const struct glyphs *glyphs, double share)
 	return glyphs->bars[(int)fmax(round(fmin(share, 1) * BAR_STEPS), 1) - 1];
 }
 
-static double value_at(const struct graph_series *trace, size_t interval)
+static double value_at(const struct graph_series *series, size_t interval)
 {
-	return model_series(trace->rollup->model, interval, trace->node, trace->self,
-			    trace->series);
+	return model_series(series->rollup->model, interval, series->node, series->self,
+			    series->metric);
 }
 
-static double highest(const value_list *values, double top)
+static double find_highest(const value_list *values, double top)
 {
-
 	vec_each(value, values)
 		top = fmax(top, *value);
 	return top;
 }
 
-void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *trace)
+void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *series)
 {
-	const size_t end = trace->rollup->index + 1;
+	const size_t end = series->rollup->index + 1;
 	value_list values = { 0 };
 
 	for (size_t back = (size_t)canvas_room(canvas); back; back--)
-		vec_push(&values, back <= end ? value_at(trace, end - back) : NAN);
+		vec_push(&values, back <= end ? value_at(series, end - back) : NAN);
 	const double cpu_scale =
-		trace->node ? USUAL_CPU_PCT : 100.0 * trace->rollup->sample->cpu_count;
-	const double usual = trace->series == METRIC_IPC ? USUAL_IPC : cpu_scale;
+		series->node ? USUAL_CPU_PCT : 100.0 * series->rollup->sample->cpu_count;
+	const double usual = series->metric == METRIC_IPC ? USUAL_IPC : cpu_scale;
 	/* Short of the full block, which would run into the row above. */
-	const double top = highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
+	const double top = find_highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 
 	vec_each(value, &values)
 		canvas_glyph(canvas, *value > 0 ? style : STYLE_FAINT,
-			     *value == 0 ? " " : graph_bar(trace->glyphs, *value / top));
+			     *value == 0 ? " " : graph_bar(series->glyphs, *value / top));
 	vec_free(&values);
 }
 
 /* The mean over the time from `begin` to `end` before the rollup's end. */
-static double mean_between(const struct graph_series *trace, uint64_t begin, uint64_t end)
+static double mean_between(const struct graph_series *series, uint64_t begin, uint64_t end)
 {
-	const struct model *model = trace->rollup->model;
-	const uint64_t now = trace->rollup->interval->stamp;
+	const struct model *model = series->rollup->model;
+	const uint64_t now = series->rollup->interval->stamp;
 	double sum = 0, weight = 0;
 
 	for (size_t i = end < now ? model_interval_at(model, now - end) + 1 : 0; i; i--) {
@@ -73,7 +72,7 @@ static double mean_between(const struct graph_series *trace, uint64_t begin, uin
 		if (newest >= begin)
 			break;
 		const double overlap = (double)MIN(oldest, begin) - (double)MAX(newest, end);
-		const double value = value_at(trace, i - 1);
+		const double value = value_at(series, i - 1);
 
 		if (overlap > 0 && !isnan(value)) {
 			sum += overlap * value;
@@ -83,7 +82,7 @@ static double mean_between(const struct graph_series *trace, uint64_t begin, uin
 	return weight > 0 ? sum / weight : NAN;
 }
 
-static uint64_t span_of(const struct rollup *rollup)
+static uint64_t choose_span(const struct rollup *rollup)
 {
 	static const uint64_t spans_s[] = { 30, 45, 60, 90, 120, 180, 240, 300 };
 	const uint64_t known = rollup->interval->stamp - rollup->model->intervals.at[0].stamp;
@@ -104,12 +103,11 @@ static double round_up(double value)
 	return ceil(value / step - 0.02) * step;
 }
 
-static struct canvas canvas_at(int y, int x, int width)
+static struct canvas plot_line(struct band band, int line, int x, int width)
 {
-	struct canvas line = canvas_line(y);
+	struct canvas canvas = canvas_line(band, line, x);
 
-	canvas_take(&line, x);
-	return canvas_take(&line, width);
+	return canvas_take(&canvas, width);
 }
 
 static void draw_axis(struct canvas *canvas, const char *label, const char *glyph)
@@ -120,65 +118,60 @@ static void draw_axis(struct canvas *canvas, const char *label, const char *glyp
 	canvas_text(canvas, STYLE_FAINT, glyph);
 }
 
-static void draw_level(struct canvas *canvas, const struct graph_series *trace,
-		       const value_list *values, double per_line, int level)
-{
-	vec_each(value, values) {
-		const double share = *value / per_line - level;
-		const bool shown = level ? share * BAR_STEPS >= 0.5 : !isnan(share);
-
-		canvas_glyph(canvas, STYLE_GRAPH,
-			     shown ? graph_bar(trace->glyphs, fmax(share, 1e-9)) : " ");
-	}
-}
-
-/* Clock times, evenly spaced: the first starts at its moment, and the last ends at its own. */
-static void draw_time_axis(struct canvas *canvas, const struct graph_series *trace,
+/* Clock times, evenly spaced: the first starts at its time, and the last ends at its own. */
+static void draw_time_axis(struct canvas *canvas, const struct graph_series *series,
 			   uint64_t span_ns)
 {
 	char time[TIME_SIZE];
 
-	draw_axis(canvas, "0", trace->glyphs->corner);
+	draw_axis(canvas, "0", series->glyphs->corner);
 	const int width = canvas_room(canvas), gaps = MAX(width / (2 * CLOCK_WIDTH + 4), 1);
 	struct canvas line = *canvas;
 
-	canvas_fill(&line, STYLE_FAINT, trace->glyphs->dash);
+	canvas_fill(&line, STYLE_FAINT, series->glyphs->dash);
 	for (int i = width > 2 * CLOCK_WIDTH ? 0 : gaps; i <= gaps; i++) {
 		line.x = canvas->x + (width - CLOCK_WIDTH) * i / gaps;
 		format_clock(time,
-			     trace->rollup->sample->time_ns -
+			     series->rollup->sample->time_ns -
 				     span_ns * (uint64_t)(gaps - i) / (uint64_t)gaps,
 			     false);
 		canvas_text(&line, STYLE_FAINT, time);
 	}
 }
 
-void graph_plot(struct band band, int x, int width, const struct graph_series *trace,
+void graph_plot(struct band band, int x, int width, const struct graph_series *series,
 		const struct column *column)
 {
 	const int lines = band.height - 2, columns = width - LABEL_WIDTH - 1;
-	const uint64_t span_ns = span_of(trace->rollup);
+	const uint64_t span_ns = choose_span(series->rollup);
 	value_list values = { 0 };
 	char figure[FIGURE_SIZE];
 
 	if (lines < 1 || columns < CLOCK_WIDTH)
 		return;
 	for (uint64_t back = (uint64_t)columns; back; back--)
-		vec_push(&values, mean_between(trace, span_ns * back / (uint64_t)columns,
+		vec_push(&values, mean_between(series, span_ns * back / (uint64_t)columns,
 					       span_ns * (back - 1) / (uint64_t)columns));
-	const double top = round_up(highest(&values, 0));
-	struct canvas canvas = canvas_at(band.y, x + LABEL_WIDTH + 1, columns);
+	const double top = round_up(find_highest(&values, 0));
+	struct canvas canvas = plot_line(band, 0, x + LABEL_WIDTH + 1, columns);
 
-	cell_figure(figure, value_at(trace, trace->rollup->index), column->unit, false);
+	cell_figure(figure, value_at(series, series->rollup->index), column->unit, false);
 	canvas_format(&canvas, STYLE_STRONG, "%s %s", column->title, figure);
 	cell_figure(figure, top, column->unit, false);
 	for (int line = 0; line < lines; line++) {
-		canvas = canvas_at(band.y + 1 + line, x, width);
+		canvas = plot_line(band, 1 + line, x, width);
 		draw_axis(&canvas, line ? "" : figure,
-			  line ? trace->glyphs->trunk : trace->glyphs->axis);
-		draw_level(&canvas, trace, &values, top / lines, lines - 1 - line);
+			  line ? series->glyphs->trunk : series->glyphs->axis);
+		vec_each(value, &values) {
+			const int level = lines - 1 - line;
+			const double share = *value / (top / lines) - level;
+			const bool shown = level ? share * BAR_STEPS >= 0.5 : !isnan(share);
+
+			canvas_glyph(&canvas, STYLE_GRAPH,
+				     shown ? graph_bar(series->glyphs, fmax(share, 1e-9)) : " ");
+		}
 	}
-	canvas = canvas_at(band.y + band.height - 1, x, width);
-	draw_time_axis(&canvas, trace, span_ns);
+	canvas = plot_line(band, band.height - 1, x, width);
+	draw_time_axis(&canvas, series, span_ns);
 	vec_free(&values);
 }

@@ -4,21 +4,20 @@
 #include "model/rollup.h"
 #include "report/format/cell.h"
 #include "ui/draw/canvas.h"
-#include "ui/draw/layout.h"
 
 /* One figure of one cgroup, up to a rollup. */
 struct graph_series {
 	const struct rollup *rollup;
 	const struct node *node; /* NULL for the host */
 	bool self;
-	enum metric_id series;
+	enum metric_id metric;
 	const struct glyphs *glyphs;
 };
 
 /* The bar for a share from 0 to 1, or the glyph for no figure. */
 const char *graph_bar(const struct glyphs *glyphs, double share);
-/* One frame to a column, filling the canvas, of IPC or of CPU use. */
-void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *trace);
+/* One interval to a column, filling the canvas, of IPC or of CPU use. */
+void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *series);
 /* The last minutes in columns `x` to `x + width` of the band, title and axes included. */
-void graph_plot(struct band band, int x, int width, const struct graph_series *trace,
+void graph_plot(struct band band, int x, int width, const struct graph_series *series,
 		const struct column *column);

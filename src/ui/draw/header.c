@@ -17,14 +17,6 @@ enum {
 	WIDE = 120
 };
 
-static struct canvas band_canvas(const struct state *state, enum band_id id)
-{
-	struct canvas canvas = canvas_line(state->bands[id].height ? state->bands[id].y : -1);
-
-	canvas.x = 1;
-	return canvas;
-}
-
 /* Whole or not at all. */
 static void draw_if_room(struct canvas *canvas, enum style style, const char *text)
 {
@@ -88,7 +80,7 @@ static void draw_facts(const struct state *state, struct canvas *canvas)
 static void draw_title(const struct state *state)
 {
 	const struct sample *sample = state->rollup->sample;
-	struct canvas canvas = band_canvas(state, BAND_TITLE);
+	struct canvas canvas = canvas_line(state->bands[BAND_TITLE], 0, 1);
 	autofree char *pace = describe_pace(state);
 	char clock[TIME_SIZE], cost[FIGURE_SIZE];
 
@@ -107,9 +99,10 @@ static void draw_title(const struct state *state)
 }
 
 static void draw_host_figure(const struct state *state, struct canvas *canvas, const char *title,
-			     const char *figure, int series)
+			     const char *figure, int metric)
 {
-	const int line = series < 0 ? 0 : COLS >= WIDE ? WIDE_SPARKLINE : SPARKLINE;
+	const bool plotted = metric == METRIC_CPU_PCT || metric == METRIC_IPC;
+	const int line = !plotted ? 0 : COLS >= WIDE ? WIDE_SPARKLINE : SPARKLINE;
 
 	if (text_width(title) + text_width(figure) + line + 2 > canvas_room(canvas))
 		return;
@@ -120,104 +113,84 @@ static void draw_host_figure(const struct state *state, struct canvas *canvas, c
 		struct canvas trend = canvas_take(canvas, line);
 
 		graph_sparkline(&trend, STYLE_GRAPH,
-				&(struct graph_series){ state->rollup, NULL, false, series,
+				&(struct graph_series){ state->rollup, NULL, false, metric,
 							state->glyphs });
 	}
 	canvas->x += 2;
 }
 
-static void draw_host_column(const struct state *state, struct canvas *canvas, const char *key,
-			     int series)
-{
-	const struct column *column = catalog_find(&state->model.catalog, key, NULL);
-	const struct row host = { .input = rollup_input(state->rollup, &state->rollup->busy) };
-	char figure[FIGURE_SIZE];
-
-	cell_figure(figure, column_value(column, &host), column->unit, false);
-	if (column_counted(column, &state->model))
-		draw_host_figure(state, canvas, column->title, figure, series);
-}
-
-static void draw_host_totals(const struct state *state, struct canvas *canvas)
-{
-	const struct rollup *rollup = state->rollup;
-	const double busy = format_host_pct(rollup->sample, rollup->busy.cpu_ns);
-	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
-
-	draw_host_figure(state, canvas, "CPU", percent, METRIC_CPU_PCT);
-	for (int id = METRIC_IPC; id < HEADLINE_METRICS; id++)
-		draw_host_column(state, canvas, metric_row(id)->key, id == METRIC_IPC ? id : -1);
-	draw_host_column(state, canvas, "switches_per_s", -1);
-	draw_host_column(state, canvas, "page_faults_per_s", -1);
-}
-
 static void draw_host(const struct state *state)
 {
+	static const char *const rates[] = { "switches_per_s", "page_faults_per_s" };
 	const struct rollup *rollup = state->rollup;
+	const struct row host = { .input = rollup_input(rollup, &rollup->busy) };
+	const double busy = format_host_pct(rollup->sample, rollup->busy.cpu_ns);
+	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
 	autofree char *tree = xasprintf(" %s tree ", rollup->sample->env->hierarchy);
-	struct canvas canvas = band_canvas(state, BAND_HOST);
-	struct canvas input = canvas_take(&canvas, canvas_room(&canvas) - text_width(tree));
+	struct canvas canvas = canvas_line(state->bands[BAND_HOST], 0, 1);
+	struct canvas totals = canvas_take(&canvas, canvas_room(&canvas) - text_width(tree));
+	char figure[FIGURE_SIZE];
 
-	/* A user who is shown their own cgroup is told nothing of the host. */
-	if (format_host_known(rollup->sample))
-		draw_host_totals(state, &input);
 	canvas_text(&canvas, STYLE_PLAIN, tree);
+	/* A user who is shown their own cgroup is told nothing of the host. */
+	if (!format_host_known(rollup->sample))
+		return;
+	draw_host_figure(state, &totals, "CPU", percent, METRIC_CPU_PCT);
+	for (size_t i = METRIC_IPC; i < HEADLINE_METRICS + ARRAY_SIZE(rates); i++) {
+		const char *key = i < HEADLINE_METRICS ? metric_row((int)i)->key
+						       : rates[i - HEADLINE_METRICS];
+		const struct column *column = catalog_find(&state->model.catalog, key, NULL);
+
+		cell_figure(figure, column_value(column, &host), column->unit, false);
+		if (column_counted(column, &state->model))
+			draw_host_figure(state, &totals, column->title, figure, column->metric);
+	}
 }
 
-typedef VEC(char *) text_list;
+/* Takes the text, and wraps it over lines of the band from `*line`. */
+static void draw_notice(struct band band, int *line, char *text)
+{
+	for (const char *rest = text; *rest; (*line)++) {
+		struct canvas canvas = canvas_line(band, *line, 1);
 
-static text_list list_notices(const struct state *state)
+		rest = canvas_words(&canvas, STYLE_NOTICE, rest);
+	}
+	free(text);
+}
+
+/* Returns how many lines they need, which may be more than the band has. */
+static int draw_notices(const struct state *state, struct band band)
 {
 	const struct sample *sample = state->rollup->sample;
 	autofree char *substitutes = format_events(sample->env, true);
-	text_list notices = { 0 };
+	int line = 0;
 	char span[TIME_SIZE], end[TIME_SIZE];
 
 	if (state->baseline) {
 		format_duration(span, baseline_sample(state->baseline)->interval_ns);
 		format_clock(end, baseline_sample(state->baseline)->time_ns, false);
-		vec_push(
-			&notices,
+		draw_notice(
+			band, &line,
 			xasprintf(
 				"baseline: figures are changes against the %s up to %s; b ends this",
 				span, end));
 	}
 	if (*substitutes)
-		vec_push(&notices, xasprintf("counting %s", substitutes));
+		draw_notice(band, &line, xasprintf("counting %s", substitutes));
 	if (sample->gap)
-		vec_push(&notices, xstrdup("gap: some time before this interval was not observed"));
+		draw_notice(band, &line,
+			    xstrdup("gap: some time before this interval was not observed"));
 	/* What the host lacks comes first, and stays put while passing troubles come and go. */
 	for (int lasting = 1; lasting >= 0; lasting--)
 		vec_each(warning, &sample->warnings)
 			if (warning_has(warning, WARNING_LACK) == lasting)
-				vec_push(&notices, text_printable(warning->message));
-	return notices;
-}
-
-/* Draws the notices, wrapped, on at most `height` lines; returns how many they need. */
-static int flow_notices(const struct state *state, int y, int height)
-{
-	text_list notices = list_notices(state);
-	int lines = 0;
-
-	vec_each(notice, &notices) {
-		for (const char *rest = *notice; *rest; lines++) {
-			const size_t length = text_wrap(rest, COLS - 1);
-			struct canvas canvas = canvas_line(lines < height ? y + lines : -1);
-
-			canvas.x = 1;
-			canvas_words(&canvas, STYLE_NOTICE, rest);
-			rest += length + strspn(rest + length, " ");
-		}
-		free(*notice);
-	}
-	vec_free(&notices);
-	return lines;
+				draw_notice(band, &line, text_printable(warning->message));
+	return line;
 }
 
 int notices_height(const struct state *state)
 {
-	return MIN(flow_notices(state, 0, 0), MAX(MOST_NOTICES, LINES / 5));
+	return MIN(draw_notices(state, (struct band){ 0 }), MAX(MOST_NOTICES, LINES / 5));
 }
 
 static void click_timeline(struct state *state, int thousandths)
@@ -234,7 +207,7 @@ static void draw_timeline(struct state *state)
 	const double span = (double)MAX(source->last_ns - source->first_ns, 1);
 	const double played =
 		((double)state->rollup->sample->time_ns - (double)source->first_ns) / span;
-	struct canvas canvas = band_canvas(state, BAND_TIMELINE);
+	struct canvas canvas = canvas_line(state->bands[BAND_TIMELINE], 0, 1);
 	char first[TIME_SIZE], last[TIME_SIZE];
 
 	format_clock(first, source->first_ns, false);
@@ -255,45 +228,29 @@ static void draw_timeline(struct state *state)
 static char *make_trail(const struct state *state)
 {
 	const struct place *place = state_place(state);
-	const char *separator = state->glyphs->separator;
-	char *trail = place->by == BY_CGROUP ? xstrdup("")
-		      : place->pid ? xasprintf(" %s %s (%u) %s threads", separator, place->process,
-					       place->pid, separator)
-				   : xasprintf(" %s %s", separator, views[place->by]->breadcrumb);
+	const char *separator = state->glyphs->separator, *view = views[place->by]->breadcrumb;
+	char *trail = !view	   ? xstrdup("")
+		      : place->pid ? xasprintf(" %s %s (%u) %s %s", separator, place->process,
+					       place->pid, separator, view)
+				   : xasprintf(" %s %s", separator, view);
+	const struct node *node = state->query.root;
 
-	for (const struct node *node = state->query.root; node; node = node->parent) {
+	for (bool enough = false; node->parent && !enough; node = node->parent) {
 		autofree char *below = trail;
 
-		trail = node->parent ? xasprintf(" %s %s%s", separator, node_title(node), below)
-				     : xasprintf("/%s", below);
+		trail = xasprintf(" %s %s%s", separator, node_title(node), below);
 		/* A human name says where it is, and a screen holds only so much. */
-		if (node->parent && (node->naming || strlen(trail) > 4 * (size_t)COLS)) {
-			autofree char *named = trail;
-
-			return node->depth > 1 ? xasprintf("/ %s %s%s", separator,
-							   state->glyphs->ellipsis, named)
-					       : xasprintf("/%s", named);
-		}
+		enough = node->naming || strlen(trail) > 4 * (size_t)COLS;
 	}
-	return trail;
+	autofree char *below = trail;
+
+	return node->parent ? xasprintf("/ %s %s%s", separator, state->glyphs->ellipsis, below)
+			    : xasprintf("/%s", below);
 }
 
 static const char *set_name(int set)
 {
 	return set == SET_CUSTOM ? "Chosen" : column_set_names[set];
-}
-
-static void draw_tabs(struct state *state, struct canvas *canvas, bool all)
-{
-	for (int set = 0; set <= SET_CUSTOM; set++) {
-		const int x = canvas->x;
-
-		if (set == state->set)
-			canvas_format(canvas, STYLE_ACCENT, "[%s]", set_name(set));
-		else if (all && state_offers_set(state, set))
-			canvas_format(canvas, STYLE_FAINT, " %s ", set_name(set));
-		draw_hotspot(state, canvas, x, action_choose_set, set);
-	}
 }
 
 static void draw_crumbs(struct state *state)
@@ -304,7 +261,7 @@ static void draw_crumbs(struct state *state)
 	autofree char *modes = xasprintf(
 		"%s%s%s%s%s", cgroups && state->flat ? "  flat" : "", state->self ? "  self" : "",
 		cgroups && !state->all ? "  active" : "", *filter ? "  filter: " : "", filter);
-	struct canvas canvas = band_canvas(state, BAND_CRUMBS);
+	struct canvas canvas = canvas_line(state->bands[BAND_CRUMBS], 0, 1);
 	int tabs = 0;
 
 	for (int set = 0; cgroups && set <= SET_CUSTOM; set++)
@@ -321,15 +278,22 @@ static void draw_crumbs(struct state *state)
 	canvas_name(&path, STYLE_STRONG, trail, state->glyphs->ellipsis);
 	left.x = path.x;
 	canvas_text(&left, STYLE_NOTICE, modes);
-	if (cgroups)
-		draw_tabs(state, &canvas, all);
+	for (int set = 0; cgroups && set <= SET_CUSTOM; set++) {
+		const int x = canvas.x;
+
+		if (set == state->set)
+			canvas_format(&canvas, STYLE_ACCENT, "[%s]", set_name(set));
+		else if (all && state_offers_set(state, set))
+			canvas_format(&canvas, STYLE_FAINT, " %s ", set_name(set));
+		draw_hotspot(state, &canvas, x, action_choose_set, set);
+	}
 }
 
 void draw_header(struct state *state)
 {
 	draw_title(state);
 	draw_host(state);
-	flow_notices(state, state->bands[BAND_NOTICES].y, state->bands[BAND_NOTICES].height);
+	draw_notices(state, state->bands[BAND_NOTICES]);
 	if (state->bands[BAND_TIMELINE].height)
 		draw_timeline(state);
 	draw_crumbs(state);

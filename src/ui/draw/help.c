@@ -10,12 +10,7 @@ enum {
 	WIDEST_TEXT = 110
 };
 
-struct help_page {
-	int y; /* of the next line; above the screen while scrolled past */
-	int count;
-};
-
-static const char *const stat_value[][2] = {
+static const char *const interpretations[][2] = {
 	{ "IPC",
 	  "Work done for each tick of the CPU. Around 2 or more, the CPU is kept busy; under 1 it is mostly waiting, usually for memory. Compare a job with its own past, not with another job." },
 	{ "MPKI",
@@ -39,72 +34,67 @@ static const char *const marks[][2] = {
 	  "The cgroup is gone. It stays for a few refreshes, and counts in its parents." },
 };
 
-static struct canvas next_line(struct help_page *page)
-{
-	struct canvas canvas = canvas_line(page->y < LINES - 1 ? page->y : -1);
+/* Help is drawn whole, and only what is scrolled into the band is seen. */
+struct help_page {
+	struct band band;
+	int scroll, lines;
+};
 
-	page->y++;
-	page->count++;
-	canvas.x = 1;
-	return canvas;
-}
-
-static void put_heading(struct help_page *page, const char *heading)
+static void add_heading(struct help_page *page, const char *heading)
 {
-	if (page->count)
-		next_line(page);
-	struct canvas canvas = next_line(page);
+	if (page->lines)
+		page->lines++;
+	struct canvas canvas = canvas_line(page->band, page->lines++ - page->scroll, 1);
 
 	canvas_text(&canvas, STYLE_STRONG, heading);
 }
 
-static void put_entry(struct help_page *page, const char *term, const char *meaning)
+static void add_entry(struct help_page *page, const char *term, const char *meaning)
 {
 	autofree char *printable = text_printable(meaning);
 
 	for (const char *rest = printable; *rest; term = "") {
-		const size_t length = text_wrap(rest, MIN(COLS, WIDEST_TEXT) - TERM_WIDTH - 3);
-		struct canvas canvas = next_line(page);
+		struct canvas canvas = canvas_line(page->band, page->lines++ - page->scroll, 1);
 
 		canvas_format(&canvas, STYLE_ACCENT, " %-*s", TERM_WIDTH, term);
-		canvas_format(&canvas, STYLE_PLAIN, "%.*s", (int)length, rest);
-		rest += length + strspn(rest + length, " ");
+		canvas.end = MIN(COLS, WIDEST_TEXT) - 1;
+		rest = canvas_words(&canvas, STYLE_PLAIN, rest);
 	}
 }
 
-static int put_page(const struct state *state, int y)
+static int draw_page(const struct state *state, int height)
 {
 	const struct keymap map = keys_map();
-	struct help_page page = { .y = y };
+	struct help_page page = { .band.height = height, .scroll = (int)state->help_scroll };
 
-	put_heading(&page, "cgperf help: keys");
+	add_heading(&page, "cgperf help: keys");
 	for (size_t i = 0; i < map.len; i++) {
 		autofree char *label = keys_help_label(&map, i);
 
 		if (map.at[i].help)
-			put_entry(&page, label, map.at[i].help);
+			add_entry(&page, label, map.at[i].help);
 	}
-	put_heading(&page, "Reading IPC, miss rate and MPKI together");
-	for (size_t i = 0; i < ARRAY_SIZE(stat_value); i++)
-		put_entry(&page, stat_value[i][0], stat_value[i][1]);
-	put_heading(&page, "Marks");
+	add_heading(&page, "Reading IPC, miss rate and MPKI together");
+	for (size_t i = 0; i < ARRAY_SIZE(interpretations); i++)
+		add_entry(&page, interpretations[i][0], interpretations[i][1]);
+	add_heading(&page, "Marks");
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		put_entry(&page, marks[i][0], marks[i][1]);
-	put_heading(&page, "Columns: a row covers its whole subtree, but for self and flat");
+		add_entry(&page, marks[i][0], marks[i][1]);
+	add_heading(&page, "Columns: a row covers its whole subtree, but for self and flat");
 	for (int pass = 0; pass < 2; pass++)
 		vec_each(column, &state->model.catalog.columns)
 			if (column->sets && ((column->kinds & KIND(BY_CGROUP)) == 0) == pass)
-				put_entry(&page, column->title, column->help);
-	return page.count;
+				add_entry(&page, column->title, column->help);
+	return page.lines;
 }
 
 void draw_help(struct state *state)
 {
-	const int hidden = MAX(put_page(state, LINES) - (LINES - 1), 0);
-	struct canvas canvas = canvas_line(LINES - 1);
+	const int hidden = MAX(draw_page(state, 0) - (LINES - 1), 0);
+	struct canvas canvas = canvas_line((struct band){ LINES - 1, 1 }, 0, 0);
 
 	state->help_scroll = MIN(state->help_scroll, (size_t)hidden);
-	put_page(state, -(int)state->help_scroll);
+	draw_page(state, LINES - 1);
 	canvas_text(
 		&canvas, STYLE_CURSOR,
 		(int)state->help_scroll < hidden

@@ -1,5 +1,6 @@
 #include "ui/draw/layout.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 #include "model/views/view.h"
@@ -30,8 +31,8 @@ void layout_bands(struct band bands[BAND_COUNT], int height)
 		spare -= band->height;
 	}
 	bands[BAND_ROWS].height = least_rows + spare;
-	for (int id = 0, y = 0; id < BAND_COUNT; y += bands[id++].height)
-		bands[id].y = y;
+	for (int id = 0; id < BAND_COUNT; id++)
+		bands[id].y = id ? bands[id - 1].y + bands[id - 1].height : 0;
 }
 
 static int used_beside_name(const slot_list *slots)
@@ -44,7 +45,7 @@ static int used_beside_name(const slot_list *slots)
 }
 
 /* False when only what must stay is left. */
-static bool drop_one(slot_list *slots, const struct column *sort, int least_priority)
+static bool drop_column(slot_list *slots, const struct column *sort, int least_priority)
 {
 	struct column_slot *worst = NULL;
 
@@ -55,14 +56,15 @@ static bool drop_one(slot_list *slots, const struct column *sort, int least_prio
 		    (!worst || column->priority >= worst->column->priority))
 			worst = &slots->at[i];
 	}
-	if (worst)
-		memmove(worst, worst + 1,
-			(size_t)(slots->at + --slots->len - worst) * sizeof(*worst));
-	return worst;
+	if (!worst)
+		return false;
+	slots->len--;
+	memmove(worst, worst + 1, (size_t)(slots->at + slots->len - worst) * sizeof(*worst));
+	return true;
 }
 
 /* Trends and text share with the name whatever is to spare. */
-static void stretch(slot_list *slots, int spare)
+static void stretch_slots(slot_list *slots, int spare)
 {
 	vec_each(slot, slots) {
 		const enum unit unit = slot->column->unit;
@@ -76,29 +78,25 @@ static void stretch(slot_list *slots, int spare)
 	}
 }
 
-static int name_width(enum breakdown kind, int width)
-{
-	if (views[kind]->short_names)
-		return COMM_SIZE + MARGINS;
-	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
-}
-
 void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
 		    enum breakdown kind, bool changes, int width)
 {
-	const int name_wants = name_width(kind, width);
+	const int name_wants = views[kind]->short_names
+				       ? COMM_SIZE + MARGINS
+				       : MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
 
+	assert(columns->len && columns->at[0]->unit == UNIT_NAME);
 	slots->len = 0;
 	vec_each(column, columns)
 		vec_push(slots,
 			 ((struct column_slot){
 				 *column, 0,
 				 cell_width(*column, changes && (*column)->unit > UNIT_TREND) }));
-	while (width - used_beside_name(slots) < name_wants && drop_one(slots, sort, 2))
+	while (width - used_beside_name(slots) < name_wants && drop_column(slots, sort, 2))
 		continue;
-	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_one(slots, sort, 0))
+	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_column(slots, sort, 0))
 		continue;
-	stretch(slots, width - used_beside_name(slots) - name_wants);
+	stretch_slots(slots, width - used_beside_name(slots) - name_wants);
 	slots->at[0].width = MAX(width - used_beside_name(slots) - 1, 0);
 	for (size_t i = 1; i < slots->len; i++)
 		slots->at[i].x = slots->at[i - 1].x + slots->at[i - 1].width + MARGINS;

@@ -12,11 +12,9 @@ enum {
 	ROOM_FOR_NAME = 16
 };
 
-static enum metric_id trend_series(const struct state *state)
+static enum metric_id trend_metric(const struct state *state)
 {
-	const struct column *ipc = catalog_find(&state->model.catalog, "ipc", NULL);
-
-	return column_counted(ipc, &state->model) ? METRIC_IPC : METRIC_CPU_PCT;
+	return metric_counted(state->model.metrics, METRIC_IPC) ? METRIC_IPC : METRIC_CPU_PCT;
 }
 
 static struct canvas slot_canvas(const struct canvas *line, const struct column_slot *slot)
@@ -39,7 +37,7 @@ static void draw_title(struct state *state, const struct canvas *line,
 	canvas.x += column->unit == UNIT_NAME;
 	if (column->unit == UNIT_TREND)
 		canvas_text(&canvas, STYLE_HEADING,
-			    trend_series(state) == METRIC_IPC ? "IPC TREND" : "CPU TREND");
+			    trend_metric(state) == METRIC_IPC ? "IPC TREND" : "CPU TREND");
 	else if (column->unit <= UNIT_TEXT)
 		canvas_text(&canvas, STYLE_HEADING, title);
 	else
@@ -50,19 +48,9 @@ static void draw_title(struct state *state, const struct canvas *line,
 	draw_hotspot(state, &canvas, slot->x, action_sort_by_slot, (int)(slot - state->slots.at));
 }
 
-static void draw_heading(struct state *state)
-{
-	const struct band band = state->bands[BAND_HEADING];
-	const struct canvas line = canvas_line(band.height ? band.y : -1);
-	struct canvas background = line;
-
-	canvas_fill(&background, STYLE_HEADING, " ");
-	vec_each(slot, &state->slots)
-		draw_title(state, &line, slot);
-}
-
 /* Under "shop/web", the container "shop/web/app" is just "app". */
-static size_t said_by_parent(const struct state *state, const struct row *row, const char *name)
+static size_t parent_prefix_length(const struct state *state, const struct row *row,
+				   const char *name)
 {
 	if (row->kind != BY_CGROUP || state->flat || !row->tree.level || !row->node->parent->naming)
 		return 0;
@@ -73,8 +61,13 @@ static size_t said_by_parent(const struct state *state, const struct row *row, c
 }
 
 static void draw_name(struct state *state, struct canvas *canvas, const struct row *row,
-		      enum style style, bool marked)
+		      bool marked)
 {
+	const bool cgroup = row->kind == BY_CGROUP;
+	const bool idle = cgroup && !row->input.counts->cpu_ns && row->input.interval_ns;
+	const enum style style = cgroup && row->tree.matches ? STYLE_STRONG
+				 : idle			     ? STYLE_FAINT
+							     : STYLE_PLAIN;
 	const uint32_t levels = (uint32_t)MAX((canvas_room(canvas) - ROOM_FOR_NAME) / 2, 2);
 	autofree char *guides = cell_guides(&state->query, row, levels, state->glyphs);
 	autofree char *name = cell_name(&state->query, row);
@@ -88,8 +81,9 @@ static void draw_name(struct state *state, struct canvas *canvas, const struct r
 	struct canvas text = *canvas;
 
 	text.end -= MIN(text_width(note), canvas_room(canvas) * 2 / 3);
-	autofree char *fitted = cell_shorten(row->node, name + said_by_parent(state, row, name),
-					     canvas_room(&text), state->glyphs);
+	autofree char *fitted =
+		cell_shorten(row->node, name + parent_prefix_length(state, row, name),
+			     canvas_room(&text), state->glyphs);
 
 	canvas_name(&text, style, fitted, state->glyphs->ellipsis);
 	canvas->x = text.x;
@@ -123,15 +117,6 @@ static void draw_cell(const struct state *state, struct canvas *canvas, const st
 	canvas_name(canvas, style, fitted, state->glyphs->ellipsis);
 }
 
-static enum style name_style(const struct row *row)
-{
-	if (row->kind != BY_CGROUP)
-		return STYLE_PLAIN;
-	if (row->tree.matches)
-		return STYLE_STRONG;
-	return row->input.counts->cpu_ns || !row->input.interval_ns ? STYLE_PLAIN : STYLE_FAINT;
-}
-
 static void draw_row(struct state *state, struct canvas line, const struct row *row)
 {
 	const struct anomaly anomaly = row->kind == BY_CGROUP
@@ -150,18 +135,18 @@ static void draw_row(struct state *state, struct canvas line, const struct row *
 		/* In reverse, its bars would hang from the top. */
 		canvas.on_cursor &= slot->column->unit != UNIT_TREND;
 		if (slot->column->unit == UNIT_NAME)
-			draw_name(state, &canvas, row, name_style(row), marked);
+			draw_name(state, &canvas, row, marked);
 		else if (slot->column->unit == UNIT_TREND)
 			graph_sparkline(&canvas, marked ? STYLE_ALERT : STYLE_GRAPH,
 					&(struct graph_series){ row->rollup, row->node, row->self,
-								trend_series(state),
+								trend_metric(state),
 								state->glyphs });
 		else if (canvas_room(&canvas) == slot->width) /* a figure is never cut short */
 			draw_cell(state, &canvas, slot->column, row, &anomaly);
 	}
 }
 
-static char *why_empty(const struct state *state)
+static char *explain_empty(const struct state *state)
 {
 	const struct view *view = views[state->query.by];
 
@@ -183,21 +168,24 @@ void draw_table(struct state *state)
 {
 	const struct place *place = state_place(state);
 	const struct band band = state->bands[BAND_ROWS];
+	const struct canvas heading = canvas_line(state->bands[BAND_HEADING], 0, 0);
+	struct canvas background = heading;
 
-	draw_heading(state);
+	canvas_fill(&background, STYLE_HEADING, " ");
+	vec_each(slot, &state->slots)
+		draw_title(state, &heading, slot);
 	for (int i = 0; i < band.height && place->scroll + (size_t)i < state->table.rows.len; i++) {
-		struct canvas line = canvas_line(band.y + i);
+		struct canvas line = canvas_line(band, i, 0);
 
 		line.on_cursor = place->scroll + (size_t)i == place->cursor;
 		draw_row(state, line, &state->table.rows.at[place->scroll + (size_t)i]);
 	}
-	autofree char *why = state->table.rows.len ? NULL : why_empty(state);
+	autofree char *why = state->table.rows.len ? NULL : explain_empty(state);
 	const char *rest = why ?: "";
 
 	for (int i = 0; i < band.height && *rest; i++) {
-		struct canvas canvas = canvas_line(band.y + i);
+		struct canvas canvas = canvas_line(band, i, 1);
 
-		canvas.x = 1;
 		rest = canvas_words(&canvas, STYLE_PLAIN, rest);
 	}
 }

@@ -8,7 +8,7 @@
 
 #define BASELINE_NS (30 * NS_PER_S)
 
-static size_t moved(size_t from, int by)
+static size_t add_clamped(size_t from, int by)
 {
 	return (size_t)MAX((int64_t)from + by, 0);
 }
@@ -16,9 +16,9 @@ static size_t moved(size_t from, int by)
 void action_move(struct state *state, int rows)
 {
 	if (state->help)
-		state->help_scroll = moved(state->help_scroll, rows);
+		state->help_scroll = add_clamped(state->help_scroll, rows);
 	else
-		state_move_to(state, moved(state_place(state)->cursor, rows));
+		state_move_to(state, add_clamped(state_place(state)->cursor, rows));
 }
 
 void action_page(struct state *state, int direction)
@@ -27,7 +27,7 @@ void action_page(struct state *state, int direction)
 		direction * MAX(state->help ? LINES - 2 : state->bands[BAND_ROWS].height - 1, 1);
 
 	if (!state->help)
-		state_place(state)->scroll = moved(state_place(state)->scroll, rows);
+		state_place(state)->scroll = add_clamped(state_place(state)->scroll, rows);
 	action_move(state, rows);
 }
 
@@ -76,21 +76,17 @@ void action_back(struct state *state, int unused UNUSED)
 	}
 }
 
-/* The cursor stays where the filter led it, so the way there must stay open. */
-static void clear_filter(struct state *state)
-{
-	state_place(state)->filter[0] = '\0';
-	folds_reveal(state, state_selection(state));
-}
-
 void action_escape(struct state *state, int unused UNUSED)
 {
-	if (state->pane)
+	if (state->pane) {
 		state->pane = false;
-	else if (state->query.by == BY_CGROUP && *state_place(state)->filter)
-		clear_filter(state);
-	else
+	} else if (state->query.by == BY_CGROUP && *state_place(state)->filter) {
+		/* The cursor stays where the filter led it, so the way there must stay open. */
+		state_place(state)->filter[0] = '\0';
+		folds_reveal(state, state_selection(state));
+	} else {
 		action_back(state, 0);
+	}
 }
 
 /* From another view it takes that one's place; from its own, it closes it. */
@@ -107,7 +103,8 @@ void action_view(struct state *state, int breakdown)
 		state_open_view(state, breakdown, node);
 }
 
-static const struct row *tree_row(struct state *state)
+/* Returns the row under the cursor, if a tree is shown. */
+static const struct row *take_over_folds(struct state *state)
 {
 	if (state->query.by != BY_CGROUP || state->flat)
 		return NULL;
@@ -117,7 +114,7 @@ static const struct row *tree_row(struct state *state)
 
 void action_unfold(struct state *state, int unused UNUSED)
 {
-	const struct row *row = tree_row(state);
+	const struct row *row = take_over_folds(state);
 
 	if (row)
 		folds_set(state, row->node, true);
@@ -125,7 +122,7 @@ void action_unfold(struct state *state, int unused UNUSED)
 
 void action_fold(struct state *state, int unused UNUSED)
 {
-	const struct row *row = tree_row(state);
+	const struct row *row = take_over_folds(state);
 	struct place *place = state_place(state);
 
 	if (!row)
@@ -143,7 +140,7 @@ void action_fold_all(struct state *state, int unused UNUSED)
 {
 	bool any_folded = false;
 
-	if (!tree_row(state))
+	if (!take_over_folds(state))
 		return;
 	vec_each(row, &state->table.rows)
 		any_folded |= row->tree.foldable && !row->tree.unfolded;
@@ -153,7 +150,7 @@ void action_fold_all(struct state *state, int unused UNUSED)
 void action_toggle_row(struct state *state, int row)
 {
 	state_move_to(state, (size_t)row);
-	const struct row *clicked = tree_row(state);
+	const struct row *clicked = take_over_folds(state);
 
 	if (clicked)
 		folds_set(state, clicked->node, !clicked->tree.unfolded);

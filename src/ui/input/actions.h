@@ -3,8 +3,6 @@
 
 #include "ui/state.h"
 
-#define UNUSED __attribute__((unused))
-
 void action_move(struct state *state, int rows);
 void action_page(struct state *state, int direction);
 void action_select_row(struct state *state, int row);

@@ -64,19 +64,12 @@ static int read_key(struct keyboard *keyboard)
 /* The forms are those of ECMA-48. */
 static enum sequence_part expect_after_escape(int key)
 {
-	switch (key) {
-	case '[':
+	if (key == '[')
 		return SEQUENCE_FIRST_PARAMETER;
-	case 'O':
+	if (key == 'O')
 		return SEQUENCE_PARAMETERS;
-	case 'P':
-	case ']':
-	case '^':
-	case '_':
-		return SEQUENCE_STRING;
-	default:
-		return SEQUENCE_NONE;
-	}
+	return key == 'P' || key == ']' || key == '^' || key == '_' ? SEQUENCE_STRING
+								    : SEQUENCE_NONE;
 }
 
 static enum sequence_part expect_after(enum sequence_part part, int key)

@@ -17,7 +17,7 @@ void prompt_open(struct state *state, int prompt)
 		state_place(state)->filter[0] = '\0';
 }
 
-static void append(char *typed, wchar_t character)
+static void append_character(char *typed, wchar_t character)
 {
 	const size_t used = strlen(typed);
 	mbstate_t conversion = { 0 };
@@ -29,7 +29,7 @@ static void append(char *typed, wchar_t character)
 	typed[used + (length <= MB_LEN_MAX ? length : 0)] = '\0';
 }
 
-static void rub_out(char *typed)
+static void erase_character(char *typed)
 {
 	size_t last = 0;
 
@@ -42,53 +42,39 @@ static void rub_out(char *typed)
 	typed[last] = '\0';
 }
 
-static void apply_filter(struct state *state)
+bool prompt_take(struct state *state, int key)
 {
+	const bool filter = state->prompt == PROMPT_FILTER;
 	struct place *place = state_place(state);
-
-	memcpy(place->filter, state->typed, TYPED_SIZE);
-	place->seeks_match = state->typed[0];
-	if (!place->seeks_match)
-		folds_reveal(state, state_selection(state));
-}
-
-static void go_to_time(struct state *state)
-{
+	char *typed = state->typed;
 	struct error error;
 	uint64_t time_ns = 0;
 
-	if (timespec_parse("Go to", state->typed, refresh_period(state), &time_ns, &error))
-		state_say(state, true, "%s", error.message);
-	else
-		refresh_seek(state, time_ns);
-}
-
-/* Returns whether the key was for editing. */
-static bool edit(char *typed, int key)
-{
+	if (key == '\r' || key == '\n' || key == FUNCTION_KEY(KEY_ENTER)) {
+		state->prompt = PROMPT_NONE;
+		if (filter || !*typed)
+			return true;
+		if (timespec_parse("Go to", typed, refresh_period(state), &time_ns, &error))
+			state_say(state, true, "%s", error.message);
+		else
+			refresh_seek(state, time_ns);
+		return true;
+	}
 	if (key == FUNCTION_KEY(KEY_BACKSPACE) || key == RUBOUT || key == CONTROL('h'))
-		rub_out(typed);
+		erase_character(typed);
 	else if (key == ESCAPE || key == CONTROL('u') || key == CONTROL('w'))
 		typed[0] = '\0';
 	else if (key > 0 && iswprint((wint_t)key))
-		append(typed, key);
+		append_character(typed, key);
 	else
 		return false;
-	return true;
-}
-
-bool prompt_take(struct state *state, int key)
-{
-	const enum prompt prompt = state->prompt;
-	const bool entered = key == '\r' || key == '\n' || key == FUNCTION_KEY(KEY_ENTER);
-
-	if (entered || key == ESCAPE)
+	if (key == ESCAPE)
 		state->prompt = PROMPT_NONE;
-	if (entered && prompt == PROMPT_TIME && state->typed[0])
-		go_to_time(state);
-	if (entered || !edit(state->typed, key))
-		return entered;
-	if (prompt == PROMPT_FILTER)
-		apply_filter(state);
+	if (filter) {
+		memcpy(place->filter, typed, TYPED_SIZE);
+		place->seeks_match = *typed;
+		if (!*typed)
+			folds_reveal(state, state_selection(state));
+	}
 	return true;
 }

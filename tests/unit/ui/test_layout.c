@@ -12,12 +12,12 @@ static void bands_tile_any_height_and_leave_a_row(void **unused)
 {
 	(void)unused;
 	for (int height = 1; height <= 120; height++) {
-		for (int wanted_env = 0; wanted_env <= 20; wanted_env++) {
+		for (int wanted = 0; wanted <= 20; wanted++) {
 			struct band bands[BAND_COUNT];
 			int y = 0;
 
 			for (int id = 0; id < BAND_COUNT; id++)
-				bands[id].height = id % 3 ? 1 : wanted_env;
+				bands[id].height = id % 3 ? 1 : wanted;
 			layout_bands(bands, height);
 			for (int id = 0; id < BAND_COUNT; y += bands[id++].height) {
 				assert_int_equal(bands[id].y, y);
