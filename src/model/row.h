@@ -21,15 +21,12 @@ struct row {
 			bool foldable, unfolded;
 			bool matches; /* the filter, rather than being on the way to a match */
 		} tree;
-		struct {
-			uint64_t wait_ns, preemptions;
-			double share_pct, score;
-		} neighbour;
-		struct {
-			const char *object;
-			uint64_t samples;
-			double self_pct, total_pct;
-		} function;
+		/* What a view keeps for its own columns, at indices that its file names. */
+		union {
+			uint64_t count;
+			double real;
+			const char *text;
+		} own[4];
 	};
 	double rank; /* the sort column's value */
 };

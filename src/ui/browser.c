@@ -33,7 +33,7 @@ struct browser {
 	int result;
 };
 
-static void fail(struct browser *browser)
+static void quit_failing(struct browser *browser)
 {
 	browser->result = -1;
 	browser->state.quit = true;
@@ -43,17 +43,6 @@ static void fail(struct browser *browser)
 static bool keys_must_wait(const struct browser *browser)
 {
 	return refresh_is_behind(&browser->state) || spool_is_busy(browser->spool);
-}
-
-static void draw_spooled(struct browser *browser)
-{
-	if (spool_is_busy(browser->spool))
-		return;
-	/* The first frame after Ctrl-Z also sets the terminal's modes, through the descriptor. */
-	if (!isendwin())
-		spool_capture(browser->spool);
-	draw_screen(&browser->state);
-	spool_release(browser->spool);
 }
 
 /* Giving the terminal back waits for its output, so a stalled one must not keep the counters. */
@@ -67,19 +56,25 @@ static void flush_screen(struct browser *browser)
 	spool_flush(browser->spool);
 }
 
-static void show(struct browser *browser)
+static void show_screen(struct browser *browser)
 {
 	struct state *state = &browser->state;
 
-	if (state->quit) {
-		event_base_loopbreak(browser->state.driver.loop);
-	} else if (state->driver.ready) {
-		draw_spooled(browser);
-		refresh_demand(state);
+	if (state->quit)
+		event_base_loopbreak(state->driver.loop);
+	if (state->quit || !state->driver.ready)
+		return;
+	if (!spool_is_busy(browser->spool)) {
+		/* The first frame after Ctrl-Z also sets the terminal's modes, through the fd. */
+		if (!isendwin())
+			spool_capture(browser->spool);
+		draw_screen(state);
+		spool_release(browser->spool);
 	}
+	refresh_demand(state);
 }
 
-static void rebuild(struct browser *browser)
+static void rebuild_screen(struct browser *browser)
 {
 	struct state *state = &browser->state;
 
@@ -88,7 +83,7 @@ static void rebuild(struct browser *browser)
 	if (!state->model.tree.root) {
 		error_set(browser->error,
 			  "the samples describe no cgroup tree; try another source");
-		fail(browser);
+		quit_failing(browser);
 		return;
 	}
 	state_build(state);
@@ -103,35 +98,36 @@ static void rebuild(struct browser *browser)
 		snapshot_save(state);
 		state_arrange(state);
 	}
-	show(browser);
+	show_screen(browser);
 }
 
-static void on_input(evutil_socket_t fd, short what, void *context)
+static void on_input(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
 	struct browser *browser = context;
 	struct state *state = &browser->state;
 	int count = 0;
 
-	(void)fd;
-	(void)what;
-	for (int key; count < KEYS_AT_ONCE && !keys_must_wait(browser) && !state->quit &&
-		      (key = keyboard_read(&browser->terminal.keyboard));
-	     count++)
+	for (; count < KEYS_AT_ONCE && !keys_must_wait(browser) && !state->quit; count++) {
+		const int key = keyboard_read(&browser->terminal.keyboard);
+
+		if (key == NO_KEY)
+			break;
 		keys_press(state, key);
+	}
 	if (terminal_gone(&browser->terminal))
 		state->quit = true;
 	/* Keys wait in the terminal, so that each acts on the result of the one before. */
 	if (keys_must_wait(browser))
 		event_del(browser->input);
 	if (count || state->quit)
-		show(browser);
+		show_screen(browser);
 }
 
 /* Keys come first: on a slow connection, the next frame keeps the spool busy again. */
 static void on_drained(void *browser)
 {
 	on_input(-1, EV_READ, browser);
-	rebuild(browser);
+	rebuild_screen(browser);
 }
 
 static void on_tick(struct driver *driver)
@@ -139,8 +135,8 @@ static void on_tick(struct driver *driver)
 	struct browser *browser = container_of(driver, struct browser, state.driver);
 
 	refresh_tick(&browser->state);
-	if (browser->state.driver.source->kind == SOURCE_RECORDING)
-		rebuild(browser);
+	if (driver->source->kind == SOURCE_RECORDING)
+		rebuild_screen(browser);
 }
 
 static void on_signal(struct driver *driver, int number)
@@ -151,17 +147,17 @@ static void on_signal(struct driver *driver, int number)
 	if (number == SIGTSTP) {
 		if (open) {
 			flush_screen(browser);
-			terminal_leave();
+			endwin();
 		}
 		driver_suspend(driver);
 	} else if (number != SIGCONT && number != SIGWINCH) {
 		browser->state.quit = true;
-		event_base_loopbreak(browser->state.driver.loop);
+		event_base_loopbreak(driver->loop);
 		return;
 	}
 	if (open) {
 		terminal_reset();
-		rebuild(browser);
+		rebuild_screen(browser);
 	}
 }
 
@@ -170,7 +166,7 @@ static void on_sample(struct driver *driver, const struct sample *sample, enum s
 	struct browser *browser = container_of(driver, struct browser, state.driver);
 
 	if (refresh_take(&browser->state, sample, role))
-		rebuild(browser);
+		rebuild_screen(browser);
 }
 
 static void adopt_options(struct state *state, const struct display *display)
@@ -203,11 +199,10 @@ static int open_screen(struct browser *browser)
 
 	if (!result) {
 		adopt_options(state, &display);
-		browser->spool =
-			spool_new(browser->state.driver.loop, STDOUT_FILENO, on_drained, browser);
-		browser->input = alloc_check(event_new(browser->state.driver.loop,
-						       fileno(browser->terminal.input),
-						       EV_READ | EV_PERSIST, on_input, browser));
+		browser->spool = spool_new(state->driver.loop, STDOUT_FILENO, on_drained, browser);
+		browser->input =
+			alloc_check(event_new(state->driver.loop, fileno(browser->terminal.input),
+					      EV_READ | EV_PERSIST, on_input, browser));
 	}
 	display_clear(&display);
 	return result;
@@ -225,10 +220,10 @@ static void on_ready(struct driver *driver)
 		return;
 	}
 	if (!browser->input && open_screen(browser)) {
-		fail(browser);
+		quit_failing(browser);
 		return;
 	}
-	rebuild(browser);
+	rebuild_screen(browser);
 	if (!state->quit && !state->driver.awaited)
 		refresh_begin(state);
 }
@@ -242,13 +237,13 @@ static void on_end(struct driver *driver, const struct error *error)
 	if (!state->driver.ready || state->driver.source->kind == SOURCE_LIVE) {
 		error_set(browser->error, "%s",
 			  error ? error->message : "there are no samples; record for longer");
-		fail(browser);
+		quit_failing(browser);
 		return;
 	}
 	state->refresh.ended = true;
 	state->refresh.playing = false;
 	state_say(state, error, "%s", error ? error->message : "This is the end of the recording.");
-	rebuild(browser);
+	rebuild_screen(browser);
 }
 
 int browser_run(struct source *source, struct event_base *loop,

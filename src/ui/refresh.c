@@ -164,7 +164,7 @@ void refresh_demand(struct state *state)
 
 	if (!state->driver.source->ops->demand)
 		return;
-	demand->details = breakdown_detail(state->query.by);
+	demand->details = views[state->query.by]->detail;
 	demand->detail_root = demand->details & ~DETAIL_WAITS ? state->query.root->id : 0;
 	demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;

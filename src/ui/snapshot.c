@@ -31,51 +31,24 @@ void snapshot_request(struct state *state, int unused UNUSED)
 		snapshot_save(state);
 }
 
-static void put_option(FILE *stream, const char *option, const char *value)
+static void write_option(FILE *stream, const char *option, const char *value)
 {
 	autofree char *word = text_shell_word(value);
 
 	fprintf(stream, " %s%s", option, word);
 }
 
-static void put_columns(FILE *stream, const struct state *state)
-{
-	const char *separator = " -c ";
-
-	vec_each(column, &state->columns) {
-		if ((*column)->unit == UNIT_NAME || (*column)->unit == UNIT_TREND)
-			continue;
-		autofree char *key = text_shell_word((*column)->key);
-
-		fprintf(stream, "%s%s", separator, key);
-		separator = ",";
-	}
-}
-
-static void put_time(FILE *stream, const struct state *state)
-{
-	const struct sample *sample = state->rollup->sample;
-	char time[TIME_SIZE];
-
-	if (state->driver.source->kind == SOURCE_LIVE) {
-		format_duration(time, state->refresh.delay_ns);
-		put_option(stream, "-d ", time);
-	} else {
-		format_utc(time, sample->time_ns - sample->interval_ns / 2);
-		put_option(stream, "-n 1 --from ", time);
-	}
-}
-
-static void put_selection(FILE *stream, const struct query *query)
+/* The options that choose the query's rows and their order. */
+static void write_selection(FILE *stream, const struct query *query)
 {
 	const bool cgroups = query->by == BY_CGROUP;
 
 	if (!cgroups)
-		put_option(stream, "--by ", views[query->by]->name);
+		write_option(stream, "--by ", views[query->by]->name);
 	if (query->sort)
-		put_option(stream, "-s ", query->sort->key);
+		write_option(stream, "-s ", query->sort->key);
 	if (*query->filter)
-		put_option(stream, "--filter=", query->filter);
+		write_option(stream, "--filter=", query->filter);
 	if (!cgroups || query->depth != DEPTH_UNLIMITED)
 		fprintf(stream, " --depth %u", cgroups ? query->depth : 0);
 	if (query->top)
@@ -85,50 +58,46 @@ static void put_selection(FILE *stream, const struct query *query)
 		cgroups && query->all ? " --all" : "");
 }
 
-/* What no option can say, as a shell comment. */
-static void put_remarks(FILE *stream, const struct state *state)
-{
-	const struct place *place = state_place(state);
-	autofree char *process = text_printable(place->process);
-
-	if (place->pid)
-		fprintf(stream, "  # here only the threads of %s (%u)", process, place->pid);
-	if (state->query.baseline)
-		fputs("  # here against a baseline", stream);
-	if (state->stamp && state->driver.source->kind == SOURCE_LIVE)
-		fputs("  # here as it was at the time above", stream);
-}
-
 static char *make_command(const struct state *state)
 {
+	const struct sample *sample = state->rollup->sample;
+	const struct place *place = state_place(state);
+	const bool live = state->driver.source->kind == SOURCE_LIVE;
+	const char *before_column = " -c ";
 	autofree char *path = node_path(state->query.root);
-	char *command = NULL;
+	autofree char *process = text_printable(place->process);
+	char *command = NULL, time[TIME_SIZE];
 	size_t size = 0;
 	FILE *stream = alloc_check(open_memstream(&command, &size));
 
 	fprintf(stream, "%s -f text", state->options->command);
-	if (state->driver.source->kind == SOURCE_LIVE)
-		put_option(stream, "--hierarchy ", state->model.env->hierarchy);
-	put_time(stream, state);
-	put_selection(stream, &state->query);
-	if (state->query.by == BY_CGROUP && state->set != SET_COUNTERS)
-		put_columns(stream, state);
-	put_option(stream, "", path);
-	put_remarks(stream, state);
+	if (live) {
+		write_option(stream, "--hierarchy ", state->model.env->hierarchy);
+		format_duration(time, state->refresh.delay_ns);
+	} else {
+		format_utc(time, sample->time_ns - sample->interval_ns / 2);
+	}
+	write_option(stream, live ? "-d " : "-n 1 --from ", time);
+	write_selection(stream, &state->query);
+	vec_each(column, &state->columns) {
+		if (place->by != BY_CGROUP || state->set == SET_COUNTERS ||
+		    (*column)->unit == UNIT_NAME || (*column)->unit == UNIT_TREND)
+			continue;
+		autofree char *key = text_shell_word((*column)->key);
+
+		fprintf(stream, "%s%s", before_column, key);
+		before_column = ",";
+	}
+	write_option(stream, "", path);
+	/* What no option can say goes in a shell comment. */
+	if (place->pid)
+		fprintf(stream, "  # here only the threads of %s (%u)", process, place->pid);
+	if (state->query.baseline)
+		fputs("  # here against a baseline", stream);
+	if (state->stamp && live)
+		fputs("  # here as it was at the time above", stream);
 	fclose(stream);
 	return command;
-}
-
-static void write_report(FILE *stream, const struct state *state)
-{
-	autofree char *command = make_command(state);
-	struct display display = { .query = state->query, .columns = state->columns };
-
-	/* What is folded away is part of the view too, and no command could fold it the same. */
-	display.query.unfolded = NULL;
-	display.query.pinned = NULL;
-	report_text(stream, &(struct report){ state->rollup, &display, state->glyphs, true,
-					      state_selection(state), command });
 }
 
 static char *make_stem(const struct sample *sample)
@@ -146,7 +115,7 @@ static char *make_stem(const struct sample *sample)
 }
 
 /* Returns an fd, or -1 with errno. Either way `path` is replaced by the last one tried. */
-static int create(const char *directory, const char *stem, char **path)
+static int create_in(const char *directory, const char *stem, char **path)
 {
 	int fd = -1;
 
@@ -164,13 +133,13 @@ static int create_somewhere(const struct state *state, char **path)
 	autofree char *stem = make_stem(state->rollup->sample);
 	autofree char *working = getcwd(NULL, 0);
 	const char *chosen = state->options->snapshot_dir, *temporary = getenv("TMPDIR");
-	const int fd = create(chosen ?: !working ? "." : working[1] ? working : "", stem, path);
+	const int fd = create_in(chosen ?: !working ? "." : working[1] ? working : "", stem, path);
 
 	/* /proc and /sys refuse with ENOENT, as a deleted directory does. */
 	if (fd >= 0 || chosen ||
 	    !(errno == EROFS || errno == EACCES || errno == EPERM || errno == ENOENT))
 		return fd;
-	return create(temporary && *temporary ? temporary : P_tmpdir, stem, path);
+	return create_in(temporary && *temporary ? temporary : P_tmpdir, stem, path);
 }
 
 static void give_to_invoker(int fd)
@@ -198,9 +167,15 @@ void snapshot_save(struct state *state)
 		return;
 	}
 	FILE *stream = alloc_check(fdopen(fd, "w"));
+	autofree char *command = make_command(state);
+	struct display display = { .query = state->query, .columns = state->columns };
 
 	give_to_invoker(fd);
-	write_report(stream, state);
+	/* What is folded away is part of the view too, and no command could fold it the same. */
+	display.query.unfolded = NULL;
+	display.query.pinned = NULL;
+	report_text(stream, &(struct report){ state->rollup, &display, state->glyphs, true,
+					      state_selection(state), command });
 	const bool failed = ferror(stream);
 
 	if (fclose(stream) || failed) {

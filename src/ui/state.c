@@ -1,5 +1,6 @@
 #include "ui/state.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
@@ -15,6 +16,7 @@
 
 struct place *state_place(const struct state *state)
 {
+	assert(state->places.len);
 	return vec_last(&state->places);
 }
 
@@ -130,17 +132,6 @@ static bool find_row(const struct state *state, uint64_t id, size_t *index)
 	return false;
 }
 
-static void move_to_match(struct state *state)
-{
-	size_t first = 0;
-
-	while (first < state->table.rows.len && state->query.by == BY_CGROUP &&
-	       !state->table.rows.at[first].tree.matches)
-		first++;
-	state_move_to(state, first);
-	state_place(state)->seeks_match = false;
-}
-
 /* If its row is gone for now, the cursor waits on the nearest one, and returns when it is back. */
 static void follow_cursor(struct state *state)
 {
@@ -148,13 +139,20 @@ static void follow_cursor(struct state *state)
 	const struct node *node =
 		place->by == BY_CGROUP && !state->flat ? state->query.pinned : NULL;
 
-	if (place->seeks_match)
-		move_to_match(state);
-	else if (!place->moved)
+	if (place->seeks_match) {
+		size_t first = 0;
+
+		while (first < state->table.rows.len && place->by == BY_CGROUP &&
+		       !state->table.rows.at[first].tree.matches)
+			first++;
+		state_move_to(state, first);
+		place->seeks_match = false;
+	} else if (!place->moved) {
 		place->cursor = 0;
-	else if (!find_row(state, place->cursor_id, &place->cursor))
+	} else if (!find_row(state, place->cursor_id, &place->cursor)) {
 		while (node && !find_row(state, node->id, &place->cursor))
 			node = node->parent;
+	}
 	place->cursor = MIN(place->cursor, MAX(state->table.rows.len, 1) - 1);
 }
 
@@ -172,17 +170,6 @@ void state_build(struct state *state)
 	choose_columns(state);
 	follow_cursor(state);
 	state_arrange(state);
-}
-
-static void scroll_to_cursor(struct state *state)
-{
-	struct place *place = state_place(state);
-	const size_t height = (size_t)MAX(state->bands[BAND_ROWS].height, 1);
-	const size_t count = state->table.rows.len;
-
-	place->scroll = MIN(MIN(place->scroll, place->cursor), count - MIN(count, height));
-	if (place->cursor >= place->scroll + height)
-		place->scroll = place->cursor + 1 - height;
 }
 
 /* Live, a warning that comes and goes must not make the table jump up and down. */
@@ -211,7 +198,13 @@ void state_arrange(struct state *state)
 	layout_bands(state->bands, LINES);
 	layout_columns(&state->slots, &state->columns, state->table.sort, state->query.by,
 		       state->query.baseline, COLS);
-	scroll_to_cursor(state);
+	const size_t height = (size_t)MAX(state->bands[BAND_ROWS].height, 1);
+	const size_t count = state->table.rows.len;
+	struct place *place = state_place(state);
+
+	place->scroll = MIN(MIN(place->scroll, place->cursor), count - MIN(count, height));
+	if (place->cursor >= place->scroll + height)
+		place->scroll = place->cursor + 1 - height;
 }
 
 void state_clear(struct state *state)

@@ -71,9 +71,9 @@ struct state {
 	bool flat, self, all, pane, help;
 	size_t help_scroll;
 	struct idmap unfolded;
-	bool folds_chosen,
-		unfold_new; /* the user has taken over the folding; and wants it all open */
-	uint64_t stamp;	    /* of the frame shown; 0 follows the newest */
+	bool folds_chosen; /* the user has taken over the folding */
+	bool unfold_new;   /* and wants it all open */
+	uint64_t stamp;	   /* of the interval shown; 0 follows the newest */
 	struct baseline *baseline;
 	enum prompt prompt;
 	char typed[TYPED_SIZE];

@@ -12,16 +12,6 @@ static const char spare_terminfo[] =
 #include "terminfo.inc"
 	;
 
-static SCREEN *open_screen(FILE *input)
-{
-	SCREEN *screen = newterm(NULL, stdout, input);
-
-	if (screen)
-		return screen;
-	setenv("TERMINFO", spare_terminfo, true);
-	return newterm("xterm", stdout, input);
-}
-
 int terminal_open(struct terminal *terminal, bool color, struct error *error)
 {
 	terminal->input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
@@ -31,7 +21,11 @@ int terminal_open(struct terminal *terminal, bool color, struct error *error)
 	/* A shell may export a size that the next resize makes false. */
 	unsetenv("LINES");
 	unsetenv("COLUMNS");
-	terminal->screen = open_screen(terminal->input);
+	terminal->screen = newterm(NULL, stdout, terminal->input);
+	if (!terminal->screen) {
+		setenv("TERMINFO", spare_terminfo, true);
+		terminal->screen = newterm("xterm", stdout, terminal->input);
+	}
 	if (!terminal->screen)
 		return error_set(
 			error, "cannot drive this terminal; set TERM=xterm, or use -b for reports");
@@ -63,11 +57,6 @@ void terminal_close(struct terminal *terminal)
 	}
 	if (terminal->input && terminal->input != stdin)
 		fclose(terminal->input);
-}
-
-void terminal_leave(void)
-{
-	endwin();
 }
 
 void terminal_reset(void)

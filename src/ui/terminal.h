@@ -15,8 +15,6 @@ struct terminal {
 int terminal_open(struct terminal *terminal, bool color, struct error *error);
 /* Safe on one that is all zeros. */
 void terminal_close(struct terminal *terminal);
-/* Gives it back to the shell until the next refresh(). */
-void terminal_leave(void);
 /* Takes its size anew, and has the next refresh() draw everything. */
 void terminal_reset(void);
 bool terminal_gone(const struct terminal *terminal);

@@ -5,6 +5,13 @@
 #include "base/timespec.h"
 #include "model/views/view.h"
 
+enum {
+	OWN_OBJECT,
+	OWN_SAMPLES,
+	OWN_SELF_PCT,
+	OWN_TOTAL_PCT
+};
+
 struct function {
 	const char *frame; /* inside a stack */
 	size_t length;
@@ -83,10 +90,10 @@ static void list_functions(struct table *table, const struct rollup *rollup,
 		row.kind = BY_FUNCTION;
 		row.id = slot->id;
 		row.label = strsep(&object, "\t");
-		row.function.object = object;
-		row.function.samples = function->self;
-		row.function.self_pct = 100 * (double)function->self / samples;
-		row.function.total_pct = 100 * (double)function->total / samples;
+		row.own[OWN_OBJECT].text = object;
+		row.own[OWN_SAMPLES].count = function->self;
+		row.own[OWN_SELF_PCT].real = 100 * (double)function->self / samples;
+		row.own[OWN_TOTAL_PCT].real = 100 * (double)function->total / samples;
 		vec_push(&table->rows, row);
 	}
 	idmap_free(&functions, free);
@@ -100,30 +107,30 @@ static void list_functions(struct table *table, const struct rollup *rollup,
 static void write_function(struct field_writer *out, const struct row *row)
 {
 	out->text(out, out->flat ? "function" : "name", row->label);
-	out->text(out, "object", row->function.object);
-	out->count(out, "samples", row->function.samples, true);
-	out->real(out, "self_pct", row->function.self_pct);
-	out->real(out, "total_pct", row->function.total_pct);
+	out->text(out, "object", row->own[OWN_OBJECT].text);
+	out->count(out, "samples", row->own[OWN_SAMPLES].count, true);
+	out->real(out, "self_pct", row->own[OWN_SELF_PCT].real);
+	out->real(out, "total_pct", row->own[OWN_TOTAL_PCT].real);
 }
 
 static double self_value(const struct row *row)
 {
-	return row->function.self_pct;
+	return row->own[OWN_SELF_PCT].real;
 }
 
 static double total_value(const struct row *row)
 {
-	return row->function.total_pct;
+	return row->own[OWN_TOTAL_PCT].real;
 }
 
 static double samples_value(const struct row *row)
 {
-	return (double)row->function.samples;
+	return (double)row->own[OWN_SAMPLES].count;
 }
 
 static const char *object_text(const struct row *row)
 {
-	return row->function.object;
+	return row->own[OWN_OBJECT].text;
 }
 
 static const struct column columns[] = {

@@ -5,6 +5,13 @@
 #include "model/analysis/diagnosis.h"
 #include "model/views/view.h"
 
+enum {
+	OWN_WAIT_NS,
+	OWN_PREEMPTIONS,
+	OWN_SHARE_PCT,
+	OWN_SCORE
+};
+
 /* How long it waited for a CPU, and behind whom, in shares that add up. */
 static char *describe_waits(const struct diagnosis *diagnosis)
 {
@@ -37,10 +44,10 @@ static void list_neighbours(struct table *table, const struct rollup *rollup,
 		row.kind = BY_NEIGHBOUR;
 		if (!node->naming)
 			row.label = vec_push(&table->strings, node_path(node));
-		row.neighbour.wait_ns = neighbour->wait_ns;
-		row.neighbour.preemptions = neighbour->preemptions;
-		row.neighbour.score = neighbour->score;
-		row.neighbour.share_pct = 100 * (double)neighbour->wait_ns / all_ns;
+		row.own[OWN_WAIT_NS].count = neighbour->wait_ns;
+		row.own[OWN_PREEMPTIONS].count = neighbour->preemptions;
+		row.own[OWN_SCORE].real = neighbour->score;
+		row.own[OWN_SHARE_PCT].real = 100 * (double)neighbour->wait_ns / all_ns;
 		vec_push(&table->rows, row);
 	}
 	table->banner = table->summary = vec_push(&table->strings, describe_waits(&diagnosis));
@@ -62,24 +69,24 @@ static void write_neighbour(struct field_writer *out, const struct row *row)
 	} else {
 		view_write_cgroup(out, row->node);
 	}
-	out->count(out, "wait_ns", row->neighbour.wait_ns, true);
-	out->count(out, "preemptions", row->neighbour.preemptions, true);
-	out->real(out, "cache_score", row->neighbour.score);
+	out->count(out, "wait_ns", row->own[OWN_WAIT_NS].count, true);
+	out->count(out, "preemptions", row->own[OWN_PREEMPTIONS].count, true);
+	out->real(out, "cache_score", row->own[OWN_SCORE].real);
 }
 
 static double share_value(const struct row *row)
 {
-	return row->neighbour.share_pct;
+	return row->own[OWN_SHARE_PCT].real;
 }
 
 static double preemptions_value(const struct row *row)
 {
-	return (double)row->neighbour.preemptions;
+	return (double)row->own[OWN_PREEMPTIONS].count;
 }
 
 static double score_value(const struct row *row)
 {
-	return row->neighbour.score;
+	return row->own[OWN_SCORE].real;
 }
 
 static const struct column columns[] = {
