@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "ui/theme.h"
+#include "ui/draw/theme.h"
 
 /* The description of xterm, compiled in, for a host that has none for the user's TERM. */
 static const char spare_terminfo[] =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ui/draw/layout.h"
-#include "ui/theme.h"
+#include "ui/draw/theme.h"
 
 struct canvas {
 	int y, x, end;
