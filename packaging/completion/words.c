@@ -9,6 +9,7 @@
 #include "cli/commands/commands.h"
 #include "cli/options/table.h"
 #include "model/columns/columns.h"
+#include "model/views/view.h"
 
 static void ask(const char *topic, const char *subject)
 {
@@ -49,12 +50,13 @@ static void put_options(int id)
 	for (size_t i = 0; i < option_count; i++) {
 		const struct option_info *info = &option_table[i];
 		autofree char *name = xasprintf("--%s", info->name);
+		autofree char *help = option_help(info);
 
 		if (!(info->commands & FOR(id)))
 			continue;
-		answer(name, info->help);
+		answer(name, help);
 		if (info->letter)
-			answer((char[]){ '-', info->letter, '\0' }, info->help);
+			answer((char[]){ '-', info->letter, '\0' }, help);
 	}
 	finish();
 }
@@ -103,7 +105,7 @@ static void put_columns(void)
 /* The linker puts this in the place of hint_offer(), to which each known event is shown. */
 void offer_event(struct hint *hint, const char *name) __asm__("__wrap_hint_offer");
 
-void offer_event(__attribute__((unused)) struct hint *hint, const char *name)
+void offer_event(struct hint *hint UNUSED, const char *name)
 {
 	answer(name, NULL);
 }
@@ -129,9 +131,12 @@ int main(void)
 			put_argument(&option_table[i]);
 	put_columns();
 	put_events();
-	put_choices("by", breakdown_names);
+	ask("values ", "by");
+	for (int by = 0; by < VIEW_COUNT; by++)
+		answer(views[by]->name, NULL);
+	finish();
 	put_choices("backend", backend_names);
-	put_choices("color", (const char *[]){ "auto", "always", "never", NULL });
+	put_choices("color", color_names);
 	puts("\tesac\n}");
 	return fflush(stdout) || ferror(stdout);
 }

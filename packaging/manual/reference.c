@@ -50,12 +50,14 @@ static void put_options(void)
 	puts("| Option | Meaning | Commands |\n|---|---|---|");
 	for (const struct option_info *each = option_table; each < option_table + option_count;
 	     each++) {
+		autofree char *help = option_help(each);
+
 		fputs("| ", stdout);
 		if (each->letter)
 			printf("`-%c`, ", each->letter);
 		printf("`--%s%s%s` | ", each->name, each->argument ? " " : "",
 		       each->argument ?: "");
-		put_text(each->help);
+		put_text(help);
 		fputs(" | ", stdout);
 		put_takers(each->commands);
 		puts(" |");

@@ -38,19 +38,11 @@ static const struct unit_suffix size_units[] = {
 };
 
 /* Returns 0 for a word that is no unit. */
-static double scale_of(const struct unit_suffix *units, const char *word)
+static double find_scale(const struct unit_suffix *units, const char *word)
 {
-	double scale = 0;
-
-	for (; units->names && scale == 0; units++) {
-		word_list names = parse_words(units->names);
-
-		vec_each(name, &names)
-			if (text_same_word(*name, word))
-				scale = units->scale;
-		parse_words_free(&names);
-	}
-	return scale;
+	while (units->names && !parse_has_word(units->names, word))
+		units++;
+	return units->scale;
 }
 
 /* "1,500" is 1.5 in one country and 1500 in the next. */
@@ -81,7 +73,7 @@ static double take_term(const char **text, const struct quantity *quantity, bool
 		return NAN;
 	if (!*unit)
 		return first && !**text ? value * quantity->bare_scale : NAN;
-	const double scale = scale_of(quantity->units, unit);
+	const double scale = find_scale(quantity->units, unit);
 
 	return scale > 0 ? value * scale : NAN;
 }
@@ -228,4 +220,15 @@ void parse_words_free(word_list *words)
 	vec_each(word, words)
 		free(*word);
 	vec_free(words);
+}
+
+bool parse_has_word(const char *text, const char *word)
+{
+	word_list words = parse_words(text);
+	bool found = false;
+
+	vec_each(each, &words)
+		found |= text_same_word(*each, word);
+	parse_words_free(&words);
+	return found;
 }

@@ -32,3 +32,5 @@ int parse_choice(const char *what, const char *text, const char *const *choices,
 /* Splits at commas and white space. */
 word_list parse_words(const char *text);
 void parse_words_free(word_list *words);
+/* Whether `word` is among the words of `text`, in any letter case. */
+bool parse_has_word(const char *text, const char *word);

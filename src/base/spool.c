@@ -70,11 +70,10 @@ static void send_bytes(struct spool *spool)
 	spool->sent = spool->size;
 }
 
-static void on_writable(evutil_socket_t fd, short what, void *pointer)
+static void on_writable(evutil_socket_t fd UNUSED, short what UNUSED, void *pointer)
 {
 	struct spool *spool = pointer;
 
-	(void)fd, (void)what;
 	send_bytes(spool);
 	if (!spool_is_busy(spool) && spool->drained)
 		spool->drained(spool->context);

@@ -69,58 +69,12 @@ struct timespec_result {
 	struct zone zone;
 };
 
-static char *folded(const char *text)
+/* strptime() cannot do this: it has no fractions, "p.m." or "+2", and does not say what it read. */
+static bool read_clock(const char *word, struct clock_time *time)
 {
-	autofree char *word = text_trim(text);
-
-	return text_lower(word);
-}
-
-static bool has(const regmatch_t *groups, enum match_group group)
-{
-	return groups[group].rm_so >= 0;
-}
-
-static int number(const char *word, const regmatch_t *groups, enum match_group group)
-{
-	int value = 0;
-
-	for (regoff_t i = groups[group].rm_so; i < groups[group].rm_eo; i++)
-		value = 10 * value + word[i] - '0';
-	return value;
-}
-
-static void read_precision(const char *word, const regmatch_t *groups, struct clock_time *time)
-{
-	time->precision_ns = NS_PER_S * (has(groups, SECOND) ? 1 : has(groups, HOUR) ? 60 : DAY_S);
-	for (regoff_t i = groups[FRACTION].rm_so;
-	     i < groups[FRACTION].rm_eo && time->precision_ns > 1; i++) {
-		time->precision_ns /= 10;
-		time->fraction_ns += (uint64_t)(word[i] - '0') * time->precision_ns;
-	}
-}
-
-static struct zone read_zone(const char *word, const regmatch_t *groups)
-{
-	const int seconds =
-		3600 * number(word, groups, ZONE_HOURS) + 60 * number(word, groups, ZONE_MINUTES);
-	const bool west = has(groups, SIGN) && word[groups[SIGN].rm_so] == '-';
-
-	return (struct zone){ has(groups, UTC) || has(groups, SIGN), west ? -seconds : seconds };
-}
-
-static bool is_real(const struct clock_time *time)
-{
-	struct tm normal = time->tm;
-
-	timegm(&normal);
-	return time->tm.tm_hour < 24 && time->tm.tm_min < 60 && time->tm.tm_sec < 60 &&
-	       (!time->dated ||
-		(normal.tm_mday == time->tm.tm_mday && normal.tm_mon == time->tm.tm_mon));
-}
-
-static bool match(const char *word, regmatch_t groups[GROUP_COUNT])
-{
+	regmatch_t groups[GROUP_COUNT];
+	int field[GROUP_COUNT] = { 0 };
+	bool has[GROUP_COUNT];
 	regex_t pattern;
 
 	if (strlen(word) > TEXT_LONGEST ||
@@ -129,33 +83,51 @@ static bool match(const char *word, regmatch_t groups[GROUP_COUNT])
 	const bool matched = !regexec(&pattern, word, GROUP_COUNT, groups, 0);
 
 	regfree(&pattern);
-	return matched && (has(groups, YEAR) || has(groups, MINUTE) || has(groups, HALF)) &&
-	       number(word, groups, ZONE_HOURS) < 24 && number(word, groups, ZONE_MINUTES) < 60;
-}
-
-static bool read_clock(const char *word, struct clock_time *time)
-{
-	regmatch_t groups[GROUP_COUNT];
-
-	if (!match(word, groups))
+	if (!matched)
 		return false;
+	for (int i = 0; i < GROUP_COUNT; i++) {
+		has[i] = groups[i].rm_so >= 0;
+		if (has[i]) {
+			autofree char *digits =
+				xstrndup(word + groups[i].rm_so,
+					 (size_t)(groups[i].rm_eo - groups[i].rm_so));
+
+			field[i] = (int)strtol(digits, NULL, 10);
+		}
+	}
+	if (!(has[YEAR] || has[MINUTE] || has[HALF]) || field[HOUR] > 23 || field[MINUTE] > 59 ||
+	    field[SECOND] > 59 || field[ZONE_HOURS] > 23 || field[ZONE_MINUTES] > 59 ||
+	    (has[HALF] && (field[HOUR] < 1 || field[HOUR] > 12)))
+		return false;
+	if (has[HALF])
+		field[HOUR] = field[HOUR] % 12 + (word[groups[HALF].rm_so] == 'p' ? 12 : 0);
+	const int zone_s = 3600 * field[ZONE_HOURS] + 60 * field[ZONE_MINUTES];
+	const bool west = has[SIGN] && word[groups[SIGN].rm_so] == '-';
+
 	*time = (struct clock_time){
-		.tm = { .tm_year = number(word, groups, YEAR) - 1900,
-			.tm_mon = number(word, groups, MONTH) - 1,
-			.tm_mday = number(word, groups, DAY),
-			.tm_hour = number(word, groups, HOUR),
-			.tm_min = number(word, groups, MINUTE),
-			.tm_sec = number(word, groups, SECOND) },
-		.dated = has(groups, YEAR),
-		.zone = read_zone(word, groups),
+		.tm = { .tm_year = field[YEAR] - 1900,
+			.tm_mon = field[MONTH] - 1,
+			.tm_mday = field[DAY],
+			.tm_hour = field[HOUR],
+			.tm_min = field[MINUTE],
+			.tm_sec = field[SECOND] },
+		.dated = has[YEAR],
+		.precision_ns = NS_PER_S * (has[SECOND] ? 1
+					    : has[HOUR] ? 60
+							: DAY_S),
+		.zone = { has[UTC] || has[SIGN], west ? -zone_s : zone_s },
 	};
-	read_precision(word, groups, time);
-	if (has(groups, HALF) && (time->tm.tm_hour < 1 || time->tm.tm_hour > 12))
-		return false;
-	if (has(groups, HALF))
-		time->tm.tm_hour =
-			time->tm.tm_hour % 12 + (word[groups[HALF].rm_so] == 'p' ? 12 : 0);
-	return is_real(time);
+	for (regoff_t i = groups[FRACTION].rm_so;
+	     i < groups[FRACTION].rm_eo && time->precision_ns > 1; i++) {
+		time->precision_ns /= 10;
+		time->fraction_ns += (uint64_t)(word[i] - '0') * time->precision_ns;
+	}
+	/* timegm() moves a day that the month lacks into the next. */
+	struct tm normal = time->tm;
+
+	timegm(&normal);
+	return !time->dated ||
+	       (normal.tm_mday == time->tm.tm_mday && normal.tm_mon == time->tm.tm_mon);
 }
 
 static struct tm calendar(uint64_t ns, struct zone zone)
@@ -308,32 +280,33 @@ static int place_clock(struct timespec_query question, const struct clock_time *
 	return count || answer->early || answer->late ? 0 : refuse_outside(question, answer);
 }
 
-static char *after(char *word, const char *prefix)
+/* What follows `prefix` and any spaces, or NULL. */
+static const char *skip_prefix(const char *word, const char *prefix)
 {
-	return strncmp(word, prefix, strlen(prefix))
-		       ? NULL
-		       : word + strlen(prefix) + strspn(word + strlen(prefix), " ");
+	if (!text_starts_with(word, prefix))
+		return NULL;
+	word += strlen(prefix);
+	return word + strspn(word, " ");
 }
 
 /* Returns the duration in an offset, or NULL if the words around it disagree. */
 static const char *split_offset(char *word, bool *from_end)
 {
 	const size_t length = strlen(word), ago = strlen("ago");
-	char *rest;
+	const char *past_end = skip_prefix(word, "end") ?: skip_prefix(word, "now");
+	const char *past_start = skip_prefix(word, "start");
 
-	*from_end = true;
+	*from_end = past_end || *word == '-';
 	if (length > ago && !strcmp(word + length - ago, "ago")) {
 		word[length - ago] = '\0';
+		*from_end = true;
 		return word;
 	}
-	if ((rest = after(word, "end") ?: after(word, "now")))
-		return *rest ? after(rest, "-") : "0";
-	if ((rest = after(word, "-")))
-		return rest;
-	*from_end = false;
-	if ((rest = after(word, "start")))
-		return *rest ? after(rest, "+") : "0";
-	return after(word, "+") ?: word;
+	if (past_end)
+		return *past_end ? skip_prefix(past_end, "-") : "0";
+	if (past_start)
+		return *past_start ? skip_prefix(past_start, "+") : "0";
+	return skip_prefix(word, *from_end ? "-" : "+") ?: word;
 }
 
 static int place_offset(const struct timespec_query *question, char *word,
@@ -351,8 +324,10 @@ static int place_offset(const struct timespec_query *question, char *word,
 			"'2026-03-02 10:15', +5m, -30s, start or end",
 			question->what, question->text);
 	/* A recording of five minutes may well be a few milliseconds short of them. */
-	if (offset_ns - offset_ns / 100 > length_ns)
-		*(from_end ? &answer->early : &answer->late) = true;
+	const bool outside = offset_ns - offset_ns / 100 > length_ns;
+
+	answer->early = outside && from_end;
+	answer->late = outside && !from_end;
 	offset_ns = MIN(offset_ns, length_ns);
 	answer->ns = from_end ? question->recording.last_ns - offset_ns
 			      : question->recording.first_ns + offset_ns;
@@ -369,7 +344,8 @@ static bool is_clock_or_offset(const char *word)
 
 static int place(const struct timespec_query *question, struct timespec_result *answer)
 {
-	autofree char *word = folded(question->text);
+	autofree char *trimmed = text_trim(question->text);
+	autofree char *word = text_lower(trimmed);
 	struct clock_time time;
 
 	*answer = (struct timespec_result){ .zone = question->zone };
@@ -431,7 +407,7 @@ int timespec_parse_ends(const char *from, const char *to, struct time_span recor
 
 static struct zone zone_of(const char *text)
 {
-	autofree char *word = folded(text);
+	autofree char *word = text_lower(text);
 	struct clock_time time;
 
 	return read_clock(word, &time) ? time.zone : (struct zone){ 0 };
@@ -449,7 +425,7 @@ int timespec_parse_span(const char *what, const char *text, struct time_span rec
 			what, text);
 	autofree char *before = xstrndup(text, (size_t)(dots - text));
 	autofree char *from = text_trim(before);
-	autofree char *to = text_trim(dots + (after((char *)dots, "...") ? 3 : 2));
+	autofree char *to = text_trim(dots + (text_starts_with(dots, "...") ? 3 : 2));
 	/* "10:15..10:20 UTC" means both in UTC. */
 	const struct zone zone = zone_of(to).given ? zone_of(to) : zone_of(from);
 

@@ -1,6 +1,7 @@
 #include "cli/child.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/signalfd.h>
@@ -14,8 +15,8 @@ enum {
 };
 
 /* posix_spawnp(), unlike execvp(), leaves a script without a "#!" line to its caller. */
-static int spawn(pid_t *pid, const posix_spawn_file_actions_t *actions,
-		 const posix_spawnattr_t *attributes, char *const *argv)
+static int spawn_script_too(pid_t *pid, const posix_spawn_file_actions_t *actions,
+			    const posix_spawnattr_t *attributes, char *const *argv)
 {
 	static char *const shell[] = { "/bin/sh", "-c", "exec \"$@\"", "sh" };
 	int result = posix_spawnp(pid, argv[0], actions, attributes, argv, environ);
@@ -33,14 +34,13 @@ static int spawn(pid_t *pid, const posix_spawn_file_actions_t *actions,
 	return result;
 }
 
-pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit *files,
-		  struct error *error)
+static int spawn_child(struct child *child, char *const *argv, bool keep_stdout_clean,
+		       const struct rlimit *files, struct error *error)
 {
 	struct rlimit raised;
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t ignored_here, blocked;
-	pid_t pid = -1;
 
 	sigemptyset(&ignored_here);
 	sigaddset(&ignored_here, SIGPIPE);
@@ -55,26 +55,18 @@ pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit
 		posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 	getrlimit(RLIMIT_NOFILE, &raised);
 	setrlimit(RLIMIT_NOFILE, files);
-	const int result = spawn(&pid, &actions, &attributes, argv);
+	const int result = spawn_script_too(&child->pid, &actions, &attributes, argv);
 
 	setrlimit(RLIMIT_NOFILE, &raised);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	if (!result)
-		return pid;
+		return 0;
+	child->pid = 0;
 	errno = result;
 	error_set(error, "cannot run '%.200s': %m; check its name and permissions", argv[0]);
 	error->status = result == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
 	return -1;
-}
-
-int child_reap(pid_t pid, bool block)
-{
-	int status = 0;
-
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, block ? 0 : WNOHANG)) != pid)
-		return -1;
-	return WIFSIGNALED(status) ? SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 static sigset_t mask_interrupt(int how)
@@ -87,31 +79,55 @@ static sigset_t mask_interrupt(int how)
 	return set;
 }
 
-int child_hold_interrupts(struct error *error)
+static void pass_interrupts(evutil_socket_t fd, short what UNUSED, void *context)
 {
-	const sigset_t set = mask_interrupt(SIG_BLOCK);
-	const int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-
-	if (fd >= 0)
-		return fd;
-	error_set(error, "cannot watch for Ctrl-C: %m; raise the limit on open files");
-	mask_interrupt(SIG_UNBLOCK);
-	return -1;
-}
-
-void child_pass_interrupts(int fd, pid_t pid)
-{
+	const struct child *child = context;
 	struct signalfd_siginfo info;
 
 	/* A terminal's signal comes from the kernel, and goes to the whole process group. */
 	while (read(fd, &info, sizeof(info)) == sizeof(info))
-		if (pid && (info.ssi_code != SI_KERNEL || getpgid(pid) != getpgrp()))
-			kill(pid, SIGINT);
+		if (child->pid && (info.ssi_code != SI_KERNEL || getpgid(child->pid) != getpgrp()))
+			kill(child->pid, SIGINT);
 }
 
-void child_release_interrupts(int fd, pid_t pid)
+int child_start(struct child *child, struct event_base *loop, const struct options *options,
+		bool keep_stdout_clean, struct error *error)
 {
-	child_pass_interrupts(fd, pid);
+	const sigset_t set = mask_interrupt(SIG_BLOCK);
+	const int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+
+	if (fd < 0) {
+		error_set(error, "cannot watch for Ctrl-C: %m; raise the limit on open files");
+		mask_interrupt(SIG_UNBLOCK);
+		return -1;
+	}
+	child->interrupts =
+		alloc_check(event_new(loop, fd, EV_READ | EV_PERSIST, pass_interrupts, child));
+	event_add(child->interrupts, NULL);
+	return spawn_child(child, options->child, keep_stdout_clean, &options->files_limit, error);
+}
+
+void child_release_interrupts(struct child *child)
+{
+	if (!child->interrupts)
+		return;
+	const int fd = event_get_fd(child->interrupts);
+
+	event_free(child->interrupts);
+	child->interrupts = NULL;
+	pass_interrupts(fd, EV_READ, child);
 	close(fd);
 	mask_interrupt(SIG_UNBLOCK);
+}
+
+int child_reap(struct child *child, bool block)
+{
+	int status = 0;
+
+	if (!child->pid ||
+	    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, block ? 0 : WNOHANG)) != child->pid)
+		return -1;
+	child->pid = 0;
+	child_release_interrupts(child);
+	return WIFSIGNALED(status) ? SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -1,24 +1,20 @@
-/* The user's COMMAND, run as `env` would run it. */
+/* The user's COMMAND, run as `env` would run it, with the user's own limit on open files. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/resource.h>
-#include <sys/types.h>
+#include "cli/options/options.h"
 
-#include "base/error.h"
+struct child {
+	pid_t pid;		  /* 0 unless it is running */
+	struct event *interrupts; /* a signalfd, since libevent does not tell a signal's sender */
+};
 
 /*
- * Returns its pid, or -1. With `keep_stdout_clean`, its standard output is our standard error.
- * `files` is the user's limit on file descriptors, which counting raises for cgperf alone.
+ * From here on SIGINT is blocked, and is sent on unless the child got it as well. With
+ * `keep_stdout_clean`, the child's standard output is our standard error.
  */
-pid_t child_spawn(char *const *argv, bool keep_stdout_clean, const struct rlimit *files,
-		  struct error *error);
-/* Its exit status as a shell gives it, or -1 if it is still running and `block` is false. */
-int child_reap(pid_t pid, bool block);
-
-/* Blocks SIGINT, and returns a descriptor that is readable when one waits; or -1. */
-int child_hold_interrupts(struct error *error);
-/* Sends on those that the child did not get as well. With `pid` 0 they are dropped. */
-void child_pass_interrupts(int fd, pid_t pid);
-/* The same, and then closes `fd` and unblocks SIGINT. */
-void child_release_interrupts(int fd, pid_t pid);
+int child_start(struct child *child, struct event_base *loop, const struct options *options,
+		bool keep_stdout_clean, struct error *error);
+/* Unblocks SIGINT. Call it before the loop is freed, even if starting failed. */
+void child_release_interrupts(struct child *child);
+/* Its exit status as a shell gives it; -1 if there is none, or it runs on and `block` is false. */
+int child_reap(struct child *child, bool block);

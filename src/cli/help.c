@@ -22,9 +22,10 @@ static void print_option(FILE *stream, const struct option_info *info)
 {
 	autofree char *letter = info->letter ? xasprintf("-%c,", info->letter) : xstrdup("");
 	autofree char *name = xasprintf("  %3s --%s %s", letter, info->name, info->argument ?: "");
+	autofree char *help = option_help(info);
 
 	fprintf(stream, "%-*s", OPTION_WIDTH, name);
-	text_print_wrapped(stream, OPTION_WIDTH, LINE_WIDTH, info->help);
+	text_print_wrapped(stream, OPTION_WIDTH, LINE_WIDTH, help);
 }
 
 void help_print(FILE *stream, enum command_id command)

@@ -6,11 +6,10 @@
 #include "share/share.h"
 
 /* glibc keeps what a burst of cgroups or a closed view has freed, unless it is asked not to. */
-static void return_memory(evutil_socket_t fd, short what, void *loop)
+static void return_memory(evutil_socket_t fd UNUSED, short what, void *loop)
 {
 	const struct timeval period = { .tv_sec = 5 };
 
-	(void)fd;
 	if (what)
 		malloc_trim(0);
 	event_base_once(loop, -1, EV_TIMEOUT, return_memory, loop, &period);

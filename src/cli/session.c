@@ -13,13 +13,12 @@
 struct run {
 	struct session session;
 	struct driver driver;
-	struct event *interrupts; /* while COMMAND runs: libevent does not tell a signal's sender */
 	struct sample sum;
 	bool ending; /* the last request has been made */
 	bool stopped;
 	uint64_t began_ns; /* 0 until the first interval begins */
 	uint64_t taken;
-	pid_t child; /* 0 unless it is running */
+	struct child child;
 	int status;
 	struct error *error;
 };
@@ -92,43 +91,6 @@ static int update_display(struct run *run)
 	return 0;
 }
 
-static void on_interrupt(evutil_socket_t fd, short what UNUSED, void *context)
-{
-	const struct run *run = context;
-
-	child_pass_interrupts(fd, run->child);
-}
-
-static int start_child(struct run *run)
-{
-	const struct session *session = &run->session;
-	const int fd = child_hold_interrupts(run->error);
-
-	if (fd < 0)
-		return -1;
-	run->interrupts =
-		alloc_check(event_new(session->loop, fd, EV_READ | EV_PERSIST, on_interrupt, run));
-	event_add(run->interrupts, NULL);
-	const pid_t child = child_spawn(session->options->child, session->plan->owns_stdout,
-					&session->options->files_limit, run->error);
-
-	if (child < 0)
-		return -1;
-	run->child = child;
-	return 0;
-}
-
-static void release_interrupts(struct run *run)
-{
-	if (!run->interrupts)
-		return;
-	const int fd = event_get_fd(run->interrupts);
-
-	event_free(run->interrupts);
-	run->interrupts = NULL;
-	child_release_interrupts(fd, run->child);
-}
-
 static int begin_counting(struct run *run, const struct sample *primer)
 {
 	struct session *session = &run->session;
@@ -138,7 +100,10 @@ static int begin_counting(struct run *run, const struct sample *primer)
 	if (update_display(run) || session->plan->begin(session, primer, run->error))
 		return -1;
 	schedule_tick(run);
-	return session->options->child ? start_child(run) : 0;
+	if (!session->options->child)
+		return 0;
+	return child_start(&run->child, session->loop, session->options, session->plan->owns_stdout,
+			   run->error);
 }
 
 static int deliver_sample(struct run *run, const struct sample *sample)
@@ -218,12 +183,10 @@ static void on_end(struct driver *driver, const struct error *error)
 
 static void reap_child(struct run *run)
 {
-	const int status = run->child ? child_reap(run->child, false) : -1;
+	const int status = child_reap(&run->child, false);
 
 	if (status < 0)
 		return;
-	run->child = 0;
-	release_interrupts(run);
 	run->status = status;
 	request_last(run);
 }
@@ -236,8 +199,8 @@ static void on_signal(struct driver *driver, int number)
 		reap_child(run);
 	else if (number == SIGTSTP)
 		driver_suspend(driver);
-	else if (run->child)
-		kill(run->child, number);
+	else if (run->child.pid)
+		kill(run->child.pid, number);
 	else if (run->began_ns && run->session.plan->finishes && !run->ending)
 		request_last(run);
 	else if (driver->demand.last)
@@ -265,7 +228,7 @@ static void run_loop(struct run *run)
 		driver_watch_signal(driver, SIGHUP);
 	driver_start(driver);
 	event_base_dispatch(driver->loop);
-	release_interrupts(run);
+	child_release_interrupts(&run->child);
 	if (run->session.plan->end)
 		run->session.plan->end(&run->session);
 	driver->source->ops->free(driver->source);
@@ -299,8 +262,8 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	if (run.driver.source)
 		run_loop(&run);
 	/* Counting can end first, at -n or a full disk. COMMAND is the user's, and runs on. */
-	if (run.child) {
-		const int status = child_reap(run.child, true);
+	if (run.child.pid) {
+		const int status = child_reap(&run.child, true);
 
 		run.status = run.status < 0 ? run.status : status;
 	}

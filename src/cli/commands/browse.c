@@ -1,6 +1,4 @@
 /* `cgperf`: the browser, or reports. */
-#include "cli/commands/browse.h"
-
 #include <event2/event.h>
 
 #include "base/text.h"
@@ -14,8 +12,7 @@ static int print_reports(const struct options *options, struct error *error)
 	const bool many = options_want_many(options);
 	struct output output = { .options = options };
 	const struct session_plan plan = {
-		.role = { .offer = many,
-			  .wants_past = options->display.breakdowns & KIND(BY_NEIGHBOUR) },
+		.role = { .offer = many, .wants_past = options_want_verdict(options) },
 		.iterations = many ? options->iterations : 1,
 		.duration_ns = options->duration_ns,
 		.begin = session_open_output,
@@ -54,32 +51,21 @@ static char *describe_source(const struct options *options)
 	return text;
 }
 
-static bool wants_color(const struct options *options)
-{
-	const char *refused = getenv("NO_COLOR");
-
-	if (options->color == COLOR_WHEN_AUTO)
-		return !refused || !*refused;
-	return options->color == COLOR_WHEN_ALWAYS;
-}
-
-/* Its fonts have no bars for graphs, and differ in which arrows and marks they have. */
-static bool is_linux_console(void)
-{
-	return !strncmp(getenv("TERM") ?: "", "linux", strlen("linux"));
-}
-
 int browse_source(struct source *source, struct event_base *loop, const struct options *options,
 		  struct time_span span, struct error *error)
 {
 	autofree char *command = describe_source(options);
+	/* Its fonts have no bars for graphs, and differ in which arrows and marks they have. */
+	const bool linux_console = text_starts_with(getenv("TERM") ?: "", "linux");
+	const char *no_color = getenv("NO_COLOR") ?: "";
 	const struct browser_options browser = {
 		.display = &options->display,
 		.delay_ns = options->delay_ns,
 		.start_ns = span.first_ns,
 		.end_ns = span.last_ns,
-		.ascii = options->ascii || is_linux_console(),
-		.color = wants_color(options),
+		.ascii = options->ascii || linux_console,
+		.color = options->color == COLOR_WHEN_ALWAYS ||
+			 (options->color == COLOR_WHEN_AUTO && !*no_color),
 		.snapshot_dir = options->snapshot_dir,
 		.command = command,
 	};

@@ -1,6 +1,7 @@
 /* The one table of commands. */
 #pragma once
 
+#include "base/timespec.h"
 #include "cli/options/options.h"
 
 #define FORMAT(format) (1U << (format))
@@ -25,3 +26,7 @@ int command_record(const struct options *options, struct error *error);
 int command_replay(const struct options *options, struct error *error);
 int command_diff(const struct options *options, struct error *error);
 int command_serve(const struct options *options, struct error *error);
+
+/* Opens the screen on `span` of a recording, or all zeros. It frees neither source nor loop. */
+int browse_source(struct source *source, struct event_base *loop, const struct options *options,
+		  struct time_span span, struct error *error);

@@ -61,8 +61,10 @@ static int write_comparison(const struct options *options, struct diff_input inp
 static int open_input(const struct options *options, struct diff_input *input, struct error *error)
 {
 	input->reader = input->reader ?: playback_open(options, input->path, input->typed, error);
-	if (!input->reader || !input->typed)
-		return input->reader ? 0 : -1;
+	if (!input->reader)
+		return -1;
+	if (!input->typed)
+		return 0;
 	return timespec_parse_span(input->option, input->typed, time_range_whole(input->reader),
 				   &input->span, error);
 }
@@ -76,9 +78,9 @@ static int compare(const struct options *options, struct diff_input inputs[SIDE_
 		return -1;
 	if (!after->path)
 		after->reader = before->reader;
-	return open_input(options, after, error) ?: add_up(before, error) ?:
-	       add_up(after, error)		 ?:
-						    write_comparison(options, inputs, error);
+	if (open_input(options, after, error) || add_up(before, error) || add_up(after, error))
+		return -1;
+	return write_comparison(options, inputs, error);
 }
 
 int command_diff(const struct options *options, struct error *error)

@@ -1,6 +1,5 @@
 /* `cgperf profile`: hot functions, over a span of time or a command's run. */
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "cli/session.h"
@@ -21,36 +20,28 @@ static int begin(struct session *session, const struct sample *sample, struct er
 	return session_open_output(session, sample, error);
 }
 
-/* Folded stacks have no place for these. */
-static void warn_aside(const struct sample *sample)
-{
-	vec_each(warning, &sample->warnings) {
-		autofree char *message = text_printable(warning->message);
-
-		if (warning_has(warning, WARNING_OF_STACKS))
-			fprintf(stderr, "cgperf: %s\n", message);
-	}
-	if (sample->lost_stacks)
-		fprintf(stderr, "cgperf: %ju samples were lost\n", (uintmax_t)sample->lost_stacks);
-}
-
 static int write_profile(struct session *session, const struct sample *sample, struct error *error)
 {
 	session->display.query.by = BY_FUNCTION;
 	session->display.breakdowns = 0;
-	if (session->options->format == FORMAT_FOLDED)
-		warn_aside(sample);
+	/* Folded stacks have no place for these. */
+	if (session->options->format == FORMAT_FOLDED) {
+		vec_each(warning, &sample->warnings)
+			if (warning_has(warning, WARNING_OF_STACKS))
+				error_log("%s", warning->message);
+		if (sample->lost_stacks)
+			error_log("%ju samples were lost", (uintmax_t)sample->lost_stacks);
+	}
 	return session_write_report(session, sample, error);
 }
 
 int command_profile(const struct options *options, struct error *error)
 {
+	const uint64_t usual_ns = options->child ? 0 : USUAL_DURATION_NS;
 	struct options counting = *options;
 	struct output output = { .options = options };
 	const struct session_plan plan = {
-		.duration_ns = options->duration_ns
-				       ?: options->child ? 0
-							 : USUAL_DURATION_NS,
+		.duration_ns = options->duration_ns ?: usual_ns,
 		.summed = true,
 		.finishes = true,
 		.owns_stdout = !options->output && options->format != FORMAT_TEXT,

@@ -39,32 +39,11 @@ static int take(struct session *session, const struct sample *sample, struct err
 	return note_write(session, recording_take(&job->recording, session, sample, error), error);
 }
 
-/* Quitting the reader is the usual end of a watch. It is a failure only if it cut something short.
- */
-static int run(const struct options *options, const struct session_plan *plan, struct error *error)
-{
-	struct job *job = plan->context;
-	const bool endless = !options->iterations && !options->duration_ns && !options->child;
-	const int status = session_run(options, plan, error);
-	const int result = job->deserted && endless ? 0 : status;
-	struct error ignored;
-
-	if (!reader_is_gone(plan))
-		return recording_close(&job->recording, result, error);
-	recording_close(&job->recording, result, &ignored);
-	return result;
-}
-
-static bool is_stdout(const char *path)
-{
-	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
-}
-
 int command_record(const struct options *options, struct error *error)
 {
 	if (!options->output)
 		return error_usage(error, "there is nowhere to record to; give -o FILE, or -o -");
-	const bool piped = is_stdout(options->output);
+	const bool piped = !strcmp(options->output, "-") || !strcmp(options->output, "/dev/stdout");
 	struct job job = { .recording.options = { .path = piped ? "-" : options->output,
 						  .force = options->force,
 						  .max_size = options->max_size } };
@@ -82,5 +61,14 @@ int command_record(const struct options *options, struct error *error)
 	if (piped && isatty(STDOUT_FILENO))
 		return error_usage(error,
 				   "a recording is not for a terminal; give -o a file, or a pipe");
-	return run(options, &plan, error);
+	const bool endless = !options->iterations && !options->duration_ns && !options->child;
+	const int status = session_run(options, &plan, error);
+	/* Quitting the reader is the usual end of a watch. It fails only what it cuts short. */
+	const int result = job.deserted && endless ? 0 : status;
+	struct error ignored;
+
+	if (!reader_is_gone(&plan))
+		return recording_close(&job.recording, result, error);
+	recording_close(&job.recording, result, &ignored);
+	return result;
 }

@@ -2,21 +2,11 @@
 #include <event2/event.h>
 #include <signal.h>
 
-#include "cli/commands/browse.h"
 #include "cli/commands/commands.h"
 #include "cli/live_source.h"
 #include "cli/playback/playback.h"
 #include "record/replay.h"
 #include "sample/filter/subtree.h"
-
-static int choose_span(const struct options *options, const struct reader *reader,
-		       struct time_span *span, struct error *error)
-{
-	if (!options->from && !options->to)
-		return 0;
-	return timespec_parse_ends(options->from, options->to, time_range_whole(reader), span,
-				   error);
-}
 
 /* Moves the span's start to where CGROUP first exists, and gives its path there. */
 static char *find_opening(const struct display_options *options, struct reader *reader,
@@ -84,34 +74,31 @@ static int browse(const struct options *options, struct reader *reader, struct t
 	return result;
 }
 
-static void do_nothing(int number)
+static void ignore_signal(int number UNUSED)
 {
-	(void)number;
-}
-
-/* Ctrl-C also ends the pipe's writer, and the total is still wanted. A second one ends us. */
-static void outlast_interrupt(void)
-{
-	const struct sigaction once = { .sa_handler = do_nothing,
-					.sa_flags = SA_RESETHAND | SA_RESTART };
-
-	sigaction(SIGINT, &once, NULL);
 }
 
 int command_replay(const struct options *options, struct error *error)
 {
-	struct reader *reader =
-		playback_open(options, options->files[0], options->from || options->to, error);
+	const struct sigaction ignore_once = { .sa_handler = ignore_signal,
+					       .sa_flags = SA_RESETHAND | SA_RESTART };
+	const bool spanned = options->from || options->to;
+	struct reader *reader = playback_open(options, options->files[0], spanned, error);
 	struct time_span span = { 0 };
 
-	if (!reader || choose_span(options, reader, &span, error)) {
+	if (!reader)
+		return -1;
+	if (spanned && timespec_parse_ends(options->from, options->to, time_range_whole(reader),
+					   &span, error)) {
 		reader_close(reader);
 		return -1;
 	}
 	if (!options_want_reports(options))
 		return browse(options, reader, span, error);
+	/* Ctrl-C also ends the pipe's writer, and the total is still wanted. A second one ends us.
+	 */
 	if (options->total && !reader_can_seek(reader))
-		outlast_interrupt();
+		sigaction(SIGINT, &ignore_once, NULL);
 	const int result = playback_report(options, reader, span, error);
 
 	playback_warn_all(options->files[0], reader_warnings(reader));

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/http/address.h"
 #include "cli/http/server.h"
@@ -20,19 +19,12 @@ struct server {
 	uint64_t retry_ns; /* when to try recording again; 0 unless it has failed */
 };
 
-static void say(const char *what, const char *detail)
-{
-	autofree char *printable = text_printable(detail);
-
-	fprintf(stderr, "cgperf: %s%s\n", what, printable);
-}
-
 static void stop_recording(struct server *server, struct error *failure)
 {
 	const struct recorder_options options = server->recording.options;
 
 	if (!server->retry_ns)
-		say("not recording for now: ", failure->message);
+		error_log("not recording for now: %s", failure->message);
 	recording_close(&server->recording, -1, failure);
 	server->recording = (struct recording){ .options = options };
 	server->retry_ns = clock_ns(CLOCK_MONOTONIC) + RECORDING_RETRY_NS;
@@ -51,20 +43,8 @@ static void record(struct server *server, struct session *session, const struct 
 		stop_recording(server, &failure);
 	} else if (server->retry_ns) {
 		server->retry_ns = 0;
-		say("recording again in ", recording->options.path);
+		error_log("recording again in %s", recording->options.path);
 	}
-}
-
-/* A wrong directory or size is the user's to correct. A full disk must not keep it down. */
-static int start_recording(struct server *server, struct session *session,
-			   const struct sample *sample, struct error *error)
-{
-	if (!recording_begin(&server->recording, session, sample, error))
-		return 0;
-	if (error->cause != ENOSPC && error->cause != EDQUOT)
-		return -1;
-	stop_recording(server, error);
-	return 0;
 }
 
 static void export(struct server *server, const struct session *session,
@@ -93,8 +73,8 @@ static void start_exporting(struct server *server, const struct session *session
 	server->socket = -1;
 	export(server, session, &start);
 	vec_each(warning, &sample->warnings)
-		say("warning: ", warning->message);
-	fprintf(stderr, "cgperf: serving http://%s/metrics\n", server->address.text);
+		error_log("warning: %s", warning->message);
+	error_log("serving http://%s/metrics", server->address.text);
 }
 
 static int begin(struct session *session, const struct sample *sample, struct error *error)
@@ -102,18 +82,23 @@ static int begin(struct session *session, const struct sample *sample, struct er
 	struct server *server = session->plan->context;
 
 	session_spool(session, STDERR_FILENO);
-	if (session->options->record && start_recording(server, session, sample, error))
-		return -1;
+	if (session->options->record &&
+	    recording_begin(&server->recording, session, sample, error)) {
+		/* A wrong directory or size is the user's to correct. A full disk is no reason to
+		 * stop. */
+		if (error->cause != ENOSPC && error->cause != EDQUOT)
+			return -1;
+		stop_recording(server, error);
+	}
 	if (session->options->listen)
 		start_exporting(server, session, sample);
 	return 0;
 }
 
-static int take(struct session *session, const struct sample *sample, struct error *error)
+static int take(struct session *session, const struct sample *sample, struct error *error UNUSED)
 {
 	struct server *server = session->plan->context;
 
-	(void)error;
 	if (session->options->record)
 		record(server, session, sample);
 	if (server->http)
@@ -128,7 +113,7 @@ static void end(struct session *session)
 	http_free(server->http);
 }
 
-static int check(const struct options *options, struct error *error)
+static int check_options(const struct options *options, struct error *error)
 {
 	if (options->max_size && !options->record)
 		return error_usage(error, "--max-size limits recordings; add --record DIR");
@@ -141,14 +126,6 @@ static int check(const struct options *options, struct error *error)
 		return error_usage(error, "with --no-share there is nothing to serve; add --listen "
 					  "PORT or --record DIR");
 	return 0;
-}
-
-static int reserve_address(struct server *server, const char *typed, struct error *error)
-{
-	if (address_parse(typed, &server->address, error))
-		return -1;
-	server->socket = address_listen(&server->address, error);
-	return server->socket < 0 ? -1 : 0;
 }
 
 int command_serve(const struct options *options, struct error *error)
@@ -169,9 +146,15 @@ int command_serve(const struct options *options, struct error *error)
 		.context = &server,
 	};
 
-	if (check(options, error) ||
-	    (options->listen && reserve_address(&server, options->listen, error)))
+	if (check_options(options, error))
 		return -1;
+	if (options->listen) {
+		if (address_parse(options->listen, &server.address, error))
+			return -1;
+		server.socket = address_listen(&server.address, error);
+		if (server.socket < 0)
+			return -1;
+	}
 	const int result = session_run(options, &plan, error);
 
 	if (server.socket >= 0)

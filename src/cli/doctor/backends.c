@@ -5,6 +5,7 @@
 #include "backend/pmu/events.h"
 #include "backend/target.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/doctor/doctor.h"
 
 enum {
@@ -48,7 +49,7 @@ static void check_backend(struct chart *chart, const struct live_options *asked,
 static void explain_event(struct chart *chart, const struct target *target, const char *name,
 			  const struct error *error)
 {
-	const bool absent = !strncmp(error->message, "cannot count ", strlen("cannot count "));
+	const bool absent = text_starts_with(error->message, "cannot count ");
 	bool has_pmu = false;
 
 	vec_each(pmu, &target->topology->pmus)
@@ -239,16 +240,15 @@ static void check_details(struct chart *chart, struct trial *trial)
 		chart_add(chart, "waits", ANSWER_YES, "who held the CPU, for --by neighbour");
 	else
 		chart_add(chart, "waits", ANSWER_NO, "%s",
-			  sample_warning(&trial->sample, "no_waits")
+			  sample_warning(sample, "no_waits")
 				  ?: "only bpf measures them; see Backends");
 	if (sample->details & DETAIL_STACKS)
 		chart_add(chart, "profiling", ANSWER_YES, "it samples %s", sample->stack_event);
-	else if (sample_warning(&trial->sample, "no_privilege"))
+	else if (sample_warning(sample, "no_privilege"))
 		chart_add(chart, "profiling", ANSWER_NO, "it needs privilege; run it with sudo");
 	else
 		chart_add(chart, "profiling", ANSWER_NO, "%s",
-			  sample_warning(&trial->sample, "no_profile")
-				  ?: "the sampler did not start");
+			  sample_warning(sample, "no_profile") ?: "the sampler did not start");
 }
 
 static void check_choice(struct chart *chart, struct trial *trial)

@@ -175,8 +175,13 @@ void doctor_pressure(struct chart *chart)
 	hierarchy_list_free(&mounted);
 }
 
-static void check_socket(struct chart *chart, const char *path)
+void doctor_collector(struct chart *chart, const struct options *options)
 {
+	if (options->no_share) {
+		chart_add(chart, "collector", ANSWER_FACT, "not looked for, with --no-share");
+		return;
+	}
+	const char *path = share_socket_path(options->socket);
 	const int fd = socket_connect(path, NS_PER_S);
 	struct ucred peer = { 0 };
 
@@ -194,12 +199,4 @@ static void check_socket(struct chart *chart, const char *path)
 			  fd == -EACCES ? "run it with sudo, or serve with --allow-users"
 					: "restart the collector, or choose another --socket");
 	}
-}
-
-void doctor_collector(struct chart *chart, const struct options *options)
-{
-	if (options->no_share)
-		chart_add(chart, "collector", ANSWER_FACT, "not looked for, with --no-share");
-	else
-		check_socket(chart, share_socket_path(options->socket));
 }

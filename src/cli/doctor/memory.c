@@ -4,6 +4,7 @@
 
 #include "backend/cgroup/mounts/hierarchy.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/doctor/doctor.h"
 
 static const struct memory_files {
@@ -15,14 +16,9 @@ static const struct memory_files {
 	{ "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file " },
 };
 
-static bool starts_with(const char *line, const char *key)
-{
-	return !strncmp(line, key, strlen(key));
-}
-
 static uint64_t read_keyed(int directory, const char *file, const char *key)
 {
-	autofree char *line = file_find_line(directory, file, starts_with, key);
+	autofree char *line = file_find_line(directory, file, text_starts_with, key);
 
 	return line ? strtoull(line + strlen(key), NULL, 10) : 0;
 }

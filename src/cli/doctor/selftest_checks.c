@@ -125,12 +125,13 @@ static void judge_label(struct chart *chart, const struct laps *laps)
 	if (skipped(chart, "cache's label", why_no_label_check(laps)))
 		return;
 	const int labelled = isdigit(laps->label[1]) ? laps->label[1] - '0' : CACHE_LEVELS;
-	const struct lap *lap = laps->levels, *last = &laps->levels[laps->level_count - 1];
-	bool right;
+	const struct lap *lap = laps->levels;
+	bool right = true;
 
-	while ((right = (lap->misses >= LEAST_CHASED_MISSES) == (lap->level > labelled)) &&
-	       lap < last)
-		lap++;
+	for (int i = 0; right && i < laps->level_count; i++) {
+		lap = &laps->levels[i];
+		right = (lap->misses >= LEAST_CHASED_MISSES) == (lap->level > labelled);
+	}
 	chart_add(chart, "cache's label", passed_if(right),
 		  "%s, with %.2f misses a load in a ring that only L%d holds", laps->label,
 		  lap->misses, lap->level);

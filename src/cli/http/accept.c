@@ -70,15 +70,6 @@ static void read_parameter(struct range *range, char *text)
 		range->version = xstrdup(text);
 }
 
-static struct range read_range(char *text)
-{
-	struct range range = { .name = text_trim(cut_field(&text, ';')), .weight = 1 };
-
-	while (text)
-		read_parameter(&range, cut_field(&text, ';'));
-	return range;
-}
-
 /* A header that is repeated is one list. */
 static range_list read_ranges(const struct evkeyvalq *headers, const char *name)
 {
@@ -90,9 +81,13 @@ static range_list read_ranges(const struct evkeyvalq *headers, const char *name)
 			strcasecmp(header->key, name) ? NULL : xstrdup(header->value);
 
 		for (char *rest = value; rest;) {
-			const struct range range = read_range(cut_field(&rest, ','));
+			char *text = cut_field(&rest, ',');
+			struct range *range = vec_add(&ranges);
 
-			vec_push(&ranges, range);
+			*range = (struct range){ .name = text_trim(cut_field(&text, ';')),
+						 .weight = 1 };
+			while (text)
+				read_parameter(range, cut_field(&text, ';'));
 		}
 	}
 	return ranges;

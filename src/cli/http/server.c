@@ -67,14 +67,12 @@ static void body_unref(struct body *body)
 	}
 }
 
-static void on_sent(const void *data, size_t size, void *body)
+static void on_sent(const void *data UNUSED, size_t size UNUSED, void *body)
 {
-	(void)data;
-	(void)size;
 	body_unref(body);
 }
 
-static struct body *body_new(const struct exporter *exporter, enum dialect dialect)
+static struct body *write_body(const struct exporter *exporter, enum dialect dialect)
 {
 	struct body *body = xcalloc(1, sizeof(*body));
 	FILE *stream = alloc_check(open_memstream(&body->text, &body->size));
@@ -113,7 +111,7 @@ static struct body *compress_body(const struct body *plain)
 static struct body *obtain_body(struct http *http, enum dialect dialect, bool gzip)
 {
 	if (!http->plain[dialect])
-		http->plain[dialect] = body_new(http->exporter, dialect);
+		http->plain[dialect] = write_body(http->exporter, dialect);
 	if (gzip && !http->gzipped[dialect])
 		http->gzipped[dialect] = compress_body(http->plain[dialect]);
 	return gzip ? http->gzipped[dialect] : http->plain[dialect];
@@ -128,11 +126,10 @@ void http_refresh(struct http *http)
 	}
 }
 
-static void forget(struct evhttp_connection *connection, void *context)
+static void forget(struct evhttp_connection *connection UNUSED, void *context)
 {
 	struct client *client = context;
 
-	(void)connection;
 	evbuffer_remove_cb_entry(bufferevent_get_input(client->stream), client->input_watch);
 	TAILQ_REMOVE(&client->http->clients, client, link);
 	body_unref(client->body);
@@ -168,15 +165,13 @@ static bool may_hold(struct holdings *holdings, struct body *body)
 }
 
 /* Connections are closed only here, outside any callback of their own. */
-static void on_patrol(evutil_socket_t fd, short what, void *context)
+static void on_patrol(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
 	struct http *http = context;
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct holdings holdings = { .patrol = ++http->patrols };
 	size_t kept = 0;
 
-	(void)fd;
-	(void)what;
 	for (struct client *client = TAILQ_LAST(&http->clients, client_queue), *older; client;
 	     client = older) {
 		older = TAILQ_PREV(client, client_queue, link);
@@ -189,11 +184,11 @@ static void on_patrol(evutil_socket_t fd, short what, void *context)
 	evconnlistener_enable(http->listener);
 }
 
-static void on_received(struct evbuffer *buffer, const struct evbuffer_cb_info *info, void *context)
+static void on_received(struct evbuffer *buffer UNUSED, const struct evbuffer_cb_info *info,
+			void *context)
 {
 	struct client *client = context;
 
-	(void)buffer;
 	client->received += info->n_added;
 	if (client->received > RECEIVED_LIMIT)
 		event_active(client->http->patrol, 0, 0);
@@ -218,9 +213,8 @@ static struct bufferevent *on_connection(struct event_base *loop, void *context)
 }
 
 /* Out of file descriptors, it would spin. The next patrol tries again. */
-static void on_accept_failure(struct evconnlistener *listener, void *context)
+static void on_accept_failure(struct evconnlistener *listener, void *context UNUSED)
 {
-	(void)context;
 	evconnlistener_disable(listener);
 }
 
@@ -271,20 +265,9 @@ static void on_metrics(struct evhttp_request *request, void *context)
 	evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 
-static void on_other(struct evhttp_request *request, void *context)
+static void on_other(struct evhttp_request *request, void *context UNUSED)
 {
-	(void)context;
 	evhttp_send_error(request, HTTP_NOTFOUND, "Not Found; see /metrics");
-}
-
-static void configure(struct http *http)
-{
-	evhttp_set_max_headers_size(http->server, HEADER_LIMIT);
-	evhttp_set_max_body_size(http->server, 0);
-	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
-	evhttp_set_bevcb(http->server, on_connection, http);
-	evhttp_set_cb(http->server, "/metrics", on_metrics, http);
-	evhttp_set_gencb(http->server, on_other, NULL);
 }
 
 struct http *http_new(struct event_base *loop, int socket, const struct exporter *exporter)
@@ -295,7 +278,12 @@ struct http *http_new(struct event_base *loop, int socket, const struct exporter
 	http->exporter = exporter;
 	TAILQ_INIT(&http->clients);
 	http->server = alloc_check(evhttp_new(loop));
-	configure(http);
+	evhttp_set_max_headers_size(http->server, HEADER_LIMIT);
+	evhttp_set_max_body_size(http->server, 0);
+	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+	evhttp_set_bevcb(http->server, on_connection, http);
+	evhttp_set_cb(http->server, "/metrics", on_metrics, http);
+	evhttp_set_gencb(http->server, on_other, NULL);
 	http->listener = alloc_check(evconnlistener_new(
 		loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, socket));
 	alloc_check(evhttp_bind_listener(http->server, http->listener));

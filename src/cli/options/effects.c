@@ -1,24 +1,7 @@
 #include "cli/options/effects.h"
 
-#include <stdarg.h>
-
 #include "base/text.h"
-
-#define TASKS (KIND(BY_PROCESS) | KIND(BY_THREAD))
-#define PARTS (TASKS | KIND(BY_CPU))
-
-__attribute__((format(printf, 1, 2))) static void warn(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	autofree char *message = xvasprintf(format, arguments);
-
-	va_end(arguments);
-	autofree char *printable = text_printable(message);
-
-	fprintf(stderr, "cgperf: warning: %s\n", printable);
-}
+#include "model/views/view.h"
 
 static bool uses_screen(const struct options *options)
 {
@@ -26,128 +9,60 @@ static bool uses_screen(const struct options *options)
 	       !options_want_reports(options);
 }
 
-static bool lacks_screen(const struct options *options)
-{
-	return !uses_screen(options);
-}
-
-static bool forces_color_without_screen(const struct options *options)
-{
-	return options->color == COLOR_WHEN_ALWAYS && !uses_screen(options);
-}
-
-static bool opens_several_views(const struct options *options)
-{
-	return uses_screen(options) && __builtin_popcount(options->display.breakdowns) > 1;
-}
-
-static bool writes_folded(const struct options *options)
-{
-	return options->format == FORMAT_FOLDED;
-}
-
-static bool folds_other_than_stacks(const struct options *options)
-{
-	return writes_folded(options) && (options->display.breakdowns & ~KIND(BY_FUNCTION));
-}
-
-static bool writes_openmetrics(const struct options *options)
-{
-	return options->format == FORMAT_OPENMETRICS;
-}
-
-static bool profiles(const struct options *options)
-{
-	return options->command == COMMAND_PROFILE;
-}
-
-static bool profiles_as_text(const struct options *options)
-{
-	return profiles(options) && options->format == FORMAT_TEXT;
-}
-
-static bool replays_total(const struct options *options)
-{
-	return options->command == COMMAND_REPLAY &&
-	       (options->total || writes_folded(options) || writes_openmetrics(options));
-}
-
-static bool reads_recordings(const struct options *options)
-{
-	return options->command == COMMAND_REPLAY || options->command == COMMAND_DIFF;
-}
-
-static bool serves_without_recording(const struct options *options)
-{
-	return options->command == COMMAND_SERVE && !options->record;
-}
-
-static bool writes_to_stdout(const struct options *options)
-{
-	return options->output && text_equal(options->output, "-");
-}
-
-static bool uses_files_backend(const struct options *options)
-{
-	return options->live.backend == BACKEND_FILES;
-}
-
-static bool counts_alone(const struct options *options)
-{
-	return options->no_share ||
-	       (uses_files_backend(options) && options->command != COMMAND_DOCTOR);
-}
-
-/* The first rule that applies to an option is the one told. */
-static const struct rule {
-	const char *options;
-	bool (*applies)(const struct options *options);
-	const char *complaint; /* follows the option's name */
-} rules[] = {
-	{ "sort reverse columns depth filter flat top all", writes_folded,
-	  "has no effect on folded stacks, which are all written; narrow them with CGROUP or --self" },
-	{ "by", folds_other_than_stacks, "has no effect on folded stacks; use -f json" },
-	{ "sort reverse columns flat", writes_openmetrics,
-	  "has no effect on OpenMetrics, whose series are fixed; use -f json" },
-	{ "columns by", serves_without_recording,
-	  "adds nothing to /metrics, whose series are fixed; add --record DIR to keep it in recordings" },
-	{ "depth flat", profiles_as_text,
-	  "has no effect on a list of functions; use -f json, which lists cgroups too" },
-	{ "all", profiles, "has no effect on a profile, which has only what ran; leave it out" },
-	{ "delay", replays_total, "has no effect on one report of the whole span; leave it out" },
-	{ "by", opens_several_views,
-	  "opens only one view on the screen; give one value, or use -f text for them all" },
-	{ "snapshot-dir", lacks_screen,
-	  "has no effect on reports, which take no keys; use -o FILE" },
-	{ "color", forces_color_without_screen,
-	  "has no effect here, as only the interactive screen has colours; leave it out" },
-	{ "verbose", reads_recordings,
-	  "has no effect on recordings, for which no BPF is loaded; leave it out" },
-	{ "force", writes_to_stdout,
-	  "has no effect on standard output, which replaces no file; leave it out" },
-	{ "max-cost", uses_files_backend,
-	  "has no effect, as --backend files reads no counters; leave one out" },
-	{ "socket", counts_alone,
-	  "has no effect, as --no-share and --backend files count alone; leave one out" },
-};
-
-static bool names_option(const struct rule *rule, const char *name)
-{
-	word_list words = parse_words(rule->options);
-	bool named = false;
-
-	vec_each(word, &words)
-		named |= !strcmp(*word, name);
-	parse_words_free(&words);
-	return named;
-}
-
+/* What is said after the option's name, or NULL if it has its effect. */
 static const char *find_complaint(const struct options *options, const char *name)
 {
+	const enum command_id command = options->command;
+	const uint32_t by = options->display.breakdowns;
+	const bool screen = uses_screen(options);
+	const bool folded = options->format == FORMAT_FOLDED;
+	const bool openmetrics = options->format == FORMAT_OPENMETRICS;
+	const bool files = options->live.backend == BACKEND_FILES;
+	/* The first rule that applies to an option is the one told. */
+	const struct {
+		const char *options;
+		bool applies;
+		const char *complaint;
+	} rules[] = {
+		{ "sort reverse columns depth filter flat top all", folded,
+		  "has no effect on folded stacks, which are all written; narrow them with CGROUP or --self" },
+		{ "by", folded && (by & ~KIND(BY_FUNCTION)),
+		  "has no effect on folded stacks; use -f json" },
+		{ "sort reverse columns flat", openmetrics,
+		  "has no effect on OpenMetrics, whose series are fixed; use -f json" },
+		{ "columns by", command == COMMAND_SERVE && !options->record,
+		  "adds nothing to /metrics, whose series are fixed; add --record DIR to keep it in recordings" },
+		{ "depth flat", command == COMMAND_PROFILE && options->format == FORMAT_TEXT,
+		  "has no effect on a list of functions; use -f json, which lists cgroups too" },
+		{ "all", command == COMMAND_PROFILE,
+		  "has no effect on a profile, which has only what ran; leave it out" },
+		{ "delay", command == COMMAND_REPLAY && (options->total || folded || openmetrics),
+		  "has no effect on one report of the whole span; leave it out" },
+		{ "by", screen && __builtin_popcount(by) > 1,
+		  "opens only one view on the screen; give one value, or use -f text for them all" },
+		{ "snapshot-dir", !screen,
+		  "has no effect on reports, which take no keys; use -o FILE" },
+		{ "color", !screen && options->color == COLOR_WHEN_ALWAYS,
+		  "has no effect here, as only the interactive screen has colours; leave it out" },
+		{ "verbose", command == COMMAND_REPLAY || command == COMMAND_DIFF,
+		  "has no effect on recordings, for which no BPF is loaded; leave it out" },
+		{ "force", text_equal(options->output, "-"),
+		  "has no effect on standard output, which replaces no file; leave it out" },
+		{ "max-cost", files,
+		  "has no effect, as --backend files reads no counters; leave one out" },
+		{ "socket", options->no_share || (files && command != COMMAND_DOCTOR),
+		  "has no effect, as --no-share and --backend files count alone; leave one out" },
+	};
+
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (names_option(&rules[i], name) && rules[i].applies(options))
+		if (rules[i].applies && parse_has_word(rules[i].options, name))
 			return rules[i].complaint;
 	return NULL;
+}
+
+static bool is_stored(const struct options *options)
+{
+	return options->command == COMMAND_RECORD || options->record;
 }
 
 static uint32_t first_view(const struct options *options)
@@ -160,27 +75,35 @@ static uint32_t first_view(const struct options *options)
 static uint32_t rows_with_columns(const struct options *options)
 {
 	const uint32_t asked = options->display.breakdowns;
+	uint32_t kinds = KIND(BY_CGROUP) | asked;
 
-	if (profiles(options))
-		return KIND(BY_FUNCTION) | (profiles_as_text(options) ? 0 : KIND(BY_CGROUP));
+	if (options->command == COMMAND_PROFILE)
+		return KIND(BY_FUNCTION) | (options->format == FORMAT_TEXT ? 0 : KIND(BY_CGROUP));
 	if (options->format == FORMAT_CSV)
 		return first_view(options);
 	if (uses_screen(options))
 		return UINT32_MAX;
-	/* A recording of either has both. */
-	if ((options->command == COMMAND_RECORD || options->record) && (asked & TASKS))
-		return KIND(BY_CGROUP) | asked | TASKS;
-	return KIND(BY_CGROUP) | asked;
+	/* A recording has every view that is made from the same detail. */
+	for (int by = 0; by < VIEW_COUNT && is_stored(options); by++)
+		for (int other = 0; other < VIEW_COUNT; other++)
+			if ((asked & KIND(by)) && views[other]->detail == views[by]->detail)
+				kinds |= KIND(other);
+	return kinds;
 }
 
-/* The KIND()s of the rows that --sort orders. In reports, neighbours are always worst first. */
+/* The KIND()s of the rows that --sort orders. In reports, some keep their own order. */
 static uint32_t rows_with_order(const struct options *options)
 {
-	if (profiles(options))
+	uint32_t kinds = KIND(BY_CGROUP);
+
+	if (options->command == COMMAND_PROFILE)
 		return KIND(BY_FUNCTION);
 	if (uses_screen(options))
 		return first_view(options);
-	return KIND(BY_CGROUP) | (options->display.breakdowns & ~KIND(BY_NEIGHBOUR));
+	for (int by = 0; by < VIEW_COUNT; by++)
+		if (views[by]->usual_sort)
+			kinds |= options->display.breakdowns & KIND(by);
+	return kinds;
 }
 
 /* A name that is not in the catalog yet is an event's, or will be refused. */
@@ -191,33 +114,38 @@ static const struct column *find_column(const struct catalog *catalog, const cha
 
 static const char *name_rows(uint32_t kinds)
 {
-	return breakdown_names[__builtin_ctz(kinds)];
+	return views[__builtin_ctz(kinds)]->name;
 }
 
 static void check_column(const struct options *options, const char *name,
 			 const struct column *column)
 {
-	const bool stored = options->command == COMMAND_RECORD || options->record;
-	const uint32_t parts = options->display.breakdowns & PARTS;
+	const bool stored = is_stored(options);
+	const uint32_t parts = options->display.breakdowns & view_kinds(ROWS_COUNTED);
 
 	/* Every format has it beside the neighbours. */
-	if (!strcmp(column->key, "verdict") && (options->display.breakdowns & KIND(BY_NEIGHBOUR)))
+	if (!strcmp(column->key, "verdict") && options_want_verdict(options))
 		return;
 	if (column->unit == UNIT_TREND && !uses_screen(options) && !stored)
-		warn("--columns %s is drawn only on the interactive screen; leave it out", name);
+		error_log(
+			"warning: --columns %s is drawn only on the interactive screen; leave it out",
+			name);
 	else if (!(column->kinds & rows_with_columns(options)))
-		warn("--columns %s is left out, as it belongs to %s rows and there are none here; see --by in `cgperf --help`",
-		     name, name_rows(column->kinds));
+		error_log(
+			"warning: --columns %s is left out, as it belongs to %s rows and there are none here; see --by in `cgperf --help`",
+			name, name_rows(column->kinds));
 	else if (parts && !stored && column->kinds == KIND(BY_CGROUP))
-		warn("--columns %s is measured only for cgroups, so the rows of --by %s lack it",
-		     name, name_rows(parts));
+		error_log(
+			"warning: --columns %s is measured only for cgroups, so the rows of --by %s lack it",
+			name, name_rows(parts));
 }
 
 static void check_sort(const struct options *options, const struct column *column)
 {
 	if (column->unit == UNIT_TREND || !(column->kinds & rows_with_order(options)))
-		warn("--sort %s has no effect, as %s rows cannot be ordered by it; choose another column",
-		     options->display.sort, name_rows(rows_with_order(options)));
+		error_log(
+			"warning: --sort %s has no effect, as %s rows cannot be ordered by it; choose another column",
+			options->display.sort, name_rows(rows_with_order(options)));
 }
 
 static void check_columns(const struct options *options)
@@ -253,12 +181,13 @@ static void check_option(const struct options *options, const struct given_optio
 
 	if (option != last) {
 		if (!option_accumulates(option->info) && !text_equal(option->value, last->value))
-			warn("--%s '%.80s' is replaced by the later '%.80s'; give it once", name,
-			     option->value, last->value);
+			error_log(
+				"warning: --%s '%.80s' is replaced by the later '%.80s'; give it once",
+				name, option->value, last->value);
 	} else if (options->list_columns && strcmp(name, "list-columns") != 0) {
-		warn("--%s has no effect beside --list-columns; leave one out", name);
+		error_log("warning: --%s has no effect beside --list-columns; leave one out", name);
 	} else if (complaint) {
-		warn("--%s %s", name, complaint);
+		error_log("warning: --%s %s", name, complaint);
 	}
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/options/effects.h"
+#include "model/views/view.h"
 
 /* getopt_long() returns these for an operand, and this plus its index for a long option. */
 enum {
@@ -56,7 +57,7 @@ static const struct option_info *find_option(int code)
 	return NULL;
 }
 
-static int refuse(int code, const char *typed, struct error *error)
+static int refuse_option(int code, const char *typed, struct error *error)
 {
 	const struct option_info *info = find_option(optopt);
 	autofree char *name = xstrndup(typed, strcspn(typed, "="));
@@ -90,7 +91,7 @@ static int take_arguments(struct parser *parser, int argc, char **argv, struct e
 			continue;
 		}
 		if (!info)
-			return refuse(code, argv[optind - 1], error);
+			return refuse_option(code, argv[optind - 1], error);
 		autofree char *what = xasprintf("--%s", info->name);
 
 		*vec_add(&parser->given) = (struct given_option){ info, optarg };
@@ -188,15 +189,20 @@ static int choose_format(struct options *options, struct error *error)
 	return 0;
 }
 
-static int check(const struct parser *parser, const char *called, struct error *error)
+static int check_command_line(struct parser *parser, size_t taken, struct error *error)
 {
-	const struct options *options = parser->options;
+	struct options *options = parser->options;
+	const struct command *command = &commands[options->command];
+	autofree char *called = xasprintf("cgperf%s%s", *command->name ? " " : "", command->name);
+	autofree char *usage = xasprintf("%s [OPTION]... %s", called, command->operands);
 
+	if (take_operands(parser, taken, usage, error))
+		return -1;
 	vec_each(given, &parser->given)
 		if (!(given->info->commands & FOR(options->command)))
 			return error_usage(error, "--%s is not an option of `%s`; see `%s --help`",
 					   given->info->name, called, called);
-	if (options->format_given && choose_format(parser->options, error))
+	if (options->format_typed && choose_format(options, error))
 		return -1;
 	if (options->format == FORMAT_CSV && __builtin_popcount(options->display.breakdowns) > 1)
 		return error_usage(
@@ -205,18 +211,6 @@ static int check(const struct parser *parser, const char *called, struct error *
 		return error_usage(error,
 				   "--pid and CGROUP both choose the cgroup; give one of them");
 	return 0;
-}
-
-static int finish(struct parser *parser, size_t taken, struct error *error)
-{
-	const struct options *options = parser->options;
-	const struct command *command = &commands[options->command];
-	autofree char *called = xasprintf("cgperf%s%s", *command->name ? " " : "", command->name);
-	autofree char *usage = xasprintf("%s [OPTION]... %s", called, command->operands);
-
-	if (options->help || options->version || options->list_columns)
-		return 0;
-	return take_operands(parser, taken, usage, error) ?: check(parser, called, error);
 }
 
 static bool keeps_counting(const struct options *options)
@@ -236,7 +230,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	int result = take_arguments(&parser, argc, argv, error);
 	const size_t taken = take_command(&parser);
 
-	result = result ?: finish(&parser, taken, error);
+	if (!result && !options->help && !options->version && !options->list_columns)
+		result = check_command_line(&parser, taken, error);
 	if (!options->live.max_cost_given && keeps_counting(options))
 		options->live.max_cost_ppm = DEFAULT_MAX_COST_PPM;
 	if (!result && !options->help && !options->version)
@@ -258,11 +253,19 @@ void options_clear(struct options *options)
 
 bool options_want_reports(const struct options *options)
 {
-	return options->format_given || options->output || options->batch || options->iterations ||
+	return options->format_typed || options->output || options->batch || options->iterations ||
 	       options->duration_ns || options->total || !isatty(STDOUT_FILENO);
 }
 
 bool options_want_many(const struct options *options)
 {
 	return options->batch || options->duration_ns || options->iterations > 1;
+}
+
+bool options_want_verdict(const struct options *options)
+{
+	for (int by = 0; by < VIEW_COUNT; by++)
+		if ((options->display.breakdowns & KIND(by)) && views[by]->verdict)
+			return true;
+	return false;
 }

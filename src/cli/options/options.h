@@ -32,7 +32,7 @@ enum color_when {
 };
 
 /* Each ends with NULL. */
-extern const char *const format_names[], *const breakdown_names[];
+extern const char *const format_names[], *const color_names[];
 
 struct options {
 	enum command_id command;
@@ -43,8 +43,7 @@ struct options {
 	struct rlimit files_limit; /* as the user had it, for the child */
 	uint64_t pid;
 	enum output_format format;
-	bool format_given;
-	const char *format_typed;
+	const char *format_typed; /* looked up once the command is known */
 	const char *output;
 	bool batch, force;
 	uint64_t iterations, duration_ns; /* 0 for no limit */
@@ -72,3 +71,5 @@ void options_clear(struct options *options);
 bool options_want_reports(const struct options *options);
 /* Whether those reports are more than one. */
 bool options_want_many(const struct options *options);
+/* Whether --by names a view that gives a verdict, which looks at the past. */
+bool options_want_verdict(const struct options *options);

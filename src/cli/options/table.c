@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/views/view.h"
 
 #define SHORTEST_DELAY_NS (10 * NS_PER_MS)
 
@@ -17,18 +18,15 @@
 #define STORING (FOR(COMMAND_RECORD) | FOR(COMMAND_SERVE))
 #define EVERY UINT32_MAX
 
-#define TAKER(name)                                                             \
-	static int name(struct options *options,                                \
-			__attribute__((unused)) const struct option_info *info, \
-			__attribute__((unused)) const char *what,               \
-			__attribute__((unused)) const char *value,              \
-			__attribute__((unused)) struct error *error)
+#define TAKER(name)                                                                     \
+	static int name(struct options *options, const struct option_info *info UNUSED, \
+			const char *what UNUSED, const char *value UNUSED,              \
+			struct error *error UNUSED)
 #define FIELD(type) ((type *)((char *)options + info->field))
 #define AT(member) offsetof(struct options, member)
 
+const char *const color_names[] = { "auto", "always", "never", NULL };
 const char *const format_names[] = { "text", "json", "csv", "openmetrics", "folded", NULL };
-const char *const breakdown_names[] = { "cgroup",    "process",	 "thread", "cpu",
-					"neighbour", "function", NULL };
 
 TAKER(take_flag)
 {
@@ -119,14 +117,6 @@ TAKER(take_cpus)
 	return parse_cpus(what, value, &options->live.cpus, error);
 }
 
-/* It is looked up once the command is known. */
-TAKER(take_format)
-{
-	options->format_typed = value;
-	options->format_given = true;
-	return 0;
-}
-
 TAKER(take_backend)
 {
 	const int backend = parse_choice(what, value, backend_names, error);
@@ -139,8 +129,7 @@ TAKER(take_backend)
 
 TAKER(take_color)
 {
-	static const char *const names[] = { "auto", "always", "never", NULL };
-	const int when = parse_choice(what, value, names, error);
+	const int when = parse_choice(what, value, color_names, error);
 
 	if (when < 0)
 		return -1;
@@ -148,31 +137,23 @@ TAKER(take_color)
 	return 0;
 }
 
-static int find_breakdown(const char *what, const char *word, struct error *error)
+static int find_view(const char *what, const char *word, struct error *error)
 {
-	static const struct {
-		const char *name;
-		enum breakdown by;
-	} spellings[] = {
-		{ "cgroups", BY_CGROUP },	{ "processes", BY_PROCESS },
-		{ "threads", BY_THREAD },	{ "cpus", BY_CPU },
-		{ "neighbor", BY_NEIGHBOUR },	{ "neighbors", BY_NEIGHBOUR },
-		{ "neighbours", BY_NEIGHBOUR }, { "functions", BY_FUNCTION },
-	};
+	const char *names[VIEW_COUNT + 1] = { 0 };
+	const int found = view_find(word);
 
-	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
-		if (text_same_word(word, spellings[i].name))
-			return spellings[i].by;
-	return parse_choice(what, word, breakdown_names, error);
+	for (int by = 0; by < VIEW_COUNT; by++)
+		names[by] = views[by]->name;
+	return found >= 0 ? found : parse_choice(what, word, names, error);
 }
 
 TAKER(take_by)
 {
 	word_list words = parse_words(value);
-	int by = words.len ? 0 : find_breakdown(what, value, error);
+	int by = words.len ? 0 : find_view(what, value, error);
 
 	for (size_t i = 0; i < words.len && by >= 0; i++) {
-		by = find_breakdown(what, words.at[i], error);
+		by = find_view(what, words.at[i], error);
 		if (by > BY_CGROUP)
 			options->display.breakdowns |= KIND(by);
 	}
@@ -182,7 +163,7 @@ TAKER(take_by)
 
 const struct option_info option_table[] = {
 	{ "format", 'f', "FORMAT", "text, json, csv, openmetrics or, for stacks, folded", REPORTS,
-	  take_format, 0 },
+	  take_text, AT(format_typed) },
 	{ "output", 'o', "FILE", "write to FILE; - is standard output",
 	  REPORTS | FOR(COMMAND_RECORD), take_name, AT(output) },
 	{ "batch", 'b', NULL, "print reports until stopped", BROWSING, take_flag, AT(batch) },
@@ -211,8 +192,8 @@ const struct option_info option_table[] = {
 	{ "all", 'a', NULL, "also list cgroups that did not run", TABLES, take_flag,
 	  AT(display.all) },
 	{ "pid", 'p', "PID", "start at the cgroup that holds PID", COUNTING, take_count, AT(pid) },
-	{ "by", 0, "WHAT", "break cgroups down by process, thread, cpu, neighbour or function",
-	  BROWSING | FOR(COMMAND_STAT) | STORING, take_by, 0 },
+	{ "by", 0, "WHAT", "break cgroups down by", BROWSING | FOR(COMMAND_STAT) | STORING, take_by,
+	  0 },
 	{ "events", 'e', "LIST",
 	  "count these events; +LIST adds to the default set, and NAME=EVENT counts EVENT under NAME",
 	  PROBING, take_list, AT(live.events) },
@@ -266,4 +247,18 @@ const size_t option_count = ARRAY_SIZE(option_table);
 bool option_accumulates(const struct option_info *info)
 {
 	return info->take == take_list || info->take == take_by;
+}
+
+char *option_help(const struct option_info *info)
+{
+	char *help = xstrdup(info->help);
+
+	for (int by = BY_CGROUP + 1; info->take == take_by && by < VIEW_COUNT; by++) {
+		autofree char *start = help;
+		const char *separator = by + 1 < VIEW_COUNT ? ", " : " or ";
+
+		help = xasprintf("%s%s%s", start, by > BY_CGROUP + 1 ? separator : " ",
+				 views[by]->name);
+	}
+	return help;
 }

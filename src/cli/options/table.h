@@ -22,3 +22,5 @@ extern const size_t option_count;
 
 /* Whether giving it again adds to its value, rather than replacing it. */
 bool option_accumulates(const struct option_info *info);
+/* Its `help`, followed for --by by the names of the views. Allocated. */
+char *option_help(const struct option_info *info);

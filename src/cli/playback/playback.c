@@ -1,9 +1,6 @@
 #include "cli/playback/playback.h"
 
-#include <stdio.h>
-
 #include "backend/descriptors.h"
-#include "base/text.h"
 #include "sample/filter/subtree.h"
 
 struct reader *playback_open(const struct options *options, const char *path, bool whole,
@@ -24,10 +21,7 @@ struct reader *playback_open(const struct options *options, const char *path, bo
 
 void playback_warn(const char *path, const char *warning)
 {
-	autofree char *name = text_printable(strcmp(path, "-") != 0 ? path : "stdin");
-	autofree char *text = text_printable(warning);
-
-	fprintf(stderr, "cgperf: warning: %s: %s\n", name, text);
+	error_log("warning: %s: %s", strcmp(path, "-") != 0 ? path : "stdin", warning);
 }
 
 void playback_warn_all(const char *path, const struct sample *notes)

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/playback/playback.h"
 #include "model/accumulator.h"
+#include "model/views/view.h"
 #include "report/format/format.h"
 
 struct player {
@@ -32,8 +33,9 @@ static int check_columns(struct player *player, struct error *error)
 	return result < 0 ? -1 : 0;
 }
 
-static bool wants_past(const struct display_options *display)
+static bool wants_past(const struct options *options)
 {
+	const struct display_options *display = &options->display;
 	struct catalog catalog = { 0 };
 	uint32_t details = 0;
 	autofree char *names = xasprintf("%s,%s", display->columns ?: "", display->sort ?: "");
@@ -47,13 +49,17 @@ static bool wants_past(const struct display_options *display)
 	}
 	parse_words_free(&words);
 	catalog_clear(&catalog);
-	return (details & DETAIL_WAITS) || (display->breakdowns & KIND(BY_NEIGHBOUR));
+	return (details & DETAIL_WAITS) || options_want_verdict(options);
 }
 
-static int check_required(const struct player *player, struct error *error)
+static int open_output(struct player *player, struct error *error)
 {
+	const struct sample *sample = &vec_last(&player->model.intervals)->sample;
 	struct display one = player->display;
 
+	if (player->options->format == FORMAT_FOLDED && !(sample->details & DETAIL_STACKS))
+		return error_set(error, "the recording has no stacks; record with --by function");
+	player->events = format_events(sample->env, false);
 	vec_each(column, &player->display.required) {
 		one.required = (column_list){ column, 1, 1 };
 		if (!display_check(&one, &player->model, true, error))
@@ -63,17 +69,7 @@ static int check_required(const struct player *player, struct error *error)
 		error->status = STATUS_UNMET;
 		return -1;
 	}
-	return 0;
-}
-
-static int open_output(struct player *player, struct error *error)
-{
-	const struct sample *sample = &vec_last(&player->model.intervals)->sample;
-
-	if (player->options->format == FORMAT_FOLDED && !(sample->details & DETAIL_STACKS))
-		return error_set(error, "the recording has no stacks; record with --by function");
-	player->events = format_events(sample->env, false);
-	return check_required(player, error) ?: output_open(&player->output, error);
+	return output_open(&player->output, error);
 }
 
 static int check_header(const struct player *player, struct error *error)
@@ -149,28 +145,6 @@ static bool has_enough(const struct player *player)
 	return wanted && (player->total ? player->range.counted : player->reports) >= wanted;
 }
 
-static int take_for_total(struct player *player, const struct sample *sample, struct error *error)
-{
-	if (accumulator_extend(&player->accumulator, &player->model, sample, error))
-		return -1;
-	return player->accumulator.samples == 1 ? check_columns(player, error) : 0;
-}
-
-static int take_for_delay(struct player *player, const struct sample *sample, struct error *error)
-{
-	accumulator_add(&player->accumulator, &player->model, sample);
-	/* Intervals jitter, so it ends with the sample that brings it nearest. */
-	if (player->accumulator.interval_ns + sample->interval_ns / 2 < player->options->delay_ns)
-		return 0;
-	return write_sum(player, error);
-}
-
-static void note_recorded(struct player *player, const struct sample *sample)
-{
-	player->details |= sample->details;
-	player->stats |= sample_stats(sample);
-}
-
 static void warn_of_lack(const struct player *player, const char *option, const char *name)
 {
 	autofree char *warning = xasprintf("%s %s was not recorded; `cgperf record %s %s` adds it",
@@ -190,9 +164,9 @@ static void warn_of_unrecorded(const struct player *player)
 {
 	const struct display *display = &player->display;
 
-	for (int by = BY_PROCESS; by <= BY_FUNCTION; by++)
-		if ((display->breakdowns & KIND(by)) && !(player->details & breakdown_detail(by)))
-			warn_of_lack(player, "--by", breakdown_names[by]);
+	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)
+		if ((display->breakdowns & KIND(by)) && !(player->details & views[by]->detail))
+			warn_of_lack(player, "--by", views[by]->name);
 	vec_each(column, &display->columns)
 		warn_of_column(player, *column);
 	if (display->query.sort && !column_listed(&display->columns, display->query.sort))
@@ -208,14 +182,25 @@ static int take(struct player *player, struct error *error)
 		return -1;
 	if (has_enough(player) && !player->total)
 		return 0;
-	if (player->range.counts)
-		note_recorded(player, sample);
+	if (player->range.counts) {
+		player->details |= sample->details;
+		player->stats |= sample_stats(sample);
+	}
 	if (sample->changes.len)
 		player->sought_in_vain = false;
-	if (player->total && (player->range.counts || player->range.counted))
-		return take_for_total(player, sample, error);
-	if (player->range.counts && player->options->delay_given)
-		return take_for_delay(player, sample, error);
+	if (player->total && (player->range.counts || player->range.counted)) {
+		if (accumulator_extend(&player->accumulator, &player->model, sample, error))
+			return -1;
+		return player->accumulator.samples == 1 ? check_columns(player, error) : 0;
+	}
+	if (player->range.counts && player->options->delay_given) {
+		accumulator_add(&player->accumulator, &player->model, sample);
+		/* Intervals jitter, so it ends with the sample that brings it nearest. */
+		if (player->accumulator.interval_ns + sample->interval_ns / 2 <
+		    player->options->delay_ns)
+			return 0;
+		return write_sum(player, error);
+	}
 	model_add(&player->model, sample);
 	return player->range.counts ? write_report(player, error) : 0;
 }
@@ -252,7 +237,7 @@ int playback_report(const struct options *options, struct reader *reader, struct
 				 .output = { .options = options },
 				 .total = options->total || single };
 
-	player.model.keep_ns = wants_past(&options->display) ? MODEL_HISTORY_NS : 0;
+	player.model.keep_ns = wants_past(options) ? MODEL_HISTORY_NS : 0;
 	time_range_start(&player.range, reader, span, player.model.keep_ns);
 	const int result = output_close(&player.output, play(&player, error), error);
 
