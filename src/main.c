@@ -5,8 +5,8 @@
 
 #include "backend/descriptors.h"
 #include "cli/commands/commands.h"
-#include "cli/help.h"
-#include "cli/output.h"
+#include "cli/options/help.h"
+#include "cli/output/output.h"
 
 enum {
 	LARGE_BLOCK = 512 << 10,
@@ -14,7 +14,7 @@ enum {
 	DESCRIPTORS_TO_START = 29,
 };
 
-static int inform(const struct options *options, struct error *error)
+static int print_information(const struct options *options, struct error *error)
 {
 	if (options->help)
 		help_print(stdout, options->command);
@@ -25,12 +25,12 @@ static int inform(const struct options *options, struct error *error)
 	return output_check(stdout, "standard output", error);
 }
 
-static int run(struct options *options, struct error *error)
+static int run_command(struct options *options, struct error *error)
 {
 	autofree char *holder = NULL;
 
 	if (options->help || options->version || options->list_columns)
-		return inform(options, error);
+		return print_information(options, error);
 	if (descriptors_require(DESCRIPTORS_TO_START, error))
 		return error_set(error, "cannot start: %s", error->message);
 	if (options->pid) {
@@ -70,7 +70,7 @@ int main(int argc, char **argv)
 	const sighandler_t inherited_sigpipe = signal(SIGPIPE, SIG_IGN);
 
 	signal(SIGXFSZ, SIG_IGN);
-	int status = options_parse(&options, argc, argv, &error) ?: run(&options, &error);
+	int status = options_parse(&options, argc, argv, &error) ?: run_command(&options, &error);
 
 	/* This ends us silently, like any filter, unless our parent had the signal ignored. */
 	if (status < 0 && error.pipe_closed) {

@@ -11,42 +11,42 @@
 #include "model/columns/columns.h"
 #include "model/views/view.h"
 
-static void ask(const char *topic, const char *subject)
+static void begin_answer(const char *topic, const char *subject)
 {
 	printf("\t'%s%s') printf '%%s\\n'", topic, subject);
 }
 
-static void answer(const char *word, const char *meaning)
+static void print_word(const char *word, const char *meaning)
 {
 	autofree char *quoted = meaning ? text_shell_word(meaning) : NULL;
 
 	printf(" \\\n\t\t%s%s%s", word, quoted ? "$'\\t'" : "", quoted ?: "");
 }
 
-static void finish(void)
+static void end_answer(void)
 {
 	puts(" ;;");
 }
 
 static void put_choices(const char *option, const char *const *names)
 {
-	ask("values ", option);
+	begin_answer("values ", option);
 	while (*names)
-		answer(*names++, NULL);
-	finish();
+		print_word(*names++, NULL);
+	end_answer();
 }
 
 static void put_commands(void)
 {
-	ask("commands", "");
+	begin_answer("commands", "");
 	for (int id = COMMAND_BROWSE + 1; id < COMMAND_COUNT; id++)
-		answer(commands[id].name, commands[id].help);
-	finish();
+		print_word(commands[id].name, commands[id].help);
+	end_answer();
 }
 
 static void put_options(int id)
 {
-	ask("options ", commands[id].name);
+	begin_answer("options ", commands[id].name);
 	for (size_t i = 0; i < option_count; i++) {
 		const struct option_info *info = &option_table[i];
 		autofree char *name = xasprintf("--%s", info->name);
@@ -54,20 +54,20 @@ static void put_options(int id)
 
 		if (!(info->commands & FOR(id)))
 			continue;
-		answer(name, help);
+		print_word(name, help);
 		if (info->letter)
-			answer((char[]){ '-', info->letter, '\0' }, help);
+			print_word((char[]){ '-', info->letter, '\0' }, help);
 	}
-	finish();
+	end_answer();
 }
 
 static void put_formats(const struct command *command)
 {
-	ask("formats ", command->name);
+	begin_answer("formats ", command->name);
 	for (int format = 0; format_names[format]; format++)
 		if (command->formats & FORMAT(format))
-			answer(format_names[format], NULL);
-	finish();
+			print_word(format_names[format], NULL);
+	end_answer();
 }
 
 static void put_operands(const struct command *command)
@@ -95,10 +95,10 @@ static void put_columns(void)
 	struct catalog catalog = { 0 };
 
 	catalog_fill(&catalog, NULL);
-	ask("columns", "");
+	begin_answer("columns", "");
 	vec_each(column, &catalog.columns)
-		answer(column->key, column->help);
-	finish();
+		print_word(column->key, column->help);
+	end_answer();
 	catalog_clear(&catalog);
 }
 
@@ -107,14 +107,14 @@ void offer_event(struct hint *hint, const char *name) __asm__("__wrap_hint_offer
 
 void offer_event(struct hint *hint UNUSED, const char *name)
 {
-	answer(name, NULL);
+	print_word(name, NULL);
 }
 
 static void put_events(void)
 {
-	ask("values ", "events");
+	begin_answer("values ", "events");
 	event_hint_generic(NULL);
-	finish();
+	end_answer();
 }
 
 int main(void)
@@ -131,10 +131,10 @@ int main(void)
 			put_argument(&option_table[i]);
 	put_columns();
 	put_events();
-	ask("values ", "by");
+	begin_answer("values ", "by");
 	for (int by = 0; by < VIEW_COUNT; by++)
-		answer(views[by]->name, NULL);
-	finish();
+		print_word(views[by]->name, NULL);
+	end_answer();
 	put_choices("backend", backend_names);
 	put_choices("color", color_names);
 	puts("\tesac\n}");

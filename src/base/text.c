@@ -19,7 +19,7 @@ enum {
 };
 
 /* `accept` returns the length of the character at its argument, or 0 to have one byte escaped. */
-static char *escape(const char *bytes, size_t (*accept)(const char *))
+static char *escape_bytes(const char *bytes, size_t (*accept)(const char *))
 {
 	char *text = xreallocarray(NULL, strlen(bytes) + 1, strlen("\\xNN"));
 	char *end = text;
@@ -58,7 +58,7 @@ static size_t accept_inert(const char *bytes)
 }
 
 /* Returns the length of the first character, or 0 if the bytes are none in this locale. */
-static size_t decode(const char *bytes, wchar_t *character)
+static size_t decode_character(const char *bytes, wchar_t *character)
 {
 	mbstate_t state = { 0 };
 	const size_t length = mbrtowc(character, bytes, strnlen(bytes, MB_LEN_MAX), &state);
@@ -76,33 +76,34 @@ static bool reorders_line(wchar_t c)
 static size_t accept_printable(const char *bytes)
 {
 	wchar_t character = 0;
-	const size_t length = decode(bytes, &character);
+	const size_t length = decode_character(bytes, &character);
 
 	return length && iswprint((wint_t)character) && !reorders_line(character) ? length : 0;
 }
 
 char *text_utf8(const char *bytes)
 {
-	return escape(bytes, accept_utf8);
+	return escape_bytes(bytes, accept_utf8);
 }
 
 char *text_inert(const char *bytes)
 {
-	return escape(bytes, accept_inert);
+	return escape_bytes(bytes, accept_inert);
 }
 
 char *text_printable(const char *bytes)
 {
-	return escape(bytes, accept_printable);
+	return escape_bytes(bytes, accept_printable);
 }
 
-static size_t measure(const char *text, int limit, int *width)
+static size_t measure_text(const char *text, int limit, int *width)
 {
 	size_t used = 0;
 
 	for (*width = 0; text[used];) {
 		wchar_t character = L'?';
-		const size_t length = isascii(text[used]) ? 1 : decode(text + used, &character);
+		const size_t length =
+			isascii(text[used]) ? 1 : decode_character(text + used, &character);
 		const int wide = wcwidth(character), columns = MAX(wide, 0);
 
 		if (columns > limit - *width)
@@ -117,7 +118,7 @@ int text_width(const char *text)
 {
 	int width;
 
-	measure(text, INT_MAX, &width);
+	measure_text(text, INT_MAX, &width);
 	return width;
 }
 
@@ -125,7 +126,7 @@ size_t text_fit(const char *text, int columns)
 {
 	int width;
 
-	return measure(text, columns, &width);
+	return measure_text(text, columns, &width);
 }
 
 const char *text_tail(const char *text, int width)
@@ -168,7 +169,7 @@ char *text_trim(const char *text)
 }
 
 /* Not tolower(), under which a Turkish locale would not take "IPC" for "ipc". */
-static char lower(char c)
+static char lower_ascii(char c)
 {
 	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
@@ -178,7 +179,7 @@ char *text_lower(const char *text)
 	char *copy = xstrdup(text);
 
 	for (char *at = copy; *at; at++)
-		*at = lower(*at);
+		*at = lower_ascii(*at);
 	return copy;
 }
 
@@ -192,14 +193,14 @@ bool text_starts_with(const char *text, const char *start)
 	return !strncmp(text, start, strlen(start));
 }
 
-static int fold(char c)
+static int fold_character(char c)
 {
-	return c == '-' ? '_' : lower(c);
+	return c == '-' ? '_' : lower_ascii(c);
 }
 
 bool text_same_word(const char *a, const char *b)
 {
-	while (*a && fold(*a) == fold(*b)) {
+	while (*a && fold_character(*a) == fold_character(*b)) {
 		a++;
 		b++;
 	}
@@ -219,10 +220,12 @@ size_t text_distance(const char *a, const char *b)
 
 		row[0] = i;
 		for (size_t j = 1; j <= width; j++) {
-			row[j] = MIN(above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1])),
+			row[j] = MIN(above[j - 1] +
+					     (fold_character(a[i - 1]) != fold_character(b[j - 1])),
 				     MIN(above[j], row[j - 1]) + 1);
-			if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
-			    fold(a[i - 2]) == fold(b[j - 1]))
+			if (i > 1 && j > 1 &&
+			    fold_character(a[i - 1]) == fold_character(b[j - 2]) &&
+			    fold_character(a[i - 2]) == fold_character(b[j - 1]))
 				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}

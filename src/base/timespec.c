@@ -130,7 +130,7 @@ static bool read_clock(const char *word, struct clock_time *time)
 	       (normal.tm_mday == time->tm.tm_mday && normal.tm_mon == time->tm.tm_mon);
 }
 
-static struct tm calendar(uint64_t ns, struct zone zone)
+static struct tm to_calendar(uint64_t ns, struct zone zone)
 {
 	const time_t seconds = (time_t)(ns / NS_PER_S) + zone.east_s;
 	struct tm tm;
@@ -146,29 +146,29 @@ static struct tm calendar(uint64_t ns, struct zone zone)
 }
 
 /* In a form that can be typed back. */
-static const char *stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
+static const char *format_stamp(uint64_t ns, struct zone zone, char text[STAMP_SIZE])
 {
-	const struct tm tm = calendar(ns, zone);
+	const struct tm tm = to_calendar(ns, zone);
 
 	strftime(text, STAMP_SIZE, "%Y-%m-%d %H:%M:%S %z", &tm);
 	return text;
 }
 
-static int refuse(const struct timespec_query *question, const char *fault, const char *remedy)
+static int refuse_time(const struct timespec_query *query, const char *fault, const char *remedy)
 {
 	char first[STAMP_SIZE], last[STAMP_SIZE];
 
-	return error_usage(question->error,
+	return error_usage(query->error,
 			   "%s: '%.80s' %s the recording, which runs from %s to %s; %s",
-			   question->what, question->text, fault,
-			   stamp(question->recording.first_ns, question->zone, first),
-			   stamp(question->recording.last_ns, question->zone, last), remedy);
+			   query->what, query->text, fault,
+			   format_stamp(query->recording.first_ns, query->zone, first),
+			   format_stamp(query->recording.last_ns, query->zone, last), remedy);
 }
 
-static int refuse_outside(struct timespec_query question, const struct timespec_result *answer)
+static int refuse_outside(struct timespec_query query, const struct timespec_result *result)
 {
-	question.zone = answer->zone;
-	return refuse(&question, "is outside", "give a time in that span, or start or end");
+	query.zone = result->zone;
+	return refuse_time(&query, "is outside", "give a time in that span, or start or end");
 }
 
 /* False if the local clock never showed that time with that `summer`. */
@@ -182,70 +182,70 @@ static bool to_seconds(struct tm tm, struct zone zone, bool summer, time_t *seco
 	       tm.tm_min == typed.tm_min;
 }
 
-static void note_outside(const struct timespec_query *question, int day, __int128 ns,
-			 struct timespec_result *answer)
+static void note_outside(const struct timespec_query *query, int day, __int128 ns,
+			 struct timespec_result *result)
 {
-	const struct time_span recording = question->recording;
+	const struct time_span recording = query->recording;
 	const bool early = ns < recording.first_ns;
 	const __int128 distance = early ? recording.first_ns - ns : ns - recording.last_ns;
 
-	if (early && (!answer->early || distance < answer->lead_ns)) {
-		answer->early = true;
-		answer->lead_ns = (uint64_t)distance;
-		answer->leads_that_day =
-			calendar(recording.first_ns, question->zone).tm_mday == day;
-	} else if (!early && (!answer->late || distance < answer->lag_ns)) {
-		answer->late = true;
-		answer->lag_ns = (uint64_t)distance;
-		answer->lags_that_day = calendar(recording.last_ns, question->zone).tm_mday == day;
+	if (early && (!result->early || distance < result->lead_ns)) {
+		result->early = true;
+		result->lead_ns = (uint64_t)distance;
+		result->leads_that_day =
+			to_calendar(recording.first_ns, query->zone).tm_mday == day;
+	} else if (!early && (!result->late || distance < result->lag_ns)) {
+		result->late = true;
+		result->lag_ns = (uint64_t)distance;
+		result->lags_that_day = to_calendar(recording.last_ns, query->zone).tm_mday == day;
 	}
 }
 
 /* The clocks went forward between the two things that the time could have meant. */
-static void note_skipped(const struct timespec_query *question, int day, const time_t seconds[2],
-			 struct timespec_result *answer)
+static void note_skipped(const struct timespec_query *query, int day, const time_t seconds[2],
+			 struct timespec_result *result)
 {
 	const __int128 early_ns = (__int128)MIN(seconds[0], seconds[1]) * NS_PER_S;
 	const __int128 late_ns = (__int128)MAX(seconds[0], seconds[1]) * NS_PER_S;
 
-	if (early_ns > question->recording.last_ns || late_ns < question->recording.first_ns)
-		note_outside(question, day, late_ns, answer);
+	if (early_ns > query->recording.last_ns || late_ns < query->recording.first_ns)
+		note_outside(query, day, late_ns, result);
 	else
-		answer->skipped = true;
+		result->skipped = true;
 }
 
 /* How often the time, on its date, falls in the recording: twice if the clocks went back. */
-static int count_on_date(const struct timespec_query *question, const struct clock_time *time,
-			 struct timespec_result *answer)
+static int count_on_date(const struct timespec_query *query, const struct clock_time *time,
+			 struct timespec_result *result)
 {
 	time_t seconds[2];
 	bool shown = false;
 	int count = 0;
 
 	for (int summer = 0; summer <= 1; summer++) {
-		if (!to_seconds(time->tm, question->zone, summer, &seconds[summer]))
+		if (!to_seconds(time->tm, query->zone, summer, &seconds[summer]))
 			continue;
 		const __int128 start = (__int128)seconds[summer] * NS_PER_S + time->fraction_ns;
 
 		shown = true;
-		if (start > question->recording.last_ns ||
-		    start + time->precision_ns <= question->recording.first_ns) {
-			note_outside(question, time->tm.tm_mday, start, answer);
+		if (start > query->recording.last_ns ||
+		    start + time->precision_ns <= query->recording.first_ns) {
+			note_outside(query, time->tm.tm_mday, start, result);
 			continue;
 		}
-		answer->ns = (uint64_t)MAX(start, question->recording.first_ns);
+		result->ns = (uint64_t)MAX(start, query->recording.first_ns);
 		count++;
 	}
 	if (!shown)
-		note_skipped(question, time->tm.tm_mday, seconds, answer);
+		note_skipped(query, time->tm.tm_mday, seconds, result);
 	return count;
 }
 
-static int count_on_any_date(const struct timespec_query *question, struct clock_time time,
-			     struct timespec_result *answer)
+static int count_on_any_date(const struct timespec_query *query, struct clock_time time,
+			     struct timespec_result *result)
 {
-	const time_t first = (time_t)(question->recording.first_ns / NS_PER_S) - 2 * DAY_S;
-	const time_t last = (time_t)(question->recording.last_ns / NS_PER_S) + 2 * DAY_S;
+	const time_t first = (time_t)(query->recording.first_ns / NS_PER_S) - 2 * DAY_S;
+	const time_t last = (time_t)(query->recording.last_ns / NS_PER_S) + 2 * DAY_S;
 	int count = 0;
 
 	for (time_t day = first; day <= last && count < 2; day += DAY_S) {
@@ -255,29 +255,29 @@ static int count_on_any_date(const struct timespec_query *question, struct clock
 		time.tm.tm_year = date.tm_year;
 		time.tm.tm_mon = date.tm_mon;
 		time.tm.tm_mday = date.tm_mday;
-		count += count_on_date(question, &time, answer);
+		count += count_on_date(query, &time, result);
 	}
 	return count;
 }
 
-static int place_clock(struct timespec_query question, const struct clock_time *time,
-		       struct timespec_result *answer)
+static int place_clock(struct timespec_query query, const struct clock_time *time,
+		       struct timespec_result *result)
 {
 	if (time->zone.given)
-		answer->zone = question.zone = time->zone;
-	const int count = time->dated ? count_on_date(&question, time, answer)
-				      : count_on_any_date(&question, *time, answer);
+		result->zone = query.zone = time->zone;
+	const int count = time->dated ? count_on_date(&query, time, result)
+				      : count_on_any_date(&query, *time, result);
 
-	if (answer->skipped)
-		return refuse(&question, "was skipped when the clocks went forward, in",
-			      "give another time, or add the date and the zone, as there");
+	if (result->skipped)
+		return refuse_time(&query, "was skipped when the clocks went forward, in",
+				   "give another time, or add the date and the zone, as there");
 	if (count > 1)
-		return refuse(&question, "occurs more than once in",
-			      "add the date and the zone, as there");
+		return refuse_time(&query, "occurs more than once in",
+				   "add the date and the zone, as there");
 	if (count)
-		answer->early = answer->late = false;
-	answer->daily = answer->early && answer->late;
-	return count || answer->early || answer->late ? 0 : refuse_outside(question, answer);
+		result->early = result->late = false;
+	result->daily = result->early && result->late;
+	return count || result->early || result->late ? 0 : refuse_outside(query, result);
 }
 
 /* What follows `prefix` and any spaces, or NULL. */
@@ -309,28 +309,28 @@ static const char *split_offset(char *word, bool *from_end)
 	return skip_prefix(word, *from_end ? "-" : "+") ?: word;
 }
 
-static int place_offset(const struct timespec_query *question, char *word,
-			struct timespec_result *answer)
+static int place_offset(const struct timespec_query *query, char *word,
+			struct timespec_result *result)
 {
-	const uint64_t length_ns = question->recording.last_ns - question->recording.first_ns;
+	const uint64_t length_ns = query->recording.last_ns - query->recording.first_ns;
 	bool from_end;
 	const char *duration = split_offset(word, &from_end);
 	uint64_t offset_ns;
 
-	if (!duration || parse_duration(question->what, duration, &offset_ns, question->error))
+	if (!duration || parse_duration(query->what, duration, &offset_ns, query->error))
 		return error_usage(
-			question->error,
+			query->error,
 			"%s: cannot read '%.80s' as a time; write it like 10:15:04, 2:30pm UTC, "
 			"'2026-03-02 10:15', +5m, -30s, start or end",
-			question->what, question->text);
+			query->what, query->text);
 	/* A recording of five minutes may well be a few milliseconds short of them. */
 	const bool outside = offset_ns - offset_ns / 100 > length_ns;
 
-	answer->early = outside && from_end;
-	answer->late = outside && !from_end;
+	result->early = outside && from_end;
+	result->late = outside && !from_end;
 	offset_ns = MIN(offset_ns, length_ns);
-	answer->ns = from_end ? question->recording.last_ns - offset_ns
-			      : question->recording.first_ns + offset_ns;
+	result->ns = from_end ? query->recording.last_ns - offset_ns
+			      : query->recording.first_ns + offset_ns;
 	return 0;
 }
 
@@ -342,33 +342,33 @@ static bool is_clock_or_offset(const char *word)
 	       !fnmatch("[0-2][0-9][0-5][0-9]", word, 0);
 }
 
-static int place(const struct timespec_query *question, struct timespec_result *answer)
+static int place_time(const struct timespec_query *query, struct timespec_result *result)
 {
-	autofree char *trimmed = text_trim(question->text);
+	autofree char *trimmed = text_trim(query->text);
 	autofree char *word = text_lower(trimmed);
 	struct clock_time time;
 
-	*answer = (struct timespec_result){ .zone = question->zone };
+	*result = (struct timespec_result){ .zone = query->zone };
 	if (is_clock_or_offset(word))
-		return error_usage(question->error,
+		return error_usage(query->error,
 				   "%s: '%s' could be a clock time or an offset; write the one "
 				   "with a colon, like 7:15, and the other with a sign, like +90s",
-				   question->what, word);
-	return read_clock(word, &time) ? place_clock(*question, &time, answer)
-				       : place_offset(question, word, answer);
+				   query->what, word);
+	return read_clock(word, &time) ? place_clock(*query, &time, result)
+				       : place_offset(query, word, result);
 }
 
 int timespec_parse(const char *what, const char *text, struct time_span recording, uint64_t *ns,
 		   struct error *error)
 {
-	const struct timespec_query question = { what, text, recording, .error = error };
-	struct timespec_result answer;
+	const struct timespec_query query = { what, text, recording, .error = error };
+	struct timespec_result result;
 
-	if (place(&question, &answer))
+	if (place_time(&query, &result))
 		return -1;
-	if (answer.early || answer.late)
-		return refuse_outside(question, &answer);
-	*ns = answer.ns;
+	if (result.early || result.late)
+		return refuse_outside(query, &result);
+	*ns = result.ns;
 	return 0;
 }
 
@@ -378,7 +378,7 @@ static int place_span(const struct timespec_query *from, const struct timespec_q
 {
 	struct timespec_result first, last;
 
-	if (place(from, &first) || place(to, &last))
+	if (place_time(from, &first) || place_time(to, &last))
 		return -1;
 	if (first.daily ? first.lags_that_day && first.lag_ns < first.lead_ns : first.late)
 		return refuse_outside(*from, &first);

@@ -1,5 +1,5 @@
 /*
- * Moments in a recording as people type them: "10:15", "2:30pm UTC", "2026-03-02 10:15", ISO 8601,
+ * Times in a recording as people type them: "10:15", "2:30pm UTC", "2026-03-02 10:15", ISO 8601,
  * "+5m" or "90s" from its start, "-30s" or "5m ago" from its end, "start", "end" and "now". A time
  * without a zone is local. `what` names the option, for the error, which is a usage error.
  */

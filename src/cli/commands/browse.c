@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
-#include "cli/session.h"
+#include "cli/live/session.h"
+#include "cli/output/output.h"
 #include "ui/browser.h"
 
 static int print_reports(const struct options *options, struct error *error)
@@ -23,7 +23,7 @@ static int print_reports(const struct options *options, struct error *error)
 	return output_close(&output, session_run(options, &plan, error), error);
 }
 
-static void put_option(FILE *stream, const char *option, const char *value)
+static void write_option(FILE *stream, const char *option, const char *value)
 {
 	autofree char *word = value ? text_shell_word(value) : NULL;
 
@@ -40,11 +40,11 @@ static char *describe_source(const struct options *options)
 	FILE *stream = alloc_check(open_memstream(&text, &size));
 
 	fputs("cgperf", stream);
-	put_option(stream, "replay", options->files[0]);
-	put_option(stream, "-e", live->events);
-	put_option(stream, "--backend", live->backend ? backend_names[live->backend] : NULL);
-	put_option(stream, "--host-root", live->host_root);
-	put_option(stream, "--socket", options->socket);
+	write_option(stream, "replay", options->files[0]);
+	write_option(stream, "-e", live->events);
+	write_option(stream, "--backend", live->backend ? backend_names[live->backend] : NULL);
+	write_option(stream, "--host-root", live->host_root);
+	write_option(stream, "--socket", options->socket);
 	vec_each(cpu, &live->cpus)
 		fprintf(stream, "%s%u", cpu == live->cpus.at ? " -C " : ",", *cpu);
 	fclose(stream);
@@ -77,12 +77,12 @@ int command_browse(const struct options *options, struct error *error)
 {
 	if (options_want_reports(options))
 		return print_reports(options, error);
-	struct event_base *loop = origin_loop(error);
+	struct event_base *loop = open_event_loop(error);
 
 	if (!loop)
 		return -1;
-	struct source *source = origin_open(
-		options, (struct origin_role){ .offer = true, .wants_past = true }, error);
+	struct source *source = open_live_source(
+		options, (struct sharing_role){ .offer = true, .wants_past = true }, error);
 	const int result =
 		source ? browse_source(source, loop, options, (struct time_span){ 0 }, error) : -1;
 

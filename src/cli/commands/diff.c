@@ -2,7 +2,7 @@
 #include "report/diff/diff.h"
 
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/playback/playback.h"
 #include "model/accumulator.h"
 
@@ -14,7 +14,7 @@ struct diff_input {
 	struct model model;
 };
 
-static int add_up(struct diff_input *input, struct error *error)
+static int sum_input(struct diff_input *input, struct error *error)
 {
 	struct accumulator accumulator = { 0 };
 	struct time_range range;
@@ -69,8 +69,8 @@ static int open_input(const struct options *options, struct diff_input *input, s
 				   &input->span, error);
 }
 
-static int compare(const struct options *options, struct diff_input inputs[SIDE_COUNT],
-		   struct error *error)
+static int compare_inputs(const struct options *options, struct diff_input inputs[SIDE_COUNT],
+			  struct error *error)
 {
 	struct diff_input *before = &inputs[SIDE_BEFORE], *after = &inputs[SIDE_AFTER];
 
@@ -78,7 +78,8 @@ static int compare(const struct options *options, struct diff_input inputs[SIDE_
 		return -1;
 	if (!after->path)
 		after->reader = before->reader;
-	if (open_input(options, after, error) || add_up(before, error) || add_up(after, error))
+	if (open_input(options, after, error) || sum_input(before, error) ||
+	    sum_input(after, error))
 		return -1;
 	return write_comparison(options, inputs, error);
 }
@@ -95,7 +96,7 @@ int command_diff(const struct options *options, struct error *error)
 					  "recording, or give --before FROM..TO --after FROM..TO");
 	if (options->files[1] && !strcmp(options->files[0], "-") && !strcmp(options->files[1], "-"))
 		return error_usage(error, "stdin holds one recording; give - once");
-	const int result = compare(options, inputs, error);
+	const int result = compare_inputs(options, inputs, error);
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		if (inputs[side].path && inputs[side].reader) {

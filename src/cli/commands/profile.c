@@ -1,12 +1,12 @@
 /* `cgperf profile`: hot functions, over a span of time or a command's run. */
 #include "base/clock.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
-#include "cli/session.h"
+#include "cli/live/session.h"
+#include "cli/output/output.h"
 
 #define USUAL_DURATION_NS (5 * NS_PER_S)
 
-static int begin(struct session *session, const struct sample *sample, struct error *error)
+static int begin_profile(struct session *session, const struct sample *sample, struct error *error)
 {
 	const char *refusal = sample_warning(sample, "no_profile");
 
@@ -46,7 +46,7 @@ int command_profile(const struct options *options, struct error *error)
 		.finishes = true,
 		.owns_stdout = !options->output && options->format != FORMAT_TEXT,
 		.sampled = options->live.events,
-		.begin = begin,
+		.begin = begin_profile,
 		.take = write_profile,
 		.context = &output,
 	};

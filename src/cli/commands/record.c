@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "cli/recording.h"
+#include "cli/live/recording.h"
 
 struct job {
 	struct recording recording;
-	bool deserted; /* a write failed because stdout has no reader */
+	bool reader_left; /* a write failed because stdout has no reader */
 };
 
 static bool reader_is_gone(const struct session_plan *plan)
@@ -21,18 +21,20 @@ static int note_write(const struct session *session, int result, const struct er
 {
 	struct job *job = session->plan->context;
 
-	job->deserted = result && error->status == STATUS_FAILED && reader_is_gone(session->plan);
+	job->reader_left =
+		result && error->status == STATUS_FAILED && reader_is_gone(session->plan);
 	return result;
 }
 
-static int begin(struct session *session, const struct sample *sample, struct error *error)
+static int begin_recording(struct session *session, const struct sample *sample,
+			   struct error *error)
 {
 	struct job *job = session->plan->context;
 
 	return note_write(session, recording_begin(&job->recording, session, sample, error), error);
 }
 
-static int take(struct session *session, const struct sample *sample, struct error *error)
+static int record_sample(struct session *session, const struct sample *sample, struct error *error)
 {
 	struct job *job = session->plan->context;
 
@@ -53,8 +55,8 @@ int command_record(const struct options *options, struct error *error)
 		.duration_ns = options->duration_ns,
 		.finishes = true,
 		.owns_stdout = piped,
-		.begin = begin,
-		.take = take,
+		.begin = begin_recording,
+		.take = record_sample,
 		.context = &job,
 	};
 
@@ -64,7 +66,7 @@ int command_record(const struct options *options, struct error *error)
 	const bool endless = !options->iterations && !options->duration_ns && !options->child;
 	const int status = session_run(options, &plan, error);
 	/* Quitting the reader is the usual end of a watch. It fails only what it cuts short. */
-	const int result = job.deserted && endless ? 0 : status;
+	const int result = job.reader_left && endless ? 0 : status;
 	struct error ignored;
 
 	if (!reader_is_gone(&plan))

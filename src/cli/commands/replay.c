@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "cli/commands/commands.h"
-#include "cli/live_source.h"
+#include "cli/live/open.h"
 #include "cli/playback/playback.h"
 #include "record/replay.h"
 #include "sample/filter/subtree.h"
@@ -53,14 +53,14 @@ static char *find_subtree(struct source *source, struct error *error)
 }
 
 /* Takes over the reader. */
-static int browse(const struct options *options, struct reader *reader, struct time_span span,
-		  struct error *error)
+static int browse_recording(const struct options *options, struct reader *reader,
+			    struct time_span span, struct error *error)
 {
 	struct source *source = recording_source_new(reader);
 	autofree char *root = reader_can_seek(reader)
 				      ? find_opening(&options->display, reader, &span, error)
 				      : find_subtree(source, error);
-	struct event_base *loop = root ? origin_loop(error) : NULL;
+	struct event_base *loop = root ? open_event_loop(error) : NULL;
 	struct options shown = *options;
 
 	if (!options->display.cgroup && root && strcmp(root, "/") != 0)
@@ -94,7 +94,7 @@ int command_replay(const struct options *options, struct error *error)
 		return -1;
 	}
 	if (!options_want_reports(options))
-		return browse(options, reader, span, error);
+		return browse_recording(options, reader, span, error);
 	/* Ctrl-C also ends the pipe's writer, and the total is still wanted. A second one ends us.
 	 */
 	if (options->total && !reader_can_seek(reader))

@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/http/address.h"
 #include "cli/http/server.h"
-#include "cli/recording.h"
+#include "cli/live/recording.h"
 
 #define DEFAULT_MAX_SIZE (UINT64_C(1) << 30)
 #define RECORDING_RETRY_NS (10 * NS_PER_S)
@@ -30,7 +30,8 @@ static void stop_recording(struct server *server, struct error *failure)
 	server->retry_ns = clock_ns(CLOCK_MONOTONIC) + RECORDING_RETRY_NS;
 }
 
-static void record(struct server *server, struct session *session, const struct sample *sample)
+static void record_sample(struct server *server, struct session *session,
+			  const struct sample *sample)
 {
 	struct recording *recording = &server->recording;
 	struct error failure;
@@ -47,8 +48,8 @@ static void record(struct server *server, struct session *session, const struct 
 	}
 }
 
-static void export(struct server *server, const struct session *session,
-		   const struct sample *sample)
+static void export_sample(struct server *server, const struct session *session,
+			  const struct sample *sample)
 {
 	exporter_add(&server->exporter, sample, &session->model.tree, &session->display.query);
 	if (server->retry_ns)
@@ -71,13 +72,13 @@ static void start_exporting(struct server *server, const struct session *session
 
 	server->http = http_new(session->loop, server->socket, &server->exporter);
 	server->socket = -1;
-	export(server, session, &start);
+	export_sample(server, session, &start);
 	vec_each(warning, &sample->warnings)
 		error_log("warning: %s", warning->message);
 	error_log("serving http://%s/metrics", server->address.text);
 }
 
-static int begin(struct session *session, const struct sample *sample, struct error *error)
+static int begin_serving(struct session *session, const struct sample *sample, struct error *error)
 {
 	struct server *server = session->plan->context;
 
@@ -95,18 +96,19 @@ static int begin(struct session *session, const struct sample *sample, struct er
 	return 0;
 }
 
-static int take(struct session *session, const struct sample *sample, struct error *error UNUSED)
+static int serve_sample(struct session *session, const struct sample *sample,
+			struct error *error UNUSED)
 {
 	struct server *server = session->plan->context;
 
 	if (session->options->record)
-		record(server, session, sample);
+		record_sample(server, session, sample);
 	if (server->http)
-		export(server, session, sample);
+		export_sample(server, session, sample);
 	return 0;
 }
 
-static void end(struct session *session)
+static void stop_http(struct session *session)
 {
 	struct server *server = session->plan->context;
 
@@ -140,9 +142,9 @@ int command_serve(const struct options *options, struct error *error)
 		.role = { .offer = true, .must_offer = true },
 		.duration_ns = options->duration_ns,
 		.finishes = true,
-		.begin = begin,
-		.take = take,
-		.end = end,
+		.begin = begin_serving,
+		.take = serve_sample,
+		.end = stop_http,
 		.context = &server,
 	};
 

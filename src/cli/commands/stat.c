@@ -1,7 +1,7 @@
 /* `cgperf stat`: one report over a command's run. */
 #include "cli/commands/commands.h"
-#include "cli/output.h"
-#include "cli/session.h"
+#include "cli/live/session.h"
+#include "cli/output/output.h"
 
 int command_stat(const struct options *options, struct error *error)
 {

@@ -22,7 +22,7 @@ int doctor_check_options(const struct live_options *options, struct error *error
 	return failed && error->status == STATUS_USAGE ? -1 : 0;
 }
 
-static void check_backend(struct chart *chart, const struct live_options *asked,
+static void check_backend(struct findings *findings, const struct live_options *asked,
 			  enum backend_id backend)
 {
 	static const char *const gives[] = {
@@ -36,17 +36,17 @@ static void check_backend(struct chart *chart, const struct live_options *asked,
 
 	options.backend = backend;
 	if (!trial_open(&trial, &options, 0, &error))
-		chart_add(chart, backend_names[backend], ANSWER_YES, "%s, in the %s tree",
-			  gives[backend], trial.sample.env->hierarchy);
+		findings_add(findings, backend_names[backend], ANSWER_YES, "%s, in the %s tree",
+			     gives[backend], trial.sample.env->hierarchy);
 	else if (strstr(error.message, "--verbose"))
-		chart_add(chart, backend_names[backend], ANSWER_NO, "%.*s; %s",
-			  (int)strcspn(error.message, ";"), error.message, doctor_bpf_remedy());
+		findings_add(findings, backend_names[backend], ANSWER_NO, "%.*s; %s",
+			     (int)strcspn(error.message, ";"), error.message, doctor_bpf_remedy());
 	else
-		chart_add(chart, backend_names[backend], ANSWER_NO, "%s", error.message);
+		findings_add(findings, backend_names[backend], ANSWER_NO, "%s", error.message);
 	trial_close(&trial);
 }
 
-static void explain_event(struct chart *chart, const struct target *target, const char *name,
+static void explain_event(struct findings *findings, const struct target *target, const char *name,
 			  const struct error *error)
 {
 	const bool absent = text_starts_with(error->message, "cannot count ");
@@ -55,19 +55,20 @@ static void explain_event(struct chart *chart, const struct target *target, cons
 	vec_each(pmu, &target->topology->pmus)
 		has_pmu |= pmu->core;
 	if (!absent)
-		chart_add(chart, name, ANSWER_NO, "%s", error->message);
+		findings_add(findings, name, ANSWER_NO, "%s", error->message);
 	else if (has_pmu)
-		chart_add(chart, name, ANSWER_NO,
-			  "this CPU's counters (PMU) do not have it; give one from `perf list` "
-			  "with -e NAME=EVENT");
+		findings_add(findings, name, ANSWER_NO,
+			     "this CPU's counters (PMU) do not have it; give one from `perf list` "
+			     "with -e NAME=EVENT");
 	else
-		chart_add(chart, name, ANSWER_NO,
-			  "this host has no hardware counters (PMU); use bare metal, or a virtual "
-			  "machine that is given a PMU (QEMU: -cpu host)");
+		findings_add(
+			findings, name, ANSWER_NO,
+			"this host has no hardware counters (PMU); use bare metal, or a virtual "
+			"machine that is given a PMU (QEMU: -cpu host)");
 }
 
 /* Alone, so that one event's absence says nothing of the others. */
-static void check_event(struct chart *chart, const struct target *target,
+static void check_event(struct findings *findings, const struct target *target,
 			const struct env_event *event)
 {
 	struct error error;
@@ -75,15 +76,15 @@ static void check_event(struct chart *chart, const struct target *target,
 	const bool renamed = strcmp(event->name, event->spec) != 0;
 
 	if (!events || events_probe(events, &target->context.cpus, &error))
-		explain_event(chart, target, event->name, &error);
+		explain_event(findings, target, event->name, &error);
 	else
-		chart_add(chart, event->name, ANSWER_YES, "%s%s", renamed ? "counted as " : "",
-			  renamed ? event->spec : "");
+		findings_add(findings, event->name, ANSWER_YES, "%s%s",
+			     renamed ? "counted as " : "", renamed ? event->spec : "");
 	events_free(events);
 }
 
 /* Those that were wanted, then any that stand in for them. */
-static void check_each_event(struct chart *chart, const struct target *target)
+static void check_each_event(struct findings *findings, const struct target *target)
 {
 	struct env *wanted = env_new(), *kept = env_new();
 	struct error error;
@@ -95,30 +96,32 @@ static void check_each_event(struct chart *chart, const struct target *target)
 	for (int i = 0; i < wanted->event_count; i++) {
 		const int as_kept = env_find_event(kept, wanted->events[i].name);
 
-		check_event(chart, target,
+		check_event(findings, target,
 			    as_kept < 0 ? &wanted->events[i] : &kept->events[as_kept]);
 	}
 	for (int i = 0; i < kept->event_count; i++)
 		if (env_find_event(wanted, kept->events[i].name) < 0)
-			check_event(chart, target, &kept->events[i]);
+			check_event(findings, target, &kept->events[i]);
 	events_free(events);
 	env_unref(wanted);
 	env_unref(kept);
 }
 
-static void check_level(struct chart *chart, const struct env *env)
+static void check_level(struct findings *findings, const struct env *env)
 {
 	if (env->cache_level)
-		chart_add(chart, "cache level", ANSWER_FACT, "the miss columns count misses of %s",
-			  env->cache_level);
+		findings_add(findings, "cache level", ANSWER_FACT,
+			     "the miss columns count misses of %s", env->cache_level);
 	else if (env_find_event(env, EVENT_MISSES) >= 0)
-		chart_add(chart, "cache level", ANSWER_FACT, "not known for this event and CPU");
+		findings_add(findings, "cache level", ANSWER_FACT,
+			     "not known for this event and CPU");
 	else
-		chart_add(chart, "cache level", ANSWER_FACT, "none, since misses are not counted");
+		findings_add(findings, "cache level", ANSWER_FACT,
+			     "none, since misses are not counted");
 }
 
 /* An event can open and still not count. */
-static void check_counting(struct chart *chart, const struct trial *trial)
+static void check_counting(struct findings *findings, const struct trial *trial)
 {
 	static const char *const troubles[] = { "counters_failed",	"counters_taken",
 						"counters_reduced",	"counter_stuck",
@@ -131,35 +134,36 @@ static void check_counting(struct chart *chart, const struct trial *trial)
 	for (size_t i = 0; i < ARRAY_SIZE(troubles) && !trouble; i++)
 		trouble = sample_warning(&trial->sample, troubles[i]);
 	if (trouble)
-		chart_add(chart, "together", ANSWER_PARTLY, "%.*s", (int)strcspn(trouble, ";"),
-			  trouble);
+		findings_add(findings, "together", ANSWER_PARTLY, "%.*s",
+			     (int)strcspn(trouble, ";"), trouble);
 	else if (sample->env->event_count)
-		chart_add(chart, "together", ANSWER_YES, "%d counted on %u of this host's CPUs",
-			  sample->env->event_count, sample->cpu_count);
+		findings_add(findings, "together", ANSWER_YES,
+			     "%d counted on %u of this host's CPUs", sample->env->event_count,
+			     sample->cpu_count);
 }
 
-static void check_events(struct chart *chart, const struct live_options *options,
+static void check_events(struct findings *findings, const struct live_options *options,
 			 const struct trial *trial)
 {
 	struct target target;
 	struct error error;
 
-	chart_section(chart, "Events");
+	findings_section(findings, "Events");
 	if (options->backend == BACKEND_FILES) {
-		chart_add(chart, "events", ANSWER_NO,
-			  "the files backend counts none; drop --backend");
+		findings_add(findings, "events", ANSWER_NO,
+			     "the files backend counts none; drop --backend");
 		return;
 	}
 	if (target_prepare(&target, options, &error))
-		chart_add(chart, "events", ANSWER_UNCHECKED, "%s", error.message);
+		findings_add(findings, "events", ANSWER_UNCHECKED, "%s", error.message);
 	else
-		check_each_event(chart, &target);
+		check_each_event(findings, &target);
 	target_clear(&target);
 	if (trial->driver.source) {
-		check_counting(chart, trial);
-		check_level(chart, trial->sample.env);
+		check_counting(findings, trial);
+		check_level(findings, trial->sample.env);
 	}
-	doctor_watchdog(chart);
+	doctor_watchdog(findings);
 }
 
 /* The BPF backend tries a tracepoint and then a kprobe. Our own fds tell if either attached. */
@@ -178,11 +182,11 @@ static bool holds_move_hook(void)
 	return found;
 }
 
-static void add_late_moves(struct chart *chart, const char *why)
+static void add_late_moves(struct findings *findings, const char *why)
 {
-	chart_add(chart, "moved tasks", ANSWER_PARTLY,
-		  "a move from another CPU is settled when cgperf wakes, milliseconds late: %s",
-		  why);
+	findings_add(findings, "moved tasks", ANSWER_PARTLY,
+		     "a move from another CPU is settled when cgperf wakes, milliseconds late: %s",
+		     why);
 }
 
 /* A subtree's list is what its parent enabled, and so the real root did too. */
@@ -196,7 +200,7 @@ static bool shows_a_controller(const struct hierarchy *tree)
 }
 
 /* The hook hears the interrupt that perf's cgroup controller sends, where it sends one. */
-static void check_moves(struct chart *chart, const struct trial *trial)
+static void check_moves(struct findings *findings, const struct trial *trial)
 {
 	hierarchy_list mounted = { 0 };
 	struct error error;
@@ -207,85 +211,89 @@ static void check_moves(struct chart *chart, const struct trial *trial)
 
 	if (!holds_move_hook())
 		add_late_moves(
-			chart,
+			findings,
 			"no hook for it is attached; use Linux 6.5 or later, or allow kprobes");
 	else if (!tree || !of_perf || of_perf->id != tree->id)
-		add_late_moves(chart, "the perf_event controller is not on this tree; choose the "
-				      "--hierarchy that has it");
+		add_late_moves(findings,
+			       "the perf_event controller is not on this tree; choose the "
+			       "--hierarchy that has it");
 	else if (shows_a_controller(tree))
-		chart_add(chart, "moved tasks", ANSWER_YES,
-			  "a move from another CPU is caught in the kernel");
+		findings_add(findings, "moved tasks", ANSWER_YES,
+			     "a move from another CPU is caught in the kernel");
 	else if (hierarchy_is_whole(tree))
-		add_late_moves(chart,
+		add_late_moves(findings,
 			       "the kernel may give no sign while this tree has no controller; "
 			       "enable any in the root's cgroup.subtree_control");
 	else
-		chart_add(chart, "moved tasks", ANSWER_UNCHECKED,
-			  "it depends on the root's controllers, which are out of sight; run it in "
-			  "the host's cgroup namespace");
+		findings_add(
+			findings, "moved tasks", ANSWER_UNCHECKED,
+			"it depends on the root's controllers, which are out of sight; run it in "
+			"the host's cgroup namespace");
 	hierarchy_list_free(&mounted);
 }
 
-static void check_details(struct chart *chart, struct trial *trial)
+static void check_details(struct findings *findings, struct trial *trial)
 {
 	const struct sample *sample = &trial->sample;
 
 	if (!strcmp(sample->env->backend, backend_names[BACKEND_BPF]))
-		check_moves(chart, trial);
+		check_moves(findings, trial);
 	else
-		chart_add(chart, "moved tasks", ANSWER_YES, "the kernel keeps their account");
+		findings_add(findings, "moved tasks", ANSWER_YES, "the kernel keeps their account");
 	trial_next(trial, DETAIL_WAITS | DETAIL_STACKS);
 	trial_next(trial, DETAIL_WAITS | DETAIL_STACKS);
 	if (sample->details & DETAIL_WAITS)
-		chart_add(chart, "waits", ANSWER_YES, "who held the CPU, for --by neighbour");
+		findings_add(findings, "waits", ANSWER_YES, "who held the CPU, for --by neighbour");
 	else
-		chart_add(chart, "waits", ANSWER_NO, "%s",
-			  sample_warning(sample, "no_waits")
-				  ?: "only bpf measures them; see Backends");
+		findings_add(findings, "waits", ANSWER_NO, "%s",
+			     sample_warning(sample, "no_waits")
+				     ?: "only bpf measures them; see Backends");
 	if (sample->details & DETAIL_STACKS)
-		chart_add(chart, "profiling", ANSWER_YES, "it samples %s", sample->stack_event);
+		findings_add(findings, "profiling", ANSWER_YES, "it samples %s",
+			     sample->stack_event);
 	else if (sample_warning(sample, "no_privilege"))
-		chart_add(chart, "profiling", ANSWER_NO, "it needs privilege; run it with sudo");
+		findings_add(findings, "profiling", ANSWER_NO,
+			     "it needs privilege; run it with sudo");
 	else
-		chart_add(chart, "profiling", ANSWER_NO, "%s",
-			  sample_warning(sample, "no_profile") ?: "the sampler did not start");
+		findings_add(findings, "profiling", ANSWER_NO, "%s",
+			     sample_warning(sample, "no_profile") ?: "the sampler did not start");
 }
 
-static void check_choice(struct chart *chart, struct trial *trial)
+static void check_choice(struct findings *findings, struct trial *trial)
 {
 	usleep(TRIAL_US);
 	trial_next(trial, 0);
 	const struct env *env = trial->sample.env;
 
-	chart_add(chart, "in use", ANSWER_FACT, "%s, on the %s tree at %s", env->backend,
-		  env->hierarchy, env->mount);
+	findings_add(findings, "in use", ANSWER_FACT, "%s, on the %s tree at %s", env->backend,
+		     env->hierarchy, env->mount);
 	for (size_t i = 0; i < warning_count; i++) {
 		const char *limit = sample_warning(&trial->sample, warning_table[i].code);
 
 		if (limit && (warning_table[i].traits & WARNING_OF_TREE))
-			chart_add(chart, "limit", ANSWER_FACT, "%s", limit);
+			findings_add(findings, "limit", ANSWER_FACT, "%s", limit);
 	}
 }
 
-bool doctor_measures(struct chart *chart, const struct live_options *options)
+bool doctor_measures(struct findings *findings, const struct live_options *options)
 {
 	struct trial trial;
 	struct error error;
 
-	chart_section(chart, "Backends");
+	findings_section(findings, "Backends");
 	for (enum backend_id backend = BACKEND_BPF; backend <= BACKEND_FILES; backend++)
 		if (options->backend == BACKEND_AUTO || options->backend == backend)
-			check_backend(chart, options, backend);
+			check_backend(findings, options, backend);
 	const bool starts = !trial_open(&trial, options, 0, &error);
 
 	if (starts)
-		check_choice(chart, &trial);
-	check_events(chart, options, &trial);
-	chart_section(chart, "Details");
+		check_choice(findings, &trial);
+	check_events(findings, options, &trial);
+	findings_section(findings, "Details");
 	if (starts)
-		check_details(chart, &trial);
+		check_details(findings, &trial);
 	else
-		chart_add(chart, "waits, profiling", ANSWER_UNCHECKED, "no backend started");
+		findings_add(findings, "waits, profiling", ANSWER_UNCHECKED, "no backend started");
 	trial_close(&trial);
 	return starts;
 }

@@ -51,8 +51,8 @@ static double time_read(const struct group *group)
 	return (double)least / READS_PER_BATCH;
 }
 
-static void show_price(struct chart *chart, const struct target *target, const struct group *held,
-		       uint32_t cpu)
+static void show_read_cost(struct findings *findings, const struct target *target,
+			   const struct group *held, uint32_t cpu)
 {
 	const int reads = __builtin_popcount(group_mask(held) & events_hardware(target->events));
 	struct events *events = find_event(target, SOFTWARE_EVENT);
@@ -63,12 +63,12 @@ static void show_price(struct chart *chart, const struct target *target, const s
 	const double whole_ns = time_read(held), read_ns = MAX(whole_ns - call_ns, 0);
 
 	if (call_ns < 0 || whole_ns < 0)
-		chart_add(chart, "price of a read", ANSWER_UNCHECKED,
-			  "the counters gave no reading");
+		findings_add(findings, "price of a read", ANSWER_UNCHECKED,
+			     "the counters gave no reading");
 	else
-		chart_add(chart, "price of a read", ANSWER_FACT,
-			  "%.0f ns, so %.0f ns for the %d of a switch between cgroups", read_ns,
-			  reads * read_ns, reads);
+		findings_add(findings, "price of a read", ANSWER_FACT,
+			     "%.0f ns, so %.0f ns for the %d of a switch between cgroups", read_ns,
+			     reads * read_ns, reads);
 	group_close(software);
 	events_free(events);
 }
@@ -86,27 +86,27 @@ static int count_free(const struct events *events, uint32_t cpu)
 	return count;
 }
 
-static void show_room(struct chart *chart, const struct target *target, uint32_t cpu)
+static void show_room(struct findings *findings, const struct target *target, uint32_t cpu)
 {
 	struct events *events = find_event(target, PROGRAMMABLE_EVENT);
 
 	if (!events) {
-		chart_add(chart, "counters left", ANSWER_UNCHECKED,
-			  "this PMU lacks " PROGRAMMABLE_EVENT ", with which they are tried");
+		findings_add(findings, "counters left", ANSWER_UNCHECKED,
+			     "this PMU lacks " PROGRAMMABLE_EVENT ", with which they are tried");
 		return;
 	}
 	const int left = count_free(events, cpu);
 
-	chart_add(chart, "counters left", ANSWER_FACT, "%d on CPU %u, for perf and for guests%s",
-		  left, cpu,
-		  left < 2
-			  ? ". A ratio takes two, and a guest's counters stand still when there is "
-			    "no room. Fewer events in -e leave more"
-			  : "");
+	findings_add(
+		findings, "counters left", ANSWER_FACT, "%d on CPU %u, for perf and for guests%s",
+		left, cpu,
+		left < 2 ? ". A ratio takes two, and a guest's counters stand still when there is "
+			   "no room. Fewer events in -e leave more"
+			 : "");
 	events_free(events);
 }
 
-static void try_counters(struct chart *chart, const struct target *target, uint32_t cpu)
+static void try_counters(struct findings *findings, const struct target *target, uint32_t cpu)
 {
 	struct turns turns = { 0 };
 
@@ -116,14 +116,14 @@ static void try_counters(struct chart *chart, const struct target *target, uint3
 	const struct group *held = turns_current(&turns)->group;
 
 	if (group_mask(held) & events_hardware(target->events)) {
-		chart_section(chart, "Counters");
-		show_price(chart, target, held, cpu);
-		show_room(chart, target, cpu);
+		findings_section(findings, "Counters");
+		show_read_cost(findings, target, held, cpu);
+		show_room(findings, target, cpu);
 	}
 	turns_close(&turns);
 }
 
-void doctor_counters(struct chart *chart, const struct live_options *options)
+void doctor_counters(struct findings *findings, const struct live_options *options)
 {
 	cpu_set_t allowed[CPU_LIMIT / CPU_SETSIZE];
 	struct target target;
@@ -134,7 +134,7 @@ void doctor_counters(struct chart *chart, const struct live_options *options)
 	/* From another CPU, a read would be an interrupt as well. */
 	if (!target_prepare(&target, options, &ignored) && !target.no_counters.message[0] &&
 	    trial_pin(&options->cpus))
-		try_counters(chart, &target, (uint32_t)sched_getcpu());
+		try_counters(findings, &target, (uint32_t)sched_getcpu());
 	target_clear(&target);
 	sched_setaffinity(0, sizeof(allowed), allowed);
 }

@@ -2,25 +2,25 @@
 #include "cli/doctor/doctor.h"
 
 #include "cli/commands/commands.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 int command_doctor(const struct options *options, struct error *error)
 {
-	struct chart chart = { .stream = stdout };
+	struct findings findings = { .stream = stdout };
 
 	if (doctor_check_options(&options->live, error))
 		return -1;
-	doctor_host(&chart);
-	const bool starts = doctor_measures(&chart, &options->live);
+	doctor_host(&findings);
+	const bool starts = doctor_measures(&findings, &options->live);
 
-	doctor_pressure(&chart);
-	doctor_collector(&chart, options);
-	doctor_counters(&chart, &options->live);
+	doctor_pressure(&findings);
+	doctor_collector(&findings, options);
+	doctor_counters(&findings, &options->live);
 	if (options->selftest)
-		doctor_selftest(&chart, &options->live);
+		doctor_selftest(&findings, &options->live);
 	if (output_check(stdout, "standard output", error))
 		return -1;
-	if (chart.failures)
+	if (findings.failures)
 		return error_set(error,
 				 "the selftest failed; do not rely on the figures marked FAILED");
 	return starts ? 0

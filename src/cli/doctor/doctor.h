@@ -20,31 +20,32 @@ enum answer {
 };
 
 /* Where findings are written. All zeros, with `stream`, at first. */
-struct chart {
+struct findings {
 	FILE *stream;
 	bool begun;
 	int failures;
 	char last[1024]; /* the text of the latest finding, which the next need not repeat */
 };
 
-void chart_section(struct chart *chart, const char *title);
+void findings_section(struct findings *findings, const char *title);
 /* The text is "cause; remedy", like an error's, unless the answer is a good one or a fact. */
-__attribute__((format(printf, 4, 5))) void chart_add(struct chart *chart, const char *subject,
-						     enum answer answer, const char *format, ...);
+__attribute__((format(printf, 4, 5))) void findings_add(struct findings *findings,
+							const char *subject, enum answer answer,
+							const char *format, ...);
 
-void doctor_host(struct chart *chart);
-void doctor_watchdog(struct chart *chart);
-void doctor_pressure(struct chart *chart);
-void doctor_collector(struct chart *chart, const struct options *options);
+void doctor_host(struct findings *findings);
+void doctor_watchdog(struct findings *findings);
+void doctor_pressure(struct findings *findings);
+void doctor_collector(struct findings *findings, const struct options *options);
 /* Why the kernel would refuse BPF to root, as a remedy. */
 const char *doctor_bpf_remedy(void);
 
 /* Fails, having written nothing, if the options are wrong on any host or on this one. */
 int doctor_check_options(const struct live_options *options, struct error *error);
 /* Returns whether cgperf would start with these options. */
-bool doctor_measures(struct chart *chart, const struct live_options *options);
+bool doctor_measures(struct findings *findings, const struct live_options *options);
 /* Writes nothing unless hardware events are counted. */
-void doctor_counters(struct chart *chart, const struct live_options *options);
+void doctor_counters(struct findings *findings, const struct live_options *options);
 
 /* A live source of this process's own, read one interval at a time. */
 struct trial {
@@ -66,7 +67,7 @@ enum {
 };
 
 /* One loop of the selftest. */
-struct lap {
+struct loop_result {
 	int level;	 /* the first cache that holds its ring; 0 if none does */
 	double load_ns;	 /* by the thread's clock, which owes nothing to the counters */
 	double clock_ns; /* the thread's CPU time, by that clock */
@@ -77,10 +78,10 @@ struct lap {
 	double instructions, misses; /* for each load */
 };
 
-struct laps {
-	struct lap resident, chased;
-	struct lap resident_beside, chased_beside; /* the same, as two threads on one CPU */
-	struct lap levels[CACHE_LEVELS];	   /* for caches after the first, in order */
+struct loop_results {
+	struct loop_result resident, chased;
+	struct loop_result resident_beside, chased_beside; /* the same, as two threads on one CPU */
+	struct loop_result levels[CACHE_LEVELS]; /* for caches after the first, in order */
 	int level_count;
 	const char *label;   /* the cache that the misses are said to be of, or NULL */
 	const char *why_not; /* explains a figure that was not measured */
@@ -91,6 +92,6 @@ struct memory_room {
 	const char *limit; /* what allows no more */
 };
 
-void doctor_selftest(struct chart *chart, const struct live_options *options);
-void doctor_judge(struct chart *chart, const struct laps *laps);
+void doctor_selftest(struct findings *findings, const struct live_options *options);
+void doctor_check_loops(struct findings *findings, const struct loop_results *loops);
 struct memory_room doctor_memory_room(void);

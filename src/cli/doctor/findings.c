@@ -21,11 +21,11 @@ static const char *const answers[] = {
 	[ANSWER_UNCHECKED] = "skipped",
 };
 
-void chart_section(struct chart *chart, const char *title)
+void findings_section(struct findings *findings, const char *title)
 {
-	fprintf(chart->stream, "%s%s\n", chart->begun ? "\n" : "", title);
-	chart->begun = true;
-	chart->last[0] = '\0';
+	fprintf(findings->stream, "%s%s\n", findings->begun ? "\n" : "", title);
+	findings->begun = true;
+	findings->last[0] = '\0';
 }
 
 /* Errors end by sending the user here, which is no help to one who has come. */
@@ -67,11 +67,11 @@ static void write_reasons(FILE *stream, char *text, bool has_remedy)
 	text_print_wrapped(stream, INDENT, LINE_WIDTH, line);
 }
 
-void chart_add(struct chart *chart, const char *subject, enum answer answer, const char *format,
-	       ...)
+void findings_add(struct findings *findings, const char *subject, enum answer answer,
+		  const char *format, ...)
 {
 	const bool good = answer == ANSWER_YES || answer == ANSWER_PASSED;
-	char bytes[sizeof(chart->last)];
+	char bytes[sizeof(findings->last)];
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -79,15 +79,15 @@ void chart_add(struct chart *chart, const char *subject, enum answer answer, con
 	va_end(arguments);
 	drop_referral(bytes);
 	autofree char *text =
-		text_printable(good || strcmp(bytes, chart->last) != 0 ? bytes : "as above");
+		text_printable(good || strcmp(bytes, findings->last) != 0 ? bytes : "as above");
 
-	memcpy(chart->last, bytes, sizeof(bytes));
-	chart->failures += answer == ANSWER_FAILED;
-	write_subject(chart->stream, subject);
+	memcpy(findings->last, bytes, sizeof(bytes));
+	findings->failures += answer == ANSWER_FAILED;
+	write_subject(findings->stream, subject);
 	if (answer == ANSWER_FACT) {
-		text_print_wrapped(chart->stream, INDENT - ANSWER_WIDTH, LINE_WIDTH, text);
+		text_print_wrapped(findings->stream, INDENT - ANSWER_WIDTH, LINE_WIDTH, text);
 		return;
 	}
-	fprintf(chart->stream, "%-*s", *text ? ANSWER_WIDTH : 0, answers[answer]);
-	write_reasons(chart->stream, text, !good);
+	fprintf(findings->stream, "%-*s", *text ? ANSWER_WIDTH : 0, answers[answer]);
+	write_reasons(findings->stream, text, !good);
 }

@@ -21,16 +21,17 @@ enum {
 	LINE_SIZE = 256
 };
 
-static void check_kernel(struct chart *chart)
+static void check_kernel(struct findings *findings)
 {
 	struct utsname names;
 
 	uname(&names);
-	chart_add(chart, "kernel", ANSWER_FACT, "Linux %s on %s%s", names.release, names.machine,
-		  strverscmp(names.release, "5.10") < 0 ? "; BPF counting needs 5.10" : "");
+	findings_add(findings, "kernel", ANSWER_FACT, "Linux %s on %s%s", names.release,
+		     names.machine,
+		     strverscmp(names.release, "5.10") < 0 ? "; BPF counting needs 5.10" : "");
 }
 
-static bool capable(unsigned int capability)
+static bool has_capability(unsigned int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -39,61 +40,63 @@ static bool capable(unsigned int capability)
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-static void check_privilege(struct chart *chart)
+static void check_privilege(struct findings *findings)
 {
 	/* Capabilities inside a user namespace count for nothing with perf events or BPF. */
 	if (self_in_user_namespace())
-		chart_add(chart, "privilege", ANSWER_NO,
-			  "this is a user namespace; run it as the host's root");
-	else if (capable(CAP_SYS_ADMIN))
-		chart_add(chart, "privilege", ANSWER_YES, "uid %u, with CAP_SYS_ADMIN", geteuid());
-	else if (capable(CAP_BPF) && capable(CAP_PERFMON))
-		chart_add(chart, "privilege", ANSWER_YES, "uid %u, with CAP_BPF and CAP_PERFMON",
-			  geteuid());
+		findings_add(findings, "privilege", ANSWER_NO,
+			     "this is a user namespace; run it as the host's root");
+	else if (has_capability(CAP_SYS_ADMIN))
+		findings_add(findings, "privilege", ANSWER_YES, "uid %u, with CAP_SYS_ADMIN",
+			     geteuid());
+	else if (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))
+		findings_add(findings, "privilege", ANSWER_YES,
+			     "uid %u, with CAP_BPF and CAP_PERFMON", geteuid());
 	else
-		chart_add(chart, "privilege", ANSWER_NO, "uid %u lacks CAP_BPF or CAP_PERFMON; %s",
-			  geteuid(),
-			  geteuid() ? "run it with sudo" : "make the container privileged");
+		findings_add(findings, "privilege", ANSWER_NO,
+			     "uid %u lacks CAP_BPF or CAP_PERFMON; %s", geteuid(),
+			     geteuid() ? "run it with sudo" : "make the container privileged");
 }
 
-static void check_processes(struct chart *chart)
+static void check_processes(struct findings *findings)
 {
 	if (self_in_pid_namespace())
-		chart_add(chart, "processes", ANSWER_PARTLY,
-			  "this is a PID namespace, and --pid and function names reach only inside "
-			  "it; share the host's, as hostPID does");
+		findings_add(
+			findings, "processes", ANSWER_PARTLY,
+			"this is a PID namespace, and --pid and function names reach only inside "
+			"it; share the host's, as hostPID does");
 	else
-		chart_add(chart, "processes", ANSWER_YES, "all of the host's are in sight");
+		findings_add(findings, "processes", ANSWER_YES, "all of the host's are in sight");
 }
 
-static void check_paranoia(struct chart *chart)
+static void check_paranoia(struct findings *findings)
 {
 	char text[LINE_SIZE];
 
 	if (file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", text, sizeof(text))) {
-		chart_add(chart, "perf_event_paranoid", ANSWER_FACT,
-			  "unreadable: this kernel may have no perf events");
+		findings_add(findings, "perf_event_paranoid", ANSWER_FACT,
+			     "unreadable: this kernel may have no perf events");
 		return;
 	}
 	const long level = strtol(text, NULL, 10);
 
-	chart_add(chart, "perf_event_paranoid", ANSWER_FACT, "%ld: %s", level,
-		  level <= 0   ? "anyone may count a whole CPU"
-		  : level <= 2 ? "counting a whole CPU takes CAP_PERFMON"
-			       : "counting takes CAP_SYS_ADMIN on Debian's kernels");
+	findings_add(findings, "perf_event_paranoid", ANSWER_FACT, "%ld: %s", level,
+		     level <= 0	  ? "anyone may count a whole CPU"
+		     : level <= 2 ? "counting a whole CPU takes CAP_PERFMON"
+				  : "counting takes CAP_SYS_ADMIN on Debian's kernels");
 }
 
-static void check_lockdown(struct chart *chart)
+static void check_lockdown(struct findings *findings)
 {
 	char modes[LINE_SIZE];
 	const char *mode =
 		file_read(AT_FDCWD, LOCKDOWN, modes, sizeof(modes)) ? NULL : strchr(modes, '[');
 
 	if (mode)
-		chart_add(chart, "lockdown", ANSWER_FACT, "%.*s", (int)strcspn(mode + 1, "]"),
-			  mode + 1);
+		findings_add(findings, "lockdown", ANSWER_FACT, "%.*s", (int)strcspn(mode + 1, "]"),
+			     mode + 1);
 	else
-		chart_add(chart, "lockdown", ANSWER_FACT, "not known: there is no " LOCKDOWN);
+		findings_add(findings, "lockdown", ANSWER_FACT, "not known: there is no " LOCKDOWN);
 }
 
 const char *doctor_bpf_remedy(void)
@@ -107,57 +110,57 @@ const char *doctor_bpf_remedy(void)
 	       "--backend cgroup-fd. --verbose shows the kernel's reasons";
 }
 
-static void check_btf(struct chart *chart)
+static void check_btf(struct findings *findings)
 {
 	if (access(BTF, R_OK))
-		chart_add(chart, "BTF", ANSWER_NO,
-			  "cannot read " BTF "; use a kernel built with CONFIG_DEBUG_INFO_BTF");
+		findings_add(findings, "BTF", ANSWER_NO,
+			     "cannot read " BTF "; use a kernel built with CONFIG_DEBUG_INFO_BTF");
 	else
-		chart_add(chart, "BTF", ANSWER_YES, BTF);
+		findings_add(findings, "BTF", ANSWER_YES, BTF);
 }
 
-static void check_hierarchies(struct chart *chart)
+static void check_hierarchies(struct findings *findings)
 {
 	hierarchy_list mounted = { 0 };
 	autofree char *names = xstrdup("");
 	struct error error;
 
 	if (hierarchy_list_mounted(&mounted, &error))
-		chart_add(chart, "hierarchies", ANSWER_NO, "%s", error.message);
+		findings_add(findings, "hierarchies", ANSWER_NO, "%s", error.message);
 	vec_each(hierarchy, &mounted) {
 		autofree char *before = names;
 
 		names = xasprintf("%s%s%s", before, *before ? ", " : "", hierarchy->name);
 	}
 	if (*names)
-		chart_add(chart, "hierarchies", ANSWER_YES, "%s", names);
+		findings_add(findings, "hierarchies", ANSWER_YES, "%s", names);
 	hierarchy_list_free(&mounted);
 }
 
-void doctor_host(struct chart *chart)
+void doctor_host(struct findings *findings)
 {
-	chart_section(chart, "Host");
-	check_kernel(chart);
-	check_paranoia(chart);
-	check_lockdown(chart);
-	check_privilege(chart);
-	check_processes(chart);
-	check_btf(chart);
-	check_hierarchies(chart);
+	findings_section(findings, "Host");
+	check_kernel(findings);
+	check_paranoia(findings);
+	check_lockdown(findings);
+	check_privilege(findings);
+	check_processes(findings);
+	check_btf(findings);
+	check_hierarchies(findings);
 }
 
-void doctor_watchdog(struct chart *chart)
+void doctor_watchdog(struct findings *findings)
 {
 	uint64_t enabled = 0;
 
 	file_read_number(AT_FDCWD, "/proc/sys/kernel/nmi_watchdog", &enabled);
-	chart_add(chart, "NMI watchdog", ANSWER_FACT, "%s",
-		  enabled ? "on, and may hold a counter on each CPU. If events do not fit, "
-			    "`sysctl kernel.nmi_watchdog=0` frees it"
-			  : "off");
+	findings_add(findings, "NMI watchdog", ANSWER_FACT, "%s",
+		     enabled ? "on, and may hold a counter on each CPU. If events do not fit, "
+			       "`sysctl kernel.nmi_watchdog=0` frees it"
+			     : "off");
 }
 
-void doctor_pressure(struct chart *chart)
+void doctor_pressure(struct findings *findings)
 {
 	hierarchy_list mounted = { 0 };
 	struct error error;
@@ -165,20 +168,21 @@ void doctor_pressure(struct chart *chart)
 
 	hierarchy_list_mounted(&mounted, &error);
 	if (file_read(AT_FDCWD, "/proc/pressure/cpu", text, sizeof(text)))
-		chart_add(chart, "pressure (PSI)", ANSWER_NO,
-			  "the kernel keeps none; boot one that has CONFIG_PSI with psi=1");
+		findings_add(findings, "pressure (PSI)", ANSWER_NO,
+			     "the kernel keeps none; boot one that has CONFIG_PSI with psi=1");
 	else if (!hierarchy_find(&mounted, "unified"))
-		chart_add(chart, "pressure (PSI)", ANSWER_NO,
-			  "only cgroup v2 has it for each cgroup; boot with cgroup v2");
+		findings_add(findings, "pressure (PSI)", ANSWER_NO,
+			     "only cgroup v2 has it for each cgroup; boot with cgroup v2");
 	else
-		chart_add(chart, "pressure (PSI)", ANSWER_YES, "stalls for CPU, memory and I/O");
+		findings_add(findings, "pressure (PSI)", ANSWER_YES,
+			     "stalls for CPU, memory and I/O");
 	hierarchy_list_free(&mounted);
 }
 
-void doctor_collector(struct chart *chart, const struct options *options)
+void doctor_collector(struct findings *findings, const struct options *options)
 {
 	if (options->no_share) {
-		chart_add(chart, "collector", ANSWER_FACT, "not looked for, with --no-share");
+		findings_add(findings, "collector", ANSWER_FACT, "not looked for, with --no-share");
 		return;
 	}
 	const char *path = share_socket_path(options->socket);
@@ -188,15 +192,15 @@ void doctor_collector(struct chart *chart, const struct options *options)
 	if (fd >= 0) {
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
 		close(fd);
-		chart_add(chart, "collector", ANSWER_YES,
-			  "pid %d, uid %u, on %s. Its counters were in use during these checks",
-			  peer.pid, peer.uid, path);
+		findings_add(findings, "collector", ANSWER_YES,
+			     "pid %d, uid %u, on %s. Its counters were in use during these checks",
+			     peer.pid, peer.uid, path);
 	} else if (fd == -ENOENT || fd == -ECONNREFUSED) {
-		chart_add(chart, "collector", ANSWER_FACT, "none is running on %s", path);
+		findings_add(findings, "collector", ANSWER_FACT, "none is running on %s", path);
 	} else {
-		chart_add(chart, "collector", ANSWER_NO, "cannot connect to %s: %s; %s", path,
-			  strerror(-fd),
-			  fd == -EACCES ? "run it with sudo, or serve with --allow-users"
-					: "restart the collector, or choose another --socket");
+		findings_add(findings, "collector", ANSWER_NO, "cannot connect to %s: %s; %s", path,
+			     strerror(-fd),
+			     fd == -EACCES ? "run it with sudo, or serve with --allow-users"
+					   : "restart the collector, or choose another --socket");
 	}
 }

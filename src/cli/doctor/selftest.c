@@ -16,8 +16,8 @@
 #include "cli/doctor/doctor.h"
 #include "sample/metric/metrics.h"
 
-#define LAP_NS (250 * NS_PER_MS)
-#define SHORT_LAP_NS (100 * NS_PER_MS)
+#define LOOP_NS (250 * NS_PER_MS)
+#define SHORT_LOOP_NS (100 * NS_PER_MS)
 #define MIB (UINT64_C(1) << 20)
 #define RESIDENT_BYTES 8192
 #define LEAST_CHASE_BYTES (64 * MIB)
@@ -36,15 +36,15 @@ struct link {
 } __attribute__((aligned(CACHE_LINE)));
 
 /* A thread that follows a ring. */
-struct runner {
+struct chaser {
 	char comm[COMM_SIZE]; /* in a PID namespace, the only way to know its account */
 	const struct link *ring;
 	uint64_t wanted_ns, spent_ns, loads;
 };
 
-struct bench {
+struct selftest {
 	struct trial trial;
-	struct runner self, other;
+	struct chaser self, other;
 	struct link *links;	       /* room for the largest ring */
 	uint64_t caches[CACHE_LEVELS]; /* the bytes of data that each holds; 0 if not known */
 };
@@ -59,20 +59,20 @@ static void link_ring(struct link *links, size_t bytes)
 			&links[(i * 6364136223846793005U + 1442695040888963407U) & (count - 1)];
 }
 
-static void *chase(void *argument)
+static void *chase_ring(void *argument)
 {
-	struct runner *runner = argument;
-	const struct link *link = runner->ring;
+	struct chaser *chaser = argument;
+	const struct link *link = chaser->ring;
 	const uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	prctl(PR_SET_NAME, runner->comm);
-	runner->loads = 0;
+	prctl(PR_SET_NAME, chaser->comm);
+	chaser->loads = 0;
 	do {
 		for (int i = 0; i < LOADS_PER_LOOK; i++)
 			link = link->next;
-		runner->loads += LOADS_PER_LOOK;
-		runner->spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
-	} while (runner->spent_ns < runner->wanted_ns);
+		chaser->loads += LOADS_PER_LOOK;
+		chaser->spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+	} while (chaser->spent_ns < chaser->wanted_ns);
 	return NULL;
 }
 
@@ -89,7 +89,7 @@ static double count_per_load(const struct metric_input *input, int event, uint64
 		       : NAN;
 }
 
-static struct lap read_lap(const struct sample *sample, const struct runner *runner)
+static struct loop_result read_loop(const struct sample *sample, const struct chaser *chaser)
 {
 	const struct env *env = sample->env;
 	struct counts counts = { 0 };
@@ -97,60 +97,60 @@ static struct lap read_lap(const struct sample *sample, const struct runner *run
 	const struct metric_input input = { &counts, sample->interval_ns, sample->absent, metrics };
 
 	vec_each(account, &sample->threads)
-		if (!strcmp(account->comm, runner->comm))
+		if (!strcmp(account->comm, chaser->comm))
 			counts_add(&counts, &account->counts);
-	const struct lap lap = {
-		.load_ns = (double)runner->spent_ns / (double)runner->loads,
-		.clock_ns = (double)runner->spent_ns,
+	const struct loop_result loop = {
+		.load_ns = (double)chaser->spent_ns / (double)chaser->loads,
+		.clock_ns = (double)chaser->spent_ns,
 		.cpu_ns = (double)counts.cpu_ns,
 		.steal_ns = (double)sample->steal_ns,
 		.ipc = metric_value(&input, METRIC_IPC),
 		.mpki = metric_value(&input, METRIC_MPKI),
 		.ghz = metric_value(&input, METRIC_GHZ),
 		.instructions = count_per_load(&input, env_find_event(env, EVENT_INSTRUCTIONS),
-					       runner->loads),
-		.misses = count_per_load(&input, env_find_event(env, EVENT_MISSES), runner->loads),
+					       chaser->loads),
+		.misses = count_per_load(&input, env_find_event(env, EVENT_MISSES), chaser->loads),
 	};
 
 	metrics_free(metrics);
-	return lap;
+	return loop;
 }
 
-static struct lap run_alone(struct bench *bench, size_t bytes, uint64_t wanted_ns)
+static struct loop_result run_alone(struct selftest *selftest, size_t bytes, uint64_t wanted_ns)
 {
-	link_ring(bench->links, bytes);
-	bench->self.ring = bench->links;
-	bench->self.wanted_ns = wanted_ns;
-	/* Twice, so that the lap is not charged for reading the time that linking took. */
-	trial_next(&bench->trial, DETAIL_THREADS);
-	trial_next(&bench->trial, DETAIL_THREADS);
-	chase(&bench->self);
-	trial_next(&bench->trial, DETAIL_THREADS);
-	return read_lap(&bench->trial.sample, &bench->self);
+	link_ring(selftest->links, bytes);
+	selftest->self.ring = selftest->links;
+	selftest->self.wanted_ns = wanted_ns;
+	/* Twice, so that the loop is not charged for reading the time that linking took. */
+	trial_next(&selftest->trial, DETAIL_THREADS);
+	trial_next(&selftest->trial, DETAIL_THREADS);
+	chase_ring(&selftest->self);
+	trial_next(&selftest->trial, DETAIL_THREADS);
+	return read_loop(&selftest->trial.sample, &selftest->self);
 }
 
-/* Repeats the last lap, beside a resident loop of another length so that a swap would show. */
-static int run_beside(struct bench *bench, struct laps *laps, struct error *error)
+/* Repeats the last loop, beside a resident loop of another length so that a swap would show. */
+static int run_beside(struct selftest *selftest, struct loop_results *loops, struct error *error)
 {
 	struct link ring[RESIDENT_BYTES / sizeof(struct link)];
 	pthread_t thread;
 
 	link_ring(ring, sizeof(ring));
-	bench->other.ring = ring;
-	bench->other.wanted_ns = SHORT_LAP_NS;
-	trial_next(&bench->trial, DETAIL_THREADS);
-	const int failure = pthread_create(&thread, NULL, chase, &bench->other);
+	selftest->other.ring = ring;
+	selftest->other.wanted_ns = SHORT_LOOP_NS;
+	trial_next(&selftest->trial, DETAIL_THREADS);
+	const int failure = pthread_create(&thread, NULL, chase_ring, &selftest->other);
 
 	if (!failure) {
-		chase(&bench->self);
+		chase_ring(&selftest->self);
 		pthread_join(thread, NULL);
 	}
-	bench->other.ring = NULL;
+	selftest->other.ring = NULL;
 	if (failure)
 		return error_set(error, "it cannot start a second thread: %s", strerror(failure));
-	trial_next(&bench->trial, DETAIL_THREADS);
-	laps->chased_beside = read_lap(&bench->trial.sample, &bench->self);
-	laps->resident_beside = read_lap(&bench->trial.sample, &bench->other);
+	trial_next(&selftest->trial, DETAIL_THREADS);
+	loops->chased_beside = read_loop(&selftest->trial.sample, &selftest->self);
+	loops->resident_beside = read_loop(&selftest->trial.sample, &selftest->other);
 	return 0;
 }
 
@@ -181,25 +181,25 @@ static size_t ring_bytes(uint64_t least)
 	return bytes;
 }
 
-static size_t chase_bytes(const struct bench *bench)
+static size_t chase_bytes(const struct selftest *selftest)
 {
 	uint64_t largest = 0;
 
 	for (int i = 0; i < CACHE_LEVELS; i++)
-		largest = MAX(largest, bench->caches[i]);
+		largest = MAX(largest, selftest->caches[i]);
 	return ring_bytes(MAX(LEAST_CHASE_BYTES, TIMES_THE_CACHE * (largest ?: USUAL_CACHE_BYTES)));
 }
 
 /* One for each cache that can hold, with room to spare, a ring that the one before cannot. */
-static void run_levels(struct bench *bench, struct laps *laps)
+static void run_levels(struct selftest *selftest, struct loop_results *loops)
 {
-	for (int i = 1; i < CACHE_LEVELS && bench->caches[i - 1]; i++) {
-		const size_t bytes = ring_bytes(TIMES_THE_EARLIER_CACHE * bench->caches[i - 1]);
+	for (int i = 1; i < CACHE_LEVELS && selftest->caches[i - 1]; i++) {
+		const size_t bytes = ring_bytes(TIMES_THE_EARLIER_CACHE * selftest->caches[i - 1]);
 
-		if (2 * bytes > bench->caches[i])
+		if (2 * bytes > selftest->caches[i])
 			continue;
-		laps->levels[laps->level_count] = run_alone(bench, bytes, SHORT_LAP_NS);
-		laps->levels[laps->level_count++].level = i + 1;
+		loops->levels[loops->level_count] = run_alone(selftest, bytes, SHORT_LOOP_NS);
+		loops->levels[loops->level_count++].level = i + 1;
 	}
 }
 
@@ -219,58 +219,60 @@ static const char *why_unmeasured(const struct trial *trial)
 	return "its events are not counted; leave out -e";
 }
 
-static void describe_lap(struct chart *chart, const char *subject, size_t bytes,
-			 const struct lap *lap)
+static void describe_loop(struct findings *findings, const char *subject, size_t bytes,
+			  const struct loop_result *loop)
 {
-	autofree char *ipc = isnan(lap->ipc) ? xstrdup("-") : xasprintf("%.2f", lap->ipc);
-	autofree char *mpki = isnan(lap->mpki) ? xstrdup("-") : xasprintf("%.1f", lap->mpki);
+	autofree char *ipc = isnan(loop->ipc) ? xstrdup("-") : xasprintf("%.2f", loop->ipc);
+	autofree char *mpki = isnan(loop->mpki) ? xstrdup("-") : xasprintf("%.1f", loop->mpki);
 
-	chart_add(chart, subject, ANSWER_FACT, "%zu %s: %.1f ns a load, IPC %s, MPKI %s",
-		  bytes < MIB ? bytes >> 10 : bytes >> 20, bytes < MIB ? "KiB" : "MiB",
-		  lap->load_ns, ipc, mpki);
+	findings_add(findings, subject, ANSWER_FACT, "%zu %s: %.1f ns a load, IPC %s, MPKI %s",
+		     bytes < MIB ? bytes >> 10 : bytes >> 20, bytes < MIB ? "KiB" : "MiB",
+		     loop->load_ns, ipc, mpki);
 }
 
-static int run_laps(struct chart *chart, struct bench *bench, size_t bytes, struct error *error)
+static int run_loops(struct findings *findings, struct selftest *selftest, size_t bytes,
+		     struct error *error)
 {
-	struct laps laps = { .resident = run_alone(bench, RESIDENT_BYTES, LAP_NS) };
+	struct loop_results loops = { .resident = run_alone(selftest, RESIDENT_BYTES, LOOP_NS) };
 
-	if (bench->trial.sample.env->cache_level)
-		run_levels(bench, &laps);
-	laps.chased = run_alone(bench, bytes, LAP_NS);
-	if (run_beside(bench, &laps, error))
+	if (selftest->trial.sample.env->cache_level)
+		run_levels(selftest, &loops);
+	loops.chased = run_alone(selftest, bytes, LOOP_NS);
+	if (run_beside(selftest, &loops, error))
 		return -1;
-	laps.label = bench->trial.sample.env->cache_level;
-	laps.why_not = why_unmeasured(&bench->trial);
-	describe_lap(chart, "resident loop", RESIDENT_BYTES, &laps.resident);
-	describe_lap(chart, "pointer chase", bytes, &laps.chased);
-	doctor_judge(chart, &laps);
+	loops.label = selftest->trial.sample.env->cache_level;
+	loops.why_not = why_unmeasured(&selftest->trial);
+	describe_loop(findings, "resident loop", RESIDENT_BYTES, &loops.resident);
+	describe_loop(findings, "pointer chase", bytes, &loops.chased);
+	doctor_check_loops(findings, &loops);
 	return 0;
 }
 
-static int run_in_spare_memory(struct chart *chart, struct bench *bench, struct error *error)
+static int run_in_spare_memory(struct findings *findings, struct selftest *selftest,
+			       struct error *error)
 {
 	const struct memory_room room = doctor_memory_room();
-	const size_t bytes = chase_bytes(bench);
+	const size_t bytes = chase_bytes(selftest);
 
 	if (room.bytes < 2 * bytes)
 		return error_set(error,
 				 "the chase takes %zu MiB of memory, and %s leaves %zu MiB; run it "
 				 "where twice as much is free",
 				 bytes >> 20, room.limit, (size_t)(room.bytes >> 20));
-	bench->links =
+	selftest->links =
 		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (bench->links == MAP_FAILED)
+	if (selftest->links == MAP_FAILED)
 		return error_set(error, "the chase cannot map its %zu MiB: %m; raise `ulimit -v`",
 				 bytes >> 20);
-	madvise(bench->links, bytes, MADV_HUGEPAGE);
-	const int result = run_laps(chart, bench, bytes, error);
+	madvise(selftest->links, bytes, MADV_HUGEPAGE);
+	const int result = run_loops(findings, selftest, bytes, error);
 
-	munmap(bench->links, bytes);
+	munmap(selftest->links, bytes);
 	return result;
 }
 
-static int run(struct chart *chart, struct bench *bench, const struct live_options *asked,
-	       struct error *error)
+static int run_selftest(struct findings *findings, struct selftest *selftest,
+			const struct live_options *asked, struct error *error)
 {
 	struct live_options options = *asked;
 
@@ -278,27 +280,27 @@ static int run(struct chart *chart, struct bench *bench, const struct live_optio
 		return error_set(error, "only bpf tells threads apart; drop --backend");
 	options.backend = BACKEND_BPF;
 	options.max_cost_ppm = 0;
-	/* So that every lap has the same core and caches. */
+	/* So that every loop has the same core and caches. */
 	if (!trial_pin(&options.cpus))
 		return error_set(error, "it may not run on a counted CPU; choose others with -C");
-	read_caches(sched_getcpu(), bench->caches);
-	return trial_open(&bench->trial, &options, DETAIL_THREADS, error)
-		       ?: run_in_spare_memory(chart, bench, error);
+	read_caches(sched_getcpu(), selftest->caches);
+	return trial_open(&selftest->trial, &options, DETAIL_THREADS, error)
+		       ?: run_in_spare_memory(findings, selftest, error);
 }
 
-void doctor_selftest(struct chart *chart, const struct live_options *options)
+void doctor_selftest(struct findings *findings, const struct live_options *options)
 {
 	const uint32_t unique = (uint32_t)clock_ns(CLOCK_MONOTONIC);
-	struct bench bench = { 0 };
+	struct selftest selftest = { 0 };
 	struct error error;
 
-	chart_section(chart, "Selftest");
-	fflush(chart->stream);
-	snprintf(bench.self.comm, COMM_SIZE, "cgperf-%08x", unique);
-	snprintf(bench.other.comm, COMM_SIZE, "cgperf-%08x", ~unique);
-	prctl(PR_SET_NAME, bench.self.comm);
-	if (run(chart, &bench, options, &error))
-		chart_add(chart, "IPC and MPKI", ANSWER_UNCHECKED, "not checked: %s",
-			  error.message);
-	trial_close(&bench.trial);
+	findings_section(findings, "Selftest");
+	fflush(findings->stream);
+	snprintf(selftest.self.comm, COMM_SIZE, "cgperf-%08x", unique);
+	snprintf(selftest.other.comm, COMM_SIZE, "cgperf-%08x", ~unique);
+	prctl(PR_SET_NAME, selftest.self.comm);
+	if (run_selftest(findings, &selftest, options, &error))
+		findings_add(findings, "IPC and MPKI", ANSWER_UNCHECKED, "not checked: %s",
+			     error.message);
+	trial_close(&selftest.trial);
 }

@@ -1,4 +1,4 @@
-/* What the selftest's laps must show if cgperf's figures are right. */
+/* What the selftest's loops must show if cgperf's figures are right. */
 #include <ctype.h>
 #include <math.h>
 
@@ -21,98 +21,101 @@ static enum answer passed_if(bool right)
 }
 
 /* Says so, unless `reason` is NULL. */
-static bool skipped(struct chart *chart, const char *subject, const char *reason)
+static bool skip_check(struct findings *findings, const char *subject, const char *reason)
 {
 	if (reason)
-		chart_add(chart, subject, ANSWER_UNCHECKED, "not checked: %s", reason);
+		findings_add(findings, subject, ANSWER_UNCHECKED, "not checked: %s", reason);
 	return reason != NULL;
 }
 
-static const char *why_absent(const struct laps *laps, double figure)
+static const char *why_absent(const struct loop_results *loops, double figure)
 {
-	return isnan(figure) ? laps->why_not : NULL;
+	return isnan(figure) ? loops->why_not : NULL;
 }
 
-static const char *why_no_memory_effect(const struct laps *laps, double figure)
+static const char *why_no_memory_effect(const struct loop_results *loops, double figure)
 {
-	if (isnan(figure) || laps->chased.load_ns >= LEAST_FACTOR * laps->resident.load_ns)
-		return why_absent(laps, figure);
+	if (isnan(figure) || loops->chased.load_ns >= LEAST_FACTOR * loops->resident.load_ns)
+		return why_absent(loops, figure);
 	return "memory is as fast as the cache here, as it is under an emulator; run it on real "
 	       "hardware";
 }
 
-static bool time_agrees(const struct lap *lap)
+static bool time_agrees(const struct loop_result *loop)
 {
-	return lap->cpu_ns >= (1 - CLOCK_TOLERANCE) * lap->clock_ns &&
-	       lap->cpu_ns <= (1 + CLOCK_TOLERANCE) * lap->clock_ns + lap->steal_ns;
+	return loop->cpu_ns >= (1 - CLOCK_TOLERANCE) * loop->clock_ns &&
+	       loop->cpu_ns <= (1 + CLOCK_TOLERANCE) * loop->clock_ns + loop->steal_ns;
 }
 
-static void judge_time(struct chart *chart, const struct lap *resident, const struct lap *chased)
+static void check_time(struct findings *findings, const struct loop_result *resident,
+		       const struct loop_result *chased)
 {
-	const struct lap both = { .clock_ns = resident->clock_ns + chased->clock_ns,
-				  .cpu_ns = resident->cpu_ns + chased->cpu_ns,
-				  .steal_ns = resident->steal_ns + chased->steal_ns };
+	const struct loop_result both = { .clock_ns = resident->clock_ns + chased->clock_ns,
+					  .cpu_ns = resident->cpu_ns + chased->cpu_ns,
+					  .steal_ns = resident->steal_ns + chased->steal_ns };
 
-	chart_add(chart, "CPU time agrees", passed_if(time_agrees(&both)),
-		  "%.0f ms, and %.0f ms by the thread's clock", both.cpu_ns / 1e6,
-		  both.clock_ns / 1e6);
+	findings_add(findings, "CPU time agrees", passed_if(time_agrees(&both)),
+		     "%.0f ms, and %.0f ms by the thread's clock", both.cpu_ns / 1e6,
+		     both.clock_ns / 1e6);
 }
 
-static void judge_clock(struct chart *chart, const struct laps *laps)
+static void check_clock(struct findings *findings, const struct loop_results *loops)
 {
-	const double one = laps->resident.ghz, other = laps->chased.ghz;
+	const double one = loops->resident.ghz, other = loops->chased.ghz;
 
-	if (!skipped(chart, "plausible clock", why_absent(laps, one + other)))
-		chart_add(chart, "plausible clock",
-			  passed_if(fmin(one, other) >= LEAST_GHZ && fmax(one, other) <= MOST_GHZ),
-			  "%.2f GHz, then %.2f GHz", one, other);
+	if (!skip_check(findings, "plausible clock", why_absent(loops, one + other)))
+		findings_add(
+			findings, "plausible clock",
+			passed_if(fmin(one, other) >= LEAST_GHZ && fmax(one, other) <= MOST_GHZ),
+			"%.2f GHz, then %.2f GHz", one, other);
 }
 
-static void judge_ratios(struct chart *chart, const struct laps *laps)
+static void check_ratios(struct findings *findings, const struct loop_results *loops)
 {
-	const struct lap *resident = &laps->resident, *chased = &laps->chased;
+	const struct loop_result *resident = &loops->resident, *chased = &loops->chased;
 
-	if (!skipped(chart, "IPC falls", why_no_memory_effect(laps, resident->ipc + chased->ipc)))
-		chart_add(chart, "IPC falls",
-			  passed_if(LEAST_FACTOR * chased->ipc <= resident->ipc),
-			  "from %.2f to %.2f", resident->ipc, chased->ipc);
-	if (!skipped(chart, "MPKI rises",
-		     why_no_memory_effect(laps, resident->mpki + chased->mpki)))
-		chart_add(
-			chart, "MPKI rises",
+	if (!skip_check(findings, "IPC falls",
+			why_no_memory_effect(loops, resident->ipc + chased->ipc)))
+		findings_add(findings, "IPC falls",
+			     passed_if(LEAST_FACTOR * chased->ipc <= resident->ipc),
+			     "from %.2f to %.2f", resident->ipc, chased->ipc);
+	if (!skip_check(findings, "MPKI rises",
+			why_no_memory_effect(loops, resident->mpki + chased->mpki)))
+		findings_add(
+			findings, "MPKI rises",
 			passed_if(chased->mpki >= LEAST_FACTOR * resident->mpki + LEAST_MPKI_RISE),
 			"from %.1f to %.1f", resident->mpki, chased->mpki);
 }
 
 /* Too many misses are wrong whatever the memory is like; too few only if it is real. */
-static void judge_misses(struct chart *chart, const struct laps *laps)
+static void check_misses(struct findings *findings, const struct loop_results *loops)
 {
-	const double resident = laps->resident.misses, chased = laps->chased.misses;
+	const double resident = loops->resident.misses, chased = loops->chased.misses;
 	const bool too_many = !isnan(resident + chased) &&
 			      (resident > MOST_RESIDENT_MISSES || chased > MOST_CHASED_MISSES);
 
 	if (too_many ||
-	    !skipped(chart, "a miss a load", why_no_memory_effect(laps, resident + chased)))
-		chart_add(chart, "a miss a load",
-			  passed_if(!too_many && chased >= LEAST_CHASED_MISSES),
-			  "%.2f a load in the chase, and %.2f in the resident loop", chased,
-			  resident);
+	    !skip_check(findings, "a miss a load", why_no_memory_effect(loops, resident + chased)))
+		findings_add(findings, "a miss a load",
+			     passed_if(!too_many && chased >= LEAST_CHASED_MISSES),
+			     "%.2f a load in the chase, and %.2f in the resident loop", chased,
+			     resident);
 }
 
-static const char *why_no_label_check(const struct laps *laps)
+static const char *why_no_label_check(const struct loop_results *loops)
 {
-	const char *reason = why_no_memory_effect(laps, laps->chased.misses);
+	const char *reason = why_no_memory_effect(loops, loops->chased.misses);
 
 	if (reason)
 		return reason;
-	if (!laps->label)
+	if (!loops->label)
 		return "the event's cache is not known";
-	if (!laps->level_count)
+	if (!loops->level_count)
 		return "the kernel gives no sizes of caches that a ring could tell apart";
-	for (int i = 0; i < laps->level_count; i++) {
-		if (isnan(laps->levels[i].misses))
-			return laps->why_not;
-		if (LEAST_FACTOR * laps->levels[i].load_ns > laps->chased.load_ns)
+	for (int i = 0; i < loops->level_count; i++) {
+		if (isnan(loops->levels[i].misses))
+			return loops->why_not;
+		if (LEAST_FACTOR * loops->levels[i].load_ns > loops->chased.load_ns)
 			return "by the clock, a ring that should fit in the cache did not stay there; "
 			       "run it when the host is quieter";
 	}
@@ -120,55 +123,57 @@ static const char *why_no_label_check(const struct laps *laps)
 }
 
 /* A ring misses in the labelled cache exactly if it takes a later one to hold it. */
-static void judge_label(struct chart *chart, const struct laps *laps)
+static void check_label(struct findings *findings, const struct loop_results *loops)
 {
-	if (skipped(chart, "cache's label", why_no_label_check(laps)))
+	if (skip_check(findings, "cache's label", why_no_label_check(loops)))
 		return;
-	const int labelled = isdigit(laps->label[1]) ? laps->label[1] - '0' : CACHE_LEVELS;
-	const struct lap *lap = laps->levels;
+	const int labelled = isdigit(loops->label[1]) ? loops->label[1] - '0' : CACHE_LEVELS;
+	const struct loop_result *loop = loops->levels;
 	bool right = true;
 
-	for (int i = 0; right && i < laps->level_count; i++) {
-		lap = &laps->levels[i];
-		right = (lap->misses >= LEAST_CHASED_MISSES) == (lap->level > labelled);
+	for (int i = 0; right && i < loops->level_count; i++) {
+		loop = &loops->levels[i];
+		right = (loop->misses >= LEAST_CHASED_MISSES) == (loop->level > labelled);
 	}
-	chart_add(chart, "cache's label", passed_if(right),
-		  "%s, with %.2f misses a load in a ring that only L%d holds", laps->label,
-		  lap->misses, lap->level);
+	findings_add(findings, "cache's label", passed_if(right),
+		     "%s, with %.2f misses a load in a ring that only L%d holds", loops->label,
+		     loop->misses, loop->level);
 }
 
 /*
  * The resident loop makes many times as many loads as the chase, so any of its counts that went to
  * the other thread would multiply that one's instructions a load.
  */
-static bool keeps_its_own(const struct lap *beside, const struct lap *alone)
+static bool keeps_its_own(const struct loop_result *beside, const struct loop_result *alone)
 {
 	const double change = beside->instructions / alone->instructions;
 
 	return time_agrees(beside) && !(change < 1 / LEAST_FACTOR || change > LEAST_FACTOR);
 }
 
-static void judge_split(struct chart *chart, const struct laps *laps)
+static void check_split(struct findings *findings, const struct loop_results *loops)
 {
-	const struct lap *resident = &laps->resident_beside, *chased = &laps->chased_beside;
+	const struct loop_result *resident = &loops->resident_beside,
+				 *chased = &loops->chased_beside;
 	autofree char *counts = isnan(resident->instructions + chased->instructions)
 					? xstrdup("")
 					: xasprintf(", at %.1f and %.1f instructions a load",
 						    resident->instructions, chased->instructions);
 
-	chart_add(chart, "two tasks apart",
-		  passed_if(keeps_its_own(resident, &laps->resident) &&
-			    keeps_its_own(chased, &laps->chased)),
-		  "%.0f ms of %.0f and %.0f ms of %.0f on one CPU%s", resident->cpu_ns / 1e6,
-		  resident->clock_ns / 1e6, chased->cpu_ns / 1e6, chased->clock_ns / 1e6, counts);
+	findings_add(findings, "two tasks apart",
+		     passed_if(keeps_its_own(resident, &loops->resident) &&
+			       keeps_its_own(chased, &loops->chased)),
+		     "%.0f ms of %.0f and %.0f ms of %.0f on one CPU%s", resident->cpu_ns / 1e6,
+		     resident->clock_ns / 1e6, chased->cpu_ns / 1e6, chased->clock_ns / 1e6,
+		     counts);
 }
 
-void doctor_judge(struct chart *chart, const struct laps *laps)
+void doctor_check_loops(struct findings *findings, const struct loop_results *loops)
 {
-	judge_time(chart, &laps->resident, &laps->chased);
-	judge_split(chart, laps);
-	judge_clock(chart, laps);
-	judge_ratios(chart, laps);
-	judge_misses(chart, laps);
-	judge_label(chart, laps);
+	check_time(findings, &loops->resident, &loops->chased);
+	check_split(findings, loops);
+	check_clock(findings, loops);
+	check_ratios(findings, loops);
+	check_misses(findings, loops);
+	check_label(findings, loops);
 }

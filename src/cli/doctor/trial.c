@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "cli/doctor/doctor.h"
-#include "cli/live_source.h"
+#include "cli/live/open.h"
 
 static void on_sample(struct driver *driver, const struct sample *sample,
 		      enum sample_role role UNUSED)
@@ -34,7 +34,7 @@ int trial_open(struct trial *trial, const struct live_options *options, uint32_t
 	       struct error *error)
 {
 	static const struct driver_ops ops = { .sample = on_sample, .end = on_end };
-	struct event_base *loop = origin_loop(error);
+	struct event_base *loop = open_event_loop(error);
 
 	*trial = (struct trial){ .driver = { .ops = &ops,
 					     .source = loop ? live_open(options, error) : NULL,

@@ -36,7 +36,7 @@ static bool parse_v6(const char *host, uint16_t port, struct address *address)
 }
 
 /* What is left of a URL without its scheme and path. */
-static char *authority(const char *typed)
+static char *extract_authority(const char *typed)
 {
 	autofree char *text = text_trim(typed);
 	const char *start = text + (strncasecmp(text, SCHEME, strlen(SCHEME)) ? 0 : strlen(SCHEME));
@@ -48,7 +48,7 @@ static char *authority(const char *typed)
 
 int address_parse(const char *typed, struct address *address, struct error *error)
 {
-	autofree char *text = authority(typed);
+	autofree char *text = extract_authority(typed);
 	char *colon = strrchr(text, ':');
 	const char *digits = colon ? colon + 1 : text;
 	uint64_t port = 0;
@@ -71,7 +71,7 @@ int address_parse(const char *typed, struct address *address, struct error *erro
 	return 0;
 }
 
-static int explain(const struct address *address, struct error *error)
+static int explain_listen_failure(const struct address *address, struct error *error)
 {
 	const char *remedy = "give --listen another address";
 
@@ -91,11 +91,11 @@ int address_listen(const struct address *address, struct error *error)
 	const int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
-		return explain(address, error);
+		return explain_listen_failure(address, error);
 	if (!setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) &&
 	    !bind(fd, &address->any, size) && !listen(fd, BACKLOG))
 		return fd;
-	explain(address, error);
+	explain_listen_failure(address, error);
 	close(fd);
 	return -1;
 }

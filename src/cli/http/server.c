@@ -30,16 +30,16 @@ struct body {
 	char *text;
 	size_t size;
 	uint32_t references;
-	uint64_t patrol; /* the last that let it stay */
+	uint64_t pruning; /* the last that let it stay */
 };
 
-struct holdings {
-	uint64_t patrol;
+struct held_pages {
+	uint64_t pruning;
 	size_t bytes, pages;
 };
 
-struct client {
-	TAILQ_ENTRY(client) link;
+struct http_client {
+	TAILQ_ENTRY(http_client) link;
 	struct http *http;
 	struct bufferevent *stream;
 	struct evhttp_connection *connection; /* NULL until it is adopted */
@@ -53,9 +53,9 @@ struct http {
 	const struct exporter *exporter;
 	struct evhttp *server;
 	struct evconnlistener *listener;
-	struct event *patrol;
-	uint64_t patrols;
-	TAILQ_HEAD(client_queue, client) clients; /* oldest first */
+	struct event *prune;
+	uint64_t prunings;
+	TAILQ_HEAD(client_queue, http_client) clients; /* oldest first */
 	struct body *plain[DIALECT_COUNT], *gzipped[DIALECT_COUNT];
 };
 
@@ -126,9 +126,9 @@ void http_refresh(struct http *http)
 	}
 }
 
-static void forget(struct evhttp_connection *connection UNUSED, void *context)
+static void forget_client(struct evhttp_connection *connection UNUSED, void *context)
 {
-	struct client *client = context;
+	struct http_client *client = context;
 
 	evbuffer_remove_cb_entry(bufferevent_get_input(client->stream), client->input_watch);
 	TAILQ_REMOVE(&client->http->clients, client, link);
@@ -137,7 +137,7 @@ static void forget(struct evhttp_connection *connection UNUSED, void *context)
 }
 
 /* evhttp 2.1 tells of a new connection only by making it the argument of its stream's callbacks. */
-static bool adopt(struct client *client)
+static bool adopt_connection(struct http_client *client)
 {
 	struct bufferevent *stream = client->stream;
 	void *connection = NULL;
@@ -145,40 +145,40 @@ static bool adopt(struct client *client)
 	bufferevent_getcb(stream, NULL, NULL, NULL, &connection);
 	client->connection = connection;
 	if (connection)
-		evhttp_connection_set_closecb(connection, forget, client);
+		evhttp_connection_set_closecb(connection, forget_client, client);
 	else
-		forget(NULL, client);
+		forget_client(NULL, client);
 	bufferevent_decref(stream);
 	return connection;
 }
 
 /* Pages are met newest first, and each is counted once. */
-static bool may_hold(struct holdings *holdings, struct body *body)
+static bool may_hold(struct held_pages *held, struct body *body)
 {
-	if (!body || body->patrol == holdings->patrol)
+	if (!body || body->pruning == held->pruning)
 		return true;
-	holdings->bytes += body->size;
-	if (++holdings->pages > HELD_PAGES && holdings->bytes > HELD_BYTES)
+	held->bytes += body->size;
+	if (++held->pages > HELD_PAGES && held->bytes > HELD_BYTES)
 		return false;
-	body->patrol = holdings->patrol;
+	body->pruning = held->pruning;
 	return true;
 }
 
 /* Connections are closed only here, outside any callback of their own. */
-static void on_patrol(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
+static void on_prune(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
 	struct http *http = context;
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	struct holdings holdings = { .patrol = ++http->patrols };
+	struct held_pages held = { .pruning = ++http->prunings };
 	size_t kept = 0;
 
-	for (struct client *client = TAILQ_LAST(&http->clients, client_queue), *older; client;
+	for (struct http_client *client = TAILQ_LAST(&http->clients, client_queue), *older; client;
 	     client = older) {
 		older = TAILQ_PREV(client, client_queue, link);
-		if (!client->connection && !adopt(client))
+		if (!client->connection && !adopt_connection(client))
 			continue;
 		if (now >= client->deadline_ns || client->received > RECEIVED_LIMIT ||
-		    !may_hold(&holdings, client->body) || ++kept > CLIENT_LIMIT)
+		    !may_hold(&held, client->body) || ++kept > CLIENT_LIMIT)
 			evhttp_connection_free(client->connection);
 	}
 	evconnlistener_enable(http->listener);
@@ -187,18 +187,18 @@ static void on_patrol(evutil_socket_t fd UNUSED, short what UNUSED, void *contex
 static void on_received(struct evbuffer *buffer UNUSED, const struct evbuffer_cb_info *info,
 			void *context)
 {
-	struct client *client = context;
+	struct http_client *client = context;
 
 	client->received += info->n_added;
 	if (client->received > RECEIVED_LIMIT)
-		event_active(client->http->patrol, 0, 0);
+		event_active(client->http->prune, 0, 0);
 }
 
-/* Accepting waits for the patrol, so that a flood of connections takes turns with the samples. */
+/* Accepting waits for the pruning, so that a flood of connections takes turns with the samples. */
 static struct bufferevent *on_connection(struct event_base *loop, void *context)
 {
 	struct http *http = context;
-	struct client *client = xcalloc(1, sizeof(*client));
+	struct http_client *client = xcalloc(1, sizeof(*client));
 
 	client->http = http;
 	client->deadline_ns = clock_ns(CLOCK_MONOTONIC) + REQUEST_NS;
@@ -208,21 +208,21 @@ static struct bufferevent *on_connection(struct event_base *loop, void *context)
 	bufferevent_incref(client->stream);
 	TAILQ_INSERT_TAIL(&http->clients, client, link);
 	evconnlistener_disable(http->listener);
-	event_active(http->patrol, 0, 0);
+	event_active(http->prune, 0, 0);
 	return client->stream;
 }
 
-/* Out of file descriptors, it would spin. The next patrol tries again. */
+/* Out of file descriptors, it would spin. The next pruning tries again. */
 static void on_accept_failure(struct evconnlistener *listener, void *context UNUSED)
 {
 	evconnlistener_disable(listener);
 }
 
-static struct client *client_of(struct http *http, struct evhttp_request *request)
+static struct http_client *client_of(struct http *http, struct evhttp_request *request)
 {
 	const struct bufferevent *stream =
 		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
-	struct client *client = TAILQ_FIRST(&http->clients);
+	struct http_client *client = TAILQ_FIRST(&http->clients);
 
 	while (client->stream != stream)
 		client = TAILQ_NEXT(client, link);
@@ -231,7 +231,7 @@ static struct client *client_of(struct http *http, struct evhttp_request *reques
 
 static void attach_body(struct http *http, struct evhttp_request *request, struct body *body)
 {
-	struct client *client = client_of(http, request);
+	struct http_client *client = client_of(http, request);
 
 	/* One for the client, and one for the buffer, which libevent may free later. */
 	body->references += 2;
@@ -244,7 +244,7 @@ static void attach_body(struct http *http, struct evhttp_request *request, struc
 					   body->size, on_sent, body)
 			    ? NULL
 			    : body);
-	event_active(http->patrol, 0, 0);
+	event_active(http->prune, 0, 0);
 }
 
 static void on_metrics(struct evhttp_request *request, void *context)
@@ -288,8 +288,8 @@ struct http *http_new(struct event_base *loop, int socket, const struct exporter
 		loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, socket));
 	alloc_check(evhttp_bind_listener(http->server, http->listener));
 	evconnlistener_set_error_cb(http->listener, on_accept_failure);
-	http->patrol = alloc_check(event_new(loop, -1, EV_PERSIST, on_patrol, http));
-	event_add(http->patrol, &round);
+	http->prune = alloc_check(event_new(loop, -1, EV_PERSIST, on_prune, http));
+	event_add(http->prune, &round);
 	return http;
 }
 
@@ -297,9 +297,9 @@ void http_free(struct http *http)
 {
 	if (!http)
 		return;
-	on_patrol(-1, 0, http);
+	on_prune(-1, 0, http);
 	evhttp_free(http->server);
-	event_free(http->patrol);
+	event_free(http->prune);
 	http_refresh(http);
 	free(http);
 }

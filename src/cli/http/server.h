@@ -1,7 +1,7 @@
 /*
  * Serves an exporter at /metrics, so that no client can stall the loop or grow the process.
  *
- * - A connection carries one request, and has a deadline and a ration of bytes.
+ * - A connection carries one request, and has a deadline and a limit on bytes.
  * - Past a limit the oldest connection goes, so those who hold on cannot lock a scraper out.
  * - A page is written, and compressed, once for each sample, however many ask for it.
  */

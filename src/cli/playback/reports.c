@@ -1,11 +1,11 @@
 /* Reports from a recording: one for each sample, for each --delay, or for the whole span. */
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/playback/playback.h"
 #include "model/accumulator.h"
 #include "model/views/view.h"
 #include "report/format/format.h"
 
-struct player {
+struct playback {
 	const struct options *options;
 	struct time_range range;
 	struct model model;
@@ -13,7 +13,7 @@ struct player {
 	struct accumulator accumulator;
 	struct output output;
 	bool total;
-	bool sought_in_vain; /* CGROUP is not in the tree as it stands; `absence` says so */
+	bool cgroup_absent; /* CGROUP is not in the tree as it stands; `absence` says so */
 	struct error absence;
 	char *events; /* of the first report */
 	uint64_t reports;
@@ -21,15 +21,15 @@ struct player {
 };
 
 /* An ambiguous CGROUP is not judged here, since a total looks it up only at its end. */
-static int check_columns(struct player *player, struct error *error)
+static int check_columns(struct playback *playback, struct error *error)
 {
-	struct display_options columns = player->options->display;
-	const uint64_t held = player->model.held;
+	struct display_options columns = playback->options->display;
+	const uint64_t held = playback->model.held;
 
 	columns.cgroup = NULL;
-	const int result = playback_display(&player->display, &player->model, &columns, error);
+	const int result = playback_display(&playback->display, &playback->model, &columns, error);
 
-	player->model.held = held;
+	playback->model.held = held;
 	return result < 0 ? -1 : 0;
 }
 
@@ -52,43 +52,43 @@ static bool wants_past(const struct options *options)
 	return (details & DETAIL_WAITS) || options_want_verdict(options);
 }
 
-static int open_output(struct player *player, struct error *error)
+static int open_output(struct playback *playback, struct error *error)
 {
-	const struct sample *sample = &vec_last(&player->model.intervals)->sample;
-	struct display one = player->display;
+	const struct sample *sample = &vec_last(&playback->model.intervals)->sample;
+	struct display one = playback->display;
 
-	if (player->options->format == FORMAT_FOLDED && !(sample->details & DETAIL_STACKS))
+	if (playback->options->format == FORMAT_FOLDED && !(sample->details & DETAIL_STACKS))
 		return error_set(error, "the recording has no stacks; record with --by function");
-	player->events = format_events(sample->env, false);
-	vec_each(column, &player->display.required) {
+	playback->events = format_events(sample->env, false);
+	vec_each(column, &playback->display.required) {
 		one.required = (column_list){ column, 1, 1 };
-		if (!display_check(&one, &player->model, true, error))
+		if (!display_check(&one, &playback->model, true, error))
 			continue;
 		error_set(error, "%s was not measured in this recording; record with --require %s",
 			  (*column)->key, (*column)->key);
 		error->status = STATUS_UNMET;
 		return -1;
 	}
-	return output_open(&player->output, error);
+	return output_open(&playback->output, error);
 }
 
-static int check_header(const struct player *player, struct error *error)
+static int check_header(const struct playback *playback, struct error *error)
 {
-	autofree char *events = format_events(player->model.env, false);
+	autofree char *events = format_events(playback->model.env, false);
 	char time[TIME_SIZE];
 
-	if (player->options->format != FORMAT_CSV || !strcmp(events, player->events))
+	if (playback->options->format != FORMAT_CSV || !strcmp(events, playback->events))
 		return 0;
-	format_utc(time, vec_last(&player->model.intervals)->sample.time_ns);
+	format_utc(time, vec_last(&playback->model.intervals)->sample.time_ns);
 	return error_set(error, "the events, and so CSV's columns, change before %s; use -f json",
 			 time);
 }
 
 /* A row is one cgroup, so the total of a service that restarted is not in any one row. */
-static void note_namesakes(struct player *player)
+static void note_namesakes(struct playback *playback)
 {
-	const struct node *root = player->display.query.root;
-	struct rollup *rollup = rollup_latest(&player->model);
+	const struct node *root = playback->display.query.root;
+	struct rollup *rollup = rollup_latest(&playback->model);
 	autofree char *path = node_path(root);
 	size_t others = 0;
 
@@ -103,127 +103,127 @@ static void note_namesakes(struct player *player)
 	}
 	rollup_free(rollup);
 	if (others)
-		sample_warn(&vec_last(&player->model.intervals)->sample, "cgroup_remade",
+		sample_warn(&vec_last(&playback->model.intervals)->sample, "cgroup_remade",
 			    "%s was made %zu times, and this is only the last; name its parent to "
 			    "see them all",
 			    path, others + 1);
 }
 
-static int write_report(struct player *player, struct error *error)
+static int write_report(struct playback *playback, struct error *error)
 {
-	struct model *model = &player->model;
+	struct model *model = &playback->model;
 
-	if (player->sought_in_vain)
+	if (playback->cgroup_absent)
 		return 0;
 	const int found =
-		playback_display(&player->display, model, &player->options->display, error);
+		playback_display(&playback->display, model, &playback->options->display, error);
 
 	if (found) {
-		player->sought_in_vain = true;
-		player->absence = *error;
+		playback->cgroup_absent = true;
+		playback->absence = *error;
 		return found < 0 ? -1 : 0;
 	}
-	if (player->total)
-		note_namesakes(player);
-	if (player->reports++ ? check_header(player, error) : open_output(player, error))
+	if (playback->total)
+		note_namesakes(playback);
+	if (playback->reports++ ? check_header(playback, error) : open_output(playback, error))
 		return -1;
-	return output_write(&player->output, model, &player->display, error);
+	return output_write(&playback->output, model, &playback->display, error);
 }
 
-static int write_sum(struct player *player, struct error *error)
+static int write_sum(struct playback *playback, struct error *error)
 {
-	if (!player->accumulator.interval_ns)
+	if (!playback->accumulator.interval_ns)
 		return 0;
-	accumulator_finish(&player->accumulator, &player->model);
-	return write_report(player, error);
+	accumulator_finish(&playback->accumulator, &playback->model);
+	return write_report(playback, error);
 }
 
-static bool has_enough(const struct player *player)
+static bool has_enough(const struct playback *playback)
 {
-	const uint64_t wanted = player->options->iterations;
+	const uint64_t wanted = playback->options->iterations;
 
-	return wanted && (player->total ? player->range.counted : player->reports) >= wanted;
+	return wanted && (playback->total ? playback->range.counted : playback->reports) >= wanted;
 }
 
-static void warn_of_lack(const struct player *player, const char *option, const char *name)
+static void warn_of_lack(const struct playback *playback, const char *option, const char *name)
 {
 	autofree char *warning = xasprintf("%s %s was not recorded; `cgperf record %s %s` adds it",
 					   option, name, option, name);
 
-	playback_warn(player->options->files[0], warning);
+	playback_warn(playback->options->files[0], warning);
 }
 
-static void warn_of_column(const struct player *player, const struct column *column)
+static void warn_of_column(const struct playback *playback, const struct column *column)
 {
-	if (column->details ? !(column->details & player->details)
-			    : column->stats && !(column->stats & player->stats))
-		warn_of_lack(player, "-c", column->key);
+	if (column->details ? !(column->details & playback->details)
+			    : column->stats && !(column->stats & playback->stats))
+		warn_of_lack(playback, "-c", column->key);
 }
 
-static void warn_of_unrecorded(const struct player *player)
+static void warn_of_unrecorded(const struct playback *playback)
 {
-	const struct display *display = &player->display;
+	const struct display *display = &playback->display;
 
 	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)
-		if ((display->breakdowns & KIND(by)) && !(player->details & views[by]->detail))
-			warn_of_lack(player, "--by", views[by]->name);
+		if ((display->breakdowns & KIND(by)) && !(playback->details & views[by]->detail))
+			warn_of_lack(playback, "--by", views[by]->name);
 	vec_each(column, &display->columns)
-		warn_of_column(player, *column);
+		warn_of_column(playback, *column);
 	if (display->query.sort && !column_listed(&display->columns, display->query.sort))
-		warn_of_column(player, display->query.sort);
+		warn_of_column(playback, display->query.sort);
 }
 
-static int take(struct player *player, struct error *error)
+static int take_sample(struct playback *playback, struct error *error)
 {
-	const struct sample *sample = &player->range.sample;
+	const struct sample *sample = &playback->range.sample;
 
-	if (!player->total && (sample->gap || !model_continues(&player->model, sample)) &&
-	    write_sum(player, error))
+	if (!playback->total && (sample->gap || !model_continues(&playback->model, sample)) &&
+	    write_sum(playback, error))
 		return -1;
-	if (has_enough(player) && !player->total)
+	if (has_enough(playback) && !playback->total)
 		return 0;
-	if (player->range.counts) {
-		player->details |= sample->details;
-		player->stats |= sample_stats(sample);
+	if (playback->range.counts) {
+		playback->details |= sample->details;
+		playback->stats |= sample_stats(sample);
 	}
 	if (sample->changes.len)
-		player->sought_in_vain = false;
-	if (player->total && (player->range.counts || player->range.counted)) {
-		if (accumulator_extend(&player->accumulator, &player->model, sample, error))
+		playback->cgroup_absent = false;
+	if (playback->total && (playback->range.counts || playback->range.counted)) {
+		if (accumulator_extend(&playback->accumulator, &playback->model, sample, error))
 			return -1;
-		return player->accumulator.samples == 1 ? check_columns(player, error) : 0;
+		return playback->accumulator.samples == 1 ? check_columns(playback, error) : 0;
 	}
-	if (player->range.counts && player->options->delay_given) {
-		accumulator_add(&player->accumulator, &player->model, sample);
+	if (playback->range.counts && playback->options->delay_given) {
+		accumulator_add(&playback->accumulator, &playback->model, sample);
 		/* Intervals jitter, so it ends with the sample that brings it nearest. */
-		if (player->accumulator.interval_ns + sample->interval_ns / 2 <
-		    player->options->delay_ns)
+		if (playback->accumulator.interval_ns + sample->interval_ns / 2 <
+		    playback->options->delay_ns)
 			return 0;
-		return write_sum(player, error);
+		return write_sum(playback, error);
 	}
-	model_add(&player->model, sample);
-	return player->range.counts ? write_report(player, error) : 0;
+	model_add(&playback->model, sample);
+	return playback->range.counts ? write_report(playback, error) : 0;
 }
 
-static int play(struct player *player, struct error *error)
+static int write_reports(struct playback *playback, struct error *error)
 {
 	enum reader_result result = READER_END;
 
-	while (!has_enough(player) &&
-	       (result = time_range_next(&player->range, error)) == READER_SAMPLE)
-		if (take(player, error))
+	while (!has_enough(playback) &&
+	       (result = time_range_next(&playback->range, error)) == READER_SAMPLE)
+		if (take_sample(playback, error))
 			return -1;
-	if (result == READER_FAILED || write_sum(player, error))
+	if (result == READER_FAILED || write_sum(playback, error))
 		return -1;
-	if (!player->reports) {
-		*error = player->absence;
+	if (!playback->reports) {
+		*error = playback->absence;
 		return -1;
 	}
-	/* The view's columns point into the catalog, which a later env may have replaced. */
+	/* The display's columns point into the catalog, which a later env may have replaced. */
 	struct error ignored;
 
-	if (check_columns(player, &ignored) == 0)
-		warn_of_unrecorded(player);
+	if (check_columns(playback, &ignored) == 0)
+		warn_of_unrecorded(playback);
 	return 0;
 }
 
@@ -233,18 +233,18 @@ int playback_report(const struct options *options, struct reader *reader, struct
 	/* Neither format has a place for a second report. */
 	const bool single =
 		options->format == FORMAT_FOLDED || options->format == FORMAT_OPENMETRICS;
-	struct player player = { .options = options,
-				 .output = { .options = options },
-				 .total = options->total || single };
+	struct playback playback = { .options = options,
+				     .output = { .options = options },
+				     .total = options->total || single };
 
-	player.model.keep_ns = wants_past(options) ? MODEL_HISTORY_NS : 0;
-	time_range_start(&player.range, reader, span, player.model.keep_ns);
-	const int result = output_close(&player.output, play(&player, error), error);
+	playback.model.keep_ns = wants_past(options) ? MODEL_HISTORY_NS : 0;
+	time_range_start(&playback.range, reader, span, playback.model.keep_ns);
+	const int result = output_close(&playback.output, write_reports(&playback, error), error);
 
-	time_range_clear(&player.range);
-	accumulator_clear(&player.accumulator);
-	model_clear(&player.model);
-	display_clear(&player.display);
-	free(player.events);
+	time_range_clear(&playback.range);
+	accumulator_clear(&playback.accumulator);
+	model_clear(&playback.model);
+	display_clear(&playback.display);
+	free(playback.events);
 	return result;
 }

@@ -5,8 +5,8 @@
 #include "../support/synthetic.h"
 #include "../support/tape.h"
 #include "cli/commands/commands.h"
-#include "cli/output.h"
-#include "cli/recording.h"
+#include "cli/live/recording.h"
+#include "cli/output/output.h"
 #include "model/rollup.h"
 
 #include <cmocka.h>

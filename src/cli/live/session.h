@@ -1,24 +1,25 @@
 /*
- * Runs a live source for a command that has no screen: finds CGROUP, demands what the view needs,
- * keeps the time, runs COMMAND, and stops at -n, --duration, COMMAND's exit or a signal.
+ * Runs a live source for a command that has no screen: finds CGROUP, demands what the display
+ * needs, keeps the time, runs COMMAND, and stops at -n, --duration, COMMAND's exit or a signal.
  */
 #pragma once
 
-#include "cli/live_source.h"
+#include "cli/live/open.h"
 
 struct session;
 
 /* What a command does with the samples. Each function returns 0, or -1 to end with its error. */
 struct session_plan {
-	struct origin_role role;
+	struct sharing_role role;
 	uint64_t iterations, duration_ns; /* 0 for no limit */
 	bool summed;	     /* `take` gets one sample at the end, the sum of them all */
 	bool finishes;	     /* a signal ends the interval and takes it, rather than dropping it */
 	bool owns_stdout;    /* COMMAND must not write there */
 	const char *sampled; /* the event for stacks, or NULL */
-	/* The view is valid, and the first interval begins where this sample, not counted, ends. */
+	/* The display is valid, and the first interval begins where this sample, not counted, ends.
+	 */
 	int (*begin)(struct session *session, const struct sample *sample, struct error *error);
-	/* The sample is already the model's newest frame. */
+	/* The sample is already the model's newest interval. */
 	int (*take)(struct session *session, const struct sample *sample, struct error *error);
 	/* The loop has stopped, whether or not it began, and is about to be freed. May be NULL. */
 	void (*end)(struct session *session);

@@ -1,7 +1,7 @@
 /* Feeds a recorder from a session: CGROUP's subtree, with whatever the session measures. */
 #pragma once
 
-#include "cli/session.h"
+#include "cli/live/session.h"
 #include "record/writer.h"
 #include "sample/filter/subtree.h"
 

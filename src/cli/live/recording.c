@@ -1,4 +1,4 @@
-#include "cli/recording.h"
+#include "cli/live/recording.h"
 
 static int write_opening(struct recording *recording, struct error *error)
 {
@@ -10,8 +10,8 @@ static int write_opening(struct recording *recording, struct error *error)
 	return result;
 }
 
-static void describe(struct recording *recording, const struct session *session,
-		     const struct sample *sample)
+static void describe_tree(struct recording *recording, const struct session *session,
+			  const struct sample *sample)
 {
 	const struct node *root = session->display.query.root;
 	const struct sample facts = { .env = sample->env,
@@ -37,7 +37,7 @@ int recording_begin(struct recording *recording, struct session *session,
 	if (!recording->recorder)
 		return -1;
 	session_spool(session, recorder_stream(recording->recorder));
-	describe(recording, session, sample);
+	describe_tree(recording, session, sample);
 	/* COMMAND may yet fail to start, and that is to leave no file and replace none. */
 	if (recording->options.force || session->options->child)
 		return 0;

@@ -1,4 +1,4 @@
-#include "cli/child.h"
+#include "cli/live/child.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -1,4 +1,4 @@
-#include "cli/session.h"
+#include "cli/live/session.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/spool.h"
-#include "cli/child.h"
-#include "cli/output.h"
+#include "cli/live/child.h"
+#include "cli/output/output.h"
 #include "sample/source/driver.h"
 
 struct run {
@@ -240,7 +240,7 @@ static void run_loop(struct run *run)
 int session_run(const struct options *options, const struct session_plan *plan, struct error *error)
 {
 	static const struct driver_ops ops = { on_sample, on_ready, on_end, on_tick, on_signal };
-	struct event_base *loop = origin_loop(error);
+	struct event_base *loop = open_event_loop(error);
 	struct run run = {
 		.session = { options, plan, loop },
 		.driver = { .ops = &ops,
@@ -253,12 +253,12 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	if (!loop)
 		return -1;
 	run.session.model.keep_ns = plan->role.wants_past ? MODEL_HISTORY_NS : 0;
-	struct origin_role role = plan->role;
+	struct sharing_role role = plan->role;
 
 	/* Waiting for symbols would hold up every viewer. */
 	if (run.driver.demand.patient && (options->display.breakdowns & KIND(BY_FUNCTION)))
 		role.offer = false;
-	run.driver.source = origin_open(options, role, error);
+	run.driver.source = open_live_source(options, role, error);
 	if (run.driver.source)
 		run_loop(&run);
 	/* Counting can end first, at -n or a full disk. COMMAND is the user's, and runs on. */

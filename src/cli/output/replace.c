@@ -1,4 +1,4 @@
-#include "cli/replace.h"
+#include "cli/output/replace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,7 +49,7 @@ char *replace_prepare(const char *path)
 	return target;
 }
 
-static int take_permissions(int fd, const char *path)
+static int copy_permissions(int fd, const char *path)
 {
 	const mode_t mask = umask(0);
 	struct stat former;
@@ -74,7 +74,7 @@ int replace_file(const char *path, void (*fill)(FILE *stream, const void *contex
 	FILE *stream = alloc_check(fdopen(fd, "w"));
 
 	fill(stream, context);
-	const bool written = !fflush(stream) && !ferror(stream) && !take_permissions(fd, path);
+	const bool written = !fflush(stream) && !ferror(stream) && !copy_permissions(fd, path);
 
 	if (!fclose(stream) && written && !rename(draft, path))
 		return 0;

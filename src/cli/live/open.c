@@ -1,4 +1,4 @@
-#include "cli/live_source.h"
+#include "cli/live/open.h"
 
 #include <event2/event.h>
 #include <malloc.h>
@@ -15,7 +15,7 @@ static void return_memory(evutil_socket_t fd UNUSED, short what, void *loop)
 	event_base_once(loop, -1, EV_TIMEOUT, return_memory, loop, &period);
 }
 
-struct event_base *origin_loop(struct error *error)
+struct event_base *open_event_loop(struct error *error)
 {
 	struct event_config *config = alloc_check(event_config_new());
 
@@ -36,8 +36,8 @@ static struct source *open_local(void *context, struct error *error)
 	return live_open(context, error);
 }
 
-struct source *origin_open(const struct options *options, struct origin_role role,
-			   struct error *error)
+struct source *open_live_source(const struct options *options, struct sharing_role role,
+				struct error *error)
 {
 	if (options->no_share)
 		return live_open(&options->live, error);

@@ -17,7 +17,7 @@ struct output {
 
 /* Replaces the file, so call it once the rest of the input is known to be good. */
 int output_open(struct output *output, struct error *error);
-/* Writes the model's newest frame, and flushes it. */
+/* Writes the model's newest interval, and flushes it. */
 int output_write(struct output *output, const struct model *model, const struct display *display,
 		 struct error *error);
 /* Safe whether or not it was opened. Does not replace an earlier `result` of -1, or its error. */

@@ -1,8 +1,8 @@
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 #include <errno.h>
 
-#include "cli/replace.h"
+#include "cli/output/replace.h"
 #include "report/report.h"
 
 static void (*const writers[])(FILE *stream, const struct report *report) = {
@@ -12,7 +12,7 @@ static void (*const writers[])(FILE *stream, const struct report *report) = {
 	[FORMAT_FOLDED] = report_folded,
 };
 
-static int explain(const char *name, struct error *error)
+static int explain_write_failure(const char *name, struct error *error)
 {
 	if (errno == EPIPE) {
 		error_set(error,
@@ -29,10 +29,10 @@ static int explain(const char *name, struct error *error)
 
 int output_check(FILE *stream, const char *name, struct error *error)
 {
-	return fflush(stream) || ferror(stream) ? explain(name, error) : 0;
+	return fflush(stream) || ferror(stream) ? explain_write_failure(name, error) : 0;
 }
 
-static const char *name_of(const struct output *output)
+static const char *name_output(const struct output *output)
 {
 	if (output->opened || output->replaced)
 		return output->options->output;
@@ -65,11 +65,11 @@ int output_open(struct output *output, struct error *error)
 	}
 	if (openmetrics && replace_applies(path)) {
 		output->replaced = replace_prepare(path);
-		return output->replaced ? 0 : explain(path, error);
+		return output->replaced ? 0 : explain_write_failure(path, error);
 	}
 	output->stream = fopen(path, "we");
 	output->opened = output->stream;
-	return output->opened ? 0 : explain(path, error);
+	return output->opened ? 0 : explain_write_failure(path, error);
 }
 
 static void write_counters(FILE *stream, const void *exporter)
@@ -85,10 +85,10 @@ static int write_openmetrics(struct output *output, const struct model *model,
 		     &display->query);
 	if (!output->replaced) {
 		write_counters(output->stream, &output->exporter);
-		return output_check(output->stream, name_of(output), error);
+		return output_check(output->stream, name_output(output), error);
 	}
 	if (replace_file(output->replaced, write_counters, &output->exporter))
-		return explain(name_of(output), error);
+		return explain_write_failure(name_output(output), error);
 	return 0;
 }
 
@@ -103,7 +103,7 @@ int output_write(struct output *output, const struct model *model, const struct 
 
 	writers[output->options->format](output->stream, &report);
 	rollup_free(rollup);
-	return output_check(output->stream, name_of(output), error);
+	return output_check(output->stream, name_output(output), error);
 }
 
 int output_close(struct output *output, int result, struct error *error)
@@ -112,6 +112,6 @@ int output_close(struct output *output, int result, struct error *error)
 	free(output->replaced);
 	output->replaced = NULL;
 	if (output->opened && fclose(output->stream) && result >= 0)
-		return explain(name_of(output), error);
+		return explain_write_failure(name_output(output), error);
 	return result;
 }

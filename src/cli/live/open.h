@@ -3,14 +3,14 @@
 
 #include "cli/options/options.h"
 
-struct origin_role {
+struct sharing_role {
 	bool offer;	 /* it keeps counting, so others may attach to it */
 	bool must_offer; /* it is there to be the collector */
 	bool wants_past;
 };
 
 /* With precise timers. */
-struct event_base *origin_loop(struct error *error);
+struct event_base *open_event_loop(struct error *error);
 /* The options outlive the source. */
-struct source *origin_open(const struct options *options, struct origin_role role,
-			   struct error *error);
+struct source *open_live_source(const struct options *options, struct sharing_role role,
+				struct error *error);
