@@ -72,8 +72,10 @@ static bool find_departure(const struct anomaly_query *query, struct anomaly *an
 		return false;
 	const struct spread before = find_usual(query);
 
-	while (interval && is_unusual(query, &before, get_value(query, interval - 1)))
-		spread_add(&since, get_value(query, --interval));
+	while (interval && is_unusual(query, &before, get_value(query, interval - 1))) {
+		interval--;
+		spread_add(&since, get_value(query, interval));
+	}
 	if (before.count < FEWEST_USUAL_INTERVALS || since.count < LASTING_INTERVALS ||
 	    before.mean <= 0)
 		return false;

@@ -66,14 +66,6 @@ static void add_interval(struct baseline *baseline, const struct model *model, s
 	rollup_free(rollup);
 }
 
-static void list_cgroups(struct baseline *baseline, const struct tree *tree)
-{
-	vec_each(account, &baseline->sample.cgroups)
-		for (const struct node *node = tree_find(tree, account->cgroup);
-		     node && !idmap_get(&baseline->by_id, node->id); node = node->parent)
-			idmap_obtain(&baseline->by_id, node->id, sizeof(struct baseline_entry));
-}
-
 struct baseline *baseline_new(const struct rollup *rollup, uint64_t span_ns)
 {
 	const struct model *model = rollup->model;
@@ -88,7 +80,10 @@ struct baseline *baseline_new(const struct rollup *rollup, uint64_t span_ns)
 	for (size_t interval = first; interval <= rollup->index; interval++)
 		sample_add(&baseline->sample, &model->intervals.at[interval].sample);
 	sample_keep_details(&baseline->sample, 0);
-	list_cgroups(baseline, &model->tree);
+	vec_each(account, &baseline->sample.cgroups)
+		for (const struct node *node = tree_find(&model->tree, account->cgroup);
+		     node && !idmap_get(&baseline->by_id, node->id); node = node->parent)
+			idmap_obtain(&baseline->by_id, node->id, sizeof(struct baseline_entry));
 	for (size_t interval = first; interval <= rollup->index; interval++)
 		add_interval(baseline, model, interval);
 	return baseline;

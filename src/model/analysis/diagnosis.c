@@ -1,5 +1,6 @@
 #include "model/analysis/diagnosis.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -203,6 +204,7 @@ static void choose_verdict(struct victim_facts *facts)
 			    100 * (double)worst->wait_ns / (double)diagnosis->wait_ns);
 	} else if (suspect && suspect->accused) {
 		promote_accused(facts);
+		assert(diagnosis->neighbours.at[0].node == suspect->node);
 		set_verdict(
 			facts, VERDICT_CACHE_NEIGHBOUR,
 			"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",

@@ -148,14 +148,6 @@ static void add_observation(struct suspect_search *search, const struct observat
 	}
 }
 
-static bool follows_slowdowns(const struct suspect *suspect, double intervals)
-{
-	const double r = suspect->correlation;
-
-	return r >= (suspect->score >= SUSPECT_SCORE ? WEAK_CORRELATION : STRONG_CORRELATION) &&
-	       r * r * (intervals - 2) >= LEAST_T * LEAST_T * (1 - r * r);
-}
-
 static struct suspect score_suspect(const struct suspect_search *search, const struct node *node,
 				    const struct suspect_sums *sums)
 {
@@ -170,9 +162,12 @@ static struct suspect score_suspect(const struct suspect_search *search, const s
 		.traffic = sums->slow_traffic / slow -
 			   (sums->traffic - sums->slow_traffic) / (intervals - slow),
 	};
+	const double r = suspect.correlation;
+	const bool follows =
+		r >= (suspect.score >= SUSPECT_SCORE ? WEAK_CORRELATION : STRONG_CORRELATION) &&
+		r * r * (intervals - 2) >= LEAST_T * LEAST_T * (1 - r * r);
 
-	suspect.accused = follows_slowdowns(&suspect, intervals) &&
-			  sums->active_outliers >= VICTIM_OUTLIERS &&
+	suspect.accused = follows && sums->active_outliers >= VICTIM_OUTLIERS &&
 			  !(suspect.traffic < LEAST_MISS_SHARE * search->slow_misses.mean);
 	return suspect;
 }
@@ -184,20 +179,6 @@ static int compare_suspects(const void *left, const void *right)
 	return COMPARE(b->accused, a->accused) ?:
 	       COMPARE(b->correlation * b->traffic, a->correlation * a->traffic) ?:
 	       COMPARE(a->node->id, b->node->id);
-}
-
-static void list_suspects(const struct suspect_search *search, const struct node *victim,
-			  struct suspects *found)
-{
-	idmap_each(slot, &search->sums_by_cgroup) {
-		const struct suspect_sums *sums = slot->value;
-		const struct node *node = tree_find(&search->model->tree, slot->id);
-
-		if (node && sums->use > 0 && !node_within(node, victim) &&
-		    !node_within(victim, node))
-			vec_push(&found->list, score_suspect(search, node, sums));
-	}
-	vec_sort(&found->list, compare_suspects);
 }
 
 static void score_suspects(const struct rollup *rollup, const struct node *victim,
@@ -222,22 +203,27 @@ static void score_suspects(const struct rollup *rollup, const struct node *victi
 	found->slowdown_pct = 100 * (recent.mean / usual.mean - 1);
 	vec_each(observation, seen)
 		add_observation(&search, observation);
-	list_suspects(&search, victim, found);
-	idmap_free(&search.sums_by_cgroup, free);
-}
+	idmap_each(slot, &search.sums_by_cgroup) {
+		const struct suspect_sums *sums = slot->value;
+		const struct node *node = tree_find(&rollup->model->tree, slot->id);
 
-/* A neighbour cannot move the misses of a core's own cache. */
-static bool counts_private_cache(const struct env *env)
-{
-	return text_equal(env->cache_level, "L1D") || text_equal(env->cache_level, "L2");
+		if (node && sums->use > 0 && !node_within(node, victim) &&
+		    !node_within(victim, node))
+			vec_push(&found->list, score_suspect(&search, node, sums));
+	}
+	vec_sort(&found->list, compare_suspects);
+	idmap_free(&search.sums_by_cgroup, free);
 }
 
 struct suspects suspects_find(const struct rollup *rollup, const struct node *victim, bool self)
 {
 	struct suspects found = { 0 };
 	const struct metric_input now = rollup_input_of(rollup, victim, self);
+	const char *cache = rollup->sample->env->cache_level;
 
-	if (isnan(metric_value(&now, METRIC_IPC)) || counts_private_cache(rollup->sample->env))
+	/* A neighbour cannot move the misses of a core's own cache. */
+	if (isnan(metric_value(&now, METRIC_IPC)) || text_equal(cache, "L1D") ||
+	    text_equal(cache, "L2"))
 		return found;
 	observation_list seen = observe_victim(rollup, victim, self);
 

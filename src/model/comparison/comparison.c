@@ -1,5 +1,6 @@
 #include "model/comparison/comparison.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -108,21 +109,17 @@ static void measure_pair(const struct comparison *comparison, struct pair *pair,
 		pair->changes[METRIC_CPU_PCT] = 0 - before[METRIC_CPU_PCT];
 }
 
-static bool node_matches(const struct node *node, const char *filter)
-{
-	autofree char *path = node_path(node);
-
-	return strcasestr(path, filter) || strcasestr(node_title(node), filter);
-}
-
 static bool pair_matches(const struct pair *pair, const char *filter)
 {
 	if (!*filter)
 		return true;
 	for (int side = 0; side < SIDE_COUNT; side++)
-		vec_each(node, &pair->sides[side].nodes)
-			if (node_matches(*node, filter))
+		vec_each(node, &pair->sides[side].nodes) {
+			autofree char *path = node_path(*node);
+
+			if (strcasestr(path, filter) || strcasestr(node_title(*node), filter))
 				return true;
+		}
 	autofree char *name = comparison_name(pair);
 
 	return strcasestr(name, filter);
@@ -212,6 +209,7 @@ static const struct node *newest_node(const struct pair *pair)
 {
 	const bool after = pair->sides[SIDE_AFTER].nodes.len;
 
+	assert(after || pair->sides[SIDE_BEFORE].nodes.len);
 	return *vec_last(&pair->sides[after ? SIDE_AFTER : SIDE_BEFORE].nodes);
 }
 

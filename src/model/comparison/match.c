@@ -123,66 +123,42 @@ static int compare_candidates(const void *left, const void *right, void *context
 	return (*compare)(a, b) ?: COMPARE(a->side, b->side) ?: COMPARE(a->node->id, b->node->id);
 }
 
-static void add_pair(struct matching *matching, enum outcome outcome, const struct candidate *first,
+/* Pairs a run of equals from `list`. If one side has none, a later list takes them where it can. */
+static void pair_run(struct matching *matching, const candidate_list *list, struct candidate *first,
 		     const struct candidate *end)
 {
+	const bool before = first->side == SIDE_BEFORE;
+	enum outcome outcome = list == &matching->by_path ? OUTCOME_PATH : OUTCOME_WORKLOAD;
+
+	if (list == &matching->alone) {
+		outcome = before ? OUTCOME_VANISHED : OUTCOME_APPEARED;
+		if (!was_recorded(matching, before ? SIDE_AFTER : SIDE_BEFORE, first->node))
+			outcome = OUTCOME_UNRECORDED;
+	} else if (first->side == end[-1].side) {
+		for (; first < end; first++) {
+			first->holder =
+				outcome == OUTCOME_PATH ? workload_holder(first->node) : NULL;
+			vec_push(first->holder ? &matching->by_workload : &matching->alone, *first);
+		}
+		return;
+	}
 	struct pair *pair = vec_add(&matching->comparison->pairs);
 
 	pair->outcome = outcome;
 	pair->rank = first->rank;
-	for (const struct candidate *candidate = first; candidate < end; candidate++)
-		vec_push(&pair->sides[candidate->side].nodes, candidate->node);
-}
-
-/* What has no match by its path may have one by its workload. */
-static void pair_by_path(struct matching *matching, const struct candidate *first,
-			 const struct candidate *end)
-{
-	if (first->side != end[-1].side) {
-		add_pair(matching, OUTCOME_PATH, first, end);
-		return;
-	}
-	for (; first < end; first++) {
-		struct candidate candidate = *first;
-
-		candidate.holder = workload_holder(candidate.node);
-		vec_push(candidate.holder ? &matching->by_workload : &matching->alone, candidate);
-	}
-}
-
-static void pair_by_workload(struct matching *matching, const struct candidate *first,
-			     const struct candidate *end)
-{
-	if (first->side != end[-1].side) {
-		add_pair(matching, OUTCOME_WORKLOAD, first, end);
-		return;
-	}
 	for (; first < end; first++)
-		vec_push(&matching->alone, *first);
+		vec_push(&pair->sides[first->side].nodes, first->node);
 }
 
-static void pair_unmatched(struct matching *matching, const struct candidate *first,
-			   const struct candidate *end)
-{
-	const bool before = first->side == SIDE_BEFORE;
-
-	if (!was_recorded(matching, before ? SIDE_AFTER : SIDE_BEFORE, first->node))
-		add_pair(matching, OUTCOME_UNRECORDED, first, end);
-	else
-		add_pair(matching, before ? OUTCOME_VANISHED : OUTCOME_APPEARED, first, end);
-}
-
-/* Hands each run of equals to `make_pair`, and empties the list. */
-static void pair_equals(struct matching *matching, candidate_list *list, candidate_order *compare,
-			void (*make_pair)(struct matching *, const struct candidate *,
-					  const struct candidate *))
+/* Empties the list. */
+static void pair_equals(struct matching *matching, candidate_list *list, candidate_order *compare)
 {
 	if (list->len)
 		qsort_r(list->at, list->len, sizeof(*list->at), compare_candidates, &compare);
 	for (size_t first = 0, end = 0; first < list->len; first = end) {
 		while (end < list->len && !compare(&list->at[first], &list->at[end]))
 			end++;
-		make_pair(matching, list->at + first, list->at + end);
+		pair_run(matching, list, list->at + first, list->at + end);
 	}
 	vec_free(list);
 }
@@ -206,9 +182,9 @@ void comparison_match(struct comparison *comparison, uint32_t depth)
 			    "the recorded subtrees differ: %s before, %s after",
 			    matching.roots[SIDE_BEFORE], matching.roots[SIDE_AFTER]);
 	list_candidates(&matching, roots, SIDE_COUNT, (uint64_t)top + depth);
-	pair_equals(&matching, &matching.by_path, compare_paths, pair_by_path);
-	pair_equals(&matching, &matching.by_workload, compare_workloads, pair_by_workload);
-	pair_equals(&matching, &matching.alone, compare_paths, pair_unmatched);
+	pair_equals(&matching, &matching.by_path, compare_paths);
+	pair_equals(&matching, &matching.by_workload, compare_workloads);
+	pair_equals(&matching, &matching.alone, compare_paths);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		free(matching.roots[side]);
 }

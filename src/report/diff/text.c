@@ -21,27 +21,12 @@ static void write_side(FILE *stream, const char *label, const struct sample *sam
 		    *events ? events : "none");
 }
 
-static bool also_warns(const struct sample *sample, const struct warning *warning)
+static bool has_message(const struct sample *sample, const struct warning *warning)
 {
 	vec_each(other, &sample->warnings)
 		if (!strcmp(other->message, warning->message))
 			return true;
 	return false;
-}
-
-static void write_warnings(FILE *stream, const struct comparison *comparison)
-{
-	const struct sample *before = comparison->rollups[SIDE_BEFORE]->sample;
-	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
-
-	vec_each(warning, &comparison->notes.warnings)
-		format_line(stream, "Warning:", "%s", warning->message);
-	vec_each(warning, &before->warnings)
-		format_line(stream, "Warning:", "%s%s",
-			    also_warns(after, warning) ? "" : "before: ", warning->message);
-	vec_each(warning, &after->warnings)
-		if (!also_warns(before, warning))
-			format_line(stream, "Warning:", "after: %s", warning->message);
 }
 
 /* A bit for CPU use, and for each measure that some row has and that is needed. */
@@ -57,16 +42,6 @@ static uint32_t choose_measures(const struct comparison *comparison)
 	const uint32_t headline = shown & ((1U << HEADLINE_METRICS) - 1);
 
 	return headline == 1U << METRIC_CPU_PCT ? shown : headline;
-}
-
-static void write_heading(FILE *stream, uint32_t shown)
-{
-	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		if (shown & (1U << measure))
-			fprintf(stream, "%*s %*s %*s  ", CELL_WIDTH,
-				comparison_measure(measure)->title, CELL_WIDTH, "AFTER", CELL_WIDTH,
-				"CHANGE");
-	fputs("CGROUP\n", stream);
 }
 
 static void write_measure(FILE *stream, const struct pair *pair, int measure)
@@ -115,13 +90,27 @@ static void write_name(FILE *stream, const struct pair *pair)
 void diff_text(FILE *stream, const struct comparison *comparison)
 {
 	const uint32_t shown = choose_measures(comparison);
+	const struct sample *before = comparison->rollups[SIDE_BEFORE]->sample;
+	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
 	bool partial = false;
 
-	write_side(stream, "Before:", comparison->rollups[SIDE_BEFORE]->sample);
-	write_side(stream, "After:", comparison->rollups[SIDE_AFTER]->sample);
-	write_warnings(stream, comparison);
+	write_side(stream, "Before:", before);
+	write_side(stream, "After:", after);
+	vec_each(warning, &comparison->notes.warnings)
+		format_line(stream, "Warning:", "%s", warning->message);
+	vec_each(warning, &before->warnings)
+		format_line(stream, "Warning:", "%s%s",
+			    has_message(after, warning) ? "" : "before: ", warning->message);
+	vec_each(warning, &after->warnings)
+		if (!has_message(before, warning))
+			format_line(stream, "Warning:", "after: %s", warning->message);
 	fputc('\n', stream);
-	write_heading(stream, shown);
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		if (shown & (1U << measure))
+			fprintf(stream, "%*s %*s %*s  ", CELL_WIDTH,
+				comparison_measure(measure)->title, CELL_WIDTH, "AFTER", CELL_WIDTH,
+				"CHANGE");
+	fputs("CGROUP\n", stream);
 	vec_each(pair, &comparison->pairs) {
 		for (int measure = 0; measure < MEASURE_COUNT; measure++)
 			if (shown & (1U << measure))

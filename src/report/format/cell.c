@@ -18,40 +18,40 @@ enum {
 const struct glyphs *glyphs_choose(bool ascii)
 {
 	static const struct glyphs plain = {
-		"v",
-		"+",
-		"|",
-		"`",
-		"|",
-		"-",
-		"v",
-		"^",
-		">",
-		"~",
-		" ",
-		"d",
-		{ "_", ".", ",", "-", "=", "*", "%", "#" },
-		"|",
-		"+",
-		"<>",
+		.unfolded = "v",
+		.folded = "+",
+		.branch = "|",
+		.last_branch = "`",
+		.trunk = "|",
+		.dash = "-",
+		.descending = "v",
+		.ascending = "^",
+		.separator = ">",
+		.ellipsis = "~",
+		.no_figure = " ",
+		.change = "d",
+		.bars = { "_", ".", ",", "-", "=", "*", "%", "#" },
+		.axis = "|",
+		.corner = "+",
+		.left_right = "<>",
 	};
 	static const struct glyphs unicode = {
-		"▾",
-		"▸",
-		"├",
-		"└",
-		"│",
-		"─",
-		"▼",
-		"▲",
-		"›",
-		"…",
-		"·",
-		"Δ",
-		{ "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
-		"┤",
-		"└",
-		"←→",
+		.unfolded = "▾",
+		.folded = "▸",
+		.branch = "├",
+		.last_branch = "└",
+		.trunk = "│",
+		.dash = "─",
+		.descending = "▼",
+		.ascending = "▲",
+		.separator = "›",
+		.ellipsis = "…",
+		.no_figure = "·",
+		.change = "Δ",
+		.bars = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+		.axis = "┤",
+		.corner = "└",
+		.left_right = "←→",
 	};
 
 	return ascii || strcmp(nl_langinfo(CODESET), "UTF-8") != 0 ? &plain : &unicode;
@@ -162,24 +162,19 @@ char *cell_name(const struct query *query, const struct row *row)
 	return text_printable(path);
 }
 
-/* A path's end tells it from the others. A long last part is left for the caller to cut. */
-static char *shorten_path(const char *path, int width, const struct glyphs *glyphs)
-{
-	const char *tail = text_tail(path, width - 1);
-
-	return xasprintf("%s%s", glyphs->ellipsis, MIN(tail, strrchr(path, '/')));
-}
-
 char *cell_shorten(const struct node *node, const char *name, int width,
 		   const struct glyphs *glyphs)
 {
 	const char *pod = node_label(node, LABEL_POD), *workload = node_label(node, LABEL_WORKLOAD);
 	const char *owner = workload ? strchr(workload, '/') : NULL, *slash = strchr(name, '/');
 
-	if (slash == name && strchr(name + 1, '/') && text_width(name) > width)
-		return shorten_path(name, width, glyphs);
-	if (!pod || !owner || !slash || strncmp(slash + 1, pod, strlen(pod)) != 0 ||
-	    text_width(name) <= width)
+	if (text_width(name) <= width)
+		return xstrdup(name);
+	/* A path's end tells it from the others. A long last part is left for the caller to cut. */
+	if (slash == name && strchr(name + 1, '/'))
+		return xasprintf("%s%s", glyphs->ellipsis,
+				 MIN(text_tail(name, width - 1), strrchr(name, '/')));
+	if (!pod || !owner || !slash || strncmp(slash + 1, pod, strlen(pod)) != 0)
 		return xstrdup(name);
 	const size_t kept = strcspn(owner + 1, "/");
 	const char *suffix = strrchr(pod, '-'), *rest = slash + 1 + strlen(pod);

@@ -19,6 +19,18 @@ void format_line(FILE *stream, const char *label, const char *format, ...)
 	fprintf(stream, "%-9s%s\n", label, printable);
 }
 
+void format_append(char **list, const char *separator, const char *format, ...)
+{
+	autofree char *before = *list;
+	va_list arguments;
+
+	va_start(arguments, format);
+	autofree char *item = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	*list = xasprintf("%s%s%s", before ?: "", before ? separator : "", item);
+}
+
 void format_utc(char text[TIME_SIZE], uint64_t time_ns)
 {
 	const time_t seconds = (time_t)(time_ns / NS_PER_S);
@@ -47,21 +59,18 @@ static bool is_default(const char *name)
 
 char *format_events(const struct env *env, bool only_substitutes)
 {
-	autofree char *list = xstrdup("");
+	autofree char *list = NULL;
 
 	for (int i = 0; i < env->event_count; i++) {
 		const struct env_event *event = &env->events[i];
 		const bool renamed = strcmp(event->name, event->spec) != 0;
-		autofree char *before = list;
+		const bool modified = strchr(event->name, ':') && is_default(event->name);
 
-		if (only_substitutes && (!renamed || event->implied) &&
-		    !(strchr(event->name, ':') && is_default(event->name)))
-			list = xstrdup(before);
-		else
-			list = xasprintf("%s%s%s%s%s", before, *before ? "," : "", event->name,
-					 renamed ? "=" : "", renamed ? event->spec : "");
+		if (!only_substitutes || (renamed && !event->implied) || modified)
+			format_append(&list, ",", "%s%s%s", event->name, renamed ? "=" : "",
+				      renamed ? event->spec : "");
 	}
-	return text_printable(list);
+	return text_printable(list ?: "");
 }
 
 char *format_bound(const struct metric_input *input)
@@ -94,35 +103,26 @@ char *format_bound(const struct metric_input *input)
 			 bounds[largest].text);
 }
 
-static char *describe_anomaly(const struct anomaly *anomaly)
-{
-	char since[TIME_SIZE];
-
-	if (anomaly->kind == ANOMALY_NONE)
-		return xstrdup("");
-	format_clock(since, anomaly->since_ns, false);
-	return xasprintf("%s %.0f%% since %s",
-			 anomaly->kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
-			 fabs(anomaly->change_pct), since);
-}
-
 char *format_finding(const struct rollup *rollup, const struct node *node, bool self)
 {
 	const struct anomaly anomaly = anomaly_find(rollup, node, self);
-	autofree char *change = describe_anomaly(&anomaly);
+	autofree char *finding = NULL;
 	struct diagnosis diagnosis;
+	char since[TIME_SIZE];
 
+	if (anomaly.kind != ANOMALY_NONE) {
+		format_clock(since, anomaly.since_ns, false);
+		format_append(&finding, "; ", "%s %.0f%% since %s",
+			      anomaly.kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
+			      fabs(anomaly.change_pct), since);
+	}
 	diagnosis_make(rollup, node, self, &diagnosis);
 	/* Without waits, to say "unknown" of every row would only be noise. */
-	const bool judged =
-		diagnosis.verdict != VERDICT_UNKNOWN || rollup_details(rollup, node, DETAIL_WAITS);
-	autofree char *finding =
-		!judged ? xstrdup(change)
-			: xasprintf("%s%s%s: %s", change, *change ? "; " : "",
-				    verdict_names[diagnosis.verdict], diagnosis.evidence);
-
+	if (diagnosis.verdict != VERDICT_UNKNOWN || rollup_details(rollup, node, DETAIL_WAITS))
+		format_append(&finding, "; ", "%s: %s", verdict_names[diagnosis.verdict],
+			      diagnosis.evidence);
 	diagnosis_clear(&diagnosis);
-	return text_printable(finding);
+	return text_printable(finding ?: "");
 }
 
 bool format_host_known(const struct sample *sample)

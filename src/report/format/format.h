@@ -9,6 +9,9 @@
 /* Writes a label and one printable line, whatever that quotes. */
 __attribute__((format(printf, 3, 4))) void format_line(FILE *stream, const char *label,
 						       const char *format, ...);
+/* Adds an item to an allocated list, which is NULL at first. */
+__attribute__((format(printf, 3, 4))) void format_append(char **list, const char *separator,
+							 const char *format, ...);
 /* "2026-03-02T10:15:04.000Z". */
 void format_utc(char text[TIME_SIZE], uint64_t time_ns);
 /* "10:15:04" or "2026-03-02 10:15:04", in local time. */

@@ -1,5 +1,7 @@
 #include "report/prometheus/exporter.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "sample/filter/filter.h"
 
@@ -23,13 +25,15 @@ struct export_pass {
 
 static void release_series(struct series_binding *binding)
 {
-	if (binding->own)
+	if (binding->own) {
+		assert(binding->own->holders);
 		binding->own->holders--;
+	}
 	binding->own = NULL;
 	binding->label_bytes = 0;
 }
 
-static void binding_free(void *binding)
+static void free_binding(void *binding)
 {
 	release_series(binding);
 	free(binding);
@@ -37,7 +41,7 @@ static void binding_free(void *binding)
 
 void exporter_clear(struct exporter *exporter)
 {
-	idmap_free(&exporter->bindings, binding_free);
+	idmap_free(&exporter->bindings, free_binding);
 	series_clear(&exporter->series_set);
 	sample_clear(&exporter->latest);
 	*exporter = (struct exporter){ 0 };
@@ -99,25 +103,18 @@ static void assign_series(struct export_pass *pass, struct series_binding *bindi
 		binding->own->holders++;
 }
 
-static struct series_binding *keep_binding(struct export_pass *pass, uint64_t id)
-{
-	struct series_binding *binding = idmap_take(&pass->former, id);
-
-	if (!binding) {
-		binding = xcalloc(1, sizeof(*binding));
-		binding->since_ns = pass->exporter->series_set.now_ns;
-	}
-	idmap_put(&pass->exporter->bindings, id, binding);
-	return binding;
-}
-
 static void bind_node(struct export_pass *pass, const struct node *node,
 		      const struct series_binding *above, bool top)
 {
 	const struct sample *sample = pass->sample;
 	const bool blind = sample->blind_depth && node->depth >= sample->blind_depth;
-	struct series_binding *binding = keep_binding(pass, node->id);
+	struct series_binding *binding = idmap_take(&pass->former, node->id);
 
+	if (!binding) {
+		binding = xcalloc(1, sizeof(*binding));
+		binding->since_ns = pass->exporter->series_set.now_ns;
+	}
+	idmap_put(&pass->exporter->bindings, node->id, binding);
 	describe_binding(binding, node, above);
 	if (!binding->own && !blind &&
 	    (top || !node->removed || accounts_of(&sample->cgroups, node->id).len))
@@ -133,26 +130,18 @@ static void bind_node(struct export_pass *pass, const struct node *node,
 	}
 }
 
-/* What the cgroups above `top` hand down to it. */
-static struct series_binding describe_ancestors(const struct node *top)
+static void bind_subtree(struct export_pass *pass, const struct node *top, uint32_t depth)
 {
-	struct series_binding above = { 0 };
+	struct series_binding above = { 0 }; /* what the cgroups above `top` hand down to it */
 
 	for (const struct node *node = top->parent; node; node = node->parent) {
 		above.path_hash = mix_hash(above.path_hash, node->name);
 		above.path_bytes += 1 + strlen(node->name);
 		above.naming = inherit_naming(above.naming, node->naming);
 	}
-	return above;
-}
-
-static void bind_subtree(struct export_pass *pass, const struct node *top, uint32_t depth)
-{
-	const struct series_binding above = describe_ancestors(top);
-	const struct node *node = top;
-
 	bind_node(pass, top, &above, true);
-	while ((node = node_next(top, node, node->depth - top->depth < depth)))
+	for (const struct node *node = node_next(top, top, depth > 0); node;
+	     node = node_next(top, node, node->depth - top->depth < depth))
 		bind_node(pass, node, idmap_get(&pass->exporter->bindings, node->parent->id),
 			  false);
 }
@@ -272,20 +261,6 @@ static void charge_cgroups(struct exporter *exporter, const struct sample *sampl
 	metrics_free(metrics);
 }
 
-static void add_health(struct exporter *exporter, const struct sample *sample)
-{
-	exporter->knows_host |= !sample_is_withheld(sample);
-	exporter->host.idle.cpu_ns += sample->idle.cpu_ns;
-	exporter->host.unattributed.cpu_ns += sample->unattributed.cpu_ns;
-	schema_merge(&schema_sample, &exporter->host, sample);
-	exporter->gaps += sample->gap;
-	sample_clear(&exporter->latest);
-	sample_add(&exporter->latest, &(struct sample){ .env = sample->env,
-							.time_ns = sample->time_ns,
-							.cpu_count = sample->cpu_count,
-							.warnings = sample->warnings });
-}
-
 void exporter_add(struct exporter *exporter, const struct sample *sample, const struct tree *tree,
 		  const struct query *query)
 {
@@ -297,9 +272,18 @@ void exporter_add(struct exporter *exporter, const struct sample *sample, const 
 	exporter->folded = 0;
 	exporter->series_set.now_ns += sample->interval_ns;
 	bind_namesakes(&pass, tree, query);
-	idmap_free(&pass.former, binding_free);
+	idmap_free(&pass.former, free_binding);
 	review_events(exporter, sample);
 	charge_cgroups(exporter, sample, tree);
 	series_sweep(&exporter->series_set);
-	add_health(exporter, sample);
+	exporter->knows_host |= !sample_is_withheld(sample);
+	exporter->host.idle.cpu_ns += sample->idle.cpu_ns;
+	exporter->host.unattributed.cpu_ns += sample->unattributed.cpu_ns;
+	schema_merge(&schema_sample, &exporter->host, sample);
+	exporter->gaps += sample->gap;
+	sample_clear(&exporter->latest);
+	sample_add(&exporter->latest, &(struct sample){ .env = sample->env,
+							.time_ns = sample->time_ns,
+							.cpu_count = sample->cpu_count,
+							.warnings = sample->warnings });
 }

@@ -2,15 +2,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "report/format/format.h"
 #include "report/prometheus/exporter.h"
 #include "sample/schema.h"
 
 #define COUNTER_SUFFIX "_total"
-
-enum scale {
-	SCALE_PLAIN,
-	SCALE_NS, /* written as seconds, without rounding */
-};
 
 struct exposition {
 	FILE *stream;
@@ -18,7 +14,7 @@ struct exposition {
 	enum dialect dialect;
 	/* The family being written. */
 	const char *name;
-	enum scale scale;
+	bool in_seconds; /* its values are nanoseconds, written as seconds without rounding */
 };
 
 /* Appends to an allocated list, which may be NULL. Prometheus takes an empty value for none. */
@@ -26,7 +22,7 @@ static void add_label(char **labels, const char *name, const char *value)
 {
 	if (!value || !*value)
 		return;
-	autofree char *text = text_inert(value), *former = *labels;
+	autofree char *text = text_inert(value);
 	autofree char *quoted = xcalloc(strlen(text) + 1, 2);
 	char *end = quoted;
 
@@ -35,7 +31,7 @@ static void add_label(char **labels, const char *name, const char *value)
 			*end++ = '\\';
 		*end++ = *at;
 	}
-	*labels = xasprintf("%s%s%s=\"%s\"", former ?: "", former ? "," : "", name, quoted);
+	format_append(labels, ",", "%s=\"%s\"", name, quoted);
 }
 
 char *openmetrics_labels(const struct node *node, const struct naming *naming,
@@ -59,7 +55,7 @@ static void begin_family(struct exposition *page, const char *name, const char *
 	const int length = (int)(strlen(name) - (bare ? strlen(COUNTER_SUFFIX) : 0));
 
 	page->name = name;
-	page->scale = strstr(name, "_seconds") ? SCALE_NS : SCALE_PLAIN;
+	page->in_seconds = strstr(name, "_seconds");
 	fprintf(page->stream, "# HELP %.*s %s\n# TYPE %.*s %s\n", length, name, help, length, name,
 		counter ? "counter" : "gauge");
 }
@@ -71,7 +67,7 @@ static void write_point(const struct exposition *page, const char *labels, const
 	fputs(page->name, page->stream);
 	if (labels)
 		fprintf(page->stream, "{%s%s%s}", labels, more ? "," : "", more ?: "");
-	if (page->scale == SCALE_NS)
+	if (page->in_seconds)
 		fprintf(page->stream, " %" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_S,
 			value % NS_PER_S);
 	else
@@ -89,48 +85,34 @@ static void write_single(struct exposition *page, const char *name, const char *
 	vec_each(entry, &(page)->exporter->series_set.entries) \
 		if (series_shows(&(page)->exporter->series_set, *(entry)))
 
-static void write_event(const struct exposition *page, int event)
-{
-	autofree char *label = NULL;
-
-	add_label(&label, "event", page->exporter->latest.env->events[event].name);
-	each_shown(entry, page) {
-		if (counts_have_event(&(*entry)->counts, 0, event))
-			write_point(page, (*entry)->labels, label, (*entry)->counts.events[event]);
-	}
-}
-
 static void write_events(struct exposition *page, uint32_t offered)
 {
 	begin_family(page, "cgperf_events_total", "Events in the cgroup itself.");
-	for (int event = 0; event < EVENT_LIMIT; event++)
-		if (offered & (1U << event))
-			write_event(page, event);
-}
+	for (int event = 0; event < EVENT_LIMIT; event++) {
+		autofree char *label = NULL;
 
-/* Allocated. A group is called after its members: "instructions+cache-misses". */
-static char *group_label(const struct env *env, uint32_t group)
-{
-	autofree char *name = xstrdup("");
-	char *label = NULL;
-
-	vec_each(member, &env->members) {
-		if (member->group != group)
+		if (!(offered & (1U << event)))
 			continue;
-		autofree char *before = name;
-
-		name = xasprintf("%s%s%s", before, *before ? "+" : "",
-				 metric_member_name(env, member));
+		add_label(&label, "event", page->exporter->latest.env->events[event].name);
+		each_shown(entry, page)
+			if (counts_have_event(&(*entry)->counts, 0, event))
+				write_point(page, (*entry)->labels, label,
+					    (*entry)->counts.events[event]);
 	}
-	add_label(&label, "group", name);
-	return label;
 }
 
+/* A group is called after its members: "instructions+cache-misses". */
 static void write_slot(const struct exposition *page, uint32_t group, uint32_t slot,
 		       const char *event)
 {
-	autofree char *labels = group_label(page->exporter->latest.env, group);
+	const struct env *env = page->exporter->latest.env;
+	autofree char *name = NULL;
+	autofree char *labels = NULL;
 
+	vec_each(member, &env->members)
+		if (member->group == group)
+			format_append(&name, "+", "%s", metric_member_name(env, member));
+	add_label(&labels, "group", name);
 	add_label(&labels, "event", event);
 	each_shown(entry, page) {
 		if ((*entry)->counts.events[group])
@@ -156,31 +138,26 @@ static void write_groups(struct exposition *page)
 				   metric_member_name(env, member));
 }
 
-static void write_number(struct exposition *page, int index)
-{
-	const struct number *number = &schema_numbers[index];
-
-	begin_family(page, number->exported, number->help);
-	each_shown(entry, page)
-		if (!((*entry)->counts.missing & number->missing))
-			write_point(page, (*entry)->labels, NULL,
-				    *counts_number(&(*entry)->counts, index));
-}
-
 static void write_cgroups(struct exposition *page)
 {
 	const struct env *env = page->exporter->latest.env;
 	const uint32_t offered = exporter_offers(page->exporter);
 
 	for (int i = 0; i < NUMBER_COUNT && env_has_number(env, i); i++) {
-		if (i == NUMBER_COUNTED_NS && env->event_count) {
-			write_number(page, i);
-			write_events(page, offered);
-			if (page->exporter->groups && env->members.len)
-				write_groups(page);
-		} else if (i != NUMBER_COUNTED_NS && !(schema_numbers[i].missing & ~offered)) {
-			write_number(page, i);
-		}
+		const struct number *number = &schema_numbers[i];
+
+		if (i == NUMBER_COUNTED_NS ? !env->event_count : (number->missing & ~offered) != 0)
+			continue;
+		begin_family(page, number->exported, number->help);
+		each_shown(entry, page)
+			if (!((*entry)->counts.missing & number->missing))
+				write_point(page, (*entry)->labels, NULL,
+					    *counts_number(&(*entry)->counts, i));
+		if (i != NUMBER_COUNTED_NS)
+			continue;
+		write_events(page, offered);
+		if (page->exporter->groups && env->members.len)
+			write_groups(page);
 	}
 }
 

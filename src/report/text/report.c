@@ -5,29 +5,6 @@
 #include "report/format/format.h"
 #include "report/text/table.h"
 
-static void write_totals(FILE *stream, const struct rollup *rollup)
-{
-	const struct sample *sample = rollup->sample;
-	char busy[FIGURE_SIZE], idle[FIGURE_SIZE], unattributed[FIGURE_SIZE];
-
-	cell_figure(busy, format_host_pct(sample, rollup->busy.cpu_ns), UNIT_TENTHS, false);
-	cell_figure(idle, format_host_pct(sample, sample->idle.cpu_ns), UNIT_TENTHS, false);
-	cell_figure(unattributed, format_host_pct(sample, rollup->unattributed.cpu_ns), UNIT_TENTHS,
-		    false);
-	format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
-		    sample->env->cpu_model, sample->cpu_count, busy, idle, unattributed);
-}
-
-static void write_baseline(FILE *stream, const struct sample *baseline)
-{
-	char time[TIME_SIZE], span[TIME_SIZE];
-
-	format_utc(time, baseline->time_ns);
-	format_duration(span, baseline->interval_ns);
-	format_line(stream, "Baseline:", " figures are changes against the %s up to %s", span,
-		    time);
-}
-
 static void write_finding(FILE *stream, const struct rollup *rollup, const struct node *node,
 			  bool self, const char *otherwise)
 {
@@ -44,20 +21,29 @@ static void write_header(FILE *stream, const struct report *report)
 	const struct env *env = sample->env;
 	const struct query *query = &report->display->query;
 	autofree char *events = format_events(env, false);
-	char time[TIME_SIZE];
+	char time[TIME_SIZE], span[TIME_SIZE], shares[3][FIGURE_SIZE];
+	const uint64_t cpu_ns[] = { report->rollup->busy.cpu_ns, sample->idle.cpu_ns,
+				    report->rollup->unattributed.cpu_ns };
 
+	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
+		cell_figure(shares[i], format_host_pct(sample, cpu_ns[i]), UNIT_TENTHS, false);
 	format_utc(time, sample->time_ns);
 	format_line(stream, "Time:", "%s, interval %.3f s%s", time,
 		    (double)sample->interval_ns / 1e9,
 		    sample->gap ? ", with a gap that was not observed" : "");
 	format_line(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host, env->kernel,
 		    env->hierarchy, env->backend, env->shared ? ", shared" : "");
-	write_totals(stream, report->rollup);
+	format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
+		    env->cpu_model, sample->cpu_count, shares[0], shares[1], shares[2]);
 	format_line(stream, "Events:", "%s", *events ? events : "none");
 	vec_each(warning, &sample->warnings)
 		format_line(stream, "Warning:", "%s", warning->message);
-	if (query->baseline)
-		write_baseline(stream, baseline_sample(query->baseline));
+	if (query->baseline) {
+		format_utc(time, baseline_sample(query->baseline)->time_ns);
+		format_duration(span, baseline_sample(query->baseline)->interval_ns);
+		format_line(stream, "Baseline:", " figures are changes against the %s up to %s",
+			    span, time);
+	}
 	if (report->selection)
 		write_finding(stream, report->rollup, report->selection, query->self,
 			      "unknown: waits were not being measured");

@@ -1,5 +1,6 @@
 #include "report/text/table.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <sys/param.h>
 
@@ -10,11 +11,6 @@ enum {
 	SPREAD = 160,
 	PLAIN_SPREAD = 50,
 	GAP = 2
-};
-
-struct grid {
-	VEC(char *) cells; /* row by row, titles first */
-	VEC(int) widths;
 };
 
 static void add_column(column_list *columns, const struct column *column, const struct query *query)
@@ -54,64 +50,61 @@ static char *format_name(const struct query *query, const struct row *row,
 	return xasprintf("%s%s%s", guides, name, cell_note(row));
 }
 
-static void fit_column(struct grid *grid, size_t column, int spread)
+/* `cells` is one column of a table with `step` columns, and starts with its title. */
+static int fit_column(char *const *cells, size_t step, size_t rows, int spread)
 {
-	const size_t step = grid->widths.len;
-	int *width = &grid->widths.at[column], shortest = INT_MAX;
+	int width = 0, shortest = INT_MAX;
 
-	for (size_t i = column + step; i < grid->cells.len; i += step)
-		shortest = MIN(shortest, text_width(grid->cells.at[i]));
-	for (size_t i = column; i < grid->cells.len; i += step) {
-		const int needed = text_width(grid->cells.at[i]);
+	for (size_t row = 1; row <= rows; row++)
+		shortest = MIN(shortest, text_width(cells[row * step]));
+	for (size_t row = 0; row <= rows; row++) {
+		const int needed = text_width(cells[row * step]);
 
 		if (needed - spread <= shortest)
-			*width = MAX(*width, needed);
+			width = MAX(width, needed);
 	}
-}
-
-static void write_grid(FILE *stream, const struct grid *grid, const column_list *columns)
-{
-	for (size_t i = 0; i < grid->cells.len; i++) {
-		const size_t at = i % columns->len;
-		const char *text = grid->cells.at[i];
-		const int padding = MAX(grid->widths.at[at] - text_width(text), 0);
-		const bool left = columns->at[at]->unit <= UNIT_TEXT, last = at + 1 == columns->len;
-
-		fprintf(stream, "%*s%s%*s%s", (at ? GAP : 0) + (left ? 0 : padding), "", text,
-			left && !last ? padding : 0, "", last ? "\n" : "");
-	}
+	return width;
 }
 
 bool text_table(FILE *stream, const struct table *table, const struct query *query,
 		const column_list *columns, const struct glyphs *glyphs)
 {
-	struct grid grid = { 0 };
+	const int spread = views[query->by]->rows == ROWS_PLAIN ? PLAIN_SPREAD : SPREAD;
+	VEC(char *) cells = { 0 }; /* row by row, titles first */
+	VEC(int) widths = { 0 };
 	column_list drawn = { 0 };
 	bool partial = false;
 
-	vec_each(column, columns) {
-		if ((*column)->unit == UNIT_TREND)
-			continue;
-		vec_push(&drawn, *column);
-		vec_push(&grid.widths,
-			 (*column)->unit > UNIT_TEXT ? cell_width(*column, false) : 0);
-		vec_push(&grid.cells, cell_title(query, *column, glyphs));
-	}
+	vec_each(column, columns)
+		if ((*column)->unit != UNIT_TREND) {
+			vec_push(&drawn, *column);
+			vec_push(&cells, cell_title(query, *column, glyphs));
+		}
+	assert(drawn.len && drawn.at[0]->unit == UNIT_NAME);
 	vec_each(row, &table->rows) {
 		partial |= cell_partly_counted(row);
-		vec_each(column, &drawn)
-			vec_push(&grid.cells, (*column)->unit == UNIT_NAME
-						      ? format_name(query, row, glyphs)
-						      : cell_text(query, *column, row));
+		vec_push(&cells, format_name(query, row, glyphs));
+		for (size_t i = 1; i < drawn.len; i++)
+			vec_push(&cells, cell_text(query, drawn.at[i], row));
 	}
-	for (size_t i = 0; i < drawn.len; i++)
-		fit_column(&grid, i, views[query->by]->rows == ROWS_PLAIN ? PLAIN_SPREAD : SPREAD);
-	if (drawn.len)
-		write_grid(stream, &grid, &drawn);
-	vec_each(text, &grid.cells)
-		free(*text);
-	vec_free(&grid.cells);
-	vec_free(&grid.widths);
+	for (size_t i = 0; i < drawn.len; i++) {
+		const int least =
+			drawn.at[i]->unit > UNIT_TEXT ? cell_width(drawn.at[i], false) : 0;
+		const int fitted = fit_column(cells.at + i, drawn.len, table->rows.len, spread);
+
+		vec_push(&widths, MAX(least, fitted));
+	}
+	for (size_t i = 0; i < cells.len; i++) {
+		autofree char *text = cells.at[i];
+		const size_t at = i % drawn.len;
+		const int padding = MAX(widths.at[at] - text_width(text), 0);
+		const bool left = drawn.at[at]->unit <= UNIT_TEXT, last = at + 1 == drawn.len;
+
+		fprintf(stream, "%*s%s%*s%s", (at ? GAP : 0) + (left ? 0 : padding), "", text,
+			left && !last ? padding : 0, "", last ? "\n" : "");
+	}
+	vec_free(&cells);
+	vec_free(&widths);
 	vec_free(&drawn);
 	return partial;
 }

@@ -3,8 +3,6 @@
 #include <assert.h>
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "sample/schema.h"
 
@@ -19,10 +17,11 @@ static void add_step(struct formula *formula, struct formula_step step)
 	formula->steps[formula->step_count++] = step;
 }
 
-static bool accept_symbol(struct formula_parser *parser, char symbol)
+/* Steps over the next character if it is one of `symbols`. */
+static bool accept_symbol(struct formula_parser *parser, const char *symbols)
 {
 	parser->at += strspn(parser->at, " ");
-	if (*parser->at != symbol)
+	if (!*parser->at || !strchr(symbols, *parser->at))
 		return false;
 	parser->at++;
 	return true;
@@ -59,7 +58,7 @@ static void parse_word(struct formula_parser *parser)
 	} else {
 		step.kind = STEP_OPERAND;
 		step.operand = find_operand(parser->formula, word);
-		if (accept_symbol(parser, '?'))
+		if (accept_symbol(parser, "?"))
 			parser->formula->corrections |= 1U << step.operand;
 	}
 	add_step(parser->formula, step);
@@ -74,60 +73,40 @@ static bool has_count_since(const struct formula *formula, int first)
 	return false;
 }
 
-// NOLINTBEGIN(misc-no-recursion): only as deep as the table's parentheses.
-static void parse_sum(struct formula_parser *parser);
-
-static void parse_factor(struct formula_parser *parser)
+/* Parses the operators of that precedence and above: 0 is + and -, 1 is * and /, 2 is none. */
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the table's parentheses.
+static void parse_expression(struct formula_parser *parser, int precedence)
 {
-	if (!accept_symbol(parser, '(')) {
-		parse_word(parser);
+	static const char *const operators[] = { "+-", "*/" };
+
+	if (precedence == ARRAY_SIZE(operators)) {
+		if (!accept_symbol(parser, "(")) {
+			parse_word(parser);
+			return;
+		}
+		parse_expression(parser, 0);
+		assert(*parser->at == ')');
+		parser->at++;
 		return;
 	}
-	parse_sum(parser);
-	assert(*parser->at == ')');
-	parser->at++;
-}
-
-static void parse_product(struct formula_parser *parser)
-{
-	parse_factor(parser);
-	for (;;) {
+	parse_expression(parser, precedence + 1);
+	while (accept_symbol(parser, operators[precedence])) {
+		struct formula_step step = { .kind = (enum step_kind)parser->at[-1] };
 		const int first = parser->formula->step_count;
-		enum step_kind kind = STEP_MULTIPLY;
 
-		if (accept_symbol(parser, '/'))
-			kind = STEP_DIVIDE;
-		else if (!accept_symbol(parser, '*'))
-			return;
-		parse_factor(parser);
-		if (kind == STEP_DIVIDE && has_count_since(parser->formula, first))
-			kind = STEP_DIVIDE_BY_COUNT;
-		add_step(parser->formula, (struct formula_step){ .kind = kind });
+		parse_expression(parser, precedence + 1);
+		if (step.kind == STEP_DIVIDE && has_count_since(parser->formula, first))
+			step.kind = STEP_DIVIDE_BY_COUNT;
+		add_step(parser->formula, step);
 	}
 }
-
-static void parse_sum(struct formula_parser *parser)
-{
-	parse_product(parser);
-	for (;;) {
-		enum step_kind kind = STEP_ADD;
-
-		if (accept_symbol(parser, '-'))
-			kind = STEP_SUBTRACT;
-		else if (!accept_symbol(parser, '+'))
-			return;
-		parse_product(parser);
-		add_step(parser->formula, (struct formula_step){ .kind = kind });
-	}
-}
-// NOLINTEND(misc-no-recursion)
 
 void formula_parse(struct formula *formula, const char *text)
 {
 	struct formula_parser parser = { formula, text };
 
 	*formula = (struct formula){ 0 };
-	parse_sum(&parser);
+	parse_expression(&parser, 0);
 	assert(!*parser.at);
 }
 

@@ -31,11 +31,11 @@ enum operand {
 enum step_kind {
 	STEP_NUMBER,
 	STEP_OPERAND,
-	STEP_ADD,
-	STEP_SUBTRACT,
-	STEP_MULTIPLY,
-	STEP_DIVIDE,
 	STEP_DIVIDE_BY_COUNT,
+	STEP_ADD = '+',
+	STEP_SUBTRACT = '-',
+	STEP_MULTIPLY = '*',
+	STEP_DIVIDE = '/',
 };
 
 struct formula_step {

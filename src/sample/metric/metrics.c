@@ -7,6 +7,8 @@
 #include "sample/metric/formula.h"
 #include "sample/schema.h"
 
+_Static_assert(NUMBER_COUNT <= 64, "a formula has a bit for each number");
+
 /* Where in a struct counts one group has all of a formula's events. */
 struct metric_slots {
 	bool found;

@@ -57,6 +57,5 @@ struct event_count metric_listed_count(const struct metric_input *input, int eve
 struct event_count metric_member_count(const struct metric_input *input, const char *spec);
 /* Whether that group has counts of some time in which the listed events lack the same. */
 bool metric_took_turns(const struct metric_input *input, uint32_t group);
-/* What reports call a member: the name of the listed event that counts the same, or else its spec.
- */
+/* What reports call a member: the name of a listed event that counts the same, or its spec. */
 const char *metric_member_name(const struct env *env, const struct env_member *member);
