@@ -66,16 +66,25 @@ void field_set_number(const struct field *field, void *item, uint64_t number)
 	}
 }
 
+void field_set_text(const struct field *field, void *item, const char *text)
+{
+	char **place = place_of(field, item);
+
+	assert(field_is_text(field));
+	if (is_allocated(field)) {
+		free(*place);
+		*place = xstrdup(text);
+	} else {
+		strncpy(place_of(field, item), text ?: "", field->most);
+	}
+}
+
 void field_clear(const struct field *field, void *item)
 {
-	char **text = place_of(field, item);
-
-	if (is_allocated(field)) {
-		free(*text);
-		*text = NULL;
-	} else {
+	if (field_is_text(field))
+		field_set_text(field, item, NULL);
+	else
 		field_set_number(field, item, 0);
-	}
 }
 
 void schema_copy_strings(const struct schema *schema, void *item)
@@ -90,6 +99,17 @@ void schema_free_strings(const struct schema *schema, void *item)
 	schema_each_field(field, schema)
 		if (is_allocated(field))
 			field_clear(field, item);
+}
+
+size_t schema_string_bytes(const struct schema *list, const struct sample *sample)
+{
+	size_t bytes = 0;
+
+	schema_each_field(field, list)
+		if (is_allocated(field))
+			schema_each_item(item, list, sample)
+				bytes += strlen(field_text(field, item) ?: "");
+	return bytes;
 }
 
 int schema_compare(const struct schema *list, const void *a, const void *b)
@@ -118,9 +138,9 @@ void schema_merge(const struct schema *schema, void *sum, const void *later)
 		else if (field->merge == MERGE_OR)
 			field_set_number(field, sum,
 					 field_number(field, sum) | field_number(field, later));
-		else if (field->merge == MERGE_LATEST && field->type != FIELD_CHARS)
+		else if (field->merge == MERGE_LATEST && !field_is_text(field))
 			field_set_number(field, sum, field_number(field, later));
-		else if (field->merge == MERGE_LATEST && *field_text(field, later))
-			memcpy(place_of(field, sum), field_text(field, later), field->most + 1);
+		else if (field->merge == MERGE_LATEST && *(field_text(field, later) ?: ""))
+			field_set_text(field, sum, field_text(field, later));
 	}
 }

@@ -33,6 +33,17 @@ void sample_keep_details(struct sample *sample, uint32_t keep)
 			field_clear(field, sample);
 }
 
+void sample_drop_counts(struct sample *sample)
+{
+	schema_each_list(list)
+		free_list(sample, list);
+	schema_each_field(field, &schema_sample)
+		if (field->merge == MERGE_ADD || field->merge == MERGE_OR)
+			field_clear(field, sample);
+	sample->idle = sample->unattributed = (struct counts){ 0 };
+	sample->offline_ns = 0;
+}
+
 void sample_clear(struct sample *sample)
 {
 	env_unref(sample->env);
@@ -136,9 +147,8 @@ size_t sample_bytes(const struct sample *sample)
 	size_t bytes = sample->changes.cap * (sizeof(struct change) + short_string);
 
 	schema_each_list(list)
-		bytes += sample_list(sample, list)->cap * list->size;
-	vec_each(stack, &sample->stacks)
-		bytes += strlen(stack->frames);
+		bytes += sample_list(sample, list)->cap * list->size +
+			 schema_string_bytes(list, sample);
 	vec_each(warning, &sample->warnings)
 		bytes += short_string + strlen(warning->message);
 	return bytes;

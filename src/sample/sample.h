@@ -123,6 +123,8 @@ struct sample sample_without_lists(const struct sample *sample);
 size_t sample_entries(const struct sample *sample);
 /* Drops the details that are not in `keep`. */
 void sample_keep_details(struct sample *sample, uint32_t keep);
+/* Drops all that was measured, and leaves a sample that only describes the tree. */
+void sample_drop_counts(struct sample *sample);
 /* Appends a change, copying `name` and `naming`. */
 void sample_change(struct sample *sample, const struct change *change);
 void sample_drop_changes(struct sample *sample);

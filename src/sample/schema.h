@@ -28,7 +28,7 @@ enum merge {
 	MERGE_KEY,  /* it orders the list; keys are a list's first fields */
 	MERGE_ADD,
 	MERGE_OR,
-	MERGE_LATEST, /* of FIELD_CHARS, the latest that is not empty */
+	MERGE_LATEST, /* of text, the latest that is not empty */
 };
 
 struct field {
@@ -57,8 +57,7 @@ struct schema {
 	size_t offset;
 	uint32_t detail;   /* it is measured only on this demand */
 	bool tenants;	   /* a tenant may see the entries of its own cgroups */
-	bool hierarchical; /* an entry covers its cgroup's subtree, so it cannot stand for another
-			    */
+	bool hierarchical; /* an entry covers its subtree, so it cannot stand for another */
 	const char *reported; /* unless NULL, JSON lists each cgroup's own entries under this key */
 	void (*merge)(void *sum, const void *later); /* in place of the fields' rules */
 };
@@ -112,10 +111,13 @@ bool field_is_text(const struct field *field);
 const char *field_text(const struct field *field, const void *item);
 uint64_t field_number(const struct field *field, const void *item);
 void field_set_number(const struct field *field, void *item, uint64_t number);
+/* Copies the text, which may be NULL. */
+void field_set_text(const struct field *field, void *item, const char *text);
 void field_clear(const struct field *field, void *item);
 
 /* Gives a shallow copy strings of its own. */
 void schema_copy_strings(const struct schema *schema, void *item);
 void schema_free_strings(const struct schema *schema, void *item);
+size_t schema_string_bytes(const struct schema *list, const struct sample *sample);
 int schema_compare(const struct schema *list, const void *a, const void *b);
 void schema_merge(const struct schema *schema, void *sum, const void *later);

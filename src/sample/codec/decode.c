@@ -14,7 +14,7 @@ struct decoder *decoder_new(void)
 	return xcalloc(1, sizeof(struct decoder));
 }
 
-static void forget(struct decoder *decoder)
+static void reset_decoder(struct decoder *decoder)
 {
 	sample_clear(&decoder->lasting);
 	json_decref(decoder->env_object);
@@ -25,12 +25,13 @@ static void forget(struct decoder *decoder)
 void decoder_free(struct decoder *decoder)
 {
 	if (decoder)
-		forget(decoder);
+		reset_decoder(decoder);
 	free(decoder);
 }
 
-static int check_version(const json_t *object, struct error *error)
+static int fill_env(const json_t *object, struct env *env, struct error *error)
 {
+	VEC(struct env_event) events = { 0 };
 	uint64_t version;
 
 	if (!codec_read_number(json_object_get(object, "version"), &version) || !version)
@@ -40,25 +41,13 @@ static int check_version(const json_t *object, struct error *error)
 				 "the samples are in format version %" PRIu64
 				 ", and this cgperf reads version %d; use a newer cgperf",
 				 version, CODEC_VERSION);
-	return 0;
-}
-
-static int read_events(const json_t *object, struct env *env, struct error *error)
-{
-	VEC(struct env_event) events = { 0 };
-	const int result = fields_read_list(&schema_env_events, object, NULL, &events, error);
+	const bool failed = fields_read(&schema_env, object, NULL, env, error) ||
+			    fields_read_list(&schema_env_events, object, NULL, &events, error);
 
 	vec_each(event, &events)
 		env->events[env->event_count++] = *event;
 	vec_free(&events);
-	return result;
-}
-
-static int fill_env(const json_t *object, struct env *env, struct error *error)
-{
-	if (check_version(object, error) || fields_read(&schema_env, object, NULL, env, error) ||
-	    read_events(object, env, error) ||
-	    fields_read_list(&schema_env_members, object, NULL, &env->members, error) ||
+	if (failed || fields_read_list(&schema_env_members, object, NULL, &env->members, error) ||
 	    fields_read_list(&schema_env_cpus, object, NULL, &env->cpus, error))
 		return -1;
 	for (size_t i = 1; i < env->cpus.len; i++)
@@ -158,18 +147,6 @@ static int check_tree(struct idmap *depths, const struct sample *sample, struct 
 	return 0;
 }
 
-static int read_counts(const json_t *line, struct sample *sample, struct error *error)
-{
-	for (const struct schema *part = schema_host_counts; part->name; part++)
-		if (fields_read(part, json_object_get(line, part->name), sample->env,
-				(char *)sample + part->offset, error))
-			return -1;
-	schema_each_list(part)
-		if (fields_read_list(part, line, sample->env, (char *)sample + part->offset, error))
-			return -1;
-	return 0;
-}
-
 static int read_sample(struct decoder *decoder, json_t *line, struct sample *sample,
 		       struct error *error)
 {
@@ -178,9 +155,15 @@ static int read_sample(struct decoder *decoder, json_t *line, struct sample *sam
 		return -1;
 	sample->env = env_ref(decoder->lasting.env);
 	if (fields_read(&schema_sample, line, NULL, sample, error) ||
-	    read_changes(line, sample, error) || check_tree(&decoder->depths, sample, error) ||
-	    read_counts(line, sample, error))
+	    read_changes(line, sample, error) || check_tree(&decoder->depths, sample, error))
 		return -1;
+	for (const struct schema *host = schema_host_counts; host->name; host++)
+		if (fields_read(host, json_object_get(line, host->name), sample->env,
+				(char *)sample + host->offset, error))
+			return -1;
+	schema_each_list(list)
+		if (fields_read_list(list, line, sample->env, sample_list(sample, list), error))
+			return -1;
 	sample_copy_warnings(sample, &decoder->lasting);
 	sample_normalize(sample);
 	return 0;
@@ -193,6 +176,6 @@ int decoder_object(struct decoder *decoder, json_t *object, struct sample *sampl
 	if (object && !read_sample(decoder, object, sample, error))
 		return 0;
 	sample_clear(sample);
-	forget(decoder);
+	reset_decoder(decoder);
 	return -1;
 }

@@ -71,29 +71,29 @@ static int write_changes(const struct sample *sample, json_t *line, struct error
 	return result;
 }
 
-static int write_counts(const struct sample *sample, json_t *line, struct error *error)
+static int write_sample(struct encoder *encoder, const struct sample *sample, json_t *line,
+			struct error *error)
 {
-	for (const struct schema *part = schema_host_counts; part->name; part++) {
+	fields_write(&schema_sample, sample, NULL, line);
+	if (write_env(encoder, sample->env, line, error) || write_changes(sample, line, error))
+		return -1;
+	for (const struct schema *host = schema_host_counts; host->name; host++) {
 		json_t *object = alloc_check(json_object());
 
-		fields_write(part, (const char *)sample + part->offset, sample->env, object);
-		json_object_set_new(line, part->name, object);
+		fields_write(host, (const char *)sample + host->offset, sample->env, object);
+		json_object_set_new(line, host->name, object);
 	}
-	schema_each_list(part)
-		if (fields_write_list(part, (const char *)sample + part->offset, sample->env, line,
-				      error))
+	schema_each_list(list)
+		if (fields_write_list(list, sample_list(sample, list), sample->env, line, error))
 			return -1;
-	return 0;
+	return fields_write_list(&schema_warnings, &sample->warnings, NULL, line, error);
 }
 
 json_t *encoder_object(struct encoder *encoder, const struct sample *sample, struct error *error)
 {
 	json_t *line = alloc_check(json_object());
 
-	fields_write(&schema_sample, sample, NULL, line);
-	if (write_env(encoder, sample->env, line, error) || write_changes(sample, line, error) ||
-	    write_counts(sample, line, error) ||
-	    fields_write_list(&schema_warnings, &sample->warnings, NULL, line, error)) {
+	if (write_sample(encoder, sample, line, error)) {
 		json_decref(line);
 		return NULL;
 	}

@@ -1,15 +1,5 @@
 #include "sample/codec/fields.h"
 
-enum {
-	SLOT_NAME_SIZE = 16
-};
-
-static const struct field mask_fields[] = {
-	{ "missing", FIELD_U64, offsetof(struct counts, missing), .required = false },
-	{ "domains", FIELD_U64, offsetof(struct counts, domains), .required = false },
-	{ 0 },
-};
-
 /* The structs at hand. With `single` there is one, and its values stand alone, not in columns. */
 struct rows {
 	const struct schema *schema;
@@ -23,50 +13,52 @@ static void *item_at(const struct rows *rows, size_t row)
 	return rows->items + row * rows->schema->size;
 }
 
-static struct rows counts_of(struct rows rows)
-{
-	rows.items += rows.schema->counts_offset;
-	return rows;
-}
+/* The fields of a struct counts, in the order in which they are written. */
+struct counts_fields {
+	struct field numbers[NUMBER_COUNT + 3]; /* then the two masks, then the end */
+	struct field slots[SLOT_LIMIT + 1];	/* of groups' times and their members' counts */
+	char slot_names[SLOT_LIMIT][sizeof("slot-2147483648")];
+};
 
-static struct field number_field(int number)
+static struct field counts_field(const char *name, size_t offset, int index, bool required)
 {
-	const size_t offset = (size_t)number * sizeof(uint64_t);
-
-	if (number == NUMBER_COUNTED_NS)
-		return (struct field){ "uncounted_ns", FIELD_SHORTFALL, offset, .required = false };
-	return (struct field){ schema_numbers[number].name, FIELD_U64, offset,
-			       .required = number < FIRST_ADDED_NUMBER };
+	return (struct field){ name, FIELD_U64, offset + (size_t)index * sizeof(uint64_t),
+			       .required = required };
 }
 
 static struct field event_field(int event)
 {
-	return (struct field){ "events", FIELD_U64,
-			       offsetof(struct counts, events) + (size_t)event * sizeof(uint64_t),
-			       .required = true };
+	return counts_field("events", offsetof(struct counts, events), event, true);
 }
 
-/* A group's time and its members' counts are optional fields, named after their slots. */
-static struct field slot_field(int slot, char name[SLOT_NAME_SIZE])
+static void list_counts_fields(const struct env *env, struct counts_fields *fields)
 {
-	struct field field = event_field(slot);
-
-	snprintf(name, SLOT_NAME_SIZE, "slot%d", slot);
-	field.name = name;
-	field.required = false;
-	return field;
-}
-
-static uint32_t group_slots(const struct env *env)
-{
+	struct field *next = fields->numbers;
 	uint32_t slots = 0;
 
+	for (int i = 0; i < NUMBER_COUNT; i++)
+		*next++ = counts_field(schema_numbers[i].name, 0, i, i < FIRST_ADDED_NUMBER);
+	fields->numbers[NUMBER_COUNTED_NS] =
+		(struct field){ "uncounted_ns", FIELD_SHORTFALL,
+				offsetof(struct counts, counted_ns), .required = false };
+	*next++ = counts_field("missing", offsetof(struct counts, missing), 0, false);
+	*next++ = counts_field("domains", offsetof(struct counts, domains), 0, false);
+	next->name = NULL;
 	vec_each(member, &env->members)
 		slots |= 1U << member->slot | 1U << member->group;
-	return slots;
+	next = fields->slots;
+	for (int slot = 0; slot < SLOT_LIMIT; slot++) {
+		if (!(slots & 1U << slot))
+			continue;
+		snprintf(fields->slot_names[slot], sizeof(fields->slot_names[slot]), "slot%d",
+			 slot);
+		*next++ = counts_field(fields->slot_names[slot], offsetof(struct counts, events),
+				       slot, false);
+	}
+	next->name = NULL;
 }
 
-static size_t longest(const struct field *field)
+static size_t length_limit(const struct field *field)
 {
 	return field->most ?: CODEC_TEXT_LIMIT;
 }
@@ -75,7 +67,7 @@ static json_t *write_value(const struct field *field, const void *item)
 {
 	if (field_is_text(field)) {
 		const char *text = field_text(field, item);
-		autofree char *cut = text ? xstrndup(text, longest(field)) : NULL;
+		autofree char *cut = text ? xstrndup(text, length_limit(field)) : NULL;
 
 		return codec_text(cut);
 	}
@@ -129,23 +121,18 @@ static void write_rows(struct rows rows, const struct env *env, json_t *object)
 	if (!rows.schema->counted)
 		return;
 	json_t *columns = alloc_check(json_array());
+	struct counts_fields fields;
 
-	rows = counts_of(rows);
-	for (int number = 0; number < NUMBER_COUNT; number++)
-		write_fields(&rows, (struct field[]){ number_field(number), { 0 } }, object);
-	write_fields(&rows, mask_fields, object);
+	list_counts_fields(env, &fields);
+	rows.items += rows.schema->counts_offset;
+	write_fields(&rows, fields.numbers, object);
 	for (int event = 0; event < env->event_count; event++) {
 		const struct field field = event_field(event);
 
 		json_array_append_new(columns, write_column(&rows, &field));
 	}
 	json_object_set_new(object, "events", columns);
-	for (uint32_t slots = group_slots(env); slots; slots &= slots - 1) {
-		char name[SLOT_NAME_SIZE];
-		const struct field fields[] = { slot_field(__builtin_ctz(slots), name), { 0 } };
-
-		write_fields(&rows, fields, object);
-	}
+	write_fields(&rows, fields.slots, object);
 }
 
 void fields_write(const struct schema *schema, const void *item, const struct env *env,
@@ -177,59 +164,52 @@ int fields_write_list(const struct schema *schema, const void *vec, const struct
 	return json_object_set_new(parent, schema->name, object);
 }
 
-static bool read_text(const struct field *field, const json_t *value, void *place)
+static bool read_text(const struct field *field, const json_t *value, void *item)
 {
 	if (field->type == FIELD_TEXT && (!value || json_is_null(value)))
 		return true;
-	char *text = codec_read_text(value, longest(field));
+	autofree char *text = value ? codec_read_text(value, length_limit(field)) : xstrdup("");
 
-	if (!text)
-		return false;
-	if (field->type == FIELD_CHARS) {
-		memcpy(place, text, strlen(text));
-		free(text);
-	} else {
-		*(char **)place = text;
-	}
-	return true;
+	if (text)
+		field_set_text(field, item, text);
+	return text;
 }
 
 static bool read_number(const struct field *field, const json_t *value, uint64_t *number)
 {
+	const uint64_t widest = field->type == FIELD_U32 ? UINT32_MAX : UINT64_MAX;
+
 	switch (field->type) {
 	case FIELD_I32:
 		*number = (uint64_t)json_integer_value(value);
 		return json_is_integer(value) && (int32_t)*number == json_integer_value(value);
 	case FIELD_BOOL:
 		*number = json_is_true(value);
-		return !value || json_is_boolean(value);
+		return json_is_boolean(value);
 	case FIELD_CHOICE:
 		for (; json_is_string(value) && field->choices[*number]; ++*number)
 			if (!strcmp(field->choices[*number], json_string_value(value)))
 				return true;
 		return false;
 	default:
-		return (!value || codec_read_number(value, number)) &&
-		       *number <= (field->most
-					   ?: field->type == FIELD_U32 ? UINT32_MAX
-								       : UINT64_MAX);
+		return codec_read_number(value, number) && *number <= (field->most ?: widest);
 	}
 }
 
-/* `value` is NULL for a field that was left out. */
+/* `value` is NULL for a field that was left out, which is then zero or empty. */
 static bool read_value(const struct field *field, const json_t *value, void *item)
 {
 	uint64_t number = 0;
 
 	if (field_is_text(field))
-		return read_text(field, value, (char *)item + field->offset);
-	if (!read_number(field, value, &number))
+		return read_text(field, value, item);
+	if (value && !read_number(field, value, &number))
 		return false;
 	field_set_number(field, item, number);
 	return true;
 }
 
-static int refuse(const struct schema *schema, const char *name, struct error *error)
+static int refuse_field(const struct schema *schema, const char *name, struct error *error)
 {
 	return error_set(error, "\"%s\" in \"%s\" is missing, malformed or past its limit", name,
 			 schema->name);
@@ -244,7 +224,7 @@ static int read_column(const struct rows *rows, const struct field *field, const
 	for (size_t row = 0; good && row < rows->count; row++)
 		good = read_value(field, rows->single ? column : json_array_get(column, row),
 				  item_at(rows, row));
-	return good ? 0 : refuse(rows->schema, field->name, error);
+	return good ? 0 : refuse_field(rows->schema, field->name, error);
 }
 
 static int read_fields(const struct rows *rows, const struct field *field, const json_t *object,
@@ -256,39 +236,28 @@ static int read_fields(const struct rows *rows, const struct field *field, const
 	return 0;
 }
 
-static int read_counts(struct rows rows, const json_t *object, const struct env *env,
-		       struct error *error)
+static int read_rows(struct rows rows, const json_t *object, const struct env *env,
+		     struct error *error)
 {
 	const json_t *columns = json_object_get(object, "events");
+	struct counts_fields fields;
 
+	if (read_fields(&rows, rows.schema->fields, object, error))
+		return -1;
+	if (!rows.schema->counted)
+		return 0;
+	rows.items += rows.schema->counts_offset;
 	if (json_array_size(columns) != (size_t)env->event_count)
-		return refuse(rows.schema, "events", error);
+		return refuse_field(rows.schema, "events", error);
 	for (int event = 0; event < env->event_count; event++) {
 		const struct field field = event_field(event);
 
 		if (read_column(&rows, &field, json_array_get(columns, (size_t)event), error))
 			return -1;
 	}
-	for (uint32_t slots = group_slots(env); slots; slots &= slots - 1) {
-		char name[SLOT_NAME_SIZE];
-		const struct field fields[] = { slot_field(__builtin_ctz(slots), name), { 0 } };
-
-		if (read_fields(&rows, fields, object, error))
-			return -1;
-	}
-	for (int number = 0; number < NUMBER_COUNT; number++)
-		if (read_fields(&rows, (struct field[]){ number_field(number), { 0 } }, object,
-				error))
-			return -1;
-	return read_fields(&rows, mask_fields, object, error);
-}
-
-static int read_rows(struct rows rows, const json_t *object, const struct env *env,
-		     struct error *error)
-{
-	if (read_fields(&rows, rows.schema->fields, object, error))
-		return -1;
-	return rows.schema->counted ? read_counts(counts_of(rows), object, env, error) : 0;
+	list_counts_fields(env, &fields);
+	return read_fields(&rows, fields.slots, object, error)
+		       ?: read_fields(&rows, fields.numbers, object, error);
 }
 
 int fields_read(const struct schema *schema, const json_t *object, const struct env *env,
@@ -315,7 +284,7 @@ int fields_read_list(const struct schema *schema, const json_t *parent, const st
 	if (check_length(schema, count, error))
 		return -1;
 	if (!count || !is_filled(schema, object, count))
-		return refuse(schema, schema->fields[0].name, error);
+		return refuse_field(schema, schema->fields[0].name, error);
 	const struct any_list list = { xcalloc(count, schema->size), count, count };
 
 	*(struct any_list *)vec = list;

@@ -21,7 +21,7 @@ void sample_filter(struct sample *sample, cgroup_map *map, const void *context)
 				memmove((char *)items->at + kept++ * list->size, item, list->size);
 				continue;
 			}
-			if (items->at == sample->cgroups.at)
+			if (list->offset == offsetof(struct sample, cgroups))
 				counts_add(&sample->unattributed,
 					   &((struct account *)item)->counts);
 			schema_free_strings(list, item);

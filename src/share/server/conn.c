@@ -97,21 +97,12 @@ static void send_sample(struct conn *conn, enum message_kind kind, struct sample
 		conn->state = STATE_OVER;
 }
 
-static void drop_counts(struct sample *sample)
-{
-	sample->interval_ns = sample->steal_ns = sample->cost_ns = sample->lost_changes = 0;
-	sample->idle = sample->unattributed = (struct counts){ 0 };
-	sample->offline_ns = 0;
-	sample->gap = false;
-	vec_free(&sample->cgroups);
-}
-
 static void answer(struct conn *conn)
 {
 	const bool joining = conn->state == STATE_JOINING;
 
 	if (joining && !conn->wants_past)
-		drop_counts(&conn->subscriber.pending);
+		sample_drop_counts(&conn->subscriber.pending);
 	conn->state = STATE_LISTENING;
 	send_sample(conn, joining ? MESSAGE_READY : MESSAGE_ANSWER, &conn->subscriber.pending);
 }

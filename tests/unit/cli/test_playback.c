@@ -28,7 +28,7 @@ static struct options options_for(enum output_format format, const char *output,
 					      .sort = variant == 2 ? "ipc" : NULL } };
 }
 
-static void write_live(const struct options *options, const sample_list *samples)
+static void write_live(const struct options *options, const sample_vec *samples)
 {
 	struct output output = { .options = options };
 	struct model model = { 0 };
@@ -61,7 +61,7 @@ static void assert_same_files(const char *left, const char *right)
 static void replayed_reports_equal_the_live_ones(void **state)
 {
 	(void)state;
-	sample_list samples = tape_samples(3, 16, SAMPLES);
+	sample_vec samples = tape_samples(3, 16, SAMPLES);
 	struct error error;
 
 	tape_record("tape", &samples);

@@ -15,9 +15,9 @@
 
 #include <cmocka.h>
 
-static void assert_plays(const char *path, const sample_list *written)
+static void assert_plays(const char *path, const sample_vec *written)
 {
-	sample_list played = tape_play(path);
+	sample_vec played = tape_play(path);
 
 	assert_int_equal(played.len, written->len);
 	for (size_t i = 0; i < played.len; i++)
@@ -50,7 +50,7 @@ static void decompress(const char *from, const char *to)
 static void a_recording_yields_exactly_what_was_written(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(1, 20, 200), rebooted = tape_samples(2, 6, 70);
+	sample_vec written = tape_samples(1, 20, 200), rebooted = tape_samples(2, 6, 70);
 
 	for (size_t i = 50; i < 130; i++)
 		sample_warn(&written.at[i], "lasting", "across a key frame");
@@ -84,7 +84,7 @@ static size_t whole_samples(const uint8_t *bytes, size_t length)
 static void a_cut_at_any_byte_keeps_every_whole_sample(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(3, 4, 5);
+	sample_vec written = tape_samples(3, 4, 5);
 
 	tape_record("a", &written);
 	tape_bytes bytes = tape_load("a");
@@ -95,7 +95,7 @@ static void a_cut_at_any_byte_keeps_every_whole_sample(void **state)
 			assert_refused("cut", "no whole sample");
 			continue;
 		}
-		sample_list played = tape_play("cut");
+		sample_vec played = tape_play("cut");
 
 		assert_int_equal(played.len, whole_samples(bytes.at, length));
 		assert_true(tape_warns(vec_last(&played), "recording_cut"));
@@ -106,13 +106,13 @@ static void a_cut_at_any_byte_keeps_every_whole_sample(void **state)
 	tape_free(&written);
 }
 
-static void assert_seeks(const char *path, const sample_list *written, const sample_list *played,
+static void assert_seeks(const char *path, const sample_vec *written, const sample_vec *played,
 			 uint64_t time_ns)
 {
 	const struct sample *expected = played->at;
 	struct error error;
 	struct reader *reader = reader_open(path, &error);
-	sample_list found = { 0 };
+	sample_vec found = { 0 };
 
 	while (expected < vec_last(played) && expected->time_ns < time_ns)
 		expected++;
@@ -148,7 +148,7 @@ static void damage(tape_bytes *bytes, uint64_t *seed)
 static void damage_costs_only_up_to_the_next_key_frame(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(4, 4, 190);
+	sample_vec written = tape_samples(4, 4, 190);
 
 	tape_record("a", &written);
 	for (uint64_t run = 0; run < 60; run++) {
@@ -158,7 +158,7 @@ static void damage_costs_only_up_to_the_next_key_frame(void **state)
 
 		damage(&bytes, &seed);
 		tape_save("damaged", "w", bytes.at, bytes.len);
-		sample_list played = tape_play("damaged");
+		sample_vec played = tape_play("damaged");
 
 		vec_each(sample, &played)
 			warned |= sample->warnings.len;
@@ -175,7 +175,7 @@ static void damage_costs_only_up_to_the_next_key_frame(void **state)
 static void a_flip_of_any_byte_never_yields_a_wrong_number(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(5, 2, 3);
+	sample_vec written = tape_samples(5, 2, 3);
 	struct error error;
 
 	tape_record("a", &written);
@@ -191,7 +191,7 @@ static void a_flip_of_any_byte_never_yields_a_wrong_number(void **state)
 			assert_non_null(strstr(error.message, "damaged"));
 			continue;
 		}
-		sample_list played = tape_play("flipped");
+		sample_vec played = tape_play("flipped");
 
 		assert_true(played.len == written.len || vec_last(&played)->warnings.len);
 		tape_assert_part_of(&played, &written);
@@ -205,7 +205,7 @@ static void a_flip_of_any_byte_never_yields_a_wrong_number(void **state)
 static void a_whole_record_that_is_missing_is_noticed(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(6, 4, 70);
+	sample_vec written = tape_samples(6, 4, 70);
 	size_t ends[12] = { 0 };
 
 	tape_record("a", &written);
@@ -216,7 +216,7 @@ static void a_whole_record_that_is_missing_is_noticed(void **state)
 								     bytes.len - ends[i - 1]);
 	tape_save("b", "w", bytes.at, ends[8]);
 	tape_save("b", "a", bytes.at + ends[10], bytes.len - ends[10]);
-	sample_list played = tape_play("b");
+	sample_vec played = tape_play("b");
 
 	assert_true(tape_warns(&played.at[3], "recording_damaged"));
 	tape_assert_part_of(&played, &written);
@@ -228,7 +228,7 @@ static void a_whole_record_that_is_missing_is_noticed(void **state)
 static void a_seek_finds_the_sample_and_its_tree(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(7, 20, 190);
+	sample_vec written = tape_samples(7, 20, 190);
 
 	tape_record("a", &written);
 	decompress("a", "plain");
@@ -245,7 +245,7 @@ static void a_seek_finds_the_sample_and_its_tree(void **state)
 static void files_joined_after_a_cut_play_through(void **state)
 {
 	(void)state;
-	sample_list first = tape_samples(8, 6, 10), second = tape_samples(8, 4, 10);
+	sample_vec first = tape_samples(8, 6, 10), second = tape_samples(8, 4, 10);
 	struct error error;
 
 	vec_each(sample, &second)
@@ -257,7 +257,7 @@ static void files_joined_after_a_cut_play_through(void **state)
 	for (size_t cut = 0; cut < 200; cut += 11) {
 		tape_save("joined", "w", a.at, a.len - cut);
 		tape_save("joined", "a", b.at, b.len);
-		sample_list played = tape_play("joined");
+		sample_vec played = tape_play("joined");
 		const struct sample *seam = &played.at[cut > FRAME_HEADER_SIZE ? 9 : 10];
 		struct reader *reader = reader_open("joined", &error);
 
@@ -278,7 +278,7 @@ static void files_joined_after_a_cut_play_through(void **state)
 static void a_recorder_starts_a_key_frame_where_the_clock_is_set_back(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(9, 4, 10);
+	sample_vec written = tape_samples(9, 4, 10);
 	struct frame_header header;
 	size_t keys = 0;
 
@@ -302,7 +302,7 @@ static void a_recorder_starts_a_key_frame_where_the_clock_is_set_back(void **sta
 static void a_recorder_keeps_repetitive_names_within_the_limit(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(10, 2, 5);
+	sample_vec written = tape_samples(10, 2, 5);
 	char name[16000] = { 0 };
 	uint64_t id = 1 << 30;
 
@@ -394,7 +394,7 @@ static void input_past_a_limit_is_refused_within_a_memory_cap(void **state)
 static void the_synthetic_version_1_recording_opens_whole(void **state)
 {
 	(void)state;
-	sample_list played = tape_play("tests/recordings/synthetic-v1.cgperf");
+	sample_vec played = tape_play("tests/recordings/synthetic-v1.cgperf");
 	struct sample sum = { 0 };
 	struct counts total = { 0 };
 

@@ -15,7 +15,7 @@ struct viewer {
 	struct sink sink;
 	struct source *source;
 	struct event_base *loop;
-	sample_list samples;
+	sample_vec samples;
 	size_t background; /* samples before the last ready() */
 	int readies, ends, failures;
 };
@@ -73,7 +73,7 @@ static void viewer_stop(struct viewer *viewer)
 static void a_file_gives_one_sample_for_each_request(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(1, 8, 70);
+	sample_vec written = tape_samples(1, 8, 70);
 	struct viewer viewer;
 
 	tape_record("a", &written);
@@ -98,17 +98,17 @@ static void a_file_gives_one_sample_for_each_request(void **state)
 static void a_first_sample_with_counts_is_not_spent_as_background(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(2, 8, 2);
+	sample_vec written = tape_samples(2, 8, 2);
 	struct viewer viewer;
 
 	sample_add(&written.at[0], &written.at[1]);
-	tape_record("a", &(sample_list){ written.at, 1, 1 });
+	tape_record("a", &(sample_vec){ written.at, 1, 1 });
 	viewer_start(&viewer, "a");
 	assert_true(viewer.samples.len == 1 && !viewer.samples.at->interval_ns);
 	assert_int_equal(viewer.samples.at->changes.len, 8);
 	viewer.source->ops->request(viewer.source);
 	settle(&viewer);
-	assert_same_figures(&viewer.samples.at[1], &written.at[0]);
+	assert_same_counts(&viewer.samples.at[1], &written.at[0]);
 	viewer_stop(&viewer);
 	tape_free(&written);
 }
@@ -117,7 +117,7 @@ static void a_seek_gives_the_tree_then_a_minute_up_to_the_time(void **state)
 {
 	(void)state;
 	static const size_t targets[] = { 199, 130, 0, 1, 20 };
-	sample_list written = tape_samples(3, 8, 200);
+	sample_vec written = tape_samples(3, 8, 200);
 	struct viewer viewer;
 
 	tape_record("a", &written);
@@ -134,8 +134,8 @@ static void a_seek_gives_the_tree_then_a_minute_up_to_the_time(void **state)
 		assert_int_equal(viewer.samples.at->changes.at->kind, CHANGE_RESET);
 		assert_true(viewer.samples.at->changes.len > 8);
 		assert_in_range(viewer.background, minute + 1, minute + 2);
-		assert_same_figures(&viewer.samples.at[viewer.background - 1],
-				    &written.at[targets[i]]);
+		assert_same_counts(&viewer.samples.at[viewer.background - 1],
+				   &written.at[targets[i]]);
 		assert_int_equal(viewer.samples.len, viewer.background + (targets[i] < 199));
 	}
 	assert_int_equal(viewer.ends, 1);
@@ -146,7 +146,7 @@ static void a_seek_gives_the_tree_then_a_minute_up_to_the_time(void **state)
 static void a_seek_finds_its_sample_wherever_the_clock_was_set_back(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(6, 4, 150);
+	sample_vec written = tape_samples(6, 4, 150);
 	struct viewer viewer;
 
 	/* So the last 70 come first in time, and end just as the file's first begins. */
@@ -158,7 +158,7 @@ static void a_seek_finds_its_sample_wherever_the_clock_was_set_back(void **state
 		tape_free(&viewer.samples);
 		viewer.source->ops->seek(viewer.source, written.at[i].time_ns - 1000);
 		settle(&viewer);
-		assert_same_figures(&viewer.samples.at[viewer.background - 1], &written.at[i]);
+		assert_same_counts(&viewer.samples.at[viewer.background - 1], &written.at[i]);
 	}
 	viewer_stop(&viewer);
 	tape_free(&written);
@@ -181,7 +181,7 @@ static int start_on_pipe(struct viewer *viewer)
 static void a_pipe_delivers_each_sample_as_it_comes(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(4, 8, 5);
+	sample_vec written = tape_samples(4, 8, 5);
 	struct viewer viewer;
 	struct error error;
 	const int input = start_on_pipe(&viewer), saved = dup(STDOUT_FILENO);
@@ -209,7 +209,7 @@ static void a_pipe_delivers_each_sample_as_it_comes(void **state)
 static void a_pipe_that_trickles_and_breaks_off_warns_at_its_end(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(5, 4, 3);
+	sample_vec written = tape_samples(5, 4, 3);
 	struct viewer viewer;
 	const int input = start_on_pipe(&viewer);
 

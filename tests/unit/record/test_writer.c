@@ -59,9 +59,9 @@ static void assert_refused(const struct recorder_options *options, const char *c
 }
 
 /* Returns the time of its last sample. */
-static uint64_t assert_holds_part(const char *path, const sample_list *written, bool cut)
+static uint64_t assert_holds_part(const char *path, const sample_vec *written, bool cut)
 {
-	sample_list played = tape_play(path);
+	sample_vec played = tape_play(path);
 	const uint64_t time_ns = vec_last(&played)->time_ns;
 
 	tape_assert_part_of(&played, written);
@@ -76,7 +76,7 @@ static uint64_t assert_holds_part(const char *path, const sample_list *written, 
 static void only_force_replaces_a_file_and_nothing_follows_a_link(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(1, 4, 1);
+	sample_vec written = tape_samples(1, 4, 1);
 	struct error error;
 	struct stat status;
 
@@ -103,14 +103,14 @@ static void only_force_replaces_a_file_and_nothing_follows_a_link(void **state)
 static void a_recording_without_samples_leaves_no_file(void **state)
 {
 	(void)state;
-	tape_record("a", &(sample_list){ 0 });
+	tape_record("a", &(sample_vec){ 0 });
 	assert_int_equal(access("a", F_OK), -1);
 }
 
 static void a_bounded_file_always_holds_the_newest_samples(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(2, 12, 300);
+	sample_vec written = tape_samples(2, 12, 300);
 	struct error error;
 	struct recorder *recorder = recorder_open(OPTIONS("a", .max_size = MAX_SIZE), &error);
 
@@ -131,7 +131,7 @@ static void a_bounded_file_always_holds_the_newest_samples(void **state)
 static void files_beside_a_bounded_one_cannot_end_the_recording(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(8, 12, 150);
+	sample_vec written = tape_samples(8, 12, 150);
 	autofree char *by_pid = xasprintf(".cgperf-%d.next", getpid());
 	const int watch = inotify_init1(IN_NONBLOCK);
 	struct error error;
@@ -160,7 +160,7 @@ static void files_beside_a_bounded_one_cannot_end_the_recording(void **state)
 static void a_bound_too_small_for_the_tree_is_an_error(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(3, 400, 1);
+	sample_vec written = tape_samples(3, 400, 1);
 	struct error error;
 	struct recorder *recorder = recorder_open(OPTIONS("a", .max_size = MAX_SIZE), &error);
 
@@ -170,7 +170,7 @@ static void a_bound_too_small_for_the_tree_is_an_error(void **state)
 	tape_free(&written);
 }
 
-static void record_and_report(const sample_list *written, int progress)
+static void record_and_report(const sample_vec *written, int progress)
 {
 	struct error error;
 	struct recorder *recorder =
@@ -186,7 +186,7 @@ static void record_and_report(const sample_list *written, int progress)
 static void a_kill_at_any_moment_leaves_a_recording(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(4, 12, 400);
+	sample_vec written = tape_samples(4, 12, 400);
 	uint64_t seed = 4;
 
 	for (int run = 0; run < 10; run++) {
@@ -215,7 +215,7 @@ static void a_kill_at_any_moment_leaves_a_recording(void **state)
 static void a_file_that_cannot_grow_keeps_what_was_written(void **state)
 {
 	(void)state;
-	sample_list written = tape_samples(5, 12, 100);
+	sample_vec written = tape_samples(5, 12, 100);
 	struct error error, closing;
 	struct recorder *recorder = recorder_open(OPTIONS("a"), &error);
 	struct rlimit usual;
@@ -237,7 +237,7 @@ static void a_file_that_cannot_grow_keeps_what_was_written(void **state)
 	tape_free(&written);
 }
 
-static void record_in_directory(const sample_list *written)
+static void record_in_directory(const sample_vec *written)
 {
 	const struct recorder_options *options =
 		OPTIONS("d", .max_size = MAX_SIZE, .directory = true);
@@ -257,7 +257,7 @@ static void a_directory_stays_bounded_across_runs_and_spares_other_files(void **
 {
 	(void)state;
 	const char *const lookalike = "d/cgperf-00000000-20200101T000000Z.cgperf";
-	sample_list earlier = tape_samples(6, 6, 100), written = tape_samples(7, 6, 100);
+	sample_vec earlier = tape_samples(6, 6, 100), written = tape_samples(7, 6, 100);
 	glob_t found;
 
 	record_in_directory(&earlier);

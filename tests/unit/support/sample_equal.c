@@ -5,6 +5,8 @@
 
 #include <cmocka.h>
 
+#include "sample/schema.h"
+
 #define SAME(member) assert_int_equal(a->member, b->member)
 #define SAME_TEXT(member) same_text(a->member, b->member)
 
@@ -28,6 +30,7 @@ static void same_env(const struct env *a, const struct env *b)
 	SAME_TEXT(references_level);
 	SAME_TEXT(family);
 	SAME(shared);
+	SAME(added_numbers);
 	SAME(members.len);
 	SAME(cpus.len);
 	SAME(event_count);
@@ -49,69 +52,51 @@ static void same_env(const struct env *a, const struct env *b)
 	}
 }
 
-static void same_counts(const struct counts *a, const struct counts *b)
+size_t field_size(const struct field *field)
 {
-	SAME(cpu_ns);
-	SAME(counted_ns);
-	SAME(switches);
-	SAME(missing);
-	SAME(domains);
-	assert_memory_equal(a->events, b->events, sizeof(a->events));
+	static const size_t sizes[] = {
+		[FIELD_U64] = 8,  [FIELD_CGROUP] = 8, [FIELD_U32] = 4,	[FIELD_I32] = 4,
+		[FIELD_BOOL] = 1, [FIELD_CHOICE] = 4, [FIELD_TEXT] = 8, [FIELD_STRING] = 8,
+	};
+
+	return field->type == FIELD_CHARS ? field->most + 1 : sizes[field->type];
 }
 
-static void same_accounts(const account_list *a, const account_list *b)
+/* Takes only the layout from the schema, and none of the code that reads a field. */
+static void same_fields(const struct schema *schema, const char *a, const char *b)
 {
-	SAME(len);
-	for (size_t i = 0; i < a->len; i++) {
-		SAME(at[i].cgroup);
-		SAME(at[i].key);
-		SAME_TEXT(at[i].comm);
-		same_counts(&a->at[i].counts, &b->at[i].counts);
+	schema_each_field(field, schema) {
+		const char *left = a + field->offset, *right = b + field->offset;
+
+		if (field->type == FIELD_TEXT || field->type == FIELD_STRING)
+			same_text(*(char *const *)left, *(char *const *)right);
+		else if (field->type == FIELD_CHARS)
+			same_text(left, right);
+		else if (memcmp(left, right, field_size(field)) != 0)
+			fail_msg("%s differs in %s", field->name, schema->name);
 	}
+	if (schema->counted)
+		assert_memory_equal(a + schema->counts_offset, b + schema->counts_offset,
+				    sizeof(struct counts));
 }
 
-static void same_lists(const struct sample *a, const struct sample *b)
+void assert_same_counts(const struct sample *a, const struct sample *b)
 {
-	same_accounts(&a->cgroups, &b->cgroups);
-	same_accounts(&a->cpus, &b->cpus);
-	same_accounts(&a->threads, &b->threads);
-	SAME(waits.len);
-	SAME(stat_values.len);
-	SAME(stacks.len);
-	for (size_t i = 0; i < a->waits.len; i++)
-		assert_memory_equal(&a->waits.at[i], &b->waits.at[i], sizeof(struct wait));
-	for (size_t i = 0; i < a->stat_values.len; i++) {
-		SAME(stat_values.at[i].cgroup);
-		SAME(stat_values.at[i].stat);
-		SAME(stat_values.at[i].value);
-		SAME(stat_values.at[i].span_ns);
-	}
-	for (size_t i = 0; i < a->stacks.len; i++) {
-		SAME(stacks.at[i].cgroup);
-		SAME_TEXT(stacks.at[i].frames);
-		SAME(stacks.at[i].count);
-	}
-}
+	struct sample with_gap_of_a = *b;
 
-void assert_same_figures(const struct sample *a, const struct sample *b)
-{
+	with_gap_of_a.gap = a->gap;
 	same_env(a->env, b->env);
-	SAME(time_ns);
-	SAME(interval_ns);
-	SAME(cpu_count);
-	SAME(absent);
-	SAME(blind_depth);
-	SAME(details);
-	SAME(detail_root);
-	SAME(offline_ns);
-	SAME(steal_ns);
-	SAME(cost_ns);
-	SAME(lost_changes);
-	SAME(lost_stacks);
-	SAME_TEXT(stack_event);
-	same_counts(&a->idle, &b->idle);
-	same_counts(&a->unattributed, &b->unattributed);
-	same_lists(a, b);
+	same_fields(&schema_sample, (const char *)a, (const char *)&with_gap_of_a);
+	for (const struct schema *host = schema_host_counts; host->name; host++)
+		same_fields(host, (const char *)a + host->offset, (const char *)b + host->offset);
+	schema_each_list(list) {
+		const struct any_list *left = sample_list(a, list), *right = sample_list(b, list);
+
+		assert_int_equal(left->len, right->len);
+		for (size_t at = 0; at < left->len * list->size; at += list->size)
+			same_fields(list, (const char *)left->at + at,
+				    (const char *)right->at + at);
+	}
 }
 
 static void same_change(const struct change *a, const struct change *b)
@@ -130,7 +115,7 @@ static void same_change(const struct change *a, const struct change *b)
 
 void assert_same_sample(const struct sample *a, const struct sample *b)
 {
-	assert_same_figures(a, b);
+	assert_same_counts(a, b);
 	SAME(gap);
 	SAME(changes.len);
 	SAME(warnings.len);

@@ -46,11 +46,11 @@ int tape_leave(void **state)
 	return result;
 }
 
-sample_list tape_samples(uint64_t seed, uint32_t cgroups, size_t count)
+sample_vec tape_samples(uint64_t seed, uint32_t cgroups, size_t count)
 {
 	struct synthetic *host =
 		synthetic_new(&(struct synthetic_plan){ seed, cgroups, cgroups / 2, 2, 4 });
-	sample_list samples = { 0 };
+	sample_vec samples = { 0 };
 
 	while (samples.len < count)
 		synthetic_next(host, vec_add(&samples));
@@ -58,14 +58,14 @@ sample_list tape_samples(uint64_t seed, uint32_t cgroups, size_t count)
 	return samples;
 }
 
-void tape_free(sample_list *samples)
+void tape_free(sample_vec *samples)
 {
 	vec_each(sample, samples)
 		sample_clear(sample);
 	vec_free(samples);
 }
 
-void tape_record(const char *path, const sample_list *samples)
+void tape_record(const char *path, const sample_vec *samples)
 {
 	struct error error;
 	struct recorder *recorder =
@@ -77,12 +77,12 @@ void tape_record(const char *path, const sample_list *samples)
 	assert_int_equal(recorder_close(recorder, &error), 0);
 }
 
-sample_list tape_play(const char *path)
+sample_vec tape_play(const char *path)
 {
 	struct error error;
 	struct reader *reader = reader_open(path, &error);
 	enum reader_result result = READER_FAILED;
-	sample_list samples = { 0 };
+	sample_vec samples = { 0 };
 
 	while (reader && (result = reader_next(reader, vec_add(&samples), &error)) == READER_SAMPLE)
 		continue;
@@ -138,7 +138,7 @@ static void assert_same_tree(const struct tree *played, const struct tree *writt
 	}
 }
 
-void tape_assert_part_of(const sample_list *played, const sample_list *written)
+void tape_assert_part_of(const sample_vec *played, const sample_vec *written)
 {
 	struct tree played_tree = { 0 }, written_tree = { 0 };
 	size_t next = 0;
@@ -149,7 +149,7 @@ void tape_assert_part_of(const sample_list *played, const sample_list *written)
 		while (next < written->len && written->at[next].time_ns <= sample->time_ns)
 			tree_apply(&written_tree, &written->at[next++], 1);
 		assert_true(next > expected);
-		assert_same_figures(sample, &written->at[next - 1]);
+		assert_same_counts(sample, &written->at[next - 1]);
 		if (expected && next > expected + 1)
 			assert_true(sample->gap && sample->warnings.len);
 		tree_apply(&played_tree, sample, 1);
