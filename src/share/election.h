@@ -1,7 +1,7 @@
 /*
- * The election: which part this process plays, as a state machine. A step may open counters, but
- * waits for no other process. Call election_step() whenever the wait that election_wait() gives is
- * over.
+ * The election: which role this process has, as a state machine. A step may open counters, but
+ * waits for no other process. Call election_step() once `wait_ns` has passed, or sooner if the
+ * handshake's fd is readable.
  *
  *   SEEKING    -> VIEWER, COLLECTOR, CANDIDATE, STRANDED or ALONE
  *   INSISTING  -> COLLECTOR, by way of DISPLACING if another has the socket
@@ -12,7 +12,9 @@
  */
 #pragma once
 
-#include "share/share.h"
+#include "share/client/handshake.h"
+
+#define ELECTION_NEVER UINT64_MAX
 
 enum election_state {
 	ELECTION_IDLE,	     /* it holds nothing, and waits for election_elect() */
@@ -29,7 +31,6 @@ enum election_state {
 	ELECTION_YIELDING,   /* a collector that is about to give way */
 	ELECTION_SECEDING,   /* a viewer that is about to count alone, and not to come back */
 	ELECTION_ABANDONING, /* a viewer that is about to be stranded by a collector that hangs */
-	ELECTION_STATE_COUNT,
 };
 
 enum step {
@@ -41,17 +42,13 @@ enum step {
 struct election {
 	const struct share_options *options; /* its socket is not NULL */
 	enum election_state state;
-	struct source *source;	  /* NULL between parts */
+	struct source *source;	  /* NULL between roles */
 	struct source *collector; /* the same, if it can be offered to viewers */
 	char *why_alone;	  /* NULL unless the user should be told */
-	bool has_viewed;
-	uint32_t failures; /* connections in a row that ended before their first answer */
-	/* The rest is private. */
-	uint64_t wait_ns, deadline_ns;
-	int fd; /* of a collector that is being visited, or -1; `visitor` owns it, if there is one
-		 */
-	struct source *visitor;
-	struct error complaint; /* continues the words "the collector" */
+	bool has_viewed;	  /* so it is not content to stay alone */
+	uint32_t failures;	  /* connections in a row that ended before their first answer */
+	uint64_t wait_ns;	  /* until the next step, or ELECTION_NEVER */
+	struct handshake handshake;
 };
 
 /* An idle one. The options outlive it. */
@@ -61,12 +58,10 @@ void election_clear(struct election *election);
 void election_elect(struct election *election);
 /* It may free the source, so do not call it from the source's sink. */
 enum step election_step(struct election *election, struct error *error);
-/* The time until the next step, or UINT64_MAX. It is due sooner if `fd`, unless -1, is readable. */
-uint64_t election_wait(const struct election *election, int *fd);
 
 /* These may be called from the sink, and change the wait. */
 
-/* The source is ready. Fails if it has turned out unable to play a part that it must. */
+/* The source is ready. Fails if it has turned out unable to take a role that it must. */
 int election_confirm(struct election *election, struct error *error);
 /* The source has ended. Returns what it counted after its last sample; NULL if none can follow. */
 const struct sample *election_lose(struct election *election, const struct error *error);

@@ -45,7 +45,7 @@ bool protocol_send(int fd, struct evbuffer *output)
 }
 
 /* Takes the object, which may be NULL. */
-static char *print(json_t *object, const char *key, const char *kind)
+static char *print_line(json_t *object, const char *key, const char *kind)
 {
 	struct error error;
 
@@ -67,29 +67,27 @@ static int find_name(const json_t *value, const char *const *names, size_t count
 	return -1;
 }
 
-static void put_demand(json_t *object, const struct demand *demand, size_t stat_cgroup_limit)
-{
-	json_t *stat_cgroups = alloc_check(json_array());
-
-	for (size_t i = 0; i < demand->stat_cgroups.len && i < stat_cgroup_limit; i++)
-		json_array_append_new(stat_cgroups, codec_number(demand->stat_cgroups.at[i]));
-	json_object_set_new(object, "details", codec_number(demand->details));
-	json_object_set_new(object, "root", codec_number(demand->detail_root));
-	json_object_set_new(object, "stack_event", codec_text(demand->stack_event));
-	json_object_set_new(object, "gauges", codec_number(demand->stats));
-	json_object_set_new(object, "groups", codec_number(demand->groups));
-	json_object_set_new(object, "gauged", stat_cgroups);
-}
-
 char *request_print(const struct request *request, size_t stat_cgroup_limit)
 {
-	json_t *object = alloc_check(json_object());
+	const struct demand *demand = &request->demand;
+	json_t *object;
 
-	if (request->kind == REQUEST_START)
-		json_object_set_new(object, "past", json_boolean(request->backlog));
-	if (request->kind == REQUEST_DEMAND)
-		put_demand(object, &request->demand, stat_cgroup_limit);
-	return alloc_check(print(object, "ask", request_names[request->kind]));
+	if (request->kind == REQUEST_DEMAND) {
+		json_t *ids = json_array();
+
+		for (size_t i = 0; i < demand->stat_cgroups.len && i < stat_cgroup_limit; i++)
+			json_array_append_new(ids, codec_number(demand->stat_cgroups.at[i]));
+		object = json_pack("{sI so so sI sI so}", "details", (json_int_t)demand->details,
+				   "root", codec_number(demand->detail_root), "stack_event",
+				   codec_text(demand->stack_event), "gauges",
+				   (json_int_t)demand->stats, "groups", (json_int_t)demand->groups,
+				   "gauged", ids);
+	} else {
+		object = request->kind == REQUEST_START
+				 ? json_pack("{sb}", "past", request->backlog)
+				 : json_object();
+	}
+	return alloc_check(print_line(object, "ask", request_names[request->kind]));
 }
 
 /* A member that is left out is 0. */
@@ -132,12 +130,16 @@ static bool read_demand(const json_t *object, size_t stat_cgroup_limit, struct d
 			&demand->stat_cgroups);
 }
 
-static int read_request(const json_t *object, size_t stat_cgroup_limit, struct request *request,
-			struct error *error)
+int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,
+		  struct request *request, struct error *error)
 {
+	json_auto_t *object = codec_parse(line, length, error);
 	const int kind =
 		find_name(json_object_get(object, "ask"), request_names, ARRAY_SIZE(request_names));
 
+	*request = (struct request){ 0 };
+	if (!object)
+		return -1;
 	if (kind < 0)
 		return error_set(error, "the request is of no known kind");
 	request->kind = (enum request_kind)kind;
@@ -149,25 +151,11 @@ static int read_request(const json_t *object, size_t stat_cgroup_limit, struct r
 			 stat_cgroup_limit);
 }
 
-int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,
-		  struct request *request, struct error *error)
-{
-	json_t *object = codec_parse(line, length, error);
-
-	*request = (struct request){ 0 };
-	if (!object)
-		return -1;
-	const int result = read_request(object, stat_cgroup_limit, request, error);
-
-	json_decref(object);
-	return result;
-}
-
 char *message_print(struct encoder *encoder, enum message_kind kind, const struct sample *sample)
 {
 	struct error error;
 
-	return print(encoder_object(encoder, sample, &error), "share", message_names[kind]);
+	return print_line(encoder_object(encoder, sample, &error), "share", message_names[kind]);
 }
 
 struct host_root host_root_of(const char *path)
@@ -191,23 +179,13 @@ char *message_print_welcome(struct encoder *encoder, struct env *env, const stru
 	json_object_set_new(object, "host_device", codec_number(welcome->host_root.device));
 	json_object_set_new(object, "host_inode", codec_number(welcome->host_root.inode));
 	json_object_set_new(object, "restricted", json_boolean(welcome->restricted));
-	return print(object, "share", message_names[MESSAGE_WELCOME]);
+	return print_line(object, "share", message_names[MESSAGE_WELCOME]);
 }
 
 char *message_print_refusal(const char *reason)
 {
-	json_t *object = alloc_check(json_object());
-
-	json_object_set_new(object, "reason", codec_text(reason));
-	return alloc_check(print(object, "share", message_names[MESSAGE_REFUSAL]));
-}
-
-static int read_refusal(const json_t *object, struct error *error)
-{
-	autofree char *reason =
-		codec_read_text(json_object_get(object, "reason"), CODEC_TEXT_LIMIT);
-
-	return error_set(error, "refuses this viewer: %s", reason ?: "it gives no reason");
+	return alloc_check(print_line(json_pack("{so}", "reason", codec_text(reason)), "share",
+				      message_names[MESSAGE_REFUSAL]));
 }
 
 static bool read_welcome(const json_t *object, struct welcome *welcome)
@@ -221,31 +199,25 @@ static bool read_welcome(const json_t *object, struct welcome *welcome)
 	       read_number(object, "host_inode", &welcome->host_root.inode);
 }
 
-static int read_message(struct decoder *decoder, json_t *object, struct message *message,
-			struct error *error)
+int message_parse(struct decoder *decoder, const char *line, size_t length, struct message *message,
+		  struct error *error)
 {
+	json_auto_t *object = codec_parse(line, length, error);
 	const int kind = find_name(json_object_get(object, "share"), message_names,
 				   ARRAY_SIZE(message_names));
 
-	if (kind == MESSAGE_REFUSAL)
-		return read_refusal(object, error);
+	if (!object)
+		return error_set(error, "sent a bad message: %s", error->message);
+	if (kind == MESSAGE_REFUSAL) {
+		autofree char *reason =
+			codec_read_text(json_object_get(object, "reason"), CODEC_TEXT_LIMIT);
+
+		return error_set(error, "refuses this viewer: %s", reason ?: "it gives no reason");
+	}
 	if (kind < 0 || (kind == MESSAGE_WELCOME && !read_welcome(object, &message->welcome)))
 		return error_set(error, "speaks another protocol; run one version of cgperf");
 	message->kind = (enum message_kind)kind;
 	if (decoder_object(decoder, object, &message->sample, error))
 		return error_set(error, "sent a bad sample: %s", error->message);
 	return 0;
-}
-
-int message_parse(struct decoder *decoder, const char *line, size_t length, struct message *message,
-		  struct error *error)
-{
-	json_t *object = codec_parse(line, length, error);
-
-	if (!object)
-		return error_set(error, "sent a bad message: %s", error->message);
-	const int result = read_message(decoder, object, message, error);
-
-	json_decref(object);
-	return result;
 }

@@ -34,7 +34,7 @@ struct request {
 	struct demand demand; /* REQUEST_DEMAND */
 };
 
-/* An allocated line that ends in '\n'. Gauged cgroups past the limit are left out. */
+/* An allocated line that ends in '\n'. Stat cgroups past the limit are left out. */
 char *request_print(const struct request *request, size_t stat_cgroup_limit);
 /* The line is untrusted. After success, the caller owns the demand: see demand_clear(). */
 int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,
@@ -43,7 +43,7 @@ int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,
 enum message_kind {
 	MESSAGE_REFUSAL,    /* has no sample, and is the last */
 	MESSAGE_WELCOME,    /* its sample holds only the env */
-	MESSAGE_BACKGROUND, /* the tree, or some of the past */
+	MESSAGE_BACKGROUND, /* the tree, or some of the backlog */
 	MESSAGE_READY,	    /* the last of the background */
 	MESSAGE_PART,	    /* the start of the next answer, sent early: it is large, or the last */
 	MESSAGE_ANSWER,

@@ -9,7 +9,6 @@
 #include <poll.h>
 
 #include "sample/source/demand.h"
-#include "share/client/client.h"
 #include "share/election.h"
 #include "share/peer.h"
 #include "share/server/collector.h"
@@ -71,14 +70,13 @@ static void on_election(evutil_socket_t fd, short what, void *pointer);
 /* After anything that may have changed the part's wait. */
 static void schedule_election(struct share *share)
 {
-	int fd;
-	const uint64_t wait_ns = election_wait(&share->election, &fd);
-	const struct timeval wait = clock_timeval(wait_ns);
+	const int fd = share->election.handshake.fd;
+	const struct timeval wait = clock_timeval(share->election.wait_ns);
 
 	event_del(share->election_event);
 	event_assign(share->election_event, share->loop, fd, fd < 0 ? 0 : EV_READ, on_election,
 		     share);
-	if (wait_ns != UINT64_MAX)
+	if (share->election.wait_ns != ELECTION_NEVER)
 		event_add(share->election_event, &wait);
 }
 
@@ -143,15 +141,6 @@ static void gather(struct share *share, const struct sample *sample)
 		share->remains = (struct sample){ 0 };
 	}
 	sample_clear(&share->remains);
-}
-
-static void keep_remains(struct share *share, const struct sample *remains)
-{
-	if (share->flow != FLOW_RUNNING || !remains->env)
-		return;
-	gather(share, remains);
-	share->remains = share->bridge;
-	share->bridge = (struct sample){ 0 };
 }
 
 static void forward(struct share *share, const struct sample *sample)
@@ -260,7 +249,11 @@ static void on_end(struct sink *sink, const struct error *error)
 		fail(share);
 		return;
 	}
-	keep_remains(share, remains);
+	if (share->flow == FLOW_RUNNING && remains->env) {
+		gather(share, remains);
+		share->remains = share->bridge;
+		share->bridge = (struct sample){ 0 };
+	}
 	share->flow = FLOW_STOPPED;
 	schedule_election(share);
 }
@@ -282,7 +275,7 @@ static void on_election(evutil_socket_t fd, short what, void *pointer)
 	struct share *share = pointer;
 
 	(void)fd, (void)what;
-	share->options.wants_past &= !share->env;
+	share->options.wants_backlog &= !share->env;
 	const enum step step = election_step(&share->election, &share->error);
 
 	if (step == STEP_FAILED) {
@@ -340,30 +333,23 @@ static void share_pause(struct source *source, bool paused)
 	schedule_election(share);
 }
 
-/* The consumer may be gone, so nothing more is handed on. */
-static void wind_up(struct share *share)
-{
-	const bool collecting = is_flowing(share) && share->election.state == ELECTION_COLLECTOR;
-
-	share->flow = FLOW_ENDED;
-	event_del(share->post);
-	event_del(share->election_event);
-	if (collecting)
-		collector_wind_up(share->election.source);
-}
-
 static void share_free(struct source *source)
 {
 	struct share *share = share_of(source);
+	const bool collecting = is_flowing(share) && share->election.state == ELECTION_COLLECTOR;
 
-	if (share->loop)
-		wind_up(share);
-	election_clear(&share->election);
+	/* The consumer may be gone, so nothing more is handed on. */
+	share->flow = FLOW_ENDED;
 	if (share->loop) {
+		event_del(share->post);
+		event_del(share->election_event);
+		if (collecting)
+			collector_wind_up(share->election.source);
 		event_free(share->settled);
 		event_free(share->post);
 		event_free(share->election_event);
 	}
+	election_clear(&share->election);
 	for (size_t i = share->posted; i < share->queue.len; i++)
 		sample_clear(&share->queue.at[i].sample);
 	vec_free(&share->queue);
@@ -397,12 +383,9 @@ static int await_election(struct election *election, struct error *error)
 	enum step step;
 
 	election_elect(election);
-	while ((step = election_step(election, error)) == STEP_WAITING) {
-		struct pollfd readable = { .events = POLLIN };
-		const uint64_t wait_ns = election_wait(election, &readable.fd);
-
-		poll(&readable, 1, (int)(wait_ns / NS_PER_MS));
-	}
+	while ((step = election_step(election, error)) == STEP_WAITING)
+		poll(&(struct pollfd){ election->handshake.fd, POLLIN, 0 }, 1,
+		     (int)(election->wait_ns / NS_PER_MS));
 	return step == STEP_FAILED ? -1 : 0;
 }
 
@@ -417,8 +400,7 @@ struct source *share_open(const struct share_options *options, struct error *err
 	env_ref(options->wanted_env);
 	share->election = election_new(&share->options);
 	if (!await_election(&share->election, error) &&
-	    (share->election.state != ELECTION_VIEWER ||
-	     !client_check_path(share->election.source, options->cgroup, error)))
+	    !handshake_check_path(&share->election.handshake, error))
 		return &share->source;
 	share_free(&share->source);
 	return NULL;

@@ -17,7 +17,7 @@ struct share_options {
 	bool offer;	     /* this command keeps counting, so it may be the collector */
 	bool must_offer;     /* it is there to be the collector, so it is the first to take over */
 	bool allow_users;    /* collect, or fail; and show each user their own cgroup's subtree */
-	bool wants_past;     /* the background includes the collector's recent history */
+	bool wants_backlog;  /* the background includes the collector's recent history */
 	bool adds_events;    /* -e began with '+' */
 	bool gives_max_cost; /* which only a process that counts can honour */
 	const char *host_root, *cgroup; /* as typed, or NULL; they outlive the source */

@@ -12,7 +12,7 @@ static int print_reports(const struct options *options, struct error *error)
 	const bool many = options_want_many(options);
 	struct output output = { .options = options };
 	const struct session_plan plan = {
-		.role = { .offer = many, .wants_past = options_want_verdict(options) },
+		.role = { .offer = many, .wants_backlog = options_want_verdict(options) },
 		.iterations = many ? options->iterations : 1,
 		.duration_ns = options->duration_ns,
 		.begin = session_open_output,
@@ -82,7 +82,7 @@ int command_browse(const struct options *options, struct error *error)
 	if (!loop)
 		return -1;
 	struct source *source = open_live_source(
-		options, (struct sharing_role){ .offer = true, .wants_past = true }, error);
+		options, (struct sharing_role){ .offer = true, .wants_backlog = true }, error);
 	const int result =
 		source ? browse_source(source, loop, options, (struct time_span){ 0 }, error) : -1;
 

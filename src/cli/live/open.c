@@ -47,7 +47,7 @@ struct source *open_live_source(const struct options *options, struct sharing_ro
 		.offer = role.offer,
 		.must_offer = role.must_offer,
 		.allow_users = options->allow_users,
-		.wants_past = role.wants_past,
+		.wants_backlog = role.wants_backlog,
 		.adds_events = events && events[strspn(events, " \t\r\n")] == '+',
 		.gives_max_cost = options->live.max_cost_given,
 		.host_root = options->live.host_root,

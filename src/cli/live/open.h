@@ -6,7 +6,7 @@
 struct sharing_role {
 	bool offer;	 /* it keeps counting, so others may attach to it */
 	bool must_offer; /* it is there to be the collector */
-	bool wants_past;
+	bool wants_backlog;
 };
 
 /* With precise timers. */

@@ -252,7 +252,7 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 
 	if (!loop)
 		return -1;
-	run.session.model.keep_ns = plan->role.wants_past ? MODEL_HISTORY_NS : 0;
+	run.session.model.keep_ns = plan->role.wants_backlog ? MODEL_HISTORY_NS : 0;
 	struct sharing_role role = plan->role;
 
 	/* Waiting for symbols would hold up every viewer. */

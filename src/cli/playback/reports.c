@@ -33,7 +33,7 @@ static int check_columns(struct playback *playback, struct error *error)
 	return result < 0 ? -1 : 0;
 }
 
-static bool wants_past(const struct options *options)
+static bool wants_backlog(const struct options *options)
 {
 	const struct display_options *display = &options->display;
 	struct catalog catalog = { 0 };
@@ -237,7 +237,7 @@ int playback_report(const struct options *options, struct reader *reader, struct
 				     .output = { .options = options },
 				     .total = options->total || single };
 
-	playback.model.keep_ns = wants_past(options) ? MODEL_HISTORY_NS : 0;
+	playback.model.keep_ns = wants_backlog(options) ? MODEL_HISTORY_NS : 0;
 	time_range_start(&playback.range, reader, span, playback.model.keep_ns);
 	const int result = output_close(&playback.output, write_reports(&playback, error), error);
 

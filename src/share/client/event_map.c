@@ -1,7 +1,6 @@
 #include "share/client/event_map.h"
 
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "sample/filter/filter.h"
@@ -11,26 +10,6 @@ void event_map_clear(struct event_map *event_map)
 	env_unref(event_map->theirs);
 	env_unref(event_map->ours);
 	*event_map = (struct event_map){ 0 };
-}
-
-int event_map_check_root(const struct env *wanted_env, const struct env *theirs,
-			 const struct welcome *welcome, struct error *error)
-{
-	struct stat status;
-
-	if (welcome->restricted || stat(wanted_env->mount ?: theirs->mount, &status) ||
-	    status.st_ino == welcome->root)
-		return 0;
-	return error_set(error, "sees the tree from another cgroup namespace");
-}
-
-int event_map_check_host_root(const char *given, const struct welcome *welcome, struct error *error)
-{
-	const struct host_root ours = host_root_of(given), theirs = welcome->host_root;
-
-	if (!given || (ours.device == theirs.device && ours.inode == theirs.inode))
-		return 0;
-	return error_set(error, "reads names under another --host-root");
 }
 
 static bool same_cpus(const struct env *wanted_env, const struct env *theirs)
@@ -63,8 +42,8 @@ static int find_counterpart(const struct env_event *event, const struct env *the
 	return namesake >= 0 && !strcmp(theirs->events[namesake].name, event->name) ? namesake : -1;
 }
 
-static int match(struct event_map *event_map, const struct env *wanted_env,
-		 const struct env *theirs, struct error *error)
+static int match_events(struct event_map *event_map, const struct env *wanted_env,
+			const struct env *theirs, struct error *error)
 {
 	if (wanted_env->backend && strcmp(wanted_env->backend, theirs->backend) != 0)
 		return error_set(error, "uses the %s backend, not %s", theirs->backend,
@@ -101,7 +80,7 @@ int event_map_check_successor(const struct env *wanted_env, const struct env *th
 	needed.backend = NULL;
 	if (!wanted_env->hierarchy)
 		needed.hierarchy = NULL;
-	return match(&unused, &needed, wanted_env, error);
+	return match_events(&unused, &needed, wanted_env, error);
 }
 
 void event_map_add_events(struct env *wanted_env, const struct env *theirs)
@@ -120,8 +99,8 @@ void event_map_add_events(struct env *wanted_env, const struct env *theirs)
 	}
 }
 
-static struct env *our_env(const struct event_map *event_map, const struct env *wanted_env,
-			   const struct env *theirs)
+static struct env *make_our_env(const struct event_map *event_map, const struct env *wanted_env,
+				const struct env *theirs)
 {
 	struct env blend = *theirs;
 
@@ -177,10 +156,10 @@ int event_map_project(struct event_map *event_map, const struct env *wanted_env,
 {
 	if (sample->env != event_map->theirs) {
 		event_map_clear(event_map);
-		if (match(event_map, wanted_env, sample->env, error))
+		if (match_events(event_map, wanted_env, sample->env, error))
 			return -1;
 		event_map->theirs = env_ref(sample->env);
-		event_map->ours = our_env(event_map, wanted_env, sample->env);
+		event_map->ours = make_our_env(event_map, wanted_env, sample->env);
 	}
 	env_unref(sample->env);
 	sample->env = env_ref(event_map->ours);

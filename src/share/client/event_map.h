@@ -1,8 +1,11 @@
-/* Whether a collector counts what a viewer would, and its samples as that viewer would have them.
+/*
+ * Whether a collector counts what a viewer would, and its samples as that viewer would have them.
+ * An error continues the words "the collector".
  */
 #pragma once
 
-#include "share/protocol.h"
+#include "base/error.h"
+#include "sample/sample.h"
 
 /* All zeros is an empty one. */
 struct event_map {
@@ -13,17 +16,11 @@ struct event_map {
 };
 
 void event_map_clear(struct event_map *event_map);
-/* An error continues the words "the collector". */
-int event_map_check_root(const struct env *wanted_env, const struct env *theirs,
-			 const struct welcome *welcome, struct error *error);
-/* Fails likewise if that was given, and the collector reads names under another. */
-int event_map_check_host_root(const char *given, const struct welcome *welcome,
-			      struct error *error);
-/* Fails likewise unless a collector with this wanted env could take the other one as its viewer. */
+/* Fails unless a collector with this wanted env could take the other one as its viewer. */
 int event_map_check_successor(const struct env *wanted_env, const struct env *theirs,
 			      struct error *error);
 /* Adds to a wanted env those of the collector's events that it lacks, as far as there is room. */
 void event_map_add_events(struct env *wanted_env, const struct env *theirs);
-/* Gives the sample the wanted env's events, in its order and under its names; or fails likewise. */
+/* Gives the sample the wanted env's events, in its order and under its names; or fails. */
 int event_map_project(struct event_map *event_map, const struct env *wanted_env,
 		      struct sample *sample, struct error *error);

@@ -27,16 +27,16 @@ static const struct conn_limits limits[RANK_COUNT] = {
 };
 
 enum conn_state {
-	STATE_WELCOMED,
-	STATE_REPLAYING, /* it is being sent the past */
-	STATE_JOINING,	 /* the interval that it joined in is being ended */
-	STATE_LISTENING,
-	STATE_ANSWERING,
-	STATE_OVER,
+	CONN_WELCOMED,
+	CONN_BACKLOG, /* it is being sent the backlog */
+	CONN_JOINING, /* the interval that it joined in is being ended */
+	CONN_LISTENING,
+	CONN_ANSWERING,
+	CONN_OVER,
 };
 
 struct conn {
-	struct conn_host *host;
+	struct server *server;
 	struct subscriber subscriber;
 	struct peer peer;
 	int fd;
@@ -45,7 +45,7 @@ struct conn {
 	struct env *env; /* as in the welcome */
 	struct event *event;
 	enum conn_state state;
-	bool wants_past;
+	bool wants_backlog;
 	uint64_t cursor;
 	uint64_t paid_until_ns; /* when its requests so far would have come at the steady rate */
 };
@@ -53,12 +53,13 @@ struct conn {
 static void on_event(evutil_socket_t fd, short what, void *pointer);
 
 /* A `wait_ns` of UINT64_MAX is for ever. */
-static void await(struct conn *conn, short what, uint64_t wait_ns)
+static void await_event(struct conn *conn, short what, uint64_t wait_ns)
 {
 	const struct timeval wait = clock_timeval(wait_ns);
 
 	event_del(conn->event);
-	event_assign(conn->event, conn->host->loop, what ? conn->fd : -1, what, on_event, conn);
+	event_assign(conn->event, conn->server->mux.loop, what ? conn->fd : -1, what, on_event,
+		     conn);
 	event_add(conn->event, wait_ns == UINT64_MAX ? NULL : &wait);
 }
 
@@ -69,42 +70,48 @@ void conn_refuse(int fd, const char *reason)
 	send(fd, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void refuse(struct conn *conn, const char *reason)
+static void refuse_request(struct conn *conn, const char *reason)
 {
 	if (!evbuffer_get_length(conn->output))
 		conn_refuse(conn->fd, reason);
-	conn->state = STATE_OVER;
+	conn->state = CONN_OVER;
 }
 
 static bool may_still_see(const struct conn *conn)
 {
-	const struct mux *mux = conn->host->mux;
+	const struct mux *mux = &conn->server->mux;
 	const struct acl *acl = conn->subscriber.acl;
 
-	return env_compatible(conn->env, mux_env(mux)) &&
-	       (!acl || (acl_is_known(acl) && acl_is_counted(acl, mux_blind_depth(mux)) &&
+	return env_compatible(conn->env, mux->env) &&
+	       (!acl || (acl_is_known(acl) && acl_is_counted(acl, mux->blind_depth) &&
 			 peer_stays(&conn->peer, conn->env)));
 }
 
-/* Empties the sample. */
-static void send_sample(struct conn *conn, enum message_kind kind, struct sample *sample)
+/* Takes the line. NULL ends the connection. */
+static void queue_line(struct conn *conn, char *line)
 {
-	autofree char *line =
-		may_still_see(conn) ? message_print(conn->encoder, kind, sample) : NULL;
-
-	sample_clear(sample);
 	if (!line || evbuffer_add(conn->output, line, strlen(line)))
-		conn->state = STATE_OVER;
+		conn->state = CONN_OVER;
+	free(line);
 }
 
-static void answer(struct conn *conn)
+/* Empties the subscriber's sum. */
+static void send_pending(struct conn *conn, enum message_kind kind)
 {
-	const bool joining = conn->state == STATE_JOINING;
+	struct sample *pending = &conn->subscriber.pending;
 
-	if (joining && !conn->wants_past)
+	queue_line(conn, may_still_see(conn) ? message_print(conn->encoder, kind, pending) : NULL);
+	sample_clear(pending);
+}
+
+static void send_answer(struct conn *conn)
+{
+	const bool joining = conn->state == CONN_JOINING;
+
+	if (joining && !conn->wants_backlog)
 		sample_drop_counts(&conn->subscriber.pending);
-	conn->state = STATE_LISTENING;
-	send_sample(conn, joining ? MESSAGE_READY : MESSAGE_ANSWER, &conn->subscriber.pending);
+	conn->state = CONN_LISTENING;
+	send_pending(conn, joining ? MESSAGE_READY : MESSAGE_ANSWER);
 }
 
 static void on_growth(struct subscriber *subscriber, bool answered)
@@ -113,49 +120,49 @@ static void on_growth(struct subscriber *subscriber, bool answered)
 	const size_t bytes = sample_bytes(&subscriber->pending);
 
 	/* Its end is already scheduled, and doing that again would put it off. */
-	if (conn->state == STATE_OVER) {
+	if (conn->state == CONN_OVER) {
 		sample_clear(&subscriber->pending);
 		return;
 	}
 	if (answered)
-		answer(conn);
-	else if (conn->state == STATE_JOINING || bytes < PART_BYTES)
+		send_answer(conn);
+	else if (conn->state == CONN_JOINING || bytes < PART_BYTES)
 		return;
 	else if (!evbuffer_get_length(conn->output))
-		send_sample(conn, MESSAGE_PART, &subscriber->pending);
+		send_pending(conn, MESSAGE_PART);
 	else if (bytes > limits[subscriber->rank].pending_bytes)
-		conn->state = STATE_OVER;
+		conn->state = CONN_OVER;
 	else
 		return;
-	await(conn, 0, 0);
+	await_event(conn, 0, 0);
 }
 
 /* Ending the interval here makes the viewer's first one start at its ready(). */
-static void join(struct conn *conn)
+static void join_mux(struct conn *conn)
 {
-	conn->state = STATE_JOINING;
-	mux_add(conn->host->mux, &conn->subscriber);
-	mux_request(conn->host->mux, &conn->subscriber);
+	conn->state = CONN_JOINING;
+	vec_push(&conn->server->mux.subscribers, &conn->subscriber);
+	mux_request(&conn->server->mux, &conn->subscriber);
 }
 
-static void replay(struct conn *conn)
+static void send_backlog(struct conn *conn)
 {
 	struct subscriber *subscriber = &conn->subscriber;
-	const bool more = backlog_next(mux_backlog(conn->host->mux), &conn->cursor,
-				       conn->peer.cgroup, &subscriber->pending);
+	const bool more = backlog_next(conn->server->mux.backlog, &conn->cursor, conn->peer.cgroup,
+				       &subscriber->pending);
 
 	subscriber_restrict(subscriber, &subscriber->pending);
 	if (subscriber->acl && !acl_is_known(subscriber->acl))
 		sample_clear(&subscriber->pending);
 	if (!more)
-		join(conn);
+		join_mux(conn);
 	else if (subscriber->pending.env)
-		send_sample(conn, MESSAGE_BACKGROUND, &subscriber->pending);
+		send_pending(conn, MESSAGE_BACKGROUND);
 }
 
-static void start_without_past(struct conn *conn)
+static void start_without_backlog(struct conn *conn)
 {
-	const struct tree *tree = mux_tree(conn->host->mux);
+	const struct tree *tree = &conn->server->mux.tree;
 	struct subscriber *subscriber = &conn->subscriber;
 	const struct node *root = subscriber->acl ? tree_find(tree, conn->peer.cgroup) : tree->root;
 
@@ -163,28 +170,28 @@ static void start_without_past(struct conn *conn)
 	if (root)
 		tree_describe(root, &subscriber->pending);
 	subscriber_restrict(subscriber, &subscriber->pending);
-	join(conn);
+	join_mux(conn);
 }
 
-static void obey(struct conn *conn, const struct request *request)
+static void serve_request(struct conn *conn, const struct request *request)
 {
-	if ((request->kind == REQUEST_START) != (conn->state == STATE_WELCOMED)) {
-		refuse(conn, "the first request, and only that, must be \"start\"");
+	if ((request->kind == REQUEST_START) != (conn->state == CONN_WELCOMED)) {
+		refuse_request(conn, "the first request, and only that, must be \"start\"");
 	} else if (request->kind == REQUEST_DEMAND) {
-		mux_demand(conn->host->mux, &conn->subscriber, &request->demand);
+		mux_demand(&conn->server->mux, &conn->subscriber, &request->demand);
 	} else if (request->kind == REQUEST_YIELD) {
 		if (!conn->peer.privileged)
-			refuse(conn, "only root may take the collector's place");
-		else if (!conn->host->yield(conn->host))
-			refuse(conn, "it is `cgperf serve` too");
+			refuse_request(conn, "only root may take the collector's place");
+		else if (!conn->server->yield(conn->server))
+			refuse_request(conn, "it is `cgperf serve` too");
 	} else if (request->kind == REQUEST_SAMPLE) {
-		conn->state = STATE_ANSWERING;
-		mux_request(conn->host->mux, &conn->subscriber);
+		conn->state = CONN_ANSWERING;
+		mux_request(&conn->server->mux, &conn->subscriber);
 	} else if (request->backlog) {
-		conn->wants_past = true;
-		conn->state = STATE_REPLAYING;
+		conn->wants_backlog = true;
+		conn->state = CONN_BACKLOG;
 	} else {
-		start_without_past(conn);
+		start_without_backlog(conn);
 	}
 }
 
@@ -198,13 +205,13 @@ static bool take_request(struct conn *conn)
 	autofree char *line = evbuffer_readln(conn->input, &length, EVBUFFER_EOL_LF);
 
 	if ((line ? length : evbuffer_get_length(conn->input)) > limit->request_bytes) {
-		refuse(conn, "the request is too long");
+		refuse_request(conn, "the request is too long");
 	} else if (!line) {
 		return false;
 	} else if (request_parse(line, length, limit->stat_cgroups, &request, &error)) {
-		refuse(conn, error.message);
+		refuse_request(conn, error.message);
 	} else {
-		obey(conn, &request);
+		serve_request(conn, &request);
 		demand_clear(&request.demand);
 	}
 	return true;
@@ -218,26 +225,39 @@ static void listen_at_pace(struct conn *conn)
 	if (conn->paid_until_ns < now_ns)
 		conn->paid_until_ns = now_ns;
 	if (conn->paid_until_ns > now_ns + REQUEST_BURST * cost_ns) {
-		await(conn, 0, cost_ns);
+		await_event(conn, 0, cost_ns);
 	} else if (take_request(conn)) {
 		conn->paid_until_ns += cost_ns;
-		await(conn, 0, 0);
+		await_event(conn, 0, 0);
 	} else {
-		await(conn, EV_READ, UINT64_MAX);
+		await_event(conn, EV_READ, UINT64_MAX);
 	}
 }
 
 /* One step for each turn of the loop, so that no viewer keeps the others waiting. */
-static void step(struct conn *conn)
+static void advance_conn(struct conn *conn)
 {
 	if (evbuffer_get_length(conn->output)) {
-		await(conn, EV_WRITE, STUCK_NS);
-	} else if (conn->state == STATE_REPLAYING) {
-		replay(conn);
-		await(conn, 0, 0);
-	} else if (conn->state == STATE_WELCOMED || conn->state == STATE_LISTENING) {
+		await_event(conn, EV_WRITE, STUCK_NS);
+	} else if (conn->state == CONN_BACKLOG) {
+		send_backlog(conn);
+		await_event(conn, 0, 0);
+	} else if (conn->state == CONN_WELCOMED || conn->state == CONN_LISTENING) {
 		listen_at_pace(conn);
 	}
+}
+
+static void close_conn(struct conn *conn)
+{
+	struct server *server = conn->server;
+	size_t kept = 0;
+
+	vec_each(entry, &server->conns)
+		if (*entry != conn)
+			server->conns.at[kept++] = *entry;
+	server->conns.len = kept;
+	mux_remove(&server->mux, &conn->subscriber);
+	conn_free(conn);
 }
 
 static void on_event(evutil_socket_t fd, short what, void *pointer)
@@ -245,32 +265,21 @@ static void on_event(evutil_socket_t fd, short what, void *pointer)
 	struct conn *conn = pointer;
 	const bool stuck = fd >= 0 && what == EV_TIMEOUT;
 
-	if (conn->state == STATE_OVER || stuck || !protocol_send(conn->fd, conn->output) ||
+	if (conn->state == CONN_OVER || stuck || !protocol_send(conn->fd, conn->output) ||
 	    ((what & EV_READ) && !protocol_receive(conn->fd, conn->input, READ_BYTES)))
-		conn->host->leave(conn->host, conn);
+		close_conn(conn);
 	else
-		step(conn);
+		advance_conn(conn);
 }
 
-static void welcome(struct conn *conn)
+void conn_add(struct server *server, int fd, const struct peer *peer)
 {
-	const struct welcome terms = {
-		.root = conn->peer.cgroup ?: mux_tree(conn->host->mux)->root->id,
-		.restricted = conn->subscriber.acl,
-		.host_root = conn->host->host_root,
-	};
-	autofree char *line = message_print_welcome(conn->encoder, conn->env, &terms);
-
-	if (!line || evbuffer_add(conn->output, line, strlen(line)))
-		conn->state = STATE_OVER;
-	await(conn, 0, 0);
-}
-
-struct conn *conn_new(struct conn_host *host, int fd, const struct peer *peer)
-{
+	const struct welcome welcome = { server->host_root,
+					 peer->cgroup ?: server->mux.tree.root->id,
+					 !peer->privileged };
 	struct conn *conn = xcalloc(1, sizeof(*conn));
 
-	conn->host = host;
+	conn->server = server;
 	conn->peer = *peer;
 	conn->fd = fd;
 	conn->input = alloc_check(evbuffer_new());
@@ -279,21 +288,22 @@ struct conn *conn_new(struct conn_host *host, int fd, const struct peer *peer)
 	conn->subscriber.acl = peer->privileged ? NULL : acl_new(peer->cgroup, peer->depth);
 	conn->subscriber.notify = on_growth;
 	conn->encoder = encoder_new();
-	conn->env = env_ref(mux_env(host->mux));
-	conn->event = alloc_check(evtimer_new(host->loop, on_event, conn));
-	welcome(conn);
-	return conn;
+	conn->env = env_ref(server->mux.env);
+	conn->event = alloc_check(evtimer_new(server->mux.loop, on_event, conn));
+	vec_push(&server->conns, conn);
+	queue_line(conn, message_print_welcome(conn->encoder, conn->env, &welcome));
+	await_event(conn, 0, 0);
 }
 
 void conn_send_remains(struct conn *conn)
 {
 	const int room = (int)limits[conn->subscriber.rank].pending_bytes;
 
-	if (conn->state != STATE_LISTENING && conn->state != STATE_ANSWERING)
+	if (conn->state != CONN_LISTENING && conn->state != CONN_ANSWERING)
 		return;
 	subscriber_end_sweep(&conn->subscriber);
 	if (conn->subscriber.pending.env)
-		send_sample(conn, MESSAGE_PART, &conn->subscriber.pending);
+		send_pending(conn, MESSAGE_PART);
 	/* Without CAP_NET_ADMIN, the usual buffer has to do. */
 	setsockopt(conn->fd, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room));
 	protocol_send(conn->fd, conn->output);
@@ -310,11 +320,6 @@ void conn_free(struct conn *conn)
 	encoder_free(conn->encoder);
 	env_unref(conn->env);
 	free(conn);
-}
-
-struct subscriber *conn_subscriber(struct conn *conn)
-{
-	return &conn->subscriber;
 }
 
 const struct peer *conn_peer(const struct conn *conn)

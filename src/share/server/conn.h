@@ -12,23 +12,23 @@
 
 struct conn;
 
-struct conn_host {
-	struct mux *mux;
-	struct event_base *loop;
+/* What the connections of one collector share. */
+struct server {
+	struct mux mux;
+	VEC(struct conn *) conns; /* each leaves the list, and is freed, when it is over */
 	struct host_root host_root;
+	bool allow_users;
+	uint64_t admitted_until_ns; /* when the users so far would have come at the steady rate */
 	/* Root wants the socket. False if the collector stays. */
-	bool (*yield)(struct conn_host *host);
-	/* Called from the event loop when the connection is over. It frees the connection. */
-	void (*leave)(struct conn_host *host, struct conn *conn);
+	bool (*yield)(struct server *server);
 };
 
 /* Takes the fd, and what the peer holds. An unprivileged peer must have been located. */
-struct conn *conn_new(struct conn_host *host, int fd, const struct peer *peer);
+void conn_add(struct server *server, int fd, const struct peer *peer);
 /* Before the collector goes: sends the sum so far, as far as the socket takes it at once. */
 void conn_send_remains(struct conn *conn);
 /* The connection's subscriber has to be out of the mux, or the mux gone. */
 void conn_free(struct conn *conn);
-struct subscriber *conn_subscriber(struct conn *conn);
 const struct peer *conn_peer(const struct conn *conn);
 /* Says why, if the socket has room for it. */
 void conn_refuse(int fd, const char *reason);

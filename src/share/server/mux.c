@@ -13,21 +13,6 @@ static const uint64_t spacing_ns[RANK_COUNT] = {
 /* Starting to measure waits loads a program, which a user must not be able to repeat at will. */
 #define WAITS_LINGER_NS (30 * NS_PER_S)
 
-struct mux {
-	struct source *local;
-	struct sink input, *output;
-	struct event *timer, *sweeper;
-	size_t swept;	  /* the subscriber whose files were read last */
-	bool ready, owed; /* owed: the local source has yet to answer */
-	subscriber_list subscribers;
-	struct demand united;
-	uint64_t due_ns[RANK_COUNT], waits_until_ns;
-	struct env *env;
-	uint32_t blind_depth;
-	struct tree tree;
-	struct backlog *backlog;
-};
-
 static void pass_demand(struct mux *mux)
 {
 	if (mux->local->ops->demand)
@@ -108,7 +93,7 @@ static uint64_t next_due(const struct mux *mux)
 	return earliest;
 }
 
-static void schedule(struct mux *mux)
+static void schedule_interval(struct mux *mux)
 {
 	const uint64_t due_ns = next_due(mux), now_ns = clock_ns(CLOCK_MONOTONIC);
 
@@ -126,7 +111,7 @@ static void schedule(struct mux *mux)
 static void on_timer(evutil_socket_t fd, short what, void *mux)
 {
 	(void)fd, (void)what;
-	schedule(mux);
+	schedule_interval(mux);
 }
 
 static void on_sweep(evutil_socket_t fd, short what, void *pointer)
@@ -140,12 +125,12 @@ static void on_sweep(evutil_socket_t fd, short what, void *pointer)
 			continue;
 		subscriber_sweep(mux->subscribers.at[mux->swept]);
 		schedule_sweep(mux);
-		schedule(mux);
+		schedule_interval(mux);
 		return;
 	}
 }
 
-static void remember(struct mux *mux, const struct sample *sample)
+static void follow_sample(struct mux *mux, const struct sample *sample)
 {
 	if (mux->env && !env_compatible(mux->env, sample->env)) {
 		tree_clear(&mux->tree);
@@ -168,7 +153,7 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 {
 	struct mux *mux = container_of(sink, struct mux, input);
 
-	remember(mux, sample);
+	follow_sample(mux, sample);
 	if (!mux->ready) {
 		mux->output->sample(mux->output, sample);
 		return;
@@ -187,7 +172,7 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 		}
 	}
 	mux->owed = false;
-	schedule(mux);
+	schedule_interval(mux);
 }
 
 static void on_ready(struct sink *sink)
@@ -195,8 +180,9 @@ static void on_ready(struct sink *sink)
 	struct mux *mux = container_of(sink, struct mux, input);
 
 	mux->ready = true;
+	mux->on_ready(mux);
 	mux->output->ready(mux->output);
-	schedule(mux);
+	schedule_interval(mux);
 }
 
 static void on_end(struct sink *sink, const struct error *error)
@@ -207,17 +193,7 @@ static void on_end(struct sink *sink, const struct error *error)
 	mux->output->end(mux->output, error);
 }
 
-struct mux *mux_new(struct source *local)
-{
-	struct mux *mux = xcalloc(1, sizeof(*mux));
-
-	mux->local = local;
-	mux->input = (struct sink){ on_sample, on_ready, on_end };
-	mux->backlog = backlog_new();
-	return mux;
-}
-
-void mux_free(struct mux *mux)
+void mux_clear(struct mux *mux)
 {
 	vec_each(subscriber, &mux->subscribers)
 		close_files(*subscriber);
@@ -231,20 +207,16 @@ void mux_free(struct mux *mux)
 	env_unref(mux->env);
 	tree_clear(&mux->tree);
 	backlog_free(mux->backlog);
-	free(mux);
 }
 
 void mux_start(struct mux *mux, struct event_base *loop, struct sink *sink)
 {
+	mux->loop = loop;
+	mux->input = (struct sink){ on_sample, on_ready, on_end };
 	mux->output = sink;
 	mux->timer = alloc_check(evtimer_new(loop, on_timer, mux));
 	mux->sweeper = alloc_check(evtimer_new(loop, on_sweep, mux));
 	mux->local->ops->start(mux->local, loop, &mux->input);
-}
-
-void mux_add(struct mux *mux, struct subscriber *subscriber)
-{
-	vec_push(&mux->subscribers, subscriber);
 }
 
 void mux_remove(struct mux *mux, struct subscriber *subscriber)
@@ -262,7 +234,7 @@ void mux_remove(struct mux *mux, struct subscriber *subscriber)
 void mux_request(struct mux *mux, struct subscriber *subscriber)
 {
 	subscriber->requests++;
-	schedule(mux);
+	schedule_interval(mux);
 }
 
 void mux_demand(struct mux *mux, struct subscriber *subscriber, const struct demand *demand)
@@ -275,24 +247,4 @@ void mux_demand(struct mux *mux, struct subscriber *subscriber, const struct dem
 	unite_groups(mux);
 	subscriber_want_files(subscriber);
 	schedule_sweep(mux);
-}
-
-struct env *mux_env(const struct mux *mux)
-{
-	return mux->env;
-}
-
-uint32_t mux_blind_depth(const struct mux *mux)
-{
-	return mux->blind_depth;
-}
-
-const struct tree *mux_tree(const struct mux *mux)
-{
-	return &mux->tree;
-}
-
-const struct backlog *mux_backlog(const struct mux *mux)
-{
-	return mux->backlog;
 }

@@ -17,6 +17,7 @@
 #include "../support/synthetic.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "share/server/authorize.h"
 #include "share/server/collector.h"
 
 #include <cmocka.h>
@@ -119,7 +120,7 @@ static void a_newcomer_gets_the_past_only_if_it_wants_it(void **state)
 
 	(void)state;
 	host_spawn_collector(20);
-	options.wants_past = true;
+	options.wants_backlog = true;
 	const struct consumer *browser = consumer_open(&options), *report = open_for("abc");
 
 	assert_int_equal(browser->background.interval_ns, 21 * NS_PER_S);
