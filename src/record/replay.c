@@ -4,8 +4,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "record/keyframe.h"
-#include "record/reader/reader.h"
 
 #define BACKGROUND_NS (60 * NS_PER_S)
 

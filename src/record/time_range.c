@@ -1,7 +1,5 @@
 #include "record/time_range.h"
 
-#include "record/keyframe.h"
-
 struct time_span time_range_whole(const struct reader *reader)
 {
 	return (struct time_span){ reader_first_ns(reader), reader_last_ns(reader) };

@@ -7,8 +7,7 @@
 #include "sample/codec/codec.h"
 
 enum {
-	/* Counts are noise: higher levels only find chance matches, which cost more than they save.
-	 */
+	/* Counts are noise: higher levels only find chance matches, which do not pay. */
 	COMPRESSION_LEVEL = 1,
 	KEY_SAMPLES_LEAST = 60,
 	KEY_SAMPLES_MOST = 600,
@@ -71,8 +70,7 @@ static void pad_frame(byte_list *frame, size_t least)
 	frame->len = FRAME_HEADER_SIZE + sizeof(header) + least;
 }
 
-/* Takes over `object`, which is NULL after an error. Leaves room for a frame header before the
- * frame. */
+/* Takes over `object`, which is NULL after an error. Leaves room for the header. */
 static int pack(struct recorder *recorder, json_t *object, byte_list *frame, struct error *error)
 {
 	autofree char *line = object ? codec_print(object, error) : NULL;
@@ -115,8 +113,7 @@ static void make_end(const struct recorder *recorder, uint8_t end[FRAME_HEADER_S
 }
 
 /* Everything that the line of `next` may leave out. Its time ties it to the sample before. */
-static json_t *key_object(const struct recorder *recorder, const struct sample *next,
-			  struct error *error)
+static int add_key(struct recorder *recorder, const struct sample *next, struct error *error)
 {
 	struct sample key = { .env = env_ref(next->env), .time_ns = recorder->time_ns };
 	struct encoder *encoder = encoder_new();
@@ -129,12 +126,7 @@ static json_t *key_object(const struct recorder *recorder, const struct sample *
 		json_object_set_new(object, "key", json_true());
 	encoder_free(encoder);
 	sample_clear(&key);
-	return object;
-}
-
-static int add_key(struct recorder *recorder, const struct sample *next, struct error *error)
-{
-	if (pack(recorder, key_object(recorder, next, error), &recorder->batch, error))
+	if (pack(recorder, object, &recorder->batch, error))
 		return -1;
 	recorder->back = recorder->samples = 0;
 	recorder->key_size = recorder->batch.len;

@@ -85,8 +85,7 @@ int peer_identify(struct peer *peer, int connection, struct error *error)
 	peer->process = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (peer->process < 0 || !connector_lives(connection) || !has_uid(peer->process, peer->uid))
 		return error_set(error, "the process that connected is gone or hidden");
-	/* In this order: a process gains capabilities by leaving the namespace, and cannot return.
-	 */
+	/* In this order: leaving the namespace gains capabilities, and there is no way back. */
 	peer->privileged =
 		!peer->uid && may_count(peer->process) && shares_user_namespace(peer->process);
 	return 0;
@@ -210,16 +209,6 @@ static bool is_outside_container(const struct ucred *credentials)
 	       credentials->uid == unmapped;
 }
 
-static bool is_privileged(int connection)
-{
-	struct error ignored;
-	struct peer peer;
-	const bool privileged = !peer_identify(&peer, connection, &ignored) && peer.privileged;
-
-	peer_clear(&peer);
-	return privileged;
-}
-
 union credentials_control {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(sizeof(struct ucred))];
@@ -273,5 +262,12 @@ enum trust peer_check_collector(int connection)
 		return TRUST_DENIED;
 	const enum trust trust = peek_at_proof(connection);
 
-	return trust == TRUST_DENIED && is_privileged(connection) ? TRUST_GRANTED : trust;
+	if (trust != TRUST_DENIED)
+		return trust;
+	struct error ignored;
+	struct peer peer;
+	const bool privileged = !peer_identify(&peer, connection, &ignored) && peer.privileged;
+
+	peer_clear(&peer);
+	return privileged ? TRUST_GRANTED : TRUST_DENIED;
 }

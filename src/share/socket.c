@@ -30,38 +30,30 @@ static bool address_through(struct sockaddr_un *address, int fd, const char *nam
 				name ?: "") < sizeof(address->sun_path);
 }
 
-static int connect_through(int file, uint64_t wait_ns)
+static int connect_at(int directory, const char *path, uint64_t wait_ns)
 {
 	const struct timeval wait = clock_timeval(wait_ns + NS_PER_MS);
+	const int file = openat(directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct sockaddr_un address;
 	struct stat status;
 
-	if (fstat(file, &status) || !S_ISSOCK(status.st_mode))
-		return -ENOTSOCK;
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return -errno;
-	address_through(&address, file, NULL);
-	if (!setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait)) &&
-	    !TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))))
-		return fd;
-	const int failure = -errno;
-
-	close(fd);
-	return failure;
-}
-
-static int connect_at(int directory, const char *path, uint64_t wait_ns)
-{
-	const int file = openat(directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
 	if (file < 0)
 		return -errno;
-	const int fd = connect_through(file, wait_ns);
+	if (fstat(file, &status) || !S_ISSOCK(status.st_mode)) {
+		close(file);
+		return -ENOTSOCK;
+	}
+	address_through(&address, file, NULL);
+	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	const bool connected =
+		fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait)) &&
+		!TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address)));
+	const int result = connected ? fd : -errno;
 
+	if (fd >= 0 && !connected)
+		close(fd);
 	close(file);
-	return fd;
+	return result;
 }
 
 int socket_connect(const char *path, uint64_t wait_ns)
@@ -107,8 +99,7 @@ static int open_lock(const struct listener *listener, const char *path, struct e
 
 static enum claim failed(struct error *error, const char *path, const char *problem)
 {
-	error_set(error, "cannot listen on %s: %s; choose another --socket", path, problem);
-	return CLAIM_FAILED;
+	return error_set(error, "cannot listen on %s: %s; choose another --socket", path, problem);
 }
 
 static enum claim clear_the_way(const struct listener *listener, const char *path,

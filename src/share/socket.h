@@ -17,10 +17,10 @@
 struct listener;
 
 enum claim {
+	CLAIM_FAILED = -1,
 	CLAIM_WON,
 	CLAIM_TAKEN,	 /* someone listens there */
 	CLAIM_CONTESTED, /* someone is claiming it just now */
-	CLAIM_FAILED,
 };
 
 /* Returns an fd or -errno; -EAGAIN if the listener's queue stayed full for `wait_ns`. */

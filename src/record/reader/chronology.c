@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "record/keyframe.h"
 
 void chronology_clear(struct chronology *chronology)
 {

@@ -129,15 +129,6 @@ static void consume(struct frame_reader *frames, size_t length)
 	frames->searched = 0;
 }
 
-static ssize_t read_more(struct frame_reader *frames, uint8_t *to)
-{
-	const uint64_t offset = frames->offset + left(frames);
-
-	if (!frames->volume)
-		return read(frames->fd, to, READ_SIZE);
-	return volume_read(frames->volume, to, READ_SIZE, offset);
-}
-
 static int fill(struct frame_reader *frames, struct error *error)
 {
 	if (frames->start > left(frames)) {
@@ -146,7 +137,10 @@ static int fill(struct frame_reader *frames, struct error *error)
 		frames->start = 0;
 	}
 	vec_reserve(&frames->buffer, frames->buffer.len + READ_SIZE);
-	const ssize_t length = read_more(frames, frames->buffer.at + frames->buffer.len);
+	uint8_t *to = frames->buffer.at + frames->buffer.len;
+	const ssize_t length = frames->volume ? volume_read(frames->volume, to, READ_SIZE,
+							    frames->offset + left(frames))
+					      : read(frames->fd, to, READ_SIZE);
 
 	if (length < 0)
 		return errno == EINTR || errno == EAGAIN ? 0
@@ -180,20 +174,6 @@ static enum frame_result take_stray(struct frame_reader *frames, struct error *e
 	return FRAME_READ_DAMAGE;
 }
 
-/* Names and stacks are kept from line to line, so a limit on each line does not bound memory. */
-static int check_expansion(struct frame_reader *frames, size_t frame_bytes, size_t line_bytes,
-			   struct error *error)
-{
-	frames->frame_bytes += frame_bytes;
-	frames->line_bytes += line_bytes;
-	if (frames->line_bytes <= FREE_EXPANSION + FRAME_EXPANSION_LIMIT * frames->frame_bytes)
-		return 0;
-	return error_set(error,
-			 "it expands past the limit of %d times its size; if you trust it, pipe it "
-			 "through zstdcat",
-			 FRAME_EXPANSION_LIMIT);
-}
-
 static enum frame_result take_frame(struct frame_reader *frames, struct frame *frame,
 				    struct error *error)
 {
@@ -210,8 +190,16 @@ static enum frame_result take_frame(struct frame_reader *frames, struct frame *f
 	if (!size ||
 	    ZSTD_decompressDCtx(frames->decompressor, line, size, compressed, length) != size)
 		return FRAME_READ_DAMAGE;
-	if (check_expansion(frames, length, size, error))
-		return FRAME_READ_FAILED;
+	/* Names and stacks are kept from line to line, so a limit on each line does not bound
+	 * memory. */
+	frames->frame_bytes += length;
+	frames->line_bytes += size;
+	if (frames->line_bytes > FREE_EXPANSION + FRAME_EXPANSION_LIMIT * frames->frame_bytes)
+		return error_set(
+			error,
+			"it expands past the limit of %d times its size; if you trust it, pipe it "
+			"through zstdcat",
+			FRAME_EXPANSION_LIMIT);
 	frame->object = frames->object = codec_parse(line, size, error);
 	return frame->object ? FRAME_READ : FRAME_READ_FAILED;
 }
@@ -320,13 +308,6 @@ static enum frame_result take(struct frame_reader *frames, struct frame *frame, 
 					  : take_framed(frames, frame, error);
 }
 
-/* Polled rather than set to O_NONBLOCK, which would change stdin for whoever shares it. */
-static bool is_readable(const struct frame_reader *frames, bool wait)
-{
-	return frames->volume ||
-	       poll(&(struct pollfd){ frames->fd, POLLIN, 0 }, 1, wait ? -1 : 0) > 0;
-}
-
 enum frame_result frame_reader_next(struct frame_reader *frames, bool wait, struct frame *frame,
 				    struct error *error)
 {
@@ -335,7 +316,10 @@ enum frame_result frame_reader_next(struct frame_reader *frames, bool wait, stru
 	json_decref(frames->object);
 	frames->object = NULL;
 	while ((scan = take(frames, frame, error)) == FRAME_READ_WAIT) {
-		const bool readable = is_readable(frames, wait);
+		/* Polled, since O_NONBLOCK would change stdin for whoever shares it. */
+		const bool readable =
+			frames->volume ||
+			poll(&(struct pollfd){ frames->fd, POLLIN, 0 }, 1, wait ? -1 : 0) > 0;
 
 		if (!readable && !wait)
 			break;

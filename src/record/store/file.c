@@ -48,40 +48,27 @@ static bool is_in_place(const struct file_store *store)
 	       named.st_dev == ours.st_dev && named.st_ino == ours.st_ino;
 }
 
-/* Random, so that neither a leftover nor another user of the directory can have taken it. */
-static char *passing_name(const struct file_store *store)
-{
-	uint64_t random;
-
-	evutil_secure_rng_get_bytes(&random, sizeof(random));
-	return xasprintf("%s/.cgperf-%016" PRIx64 ".next", store->folder, random);
-}
-
-/* A link cannot replace a file, so it takes a name of its own first. */
-static int name_spare(const struct file_store *store)
-{
-	autofree char *spare = xasprintf("/proc/self/fd/%d", store->spare.fd);
-	autofree char *passing = passing_name(store);
-	const bool replace = is_in_place(store);
-
-	if (linkat(AT_FDCWD, spare, AT_FDCWD, replace ? passing : store->path, AT_SYMLINK_FOLLOW))
-		return -errno;
-	if (!replace || !rename(passing, store->path))
-		return 0;
-	const int cause = errno;
-
-	unlink(passing);
-	return -cause;
-}
-
 static int drop_oldest(struct file_store *store, struct error *error)
 {
-	const int result = name_spare(store);
+	const bool replace = is_in_place(store);
+	uint64_t random;
 
-	if (result)
-		return error_set(
-			error, "cannot drop the oldest samples of %s: %s; the recording ends here",
-			store->path, strerror(-result));
+	/* A link cannot replace a file, so the spare first takes a name that nobody can have
+	 * guessed. */
+	evutil_secure_rng_get_bytes(&random, sizeof(random));
+	autofree char *passing = xasprintf("%s/.cgperf-%016" PRIx64 ".next", store->folder, random);
+	autofree char *spare = xasprintf("/proc/self/fd/%d", store->spare.fd);
+	const bool linked = !linkat(AT_FDCWD, spare, AT_FDCWD, replace ? passing : store->path,
+				    AT_SYMLINK_FOLLOW);
+
+	if (!linked || (replace && rename(passing, store->path))) {
+		error_set(error,
+			  "cannot drop the oldest samples of %s: %s; the recording ends here",
+			  store->path, strerror(errno));
+		if (linked)
+			unlink(passing);
+		return -1;
+	}
 	close(store->file.fd);
 	store->file = store->spare;
 	return open_spare(store, error);
@@ -95,15 +82,6 @@ static int open_new(struct file_store *store, struct error *error)
 	return error_set(
 		error, "cannot create %s: %m; give -o a file in a directory that you can write to",
 		store->path);
-}
-
-/* The old file is unlinked, not emptied: its mode, owner and other links must not carry over. */
-static int replace_old(struct file_store *store, struct error *error)
-{
-	store->replacing = false;
-	if (unlink(store->path) && errno != ENOENT)
-		return error_set(error, "cannot replace %s: %m; choose another name", store->path);
-	return open_new(store, error);
 }
 
 static bool spare_is_due(const struct file_store *store)
@@ -128,8 +106,15 @@ static int write_batch(struct store *base, const struct batch *batch,
 	struct file_store *store = container_of(base, struct file_store, store);
 
 	(void)end;
-	if (store->replacing && replace_old(store, error))
-		return -1;
+	if (store->replacing) {
+		/* Unlinked, not emptied: its mode, owner and other links must not carry over. */
+		store->replacing = false;
+		if (unlink(store->path) && errno != ENOENT)
+			return error_set(error, "cannot replace %s: %m; choose another name",
+					 store->path);
+		if (open_new(store, error))
+			return -1;
+	}
 	store->sparing |= spare_is_due(store);
 	if (part_append(&store->file, batch->bytes, batch->length, store->path, error))
 		return -1;

@@ -25,16 +25,17 @@ static int compare_ids(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-void demand_add_stats(struct demand *demand, const struct demand *more)
+void demand_copy_stats(struct demand *demand, const struct demand *from)
 {
 	id_list *ids = &demand->stat_cgroups;
 	size_t distinct = 0;
 
-	demand->groups |= more->groups;
-	if (!more->stats || !more->stat_cgroups.len)
+	demand->groups = from->groups;
+	demand->stats = from->stat_cgroups.len ? from->stats : 0;
+	ids->len = 0;
+	if (!demand->stats)
 		return;
-	demand->stats |= more->stats;
-	vec_each(id, &more->stat_cgroups)
+	vec_each(id, &from->stat_cgroups)
 		vec_push(ids, *id);
 	vec_sort(ids, compare_ids);
 	vec_each(id, ids)
@@ -43,28 +44,16 @@ void demand_add_stats(struct demand *demand, const struct demand *more)
 	ids->len = distinct;
 }
 
-void demand_copy_stats(struct demand *demand, const struct demand *from)
-{
-	demand->stats = demand->groups = 0;
-	demand->stat_cgroups.len = 0;
-	demand_add_stats(demand, from);
-}
-
 void demand_copy(struct demand *demand, const struct demand *from)
 {
 	demand_copy_details(demand, from);
 	demand_copy_stats(demand, from);
 }
 
-bool demand_same_event(const struct demand *a, const struct demand *b)
-{
-	return text_equal(a->stack_event, b->stack_event);
-}
-
 bool demand_same_details(const struct demand *a, const struct demand *b)
 {
 	return a->details == b->details && a->detail_root == b->detail_root &&
-	       a->patient == b->patient && demand_same_event(a, b);
+	       a->patient == b->patient && text_equal(a->stack_event, b->stack_event);
 }
 
 bool demand_same_stats(const struct demand *a, const struct demand *b)

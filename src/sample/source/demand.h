@@ -4,12 +4,9 @@
 #include "sample/source/source.h"
 
 void demand_clear(struct demand *demand);
-/* Each replaces one half of `demand`; groups go with stats. `from` is another demand, and may be
- * anyone's. */
+/* Each replaces one half of `demand`; groups go with stats. `from` need not own its parts. */
 void demand_copy_details(struct demand *demand, const struct demand *from);
 void demand_copy_stats(struct demand *demand, const struct demand *from);
 void demand_copy(struct demand *demand, const struct demand *from);
-void demand_add_stats(struct demand *demand, const struct demand *more);
-bool demand_same_event(const struct demand *a, const struct demand *b);
 bool demand_same_details(const struct demand *a, const struct demand *b);
 bool demand_same_stats(const struct demand *a, const struct demand *b);

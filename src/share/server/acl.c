@@ -35,18 +35,13 @@ bool acl_is_counted(const struct acl *acl, uint32_t blind_depth)
 	return !blind_depth || blind_depth > acl->depth;
 }
 
-static bool contains(const struct acl *acl, uint64_t cgroup)
-{
-	return tree_find(&acl->tree, cgroup);
-}
-
 static void filter_change(struct acl *acl, struct change change, struct sample *allowed,
 			  uint64_t now_ns)
 {
 	if (change.kind == CHANGE_PUT && change.id == acl->cgroup) {
 		change.parent = 0;
 		change.name = "";
-	} else if (change.kind == CHANGE_PUT && !contains(acl, change.parent)) {
+	} else if (change.kind == CHANGE_PUT && !tree_find(&acl->tree, change.parent)) {
 		return;
 	}
 	if (tree_change(&acl->tree, &change, now_ns) && acl_is_known(acl))
@@ -54,10 +49,10 @@ static void filter_change(struct acl *acl, struct change change, struct sample *
 }
 
 /* The time that a tenant waited is its own to know. For whom it waited is not. */
-static uint64_t map_to_own(const void *acl, const struct schema *list, uint64_t cgroup)
+static uint64_t map_to_own(const void *tree, const struct schema *list, uint64_t cgroup)
 {
 	(void)list;
-	return contains(acl, cgroup) ? cgroup : 0;
+	return tree_find(tree, cgroup) ? cgroup : 0;
 }
 
 void acl_filter(struct acl *acl, struct sample *allowed)
@@ -71,10 +66,11 @@ void acl_filter(struct acl *acl, struct sample *allowed)
 		filter_change(acl, *change, allowed, now_ns);
 	sample_copy_warnings_with(allowed, &unfiltered, WARNING_PUBLIC);
 	sample_clear(&unfiltered);
-	sample_filter(allowed, map_to_own, acl);
+	sample_filter(allowed, map_to_own, &acl->tree);
 	sample_withhold(allowed);
-	sample_keep_details(allowed,
-			    contains(acl, allowed->detail_root) ? DETAILS_ALL : DETAILS_UNROOTED);
+	sample_keep_details(allowed, tree_find(&acl->tree, allowed->detail_root)
+					     ? DETAILS_ALL
+					     : DETAILS_UNROOTED);
 	allowed->blind_depth =
 		allowed->blind_depth > acl->depth ? allowed->blind_depth - acl->depth : 0;
 	sample_warn(allowed, "own_cgroup_only",
@@ -89,12 +85,12 @@ void acl_confine(const struct acl *acl, struct demand *demand)
 	demand->groups = 0;
 	if (!demand->detail_root)
 		demand->detail_root = acl->cgroup;
-	if (!contains(acl, demand->detail_root)) {
+	if (!tree_find(&acl->tree, demand->detail_root)) {
 		demand->details &= DETAILS_UNROOTED;
 		demand->detail_root = 0;
 	}
 	vec_each(id, &demand->stat_cgroups)
-		if (contains(acl, *id))
+		if (tree_find(&acl->tree, *id))
 			demand->stat_cgroups.at[kept++] = *id;
 	demand->stat_cgroups.len = kept;
 }

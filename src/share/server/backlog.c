@@ -1,5 +1,6 @@
 #include "share/server/backlog.h"
 
+#include <assert.h>
 #include <zstd.h>
 
 #include "sample/cgroup/tree.h"
@@ -132,6 +133,7 @@ static bool is_overfull(const struct backlog *backlog)
 
 static void close_entry(struct backlog *backlog)
 {
+	assert(backlog->end - backlog->first < SLOTS);
 	backlog->bytes += sample_bytes(&backlog->open);
 	backlog->span_ns += backlog->open.interval_ns;
 	backlog->entries[backlog->end++ % SLOTS] = pack(backlog->open);
@@ -155,24 +157,19 @@ void backlog_add(struct backlog *backlog, const struct sample *sample)
 		close_entry(backlog);
 }
 
-static void describe(const struct backlog *backlog, bool again, uint64_t root,
-		     struct sample *sample)
-{
-	const struct node *node = root ? tree_find(&backlog->tree, root) : backlog->tree.root;
-
-	sample_add(sample, &backlog->head);
-	sample->gap = again;
-	if (again)
-		sample_change(sample, &(struct change){ .kind = CHANGE_RESET });
-	if (node)
-		tree_describe(node, sample);
-}
-
 bool backlog_next(const struct backlog *backlog, uint64_t *cursor, uint64_t root,
 		  struct sample *sample)
 {
 	if (*cursor < backlog->first) {
-		describe(backlog, *cursor, root, sample);
+		const struct node *node =
+			root ? tree_find(&backlog->tree, root) : backlog->tree.root;
+
+		sample_add(sample, &backlog->head);
+		sample->gap = *cursor > 0;
+		if (sample->gap)
+			sample_change(sample, &(struct change){ .kind = CHANGE_RESET });
+		if (node)
+			tree_describe(node, sample);
 		*cursor = backlog->first;
 		return true;
 	}

@@ -1,5 +1,6 @@
 #include "share/server/conn.h"
 
+#include <assert.h>
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/socket.h>
@@ -279,6 +280,7 @@ void conn_add(struct server *server, int fd, const struct peer *peer)
 					 !peer->privileged };
 	struct conn *conn = xcalloc(1, sizeof(*conn));
 
+	assert(peer->privileged || peer->cgroup);
 	conn->server = server;
 	conn->peer = *peer;
 	conn->fd = fd;

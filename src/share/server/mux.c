@@ -1,5 +1,6 @@
 #include "share/server/mux.h"
 
+#include <assert.h>
 #include <event2/event.h>
 
 #include "sample/source/demand.h"
@@ -78,6 +79,7 @@ static void end_interval(struct mux *mux, uint64_t now_ns)
 		demand_copy_details(&subscriber->next.demand, &subscriber->wanted);
 	}
 	unite_details(mux, now_ns);
+	assert(mux->ready && !mux->owed);
 	mux->owed = true;
 	mux->local->ops->request(mux->local);
 }

@@ -1,6 +1,6 @@
 #include "share/server/subscriber.h"
 
-#include "base/clock.h"
+#include "base/text.h"
 #include "sample/filter/filter.h"
 #include "sample/source/demand.h"
 
@@ -116,17 +116,6 @@ void subscriber_end_sweep(struct subscriber *subscriber)
 	sample_clear(&subscriber->stat_values);
 }
 
-static void add_stat_values(struct subscriber *subscriber)
-{
-	struct sample batch = subscriber->stat_values;
-
-	subscriber->stat_values =
-		(struct sample){ .env = env_ref(batch.env), .time_ns = batch.time_ns };
-	subscriber_restrict(subscriber, &batch);
-	sample_add(&subscriber->pending, &batch);
-	sample_clear(&batch);
-}
-
 void subscriber_sweep(struct subscriber *subscriber)
 {
 	const uint64_t until_ns = clock_ns(CLOCK_MONOTONIC) + SLICE_NS;
@@ -141,7 +130,13 @@ void subscriber_sweep(struct subscriber *subscriber)
 
 	if (!complete && subscriber->stat_values.stat_values.len < BATCH_STAT_VALUES)
 		return;
-	add_stat_values(subscriber);
+	struct sample batch = subscriber->stat_values;
+
+	subscriber->stat_values =
+		(struct sample){ .env = env_ref(batch.env), .time_ns = batch.time_ns };
+	subscriber_restrict(subscriber, &batch);
+	sample_add(&subscriber->pending, &batch);
+	sample_clear(&batch);
 	subscriber->notify(subscriber, complete);
 	if (complete) {
 		subscriber_end_sweep(subscriber);
@@ -163,14 +158,15 @@ static const struct demand *elect(const subscriber_list *subscribers,
 	vec_each(subscriber, subscribers) {
 		const struct demand *demand = &(*subscriber)->next.demand;
 
-		if (competes(*subscriber) && (!winner || ((incumbent->details & DETAIL_STACKS) &&
-							  demand_same_event(demand, incumbent))))
+		if (competes(*subscriber) &&
+		    (!winner || ((incumbent->details & DETAIL_STACKS) &&
+				 text_equal(demand->stack_event, incumbent->stack_event))))
 			winner = demand;
 	}
 	vec_each(subscriber, subscribers)
 		(*subscriber)->next.outvoted =
 			winner && competes(*subscriber) &&
-			!demand_same_event(&(*subscriber)->next.demand, winner);
+			!text_equal((*subscriber)->next.demand.stack_event, winner->stack_event);
 	return winner;
 }
 
