@@ -7,7 +7,7 @@
 /* A skippable frame's magic number and size, then our name. */
 #define SIGNATURE "\x5c\x2a\x4d\x18\x24\0\0\0cgperf"
 
-struct __attribute__((packed)) wire {
+struct __attribute__((packed)) packed_header {
 	char signature[sizeof(SIGNATURE) - 1];
 	uint16_t version;
 	uint32_t kind, length;
@@ -15,21 +15,21 @@ struct __attribute__((packed)) wire {
 	uint32_t check;
 };
 
-_Static_assert(sizeof(struct wire) == FRAME_HEADER_SIZE, "the layout is frozen");
+_Static_assert(sizeof(struct packed_header) == FRAME_HEADER_SIZE, "the layout is frozen");
 
 /* FNV-1a, since zstd checks no skippable frame and does not export its own hash. */
-static uint32_t check_of(const struct wire *wire)
+static uint32_t check_of(const struct packed_header *packed)
 {
 	uint32_t hash = 2166136261U;
 
-	for (size_t i = 0; i < offsetof(struct wire, check); i++)
-		hash = (hash ^ ((const uint8_t *)wire)[i]) * 16777619U;
+	for (size_t i = 0; i < offsetof(struct packed_header, check); i++)
+		hash = (hash ^ ((const uint8_t *)packed)[i]) * 16777619U;
 	return htole32(hash);
 }
 
 void frame_header_encode(const struct frame_header *header, uint8_t bytes[FRAME_HEADER_SIZE])
 {
-	struct wire wire = {
+	struct packed_header packed = {
 		.version = htole16(header->version),
 		.kind = htole32(header->kind),
 		.length = htole32(header->length),
@@ -37,9 +37,9 @@ void frame_header_encode(const struct frame_header *header, uint8_t bytes[FRAME_
 		.back = htole64(header->back),
 	};
 
-	memcpy(wire.signature, SIGNATURE, sizeof(wire.signature));
-	wire.check = check_of(&wire);
-	memcpy(bytes, &wire, sizeof(wire));
+	memcpy(packed.signature, SIGNATURE, sizeof(packed.signature));
+	packed.check = check_of(&packed);
+	memcpy(bytes, &packed, sizeof(packed));
 }
 
 bool frame_header_begins(const uint8_t *bytes, size_t length)
@@ -49,15 +49,15 @@ bool frame_header_begins(const uint8_t *bytes, size_t length)
 
 bool frame_header_decode(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *header)
 {
-	struct wire wire;
+	struct packed_header packed;
 
 	if (*bytes != *SIGNATURE || !frame_header_begins(bytes, FRAME_HEADER_SIZE))
 		return false;
-	memcpy(&wire, bytes, sizeof(wire));
-	*header = (struct frame_header){ le16toh(wire.version), le32toh(wire.kind),
-					 le32toh(wire.length), le64toh(wire.time_ns),
-					 le64toh(wire.back) };
-	return wire.check == check_of(&wire);
+	memcpy(&packed, bytes, sizeof(packed));
+	*header = (struct frame_header){ le16toh(packed.version), le32toh(packed.kind),
+					 le32toh(packed.length), le64toh(packed.time_ns),
+					 le64toh(packed.back) };
+	return packed.check == check_of(&packed);
 }
 
 size_t frame_header_find(const uint8_t *bytes, size_t length)

@@ -25,8 +25,7 @@ struct frame_header {
 	uint32_t kind;
 	uint32_t length;  /* of the frame that follows */
 	uint64_t time_ns; /* a sample's end; for a key frame, the next sample's start */
-	uint64_t back; /* bytes since the start of the last key frame's frame header; 0 in that one
-			*/
+	uint64_t back;	  /* bytes since the last key frame's header began; 0 in that one */
 };
 
 void frame_header_encode(const struct frame_header *header, uint8_t bytes[FRAME_HEADER_SIZE]);

@@ -41,7 +41,7 @@ static struct replay *replay_of(const struct source *source)
 	return container_of(source, struct replay, source);
 }
 
-static void schedule(struct replay *replay)
+static void schedule_turn(struct replay *replay)
 {
 	if (replay->turn)
 		evtimer_add(replay->turn, &(struct timeval){ 0 });
@@ -81,7 +81,7 @@ static void split_tree(struct replay *replay, struct sample *sample)
 	sample_copy_warnings(sample, held);
 }
 
-static void deliver(struct replay *replay, struct sample *sample)
+static void deliver_sample(struct replay *replay, struct sample *sample)
 {
 	if (replay->phase == PHASE_TREE && sample->interval_ns) {
 		split_tree(replay, sample);
@@ -93,12 +93,12 @@ static void deliver(struct replay *replay, struct sample *sample)
 	} else if (replay->requests) {
 		replay->requests--;
 	}
-	schedule(replay);
+	schedule_turn(replay);
 	replay->sink->sample(replay->sink, sample);
 	sample_clear(sample);
 }
 
-static void advance(struct replay *replay)
+static void read_sample(struct replay *replay)
 {
 	struct sample sample = replay->held;
 	struct error error;
@@ -107,12 +107,12 @@ static void advance(struct replay *replay)
 
 	replay->held = (struct sample){ 0 };
 	if (result == READER_SAMPLE) {
-		deliver(replay, &sample);
+		deliver_sample(replay, &sample);
 	} else if (result == READER_WAIT) {
 		event_add(replay->input, NULL);
 	} else if (result == READER_END && replay->phase == PHASE_BACKGROUND) {
 		replay->phase = PHASE_READY;
-		schedule(replay);
+		schedule_turn(replay);
 	} else {
 		replay->phase = PHASE_ENDED;
 		replay->sink->end(replay->sink, result == READER_END ? NULL : &error);
@@ -130,14 +130,14 @@ static void take_turn(evutil_socket_t fd, short what, void *context)
 		find_background(replay);
 	if (replay->phase == PHASE_READY) {
 		replay->phase = PHASE_RUNNING;
-		schedule(replay);
+		schedule_turn(replay);
 		replay->sink->ready(replay->sink);
 	} else if (replay->phase != PHASE_ENDED && !(replay->phase == PHASE_RUNNING && unasked)) {
-		advance(replay);
+		read_sample(replay);
 	}
 }
 
-static void start(struct source *source, struct event_base *loop, struct sink *sink)
+static void replay_start(struct source *source, struct event_base *loop, struct sink *sink)
 {
 	struct replay *replay = replay_of(source);
 
@@ -145,16 +145,16 @@ static void start(struct source *source, struct event_base *loop, struct sink *s
 	replay->turn = alloc_check(evtimer_new(loop, take_turn, replay));
 	replay->input =
 		alloc_check(event_new(loop, reader_fd(replay->reader), EV_READ, take_turn, replay));
-	schedule(replay);
+	schedule_turn(replay);
 }
 
-static void request(struct source *source)
+static void replay_request(struct source *source)
 {
 	replay_of(source)->requests++;
-	schedule(replay_of(source));
+	schedule_turn(replay_of(source));
 }
 
-static void seek(struct source *source, uint64_t time_ns)
+static void replay_seek(struct source *source, uint64_t time_ns)
 {
 	struct replay *replay = replay_of(source);
 
@@ -163,10 +163,10 @@ static void seek(struct source *source, uint64_t time_ns)
 	replay->requests = 0;
 	replay->sought = true;
 	replay->seek_ns = time_ns;
-	schedule(replay);
+	schedule_turn(replay);
 }
 
-static void release(struct source *source)
+static void replay_free(struct source *source)
 {
 	struct replay *replay = replay_of(source);
 
@@ -181,12 +181,13 @@ static void release(struct source *source)
 
 struct source *recording_source_new(struct reader *reader)
 {
-	static const struct source_ops file_ops = {
-		.start = start, .request = request, .seek = seek, .free = release
-	};
-	static const struct source_ops stream_ops = { .start = start,
-						      .request = request,
-						      .free = release };
+	static const struct source_ops file_ops = { .start = replay_start,
+						    .request = replay_request,
+						    .seek = replay_seek,
+						    .free = replay_free };
+	static const struct source_ops stream_ops = { .start = replay_start,
+						      .request = replay_request,
+						      .free = replay_free };
 	struct replay *replay = xcalloc(1, sizeof(*replay));
 	const bool file = reader_can_seek(reader);
 

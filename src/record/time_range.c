@@ -29,7 +29,7 @@ static uint64_t middle_of(struct time_span period)
 	return period.first_ns + (period.last_ns - period.first_ns) / 2;
 }
 
-static bool belongs(const struct time_range *range, struct time_span interval)
+static bool is_in_span(const struct time_range *range, struct time_span interval)
 {
 	const struct time_span span = range->span, open = open_ends(range);
 
@@ -51,7 +51,7 @@ static void carry_marks(struct time_range *range)
 		sample_clear(&range->marks);
 }
 
-static enum reader_result finish(const struct time_range *range, struct error *error)
+static enum reader_result end_range(const struct time_range *range, struct error *error)
 {
 	if (range->counted)
 		return READER_END;
@@ -78,7 +78,8 @@ enum reader_result time_range_next(struct time_range *range, struct error *error
 		const struct time_span interval = { sample_start_ns(&range->sample),
 						    range->sample.time_ns };
 
-		range->counts = range->sample.interval_ns && (!bounded || belongs(range, interval));
+		range->counts =
+			range->sample.interval_ns && (!bounded || is_in_span(range, interval));
 		if (range->counts || range->counted)
 			carry_marks(range);
 		if (!bounded || range->counts || !has_left_span(range, interval)) {
@@ -88,7 +89,7 @@ enum reader_result time_range_next(struct time_range *range, struct error *error
 		if (!reader_resume_span(range->reader, open_ends(range)))
 			break;
 	}
-	return result == READER_FAILED ? result : finish(range, error);
+	return result == READER_FAILED ? result : end_range(range, error);
 }
 
 void time_range_clear(struct time_range *range)

@@ -71,7 +71,8 @@ static void pad_frame(byte_list *frame, size_t least)
 }
 
 /* Takes over `object`, which is NULL after an error. Leaves room for the header. */
-static int pack(struct recorder *recorder, json_t *object, byte_list *frame, struct error *error)
+static int compress_line(struct recorder *recorder, json_t *object, byte_list *frame,
+			 struct error *error)
 {
 	autofree char *line = object ? codec_print(object, error) : NULL;
 
@@ -95,8 +96,8 @@ static int pack(struct recorder *recorder, json_t *object, byte_list *frame, str
 	return 0;
 }
 
-static void mark(struct recorder *recorder, byte_list *frame, enum frame_kind kind,
-		 uint64_t time_ns)
+static void write_header(struct recorder *recorder, byte_list *frame, enum frame_kind kind,
+			 uint64_t time_ns)
 {
 	frame_header_encode(&(struct frame_header){ CODEC_VERSION, kind,
 						    (uint32_t)(frame->len - FRAME_HEADER_SIZE),
@@ -126,11 +127,11 @@ static int add_key(struct recorder *recorder, const struct sample *next, struct 
 		json_object_set_new(object, "key", json_true());
 	encoder_free(encoder);
 	sample_clear(&key);
-	if (pack(recorder, object, &recorder->batch, error))
+	if (compress_line(recorder, object, &recorder->batch, error))
 		return -1;
 	recorder->back = recorder->samples = 0;
 	recorder->key_size = recorder->batch.len;
-	mark(recorder, &recorder->batch, FRAME_KEY, sample_start_ns(next));
+	write_header(recorder, &recorder->batch, FRAME_KEY, sample_start_ns(next));
 	return 0;
 }
 
@@ -164,14 +165,14 @@ static int write_sample(struct recorder *recorder, const struct sample *sample, 
 
 	make_end(recorder, end);
 	batch->len = 0;
-	if (pack(recorder, encoder_object(recorder->encoder, sample, error), frame, error))
+	if (compress_line(recorder, encoder_object(recorder->encoder, sample, error), frame, error))
 		return -1;
 	const int keyed = key_is_due(recorder, sample) ? 1 : make_room(recorder, error);
 
 	if (keyed < 0 ||
 	    (keyed && (add_key(recorder, sample, error) || make_room(recorder, error) < 0)))
 		return -1;
-	mark(recorder, frame, FRAME_SAMPLE, sample->time_ns);
+	write_header(recorder, frame, FRAME_SAMPLE, sample->time_ns);
 	vec_reserve(batch, batch->len + frame->len);
 	memcpy(batch->at + batch->len, frame->at, frame->len);
 	return recorder->store->write(

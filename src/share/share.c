@@ -1,7 +1,7 @@
 /*
- * Keeps one run of samples going while the part underneath changes. Whatever that part yields is
- * queued, and handed on from an event of this file's own: the consumer never runs inside the part,
- * so it can always be replaced.
+ * Keeps one run of samples going while the source underneath changes. Whatever that source yields
+ * is queued, and handed on from an event of this file's own: the consumer never runs inside the
+ * source, so it can always be replaced.
  */
 #include "share/share.h"
 
@@ -13,25 +13,25 @@
 #include "share/peer.h"
 #include "share/server/collector.h"
 
-/* Rates over the first instant of a new part would be noise. */
+/* Rates over the first instant of a new source would be noise. */
 #define SETTLING_NS (100 * NS_PER_MS)
 
-/* What becomes of the part's samples. */
+/* What becomes of the source's samples. */
 enum sample_flow {
-	FLOW_STOPPED, /* there is no part that is ready */
+	FLOW_STOPPED, /* there is no source that is ready */
 	FLOW_PRIMING, /* its next sample only starts an interval with the details */
 	FLOW_RUNNING, /* it gets every request, once `settled` has passed */
 	FLOW_ENDED,   /* for good */
 };
 
-enum news_kind {
-	NEWS_SAMPLE,
-	NEWS_READY,
-	NEWS_END,
+enum sink_call_kind {
+	CALL_SAMPLE,
+	CALL_READY,
+	CALL_END,
 };
 
-struct news {
-	enum news_kind kind;
+struct sink_call {
+	enum sink_call_kind kind;
 	struct sample sample;
 };
 
@@ -41,14 +41,14 @@ struct share {
 	struct election election;
 	struct event_base *loop;
 	struct sink input, *output;
-	struct event *post, *election_event, *settled;
-	VEC(struct news) queue;
-	size_t posted;
+	struct event *dispatch, *election_event, *settled;
+	VEC(struct sink_call) queue;
+	size_t dispatched;
 	struct demand demand;
 	uint32_t owed; /* requests whose answers are not yet queued */
 	bool ready;    /* the consumer's ready() has been queued */
 	enum sample_flow flow;
-	struct sample remains; /* what earlier parts counted after the last sample queued */
+	struct sample remains; /* what earlier sources counted after the last sample queued */
 	struct sample bridge;  /* the gap and the new tree, which go before the next sample */
 	struct env *env;       /* of the last sample queued */
 	uint64_t root;
@@ -67,7 +67,7 @@ static bool is_flowing(const struct share *share)
 
 static void on_election(evutil_socket_t fd, short what, void *pointer);
 
-/* After anything that may have changed the part's wait. */
+/* After anything that may have changed the election's wait. */
 static void schedule_election(struct share *share)
 {
 	const int fd = share->election.handshake.fd;
@@ -80,39 +80,40 @@ static void schedule_election(struct share *share)
 		event_add(share->election_event, &wait);
 }
 
-static void on_post(evutil_socket_t fd, short what, void *pointer)
+static void on_dispatch(evutil_socket_t fd, short what, void *pointer)
 {
 	struct share *share = pointer;
-	struct news news = share->queue.at[share->posted++];
+	struct sink_call call = share->queue.at[share->dispatched++];
 
-	(void)fd, (void)what;
-	if (share->posted < share->queue.len)
-		event_active(share->post, 0, 0);
+	(void)fd;
+	(void)what;
+	if (share->dispatched < share->queue.len)
+		event_active(share->dispatch, 0, 0);
 	else
-		share->posted = share->queue.len = 0;
-	if (news.kind == NEWS_SAMPLE)
-		share->output->sample(share->output, &news.sample);
-	else if (news.kind == NEWS_READY)
+		share->dispatched = share->queue.len = 0;
+	if (call.kind == CALL_SAMPLE)
+		share->output->sample(share->output, &call.sample);
+	else if (call.kind == CALL_READY)
 		share->output->ready(share->output);
 	else
 		share->output->end(share->output, &share->error);
-	sample_clear(&news.sample);
+	sample_clear(&call.sample);
 }
 
-static struct sample *enqueue(struct share *share, enum news_kind kind)
+static struct sample *queue_call(struct share *share, enum sink_call_kind kind)
 {
-	struct news *news = vec_add(&share->queue);
+	struct sink_call *call = vec_add(&share->queue);
 
-	news->kind = kind;
-	event_active(share->post, 0, 0);
-	return &news->sample;
+	call->kind = kind;
+	event_active(share->dispatch, 0, 0);
+	return &call->sample;
 }
 
 /* `error` has been set. */
-static void fail(struct share *share)
+static void end_with_error(struct share *share)
 {
 	if (share->flow != FLOW_ENDED)
-		enqueue(share, NEWS_END);
+		queue_call(share, CALL_END);
 	share->flow = FLOW_ENDED;
 	event_del(share->election_event);
 }
@@ -131,7 +132,7 @@ static bool keeps_root(struct share *share, const struct sample *sample)
 }
 
 /* Leaves in `bridge` all that has happened since the last sample queued. */
-static void gather(struct share *share, const struct sample *sample)
+static void gather_sample(struct share *share, const struct sample *sample)
 {
 	sample_add(&share->bridge, sample);
 	if (share->remains.env && env_compatible(share->remains.env, sample->env)) {
@@ -143,13 +144,13 @@ static void gather(struct share *share, const struct sample *sample)
 	sample_clear(&share->remains);
 }
 
-static void forward(struct share *share, const struct sample *sample)
+static void forward_sample(struct share *share, const struct sample *sample)
 {
-	gather(share, sample);
+	gather_sample(share, sample);
 	if (!keeps_root(share, &share->bridge)) {
 		error_set(&share->error, "the cgroup that this process may see has changed; "
 					 "start cgperf again");
-		fail(share);
+		end_with_error(share);
 		return;
 	}
 	if (share->election.why_alone)
@@ -157,7 +158,7 @@ static void forward(struct share *share, const struct sample *sample)
 	if (share->options.gives_max_cost && share->bridge.env->shared)
 		sample_warn(&share->bridge, "max_cost_ignored",
 			    "the collector's --max-cost applies; add --no-share to use your own");
-	*enqueue(share, NEWS_SAMPLE) = share->bridge;
+	*queue_call(share, CALL_SAMPLE) = share->bridge;
 	share->bridge = (struct sample){ 0 };
 }
 
@@ -188,7 +189,7 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 	if (share->flow == FLOW_ENDED)
 		return;
 	if (!share->ready) {
-		forward(share, sample);
+		forward_sample(share, sample);
 	} else if (share->flow != FLOW_RUNNING) {
 		vec_each(change, &sample->changes)
 			sample_change(&share->bridge, change);
@@ -197,7 +198,7 @@ static void on_sample(struct sink *sink, const struct sample *sample)
 	} else {
 		share->owed--;
 		share->election.failures = 0;
-		forward(share, sample);
+		forward_sample(share, sample);
 	}
 }
 
@@ -205,12 +206,13 @@ static void on_settled(evutil_socket_t fd, short what, void *pointer)
 {
 	const struct share *share = pointer;
 
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	for (uint32_t i = 0; is_flowing(share) && i < share->owed; i++)
 		share->election.source->ops->request(share->election.source);
 }
 
-/* After a change of part, the details go on without waiting for the consumer's next request. */
+/* After a change of source, the details go on without waiting for the consumer's next request. */
 static void on_ready(struct sink *sink)
 {
 	struct share *share = container_of(sink, struct share, input);
@@ -218,7 +220,7 @@ static void on_ready(struct sink *sink)
 	const struct timeval settling = clock_timeval(SETTLING_NS);
 
 	if (share->flow == FLOW_ENDED || election_confirm(&share->election, &share->error)) {
-		fail(share);
+		end_with_error(share);
 		return;
 	}
 	schedule_election(share);
@@ -229,7 +231,7 @@ static void on_ready(struct sink *sink)
 		evtimer_add(share->settled, &settling);
 	} else {
 		share->ready = true;
-		enqueue(share, NEWS_READY);
+		queue_call(share, CALL_READY);
 		on_settled(-1, 0, share);
 	}
 }
@@ -246,11 +248,11 @@ static void on_end(struct sink *sink, const struct error *error)
 		error_set(&share->error, "%s",
 			  error ? error->message : "the counters have stopped");
 		share->error.status = error ? error->status : STATUS_FAILED;
-		fail(share);
+		end_with_error(share);
 		return;
 	}
 	if (share->flow == FLOW_RUNNING && remains->env) {
-		gather(share, remains);
+		gather_sample(share, remains);
 		share->remains = share->bridge;
 		share->bridge = (struct sample){ 0 };
 	}
@@ -258,7 +260,7 @@ static void on_end(struct sink *sink, const struct error *error)
 	schedule_election(share);
 }
 
-static void start_part(struct share *share)
+static void start_source(struct share *share)
 {
 	share->flow = FLOW_STOPPED;
 	sample_clear(&share->bridge);
@@ -274,17 +276,18 @@ static void on_election(evutil_socket_t fd, short what, void *pointer)
 {
 	struct share *share = pointer;
 
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	share->options.wants_backlog &= !share->env;
 	const enum step step = election_step(&share->election, &share->error);
 
 	if (step == STEP_FAILED) {
-		fail(share);
+		end_with_error(share);
 		return;
 	}
 	schedule_election(share);
 	if (step == STEP_NEW_SOURCE)
-		start_part(share);
+		start_source(share);
 }
 
 static void share_start(struct source *source, struct event_base *loop, struct sink *sink)
@@ -293,10 +296,10 @@ static void share_start(struct source *source, struct event_base *loop, struct s
 
 	share->loop = loop;
 	share->output = sink;
-	share->post = alloc_check(event_new(loop, -1, 0, on_post, share));
+	share->dispatch = alloc_check(event_new(loop, -1, 0, on_dispatch, share));
 	share->election_event = alloc_check(evtimer_new(loop, on_election, share));
 	share->settled = alloc_check(evtimer_new(loop, on_settled, share));
-	start_part(share);
+	start_source(share);
 }
 
 static void share_request(struct source *source)
@@ -341,16 +344,16 @@ static void share_free(struct source *source)
 	/* The consumer may be gone, so nothing more is handed on. */
 	share->flow = FLOW_ENDED;
 	if (share->loop) {
-		event_del(share->post);
+		event_del(share->dispatch);
 		event_del(share->election_event);
 		if (collecting)
 			collector_wind_up(share->election.source);
 		event_free(share->settled);
-		event_free(share->post);
+		event_free(share->dispatch);
 		event_free(share->election_event);
 	}
 	election_clear(&share->election);
-	for (size_t i = share->posted; i < share->queue.len; i++)
+	for (size_t i = share->dispatched; i < share->queue.len; i++)
 		sample_clear(&share->queue.at[i].sample);
 	vec_free(&share->queue);
 	demand_clear(&share->demand);

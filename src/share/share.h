@@ -1,6 +1,6 @@
 /*
- * One set of counters for every cgperf on a host. This source hides which part the process plays:
- * a viewer of another's counters, the collector that others view, or alone. The part can change at
+ * One set of counters for every cgperf on a host. This source hides which role the process has:
+ * a viewer of another's counters, the collector that others view, or alone. The role can change at
  * any time; the sample that follows then marks the gap and describes the tree again.
  *
  * A viewer's samples have env->shared. One that counts alone beside a collector, or could not

@@ -97,22 +97,22 @@ static int open_lock(const struct listener *listener, const char *path, struct e
 			 path);
 }
 
-static enum claim failed(struct error *error, const char *path, const char *problem)
+static enum claim cannot_listen(struct error *error, const char *path, const char *problem)
 {
 	return error_set(error, "cannot listen on %s: %s; choose another --socket", path, problem);
 }
 
-static enum claim clear_the_way(const struct listener *listener, const char *path,
-				struct error *error)
+static enum claim remove_stale_socket(const struct listener *listener, const char *path,
+				      struct error *error)
 {
 	struct stat status;
 
 	if (fstatat(listener->directory, listener->name, &status, AT_SYMLINK_NOFOLLOW))
-		return errno == ENOENT ? CLAIM_WON : failed(error, path, strerror(errno));
+		return errno == ENOENT ? CLAIM_WON : cannot_listen(error, path, strerror(errno));
 	if (!S_ISSOCK(status.st_mode))
-		return failed(error, path, "something that is not a socket has that name");
+		return cannot_listen(error, path, "something that is not a socket has that name");
 	if (status.st_uid != geteuid())
-		return failed(error, path, "that socket belongs to another user");
+		return cannot_listen(error, path, "that socket belongs to another user");
 	const int fd = connect_at(listener->directory, listener->name, 0);
 
 	if (fd >= 0)
@@ -124,7 +124,7 @@ static enum claim clear_the_way(const struct listener *listener, const char *pat
 		return CLAIM_TAKEN;
 	}
 	if (fd != -ECONNREFUSED && fd != -ENOENT)
-		return failed(error, path, strerror(-fd));
+		return cannot_listen(error, path, strerror(-fd));
 	unlinkat(listener->directory, listener->name, 0);
 	return CLAIM_WON;
 }
@@ -136,10 +136,10 @@ static enum claim bind_socket(struct listener *listener, const char *path, bool 
 	struct stat status;
 
 	if (!address_through(&address, listener->directory, listener->name))
-		return failed(error, path, "its last part is too long");
+		return cannot_listen(error, path, "its last part is too long");
 	listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (listener->fd < 0)
-		return failed(error, path, strerror(errno));
+		return cannot_listen(error, path, strerror(errno));
 	/* A chmod() afterwards would follow a link. */
 	const mode_t mask = umask(everyone ? 0111 : 0177);
 	const int unbound = bind(listener->fd, (struct sockaddr *)&address, sizeof(address));
@@ -147,7 +147,7 @@ static enum claim bind_socket(struct listener *listener, const char *path, bool 
 	umask(mask);
 	if (unbound || listen(listener->fd, SOMAXCONN) ||
 	    fstatat(listener->directory, listener->name, &status, AT_SYMLINK_NOFOLLOW))
-		return failed(error, path, strerror(errno));
+		return cannot_listen(error, path, strerror(errno));
 	listener->inode = status.st_ino;
 	return CLAIM_WON;
 }
@@ -163,7 +163,7 @@ static enum claim claim_under_lock(struct listener *listener, const char *path, 
 	if (flock(lock, LOCK_EX | LOCK_NB))
 		error_set(error, "another process holds %s.lock; choose another --socket", path);
 	else
-		claim = clear_the_way(listener, path, error);
+		claim = remove_stale_socket(listener, path, error);
 	if (claim == CLAIM_WON)
 		claim = bind_socket(listener, path, everyone, error);
 	close(lock);
@@ -177,7 +177,7 @@ enum claim socket_claim(const char *path, bool everyone, struct listener **liste
 	const char *name = slash ? slash + 1 : path;
 
 	if (!*name)
-		return failed(error, path, "that names a directory");
+		return cannot_listen(error, path, "that names a directory");
 	const int directory = open_directory(path, error);
 
 	if (directory < 0)

@@ -22,7 +22,7 @@ void decoding_prepend(struct sample *sample, struct sample *earlier, bool reset)
 	sample->changes = changes;
 }
 
-static void break_thread(struct decoding *decoding, enum flaw flaw)
+static void break_chain(struct decoding *decoding, enum flaw flaw)
 {
 	decoder_free(decoding->decoder);
 	decoding->decoder = NULL;
@@ -30,15 +30,15 @@ static void break_thread(struct decoding *decoding, enum flaw flaw)
 		decoding->flaw = flaw;
 }
 
-/* Plain lines have no end frame header to miss. */
+/* Plain lines have no end frame to miss. */
 static enum flaw flaw_of_ending(const struct decoding *decoding, const struct frame_reader *frames)
 {
 	return decoding->begun && !decoding->closed && !frame_reader_is_plain(frames) ? FLAW_CUT
 										      : FLAW_NONE;
 }
 
-static int take_key(struct decoding *decoding, const struct frame_reader *frames,
-		    const struct frame *frame, struct error *error)
+static int decode_key(struct decoding *decoding, const struct frame_reader *frames,
+		      const struct frame *frame, struct error *error)
 {
 	uint64_t after_ns;
 
@@ -49,16 +49,16 @@ static int take_key(struct decoding *decoding, const struct frame_reader *frames
 		decoding->closed = false;
 		return 0;
 	}
-	break_thread(decoding, decoding->key.env ? FLAW_CUT : flaw_of_ending(decoding, frames));
+	break_chain(decoding, decoding->key.env ? FLAW_CUT : flaw_of_ending(decoding, frames));
 	if (decoding->begun && after_ns > decoding->time_ns)
-		break_thread(decoding, FLAW_MISSING);
+		break_chain(decoding, FLAW_MISSING);
 	decoding->closed = false;
 	decoding->decoder = decoder_new();
 	return decoder_object(decoding->decoder, frame->object, &decoding->key, error);
 }
 
-static int take_sample(struct decoding *decoding, const struct frame *frame, struct sample *sample,
-		       struct error *error)
+static int decode_sample(struct decoding *decoding, const struct frame *frame,
+			 struct sample *sample, struct error *error)
 {
 	if (decoder_object(decoding->decoder, frame->object, sample, error))
 		return -1;
@@ -74,18 +74,18 @@ static int take_sample(struct decoding *decoding, const struct frame *frame, str
 }
 
 /* Returns 1 for a sample. */
-static int take_record(struct decoding *decoding, const struct frame_reader *frames,
-		       const struct frame *frame, struct sample *sample, struct error *error)
+static int decode_frame(struct decoding *decoding, const struct frame_reader *frames,
+			const struct frame *frame, struct sample *sample, struct error *error)
 {
 	if (frame->header.kind == FRAME_KEY)
-		return take_key(decoding, frames, frame, error);
-	/* The distance shows whole records that went missing, which no checksum does. */
+		return decode_key(decoding, frames, frame, error);
+	/* The distance shows whole frames that went missing, which no checksum does. */
 	if (!decoding->decoder || frame->header.back != frame->offset - decoding->key_offset)
-		break_thread(decoding, FLAW_DAMAGED);
+		break_chain(decoding, FLAW_DAMAGED);
 	else if (frame->header.kind == FRAME_END)
 		decoding->closed = true;
 	else
-		return take_sample(decoding, frame, sample, error);
+		return decode_sample(decoding, frame, sample, error);
 	return 0;
 }
 
@@ -103,16 +103,16 @@ enum reader_result decoding_next(struct decoding *decoding, struct frame_reader 
 		case FRAME_READ_WAIT:
 			return READER_WAIT;
 		case FRAME_READ_EOF:
-			break_thread(decoding, flaw_of_ending(decoding, frames));
+			break_chain(decoding, flaw_of_ending(decoding, frames));
 			return READER_END;
 		case FRAME_READ_DAMAGE:
-			break_thread(decoding, FLAW_DAMAGED);
+			break_chain(decoding, FLAW_DAMAGED);
 			break;
 		case FRAME_READ_PARTIAL:
-			break_thread(decoding, FLAW_CUT);
+			break_chain(decoding, FLAW_CUT);
 			break;
 		case FRAME_READ:
-			taken = take_record(decoding, frames, &frame, sample, error);
+			taken = decode_frame(decoding, frames, &frame, sample, error);
 		}
 	}
 	return taken > 0 ? READER_SAMPLE : READER_FAILED;

@@ -1,5 +1,5 @@
 /*
- * Turns a frame reader's records into samples. A key frame is passed over while the thread from the
+ * Turns a frame reader's frames into samples. A key frame is passed over while the chain from the
  * sample before is unbroken; otherwise it is where decoding resumes, and its tree goes to the next
  * sample.
  */
@@ -15,14 +15,14 @@ enum flaw {
 	FLAW_MISSING,
 };
 
-/* All zeros is the state before any record. */
+/* All zeros is the state before any frame. */
 struct decoding {
-	struct decoder *decoder; /* NULL while the thread is broken */
+	struct decoder *decoder; /* NULL while the chain is broken */
 	struct sample key;	 /* where it resumed, until a sample takes that up */
 	uint64_t key_offset;
 	uint64_t offset, time_ns; /* of the last sample */
 	bool begun;		  /* there has been one */
-	bool closed;		  /* an end frame header has come since */
+	bool closed;		  /* an end frame has come since */
 	enum flaw flaw;		  /* found since; the caller clears it */
 };
 

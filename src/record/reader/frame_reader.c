@@ -30,7 +30,7 @@ enum form {
 /* What other tools make of a recording. No signature is longer than zstd's. */
 static const struct {
 	const char *signature, *fault;
-} disguises[] = {
+} other_formats[] = {
 	{ "\x1f\x8b", "it is compressed with gzip; pipe it through zcat" },
 	{ "BZh", "it is compressed with bzip2; pipe it through bzcat" },
 	{ "\3757zX", "it is compressed with xz; pipe it through xzcat" },
@@ -112,34 +112,34 @@ int frame_reader_explain(const struct frame_reader *frames, struct error *error)
 	return error_set(error, "it is not a cgperf recording; make one with cgperf record");
 }
 
-static const uint8_t *head(const struct frame_reader *frames)
+static const uint8_t *unread(const struct frame_reader *frames)
 {
 	return frames->buffer.at + frames->start;
 }
 
-static size_t left(const struct frame_reader *frames)
+static size_t unread_size(const struct frame_reader *frames)
 {
 	return frames->buffer.len - frames->start;
 }
 
-static void consume(struct frame_reader *frames, size_t length)
+static void consume_bytes(struct frame_reader *frames, size_t length)
 {
 	frames->start += length;
 	frames->offset += length;
 	frames->searched = 0;
 }
 
-static int fill(struct frame_reader *frames, struct error *error)
+static int fill_buffer(struct frame_reader *frames, struct error *error)
 {
-	if (frames->start > left(frames)) {
-		memmove(frames->buffer.at, head(frames), left(frames));
+	if (frames->start > unread_size(frames)) {
+		memmove(frames->buffer.at, unread(frames), unread_size(frames));
 		frames->buffer.len -= frames->start;
 		frames->start = 0;
 	}
 	vec_reserve(&frames->buffer, frames->buffer.len + READ_SIZE);
 	uint8_t *to = frames->buffer.at + frames->buffer.len;
 	const ssize_t length = frames->volume ? volume_read(frames->volume, to, READ_SIZE,
-							    frames->offset + left(frames))
+							    frames->offset + unread_size(frames))
 					      : read(frames->fd, to, READ_SIZE);
 
 	if (length < 0)
@@ -156,18 +156,19 @@ static enum frame_result take_rest(struct frame_reader *frames)
 {
 	if (!frames->ended)
 		return FRAME_READ_WAIT;
-	if (!left(frames))
+	if (!unread_size(frames))
 		return FRAME_READ_EOF;
-	consume(frames, left(frames));
+	consume_bytes(frames, unread_size(frames));
 	return FRAME_READ_PARTIAL;
 }
 
 static enum frame_result take_stray(struct frame_reader *frames, struct error *error)
 {
-	const size_t next = frame_header_find(head(frames), left(frames));
-	const size_t length = next < left(frames) ? next : left(frames) - FRAME_HEADER_SIZE + 1;
+	const size_t next = frame_header_find(unread(frames), unread_size(frames));
+	const size_t length =
+		next < unread_size(frames) ? next : unread_size(frames) - FRAME_HEADER_SIZE + 1;
 
-	consume(frames, length);
+	consume_bytes(frames, length);
 	frames->stray += length;
 	if (!frames->recognized && frames->stray > FRAME_LIMIT)
 		return frame_reader_explain(frames, error);
@@ -177,7 +178,7 @@ static enum frame_result take_stray(struct frame_reader *frames, struct error *e
 static enum frame_result take_frame(struct frame_reader *frames, struct frame *frame,
 				    struct error *error)
 {
-	const uint8_t *compressed = head(frames) + FRAME_HEADER_SIZE;
+	const uint8_t *compressed = unread(frames) + FRAME_HEADER_SIZE;
 	const size_t length = frame->header.length;
 	const unsigned long long size = ZSTD_getFrameContentSize(compressed, length);
 
@@ -204,8 +205,8 @@ static enum frame_result take_frame(struct frame_reader *frames, struct frame *f
 	return frame->object ? FRAME_READ : FRAME_READ_FAILED;
 }
 
-static enum frame_result take_marked(struct frame_reader *frames, struct frame *frame,
-				     struct error *error)
+static enum frame_result take_after_header(struct frame_reader *frames, struct frame *frame,
+					   struct error *error)
 {
 	const struct frame_header *header = &frame->header;
 
@@ -216,7 +217,7 @@ static enum frame_result take_marked(struct frame_reader *frames, struct frame *
 			header->version, CODEC_VERSION);
 	if (header->length > FRAME_LIMIT || header->kind < FRAME_KEY || header->kind > FRAME_END)
 		return FRAME_READ_DAMAGE;
-	if (left(frames) - FRAME_HEADER_SIZE < header->length)
+	if (unread_size(frames) - FRAME_HEADER_SIZE < header->length)
 		return frames->ended ? FRAME_READ_PARTIAL : FRAME_READ_WAIT;
 	return header->kind == FRAME_END ? FRAME_READ : take_frame(frames, frame, error);
 }
@@ -224,28 +225,28 @@ static enum frame_result take_marked(struct frame_reader *frames, struct frame *
 static enum frame_result take_framed(struct frame_reader *frames, struct frame *frame,
 				     struct error *error)
 {
-	if (left(frames) < FRAME_HEADER_SIZE)
+	if (unread_size(frames) < FRAME_HEADER_SIZE)
 		return take_rest(frames);
-	if (!frame_header_decode(head(frames), &frame->header))
+	if (!frame_header_decode(unread(frames), &frame->header))
 		return take_stray(frames, error);
-	const enum frame_result scan = take_marked(frames, frame, error);
+	const enum frame_result result = take_after_header(frames, frame, error);
 
 	frames->recognized = true;
 	/* A frame that was cut short may have another recording right behind it. */
-	if (scan != FRAME_READ_WAIT)
-		consume(frames,
-			FRAME_HEADER_SIZE + (scan == FRAME_READ ? frame->header.length : 0));
-	if (scan == FRAME_READ_PARTIAL &&
-	    frame_header_find(head(frames), left(frames)) == left(frames))
-		consume(frames, left(frames));
-	return scan;
+	if (result != FRAME_READ_WAIT)
+		consume_bytes(frames, FRAME_HEADER_SIZE +
+					      (result == FRAME_READ ? frame->header.length : 0));
+	if (result == FRAME_READ_PARTIAL &&
+	    frame_header_find(unread(frames), unread_size(frames)) == unread_size(frames))
+		consume_bytes(frames, unread_size(frames));
+	return result;
 }
 
 static enum frame_result take_line(struct frame_reader *frames, size_t length, struct frame *frame,
 				   struct error *error)
 {
-	frame->object = frames->object = codec_parse((const char *)head(frames), length, error);
-	consume(frames, length);
+	frame->object = frames->object = codec_parse((const char *)unread(frames), length, error);
+	consume_bytes(frames, length);
 	if (!frame->object)
 		return FRAME_READ_FAILED;
 	const bool key = json_is_true(json_object_get(frame->object, "key"));
@@ -263,41 +264,44 @@ static enum frame_result take_line(struct frame_reader *frames, size_t length, s
 static enum frame_result take_plain(struct frame_reader *frames, struct frame *frame,
 				    struct error *error)
 {
-	while (left(frames) && (*head(frames) == '\n' || *head(frames) == '\r'))
-		consume(frames, 1);
-	const uint8_t *newline =
-		memchr(head(frames) + frames->searched, '\n', left(frames) - frames->searched);
+	while (unread_size(frames) && (*unread(frames) == '\n' || *unread(frames) == '\r'))
+		consume_bytes(frames, 1);
+	const uint8_t *newline = memchr(unread(frames) + frames->searched, '\n',
+					unread_size(frames) - frames->searched);
 
 	frame->offset = frames->offset;
 	if (newline)
-		return take_line(frames, (size_t)(newline - head(frames)) + 1, frame, error);
-	frames->searched = left(frames);
-	if (left(frames) > CODEC_LINE_LIMIT)
-		return take_line(frames, left(frames), frame, error);
-	if (!frames->ended || !left(frames))
+		return take_line(frames, (size_t)(newline - unread(frames)) + 1, frame, error);
+	frames->searched = unread_size(frames);
+	if (unread_size(frames) > CODEC_LINE_LIMIT)
+		return take_line(frames, unread_size(frames), frame, error);
+	if (!frames->ended || !unread_size(frames))
 		return take_rest(frames);
-	return take_line(frames, left(frames), frame, error) == FRAME_READ ? FRAME_READ
-									   : FRAME_READ_PARTIAL;
+	return take_line(frames, unread_size(frames), frame, error) == FRAME_READ
+		       ? FRAME_READ
+		       : FRAME_READ_PARTIAL;
 }
 
 static int find_form(struct frame_reader *frames, struct error *error)
 {
 	const size_t enough = sizeof(ZSTD_SIGNATURE) - 1;
 
-	if (!left(frames) || (left(frames) < enough && !frames->ended))
+	if (!unread_size(frames) || (unread_size(frames) < enough && !frames->ended))
 		return 0;
-	const bool whole = left(frames) >= enough;
+	const bool whole = unread_size(frames) >= enough;
 
-	for (size_t i = 0; whole && i < ARRAY_SIZE(disguises); i++)
-		if (!memcmp(head(frames), disguises[i].signature, strlen(disguises[i].signature)))
-			return error_set(error, "%s", disguises[i].fault);
-	frames->form = whole && !memcmp(head(frames), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
-	frames->compressed = whole && !memcmp(head(frames), ZSTD_SIGNATURE, enough);
-	frames->recognized = frame_header_begins(head(frames), left(frames));
+	for (size_t i = 0; whole && i < ARRAY_SIZE(other_formats); i++)
+		if (!memcmp(unread(frames), other_formats[i].signature,
+			    strlen(other_formats[i].signature)))
+			return error_set(error, "%s", other_formats[i].fault);
+	frames->form = whole && !memcmp(unread(frames), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
+	frames->compressed = whole && !memcmp(unread(frames), ZSTD_SIGNATURE, enough);
+	frames->recognized = frame_header_begins(unread(frames), unread_size(frames));
 	return 0;
 }
 
-static enum frame_result take(struct frame_reader *frames, struct frame *frame, struct error *error)
+static enum frame_result take_any_form(struct frame_reader *frames, struct frame *frame,
+				       struct error *error)
 {
 	*frame = (struct frame){ .offset = frames->offset };
 	if (frames->form == FORM_UNKNOWN && find_form(frames, error))
@@ -311,11 +315,11 @@ static enum frame_result take(struct frame_reader *frames, struct frame *frame, 
 enum frame_result frame_reader_next(struct frame_reader *frames, bool wait, struct frame *frame,
 				    struct error *error)
 {
-	enum frame_result scan;
+	enum frame_result result;
 
 	json_decref(frames->object);
 	frames->object = NULL;
-	while ((scan = take(frames, frame, error)) == FRAME_READ_WAIT) {
+	while ((result = take_any_form(frames, frame, error)) == FRAME_READ_WAIT) {
 		/* Polled, since O_NONBLOCK would change stdin for whoever shares it. */
 		const bool readable =
 			frames->volume ||
@@ -323,8 +327,8 @@ enum frame_result frame_reader_next(struct frame_reader *frames, bool wait, stru
 
 		if (!readable && !wait)
 			break;
-		if (readable && fill(frames, error))
+		if (readable && fill_buffer(frames, error))
 			return FRAME_READ_FAILED;
 	}
-	return scan;
+	return result;
 }

@@ -1,6 +1,6 @@
 /*
- * Splits a recording's bytes into records whose checksums hold, and finds the next one after bytes
- * that are none. A recording that was decompressed has a record for each line, and no checksums.
+ * Splits a recording's bytes into frames whose checksums hold, and finds the next one after bytes
+ * that are none. A recording that was decompressed has a frame for each line, and no checksums.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ enum frame_result {
 	FRAME_READ_FAILED = -1,
 	FRAME_READ,
 	FRAME_READ_DAMAGE,  /* some bytes were passed over */
-	FRAME_READ_PARTIAL, /* the same, because the input ends inside a record */
+	FRAME_READ_PARTIAL, /* the same, because the input ends inside a frame */
 	FRAME_READ_WAIT,
 	FRAME_READ_EOF,
 };

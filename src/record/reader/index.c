@@ -40,7 +40,7 @@ static bool frame_header_at(struct window *window, uint64_t offset, struct frame
 	return frame_header_decode(window->bytes + (offset - window->offset), header);
 }
 
-/* Moves `offset` back to the last frame header whose record is whole before it. */
+/* Moves `offset` back to the last frame header whose frame is whole before it. */
 static bool step_back(struct window *window, uint64_t *offset, struct frame_header *header)
 {
 	for (uint64_t end = *offset; end >= FRAME_HEADER_SIZE; end--) {
@@ -142,16 +142,16 @@ void index_lines(struct index *index, struct frame_reader *frames)
 	struct frame frame;
 	struct error error;
 	uint64_t key = UINT64_MAX;
-	enum frame_result scan;
+	enum frame_result result;
 
 	frame_reader_seek(frames, 0);
-	while ((scan = frame_reader_next(frames, true, &frame, &error)) == FRAME_READ) {
+	while ((result = frame_reader_next(frames, true, &frame, &error)) == FRAME_READ) {
 		if (frame.header.kind == FRAME_KEY)
 			key = frame.offset;
 		else if (key != UINT64_MAX)
 			add_line(index, &frame, key);
 	}
-	index->cut = scan == FRAME_READ_PARTIAL;
+	index->cut = result == FRAME_READ_PARTIAL;
 	find_span(index);
 }
 

@@ -18,7 +18,7 @@ struct segment {
 struct index {
 	VEC(struct segment) segments; /* by offset */
 	uint64_t first_ns, last_ns;   /* the earliest and the latest */
-	bool cut;		      /* the file does not close with an end frame header */
+	bool cut;		      /* the file does not close with an end frame */
 };
 
 /* Both move the frame reader. Plain lines have no frame headers, so they are all read. */

@@ -88,8 +88,8 @@ static enum reader_result take_ending(struct reader *reader, struct sample *samp
 	return READER_SAMPLE;
 }
 
-static enum reader_result take(struct reader *reader, bool wait, struct sample *sample,
-			       struct error *error)
+static enum reader_result take_next(struct reader *reader, bool wait, struct sample *sample,
+				    struct error *error)
 {
 	sample_clear(sample);
 	read_ahead(reader, wait);
@@ -106,7 +106,7 @@ static enum reader_result take(struct reader *reader, bool wait, struct sample *
 	return READER_SAMPLE;
 }
 
-static void restart(struct reader *reader, uint64_t offset)
+static void restart_at(struct reader *reader, uint64_t offset)
 {
 	frame_reader_seek(reader->frames, offset);
 	decoding_clear(&reader->decoding);
@@ -116,7 +116,7 @@ static void restart(struct reader *reader, uint64_t offset)
 
 static bool restart_finds_sample(struct reader *reader, uint64_t offset)
 {
-	restart(reader, offset);
+	restart_at(reader, offset);
 	read_ahead(reader, true);
 	return reader->state != READER_END;
 }
@@ -134,7 +134,7 @@ static void restart_at_segment(struct reader *reader)
 	if (segment && segment > reader->index.segments.at &&
 	    restart_finds_sample(reader, segment[-1].key))
 		return;
-	restart(reader, 0);
+	restart_at(reader, 0);
 }
 
 static enum reader_result take_sought(struct reader *reader, struct sample *sample,
@@ -148,7 +148,7 @@ static enum reader_result take_sought(struct reader *reader, struct sample *samp
 
 	reader->seeking = false;
 	restart_at_segment(reader);
-	while ((result = take(reader, true, sample, error)) == READER_SAMPLE &&
+	while ((result = take_next(reader, true, sample, error)) == READER_SAMPLE &&
 	       (reader->offset < least || sample->time_ns < reader->seek_ns) &&
 	       reader->state != READER_END)
 		keyframe_apply(&keyframe, sample);
@@ -168,7 +168,7 @@ static enum reader_result take_checked(struct reader *reader, bool wait, struct 
 {
 	const bool resumed = reader->seeking && reader->resuming;
 	const enum reader_result result = reader->seeking ? take_sought(reader, sample, error)
-							  : take(reader, wait, sample, error);
+							  : take_next(reader, wait, sample, error);
 
 	if (result != READER_SAMPLE)
 		return result;
@@ -226,7 +226,7 @@ void reader_rewind(struct reader *reader)
 {
 	reader->seeking = false;
 	chronology_clear(&reader->chronology);
-	restart(reader, 0);
+	restart_at(reader, 0);
 }
 
 /* What does not start as a recording might never end, and its start is enough to refuse it. */
@@ -244,7 +244,7 @@ static bool copy_recording(int from, FILE *to)
 	return length >= 0 && !fflush(to);
 }
 
-static int spool(struct reader *reader, struct error *error)
+static int spool_pipe(struct reader *reader, struct error *error)
 {
 	FILE *copy = tmpfile();
 	const bool copied = copy && copy_recording(reader->fd, copy) &&
@@ -258,7 +258,7 @@ static int spool(struct reader *reader, struct error *error)
 	return copied ? 0 : -1;
 }
 
-static int survey(struct reader *reader, struct error *error)
+static int build_index(struct reader *reader, struct error *error)
 {
 	read_ahead(reader, true);
 	if (reader->state == READER_FAILED)
@@ -267,13 +267,13 @@ static int survey(struct reader *reader, struct error *error)
 		index_lines(&reader->index, reader->frames);
 	else
 		index_frames(&reader->index, &reader->volume, reader->frames);
-	restart(reader, 0);
+	restart_at(reader, 0);
 	if (reader->index.cut)
 		note_flaw(&reader->notes, FLAW_CUT);
 	return 0;
 }
 
-static int attach(struct reader *reader, bool whole, struct error *error)
+static int open_frames(struct reader *reader, bool whole, struct error *error)
 {
 	struct stat status;
 
@@ -285,12 +285,12 @@ static int attach(struct reader *reader, bool whole, struct error *error)
 				   reader->name);
 	const bool stored = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 
-	if (whole && !stored && spool(reader, error))
+	if (whole && !stored && spool_pipe(reader, error))
 		return -1;
 	if ((whole || stored) && volume_add(&reader->volume, reader->fd, reader->name, error))
 		return -1;
 	reader->frames = frame_reader_new(reader->fd, &reader->volume);
-	return reader_can_seek(reader) ? survey(reader, error) : 0;
+	return reader_can_seek(reader) ? build_index(reader, error) : 0;
 }
 
 static struct reader *open_path(const char *path, bool whole, struct error *error)
@@ -303,7 +303,7 @@ static struct reader *open_path(const char *path, bool whole, struct error *erro
 	/* A copy, so that the caller may put the terminal in stdin's place. */
 	reader->fd = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (!attach(reader, whole, error))
+	if (!open_frames(reader, whole, error))
 		return reader;
 	reader_close(reader);
 	return NULL;

@@ -16,8 +16,8 @@
 #include "record/store/store.h"
 
 enum {
-	PARTS_LEAST = 8, /* so that dropping one loses little */
-	PART_SIZE_MOST = 64 << 20,
+	FILES_LEAST = 8, /* so that dropping one loses little */
+	FILE_SIZE_MOST = 64 << 20,
 };
 
 struct old_file {
@@ -29,10 +29,10 @@ struct directory_store {
 	struct store store;
 	char *path;
 	DIR *directory;
-	uint64_t max_size, part_size, old_size, number;
+	uint64_t max_size, file_size, old_size, number;
 	VEC(struct old_file) old; /* oldest first */
-	char *name;		  /* of `part` */
-	struct store_segment part;
+	char *name;		  /* of `file` */
+	struct appender file;
 };
 
 static bool is_ours(const struct directory_store *store, const char *name, uint64_t *size)
@@ -53,7 +53,7 @@ static bool is_ours(const struct directory_store *store, const char *name, uint6
 	return length >= 0 && frame_header_begins(head, (size_t)length);
 }
 
-static void remember(struct directory_store *store, const char *name, uint64_t size)
+static void add_old_file(struct directory_store *store, const char *name, uint64_t size)
 {
 	vec_push(&store->old, ((struct old_file){ xstrdup(name), size }));
 	store->old_size += size;
@@ -76,7 +76,7 @@ static void find_old(struct directory_store *store)
 		if (!is_ours(store, entry->d_name, &size))
 			continue;
 		store->number = MAX(store->number, number);
-		remember(store, entry->d_name, size);
+		add_old_file(store, entry->d_name, size);
 	}
 	vec_sort(&store->old, compare_names);
 }
@@ -97,36 +97,36 @@ static int drop_oldest(struct directory_store *store, struct error *error)
 	return 0;
 }
 
-static bool part_is_due(const struct directory_store *store)
+static bool file_is_due(const struct directory_store *store)
 {
-	return store->part.fd < 0 || store->part.size >= store->part_size;
+	return store->file.fd < 0 || store->file.size >= store->file_size;
 }
 
-static int prepare(struct store *base, size_t length, struct error *error)
+static int make_room(struct store *base, size_t length, struct error *error)
 {
 	struct directory_store *store = container_of(base, struct directory_store, store);
 
 	while (store->max_size && store->old.len &&
-	       store->old_size + store->part.size + length + 2 * FRAME_HEADER_SIZE >
+	       store->old_size + store->file.size + length + 2 * FRAME_HEADER_SIZE >
 		       store->max_size)
 		if (drop_oldest(store, error))
 			return -1;
-	return part_is_due(store);
+	return file_is_due(store);
 }
 
-static int end_part(struct directory_store *store, const uint8_t *end, struct error *error)
+static int end_file(struct directory_store *store, const uint8_t *end, struct error *error)
 {
-	if (store->part.size)
-		remember(store, store->name, store->part.size + FRAME_HEADER_SIZE);
-	else if (store->part.fd >= 0)
+	if (store->file.size)
+		add_old_file(store, store->name, store->file.size + FRAME_HEADER_SIZE);
+	else if (store->file.fd >= 0)
 		unlinkat(dirfd(store->directory), store->name, 0);
 	free(store->name);
 	store->name = NULL;
-	return part_close(&store->part, end, store->path, error);
+	return appender_close(&store->file, end, store->path, error);
 }
 
 /* The number, not the time, gives the order: the clock may be set back. */
-static int begin_part(struct directory_store *store, uint64_t time_ns, struct error *error)
+static int begin_file(struct directory_store *store, uint64_t time_ns, struct error *error)
 {
 	const time_t seconds = (time_t)(time_ns / NS_PER_S);
 	char stamp[sizeof("YYYYMMDDTHHMMSSZ")];
@@ -134,9 +134,9 @@ static int begin_part(struct directory_store *store, uint64_t time_ns, struct er
 
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &utc));
 	store->name = xasprintf("cgperf-%08" PRIu64 "-%s.cgperf", ++store->number, stamp);
-	store->part.fd = openat(dirfd(store->directory), store->name,
+	store->file.fd = openat(dirfd(store->directory), store->name,
 				O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (store->part.fd >= 0)
+	if (store->file.fd >= 0)
 		return 0;
 	return error_set(error, "cannot create %s/%s: %m; check the directory and its free space",
 			 store->path, store->name);
@@ -147,16 +147,16 @@ static int write_batch(struct store *base, const struct batch *batch,
 {
 	struct directory_store *store = container_of(base, struct directory_store, store);
 
-	if (part_is_due(store) &&
-	    (end_part(store, end, error) || begin_part(store, batch->time_ns, error)))
+	if (file_is_due(store) &&
+	    (end_file(store, end, error) || begin_file(store, batch->time_ns, error)))
 		return -1;
-	return part_append(&store->part, batch->bytes, batch->length, store->path, error);
+	return appender_write(&store->file, batch->bytes, batch->length, store->path, error);
 }
 
 static int close_store(struct store *base, const uint8_t *end, struct error *error)
 {
 	struct directory_store *store = container_of(base, struct directory_store, store);
-	const int result = end_part(store, end, error);
+	const int result = end_file(store, end, error);
 
 	if (store->directory)
 		closedir(store->directory);
@@ -168,7 +168,7 @@ static int close_store(struct store *base, const uint8_t *end, struct error *err
 	return result;
 }
 
-static int claim(struct directory_store *store, struct error *error)
+static int lock_directory(struct directory_store *store, struct error *error)
 {
 	if ((mkdir(store->path, 0700) && errno != EEXIST) ||
 	    !(store->directory = opendir(store->path)) ||
@@ -187,16 +187,16 @@ static int claim(struct directory_store *store, struct error *error)
 struct store *store_open_directory(const struct recorder_options *options, struct error *error)
 {
 	struct directory_store *store = xcalloc(1, sizeof(*store));
-	const uint64_t share = options->max_size ? options->max_size / PARTS_LEAST : UINT64_MAX;
+	const uint64_t share = options->max_size ? options->max_size / FILES_LEAST : UINT64_MAX;
 
 	*store = (struct directory_store){
-		.store = { prepare, write_batch, close_store, -1 },
+		.store = { make_room, write_batch, close_store, -1 },
 		.path = xstrdup(options->path),
 		.max_size = options->max_size,
-		.part_size = MIN(share, PART_SIZE_MOST),
-		.part.fd = -1,
+		.file_size = MIN(share, FILE_SIZE_MOST),
+		.file.fd = -1,
 	};
-	if (!claim(store, error))
+	if (!lock_directory(store, error))
 		return &store->store;
 	close_store(&store->store, NULL, error);
 	return NULL;

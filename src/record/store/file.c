@@ -21,7 +21,7 @@ struct file_store {
 	char *path;
 	char *folder; /* NULL unless we made the file */
 	uint64_t max_size;
-	struct store_segment file, spare;
+	struct appender file, spare;
 	bool sparing;	/* the spare has begun */
 	bool replacing; /* the old file is still there, since no sample has come yet */
 };
@@ -30,8 +30,7 @@ static int open_spare(struct file_store *store, struct error *error)
 {
 	store->sparing = false;
 	store->spare =
-		(struct store_segment){ open(store->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600),
-					0 };
+		(struct appender){ open(store->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600), 0 };
 	if (store->spare.fd >= 0)
 		return 0;
 	return error_set(
@@ -89,7 +88,7 @@ static bool spare_is_due(const struct file_store *store)
 	return store->max_size && !store->sparing && store->file.size >= store->max_size / 3;
 }
 
-static int prepare(struct store *base, size_t length, struct error *error)
+static int make_room(struct store *base, size_t length, struct error *error)
 {
 	struct file_store *store = container_of(base, struct file_store, store);
 	const uint64_t needed =
@@ -116,11 +115,11 @@ static int write_batch(struct store *base, const struct batch *batch,
 			return -1;
 	}
 	store->sparing |= spare_is_due(store);
-	if (part_append(&store->file, batch->bytes, batch->length, store->path, error))
+	if (appender_write(&store->file, batch->bytes, batch->length, store->path, error))
 		return -1;
 	if (!store->sparing)
 		return 0;
-	return part_append(&store->spare, batch->bytes, batch->length, store->path, error);
+	return appender_write(&store->spare, batch->bytes, batch->length, store->path, error);
 }
 
 static int close_store(struct store *base, const uint8_t *end, struct error *error)
@@ -130,8 +129,8 @@ static int close_store(struct store *base, const uint8_t *end, struct error *err
 	/* A file without a sample would only stand in the way of the next attempt. */
 	if (store->folder && !store->file.size && is_in_place(store))
 		unlink(store->path);
-	part_close(&store->spare, NULL, store->path, error);
-	const int result = part_close(&store->file, end, store->path, error);
+	appender_close(&store->spare, NULL, store->path, error);
+	const int result = appender_close(&store->file, end, store->path, error);
 
 	free(store->path);
 	free(store->folder);
@@ -176,7 +175,7 @@ static int check_old(const struct file_store *store, mode_t mode, bool force, st
 	return 0;
 }
 
-static int create(struct file_store *store, bool force, struct error *error)
+static int create_file(struct file_store *store, bool force, struct error *error)
 {
 	autofree char *copy = xstrdup(store->path);
 	struct stat status;
@@ -198,14 +197,14 @@ struct store *store_open_file(const struct recorder_options *options, struct err
 	const bool to_stdout = !strcmp(options->path, "-");
 
 	*store = (struct file_store){
-		.store = { prepare, write_batch, close_store, -1 },
+		.store = { make_room, write_batch, close_store, -1 },
 		.path = xstrdup(to_stdout ? "stdout" : options->path),
 		.max_size = options->max_size,
 		.file.fd = -1,
 		.spare.fd = -1,
 	};
 	if (!(to_stdout ? use_stream(store, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), error)
-			: create(store, options->force, error)))
+			: create_file(store, options->force, error)))
 		return &store->store;
 	close_store(&store->store, NULL, error);
 	return NULL;

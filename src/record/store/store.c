@@ -13,31 +13,31 @@ static int write_failure(const char *path, struct error *error)
 			      : "the recording ends here");
 }
 
-int part_append(struct store_segment *part, const uint8_t *bytes, size_t length, const char *path,
-		struct error *error)
+int appender_write(struct appender *file, const uint8_t *bytes, size_t length, const char *path,
+		   struct error *error)
 {
 	for (size_t done = 0; done < length;) {
-		const ssize_t written = write(part->fd, bytes + done, length - done);
+		const ssize_t written = write(file->fd, bytes + done, length - done);
 
 		if (written >= 0)
 			done += (size_t)written;
 		else if (errno == EAGAIN)
-			poll(&(struct pollfd){ part->fd, POLLOUT, 0 }, 1, -1);
+			poll(&(struct pollfd){ file->fd, POLLOUT, 0 }, 1, -1);
 		else if (errno != EINTR)
 			return write_failure(path, error);
 	}
-	part->size += length;
+	file->size += length;
 	return 0;
 }
 
-int part_close(struct store_segment *part, const uint8_t *end, const char *path,
-	       struct error *error)
+int appender_close(struct appender *file, const uint8_t *end, const char *path, struct error *error)
 {
-	int result = end && part->size ? part_append(part, end, FRAME_HEADER_SIZE, path, error) : 0;
+	int result =
+		end && file->size ? appender_write(file, end, FRAME_HEADER_SIZE, path, error) : 0;
 
 	/* Network file systems report a full disk only now. */
-	if (part->fd >= 0 && close(part->fd) && end && !result)
+	if (file->fd >= 0 && close(file->fd) && end && !result)
 		result = write_failure(path, error);
-	*part = (struct store_segment){ .fd = -1 };
+	*file = (struct appender){ .fd = -1 };
 	return result;
 }

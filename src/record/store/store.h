@@ -18,7 +18,7 @@ enum {
 	STORE_BATCHES_LEAST = 5
 };
 
-/* A sample's record, perhaps after a key frame's. */
+/* A sample's frame, perhaps after a key frame's. */
 struct batch {
 	const uint8_t *bytes;
 	size_t length;
@@ -40,13 +40,13 @@ struct store *store_open_file(const struct recorder_options *options, struct err
 struct store *store_open_directory(const struct recorder_options *options, struct error *error);
 
 /* An open file, for the stores themselves. `path` only names it in errors. */
-struct store_segment {
+struct appender {
 	int fd;
 	uint64_t size;
 };
 
-int part_append(struct store_segment *part, const uint8_t *bytes, size_t length, const char *path,
-		struct error *error);
-/* Appends `end`, unless that is NULL or the file is empty. Takes a part that is not open. */
-int part_close(struct store_segment *part, const uint8_t *end, const char *path,
-	       struct error *error);
+int appender_write(struct appender *file, const uint8_t *bytes, size_t length, const char *path,
+		   struct error *error);
+/* Appends `end`, unless that is NULL or the file is empty. Takes a file that is not open. */
+int appender_close(struct appender *file, const uint8_t *end, const char *path,
+		   struct error *error);

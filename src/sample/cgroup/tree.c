@@ -44,7 +44,7 @@ static void link_first(struct node *parent, struct node *node)
 	parent->first_child = node;
 }
 
-static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, uint64_t stamp)
+static struct node *attach_node(struct tree *tree, struct node *parent, uint64_t id, uint64_t stamp)
 {
 	struct node *node = idmap_obtain(&tree->nodes, id, sizeof(*node));
 
@@ -59,7 +59,7 @@ static struct node *attach(struct tree *tree, struct node *parent, uint64_t id, 
 	return node;
 }
 
-static void detach(struct tree *tree, struct node *node)
+static void detach_node(struct tree *tree, struct node *node)
 {
 	assert(node->parent && !node->first_child);
 	if (node->next_sibling)
@@ -72,7 +72,7 @@ static void detach(struct tree *tree, struct node *node)
 	node_free(idmap_take(&tree->nodes, node->id));
 }
 
-static bool put(struct tree *tree, const struct change *change, uint64_t stamp)
+static bool put_node(struct tree *tree, const struct change *change, uint64_t stamp)
 {
 	struct node *node = tree_find(tree, change->id);
 
@@ -82,7 +82,7 @@ static bool put(struct tree *tree, const struct change *change, uint64_t stamp)
 		if (!change->id ||
 		    (parent ? parent->depth == TREE_DEPTH_LIMIT : change->parent || tree->root))
 			return false;
-		node = attach(tree, parent, change->id, stamp);
+		node = attach_node(tree, parent, change->id, stamp);
 	}
 	tree->existing += node->removed != 0;
 	node->removed = 0;
@@ -113,7 +113,7 @@ bool tree_change(struct tree *tree, const struct change *change, uint64_t stamp)
 {
 	assert(stamp > 0);
 	if (change->kind == CHANGE_PUT)
-		return put(tree, change, stamp);
+		return put_node(tree, change, stamp);
 	if (change->kind == CHANGE_REMOVE)
 		return mark_removed(tree, tree_find(tree, change->id), stamp);
 	idmap_each(slot, &tree->nodes)
@@ -157,7 +157,7 @@ void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before
 			node->listed = false;
 		else if (node->removed < removed_before && node->ran < ran_before &&
 			 !node->first_child)
-			detach(tree, node);
+			detach_node(tree, node);
 		else
 			tree->removed.at[kept++] = node;
 	}
@@ -222,16 +222,16 @@ char *node_path(const struct node *node)
 
 	if (!node->parent)
 		return xstrdup("/");
-	for (const struct node *part = node; part->parent; part = part->parent)
-		length += 1 + strlen(part->name);
+	for (const struct node *step = node; step->parent; step = step->parent)
+		length += 1 + strlen(step->name);
 	char *path = xcalloc(length + 1, 1);
 
-	for (const struct node *part = node; part->parent; part = part->parent) {
-		const size_t size = strlen(part->name);
+	for (const struct node *step = node; step->parent; step = step->parent) {
+		const size_t size = strlen(step->name);
 
 		length -= 1 + size;
 		path[length] = '/';
-		memcpy(path + length + 1, part->name, size);
+		memcpy(path + length + 1, step->name, size);
 	}
 	return path;
 }

@@ -46,7 +46,7 @@ struct decoder *decoder_new(void);
 void decoder_free(struct decoder *decoder);
 /*
  * Replaces `sample`, which is empty or valid, from codec_parse()'s result, which stays the
- * caller's. After a failure the sample is empty, and the decoder is as new: it needs a line with a
+ * caller's. After a failure the sample is empty, and the decoder is as new: it needs a line with an
  * env.
  */
 int decoder_object(struct decoder *decoder, json_t *object, struct sample *sample,

@@ -54,7 +54,7 @@ static json_t *read_column(const char **at, const char *end)
 }
 
 /* Copies the line with those arrays left empty, and returns the copy's length. */
-static size_t lift(const char *line, size_t length, char *rest, array_list *columns)
+static size_t lift_columns(const char *line, size_t length, char *rest, array_list *columns)
 {
 	const char *end = line + length;
 	char *to = rest;
@@ -74,19 +74,19 @@ static size_t lift(const char *line, size_t length, char *rest, array_list *colu
 	return (size_t)(to - rest);
 }
 
-/* Objects keep their members in order, so this meets the arrays as lift() did. */
-static json_t *restore(json_t *value, json_t ***next) // NOLINT(misc-no-recursion)
+/* Objects keep their members in order, so this meets the arrays as lift_columns() did. */
+static json_t *restore_columns(json_t *value, json_t ***next) // NOLINT(misc-no-recursion)
 {
 	json_t *column = json_is_array(value) ? *(*next)++ : NULL;
 
 	for (size_t i = 0; i < json_array_size(value); i++) {
-		json_t *inner = restore(json_array_get(value, i), next);
+		json_t *inner = restore_columns(json_array_get(value, i), next);
 
 		if (inner)
 			json_array_set(value, i, inner);
 	}
 	for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
-		json_t *inner = restore(json_object_iter_value(at), next);
+		json_t *inner = restore_columns(json_object_iter_value(at), next);
 
 		if (inner)
 			json_object_iter_set(value, at, inner);
@@ -100,10 +100,10 @@ json_t *codec_load(const char *line, size_t length, json_error_t *fault)
 	array_list columns = { 0 };
 
 	vec_reserve(&columns, 1);
-	json_t *value =
-		json_loadb(rest, lift(line, length, rest, &columns), JSON_REJECT_DUPLICATES, fault);
+	json_t *value = json_loadb(rest, lift_columns(line, length, rest, &columns),
+				   JSON_REJECT_DUPLICATES, fault);
 	json_t **next = columns.at;
-	json_t *whole = restore(value, &next);
+	json_t *whole = restore_columns(value, &next);
 
 	if (whole)
 		json_array_extend(value, whole);

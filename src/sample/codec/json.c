@@ -11,7 +11,7 @@ struct bulk {
 	size_t values, structure, nesting, deepest;
 };
 
-static struct bulk measure(const char *line, size_t length)
+static struct bulk measure_line(const char *line, size_t length)
 {
 	struct bulk bulk = { 0 };
 
@@ -38,7 +38,7 @@ static int check_bulk(const char *line, size_t length, struct error *error)
 	if (length > CODEC_LINE_LIMIT)
 		return error_set(error, "a line is longer than the limit of %d MiB",
 				 CODEC_LINE_LIMIT >> 20);
-	const struct bulk bulk = measure(line, length);
+	const struct bulk bulk = measure_line(line, length);
 
 	if (bulk.deepest > CODEC_NESTING_LIMIT)
 		return error_set(error, "a line is nested deeper than the limit of %d",
@@ -99,7 +99,7 @@ bool codec_read_number(const json_t *value, uint64_t *number)
 	return isdigit((unsigned char)*digits) && !*end && !errno;
 }
 
-static json_t *escaped(const char *bytes, bool keep_non_ascii)
+static json_t *escape_text(const char *bytes, bool keep_non_ascii)
 {
 	autofree char *text = xreallocarray(NULL, strlen(bytes) + 1, strlen("%NN"));
 	char *end = text;
@@ -117,7 +117,7 @@ json_t *codec_text(const char *bytes)
 {
 	if (!bytes)
 		return json_null();
-	return alloc_check(escaped(bytes, true) ?: escaped(bytes, false));
+	return alloc_check(escape_text(bytes, true) ?: escape_text(bytes, false));
 }
 
 /* Returns 0 for an escape that is malformed or that stands for NUL. */

@@ -13,7 +13,7 @@ struct cut {
 	struct idmap *kept;
 	const struct tree *tree;
 	const struct node *root;
-	struct sample *part;
+	struct sample *filtered;
 };
 
 static uint64_t stand_in_of(uint64_t ancestor)
@@ -35,14 +35,14 @@ static void pass_change(const struct cut *cut, const struct change *change)
 	const uint64_t stand_in = stand_in_of(change->id);
 
 	if (ancestor && change->kind == CHANGE_REMOVE)
-		sample_change(cut->part, &(struct change){ CHANGE_REMOVE, .id = stand_in });
-	sample_change(cut->part, change);
+		sample_change(cut->filtered, &(struct change){ CHANGE_REMOVE, .id = stand_in });
+	sample_change(cut->filtered, change);
 	if (ancestor && change->kind == CHANGE_PUT)
-		sample_change(cut->part, &(struct change){ CHANGE_PUT, stand_in, change->id,
-							   STAND_IN_NAME, NULL });
+		sample_change(cut->filtered, &(struct change){ CHANGE_PUT, stand_in, change->id,
+							       STAND_IN_NAME, NULL });
 }
 
-static void admit(const struct cut *cut, const struct node *node, const char *as)
+static void admit_node(const struct cut *cut, const struct node *node, const char *as)
 {
 	if (idmap_get(cut->kept, node->id))
 		return;
@@ -61,14 +61,14 @@ static void admit_root(const struct cut *cut)
 	for (struct node *node = cut->root->parent; node; node = node->parent)
 		vec_push(&above, node);
 	while (above.len)
-		admit(cut, above.at[--above.len], &as_ancestor);
+		admit_node(cut, above.at[--above.len], &as_ancestor);
 	node_each_below(node, cut->root)
-		admit(cut, node, &as_member);
+		admit_node(cut, node, &as_member);
 	vec_free(&above);
 }
 
 /* A service that restarts has the root's path for a moment before it is the root. */
-static bool joins(const struct cut *cut, const struct change *change)
+static bool joins_subtree(const struct cut *cut, const struct change *change)
 {
 	const struct node *above = cut->root->parent;
 
@@ -82,7 +82,7 @@ static bool joins(const struct cut *cut, const struct change *change)
 static void cut_changes(const struct cut *cut, const struct sample *sample)
 {
 	vec_each(change, &sample->changes) {
-		if (joins(cut, change))
+		if (joins_subtree(cut, change))
 			idmap_put(cut->kept, change->id, (void *)&as_member);
 		if (change->kind == CHANGE_RESET || idmap_get(cut->kept, change->id))
 			pass_change(cut, change);
@@ -108,7 +108,7 @@ static uint64_t map_to_kept(const void *context, const struct schema *list, uint
 	return 0;
 }
 
-static void forget(struct subtree *subtree, const struct tree *tree)
+static void forget_removed(struct subtree *subtree, const struct tree *tree)
 {
 	VEC(uint64_t) gone = { 0 };
 
@@ -121,9 +121,9 @@ static void forget(struct subtree *subtree, const struct tree *tree)
 }
 
 void subtree_take(struct subtree *subtree, const struct tree *tree, const struct node *root,
-		  const struct sample *sample, struct sample *part)
+		  const struct sample *sample, struct sample *filtered)
 {
-	const struct cut cut = { &subtree->kept, tree, root, part };
+	const struct cut cut = { &subtree->kept, tree, root, filtered };
 	const struct node *detailed = tree_find(tree, sample->detail_root);
 	autofree char *path = node_path(root);
 	struct sample counts = *sample;
@@ -134,21 +134,21 @@ void subtree_take(struct subtree *subtree, const struct tree *tree, const struct
 		subtree->top = tree->root->id;
 	}
 	counts.changes.len = 0;
-	sample_add(part, &counts);
+	sample_add(filtered, &counts);
 	cut_changes(&cut, sample);
-	sample_filter(part, map_to_kept, &cut);
+	sample_filter(filtered, map_to_kept, &cut);
 	if (detailed && node_within(root, detailed))
-		part->detail_root = root->id;
+		filtered->detail_root = root->id;
 	else if (idmap_get(&subtree->kept, sample->detail_root) != &as_member)
-		sample_keep_details(part, DETAILS_UNROOTED);
-	sample_warn(part, "subtree_only",
+		sample_keep_details(filtered, DETAILS_UNROOTED);
+	sample_warn(filtered, "subtree_only",
 		    "only %s was recorded; what ran beside it is added up as " STAND_IN_NAME, path);
 	if (sample->changes.len)
-		forget(subtree, tree);
+		forget_removed(subtree, tree);
 }
 
 /* Of its real children, the one that exists, or else that was made last. */
-static const struct node *way_down(const struct node *node)
+static const struct node *pick_child(const struct node *node)
 {
 	const struct node *best = NULL;
 
@@ -163,8 +163,8 @@ const struct node *subtree_root(const struct tree *tree)
 {
 	const struct node *node = tree->root;
 
-	while (node && subtree_is_outside(tree, node) && way_down(node))
-		node = way_down(node);
+	while (node && subtree_is_outside(tree, node) && pick_child(node))
+		node = pick_child(node);
 	return node;
 }
 

@@ -16,9 +16,9 @@ struct subtree {
 };
 
 void subtree_clear(struct subtree *subtree);
-/* Fills the empty `part`. `root` is in `tree`, to which the sample has been applied. */
+/* Fills the empty `filtered`. `root` is in `tree`, to which the sample has been applied. */
 void subtree_take(struct subtree *subtree, const struct tree *tree, const struct node *root,
-		  const struct sample *sample, struct sample *part);
+		  const struct sample *sample, struct sample *filtered);
 
 /* In a tree that was read back: the subtree that was kept, which is the root if all was. */
 const struct node *subtree_root(const struct tree *tree);

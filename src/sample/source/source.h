@@ -47,9 +47,9 @@ struct sink {
 struct stat_reader {
 	/* Takes the stats of a demand, without reading any. Sweeps start again. */
 	void (*demand)(struct stat_reader *reader, const struct demand *demand);
-	/* Takes a first reading of the flows that have had none. */
+	/* Takes a first read of the flows that have had none. */
 	bool (*start_flows)(struct stat_reader *reader, uint64_t until_ns);
-	/* Appends the readings. */
+	/* Appends the stat values. */
 	bool (*read)(struct stat_reader *reader, struct sample *sample, uint64_t until_ns);
 	void (*free)(struct stat_reader *reader);
 };

@@ -127,7 +127,8 @@ static void on_writable(evutil_socket_t fd, short what, void *pointer)
 {
 	struct client *client = pointer;
 
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	if (protocol_send(client->fd, client->output) && evbuffer_get_length(client->output))
 		event_add(client->writable, NULL);
 }
@@ -155,7 +156,8 @@ static void send_demand(evutil_socket_t fd, short what, void *pointer)
 {
 	struct client *client = pointer;
 
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	if (demand_same_details(&client->wanted, &client->sent) &&
 	    demand_same_stats(&client->wanted, &client->sent))
 		return;

@@ -33,7 +33,7 @@ struct backlog {
 };
 
 /* Takes the sample over. */
-static struct backlog_entry pack(struct sample sample)
+static struct backlog_entry pack_entry(struct sample sample)
 {
 	account_list *accounts = &sample.cgroups;
 	const size_t size = accounts->len * sizeof(*accounts->at), room = ZSTD_compressBound(size);
@@ -53,7 +53,7 @@ static struct backlog_entry pack(struct sample sample)
 }
 
 /* Adds it to `sample`. */
-static void unpack(const struct backlog_entry *entry, struct sample *sample)
+static void unpack_entry(const struct backlog_entry *entry, struct sample *sample)
 {
 	struct sample whole = entry->rest;
 	account_list *accounts = &whole.cgroups;
@@ -108,7 +108,7 @@ static void drop_oldest(struct backlog *backlog)
 	struct backlog_entry *entry = &backlog->entries[backlog->first++ % SLOTS];
 	struct sample sample = { 0 };
 
-	unpack(entry, &sample);
+	unpack_entry(entry, &sample);
 	fold_into_tree(backlog, &sample);
 	backlog->bytes -= entry->bytes;
 	backlog->span_ns -= sample.interval_ns;
@@ -136,7 +136,7 @@ static void close_entry(struct backlog *backlog)
 	assert(backlog->end - backlog->first < SLOTS);
 	backlog->bytes += sample_bytes(&backlog->open);
 	backlog->span_ns += backlog->open.interval_ns;
-	backlog->entries[backlog->end++ % SLOTS] = pack(backlog->open);
+	backlog->entries[backlog->end++ % SLOTS] = pack_entry(backlog->open);
 	backlog->open = (struct sample){ 0 };
 	while (backlog->first < backlog->end && is_overfull(backlog))
 		drop_oldest(backlog);
@@ -174,7 +174,7 @@ bool backlog_next(const struct backlog *backlog, uint64_t *cursor, uint64_t root
 		return true;
 	}
 	if (*cursor < backlog->end)
-		unpack(&backlog->entries[(*cursor)++ % SLOTS], sample);
+		unpack_entry(&backlog->entries[(*cursor)++ % SLOTS], sample);
 	if (*cursor < backlog->end)
 		return true;
 	/* Joined to the newest entry, since alone it may be too short to mean anything. */

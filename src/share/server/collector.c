@@ -69,7 +69,8 @@ static void on_connection(evutil_socket_t listening, short what, void *pointer)
 
 static void on_accept_retry(evutil_socket_t fd, short what, void *accept_event)
 {
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	event_add(accept_event, NULL);
 }
 

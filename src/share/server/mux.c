@@ -112,7 +112,8 @@ static void schedule_interval(struct mux *mux)
 
 static void on_timer(evutil_socket_t fd, short what, void *mux)
 {
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	schedule_interval(mux);
 }
 
@@ -120,7 +121,8 @@ static void on_sweep(evutil_socket_t fd, short what, void *pointer)
 {
 	struct mux *mux = pointer;
 
-	(void)fd, (void)what;
+	(void)fd;
+	(void)what;
 	for (size_t i = 0; i < mux->subscribers.len; i++) {
 		mux->swept = (mux->swept + 1) % mux->subscribers.len;
 		if (mux->subscribers.at[mux->swept]->sweep == SWEEP_NONE)

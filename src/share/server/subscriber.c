@@ -43,17 +43,18 @@ static void cut_to_root(struct sample *sample, const struct tree *tree, uint64_t
 }
 
 /* A stack names kernel functions, and taking it makes the collector read the task's files. */
-static uint32_t granted(const struct subscriber *subscriber, const struct focus *focus)
+static uint32_t granted_details(const struct subscriber *subscriber,
+				const struct interval_demand *interval)
 {
 	const uint32_t refused =
-		subscriber->rank == RANK_USER || focus->outvoted ? DETAIL_STACKS : 0;
+		subscriber->rank == RANK_USER || interval->outvoted ? DETAIL_STACKS : 0;
 
-	return focus->demand.details & ~refused;
+	return interval->demand.details & ~refused;
 }
 
 static void explain_refusal(const struct subscriber *subscriber, struct sample *sample)
 {
-	if (subscriber->running.demand.details == granted(subscriber, &subscriber->running))
+	if (subscriber->running.demand.details == granted_details(subscriber, &subscriber->running))
 		return;
 	if (subscriber->rank == RANK_USER)
 		sample_warn(sample, "stacks_refused",
@@ -75,18 +76,18 @@ void subscriber_take(struct subscriber *subscriber, const struct sample *sample,
 {
 	struct sample *sum =
 		subscriber->sweep == SWEEP_ANSWERING ? &subscriber->later : &subscriber->pending;
-	struct sample share = { 0 };
+	struct sample own = { 0 };
 
-	sample_add(&share, sample);
-	sample_keep_details(&share, granted(subscriber, &subscriber->running));
-	cut_to_root(&share, tree, subscriber->running.demand.detail_root);
-	subscriber_restrict(subscriber, &share);
-	explain_refusal(subscriber, &share);
+	sample_add(&own, sample);
+	sample_keep_details(&own, granted_details(subscriber, &subscriber->running));
+	cut_to_root(&own, tree, subscriber->running.demand.detail_root);
+	subscriber_restrict(subscriber, &own);
+	explain_refusal(subscriber, &own);
 	if (sum->env) {
-		sample_add(sum, &share);
-		sample_clear(&share);
+		sample_add(sum, &own);
+		sample_clear(&own);
 	} else {
-		*sum = share;
+		*sum = own;
 	}
 	demand_copy_details(&subscriber->running.demand, &subscriber->next.demand);
 	subscriber->running.outvoted = subscriber->next.outvoted;
@@ -144,28 +145,28 @@ void subscriber_sweep(struct subscriber *subscriber)
 	}
 }
 
-static bool competes(const struct subscriber *subscriber)
+static bool wants_stacks(const struct subscriber *subscriber)
 {
 	return subscriber->rank != RANK_USER && (subscriber->next.demand.details & DETAIL_STACKS);
 }
 
 /* The demand whose stack event is sampled, or NULL. */
-static const struct demand *elect(const subscriber_list *subscribers,
-				  const struct demand *incumbent)
+static const struct demand *choose_stack_event(const subscriber_list *subscribers,
+					       const struct demand *incumbent)
 {
 	const struct demand *winner = NULL;
 
 	vec_each(subscriber, subscribers) {
 		const struct demand *demand = &(*subscriber)->next.demand;
 
-		if (competes(*subscriber) &&
+		if (wants_stacks(*subscriber) &&
 		    (!winner || ((incumbent->details & DETAIL_STACKS) &&
 				 text_equal(demand->stack_event, incumbent->stack_event))))
 			winner = demand;
 	}
 	vec_each(subscriber, subscribers)
 		(*subscriber)->next.outvoted =
-			winner && competes(*subscriber) &&
+			winner && wants_stacks(*subscriber) &&
 			!text_equal((*subscriber)->next.demand.stack_event, winner->stack_event);
 	return winner;
 }
@@ -188,12 +189,12 @@ static uint64_t common_root(const struct tree *tree, uint64_t one, uint64_t othe
 void subscribers_unite(const subscriber_list *subscribers, const struct tree *tree,
 		       struct demand *united)
 {
-	const struct demand *winner = elect(subscribers, united);
+	const struct demand *winner = choose_stack_event(subscribers, united);
 	struct demand all = { .stack_event = winner ? winner->stack_event : NULL };
 
 	vec_each(entry, subscribers) {
 		const struct subscriber *subscriber = *entry;
-		const uint32_t details = granted(subscriber, &subscriber->next);
+		const uint32_t details = granted_details(subscriber, &subscriber->next);
 		const uint64_t root = subscriber->next.demand.detail_root;
 
 		if ((details & DETAILS_ROOTED) && (all.details & DETAILS_ROOTED))

@@ -15,7 +15,7 @@ enum rank {
 };
 
 /* The details for one of the collector's intervals. */
-struct focus {
+struct interval_demand {
 	struct demand demand;
 	bool outvoted; /* stacks are being taken with another event than this subscriber's */
 };
@@ -23,7 +23,7 @@ struct focus {
 /* What the subscriber's reader of cgroup files has yet to do. */
 enum sweep {
 	SWEEP_NONE,
-	SWEEP_STARTING,	 /* the first reading of new flows */
+	SWEEP_STARTING,	 /* the first read of new flows */
 	SWEEP_ANSWERING, /* the stat values for an answer, whose interval has ended */
 };
 
@@ -34,11 +34,12 @@ struct subscriber {
 	void (*notify)(struct subscriber *subscriber, bool answered);
 	struct sample pending;
 	struct demand wanted;
-	struct focus running, next; /* they differ only while the local source owes a sample */
-	uint32_t requests;	    /* that no interval has been ended for yet */
-	bool answering;		    /* the sample that the local source owes answers one */
-	uint64_t due_ns;	    /* no request of its own is served sooner */
-	struct stat_reader *files;  /* NULL until it demands a stat; the mux's to free */
+	struct interval_demand running,
+		next;		   /* they differ only while the local source owes a sample */
+	uint32_t requests;	   /* that no interval has been ended for yet */
+	bool answering;		   /* the sample that the local source owes answers one */
+	uint64_t due_ns;	   /* no request of its own is served sooner */
+	struct stat_reader *files; /* NULL until it demands a stat; the mux's to free */
 	enum sweep sweep;
 	struct sample stat_values; /* not yet in `pending` */
 	struct sample later; /* the intervals that end while an answer waits for its stat values */
