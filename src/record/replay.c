@@ -193,8 +193,8 @@ struct source *recording_source_new(struct reader *reader)
 
 	replay->source = (struct source){ .ops = file ? &file_ops : &stream_ops,
 					  .kind = file ? SOURCE_RECORDING : SOURCE_STREAM,
-					  .first_ns = reader_first_ns(reader),
-					  .last_ns = reader_last_ns(reader) };
+					  .first_ns = reader_span(reader).first_ns,
+					  .last_ns = reader_span(reader).last_ns };
 	replay->reader = reader;
 	replay->phase = PHASE_TREE;
 	return &replay->source;

@@ -1,14 +1,9 @@
 #include "record/time_range.h"
 
-struct time_span time_range_whole(const struct reader *reader)
-{
-	return (struct time_span){ reader_first_ns(reader), reader_last_ns(reader) };
-}
-
 /* A span that reaches an end of the recording is open there, in case the index missed a time. */
 static struct time_span open_ends(const struct time_range *range)
 {
-	const struct time_span whole = time_range_whole(range->reader), span = range->span;
+	const struct time_span whole = reader_span(range->reader), span = range->span;
 
 	return (struct time_span){ span.first_ns > whole.first_ns ? span.first_ns : 0,
 				   span.last_ns < whole.last_ns ? span.last_ns : UINT64_MAX };
@@ -51,15 +46,6 @@ static void carry_marks(struct time_range *range)
 		sample_clear(&range->marks);
 }
 
-static enum reader_result end_range(const struct time_range *range, struct error *error)
-{
-	if (range->counted)
-		return READER_END;
-	if (range->span.last_ns)
-		return error_set(error, "nothing was recorded in that span; give a wider one");
-	return error_set(error, "the recording ends before its first interval; record for longer");
-}
-
 /* Whether a sample that is not in the span is of no use as its past either. */
 static bool has_left_span(const struct time_range *range, struct time_span interval)
 {
@@ -89,7 +75,13 @@ enum reader_result time_range_next(struct time_range *range, struct error *error
 		if (!reader_resume_span(range->reader, open_ends(range)))
 			break;
 	}
-	return result == READER_FAILED ? result : end_range(range, error);
+	if (result == READER_FAILED)
+		return result;
+	if (range->counted)
+		return READER_END;
+	if (bounded)
+		return error_set(error, "nothing was recorded in that span; give a wider one");
+	return error_set(error, "the recording ends before its first interval; record for longer");
 }
 
 void time_range_clear(struct time_range *range)

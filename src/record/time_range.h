@@ -18,8 +18,6 @@ struct time_range {
 	uint64_t counted;    /* samples so far */
 };
 
-/* The recording's own span. The reader must be able to seek. */
-struct time_span time_range_whole(const struct reader *reader);
 /* Up to `past_ns` of samples before the span come first. */
 void time_range_start(struct time_range *range, struct reader *reader, struct time_span span,
 		      uint64_t past_ns);

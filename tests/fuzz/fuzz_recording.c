@@ -92,7 +92,7 @@ static void play(struct reader *reader)
 		check_encodes_again(&sum);
 	node_each_below(node, tree.root)
 		require(node->name && node_title(node));
-	reader_seek(reader, reader_first_ns(reader) / 2 + reader_last_ns(reader) / 2);
+	reader_seek(reader, reader_span(reader).first_ns / 2 + reader_span(reader).last_ns / 2);
 	if (reader_next(reader, &sample, &error) == READER_SAMPLE)
 		check_sample(&sample);
 	tree_clear(&tree);

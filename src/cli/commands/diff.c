@@ -65,7 +65,7 @@ static int open_input(const struct options *options, struct diff_input *input, s
 		return -1;
 	if (!input->typed)
 		return 0;
-	return timespec_parse_span(input->option, input->typed, time_range_whole(input->reader),
+	return timespec_parse_span(input->option, input->typed, reader_span(input->reader),
 				   &input->span, error);
 }
 

@@ -29,7 +29,7 @@ static char *find_opening(const struct display_options *options, struct reader *
 
 	if (path && late)
 		*span = (struct time_span){ range.sample.time_ns,
-					    span->last_ns ?: reader_last_ns(reader) };
+					    span->last_ns ?: reader_span(reader).last_ns };
 	reader_rewind(reader);
 	time_range_clear(&range);
 	display_clear(&display);
@@ -88,8 +88,8 @@ int command_replay(const struct options *options, struct error *error)
 
 	if (!reader)
 		return -1;
-	if (spanned && timespec_parse_ends(options->from, options->to, time_range_whole(reader),
-					   &span, error)) {
+	if (spanned &&
+	    timespec_parse_ends(options->from, options->to, reader_span(reader), &span, error)) {
 		reader_close(reader);
 		return -1;
 	}

@@ -348,14 +348,9 @@ bool reader_can_seek(const struct reader *reader)
 	return reader->volume.extents.len;
 }
 
-uint64_t reader_first_ns(const struct reader *reader)
+struct time_span reader_span(const struct reader *reader)
 {
-	return reader->index.first_ns;
-}
-
-uint64_t reader_last_ns(const struct reader *reader)
-{
-	return reader->index.last_ns;
+	return (struct time_span){ reader->index.first_ns, reader->index.last_ns };
 }
 
 bool reader_holds(const struct reader *reader, const char *path)

@@ -36,8 +36,7 @@ int reader_fd(const struct reader *reader);
 /* Whether it is no pipe. Only then does it have a span, and can it seek. */
 bool reader_can_seek(const struct reader *reader);
 /* The start of the earliest interval and the end of the latest, since the epoch. */
-uint64_t reader_first_ns(const struct reader *reader);
-uint64_t reader_last_ns(const struct reader *reader);
+struct time_span reader_span(const struct reader *reader);
 /*
  * The next sample is the first that ends at or after `time_ns`, or else the last. Its changes start
  * with CHANGE_RESET and describe the whole tree.

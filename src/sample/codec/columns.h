@@ -1,6 +1,6 @@
 /*
  * Reads a line's columns of plain numbers, which are nearly all of its bytes, ahead of jansson,
- * whose lexer is several times slower. The result is what jansson alone would give.
+ * whose lexer would double the time of a seek. The result is what jansson alone would give.
  */
 #pragma once
 

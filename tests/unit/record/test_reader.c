@@ -264,8 +264,8 @@ static void files_joined_after_a_cut_play_through(void **state)
 		assert_ptr_equal(seam + 10, played.at + played.len);
 		assert_true(seam->gap && seam->changes.at->kind == CHANGE_RESET);
 		assert_int_equal(seam->warnings.len, cut > 0);
-		assert_int_equal(reader_first_ns(reader), SYNTHETIC_START_NS);
-		assert_int_equal(reader_last_ns(reader), vec_last(&second)->time_ns);
+		assert_int_equal(reader_span(reader).first_ns, SYNTHETIC_START_NS);
+		assert_int_equal(reader_span(reader).last_ns, vec_last(&second)->time_ns);
 		reader_close(reader);
 		tape_free(&played);
 	}
