@@ -113,7 +113,7 @@ static void evict(const char *path)
 	close(fd);
 }
 
-static int measure_stat_value(const char *path, const char *cache, struct error *error)
+static int measure_reading(const char *path, const char *cache, struct error *error)
 {
 	const uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 	struct reader *reader = reader_open(path, error);
@@ -166,8 +166,8 @@ int main(int argc, char **argv)
 		return STATUS_USAGE;
 	}
 	evict(argv[2]);
-	if (measure_stat_value(argv[2], "uncached", &error) ||
-	    measure_stat_value(argv[2], "cached", &error))
+	if (measure_reading(argv[2], "uncached", &error) ||
+	    measure_reading(argv[2], "cached", &error))
 		return error_print(&error);
 	return print_peak_memory(&error) ? error_print(&error) : 0;
 }

@@ -7,7 +7,7 @@
 	"root has CAP_PERFMON or CAP_SYS_ADMIN in the collector's user namespace, " \
 	"which the collector needs CAP_SYS_PTRACE to see"
 
-static bool has_room(const struct server *server, const struct peer *peer)
+static bool has_room(const struct share_server *server, const struct peer *peer)
 {
 	size_t same_rank = 0, same_uid = 0;
 
@@ -24,7 +24,7 @@ static bool has_room(const struct server *server, const struct peer *peer)
 	return same_rank < USER_VIEWER_LIMIT && same_uid < UID_VIEWER_LIMIT;
 }
 
-static int admit_user(struct server *server, struct peer *peer, struct error *error)
+static int admit_user(struct share_server *server, struct peer *peer, struct error *error)
 {
 	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	const uint32_t blind_depth = server->mux.blind_depth;
@@ -41,7 +41,7 @@ static int admit_user(struct server *server, struct peer *peer, struct error *er
 	return 0;
 }
 
-int authorize_viewer(struct server *server, int fd, struct peer *peer, struct error *error)
+int authorize_viewer(struct share_server *server, int fd, struct peer *peer, struct error *error)
 {
 	if (peer_identify(peer, fd, error))
 		return -1;

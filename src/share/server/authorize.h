@@ -11,4 +11,4 @@ enum {
 
 /* Identifies the peer, and locates a user. The error is for the peer. Call peer_clear() after one.
  */
-int authorize_viewer(struct server *server, int fd, struct peer *peer, struct error *error);
+int authorize_viewer(struct share_server *server, int fd, struct peer *peer, struct error *error);

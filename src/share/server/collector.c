@@ -17,7 +17,7 @@ struct collector {
 	struct source source;
 	enum collector_state state;
 	struct subscriber own;
-	struct server server;
+	struct share_server server;
 	struct listener *listener;
 	struct event *accept_event, *accept_retry;
 	bool must_stay;
@@ -28,7 +28,7 @@ static struct collector *collector_of(const struct source *source)
 	return container_of(source, struct collector, source);
 }
 
-static bool on_yield(struct server *server)
+static bool on_yield(struct share_server *server)
 {
 	struct collector *collector = container_of(server, struct collector, server);
 
@@ -159,7 +159,7 @@ struct source *collector_new(struct source *local, const struct share_options *o
 
 	collector->source = (struct source){ .ops = &collector_ops, .kind = SOURCE_LIVE };
 	collector->own = (struct subscriber){ .rank = RANK_OWN, .notify = on_own_growth };
-	collector->server = (struct server){
+	collector->server = (struct share_server){
 		.mux = { .local = local, .backlog = backlog_new(), .on_ready = on_ready },
 		.host_root = host_root_of(options->host_root),
 		.allow_users = options->allow_users,

@@ -37,7 +37,7 @@ enum conn_state {
 };
 
 struct conn {
-	struct server *server;
+	struct share_server *server;
 	struct subscriber subscriber;
 	struct peer peer;
 	int fd;
@@ -250,7 +250,7 @@ static void advance_conn(struct conn *conn)
 
 static void close_conn(struct conn *conn)
 {
-	struct server *server = conn->server;
+	struct share_server *server = conn->server;
 	size_t kept = 0;
 
 	vec_each(entry, &server->conns)
@@ -273,7 +273,7 @@ static void on_event(evutil_socket_t fd, short what, void *pointer)
 		advance_conn(conn);
 }
 
-void conn_add(struct server *server, int fd, const struct peer *peer)
+void conn_add(struct share_server *server, int fd, const struct peer *peer)
 {
 	const struct welcome welcome = { server->host_root,
 					 peer->cgroup ?: server->mux.tree.root->id,

@@ -13,18 +13,18 @@
 struct conn;
 
 /* What the connections of one collector share. */
-struct server {
+struct share_server {
 	struct mux mux;
 	VEC(struct conn *) conns; /* each leaves the list, and is freed, when it is over */
 	struct host_root host_root;
 	bool allow_users;
 	uint64_t admitted_until_ns; /* when the users so far would have come at the steady rate */
 	/* Root wants the socket. False if the collector stays. */
-	bool (*yield)(struct server *server);
+	bool (*yield)(struct share_server *server);
 };
 
 /* Takes the fd, and what the peer holds. An unprivileged peer must have been located. */
-void conn_add(struct server *server, int fd, const struct peer *peer);
+void conn_add(struct share_server *server, int fd, const struct peer *peer);
 /* Before the collector goes: sends the sum so far, as far as the socket takes it at once. */
 void conn_send_remains(struct conn *conn);
 /* The connection's subscriber has to be out of the mux, or the mux gone. */

@@ -202,7 +202,7 @@ static void a_flip_of_any_byte_never_yields_a_wrong_number(void **state)
 	tape_free(&written);
 }
 
-static void a_whole_record_that_is_missing_is_noticed(void **state)
+static void a_whole_frame_that_is_missing_is_noticed(void **state)
 {
 	(void)state;
 	sample_vec written = tape_samples(6, 4, 70);
@@ -429,7 +429,7 @@ int main(void)
 		IN_SCRATCH(a_cut_at_any_byte_keeps_every_whole_sample),
 		IN_SCRATCH(damage_costs_only_up_to_the_next_key_frame),
 		IN_SCRATCH(a_flip_of_any_byte_never_yields_a_wrong_number),
-		IN_SCRATCH(a_whole_record_that_is_missing_is_noticed),
+		IN_SCRATCH(a_whole_frame_that_is_missing_is_noticed),
 		IN_SCRATCH(a_seek_finds_the_sample_and_its_tree),
 		IN_SCRATCH(files_joined_after_a_cut_play_through),
 		IN_SCRATCH(a_recorder_starts_a_key_frame_where_the_clock_is_set_back),

@@ -96,7 +96,7 @@ static void events_come_in_the_viewers_order_under_its_names(void **state)
 	assert_int_equal(consumer_next(open_for(""))->env->event_count, 3);
 }
 
-static void a_wish_that_is_not_covered_counts_alone_and_says_why(void **state)
+static void a_viewer_that_wants_other_counters_counts_alone_and_says_why(void **state)
 {
 	const struct share_options cpus = host_options("a"), tree = host_options("a");
 	const struct share_options backend = host_options("a");
@@ -114,7 +114,7 @@ static void a_wish_that_is_not_covered_counts_alone_and_says_why(void **state)
 	assert_alone(open_for("a"), "another cgroup namespace");
 }
 
-static void a_newcomer_gets_the_past_only_if_it_wants_it(void **state)
+static void a_newcomer_gets_the_backlog_only_if_it_wants_it(void **state)
 {
 	struct share_options options = host_options("abc");
 
@@ -558,8 +558,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		host_test(each_viewer_gets_all_of_its_time_once_whatever_the_others_ask),
 		host_test(events_come_in_the_viewers_order_under_its_names),
-		host_test(a_wish_that_is_not_covered_counts_alone_and_says_why),
-		host_test(a_newcomer_gets_the_past_only_if_it_wants_it),
+		host_test(a_viewer_that_wants_other_counters_counts_alone_and_says_why),
+		host_test(a_newcomer_gets_the_backlog_only_if_it_wants_it),
 		host_test(demands_are_united_and_each_gets_back_only_its_own),
 		host_test(many_files_delay_only_the_viewer_that_wants_them),
 		host_test(one_stack_event_is_sampled_and_the_loser_is_told),

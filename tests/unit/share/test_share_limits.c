@@ -1,4 +1,4 @@
-/* What bounds a collector: what a user may see, and how much of the past is kept. */
+/* What bounds a collector: what a user may see, and how much backlog is kept. */
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -187,7 +187,7 @@ static void five_minutes_fit_in_six_megabytes_whatever_the_rate_and_load(void **
 	}
 }
 
-static void the_past_gives_back_every_count(void **state)
+static void the_backlog_gives_back_every_count(void **state)
 {
 	struct run run = run_new(30);
 	struct sample given = { 0 }, returned = { 0 }, sample = { 0 };
@@ -221,7 +221,7 @@ static void the_past_gives_back_every_count(void **state)
 	synthetic_free(run.synthetic);
 }
 
-static void a_reader_that_the_past_outruns_gets_a_gap_and_the_right_tree(void **state)
+static void a_reader_that_the_backlog_outruns_gets_a_gap_and_the_right_tree(void **state)
 {
 	struct run run = run_new(20);
 	struct replay replay = { 0 };
@@ -241,8 +241,8 @@ int main(void)
 		cmocka_unit_test(a_user_keeps_their_waiting_time_but_not_who_caused_it),
 		cmocka_unit_test(a_users_demand_makes_the_collector_measure_nothing_outside),
 		cmocka_unit_test(five_minutes_fit_in_six_megabytes_whatever_the_rate_and_load),
-		cmocka_unit_test(the_past_gives_back_every_count),
-		cmocka_unit_test(a_reader_that_the_past_outruns_gets_a_gap_and_the_right_tree),
+		cmocka_unit_test(the_backlog_gives_back_every_count),
+		cmocka_unit_test(a_reader_that_the_backlog_outruns_gets_a_gap_and_the_right_tree),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
