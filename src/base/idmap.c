@@ -1,5 +1,6 @@
 #include "base/idmap.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -10,7 +11,7 @@ enum {
 	WORTH_SEEDING = 512
 };
 
-static size_t home(const struct idmap *map, uint64_t id)
+static size_t hash_id(const struct idmap *map, uint64_t id)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
 
@@ -24,21 +25,21 @@ static struct idmap_slot *slot_at(const struct idmap *map, size_t at)
 	return &map->slots[map->index[at] - 1];
 }
 
-static size_t probe(const struct idmap *map, uint64_t id)
+static size_t probe_index(const struct idmap *map, uint64_t id)
 {
-	size_t at = home(map, id);
+	size_t at = hash_id(map, id);
 
 	while (map->index[at] && slot_at(map, at)->id != id)
 		at = (at + 1) & (map->cap - 1);
 	return at;
 }
 
-static size_t room(size_t cap)
+static size_t count_slots(size_t cap)
 {
 	return cap / 4 * 3;
 }
 
-static void grow(struct idmap *map)
+static void grow_map(struct idmap *map)
 {
 	struct idmap_slot *const old = map->slots;
 	uint64_t seed;
@@ -50,10 +51,10 @@ static void grow(struct idmap *map)
 	map->cap = map->cap ? 2 * map->cap : 16;
 	free(map->index);
 	map->index = xcalloc(map->cap, sizeof(*map->index));
-	map->slots = xcalloc(room(map->cap), sizeof(*map->slots));
+	map->slots = xcalloc(count_slots(map->cap), sizeof(*map->slots));
 	for (size_t i = 0; i < map->len; i++) {
 		map->slots[i] = old[i];
-		map->index[probe(map, old[i].id)] = (uint32_t)i + 1;
+		map->index[probe_index(map, old[i].id)] = (uint32_t)i + 1;
 	}
 	free(old);
 }
@@ -62,16 +63,17 @@ void *idmap_get(const struct idmap *map, uint64_t id)
 {
 	if (!map->len)
 		return NULL;
-	const size_t at = probe(map, id);
+	const size_t at = probe_index(map, id);
 
 	return map->index[at] ? slot_at(map, at)->value : NULL;
 }
 
 void idmap_put(struct idmap *map, uint64_t id, void *value)
 {
-	if (map->len == room(map->cap))
-		grow(map);
-	const size_t at = probe(map, id);
+	assert(value);
+	if (map->len == count_slots(map->cap))
+		grow_map(map);
+	const size_t at = probe_index(map, id);
 
 	if (!map->index[at])
 		map->index[at] = (uint32_t)++map->len;
@@ -79,12 +81,12 @@ void idmap_put(struct idmap *map, uint64_t id, void *value)
 }
 
 /* Shifts back whatever had probed past the hole, so that no tombstone is needed. */
-static void unlist(struct idmap *map, size_t hole)
+static void close_hole(struct idmap *map, size_t hole)
 {
 	const size_t mask = map->cap - 1;
 
 	for (size_t at = (hole + 1) & mask; map->index[at]; at = (at + 1) & mask) {
-		if (((at - home(map, slot_at(map, at)->id)) & mask) >= ((at - hole) & mask)) {
+		if (((at - hash_id(map, slot_at(map, at)->id)) & mask) >= ((at - hole) & mask)) {
 			map->index[hole] = map->index[at];
 			hole = at;
 		}
@@ -98,12 +100,12 @@ void *idmap_take(struct idmap *map, uint64_t id)
 
 	if (!value)
 		return NULL;
-	const size_t hole = probe(map, id);
+	const size_t hole = probe_index(map, id);
 	const struct idmap_slot last = map->slots[--map->len];
 
-	map->index[probe(map, last.id)] = map->index[hole];
+	map->index[probe_index(map, last.id)] = map->index[hole];
 	*slot_at(map, hole) = last;
-	unlist(map, hole);
+	close_hole(map, hole);
 	return value;
 }
 

@@ -250,9 +250,11 @@ char *text_shell_word(const char *bytes)
 		return xasprintf("'%s'", bytes);
 	autofree char *escaped = xcalloc(2 * strlen(bytes) + 1, 1);
 
-	for (char *end = escaped; *bytes; *end++ = *bytes++)
+	for (char *end = escaped; *bytes; bytes++) {
 		if (*bytes == '\'' || *bytes == '\\')
 			*end++ = '\\';
+		*end++ = *bytes;
+	}
 	autofree char *inner = text_printable(escaped);
 
 	return xasprintf("$'%s'", inner);
