@@ -6,11 +6,6 @@
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
 
-uint32_t breakdown_detail(enum breakdown by)
-{
-	return views[by]->detail;
-}
-
 struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 			     const struct node *node)
 {
@@ -104,28 +99,31 @@ static void filter_by_label(struct table *table, const char *filter)
 	table->rows.len = kept;
 }
 
-void table_clear(struct table *table)
+/* Frees all but the rows. */
+static void free_storage(struct table *table)
 {
-	vec_free(&table->rows);
 	sample_clear(&table->storage);
 	vec_each(text, &table->strings)
 		free(*text);
 	vec_free(&table->strings);
-	*table = (struct table){ 0 };
+	*table = (struct table){ .rows = table->rows };
+}
+
+void table_clear(struct table *table)
+{
+	free_storage(table);
+	vec_free(&table->rows);
 }
 
 void table_build(struct table *table, const struct rollup *rollup, const struct query *query)
 {
 	const struct view *view = views[query->by];
-	struct table fresh = { .rows = table->rows };
 
+	free_storage(table);
 	/* Rows that filled their memory keep it: faulting in 10,000 again would cost the most. */
-	if (fresh.rows.len < fresh.rows.cap / 8)
-		vec_free(&fresh.rows);
-	fresh.rows.len = 0;
-	table->rows.at = NULL;
-	table_clear(table);
-	*table = fresh;
+	if (table->rows.len < table->rows.cap / 8)
+		vec_free(&table->rows);
+	table->rows.len = 0;
 	if (query->sort && query->sort->unit != UNIT_TREND &&
 	    (query->sort->kinds & KIND(query->by)))
 		table->sort = query->sort;

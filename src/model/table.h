@@ -39,8 +39,6 @@ struct table {
 	VEC(char *) strings;
 };
 
-/* The detail that a breakdown is made from, or 0. */
-uint32_t breakdown_detail(enum breakdown by);
 /* The query for what --by lists beside one cgroup of `cgroups`. */
 struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 			     const struct node *node);

@@ -65,7 +65,7 @@ static void show_screen(struct browser *browser)
 	if (state->quit || !state->driver.ready)
 		return;
 	if (!spool_is_busy(browser->spool)) {
-		/* The first frame after Ctrl-Z also sets the terminal's modes, through the fd. */
+		/* The first drawing after Ctrl-Z also sets the terminal's modes, through the fd. */
 		if (!isendwin())
 			spool_capture(browser->spool);
 		draw_screen(state);
@@ -123,7 +123,7 @@ static void on_input(evutil_socket_t fd UNUSED, short what UNUSED, void *context
 		show_screen(browser);
 }
 
-/* Keys come first: on a slow connection, the next frame keeps the spool busy again. */
+/* Keys come first: on a slow connection, the next drawing keeps the spool busy again. */
 static void on_drained(void *browser)
 {
 	on_input(-1, EV_READ, browser);
@@ -213,8 +213,7 @@ static void on_ready(struct driver *driver)
 	struct browser *browser = container_of(driver, struct browser, state.driver);
 	struct state *state = &browser->state;
 
-	if (state->options->start_ns && !browser->sought &&
-	    state->driver.source->kind == SOURCE_RECORDING) {
+	if (state->options->start_ns && !browser->sought && state_replays(state)) {
 		browser->sought = true;
 		refresh_seek(state, state->options->start_ns);
 		return;

@@ -16,19 +16,14 @@
 	 STAT_BIT(STAT_THROTTLED_NS) | STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES) | \
 	 STAT_BIT(STAT_EFFECTIVE_MEMORY_LIMIT_BYTES) | STAT_BIT(STAT_TASKS))
 
-static bool is_recording(const struct state *state)
-{
-	return state->driver.source->kind == SOURCE_RECORDING;
-}
-
 bool refresh_is_behind(const struct state *state)
 {
-	return !state->driver.ready || (is_recording(state) && state->driver.outstanding);
+	return !state->driver.ready || (state_replays(state) && state->driver.outstanding);
 }
 
 void refresh_begin(struct state *state)
 {
-	if (!is_recording(state))
+	if (!state_replays(state))
 		driver_prime(&state->driver);
 	else if (!vec_last(&state->model.intervals)->sample.interval_ns)
 		driver_request_if_idle(&state->driver);
@@ -38,8 +33,8 @@ static void show_interval(struct state *state, size_t index)
 {
 	const struct model *model = &state->model;
 
-	/* A recording rests on its newest frame; live, to follow that is to be no longer paused. */
-	state->stamp = is_recording(state) && index + 1 == model->intervals.len
+	/* A recording rests on its newest interval. Live, following that would end the pause. */
+	state->stamp = state_replays(state) && index + 1 == model->intervals.len
 			       ? 0
 			       : model->intervals.at[index].stamp;
 }
@@ -65,11 +60,11 @@ void refresh_tick(struct state *state)
 {
 	struct refresh *refresh = &state->refresh;
 
-	if (is_recording(state))
+	if (state_replays(state))
 		refresh->playing = refresh->playing && (!state->driver.ready || play_next(state));
 	else
 		driver_request_if_idle(&state->driver);
-	if (refresh->playing || !is_recording(state))
+	if (refresh->playing || !state_replays(state))
 		driver_wake_in(&state->driver, refresh->delay_ns);
 }
 
@@ -131,8 +126,7 @@ static void demand_limits(const struct state *state, const struct node *top, str
 /* The pane explains a low IPC. */
 static void demand_pipeline(const struct state *state, struct demand *demand)
 {
-	const struct metric_input input = rollup_input_of(state->rollup, state_selection(state),
-							  state_selection_is_self(state));
+	const struct metric_input input = state_selection_row(state).input;
 
 	if (!(metric_value(&input, METRIC_IPC) < LOW_IPC))
 		return;
@@ -190,7 +184,7 @@ struct time_span refresh_period(const struct state *state)
 	const struct source *source = state->driver.source;
 	const struct sample *oldest = &state->model.intervals.at[0].sample;
 
-	if (is_recording(state))
+	if (state_replays(state))
 		return (struct time_span){ source->first_ns, source->last_ns };
 	return (struct time_span){ oldest->time_ns - oldest->interval_ns,
 				   vec_last(&state->model.intervals)->sample.time_ns };
@@ -200,7 +194,7 @@ void refresh_seek(struct state *state, uint64_t time_ns)
 {
 	size_t index = 0;
 
-	if (is_recording(state)) {
+	if (state_replays(state)) {
 		state->refresh.ended = false;
 		state->stamp = 0;
 		model_clear(&state->model);
@@ -217,7 +211,7 @@ void refresh_toggle_pause(struct state *state, int unused UNUSED)
 {
 	struct refresh *refresh = &state->refresh;
 
-	if (!is_recording(state)) {
+	if (!state_replays(state)) {
 		state->stamp = state->stamp ? 0 : state->rollup->interval->stamp;
 		return;
 	}
@@ -233,7 +227,7 @@ static void step_back(struct state *state)
 
 	if (state->rollup->index)
 		show_interval(state, state->rollup->index - 1);
-	else if (is_recording(state) &&
+	else if (state_replays(state) &&
 		 start_ns > state->driver.source->first_ns + sample->interval_ns / 2)
 		refresh_seek(state, start_ns - sample->interval_ns / 2);
 	else
@@ -247,9 +241,9 @@ void refresh_step(struct state *state, int direction)
 	state->refresh.playing = false;
 	if (direction < 0)
 		step_back(state);
-	else if (is_recording(state) && !play_next(state))
+	else if (state_replays(state) && !play_next(state))
 		state_say(state, false, "This is the end of the recording.");
-	else if (!is_recording(state))
+	else if (!state_replays(state))
 		state->stamp = next + 1 < state->model.intervals.len
 				       ? state->model.intervals.at[next].stamp
 				       : 0;
@@ -260,7 +254,7 @@ void refresh_jump(struct state *state, int seconds)
 	const struct time_span period = refresh_period(state);
 	const uint64_t time_ns = state->rollup->sample->time_ns + (uint64_t)seconds * NS_PER_S;
 
-	if (time_ns >= period.last_ns && !is_recording(state))
+	if (time_ns >= period.last_ns && !state_replays(state))
 		state->stamp = 0;
 	else
 		refresh_seek(state, MIN(MAX(time_ns, period.first_ns), period.last_ns));

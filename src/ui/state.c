@@ -48,11 +48,18 @@ const struct node *state_selection(const struct state *state)
 	return row && row->kind == BY_CGROUP ? row->node : state->query.root;
 }
 
-bool state_selection_is_self(const struct state *state)
+struct row state_selection_row(const struct state *state)
 {
 	const struct row *row = state_row(state);
 
-	return row && row->kind == BY_CGROUP ? row->self : state->self;
+	return row && row->kind == BY_CGROUP
+		       ? *row
+		       : table_cgroup_row(state->rollup, state->query.root, state->self);
+}
+
+bool state_replays(const struct state *state)
+{
+	return state->driver.source->kind == SOURCE_RECORDING;
 }
 
 void state_move_to(struct state *state, size_t row)
@@ -113,7 +120,7 @@ static void choose_columns(struct state *state)
 	else if (state->query.by == BY_CGROUP ||
 		 (views[state->query.by]->rows == ROWS_COUNTED && state->set >= SET_CACHES))
 		catalog_set(model, state->set, state->query.by, &chosen);
-	if (state->set != SET_CUSTOM && state->driver.source->kind == SOURCE_RECORDING)
+	if (state->set != SET_CUSTOM && state_replays(state))
 		vec_each(column, &chosen)
 			*column = column_recorded(*column, model, state->rollup->sample);
 	state->columns.len = 0;
@@ -179,7 +186,7 @@ static int steady_notice_lines(struct state *state)
 	const uint64_t now = state->model.stamps[0];
 
 	if (needed >= state->notice_lines || now - state->noticed > NOTICE_ROOM_NS ||
-	    state->driver.source->kind == SOURCE_RECORDING) {
+	    state_replays(state)) {
 		state->notice_lines = needed;
 		state->noticed = now;
 	}
@@ -191,7 +198,7 @@ void state_arrange(struct state *state)
 	for (int id = 0; id < BAND_COUNT; id++)
 		state->bands[id].height = 1;
 	state->bands[BAND_NOTICES].height = steady_notice_lines(state);
-	state->bands[BAND_TIMELINE].height = state->driver.source->kind == SOURCE_RECORDING;
+	state->bands[BAND_TIMELINE].height = state_replays(state);
 	state->bands[BAND_BANNER].height = banner_height(state);
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);

@@ -106,8 +106,9 @@ struct place *state_open_view(struct state *state, enum breakdown by, const stru
 const struct row *state_row(const struct state *state);
 /* The cgroup under the cursor, or the one that the view is of. */
 const struct node *state_selection(const struct state *state);
-/* Whether the selection's figures leave out the cgroups below it. */
-bool state_selection_is_self(const struct state *state);
+/* Its figures. */
+struct row state_selection_row(const struct state *state);
+bool state_replays(const struct state *state);
 void state_move_to(struct state *state, size_t row);
 __attribute__((format(printf, 3, 4))) void state_say(struct state *state, bool is_error,
 						     const char *format, ...);

@@ -133,8 +133,7 @@ void draw_detail(const struct state *state)
 
 	if (!band.height)
 		return;
-	const struct row row = table_cgroup_row(state->rollup, state_selection(state),
-						state_selection_is_self(state));
+	const struct row row = state_selection_row(state);
 	autofree char *bound = format_bound(&row.input);
 	autofree char *path = node_path(row.node);
 	struct text_flow flow = { .canvas = canvas_line(band, 0, 0),

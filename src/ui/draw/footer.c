@@ -21,7 +21,7 @@ static char *make_finding(const struct state *state)
 		return xasprintf("%s nothing matches the filter", state->glyphs->dash);
 	const struct node *node = state_selection(state);
 	autofree char *finding =
-		format_finding(state->rollup, node, state_selection_is_self(state));
+		format_finding(state->rollup, node, state_selection_row(state).self);
 	const struct row *row = state_row(state);
 
 	if (!*finding && row && cell_partly_counted(row)) {

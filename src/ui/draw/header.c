@@ -26,32 +26,27 @@ static void draw_if_room(struct canvas *canvas, enum style style, const char *te
 		canvas_format(canvas, style, "  %s", printable);
 }
 
-/* The first figures of a view come early, and must not pass for those of a long delay. */
-static char *describe_live(const char *delay, uint64_t interval_ns, uint64_t delay_ns)
-{
-	char interval[TIME_SIZE];
-
-	format_duration(interval, interval_ns);
-	if (interval_ns && delay_ns > NS_PER_S && interval_ns < delay_ns / 2)
-		return xasprintf("live %s (these: %s)", delay, interval);
-	return xasprintf("live %s", delay);
-}
-
 static char *describe_pace(const struct state *state)
 {
 	const struct refresh *refresh = &state->refresh;
 	const uint64_t behind =
 		vec_last(&state->model.intervals)->stamp - state->rollup->interval->stamp;
-	char time[TIME_SIZE];
+	const uint64_t interval_ns = state->rollup->sample->interval_ns;
+	char time[TIME_SIZE], interval[TIME_SIZE];
 
 	format_duration(time, refresh->delay_ns);
-	if (state->driver.source->kind == SOURCE_RECORDING)
+	format_duration(interval, interval_ns);
+	if (state_replays(state))
 		return refresh->playing ? xasprintf(" replay playing %s ", time)
 					: xstrdup(" replay paused ");
 	if (!state->stamp && state->driver.source->kind == SOURCE_STREAM)
 		return xstrdup(refresh->ended ? " stream ended " : "stream");
+	/* The first figures of a view come early, and must not pass for those of a long delay. */
+	if (!state->stamp && interval_ns && refresh->delay_ns > NS_PER_S &&
+	    interval_ns < refresh->delay_ns / 2)
+		return xasprintf("live %s (these: %s)", time, interval);
 	if (!state->stamp)
-		return describe_live(time, state->rollup->sample->interval_ns, refresh->delay_ns);
+		return xasprintf("live %s", time);
 	format_duration(time,
 			behind < NS_PER_S ? behind : (behind + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
 	return behind ? xasprintf(" paused: history, %s ago ", time) : xstrdup(" paused ");
@@ -84,9 +79,9 @@ static void draw_title(const struct state *state)
 	autofree char *pace = describe_pace(state);
 	char clock[TIME_SIZE], cost[FIGURE_SIZE];
 
-	format_clock(clock, sample->time_ns, state->driver.source->kind == SOURCE_RECORDING);
+	format_clock(clock, sample->time_ns, state_replays(state));
 	cell_figure(cost, format_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
-	autofree char *rest = state->driver.source->kind == SOURCE_RECORDING || state->stamp
+	autofree char *rest = state_replays(state) || state->stamp
 				      ? xasprintf("  %s ", clock)
 				      : xasprintf("  %s  own cost %s%% ", clock, cost);
 	struct canvas facts = canvas_take(&canvas, canvas_room(&canvas) - text_width(pace) -

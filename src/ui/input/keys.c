@@ -34,14 +34,9 @@ static bool can_go_back(const struct state *state)
 	return state->places.len > 1 || state->pane || *state_place(state)->filter;
 }
 
-static bool in_recording(const struct state *state)
-{
-	return state->driver.source->kind == SOURCE_RECORDING;
-}
-
 static bool in_the_past(const struct state *state)
 {
-	return in_recording(state) || state->stamp;
+	return state_replays(state) || state->stamp;
 }
 
 /* The row without keys stands for those of the views. */
@@ -115,7 +110,7 @@ static const struct binding fixed_bindings[] = {
 	{ { 'J', '@' },
 	  prompt_open,
 	  PROMPT_TIME,
-	  .hint = { "jump", 2, .offered = in_recording },
+	  .hint = { "jump", 2, .offered = state_replays },
 	  .help = "Jump to a time, in history or in a recording" },
 	{ { 'b' }, action_toggle_baseline, .help = "Baseline: show changes against the last 30 s" },
 	{ { '+', '=' }, refresh_change_delay, 1, .help = "Longer or shorter delay" },

@@ -95,7 +95,7 @@ static void every_frame_of_a_random_history_adds_up(void **state)
 				rollup_new(&stage.model, below(&stage, stage.model.intervals.len));
 
 			assert_adds_up(past);
-			/* No cgroup is forgotten while a frame still has its counts. */
+			/* No cgroup is forgotten while an interval still has its counts. */
 			assert_in_range(past->unattributed.cpu_ns, 0, 2 * NS_PER_MS);
 			rollup_free(past);
 		}
