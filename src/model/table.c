@@ -18,6 +18,20 @@ struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 	};
 }
 
+char *table_clean_filter(const char *typed, const char *mount)
+{
+	autofree char *trimmed = text_trim(typed ?: "");
+	const char *filter = trimmed;
+
+	if (strlen(mount) > 1 && !strncmp(filter, mount, strlen(mount)))
+		filter += strlen(mount);
+	size_t length = strlen(filter);
+
+	if (length > 1 && filter[0] == '/' && filter[length - 1] == '/')
+		length--;
+	return length ? xstrndup(filter, length) : NULL;
+}
+
 bool table_covers(const struct query *query, const struct node *node)
 {
 	return node && (query->self ? node == query->root : node_within(node, query->root));

@@ -42,6 +42,8 @@ struct table {
 /* The query for what --by lists beside one cgroup of `cgroups`. */
 struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 			     const struct node *node);
+/* Allocated, or NULL if it is empty. A path loses its mount point and a slash at its end. */
+char *table_clean_filter(const char *typed, const char *mount);
 /* Whether a breakdown takes in what ran in `node`, which may be NULL. */
 bool table_covers(const struct query *query, const struct node *node);
 /* Replaces the table's rows. All zeros is an empty table. */

@@ -111,7 +111,7 @@ static void measure_pair(const struct comparison *comparison, struct pair *pair,
 
 static bool pair_matches(const struct pair *pair, const char *filter)
 {
-	if (!*filter)
+	if (!filter)
 		return true;
 	for (int side = 0; side < SIDE_COUNT; side++)
 		vec_each(node, &pair->sides[side].nodes) {
@@ -147,24 +147,10 @@ static void pair_clear(struct pair *pair)
 		vec_free(&pair->sides[side].nodes);
 }
 
-/* A path pasted with its mount point, or a slash at its end, filters as the plain path does. */
-static char *plain_filter(const char *typed, const char *mount)
-{
-	autofree char *trimmed = text_trim(typed ?: "");
-	const size_t skipped = strlen(mount);
-	const char *filter =
-		skipped > 1 && !strncmp(trimmed, mount, skipped) ? trimmed + skipped : trimmed;
-	size_t length = strlen(filter);
-
-	if (length > 1 && *filter == '/' && filter[length - 1] == '/')
-		length--;
-	return xstrndup(filter, length);
-}
-
 static void select_pairs(struct comparison *comparison, const struct display_options *display)
 {
-	autofree char *filter =
-		plain_filter(display->filter, comparison->rollups[SIDE_AFTER]->sample->env->mount);
+	autofree char *filter = table_clean_filter(
+		display->filter, comparison->rollups[SIDE_AFTER]->sample->env->mount);
 	bool reverse = display->reverse;
 	size_t kept = 0;
 

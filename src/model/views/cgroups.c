@@ -205,27 +205,12 @@ static void list_flat(struct listing *listing)
 	vec_free(&children);
 }
 
-/* A path pasted with its mount point, or a slash at its end, filters as the plain path does. */
-static char *clean_filter(const char *typed, const char *mount)
-{
-	autofree char *trimmed = text_trim(typed ?: "");
-	const char *filter = trimmed;
-
-	if (strlen(mount) > 1 && !strncmp(filter, mount, strlen(mount)))
-		filter += strlen(mount);
-	size_t length = strlen(filter);
-
-	if (length > 1 && filter[0] == '/' && filter[length - 1] == '/')
-		length--;
-	return length ? xstrndup(filter, length) : NULL;
-}
-
 static void list_cgroups(struct table *table, const struct rollup *rollup,
 			 const struct query *query)
 {
 	struct listing listing = { .table = table, .rollup = rollup, .query = query };
 
-	listing.filter = clean_filter(query->filter, rollup->sample->env->mount);
+	listing.filter = table_clean_filter(query->filter, rollup->sample->env->mount);
 	if (listing.filter)
 		mark_matches(&listing);
 	table->unmatched = listing.filter && !listing.marked.len;
