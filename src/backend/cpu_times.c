@@ -13,16 +13,6 @@ enum {
 	FIELD_COUNT
 };
 
-static struct cpu_time parse_line(char *text, uint64_t tick_ns)
-{
-	const uint32_t cpu = (uint32_t)strtoul(text, &text, 10);
-	uint64_t ns[FIELD_COUNT];
-
-	for (int i = 0; i < FIELD_COUNT; i++)
-		ns[i] = strtoull(text, &text, 10) * tick_ns;
-	return (struct cpu_time){ cpu, ns[FIELD_IDLE] + ns[FIELD_IOWAIT], ns[FIELD_STEAL] };
-}
-
 void cpu_times_read(const char *root, cpu_time_list *times)
 {
 	const uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -33,9 +23,19 @@ void cpu_times_read(const char *root, cpu_time_list *times)
 	times->len = 0;
 	if (!file)
 		return;
-	while (fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3))
-		if (line[3] != ' ')
-			vec_push(times, parse_line(line + 3, tick_ns));
+	while (fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+		char *text = line + 3;
+
+		if (*text == ' ')
+			continue;
+		const uint32_t cpu = (uint32_t)strtoul(text, &text, 10);
+		uint64_t ns[FIELD_COUNT];
+
+		for (int i = 0; i < FIELD_COUNT; i++)
+			ns[i] = strtoull(text, &text, 10) * tick_ns;
+		*vec_add(times) = (struct cpu_time){ cpu, ns[FIELD_IDLE] + ns[FIELD_IOWAIT],
+						     ns[FIELD_STEAL] };
+	}
 	fclose(file);
 }
 

@@ -71,19 +71,6 @@ static void detect_suspend(struct live *live, struct sample *sample)
 	live->suspended_ns = -subtract_clocks(CLOCK_MONOTONIC, CLOCK_BOOTTIME);
 }
 
-static void restart_profiler(struct live *live)
-{
-	if (live->profiler)
-		profiler_close(live->profiler);
-	live->profiler = NULL;
-	live->profile_error.message[0] = '\0';
-	live->profile_changed = false;
-	live->profiled_root = live->wanted.detail_root;
-	if (live->wanted.details & DETAIL_STACKS)
-		live->profiler = profiler_open(&live->target.context, &live->wanted,
-					       event_get_base(live->due), &live->profile_error);
-}
-
 static void read_profile(struct live *live, struct sample *sample)
 {
 	if (live->profiler) {
@@ -91,8 +78,18 @@ static void read_profile(struct live *live, struct sample *sample)
 		sample->details |= DETAIL_STACKS;
 		sample->detail_root = live->profiled_root;
 	}
-	if (live->profile_changed)
-		restart_profiler(live);
+	if (live->profile_changed) {
+		if (live->profiler)
+			profiler_close(live->profiler);
+		live->profiler = NULL;
+		live->profile_error.message[0] = '\0';
+		live->profile_changed = false;
+		live->profiled_root = live->wanted.detail_root;
+		if (live->wanted.details & DETAIL_STACKS)
+			live->profiler =
+				profiler_open(&live->target.context, &live->wanted,
+					      event_get_base(live->due), &live->profile_error);
+	}
 	if (live->profile_error.message[0])
 		sample_warn(sample, "no_profile", "%s", live->profile_error.message);
 }
@@ -124,18 +121,6 @@ static void deliver_sample(struct live *live, struct sample *sample)
 	sample_clear(sample);
 }
 
-static void deliver_tree(struct live *live)
-{
-	struct sample sample = { .env = env_ref(live->env), .time_ns = clock_ns(CLOCK_REALTIME) };
-
-	live->introduced = true;
-	deliver_sample(live, &sample);
-	/* Starting up is no part of the cost of running. */
-	measure_overheads(live, clock_ns(CLOCK_PROCESS_CPUTIME_ID), &sample);
-	detect_suspend(live, &sample);
-	live->sink->ready(live->sink);
-}
-
 static void answer_request(struct live *live)
 {
 	const bool waits = live->last && live->requests == 1 && live->profiler;
@@ -162,10 +147,19 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	if (!live->introduced)
-		deliver_tree(live);
-	else if (live->requests)
+	if (!live->introduced) {
+		struct sample sample = { .env = env_ref(live->env),
+					 .time_ns = clock_ns(CLOCK_REALTIME) };
+
+		live->introduced = true;
+		deliver_sample(live, &sample);
+		/* Starting up is no part of the cost of running. */
+		measure_overheads(live, clock_ns(CLOCK_PROCESS_CPUTIME_ID), &sample);
+		detect_suspend(live, &sample);
+		live->sink->ready(live->sink);
+	} else if (live->requests) {
 		answer_request(live);
+	}
 	if (live->requests && !live->held.env)
 		event_active(live->due, 0, 0);
 }
@@ -190,18 +184,6 @@ static void live_request(struct source *source)
 	event_active(live->due, 0, 0);
 }
 
-static void want_profile(struct live *live, const struct demand *demand)
-{
-	struct demand stacks = *demand;
-
-	stacks.details &= DETAIL_STACKS;
-	if ((!stacks.details && !live->wanted.details) ||
-	    demand_same_details(&stacks, &live->wanted))
-		return;
-	demand_copy_details(&live->wanted, &stacks);
-	live->profile_changed = true;
-}
-
 static void live_demand(struct source *source, const struct demand *demand)
 {
 	struct live *live = from_source(source);
@@ -214,7 +196,14 @@ static void live_demand(struct source *source, const struct demand *demand)
 	if (!live->measured)
 		live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
 	cgroup_stats_demand(live->stats, demand);
-	want_profile(live, demand);
+	struct demand stacks = *demand;
+
+	stacks.details &= DETAIL_STACKS;
+	if ((stacks.details || live->wanted.details) &&
+	    !demand_same_details(&stacks, &live->wanted)) {
+		demand_copy_details(&live->wanted, &stacks);
+		live->profile_changed = true;
+	}
 	live->groups = demand->groups;
 	live->last = demand->last;
 }

@@ -37,12 +37,6 @@ static void set_missing(struct counts *counts, const void *bit)
 	counts->missing |= *(const uint64_t *)bit;
 }
 
-static void mark_missing(struct sample *sample, uint64_t bit)
-{
-	sample->absent |= bit;
-	sample_each_counts(sample, set_missing, &bit);
-}
-
 /* The time that a slot's count covers. */
 static uint64_t covered_time(const struct env *env, const struct counts *counts, int slot)
 {
@@ -62,16 +56,6 @@ static uint32_t expected_events(const struct events *events)
 	return expected & events_hardware(events);
 }
 
-static void choose_unread(struct validator *validator, const struct sample *sample)
-{
-	const uint32_t dead = validator->stuck & ~validator->have_counted;
-
-	validator->stuck_ns = dead && validator->stuck_ns < STUCK_PERIOD_NS
-				      ? validator->stuck_ns + sample->interval_ns
-				      : 0;
-	validator->unread = validator->stuck_ns >= STUCK_TRIAL_NS ? dead : 0;
-}
-
 /* Some hypervisors and CPUs open a counter and never advance it. */
 static void validate_counters(struct validator *validator, const struct events *events,
 			      struct sample *sample)
@@ -87,7 +71,7 @@ static void validate_counters(struct validator *validator, const struct events *
 	/* Downwards, so that the warning names a listed event if one is stuck. */
 	for (int slot = SLOT_LIMIT - 1; slot >= 0; slot--) {
 		const uint32_t bit = 1U << slot;
-		const uint64_t missing = counts_missing_bit(slot, events->count);
+		uint64_t missing = counts_missing_bit(slot, events->count);
 		const bool covered = covered_time(sample->env, &busy, slot);
 
 		if (!(expected & bit))
@@ -100,12 +84,18 @@ static void validate_counters(struct validator *validator, const struct events *
 		}
 		if (!(validator->stuck & bit) || (slot >= events->count && !covered))
 			continue;
-		mark_missing(sample, missing);
+		sample->absent |= missing;
+		sample_each_counts(sample, set_missing, &missing);
 		sample_warn(sample, "counter_stuck",
 			    "%s opened but stays at zero, so it is not shown",
 			    events->at[slot].spec);
 	}
-	choose_unread(validator, sample);
+	const uint32_t dead = validator->stuck & ~validator->have_counted;
+
+	validator->stuck_ns = dead && validator->stuck_ns < STUCK_PERIOD_NS
+				      ? validator->stuck_ns + sample->interval_ns
+				      : 0;
+	validator->unread = validator->stuck_ns >= STUCK_TRIAL_NS ? dead : 0;
 }
 
 /* A ratio of a user-mode count to a whole one, say, is not the figure that its title promises. */
@@ -137,8 +127,15 @@ static const char *cost_advice(const struct sample *sample)
 					    : "; use -C or a longer delay";
 }
 
-static void validate_cost(struct validator *validator, struct sample *sample)
+void validate_sample(struct validator *validator, const struct backend_context *context,
+		     struct sample *sample)
 {
+	sample_keep_details(sample, sample->details);
+	validate_owners(context, sample);
+	if (context->events) {
+		validate_counters(validator, context->events, sample);
+		validate_modes(context->events, sample);
+	}
 	validator->cost_ns += sample->cost_ns;
 	validator->host_ns += sample->interval_ns * sample->cpu_count;
 	validator->window_ns += sample->interval_ns;
@@ -149,16 +146,4 @@ static void validate_cost(struct validator *validator, struct sample *sample)
 	if (validator->cost_pct > COST_LIMIT_PCT)
 		sample_warn(sample, "high_cost", "cgperf costs %.1f%% of the host%s",
 			    validator->cost_pct, cost_advice(sample));
-}
-
-void validate_sample(struct validator *validator, const struct backend_context *context,
-		     struct sample *sample)
-{
-	sample_keep_details(sample, sample->details);
-	validate_owners(context, sample);
-	if (context->events) {
-		validate_counters(validator, context->events, sample);
-		validate_modes(context->events, sample);
-	}
-	validate_cost(validator, sample);
 }

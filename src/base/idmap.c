@@ -80,9 +80,18 @@ void idmap_put(struct idmap *map, uint64_t id, void *value)
 	*slot_at(map, at) = (struct idmap_slot){ id, value };
 }
 
-/* Shifts back whatever had probed past the hole, so that no tombstone is needed. */
-static void close_hole(struct idmap *map, size_t hole)
+void *idmap_take(struct idmap *map, uint64_t id)
 {
+	void *value = idmap_get(map, id);
+
+	if (!value)
+		return NULL;
+	size_t hole = probe_index(map, id);
+	const struct idmap_slot last = map->slots[--map->len];
+
+	map->index[probe_index(map, last.id)] = map->index[hole];
+	*slot_at(map, hole) = last;
+	/* Shifts back whatever had probed past the hole, so that no tombstone is needed. */
 	const size_t mask = map->cap - 1;
 
 	for (size_t at = (hole + 1) & mask; map->index[at]; at = (at + 1) & mask) {
@@ -92,20 +101,6 @@ static void close_hole(struct idmap *map, size_t hole)
 		}
 	}
 	map->index[hole] = 0;
-}
-
-void *idmap_take(struct idmap *map, uint64_t id)
-{
-	void *value = idmap_get(map, id);
-
-	if (!value)
-		return NULL;
-	const size_t hole = probe_index(map, id);
-	const struct idmap_slot last = map->slots[--map->len];
-
-	map->index[probe_index(map, last.id)] = map->index[hole];
-	*slot_at(map, hole) = last;
-	close_hole(map, hole);
 	return value;
 }
 

@@ -37,23 +37,6 @@ static const struct unit_suffix size_units[] = {
 	{ "g gb gib gi", 0x1p30 }, { "t tb tib ti", 0x1p40 }, { 0 },
 };
 
-/* Returns 0 for a word that is no unit. */
-static double find_scale(const struct unit_suffix *units, const char *word)
-{
-	while (units->names && !parse_has_word(units->names, word))
-		units++;
-	return units->scale;
-}
-
-/* "1,500" is 1.5 in one country and 1500 in the next. */
-static bool comma_is_ambiguous(const char *text)
-{
-	const char *comma = strchr(text, ',');
-
-	text += strspn(text, SPACES);
-	return comma && comma > text && *text != '0' && strspn(comma + 1, DIGITS) == 3;
-}
-
 /* Reads one "NUMBER UNIT" and moves past it. Returns NaN if there is none. */
 static double take_term(const char **text, const struct quantity *quantity, bool first)
 {
@@ -73,9 +56,10 @@ static double take_term(const char **text, const struct quantity *quantity, bool
 		return NAN;
 	if (!*unit)
 		return first && !**text ? value * quantity->bare_scale : NAN;
-	const double scale = find_scale(quantity->units, unit);
-
-	return scale > 0 ? value * scale : NAN;
+	for (const struct unit_suffix *each = quantity->units; each->names; each++)
+		if (parse_has_word(each->names, unit))
+			return value * each->scale;
+	return NAN;
 }
 
 static int parse_quantity(const char *what, const char *text, const struct quantity *quantity,
@@ -89,7 +73,10 @@ static int parse_quantity(const char *what, const char *text, const struct quant
 	if (isnan(sum))
 		return error_usage(error, "%s: cannot read '%.80s'; write it like %s", what, text,
 				   quantity->examples);
-	if (comma_is_ambiguous(text))
+	const char *comma = strchr(text, ','), *start = text + strspn(text, SPACES);
+
+	/* "1,500" is 1.5 in one country and 1500 in the next. */
+	if (comma && comma > start && *start != '0' && strspn(comma + 1, DIGITS) == 3)
 		return error_usage(
 			error,
 			"%s: the comma in '%.80s' may mark decimals or thousands; use a point, or no separator",

@@ -201,19 +201,6 @@ static void note_outside(const struct timespec_query *query, int day, __int128 n
 	}
 }
 
-/* The clocks went forward between the two things that the time could have meant. */
-static void note_skipped(const struct timespec_query *query, int day, const time_t seconds[2],
-			 struct timespec_result *result)
-{
-	const __int128 early_ns = (__int128)MIN(seconds[0], seconds[1]) * NS_PER_S;
-	const __int128 late_ns = (__int128)MAX(seconds[0], seconds[1]) * NS_PER_S;
-
-	if (early_ns > query->recording.last_ns || late_ns < query->recording.first_ns)
-		note_outside(query, day, late_ns, result);
-	else
-		result->skipped = true;
-}
-
 /* How often the time, on its date, falls in the recording: twice if the clocks went back. */
 static int count_on_date(const struct timespec_query *query, const struct clock_time *time,
 			 struct timespec_result *result)
@@ -236,9 +223,17 @@ static int count_on_date(const struct timespec_query *query, const struct clock_
 		result->ns = (uint64_t)MAX(start, query->recording.first_ns);
 		count++;
 	}
-	if (!shown)
-		note_skipped(query, time->tm.tm_mday, seconds, result);
-	return count;
+	if (shown)
+		return count;
+	/* The clocks went forward between the two things that the time could have meant. */
+	const __int128 early_ns = (__int128)MIN(seconds[0], seconds[1]) * NS_PER_S;
+	const __int128 late_ns = (__int128)MAX(seconds[0], seconds[1]) * NS_PER_S;
+
+	if (early_ns > query->recording.last_ns || late_ns < query->recording.first_ns)
+		note_outside(query, time->tm.tm_mday, late_ns, result);
+	else
+		result->skipped = true;
+	return 0;
 }
 
 static int count_on_any_date(const struct timespec_query *query, struct clock_time time,
@@ -334,14 +329,6 @@ static int place_offset(const struct timespec_query *query, char *word,
 	return 0;
 }
 
-/* Some people write 7:15 so, and others a number of seconds. */
-static bool is_clock_or_offset(const char *word)
-{
-	return !fnmatch("[0-9][.,h][0-5][0-9]", word, 0) ||
-	       !fnmatch("[0-2][0-9][.,h][0-5][0-9]", word, 0) ||
-	       !fnmatch("[0-2][0-9][0-5][0-9]", word, 0);
-}
-
 static int place_time(const struct timespec_query *query, struct timespec_result *result)
 {
 	autofree char *trimmed = text_trim(query->text);
@@ -349,7 +336,10 @@ static int place_time(const struct timespec_query *query, struct timespec_result
 	struct clock_time time;
 
 	*result = (struct timespec_result){ .zone = query->zone };
-	if (is_clock_or_offset(word))
+	/* Some people write 7:15 so, and others a number of seconds. */
+	if (!fnmatch("[0-9][.,h][0-5][0-9]", word, 0) ||
+	    !fnmatch("[0-2][0-9][.,h][0-5][0-9]", word, 0) ||
+	    !fnmatch("[0-2][0-9][0-5][0-9]", word, 0))
 		return error_usage(query->error,
 				   "%s: '%s' could be a clock time or an offset; write the one "
 				   "with a colon, like 7:15, and the other with a sign, like +90s",

@@ -65,26 +65,21 @@ static void find_background(struct replay *replay)
 	replay->phase = PHASE_TREE;
 }
 
-/* Holds back what the sample measured, and leaves its changes to the tree. */
-static void split_tree(struct replay *replay, struct sample *sample)
-{
-	struct sample *held = &replay->held;
-
-	*held = *sample;
-	*sample = (struct sample){ .env = env_ref(held->env),
-				   .time_ns = sample_start_ns(held),
-				   .cpu_count = held->cpu_count,
-				   .absent = held->absent,
-				   .blind_depth = held->blind_depth,
-				   .changes = held->changes };
-	memset(&held->changes, 0, sizeof(held->changes));
-	sample_copy_warnings(sample, held);
-}
-
 static void deliver_sample(struct replay *replay, struct sample *sample)
 {
 	if (replay->phase == PHASE_TREE && sample->interval_ns) {
-		split_tree(replay, sample);
+		/* Holds back what the sample measured, and leaves its changes to the tree. */
+		struct sample *held = &replay->held;
+
+		*held = *sample;
+		*sample = (struct sample){ .env = env_ref(held->env),
+					   .time_ns = sample_start_ns(held),
+					   .cpu_count = held->cpu_count,
+					   .absent = held->absent,
+					   .blind_depth = held->blind_depth,
+					   .changes = held->changes };
+		memset(&held->changes, 0, sizeof(held->changes));
+		sample_copy_warnings(sample, held);
 		replay->phase = replay->sought ? PHASE_BACKGROUND : PHASE_READY;
 	} else if (replay->phase != PHASE_RUNNING) {
 		const bool short_of = replay->sought && sample->time_ns < replay->seek_ns;

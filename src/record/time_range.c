@@ -34,18 +34,6 @@ static bool is_in_span(const struct time_range *range, struct time_span interval
 	       middle_of(span) <= interval.last_ns;
 }
 
-/* Where files were joined, the marks are on a sample that only describes the tree. */
-static void carry_marks(struct time_range *range)
-{
-	struct sample *from = range->counts ? &range->marks : &range->sample;
-	struct sample *to = range->counts ? &range->sample : &range->marks;
-
-	to->gap |= from->gap;
-	sample_copy_warnings_with(to, from, WARNING_OF_FILE);
-	if (range->counts)
-		sample_clear(&range->marks);
-}
-
 /* Whether a sample that is not in the span is of no use as its past either. */
 static bool has_left_span(const struct time_range *range, struct time_span interval)
 {
@@ -66,8 +54,17 @@ enum reader_result time_range_next(struct time_range *range, struct error *error
 
 		range->counts =
 			range->sample.interval_ns && (!bounded || is_in_span(range, interval));
-		if (range->counts || range->counted)
-			carry_marks(range);
+		/* Where files were joined, the marks are on a sample that only describes the tree.
+		 */
+		if (range->counts || range->counted) {
+			struct sample *from = range->counts ? &range->marks : &range->sample;
+			struct sample *to = range->counts ? &range->sample : &range->marks;
+
+			to->gap |= from->gap;
+			sample_copy_warnings_with(to, from, WARNING_OF_FILE);
+			if (range->counts)
+				sample_clear(&range->marks);
+		}
 		if (!bounded || range->counts || !has_left_span(range, interval)) {
 			range->counted += range->counts;
 			return READER_SAMPLE;

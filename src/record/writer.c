@@ -54,22 +54,6 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
 	return recorder;
 }
 
-/* Adds a skippable frame, or a tenant's repetitive names could make a reader refuse the file. */
-static void pad_frame(byte_list *frame, size_t least)
-{
-	const size_t size = frame->len - FRAME_HEADER_SIZE;
-
-	if (size >= least)
-		return;
-	const uint32_t header[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START),
-				    htole32((uint32_t)(least - size)) };
-
-	vec_reserve(frame, FRAME_HEADER_SIZE + sizeof(header) + least);
-	memcpy(frame->at + frame->len, header, sizeof(header));
-	memset(frame->at + frame->len + sizeof(header), 0, least - size);
-	frame->len = FRAME_HEADER_SIZE + sizeof(header) + least;
-}
-
 /* Takes over `object`, which is NULL after an error. Leaves room for the header. */
 static int compress_line(struct recorder *recorder, json_t *object, byte_list *frame,
 			 struct error *error)
@@ -92,7 +76,19 @@ static int compress_line(struct recorder *recorder, json_t *object, byte_list *f
 		return error_set(error, "cannot compress a sample: %s; the recording ends here",
 				 ZSTD_getErrorName(size));
 	frame->len = FRAME_HEADER_SIZE + size;
-	pad_frame(frame, length / FRAME_EXPANSION_LIMIT + 1);
+	const size_t least = length / FRAME_EXPANSION_LIMIT + 1;
+
+	if (size >= least)
+		return 0;
+	/* Without a skippable frame, a tenant's repetitive names could make a reader refuse the
+	 * file. */
+	const uint32_t header[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START),
+				    htole32((uint32_t)(least - size)) };
+
+	vec_reserve(frame, FRAME_HEADER_SIZE + sizeof(header) + least);
+	memcpy(frame->at + frame->len, header, sizeof(header));
+	memset(frame->at + frame->len + sizeof(header), 0, least - size);
+	frame->len = FRAME_HEADER_SIZE + sizeof(header) + least;
 	return 0;
 }
 
@@ -135,15 +131,6 @@ static int add_key(struct recorder *recorder, const struct sample *next, struct 
 	return 0;
 }
 
-static bool key_is_due(const struct recorder *recorder, const struct sample *next)
-{
-	/* A reader of a large file looks for a clock that was set back only at key frames. */
-	return !keyframe_leads_to(&recorder->keyframe, next) || next->time_ns < recorder->time_ns ||
-	       recorder->samples >= KEY_SAMPLES_MOST ||
-	       (recorder->samples >= KEY_SAMPLES_LEAST &&
-		recorder->back > (KEY_WEIGHT + 1) * recorder->key_size);
-}
-
 /* Returns 1 if the store wants a key frame. */
 static int make_room(struct recorder *recorder, struct error *error)
 {
@@ -167,7 +154,13 @@ static int write_sample(struct recorder *recorder, const struct sample *sample, 
 	batch->len = 0;
 	if (compress_line(recorder, encoder_object(recorder->encoder, sample, error), frame, error))
 		return -1;
-	const int keyed = key_is_due(recorder, sample) ? 1 : make_room(recorder, error);
+	/* A reader of a large file looks for a clock that was set back only at key frames. */
+	const bool key_is_due = !keyframe_leads_to(&recorder->keyframe, sample) ||
+				sample->time_ns < recorder->time_ns ||
+				recorder->samples >= KEY_SAMPLES_MOST ||
+				(recorder->samples >= KEY_SAMPLES_LEAST &&
+				 recorder->back > (KEY_WEIGHT + 1) * recorder->key_size);
+	const int keyed = key_is_due ? 1 : make_room(recorder, error);
 
 	if (keyed < 0 ||
 	    (keyed && (add_key(recorder, sample, error) || make_room(recorder, error) < 0)))

@@ -186,22 +186,18 @@ void discovery_scan(struct discovery *discovery)
 	remove_unseen(discovery);
 }
 
-/* Only v2 has the file. */
-static uint64_t count_descendants(const struct hierarchy *hierarchy)
-{
-	const char *key = "nr_descendants ";
-	autofree char *line = file_find_line(hierarchy->fd, "cgroup.stat", text_starts_with, key);
-
-	return line ? strtoull(line + strlen(key), NULL, 10) : COUNT_UNKNOWN;
-}
-
 /*
  * A cgroup is counted, then announced, and only then listed. So if none was announced, all that
  * were listed are in the count, and an equal number leaves none out.
  */
 void discovery_scan_watched(struct discovery *discovery, int changes_fd)
 {
-	const uint64_t expected = count_descendants(discovery->hierarchy);
+	/* Only v2 has the file. */
+	const char *key = "nr_descendants ";
+	autofree char *line =
+		file_find_line(discovery->hierarchy->fd, "cgroup.stat", text_starts_with, key);
+
+	const uint64_t expected = line ? strtoull(line + strlen(key), NULL, 10) : COUNT_UNKNOWN;
 	struct pollfd changes = { .fd = changes_fd, .events = POLLIN };
 
 	if (expected == COUNT_UNKNOWN || walk_tree(discovery, expected) != expected ||

@@ -26,22 +26,19 @@ struct cgroup_fd {
 	uint32_t have_counted; /* the events that have been above zero on any CPU */
 };
 
-static bool is_fault(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE &&
-	       (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-		(attr->config >= PERF_COUNT_SW_PAGE_FAULTS_MIN &&
-		 attr->config <= PERF_COUNT_SW_EMULATION_FAULTS));
-}
-
 static bool idle_counts(const struct events *events)
 {
 	for (int event = 0; event < events->count; event++) {
 		struct perf_event_attr attr = { 0 };
 
-		if (!events_encode(events, event, 0, &attr) ||
-		    !(is_fault(&attr) ||
-		      (attr.exclude_kernel && events_hardware(events) >> event & 1)))
+		if (!events_encode(events, event, 0, &attr))
+			return true;
+		const bool fault = attr.type == PERF_TYPE_SOFTWARE &&
+				   (attr.config == PERF_COUNT_SW_PAGE_FAULTS ||
+				    (attr.config >= PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+				     attr.config <= PERF_COUNT_SW_EMULATION_FAULTS));
+
+		if (!(fault || (attr.exclude_kernel && events_hardware(events) >> event & 1)))
 			return true;
 	}
 	return false;
@@ -73,25 +70,23 @@ static enum plausibility judge_staged(struct cgroup_fd *self)
 	return worst;
 }
 
-static void withhold_events(struct counts *counts, uint32_t events)
-{
-	for (int event = 0; event < EVENT_LIMIT; event++)
-		if (events >> event & 1)
-			counts->events[event] = 0;
-	if (counts->counted_ns)
-		counts->missing |= events & MISSING_EVENTS;
-}
-
 static void check_percpu(struct cgroup_fd *self, size_t percpu)
 {
 	const enum plausibility verdict = judge_staged(self);
+	const uint32_t events = events_hardware(self->context->events);
 
 	/* The first plausible interval may have begun with false counts. */
 	if (verdict == COUNTS_FALSE || self->distrusted[percpu]) {
 		vec_push(&self->withheld, self->list.cpus.at[percpu]);
-		vec_each(watch, &self->list.watches)
-			withhold_events(&(*watch)->staged.counts,
-					events_hardware(self->context->events));
+		vec_each(watch, &self->list.watches) {
+			struct counts *counts = &(*watch)->staged.counts;
+
+			for (int event = 0; event < EVENT_LIMIT; event++)
+				if (events >> event & 1)
+					counts->events[event] = 0;
+			if (counts->counted_ns)
+				counts->missing |= events & MISSING_EVENTS;
+		}
 	}
 	/* After a suspend, only opening the counters again starts them, as the next update does. */
 	if (verdict == COUNTS_FALSE && !self->distrusted[percpu])
@@ -128,18 +123,10 @@ static uint32_t read_percpus(struct cgroup_fd *self)
 	return broken;
 }
 
-static void charge_cgroup(struct sample *sample, uint64_t cgroup, const struct counts *counts)
-{
-	static const uint64_t none[EVENT_LIMIT];
-
-	if (counts->cpu_ns || counts->switches || memcmp(counts->events, none, sizeof(none)) != 0)
-		*vec_add(&sample->cgroups) =
-			(struct account){ .cgroup = cgroup, .counts = *counts };
-}
-
 /* Returns the true root's own counts, the idle task's among them, rather than charging them. */
 static struct counts charge_watches(struct watchlist *list, struct sample *sample)
 {
+	static const uint64_t none[EVENT_LIMIT];
 	struct counts root = { 0 };
 
 	for (size_t i = list->watches.len; i--;) {
@@ -148,8 +135,9 @@ static struct counts charge_watches(struct watchlist *list, struct sample *sampl
 
 		if (!watch->parent && list->whole)
 			root = own;
-		else
-			charge_cgroup(sample, watch->id, &own);
+		else if (own.cpu_ns || own.switches || memcmp(own.events, none, sizeof(none)) != 0)
+			*vec_add(&sample->cgroups) =
+				(struct account){ .cgroup = watch->id, .counts = own };
 	}
 	return root;
 }
@@ -172,21 +160,6 @@ static void charge_root(const struct cgroup_fd *self, const struct counts *joint
 	/* It is there even if it seems not to have run, since its switches are unknown. */
 	*vec_add(&sample->cgroups) =
 		(struct account){ .cgroup = self->context->tree->root->id, .counts = own };
-}
-
-static void charge_rest(struct cgroup_fd *self, const struct counts *root, struct sample *sample)
-{
-	const struct host_rest rest = host_time_divide(&self->host, &self->counted, false, sample);
-
-	sample->idle = (struct counts){ .cpu_ns = rest.idle_ns,
-					.counted_ns = self->idle_counts ? 0 : rest.idle_ns,
-					.missing = MISSING_SWITCHES };
-	if (self->list.whole)
-		charge_root(self, root, rest.busy_ns, sample);
-	else
-		sample->unattributed =
-			(struct counts){ .cpu_ns = rest.busy_ns,
-					 .missing = MISSING_EVENTS | MISSING_SWITCHES };
 }
 
 /* Inner cgroups without events always have a little time, from being read before their children. */
@@ -221,22 +194,6 @@ static void warn_unwatched(const struct watchlist *list, struct sample *sample)
 			    "%u cgroups are counted in their parents: %m", list->failed);
 }
 
-static void warn_changes(const struct watchlist *list, uint32_t broken, size_t counted,
-			 struct sample *sample)
-{
-	size_t open = 0;
-
-	for (size_t percpu = 0; percpu < list->cpus.len; percpu++)
-		open += list->open[percpu];
-	if (broken || open != counted)
-		sample_warn(
-			sample, "cpu_hotplug",
-			"CPUs went offline or came online; this interval covers only the others");
-	if (list->added)
-		sample_warn(sample, "late_cgroups",
-			    "%u new cgroups were counted in their parents until now", list->added);
-}
-
 static void cgroup_fd_read(struct backend *backend, struct sample *sample)
 {
 	struct cgroup_fd *self = container_of(backend, struct cgroup_fd, backend);
@@ -244,7 +201,17 @@ static void cgroup_fd_read(struct backend *backend, struct sample *sample)
 	const struct counts root = charge_watches(&self->list, sample);
 
 	warn_uncounted(sample);
-	charge_rest(self, &root, sample);
+	const struct host_rest rest = host_time_divide(&self->host, &self->counted, false, sample);
+
+	sample->idle = (struct counts){ .cpu_ns = rest.idle_ns,
+					.counted_ns = self->idle_counts ? 0 : rest.idle_ns,
+					.missing = MISSING_SWITCHES };
+	if (self->list.whole)
+		charge_root(self, &root, rest.busy_ns, sample);
+	else
+		sample->unattributed =
+			(struct counts){ .cpu_ns = rest.busy_ns,
+					 .missing = MISSING_EVENTS | MISSING_SWITCHES };
 	sample->blind_depth = self->list.blind_depth;
 	sample->absent =
 		events_listed(self->context->events) & ~events_together(self->context->events);
@@ -256,7 +223,18 @@ static void cgroup_fd_read(struct backend *backend, struct sample *sample)
 	    (!sample->blind_depth || self->list.blind_depth < sample->blind_depth))
 		sample->blind_depth = self->list.blind_depth;
 	warn_unwatched(&self->list, sample);
-	warn_changes(&self->list, broken, self->counted.len, sample);
+	size_t open = 0;
+
+	for (size_t percpu = 0; percpu < self->list.cpus.len; percpu++)
+		open += self->list.open[percpu];
+	if (broken || open != self->counted.len)
+		sample_warn(
+			sample, "cpu_hotplug",
+			"CPUs went offline or came online; this interval covers only the others");
+	if (self->list.added)
+		sample_warn(sample, "late_cgroups",
+			    "%u new cgroups were counted in their parents until now",
+			    self->list.added);
 	if (self->withheld.len)
 		counts_warn_false(sample, (uint32_t)self->withheld.len, self->withheld.at[0]);
 }

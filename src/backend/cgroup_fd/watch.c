@@ -37,24 +37,6 @@ void watch_stop_counting(struct watch *watch)
 	watch->counting = false;
 }
 
-static uint32_t events_of(const struct cgroup_counter *counter)
-{
-	uint32_t mask = 0;
-
-	for (int i = 0; i < counter->size; i++)
-		mask |= 1U << counter->events[i];
-	return mask;
-}
-
-/* Before Linux 6.2 a cgroup's time starts a few microseconds ahead of its counters, at each switch.
- */
-static bool ran_throughout(const struct cgroup_counter_values *events, uint64_t switches)
-{
-	const uint64_t slack_ns = MIN((switches + 1) * SWITCH_LAG_NS, events->enabled_ns / 100);
-
-	return events->running_ns + slack_ns >= events->enabled_ns;
-}
-
 bool watch_stage(struct watch *watch, size_t percpu)
 {
 	struct watch_percpu *counters = &watch->percpus[percpu];
@@ -64,15 +46,21 @@ bool watch_stage(struct watch *watch, size_t percpu)
 	if (!cgroup_counter_read(&counters->clock, &clock) ||
 	    !cgroup_counter_read(&counters->events, &events))
 		return false;
-	const bool counted = counters->events.size &&
-			     ran_throughout(&events, clock.counts[CGROUP_COUNTER_SWITCHES]);
+	/* Before Linux 6.2 a cgroup's time starts microseconds ahead of its counters, at each
+	 * switch. */
+	const uint64_t slack_ns = MIN((clock.counts[CGROUP_COUNTER_SWITCHES] + 1) * SWITCH_LAG_NS,
+				      events.enabled_ns / 100);
+
+	const bool counted =
+		counters->events.size && events.running_ns + slack_ns >= events.enabled_ns;
 
 	*counts = (struct counts){ .cpu_ns = clock.counts[CGROUP_COUNTER_CPU_NS],
 				   .switches = clock.counts[CGROUP_COUNTER_SWITCHES] };
 	counts->counted_ns = counted ? counts->cpu_ns : MIN(counts->cpu_ns, events.running_ns);
 	memcpy(counts->events, events.counts, sizeof(events.counts));
-	if (counts->counted_ns)
-		counts->missing = MISSING_EVENTS & ~events_of(&counters->events);
+	counts->missing = counts->counted_ns ? MISSING_EVENTS : 0;
+	for (int i = 0; i < counters->events.size; i++)
+		counts->missing &= ~(1ULL << counters->events.events[i]);
 	watch->staged.partial = counts->counted_ns < counts->cpu_ns;
 	return true;
 }
@@ -88,19 +76,6 @@ void watch_commit(struct watch *watch)
 	subtotal_add(&watch->total, &watch->staged);
 }
 
-static void settle_events(struct watch *watch, struct counts *own)
-{
-	const struct counts *total = &watch->total.counts, *children = &watch->children.counts;
-
-	if (children->cpu_ns && (watch->total.partial || watch->children.partial))
-		return;
-	own->counted_ns = MIN(own->cpu_ns, total->counted_ns);
-	own->missing = total->missing;
-	for (int i = 0; i < EVENT_LIMIT; i++)
-		own->events[i] = balance_draw(&watch->event_balances[i], total->events[i],
-					      children->events[i]);
-}
-
 struct counts watch_settle(struct watch *watch)
 {
 	const struct counts *total = &watch->total.counts, *children = &watch->children.counts;
@@ -110,7 +85,13 @@ struct counts watch_settle(struct watch *watch)
 			balance_draw(&watch->switch_balance, total->switches, children->switches),
 	};
 
-	settle_events(watch, &own);
+	if (!children->cpu_ns || !(watch->total.partial || watch->children.partial)) {
+		own.counted_ns = MIN(own.cpu_ns, total->counted_ns);
+		own.missing = total->missing;
+		for (int i = 0; i < EVENT_LIMIT; i++)
+			own.events[i] = balance_draw(&watch->event_balances[i], total->events[i],
+						     children->events[i]);
+	}
 	if (watch->parent)
 		subtotal_add(&watch->parent->children, &watch->total);
 	watch->total = watch->children = (struct subtotal){ 0 };

@@ -71,13 +71,6 @@ void watchlist_close_percpu(struct watchlist *list, size_t percpu)
 	list->open[percpu] = false;
 }
 
-static void add_children(node_list *nodes, const struct node *node)
-{
-	node_each_child(child, node)
-		if (!child->removed)
-			vec_push(nodes, child);
-}
-
 /* Lists the top levels, parents first, and returns the first depth left out, or 0. */
 static uint32_t choose_nodes(const struct watchlist *list, size_t cpus, node_list *nodes)
 {
@@ -87,7 +80,9 @@ static uint32_t choose_nodes(const struct watchlist *list, size_t cpus, node_lis
 	vec_push(nodes, list->context->tree->root);
 	for (size_t start = 0, end = 1; start < end; start = end, end = nodes->len) {
 		for (size_t i = start; i < end; i++)
-			add_children(nodes, nodes->at[i]);
+			node_each_child(child, nodes->at[i])
+				if (!child->removed)
+					vec_push(nodes, child);
 		if (nodes->len > end && nodes->len * fds_each > list->fd_budget) {
 			nodes->len = end;
 			return nodes->at[end - 1]->depth + 1;
@@ -112,21 +107,6 @@ static void drop_unwanted(struct watchlist *list)
 	list->watches.len = kept;
 }
 
-static void want(struct watchlist *list, const struct node *node)
-{
-	struct watch *watch = idmap_get(&list->by_id, node->id);
-
-	if (!watch) {
-		struct watch *parent =
-			node->parent ? idmap_get(&list->by_id, node->parent->id) : NULL;
-
-		watch = watch_new(node->id, parent, list->cpus.len);
-		vec_push(&list->watches, watch);
-		idmap_put(&list->by_id, node->id, watch);
-	}
-	watch->wanted = true;
-}
-
 static void plan(struct watchlist *list, size_t cpus)
 {
 	node_list nodes = { 0 };
@@ -136,8 +116,20 @@ static void plan(struct watchlist *list, size_t cpus)
 		(*watch)->wanted = false;
 		(*watch)->height = 0;
 	}
-	vec_each(node, &nodes)
-		want(list, *node);
+	vec_each(each, &nodes) {
+		const struct node *node = *each;
+		struct watch *watch = idmap_get(&list->by_id, node->id);
+
+		if (!watch) {
+			struct watch *parent =
+				node->parent ? idmap_get(&list->by_id, node->parent->id) : NULL;
+
+			watch = watch_new(node->id, parent, list->cpus.len);
+			vec_push(&list->watches, watch);
+			idmap_put(&list->by_id, node->id, watch);
+		}
+		watch->wanted = true;
+	}
 	vec_free(&nodes);
 	drop_unwanted(list);
 	for (size_t i = list->watches.len; i--;) {
@@ -150,30 +142,27 @@ static void plan(struct watchlist *list, size_t cpus)
 	}
 }
 
-static int open_percpu(struct watchlist *list, struct watch *watch, int cgroup, size_t percpu)
-{
-	struct watch_percpu *counters = &watch->percpus[percpu];
-	const uint32_t cpu = list->cpus.at[percpu];
-	int result =
-		counters->clock.size ? 0 : cgroup_counter_open_clock(&counters->clock, cgroup, cpu);
-
-	if (!result && watch->counting && !counters->events.size)
-		result = cgroup_counter_open_events(&counters->events, list->context->events,
-						    cgroup, cpu);
-	if (result != -ENODEV)
-		return result;
-	watchlist_close_percpu(list, percpu);
-	return 0;
-}
-
 static int open_percpus(struct watchlist *list, struct watch *watch, int cgroup)
 {
 	int result = 0;
 
 	watch->counting = watch->height < list->counting_levels;
-	for (size_t percpu = 0; percpu < list->cpus.len && !result; percpu++)
-		if (list->open[percpu])
-			result = open_percpu(list, watch, cgroup, percpu);
+	for (size_t percpu = 0; percpu < list->cpus.len && !result; percpu++) {
+		struct watch_percpu *counters = &watch->percpus[percpu];
+		const uint32_t cpu = list->cpus.at[percpu];
+
+		if (!list->open[percpu])
+			continue;
+		if (!counters->clock.size)
+			result = cgroup_counter_open_clock(&counters->clock, cgroup, cpu);
+		if (!result && watch->counting && !counters->events.size)
+			result = cgroup_counter_open_events(&counters->events,
+							    list->context->events, cgroup, cpu);
+		if (result == -ENODEV) {
+			watchlist_close_percpu(list, percpu);
+			result = 0;
+		}
+	}
 	return result;
 }
 
@@ -212,28 +201,20 @@ static void complete(struct watchlist *list, struct watch *watch, bool new_percp
 	}
 }
 
-/* Returns whether any is to be opened. */
-static bool follow_cpus(struct watchlist *list, const cpu_list *online)
-{
-	bool any = false;
-
-	for (size_t percpu = 0; percpu < list->cpus.len; percpu++) {
-		const bool up = cpu_list_has(online, list->cpus.at[percpu]);
-
-		if (list->open[percpu] && !up)
-			watchlist_close_percpu(list, percpu);
-		any |= up && !list->open[percpu];
-		list->open[percpu] = up;
-	}
-	return any;
-}
-
 void watchlist_update(struct watchlist *list)
 {
 	cpu_list online = { 0 };
 
 	topology_online_among(list->context->topology, &list->cpus, &online);
-	const bool new_percpus = follow_cpus(list, &online);
+	bool new_percpus = false;
+	for (size_t percpu = 0; percpu < list->cpus.len; percpu++) {
+		const bool up = cpu_list_has(&online, list->cpus.at[percpu]);
+
+		if (list->open[percpu] && !up)
+			watchlist_close_percpu(list, percpu);
+		new_percpus |= up && !list->open[percpu];
+		list->open[percpu] = up;
+	}
 
 	list->added = list->failed = 0;
 	list->inert = false;

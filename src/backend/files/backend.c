@@ -69,20 +69,6 @@ static int read_usage(const struct hierarchy *hierarchy, const struct node *node
 	return 0;
 }
 
-static void compare_usage(struct walk_node *visit, const struct cpu_usage *usage, uint64_t usage_ns)
-{
-	if (usage) {
-		/* cpuacct.usage falls when someone resets it. */
-		visit->measured = !usage->unread && usage_ns >= usage->usage_ns;
-	} else {
-		/* More than its parent used shows that it is not new, and was only out of sight. */
-		visit->measured = !visit->rebasing && usage_ns <= 2 * visit->most_ns + SKEW_NS;
-	}
-	visit->rebasing |= !visit->measured;
-	if (visit->measured)
-		visit->most_ns = visit->grown_ns = usage_ns - (usage ? usage->usage_ns : 0);
-}
-
 /* Returns whether anything below it can have run. */
 static bool read_visit(struct files *self, struct walk_node *visit)
 {
@@ -91,29 +77,28 @@ static bool read_visit(struct files *self, struct walk_node *visit)
 	uint64_t usage_ns = 0;
 	const int result = read_usage(self->context->hierarchy, visit->node, &usage_ns);
 
-	if (!result)
-		compare_usage(visit, known, usage_ns);
-	if (!result && !known && !usage_ns)
-		return false;
+	if (!result) {
+		if (known) {
+			/* cpuacct.usage falls when someone resets it. */
+			visit->measured = !known->unread && usage_ns >= known->usage_ns;
+		} else {
+			/* More than its parent used shows that it is not new, and was only out of
+			 * sight. */
+			visit->measured =
+				!visit->rebasing && usage_ns <= 2 * visit->most_ns + SKEW_NS;
+		}
+		visit->rebasing |= !visit->measured;
+		if (visit->measured)
+			visit->most_ns = visit->grown_ns = usage_ns - (known ? known->usage_ns : 0);
+		if (!known && !usage_ns)
+			return false;
+	}
 	struct cpu_usage *usage = idmap_obtain(&self->usages, id, sizeof(*usage));
 
 	usage->usage_ns = usage_ns;
 	usage->unread = result != 0;
 	self->unreadable += result && result != -ENOENT && result != -ENODEV;
 	return !visit->measured || visit->grown_ns;
-}
-
-static void plan_children(struct files *self, size_t index)
-{
-	const struct walk_node parent = self->visits.at[index];
-	const struct node *node = parent.node;
-
-	node_each_child(child, node)
-		if (!child->removed)
-			*vec_add(&self->visits) = (struct walk_node){ .node = child,
-								      .parent = index,
-								      .rebasing = parent.rebasing,
-								      .most_ns = parent.most_ns };
 }
 
 static void read_tree(struct files *self, bool first)
@@ -128,9 +113,20 @@ static void read_tree(struct files *self, bool first)
 		.rebasing = first,
 		.most_ns = (self->host.after_ns - self->host.before_ns) * self->host.after.len,
 	};
-	for (size_t i = 0; i < self->visits.len; i++)
-		if ((!i && self->root_is_rest) || read_visit(self, &self->visits.at[i]))
-			plan_children(self, i);
+	for (size_t i = 0; i < self->visits.len; i++) {
+		if ((i || !self->root_is_rest) && !read_visit(self, &self->visits.at[i]))
+			continue;
+		const struct walk_node parent = self->visits.at[i];
+		const struct node *node = parent.node;
+
+		node_each_child(child, node)
+			if (!child->removed)
+				*vec_add(&self->visits) =
+					(struct walk_node){ .node = child,
+							    .parent = i,
+							    .rebasing = parent.rebasing,
+							    .most_ns = parent.most_ns };
+	}
 }
 
 static struct counts time_only(uint64_t cpu_ns)
@@ -147,8 +143,14 @@ static void charge_cgroup(struct sample *sample, uint64_t cgroup, uint64_t cpu_n
 			(struct account){ .cgroup = cgroup, .counts = time_only(cpu_ns) };
 }
 
-static void charge_visits(struct files *self, struct sample *sample)
+static void files_read(struct backend *backend, struct sample *sample)
 {
+	struct files *self = container_of(backend, struct files, backend);
+
+	vec_each(node, &self->context->tree->removed)
+		if ((*node)->removed)
+			free(idmap_take(&self->usages, (*node)->id));
+	read_tree(self, false);
 	for (size_t i = self->visits.len; i--;) {
 		const struct walk_node *visit = &self->visits.at[i];
 		struct cpu_usage *usage = idmap_get(&self->usages, visit->node->id);
@@ -161,17 +163,6 @@ static void charge_visits(struct files *self, struct sample *sample)
 			self->visits.at[visit->parent].children_ns +=
 				visit->measured ? visit->grown_ns : visit->children_ns;
 	}
-}
-
-static void files_read(struct backend *backend, struct sample *sample)
-{
-	struct files *self = container_of(backend, struct files, backend);
-
-	vec_each(node, &self->context->tree->removed)
-		if ((*node)->removed)
-			free(idmap_take(&self->usages, (*node)->id));
-	read_tree(self, false);
-	charge_visits(self, sample);
 	const struct host_rest rest =
 		host_time_divide(&self->host, &self->context->cpus, true, sample);
 

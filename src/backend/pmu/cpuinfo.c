@@ -49,14 +49,6 @@ static void add_arm_core(struct cpuinfo_parser *parser, uint32_t part)
 			snprintf(core->name, sizeof(core->name), "%s", arm_cores[i].name);
 }
 
-static enum vendor x86_vendor(const char *id)
-{
-	if (!strcmp(id, "GenuineIntel"))
-		return VENDOR_INTEL;
-	return !strcmp(id, "AuthenticAMD") || !strcmp(id, "HygonGenuine") ? VENDOR_AMD
-									  : VENDOR_OTHER;
-}
-
 static void parse_line(struct cpuinfo_parser *parser, char *line)
 {
 	struct cpuinfo *info = parser->info;
@@ -90,31 +82,6 @@ static void parse_line(struct cpuinfo_parser *parser, char *line)
 	parser->done = !strcmp(key, "flags");
 }
 
-static bool is_first_of_its_name(const struct cpuinfo *info, const struct core_name *core)
-{
-	const struct core_name *first = info->cores.at;
-
-	while (strcmp(first->name, core->name) != 0)
-		first++;
-	return first == core;
-}
-
-static void name_after_cores(struct cpuinfo *info)
-{
-	int kinds = 0;
-
-	vec_each(core, &info->cores) {
-		if (!is_first_of_its_name(info, core))
-			continue;
-		autofree char *before = info->model;
-
-		info->model =
-			kinds++ ? xasprintf("%s + %s", before, core->name) : xstrdup(core->name);
-	}
-	if (kinds < 2)
-		vec_free(&info->cores);
-}
-
 void cpuinfo_read(struct cpuinfo *info, const char *path)
 {
 	struct cpuinfo_parser parser = { .info = info };
@@ -127,9 +94,30 @@ void cpuinfo_read(struct cpuinfo *info, const char *path)
 		parse_line(&parser, line);
 	if (file)
 		fclose(file);
-	if (parser.vendor_id[0])
-		info->vendor = x86_vendor(parser.vendor_id);
-	name_after_cores(info);
+	if (!strcmp(parser.vendor_id, "GenuineIntel"))
+		info->vendor = VENDOR_INTEL;
+	else if (!strcmp(parser.vendor_id, "AuthenticAMD") ||
+		 !strcmp(parser.vendor_id, "HygonGenuine"))
+		info->vendor = VENDOR_AMD;
+	else if (parser.vendor_id[0])
+		info->vendor = VENDOR_OTHER;
+	/* The model is named after its kinds of core, each once. */
+	int kinds = 0;
+
+	vec_each(core, &info->cores) {
+		const struct core_name *first = info->cores.at;
+
+		while (strcmp(first->name, core->name) != 0)
+			first++;
+		if (first != core)
+			continue;
+		autofree char *before = info->model;
+
+		info->model =
+			kinds++ ? xasprintf("%s + %s", before, core->name) : xstrdup(core->name);
+	}
+	if (kinds < 2)
+		vec_free(&info->cores);
 	if (info->cores.len)
 		info->cpuid[0] = '\0';
 	if (!info->model)

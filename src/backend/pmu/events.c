@@ -86,12 +86,6 @@ static int add_event(struct events *events, struct parsed_event *event, struct e
 	return 0;
 }
 
-/* Whether the white space before `next` lies inside an item that so far ends with `last`. */
-static bool continues_item(char last, char next, int slashes)
-{
-	return slashes == 1 || last == '=' || last == ':' || (next && strchr("=:/", next));
-}
-
 /* Copies the next item without its white space. Braces, perf's mark of a group, only separate. */
 static char *next_item(const char **list)
 {
@@ -101,7 +95,9 @@ static char *next_item(const char **list)
 	for (int slashes = 0; *at && (slashes == 1 || !strchr(",{}", *at));) {
 		const size_t gap = strspn(at, SPACES);
 
-		if (gap && end > item && !continues_item(end[-1], at[gap], slashes))
+		/* White space ends the item, but not between slashes or next to '=' or ':'. */
+		if (gap && end > item && slashes != 1 && !strchr("=:", end[-1]) &&
+		    !(at[gap] && strchr("=:/", at[gap])))
 			break;
 		if (!gap) {
 			slashes += *at == '/';
@@ -278,22 +274,6 @@ bool events_same_mode(const struct events *events, int one, int other)
 	       events->at[one].exclude_kernel == events->at[other].exclude_kernel;
 }
 
-static char *encoding_text(const struct parsed_event *event, int kinds)
-{
-	char *text =
-		xasprintf("%s%s", event->exclude_user ? "" : "u", event->exclude_kernel ? "" : "k");
-
-	for (const struct encoding *on = event->on; on < event->on + kinds; on++) {
-		autofree char *before = text;
-
-		text = on->present ? xasprintf("%s/%" PRIu32 ":%" PRIx64 ":%" PRIx64 ":%" PRIx64,
-					       before, on->type, on->config[0], on->config[1],
-					       on->config[2])
-				   : xasprintf("%s/", before);
-	}
-	return text;
-}
-
 static char *cache_level_of(const struct events *events, const char *name, bool misses)
 {
 	const uint32_t bit = events_named(events, name);
@@ -308,7 +288,19 @@ void events_describe(const struct events *events, struct env *env)
 {
 	for (int i = 0; i < events->count; i++) {
 		const struct parsed_event *event = &events->at[i];
-		autofree char *encoding = encoding_text(event, events->kinds.count);
+		autofree char *encoding = xasprintf("%s%s", event->exclude_user ? "" : "u",
+						    event->exclude_kernel ? "" : "k");
+
+		for (const struct encoding *on = event->on; on < event->on + events->kinds.count;
+		     on++) {
+			autofree char *before = encoding;
+
+			encoding = on->present ? xasprintf("%s/%" PRIu32 ":%" PRIx64 ":%" PRIx64
+							   ":%" PRIx64,
+							   before, on->type, on->config[0],
+							   on->config[1], on->config[2])
+					       : xasprintf("%s/", before);
+		}
 
 		env_add_event(env, event->name, event->spec, encoding);
 		env->events[i].implied = !event->asked;

@@ -25,24 +25,20 @@ static const struct cpu_family families[] = {
 	{ "neoverse-v2", "41-D4F-.*", .shared_misses = "r37", .shared_references = "r36" },
 };
 
-static bool matches_cpuid(const struct cpu_family *family, const char *cpuid)
-{
-	autofree char *whole = xasprintf("^(%s)$", family->cpuid);
-	regex_t pattern;
-	const int failure = regcomp(&pattern, whole, REG_EXTENDED | REG_NOSUB);
-
-	assert(!failure);
-	const bool matches = !regexec(&pattern, cpuid, 0, NULL, 0);
-
-	regfree(&pattern);
-	return matches;
-}
-
 const struct cpu_family *cpu_family_find(const struct topology *topology)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		if (matches_cpuid(&families[i], topology->info.cpuid))
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		autofree char *whole = xasprintf("^(%s)$", families[i].cpuid);
+		regex_t pattern;
+		const int failure = regcomp(&pattern, whole, REG_EXTENDED | REG_NOSUB);
+
+		assert(!failure);
+		const bool matches = !regexec(&pattern, topology->info.cpuid, 0, NULL, 0);
+
+		regfree(&pattern);
+		if (matches)
 			return &families[i];
+	}
 	return NULL;
 }
 

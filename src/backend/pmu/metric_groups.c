@@ -6,15 +6,6 @@
 #include "sample/metric/formula.h"
 #include "sample/metric/table.h"
 
-static uint32_t used_slots(const struct events *events)
-{
-	uint32_t used = events_listed(events);
-
-	for (int i = 0; i < events->group_count; i++)
-		used |= events->groups[i].members | 1U << events->groups[i].slot;
-	return used;
-}
-
 /* The highest one that is not in `used`, which it joins; or -1. */
 static int take_slot(uint32_t *used)
 {
@@ -33,13 +24,6 @@ static int find_spec(const struct events *events, uint32_t mask, const char *spe
 		if (mask >> slot & 1 && !strcmp(events->at[slot].spec, spec))
 			return slot;
 	return -1;
-}
-
-static void clear_slots(struct events *events, uint32_t mask)
-{
-	for (int slot = 0; slot < SLOT_LIMIT; slot++)
-		if (mask >> slot & 1)
-			parsed_event_clear(&events->at[slot]);
 }
 
 /* `typed` means that the user wrote the spec, which therefore holds for every type of core. */
@@ -67,7 +51,10 @@ static bool extend_group(const struct probe *probe, struct event_group *group,
 			 const char *const *specs, uint32_t corrections)
 {
 	struct events *events = probe->events;
-	uint32_t used = used_slots(events), added = 0;
+	uint32_t used = events_listed(events), added = 0;
+
+	for (int i = 0; i < events->group_count; i++)
+		used |= events->groups[i].members | 1U << events->groups[i].slot;
 	const int time_slot = group->members ? group->slot : take_slot(&used);
 	bool fits = time_slot >= 0;
 
@@ -87,7 +74,9 @@ static bool extend_group(const struct probe *probe, struct event_group *group,
 	if (added && fits)
 		fits = __builtin_popcount(all) <= TURN_COUNTERS && !probe_group(probe, all | spare);
 	if (!fits) {
-		clear_slots(events, added);
+		for (int slot = 0; slot < SLOT_LIMIT; slot++)
+			if (added >> slot & 1)
+				parsed_event_clear(&events->at[slot]);
 		return false;
 	}
 	group->slot = time_slot;
@@ -149,18 +138,6 @@ static void add_metric(const struct probe *probe, const struct metric *metric, c
 	add_group(probe, (struct event_group){ .sets = metric->sets }, specs, formula.corrections);
 }
 
-static void add_metrics(const struct probe *probe, int priority)
-{
-	for (const struct metric *metric = metric_table; metric < metric_table + metric_table_size;
-	     metric++) {
-		const struct metric_formula *formula =
-			metric_formula_for(metric, probe->events->family);
-
-		if (metric->priority == priority && formula && formula->families)
-			add_metric(probe, metric, formula->text);
-	}
-}
-
 void probe_add_groups(const struct probe *probe)
 {
 	int last_priority = 0;
@@ -172,5 +149,12 @@ void probe_add_groups(const struct probe *probe)
 		last_priority = MAX(last_priority, metric_table[i].priority);
 	/* Few counters make many small groups, and the slots may run out. */
 	for (int priority = 0; priority <= last_priority; priority++)
-		add_metrics(probe, priority);
+		for (const struct metric *metric = metric_table;
+		     metric < metric_table + metric_table_size; metric++) {
+			const struct metric_formula *formula =
+				metric_formula_for(metric, probe->events->family);
+
+			if (metric->priority == priority && formula && formula->families)
+				add_metric(probe, metric, formula->text);
+		}
 }

@@ -11,24 +11,20 @@
 /* No event of any core comes near this many in a nanosecond. */
 #define MOST_PER_NS 128
 
-static double least_cycles(uint64_t busy_ns)
-{
-	const uint64_t sure_ns = busy_ns > LONGEST_STEAL_NS ? busy_ns - LONGEST_STEAL_NS : 0;
-
-	return LEAST_GHZ_WITH_STEAL * (double)busy_ns + LEAST_GHZ * (double)sure_ns;
-}
-
 enum plausibility counts_judge(const struct events *events, uint32_t slots, const uint64_t *counts,
 			       uint64_t busy_ns, uint64_t span_ns)
 {
 	const uint32_t cycles = events_counting(events, EVENT_CYCLES);
 	const uint32_t instructions = events_counting(events, EVENT_INSTRUCTIONS);
 	const uint32_t must_advance = (cycles | instructions) & ~events_filtered(events);
+	const uint64_t sure_ns = busy_ns > LONGEST_STEAL_NS ? busy_ns - LONGEST_STEAL_NS : 0;
+	const double least_cycles =
+		LEAST_GHZ_WITH_STEAL * (double)busy_ns + LEAST_GHZ * (double)sure_ns;
 	const bool long_enough = busy_ns >= SHORTEST_JUDGED_NS;
 
 	slots &= events_hardware(events);
 	for (int slot = 0; slot < SLOT_LIMIT; slot++) {
-		const double least = least_cycles(busy_ns) * (cycles >> slot & 1 ? 1 : LEAST_IPC);
+		const double least = least_cycles * (cycles >> slot & 1 ? 1 : LEAST_IPC);
 
 		if (!(slots >> slot & 1))
 			continue;

@@ -59,19 +59,6 @@ static int try_event(const struct probe *probe, int index, int kind)
 	return result;
 }
 
-static int refuse_event(const struct probe *probe, const struct parsed_event *event)
-{
-	if (event->hardware && !probe->events->kinds.pmus[0])
-		return error_set(probe->error,
-				 "cannot count %s: this host has no hardware counters; leave out "
-				 "-e, or use software events such as page-faults",
-				 event->spec);
-	return error_set(probe->error,
-			 "cannot count %s: the CPUs to be counted do not have it; choose another "
-			 "event from `perf list`",
-			 event->spec);
-}
-
 int probe_event(const struct probe *probe, int slot)
 {
 	struct parsed_event *event = &probe->events->at[slot];
@@ -104,8 +91,18 @@ static int check_events(const struct probe *probe, uint32_t *lacking)
 
 		if (kinds < 0)
 			return group_explain(kinds, probe->error);
+		if (event->asked && !kinds && event->hardware && !probe->events->kinds.pmus[0])
+			return error_set(
+				probe->error,
+				"cannot count %s: this host has no hardware counters; leave out "
+				"-e, or use software events such as page-faults",
+				event->spec);
 		if (event->asked && !kinds)
-			return refuse_event(probe, event);
+			return error_set(
+				probe->error,
+				"cannot count %s: the CPUs to be counted do not have it; choose another "
+				"event from `perf list`",
+				event->spec);
 		if (!event->asked && kinds < wanted)
 			*lacking |= 1U << i;
 	}
@@ -153,21 +150,6 @@ static void count_faults_instead(struct events *events, const char *why)
 		events_insert_default(events, 0, "page-faults", "page-faults");
 }
 
-static void drop_defaults(struct events *events, uint32_t lacking)
-{
-	const uint32_t ipc =
-		default_bit(events, EVENT_CYCLES) | default_bit(events, EVENT_INSTRUCTIONS);
-	const uint32_t cache =
-		default_bit(events, EVENT_REFERENCES) | default_bit(events, EVENT_MISSES);
-
-	if (lacking & ipc) {
-		count_faults_instead(events, why_no_pmu(events));
-	} else if (lacking & cache) {
-		events->no_cache_events = "no miss rates: this host's PMU has no cache events";
-		events_remove(events, cache);
-	}
-}
-
 int probe_group(const struct probe *probe, uint32_t mask)
 {
 	int result = 0;
@@ -176,21 +158,6 @@ int probe_group(const struct probe *probe, uint32_t mask)
 		if (probe->cpus[kind] >= 0)
 			result = try_group(probe, mask, kind);
 	return result;
-}
-
-/* How many of the events the kernel accepts as one group, leaving hardware ones off the end. */
-static int count_fitting(const struct probe *probe)
-{
-	uint32_t mask = events_listed(probe->events);
-	int result = probe_group(probe, mask);
-
-	for (int i = probe->events->count - 1; i >= 0 && result && !is_fatal(result); i--) {
-		if (!probe->events->at[i].hardware)
-			continue;
-		mask &= ~(1U << i);
-		result = probe_group(probe, mask);
-	}
-	return result ? group_explain(result, probe->error) : __builtin_popcount(mask);
 }
 
 static bool any_hardware_asked(const struct events *events)
@@ -207,10 +174,22 @@ static int check_room(const struct probe *probe)
 	struct events *events = probe->events;
 	const uint32_t references = default_bit(events, EVENT_REFERENCES);
 	const uint32_t kept = events_listed(events) & ~references;
-	const int fitting = count_fitting(probe);
+	uint32_t mask = events_listed(events);
+	int result = probe_group(probe, mask);
 
-	if (fitting < 0 || fitting == events->count)
-		return fitting < 0 ? -1 : 0;
+	/* Hardware events are left off the end until the kernel accepts the rest as one group. */
+	for (int i = events->count - 1; i >= 0 && result && !is_fatal(result); i--) {
+		if (!events->at[i].hardware)
+			continue;
+		mask &= ~(1U << i);
+		result = probe_group(probe, mask);
+	}
+	if (result)
+		return group_explain(result, probe->error);
+	const int fitting = __builtin_popcount(mask);
+
+	if (fitting == events->count)
+		return 0;
 	const bool enough = references && !probe_group(probe, kept);
 
 	if (!enough && any_hardware_asked(events))
@@ -247,7 +226,17 @@ int events_probe_with(struct events *events, const cpu_list *cpus, const struct 
 		if (check_events(&probe, &lacking))
 			return -1;
 	}
-	drop_defaults(events, lacking);
+	const uint32_t ipc =
+		default_bit(events, EVENT_CYCLES) | default_bit(events, EVENT_INSTRUCTIONS);
+	const uint32_t cache =
+		default_bit(events, EVENT_REFERENCES) | default_bit(events, EVENT_MISSES);
+
+	if (lacking & ipc) {
+		count_faults_instead(events, why_no_pmu(events));
+	} else if (lacking & cache) {
+		events->no_cache_events = "no miss rates: this host's PMU has no cache events";
+		events_remove(events, cache);
+	}
 	if (check_room(&probe))
 		return -1;
 	if (with_groups)

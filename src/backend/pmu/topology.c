@@ -99,29 +99,6 @@ static const struct cache_domain *find_domain(const struct topology *topology, u
 	return NULL;
 }
 
-/* Where sysfs knows no cache beyond a core's own, its socket stands for the shared one. */
-static void add_domain(struct topology *topology, uint32_t cpu)
-{
-	autofree char *directory = xasprintf("%s" CPU_DIRECTORY "/cpu%u", topology->root, cpu);
-	struct cache_domain *domain = vec_add(&topology->domains);
-
-	domain->core_type = core_type(topology, cpu);
-	if (!read_cpus(directory, "/cache/index3/shared_cpu_list", &domain->cpus) &&
-	    !read_cpus(directory, "/topology/package_cpus_list", &domain->cpus))
-		topology_possible(topology, &domain->cpus);
-}
-
-static void add_domains(struct topology *topology)
-{
-	cpu_list online = { 0 };
-
-	topology_online(topology, &online);
-	vec_each(cpu, &online)
-		if (!find_domain(topology, *cpu))
-			add_domain(topology, *cpu);
-	vec_free(&online);
-}
-
 struct topology *topology_new(const char *root)
 {
 	struct topology *topology = xcalloc(1, sizeof(*topology));
@@ -131,7 +108,23 @@ struct topology *topology_new(const char *root)
 	cpuinfo_read(&topology->info, cpuinfo);
 	add_each(topology, "/sys/bus/event_source/devices", add_pmu);
 	add_each(topology, "/sys/devices/system/node", add_node);
-	add_domains(topology);
+	cpu_list online = { 0 };
+
+	topology_online(topology, &online);
+	vec_each(cpu, &online) {
+		if (find_domain(topology, *cpu))
+			continue;
+		autofree char *directory =
+			xasprintf("%s" CPU_DIRECTORY "/cpu%u", topology->root, *cpu);
+		struct cache_domain *domain = vec_add(&topology->domains);
+
+		domain->core_type = core_type(topology, *cpu);
+		/* Where sysfs knows no cache beyond a core's own, its socket stands for it. */
+		if (!read_cpus(directory, "/cache/index3/shared_cpu_list", &domain->cpus) &&
+		    !read_cpus(directory, "/topology/package_cpus_list", &domain->cpus))
+			topology_possible(topology, &domain->cpus);
+	}
+	vec_free(&online);
 	return topology;
 }
 
@@ -214,17 +207,6 @@ const struct pmu *topology_core_pmu(const struct topology *topology, uint32_t cp
 	return NULL;
 }
 
-static void describe_cpu(const struct topology *topology, uint32_t id, struct env_cpu *cpu)
-{
-	cpu->id = id;
-	cpu->domain = topology_domain(topology, id);
-	cpu->node = -1;
-	vec_each(node, &topology->nodes)
-		if (cpu_list_has(&node->cpus, id))
-			cpu->node = node->id;
-	snprintf(cpu->core_type, sizeof(cpu->core_type), "%s", core_type(topology, id));
-}
-
 void topology_describe(const struct topology *topology, const cpu_list *cpus, struct env *env)
 {
 	cpu_list present = { 0 };
@@ -234,9 +216,19 @@ void topology_describe(const struct topology *topology, const cpu_list *cpus, st
 	env->kernel = read_text(topology, "/proc/sys/kernel/osrelease");
 	env->cpu_model = xstrdup(topology->info.model);
 	topology_present(topology, &present);
-	vec_each(cpu, cpus)
-		if (cpu_list_has(&present, *cpu))
-			describe_cpu(topology, *cpu, vec_add(&env->cpus));
+	vec_each(id, cpus) {
+		if (!cpu_list_has(&present, *id))
+			continue;
+		struct env_cpu *cpu = vec_add(&env->cpus);
+
+		cpu->id = *id;
+		cpu->domain = topology_domain(topology, *id);
+		cpu->node = -1;
+		vec_each(node, &topology->nodes)
+			if (cpu_list_has(&node->cpus, *id))
+				cpu->node = node->id;
+		snprintf(cpu->core_type, sizeof(cpu->core_type), "%s", core_type(topology, *id));
+	}
 	vec_free(&present);
 }
 

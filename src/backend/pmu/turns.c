@@ -26,12 +26,6 @@ static bool is_wanted(const struct turn_demand *demand, const struct event_group
 	return group->always || demand->groups >> group->slot & 1;
 }
 
-static bool covers_group(const struct turn_demand *demand, uint32_t open,
-			 const struct event_group *group)
-{
-	return add_counters(demand->events, open, group->members & ~demand->unread) == open;
-}
-
 static void map_slots(struct turn *turn, const struct events *events, uint32_t slots)
 {
 	const uint32_t open = group_mask(turn->group);
@@ -65,7 +59,9 @@ static int add_turn(struct turns *turns, const struct turn_demand *demand, uint3
 	if (turn.map.listed)
 		map_slots(&turn, demand->events, events_listed(demand->events));
 	for (const struct event_group *group = groups; group < groups + group_count; group++) {
-		if (!is_wanted(demand, group) || !covers_group(demand, counters, group))
+		if (!is_wanted(demand, group) ||
+		    add_counters(demand->events, counters, group->members & ~demand->unread) !=
+			    counters)
 			continue;
 		turn.map.groups |= 1U << group->slot;
 		map_slots(&turn, demand->events, group->members);
@@ -73,20 +69,6 @@ static int add_turn(struct turns *turns, const struct turn_demand *demand, uint3
 	turns->current = turns->list.len;
 	vec_push(&turns->list, turn);
 	return 0;
-}
-
-static bool open_all_at_once(struct turns *turns, const struct turn_demand *demand, uint32_t listed,
-			     uint32_t cpu)
-{
-	const struct event_group *groups;
-	uint32_t all = listed;
-
-	for (int i = events_groups(demand->events, &groups); i--;)
-		if (is_wanted(demand, &groups[i]))
-			all = add_counters(demand->events, all,
-					   groups[i].members & ~demand->unread);
-	return all != listed && __builtin_popcount(all) <= events_most_counters(demand->events) &&
-	       !add_turn(turns, demand, all, cpu);
 }
 
 static int open_listed(struct turns *turns, const struct turn_demand *demand, uint32_t listed,
@@ -128,7 +110,15 @@ int turns_open(struct turns *turns, const struct turn_demand *demand, uint32_t c
 	const struct event_group *groups;
 	const int group_count = events_groups(demand->events, &groups);
 
-	if (open_all_at_once(turns, demand, listed, cpu))
+	uint32_t all = listed;
+
+	/* No turns are needed if the counters hold every wanted group at once. */
+	for (int i = group_count; i--;)
+		if (is_wanted(demand, &groups[i]))
+			all = add_counters(demand->events, all,
+					   groups[i].members & ~demand->unread);
+	if (all != listed && __builtin_popcount(all) <= events_most_counters(demand->events) &&
+	    !add_turn(turns, demand, all, cpu))
 		return 0;
 	int result = open_listed(turns, demand, listed, cpu);
 

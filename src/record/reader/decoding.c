@@ -57,9 +57,21 @@ static int decode_key(struct decoding *decoding, const struct frame_reader *fram
 	return decoder_object(decoding->decoder, frame->object, &decoding->key, error);
 }
 
-static int decode_sample(struct decoding *decoding, const struct frame *frame,
-			 struct sample *sample, struct error *error)
+/* Returns 1 for a sample. */
+static int decode_frame(struct decoding *decoding, const struct frame_reader *frames,
+			const struct frame *frame, struct sample *sample, struct error *error)
 {
+	if (frame->header.kind == FRAME_KEY)
+		return decode_key(decoding, frames, frame, error);
+	/* The distance shows whole frames that went missing, which no checksum does. */
+	if (!decoding->decoder || frame->header.back != frame->offset - decoding->key_offset) {
+		break_chain(decoding, FLAW_DAMAGED);
+		return 0;
+	}
+	if (frame->header.kind == FRAME_END) {
+		decoding->closed = true;
+		return 0;
+	}
 	if (decoder_object(decoding->decoder, frame->object, sample, error))
 		return -1;
 	if (decoding->key.env) {
@@ -71,22 +83,6 @@ static int decode_sample(struct decoding *decoding, const struct frame *frame,
 	decoding->time_ns = sample->time_ns;
 	decoding->begun = true;
 	return 1;
-}
-
-/* Returns 1 for a sample. */
-static int decode_frame(struct decoding *decoding, const struct frame_reader *frames,
-			const struct frame *frame, struct sample *sample, struct error *error)
-{
-	if (frame->header.kind == FRAME_KEY)
-		return decode_key(decoding, frames, frame, error);
-	/* The distance shows whole frames that went missing, which no checksum does. */
-	if (!decoding->decoder || frame->header.back != frame->offset - decoding->key_offset)
-		break_chain(decoding, FLAW_DAMAGED);
-	else if (frame->header.kind == FRAME_END)
-		decoding->closed = true;
-	else
-		return decode_sample(decoding, frame, sample, error);
-	return 0;
 }
 
 enum reader_result decoding_next(struct decoding *decoding, struct frame_reader *frames, bool wait,

@@ -258,21 +258,6 @@ static int spool_pipe(struct reader *reader, struct error *error)
 	return copied ? 0 : -1;
 }
 
-static int build_index(struct reader *reader, struct error *error)
-{
-	read_ahead(reader, true);
-	if (reader->state == READER_FAILED)
-		return take_ending(reader, NULL, error);
-	if (frame_reader_is_plain(reader->frames))
-		index_lines(&reader->index, reader->frames);
-	else
-		index_frames(&reader->index, &reader->volume, reader->frames);
-	restart_at(reader, 0);
-	if (reader->index.cut)
-		note_flaw(&reader->notes, FLAW_CUT);
-	return 0;
-}
-
 static int open_frames(struct reader *reader, bool whole, struct error *error)
 {
 	struct stat status;
@@ -290,7 +275,19 @@ static int open_frames(struct reader *reader, bool whole, struct error *error)
 	if ((whole || stored) && volume_add(&reader->volume, reader->fd, reader->name, error))
 		return -1;
 	reader->frames = frame_reader_new(reader->fd, &reader->volume);
-	return reader_can_seek(reader) ? build_index(reader, error) : 0;
+	if (!reader_can_seek(reader))
+		return 0;
+	read_ahead(reader, true);
+	if (reader->state == READER_FAILED)
+		return take_ending(reader, NULL, error);
+	if (frame_reader_is_plain(reader->frames))
+		index_lines(&reader->index, reader->frames);
+	else
+		index_frames(&reader->index, &reader->volume, reader->frames);
+	restart_at(reader, 0);
+	if (reader->index.cut)
+		note_flaw(&reader->notes, FLAW_CUT);
+	return 0;
 }
 
 static struct reader *open_path(const char *path, bool whole, struct error *error)

@@ -64,39 +64,6 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(((const struct old_file *)a)->name, ((const struct old_file *)b)->name);
 }
 
-static void find_old(struct directory_store *store)
-{
-	for (const struct dirent *entry; (entry = readdir(store->directory));) {
-		uint64_t size;
-
-		if (fnmatch(STORE_NAME_PATTERN, entry->d_name, 0))
-			continue;
-		const uint64_t number = strtoull(entry->d_name + strlen("cgperf-"), NULL, 10);
-
-		if (!is_ours(store, entry->d_name, &size))
-			continue;
-		store->number = MAX(store->number, number);
-		add_old_file(store, entry->d_name, size);
-	}
-	vec_sort(&store->old, compare_names);
-}
-
-static int drop_oldest(struct directory_store *store, struct error *error)
-{
-	struct old_file *oldest = store->old.at;
-	uint64_t size;
-
-	if (is_ours(store, oldest->name, &size) &&
-	    unlinkat(dirfd(store->directory), oldest->name, 0))
-		return error_set(error,
-				 "cannot delete %s/%s: %m; check the directory's permissions",
-				 store->path, oldest->name);
-	store->old_size -= oldest->size;
-	free(oldest->name);
-	memmove(oldest, oldest + 1, --store->old.len * sizeof(*oldest));
-	return 0;
-}
-
 static bool file_is_due(const struct directory_store *store)
 {
 	return store->file.fd < 0 || store->file.size >= store->file_size;
@@ -108,9 +75,19 @@ static int make_room(struct store *base, size_t length, struct error *error)
 
 	while (store->max_size && store->old.len &&
 	       store->old_size + store->file.size + length + 2 * FRAME_HEADER_SIZE >
-		       store->max_size)
-		if (drop_oldest(store, error))
-			return -1;
+		       store->max_size) {
+		struct old_file *oldest = store->old.at;
+		uint64_t size;
+
+		if (is_ours(store, oldest->name, &size) &&
+		    unlinkat(dirfd(store->directory), oldest->name, 0))
+			return error_set(
+				error, "cannot delete %s/%s: %m; check the directory's permissions",
+				store->path, oldest->name);
+		store->old_size -= oldest->size;
+		free(oldest->name);
+		memmove(oldest, oldest + 1, --store->old.len * sizeof(*oldest));
+	}
 	return file_is_due(store);
 }
 
@@ -125,31 +102,30 @@ static int end_file(struct directory_store *store, const uint8_t *end, struct er
 	return appender_close(&store->file, end, store->path, error);
 }
 
-/* The number, not the time, gives the order: the clock may be set back. */
-static int begin_file(struct directory_store *store, uint64_t time_ns, struct error *error)
-{
-	const time_t seconds = (time_t)(time_ns / NS_PER_S);
-	char stamp[sizeof("YYYYMMDDTHHMMSSZ")];
-	struct tm utc;
-
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &utc));
-	store->name = xasprintf("cgperf-%08" PRIu64 "-%s.cgperf", ++store->number, stamp);
-	store->file.fd = openat(dirfd(store->directory), store->name,
-				O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (store->file.fd >= 0)
-		return 0;
-	return error_set(error, "cannot create %s/%s: %m; check the directory and its free space",
-			 store->path, store->name);
-}
-
 static int write_batch(struct store *base, const struct batch *batch,
 		       const uint8_t end[FRAME_HEADER_SIZE], struct error *error)
 {
 	struct directory_store *store = container_of(base, struct directory_store, store);
 
-	if (file_is_due(store) &&
-	    (end_file(store, end, error) || begin_file(store, batch->time_ns, error)))
-		return -1;
+	if (file_is_due(store)) {
+		const time_t seconds = (time_t)(batch->time_ns / NS_PER_S);
+		char stamp[sizeof("YYYYMMDDTHHMMSSZ")];
+		struct tm utc;
+
+		if (end_file(store, end, error))
+			return -1;
+		strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &utc));
+		/* The number, not the time, gives the order: the clock may be set back. */
+		store->name = xasprintf("cgperf-%08" PRIu64 "-%s.cgperf", ++store->number, stamp);
+		store->file.fd = openat(dirfd(store->directory), store->name,
+					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		if (store->file.fd < 0)
+			return error_set(
+				error,
+				"cannot create %s/%s: %m; check the directory and its free space",
+				store->path, store->name);
+	}
 	return appender_write(&store->file, batch->bytes, batch->length, store->path, error);
 }
 
@@ -180,7 +156,19 @@ static int lock_directory(struct directory_store *store, struct error *error)
 		return error_set(error,
 				 "another cgperf records in %s; stop it, or name another directory",
 				 store->path);
-	find_old(store);
+	for (const struct dirent *entry; (entry = readdir(store->directory));) {
+		uint64_t size;
+
+		if (fnmatch(STORE_NAME_PATTERN, entry->d_name, 0))
+			continue;
+		const uint64_t number = strtoull(entry->d_name + strlen("cgperf-"), NULL, 10);
+
+		if (!is_ours(store, entry->d_name, &size))
+			continue;
+		store->number = MAX(store->number, number);
+		add_old_file(store, entry->d_name, size);
+	}
+	vec_sort(&store->old, compare_names);
 	return 0;
 }
 

@@ -78,40 +78,27 @@ static int read_env(struct decoder *decoder, json_t *object, struct error *error
 	return result;
 }
 
-static int read_warnings(struct sample *lasting, const json_t *line, struct error *error)
-{
-	if (!json_object_get(line, "warnings"))
-		return 0;
-	struct env *env = env_ref(lasting->env);
-
-	sample_clear(lasting);
-	lasting->env = env;
-	return fields_read_list(&schema_warnings, line, NULL, &lasting->warnings, error);
-}
-
-/* Takes over the strings. Returns whether the change is whole. */
-static bool unflatten(const struct flat_change *flat, struct change *change)
-{
-	bool named = flat->naming.title;
-
-	*change = (struct change){ flat->kind, flat->id, flat->parent, flat->name, NULL };
-	for (int label = 0; label < LABEL_COUNT; label++)
-		named |= flat->naming.labels[label] != NULL;
-	if (named) {
-		change->naming = xcalloc(1, sizeof(*change->naming));
-		*change->naming = flat->naming;
-	}
-	return (!named || flat->naming.title) && (flat->kind != CHANGE_PUT || flat->name);
-}
-
 static int read_changes(const json_t *line, struct sample *sample, struct error *error)
 {
 	flat_change_list changes = { 0 };
 	int result = fields_read_list(&schema_changes, line, NULL, &changes, error);
 
-	vec_each(flat, &changes)
-		if (!unflatten(flat, vec_add(&sample->changes)) && !result)
+	/* The strings are taken over even after an error, so that the sample frees them. */
+	vec_each(flat, &changes) {
+		struct change *change = vec_add(&sample->changes);
+		bool named = flat->naming.title;
+
+		*change = (struct change){ flat->kind, flat->id, flat->parent, flat->name, NULL };
+		for (int label = 0; label < LABEL_COUNT; label++)
+			named |= flat->naming.labels[label] != NULL;
+		if (named) {
+			change->naming = xcalloc(1, sizeof(*change->naming));
+			*change->naming = flat->naming;
+		}
+		if (!result &&
+		    ((named && !flat->naming.title) || (flat->kind == CHANGE_PUT && !flat->name)))
 			result = error_set(error, "a change to the tree lacks its name or title");
+	}
 	vec_free(&changes);
 	return result;
 }
@@ -150,9 +137,17 @@ static int check_tree(struct idmap *depths, const struct sample *sample, struct 
 static int read_sample(struct decoder *decoder, json_t *line, struct sample *sample,
 		       struct error *error)
 {
-	if (read_env(decoder, json_object_get(line, "setup"), error) ||
-	    read_warnings(&decoder->lasting, line, error))
+	if (read_env(decoder, json_object_get(line, "setup"), error))
 		return -1;
+	if (json_object_get(line, "warnings")) {
+		struct env *env = env_ref(decoder->lasting.env);
+
+		sample_clear(&decoder->lasting);
+		decoder->lasting.env = env;
+		if (fields_read_list(&schema_warnings, line, NULL, &decoder->lasting.warnings,
+				     error))
+			return -1;
+	}
 	sample->env = env_ref(decoder->lasting.env);
 	if (fields_read(&schema_sample, line, NULL, sample, error) ||
 	    read_changes(line, sample, error) || check_tree(&decoder->depths, sample, error))

@@ -164,17 +164,6 @@ int fields_write_list(const struct schema *schema, const void *vec, const struct
 	return json_object_set_new(parent, schema->name, object);
 }
 
-static bool read_text(const struct field *field, const json_t *value, void *item)
-{
-	if (field->type == FIELD_TEXT && (!value || json_is_null(value)))
-		return true;
-	autofree char *text = value ? codec_read_text(value, length_limit(field)) : xstrdup("");
-
-	if (text)
-		field_set_text(field, item, text);
-	return text;
-}
-
 static bool read_number(const struct field *field, const json_t *value, uint64_t *number)
 {
 	const uint64_t widest = field->type == FIELD_U32 ? UINT32_MAX : UINT64_MAX;
@@ -201,8 +190,16 @@ static bool read_value(const struct field *field, const json_t *value, void *ite
 {
 	uint64_t number = 0;
 
-	if (field_is_text(field))
-		return read_text(field, value, item);
+	if (field_is_text(field)) {
+		if (field->type == FIELD_TEXT && (!value || json_is_null(value)))
+			return true;
+		autofree char *text =
+			value ? codec_read_text(value, length_limit(field)) : xstrdup("");
+
+		if (text)
+			field_set_text(field, item, text);
+		return text;
+	}
 	if (value && !read_number(field, value, &number))
 		return false;
 	field_set_number(field, item, number);
@@ -266,13 +263,6 @@ int fields_read(const struct schema *schema, const json_t *object, const struct 
 	return read_rows((struct rows){ schema, item, 1, true }, object, env, error);
 }
 
-/* Checked first, so that a long first column alone cannot claim the memory for whole entries. */
-static bool is_filled(const struct schema *schema, const json_t *object, size_t count)
-{
-	return !schema->counted || (json_array_size(json_object_get(object, "cpu_ns")) == count &&
-				    json_array_size(json_object_get(object, "switches")) == count);
-}
-
 int fields_read_list(const struct schema *schema, const json_t *parent, const struct env *env,
 		     void *vec, struct error *error)
 {
@@ -283,7 +273,11 @@ int fields_read_list(const struct schema *schema, const json_t *parent, const st
 		return 0;
 	if (check_length(schema, count, error))
 		return -1;
-	if (!count || !is_filled(schema, object, count))
+	/* Checked first, so that a long first column alone cannot claim the memory for whole
+	 * entries. */
+	if (!count ||
+	    (schema->counted && (json_array_size(json_object_get(object, "cpu_ns")) != count ||
+				 json_array_size(json_object_get(object, "switches")) != count)))
 		return refuse_field(schema, schema->fields[0].name, error);
 	const struct any_list list = { xcalloc(count, schema->size), count, count };
 

@@ -70,39 +70,22 @@ static const struct hierarchy *take_line_head(const hierarchy_list *mounted, con
 	return find_listed(mounted, *list ? list : "unified");
 }
 
-static bool is_under(const char *path, const char *mount)
-{
-	const size_t length = strlen(mount);
-
-	return !strncmp(path, mount, length) && (!path[length] || path[length] == '/');
-}
-
 static const struct hierarchy *find_by_mount(const hierarchy_list *mounted, const char *path)
 {
 	/* /sys/fs/cgroup/cpu is often a link to cpu,cpuacct. */
 	autofree char *real = *path == '/' ? realpath(path, NULL) : NULL;
 	const struct hierarchy *best = NULL;
 
-	vec_each(each, mounted)
-		if (is_under(real ? real : path, each->mount) &&
-		    (!best || strlen(each->mount) > strlen(best->mount)))
+	if (real)
+		path = real;
+	vec_each(each, mounted) {
+		const size_t length = strlen(each->mount);
+
+		if (!strncmp(path, each->mount, length) && (!path[length] || path[length] == '/') &&
+		    (!best || length > strlen(best->mount)))
 			best = each;
+	}
 	return best;
-}
-
-static bool has_path(const struct hierarchy *hierarchy, const char *path)
-{
-	struct stat status;
-
-	return !fstatat(hierarchy->fd, path + strspn(path, "/"), &status, 0) &&
-	       S_ISDIR(status.st_mode);
-}
-
-static bool has_cgroups(const struct hierarchy *hierarchy)
-{
-	struct stat status;
-
-	return !fstat(hierarchy->fd, &status) && status.st_nlink > LEAF_LINKS;
 }
 
 static unsigned int preference(const struct hierarchy *hierarchy)
@@ -122,8 +105,14 @@ static unsigned int merit(const hierarchy_list *mounted, const struct hierarchy 
 {
 	const bool usable = !need_cpu_file || hierarchy_has_cpu_file(mounted, hierarchy);
 
-	return (unsigned int)(has_path(hierarchy, path) << 6 | usable << 5 |
-			      has_cgroups(hierarchy) << 4) |
+	struct stat status;
+
+	const bool has_path = !fstatat(hierarchy->fd, path + strspn(path, "/"), &status, 0) &&
+			      S_ISDIR(status.st_mode);
+
+	const bool has_cgroups = !fstat(hierarchy->fd, &status) && status.st_nlink > LEAF_LINKS;
+
+	return (unsigned int)(has_path << 6 | usable << 5 | has_cgroups << 4) |
 	       preference(hierarchy);
 }
 

@@ -43,23 +43,6 @@ static void close_mount(struct hierarchy *hierarchy)
 	close(hierarchy->fd);
 }
 
-/* Of several v2 mounts the first is kept, unless a later one shows the whole tree. */
-static void offer_unified(hierarchy_list *mounted, const char *mount)
-{
-	struct hierarchy offered;
-
-	if (!open_mount(&offered, "unified", mount, CGROUP2_SUPER_MAGIC))
-		return;
-	if (!mounted->len) {
-		vec_push(mounted, offered);
-	} else if (hierarchy_is_whole(&offered) && !hierarchy_is_whole(mounted->at)) {
-		close_mount(mounted->at);
-		*mounted->at = offered;
-	} else {
-		close_mount(&offered);
-	}
-}
-
 /* libcgroup knows mounts by their controllers, so it misses a v2 mount that has none. */
 static void add_unified(hierarchy_list *mounted)
 {
@@ -67,9 +50,22 @@ static void add_unified(hierarchy_list *mounted)
 
 	if (!table)
 		return;
-	for (const struct mntent *entry; (entry = getmntent(table));)
-		if (!strcmp(entry->mnt_type, "cgroup2"))
-			offer_unified(mounted, entry->mnt_dir);
+	for (const struct mntent *entry; (entry = getmntent(table));) {
+		struct hierarchy offered;
+
+		if (strcmp(entry->mnt_type, "cgroup2") != 0 ||
+		    !open_mount(&offered, "unified", entry->mnt_dir, CGROUP2_SUPER_MAGIC))
+			continue;
+		/* Of several mounts the first is kept, unless a later one shows the whole tree. */
+		if (!mounted->len) {
+			vec_push(mounted, offered);
+		} else if (hierarchy_is_whole(&offered) && !hierarchy_is_whole(mounted->at)) {
+			close_mount(mounted->at);
+			*mounted->at = offered;
+		} else {
+			close_mount(&offered);
+		}
+	}
 	endmntent(table);
 }
 

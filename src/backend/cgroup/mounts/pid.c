@@ -62,16 +62,6 @@ static int take_steps_up(const char **path)
 	return steps;
 }
 
-static bool holds_thread(const struct hierarchy *hierarchy, const char *path, pid_t pid)
-{
-	autofree char *name = xasprintf("%s%s/%s", hierarchy->mount, path,
-					hierarchy->id ? "tasks" : "cgroup.threads");
-	autofree char *number = xasprintf("%d", pid);
-	autofree char *line = file_find_line(AT_FDCWD, name, text_equal, number);
-
-	return line != NULL;
-}
-
 /* The kernel does not name the `levels` between the mount point and the namespace's root. */
 static char *search_above(const struct hierarchy *hierarchy, int levels, const char *tail,
 			  pid_t pid)
@@ -89,7 +79,12 @@ static char *search_above(const struct hierarchy *hierarchy, int levels, const c
 		autofree char *path =
 			xasprintf("%s%s", matches.gl_pathv[i] + strlen(hierarchy->mount), tail);
 
-		if (holds_thread(hierarchy, path, pid))
+		autofree char *name = xasprintf("%s%s/%s", hierarchy->mount, path,
+						hierarchy->id ? "tasks" : "cgroup.threads");
+		autofree char *number = xasprintf("%d", pid);
+		autofree char *line = file_find_line(AT_FDCWD, name, text_equal, number);
+
+		if (line)
 			found = xstrdup(path);
 	}
 	globfree(&matches);

@@ -83,8 +83,19 @@ static int event_parse_raw(struct parsed_event *event, const char *text,
 	return 1;
 }
 
-static int refuse_unknown(const char *text, const struct core_kinds *kinds, struct error *error)
+static int encode_event(struct parsed_event *event, const char *text,
+			const struct core_kinds *kinds, struct error *error)
 {
+	int found = event_parse_generic(event, text, kinds);
+
+	if (!found)
+		found = event_parse_raw(event, text, kinds);
+	if (!found)
+		found = event_parse_sysfs(event, text, kinds, error);
+	if (!found)
+		found = event_parse_vendor(event, text, kinds, error);
+	if (found)
+		return found < 0 ? -1 : 0;
 	struct hint hint = { .typed = text };
 
 	event_hint_generic(&hint);
@@ -97,22 +108,6 @@ static int refuse_unknown(const char *text, const struct core_kinds *kinds, stru
 			   "-e: unknown event '%.80s'; use a name from `perf list` such as "
 			   "branch-misses, a raw code such as r4844, or PMU/TERM=VALUE/",
 			   text);
-}
-
-static int encode_event(struct parsed_event *event, const char *text,
-			const struct core_kinds *kinds, struct error *error)
-{
-	int found = event_parse_generic(event, text, kinds);
-
-	if (!found)
-		found = event_parse_raw(event, text, kinds);
-	if (!found)
-		found = event_parse_sysfs(event, text, kinds, error);
-	if (!found)
-		found = event_parse_vendor(event, text, kinds, error);
-	if (!found)
-		return refuse_unknown(text, kinds, error);
-	return found < 0 ? -1 : 0;
 }
 
 /* Cuts ":u", ":k" and, after a PMU's closing slash, "u" and "k" off the end. */
@@ -150,26 +145,6 @@ static int check_modifiers(const char *text, const struct core_kinds *kinds, str
 	return 0;
 }
 
-/* A name that is a generic event's takes that one's spelling, so that it feeds the same columns. */
-static int check_name(struct parsed_event *event, const struct core_kinds *kinds,
-		      struct error *error)
-{
-	const size_t length = strspn(event->name, NAME_BYTES);
-	struct parsed_event known = { 0 };
-
-	if (!length || length > NAME_LONGEST || event->name[length])
-		return error_usage(
-			error,
-			"-e: cannot name an event '%.80s'; use up to %d letters, digits, "
-			"'.', '-' and '_'",
-			event->name, NAME_LONGEST);
-	if (event_parse_generic(&known, event->name, kinds)) {
-		free(event->name);
-		event->name = known.spec;
-	}
-	return 0;
-}
-
 int event_parse(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
 		struct error *error)
 {
@@ -190,8 +165,23 @@ int event_parse(struct parsed_event *event, const char *text, const struct core_
 
 	event->spec = xasprintf("%s%s%s", bare, event->exclude_kernel ? ":u" : "",
 				event->exclude_user ? ":k" : "");
-	if (event->name)
-		return check_name(event, kinds, error);
-	event->name = xstrdup(event->spec);
+	if (!event->name) {
+		event->name = xstrdup(event->spec);
+		return 0;
+	}
+	const size_t length = strspn(event->name, NAME_BYTES);
+	struct parsed_event known = { 0 };
+
+	if (!length || length > NAME_LONGEST || event->name[length])
+		return error_usage(
+			error,
+			"-e: cannot name an event '%.80s'; use up to %d letters, digits, "
+			"'.', '-' and '_'",
+			event->name, NAME_LONGEST);
+	/* A generic event's name takes that one's spelling, so that it feeds the same columns. */
+	if (event_parse_generic(&known, event->name, kinds)) {
+		free(event->name);
+		event->name = known.spec;
+	}
 	return 0;
 }

@@ -150,13 +150,6 @@ static const char *last_level(const struct topology *topology)
 	return topology_last_cache(topology) == 2 ? "L2" : "L3";
 }
 
-static const char *generic_level(const struct topology *topology)
-{
-	if (topology->info.vendor == VENDOR_AMD)
-		return "L2";
-	return topology->info.vendor == VENDOR_ARM ? "L1D" : last_level(topology);
-}
-
 static const char *raw_level(const struct topology *topology, uint64_t config, bool misses)
 {
 	static const struct {
@@ -190,10 +183,13 @@ static const char *level_of(const struct encoding *encoding, const struct topolo
 {
 	const uint64_t id = encoding->config[0] & PERF_HW_EVENT_MASK;
 
-	if (encoding->type == PERF_TYPE_HARDWARE)
-		return id == (misses ? PERF_COUNT_HW_CACHE_MISSES : PERF_COUNT_HW_CACHE_REFERENCES)
-			       ? generic_level(topology)
-			       : NULL;
+	if (encoding->type == PERF_TYPE_HARDWARE) {
+		if (id != (misses ? PERF_COUNT_HW_CACHE_MISSES : PERF_COUNT_HW_CACHE_REFERENCES))
+			return NULL;
+		if (topology->info.vendor == VENDOR_AMD)
+			return "L2";
+		return topology->info.vendor == VENDOR_ARM ? "L1D" : last_level(topology);
+	}
 	if (encoding->type != PERF_TYPE_HW_CACHE)
 		return raw_level(topology, encoding->config[0], misses);
 	if ((id >> 16 == PERF_COUNT_HW_CACHE_RESULT_MISS) != misses)

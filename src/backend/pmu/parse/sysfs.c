@@ -116,17 +116,6 @@ static int set_term(struct builder *builder, const char *text, struct hint *hint
 	return 1;
 }
 
-static int refuse_term(const struct builder *builder, const struct hint *hint)
-{
-	if (*hint->name && hint->distance <= 1 + strlen(hint->typed) / 3)
-		return error_usage(builder->error,
-				   "-e: %s has no term or event '%.80s'; did you mean %s?",
-				   builder->pmu->name, hint->typed, hint->name);
-	return error_usage(builder->error,
-			   "-e: %s has no term or event '%.80s'; see format/ and events/ in %s",
-			   builder->pmu->name, hint->typed, builder->pmu->directory);
-}
-
 /* Replaces each alias among the terms with what it stands for. */
 static word_list expand_aliases(const struct pmu *pmu, const char *terms)
 {
@@ -155,7 +144,13 @@ static int apply_term(struct builder *builder, const char *term)
 	if (found)
 		return found < 0 ? -1 : 0;
 	free(find_entry(builder->pmu, "events", &hint));
-	return refuse_term(builder, &hint);
+	if (*hint.name && hint.distance <= 1 + strlen(hint.typed) / 3)
+		return error_usage(builder->error,
+				   "-e: %s has no term or event '%.80s'; did you mean %s?",
+				   builder->pmu->name, hint.typed, hint.name);
+	return error_usage(builder->error,
+			   "-e: %s has no term or event '%.80s'; see format/ and events/ in %s",
+			   builder->pmu->name, hint.typed, builder->pmu->directory);
 }
 
 static int encode_terms(const struct pmu *pmu, const char *terms, struct encoding *encoding,

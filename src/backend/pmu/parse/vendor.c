@@ -32,23 +32,6 @@ static int kind_for(const struct core_kinds *kinds, uint32_t type)
 	return core_kinds_of(kinds, 0);
 }
 
-static void store_encoding(struct parsed_event *event, const struct perf_event_attr *attr,
-			   const struct core_kinds *kinds)
-{
-	const int kind = kind_for(kinds, attr->type);
-
-	if (kind < 0 || event->on[kind].present)
-		return;
-	event->hardware = true;
-	event->exclude_user |= attr->exclude_user;
-	event->exclude_kernel |= attr->exclude_kernel;
-	event->on[kind] = (struct encoding){
-		.present = true,
-		.type = kinds->count > 1 ? kinds->pmus[kind]->type : attr->type,
-		.config = { attr->config, attr->config1, attr->config2 },
-	};
-}
-
 static int encode_for(struct parsed_event *event, const char *text, const pfm_pmu_info_t *model,
 		      const struct core_kinds *kinds)
 {
@@ -63,8 +46,20 @@ static int encode_for(struct parsed_event *event, const char *text, const pfm_pm
 	const int result =
 		pfm_get_os_event_encoding(full, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument);
 
-	if (result == PFM_SUCCESS)
-		store_encoding(event, &attr, kinds);
+	if (result != PFM_SUCCESS)
+		return result;
+	const int kind = kind_for(kinds, attr.type);
+
+	if (kind < 0 || event->on[kind].present)
+		return result;
+	event->hardware = true;
+	event->exclude_user |= attr.exclude_user;
+	event->exclude_kernel |= attr.exclude_kernel;
+	event->on[kind] = (struct encoding){
+		.present = true,
+		.type = kinds->count > 1 ? kinds->pmus[kind]->type : attr.type,
+		.config = { attr.config, attr.config1, attr.config2 },
+	};
 	return result;
 }
 
