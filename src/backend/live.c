@@ -10,7 +10,6 @@
 #include "backend/profile/profiler.h"
 #include "backend/target.h"
 #include "backend/validate.h"
-#include "base/clock.h"
 #include "sample/source/demand.h"
 
 #define SYMBOLS_POLL_NS (2 * NS_PER_MS)

@@ -1,6 +1,5 @@
 #include "base/self.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

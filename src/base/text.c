@@ -3,9 +3,7 @@
 #include <ctype.h>
 #include <jansson.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <wchar.h>
 #include <wctype.h>

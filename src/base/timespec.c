@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 #include <regex.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/clock.h"

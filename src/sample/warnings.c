@@ -1,7 +1,5 @@
 #include "sample/warnings.h"
 
-#include <stdarg.h>
-
 #include "sample/sample.h"
 
 /* Where several could explain one thing, the first is given. `make reference` lists them all. */

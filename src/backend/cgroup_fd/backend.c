@@ -9,7 +9,6 @@
 #include "backend/host_time.h"
 #include "backend/pmu/group.h"
 #include "backend/pmu/plausible.h"
-#include "base/clock.h"
 
 #define INERT_REMEDY "enable any controller in the root's cgroup.subtree_control"
 

@@ -13,7 +13,6 @@
 #include "backend/files/nohz.h"
 #include "backend/host_time.h"
 #include "backend/pmu/topology.h"
-#include "base/clock.h"
 #include "base/file.h"
 
 /* How far a child's file can be ahead of its parent's, for being read later. */

@@ -1,7 +1,5 @@
 #include "backend/pmu/cpuinfo.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 
 /* arm64 gives only the numbers of the implementer and of the part. */

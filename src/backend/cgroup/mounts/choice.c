@@ -1,6 +1,5 @@
 /* Which tree is shown: the one asked for, the one that CGROUP is in, or the one with the work. */
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "backend/cgroup/mounts/hierarchy.h"

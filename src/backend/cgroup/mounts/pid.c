@@ -4,9 +4,7 @@
  * it fails on the line for v2, and ends a path at its first space.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "backend/cgroup/mounts/hierarchy.h"

@@ -1,7 +1,6 @@
 #include "backend/pmu/parse/event_parse.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/text.h"
 
