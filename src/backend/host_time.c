@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "backend/balance.h"
-#include "backend/pmu/topology.h"
 #include "base/clock.h"
 
 /*

@@ -2,7 +2,6 @@
 #include <sys/param.h>
 
 #include "backend/pmu/probe.h"
-#include "base/text.h"
 #include "sample/metric/formula.h"
 #include "sample/metric/table.h"
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/param.h>
 #include <unistd.h>
 #include <zstd.h>
 

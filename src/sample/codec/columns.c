@@ -1,6 +1,5 @@
 #include "sample/codec/columns.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/vec.h"
