@@ -1,6 +1,7 @@
 #include "backend/cpu_times.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "backend/pmu/topology.h"
@@ -39,11 +40,6 @@ void cpu_times_read(const char *root, cpu_time_list *times)
 	fclose(file);
 }
 
-static uint64_t growth(uint64_t before, uint64_t after)
-{
-	return after > before ? after - before : 0;
-}
-
 struct cpu_time cpu_times_growth(const cpu_time_list *before, const cpu_time_list *after,
 				 const cpu_list *cpus)
 {
@@ -56,8 +52,8 @@ struct cpu_time cpu_times_growth(const cpu_time_list *before, const cpu_time_lis
 		if (i == before->len || before->at[i].cpu != now->cpu ||
 		    !cpu_list_has(cpus, now->cpu))
 			continue;
-		sum.idle_ns += growth(before->at[i].idle_ns, now->idle_ns);
-		sum.steal_ns += growth(before->at[i].steal_ns, now->steal_ns);
+		sum.idle_ns += now->idle_ns - MIN(before->at[i].idle_ns, now->idle_ns);
+		sum.steal_ns += now->steal_ns - MIN(before->at[i].steal_ns, now->steal_ns);
 		sum.cpu++;
 	}
 	return sum;

@@ -46,26 +46,20 @@ static uint64_t covered_time(const struct env *env, const struct counts *counts,
 	return counts->counted_ns;
 }
 
-/* The events that a sound PMU cannot leave at zero for ever. */
-static uint32_t expected_events(const struct events *events)
-{
-	uint32_t expected = ~events_listed(events) & ~events_may_stay_zero(events);
-
-	for (const char *const *name = default_events; *name; name++)
-		expected |= events_named(events, *name);
-	return expected & events_hardware(events);
-}
-
 /* Some hypervisors and CPUs open a counter and never advance it. */
 static void validate_counters(struct validator *validator, const struct events *events,
 			      struct sample *sample)
 {
-	const uint32_t expected = expected_events(events);
+	/* The events that a sound PMU cannot leave at zero for ever. */
+	uint32_t expected = ~events_listed(events) & ~events_may_stay_zero(events);
 	const uint32_t must_count =
 		(events_named(events, EVENT_CYCLES) | events_named(events, EVENT_INSTRUCTIONS)) &
 		~events_filtered(events);
 	struct counts busy = sample->unattributed;
 
+	for (const char *const *name = default_events; *name; name++)
+		expected |= events_named(events, *name);
+	expected &= events_hardware(events);
 	vec_each(account, &sample->cgroups)
 		counts_add(&busy, &account->counts);
 	/* Downwards, so that the warning names a listed event if one is stuck. */

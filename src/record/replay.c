@@ -47,24 +47,6 @@ static void schedule_turn(struct replay *replay)
 		evtimer_add(replay->turn, &(struct timeval){ 0 });
 }
 
-/* The sample at the target tells how far back the background may reach at its pace. */
-static void find_background(struct replay *replay)
-{
-	struct sample target = { 0 };
-	struct error error;
-
-	reader_seek(replay->reader, replay->seek_ns);
-	if (reader_next(replay->reader, &target, &error) == READER_SAMPLE)
-		replay->seek_ns = target.time_ns;
-	const uint64_t reach_ns = BACKGROUND_SAMPLES_MOST *
-				  MIN(target.interval_ns, BACKGROUND_NS / BACKGROUND_SAMPLES_MOST);
-
-	reader_seek(replay->reader, replay->seek_ns);
-	reader_back_up(replay->reader, reach_ns);
-	sample_clear(&target);
-	replay->phase = PHASE_TREE;
-}
-
 static void deliver_sample(struct replay *replay, struct sample *sample)
 {
 	if (replay->phase == PHASE_TREE && sample->interval_ns) {
@@ -121,8 +103,23 @@ static void take_turn(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	if (replay->phase == PHASE_SEEK)
-		find_background(replay);
+	if (replay->phase == PHASE_SEEK) {
+		struct sample target = { 0 };
+		struct error error;
+
+		reader_seek(replay->reader, replay->seek_ns);
+		if (reader_next(replay->reader, &target, &error) == READER_SAMPLE)
+			replay->seek_ns = target.time_ns;
+		/* The sample at the target tells how far back the background may reach. */
+		const uint64_t reach_ns =
+			BACKGROUND_SAMPLES_MOST *
+			MIN(target.interval_ns, BACKGROUND_NS / BACKGROUND_SAMPLES_MOST);
+
+		reader_seek(replay->reader, replay->seek_ns);
+		reader_back_up(replay->reader, reach_ns);
+		sample_clear(&target);
+		replay->phase = PHASE_TREE;
+	}
 	if (replay->phase == PHASE_READY) {
 		replay->phase = PHASE_RUNNING;
 		schedule_turn(replay);

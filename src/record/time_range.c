@@ -54,8 +54,7 @@ enum reader_result time_range_next(struct time_range *range, struct error *error
 
 		range->counts =
 			range->sample.interval_ns && (!bounded || is_in_span(range, interval));
-		/* Where files were joined, the marks are on a sample that only describes the tree.
-		 */
+		/* Where files were joined, the marks are on a sample of the tree alone. */
 		if (range->counts || range->counted) {
 			struct sample *from = range->counts ? &range->marks : &range->sample;
 			struct sample *to = range->counts ? &range->sample : &range->marks;

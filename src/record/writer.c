@@ -80,8 +80,7 @@ static int compress_line(struct recorder *recorder, json_t *object, byte_list *f
 
 	if (size >= least)
 		return 0;
-	/* Without a skippable frame, a tenant's repetitive names could make a reader refuse the
-	 * file. */
+	/* Without padding, a tenant's repetitive names could make a reader refuse the file. */
 	const uint32_t header[] = { htole32(ZSTD_MAGIC_SKIPPABLE_START),
 				    htole32((uint32_t)(least - size)) };
 

@@ -194,7 +194,6 @@ void discovery_scan_watched(struct discovery *discovery, int changes_fd)
 	const char *key = "nr_descendants ";
 	autofree char *line =
 		file_find_line(discovery->hierarchy->fd, "cgroup.stat", text_starts_with, key);
-
 	const uint64_t expected = line ? strtoull(line + strlen(key), NULL, 10) : COUNT_UNKNOWN;
 	struct pollfd changes = { .fd = changes_fd, .events = POLLIN };
 

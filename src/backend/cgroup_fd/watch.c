@@ -46,11 +46,9 @@ bool watch_stage(struct watch *watch, size_t percpu)
 	if (!cgroup_counter_read(&counters->clock, &clock) ||
 	    !cgroup_counter_read(&counters->events, &events))
 		return false;
-	/* Before Linux 6.2 a cgroup's time starts microseconds ahead of its counters, at each
-	 * switch. */
+	/* Before Linux 6.2, a cgroup's time starts just ahead of its counters at each switch. */
 	const uint64_t slack_ns = MIN((clock.counts[CGROUP_COUNTER_SWITCHES] + 1) * SWITCH_LAG_NS,
 				      events.enabled_ns / 100);
-
 	const bool counted =
 		counters->events.size && events.running_ns + slack_ns >= events.enabled_ns;
 

@@ -204,9 +204,9 @@ static void complete(struct watchlist *list, struct watch *watch, bool new_percp
 void watchlist_update(struct watchlist *list)
 {
 	cpu_list online = { 0 };
+	bool new_percpus = false;
 
 	topology_online_among(list->context->topology, &list->cpus, &online);
-	bool new_percpus = false;
 	for (size_t percpu = 0; percpu < list->cpus.len; percpu++) {
 		const bool up = cpu_list_has(&online, list->cpus.at[percpu]);
 
@@ -215,7 +215,6 @@ void watchlist_update(struct watchlist *list)
 		new_percpus |= up && !list->open[percpu];
 		list->open[percpu] = up;
 	}
-
 	list->added = list->failed = 0;
 	list->inert = false;
 	plan(list, online.len);

@@ -6,11 +6,12 @@
 #include <assert.h>
 #include <ctype.h>
 #include <errno.h>
+#include <glob.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "backend/backend.h"
 #include "backend/balance.h"
-#include "backend/files/nohz.h"
 #include "backend/host_time.h"
 #include "backend/pmu/topology.h"
 #include "base/file.h"
@@ -100,9 +101,44 @@ static bool read_visit(struct files *self, struct walk_node *visit)
 	return !visit->measured || visit->grown_ns;
 }
 
+/* The most that the kernel can be built for. */
+enum {
+	MOST_CPUS = 8192
+};
+
+/*
+ * On a nohz_full CPU, the kernel adds a running thread's time to its cgroup's files only about
+ * once a second. Reading that thread's stat file makes it do so at once, without interrupting it.
+ */
+static void update_nohz_threads(const cpu_list *cpus)
+{
+	glob_t threads;
+
+	if (!cpus->len || glob("/proc/[0-9]*/task/[0-9]*", GLOB_NOSORT, NULL, &threads))
+		return;
+	for (size_t i = 0; i < threads.gl_pathc; i++) {
+		const char *thread = threads.gl_pathv[i];
+		cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+		bool may_run_there = false;
+		char unused[16];
+
+		if (sched_getaffinity((pid_t)strtol(strrchr(thread, '/') + 1, NULL, 10),
+				      sizeof(allowed), allowed))
+			continue;
+		vec_each(cpu, cpus)
+			may_run_there |= CPU_ISSET_S(*cpu, sizeof(allowed), allowed);
+		if (!may_run_there)
+			continue;
+		autofree char *path = xasprintf("%s/stat", thread);
+
+		file_read(AT_FDCWD, path, unused, sizeof(unused));
+	}
+	globfree(&threads);
+}
+
 static void read_tree(struct files *self, bool first)
 {
-	nohz_update_threads(&self->nohz_cpus);
+	update_nohz_threads(&self->nohz_cpus);
 	host_time_mark(&self->host, clock_ns(CLOCK_MONOTONIC));
 	self->unreadable = 0;
 	self->visits.len = 0;
@@ -221,7 +257,13 @@ struct backend *backend_open_files(const struct backend_context *context, struct
 				.context = context,
 				.host.root = context->topology->root,
 				.root_is_rest = root_is_rest };
-	nohz_read_cpus(self->host.root, &self->nohz_cpus);
+	autofree char *path = xasprintf("%s/sys/devices/system/cpu/nohz_full", self->host.root);
+	char text[4096];
+	struct error ignored;
+
+	if (file_read(AT_FDCWD, path, text, sizeof(text)) ||
+	    parse_cpus("nohz_full", text, &self->nohz_cpus, &ignored))
+		self->nohz_cpus.len = 0;
 	read_tree(self, true);
 	if (self->host.after.len)
 		return &self->backend;

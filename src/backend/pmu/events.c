@@ -128,22 +128,6 @@ static int add_list(struct events *events, const char *list, struct error *error
 	return result;
 }
 
-/* Whoever names one of the two cache events gets the generic other, which may be of its level. */
-static void prefer_shared_cache(struct events *events, const struct cpu_family *family)
-{
-	const int references = events_find(events, EVENT_REFERENCES);
-	const int misses = events_find(events, EVENT_MISSES);
-
-	if (!family || !family->shared_misses || events->at[references].asked ||
-	    events->at[misses].asked)
-		return;
-	events_remove(events, 1U << references | 1U << misses);
-	events_insert_default(events, references, EVENT_MISSES, family->shared_misses);
-	if (family->shared_references)
-		events_insert_default(events, references, EVENT_REFERENCES,
-				      family->shared_references);
-}
-
 struct events *events_parse(const char *list, const struct topology *topology, struct error *error)
 {
 	if (list && strlen(list) > LIST_LONGEST) {
@@ -165,8 +149,19 @@ struct events *events_parse(const char *list, const struct topology *topology, s
 		events_free(events);
 		return NULL;
 	}
-	if (defaults)
-		prefer_shared_cache(events, family);
+	if (!defaults || !family || !family->shared_misses)
+		return events;
+	const int references = events_find(events, EVENT_REFERENCES);
+	const int misses = events_find(events, EVENT_MISSES);
+
+	/* Whoever names one cache event gets the generic other, which may be of its level. */
+	if (events->at[references].asked || events->at[misses].asked)
+		return events;
+	events_remove(events, 1U << references | 1U << misses);
+	events_insert_default(events, references, EVENT_MISSES, family->shared_misses);
+	if (family->shared_references)
+		events_insert_default(events, references, EVENT_REFERENCES,
+				      family->shared_references);
 	return events;
 }
 
@@ -185,12 +180,6 @@ uint32_t events_listed(const struct events *events)
 uint32_t events_together(const struct events *events)
 {
 	return events_listed(events) & ~events->apart;
-}
-
-int events_groups(const struct events *events, const struct event_group **groups)
-{
-	*groups = events->groups;
-	return events->group_count;
 }
 
 int events_most_counters(const struct events *events)

@@ -56,8 +56,6 @@ void events_remove(struct events *events, uint32_t mask);
 uint32_t events_listed(const struct events *events);
 /* Those of the list that the kernel accepts as one group. */
 uint32_t events_together(const struct events *events);
-/* Returns how many there are. */
-int events_groups(const struct events *events, const struct event_group **groups);
 /* The most counters that a CPU is ever asked to read at once. */
 int events_most_counters(const struct events *events);
 /* The slots that count that spec, whatever their names. */

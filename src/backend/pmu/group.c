@@ -179,23 +179,6 @@ int group_fd(const struct group *group, int event)
 	return event >= 0 && group->members[event] ? perf_fd_of(group->members[event]) : -1;
 }
 
-static int explain_refusal(int result, struct error *error)
-{
-	char level[16];
-
-	if (!geteuid() || result == -EPERM ||
-	    file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof(level)) ||
-	    strtol(level, NULL, 10) <= 0)
-		return error_set(error,
-				 "cannot open counters: permission denied by a security policy or "
-				 "for lack of CAP_PERFMON; run it as root, privileged if in a "
-				 "container, or see `cgperf doctor`");
-	return error_set(error,
-			 "cannot open counters: permission denied (kernel.perf_event_paranoid is "
-			 "%s); run it with sudo, or see `cgperf doctor`",
-			 level);
-}
-
 int group_explain(int result, struct error *error)
 {
 	static const struct {
@@ -208,9 +191,21 @@ int group_explain(int result, struct error *error)
 		{ ENOSYS, "this kernel has no perf events; use --backend files" },
 		{ ENOENT, "this host lacks one of the events; choose others with -e" },
 	};
+	char level[16];
 
+	if (result == -EACCES && geteuid() &&
+	    !file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof(level)) &&
+	    strtol(level, NULL, 10) > 0)
+		return error_set(
+			error,
+			"cannot open counters: permission denied (kernel.perf_event_paranoid is "
+			"%s); run it with sudo, or see `cgperf doctor`",
+			level);
 	if (result == -EACCES || result == -EPERM)
-		return explain_refusal(result, error);
+		return error_set(error,
+				 "cannot open counters: permission denied by a security policy or "
+				 "for lack of CAP_PERFMON; run it as root, privileged if in a "
+				 "container, or see `cgperf doctor`");
 	if (result == -EMFILE)
 		return error_set(
 			error,

@@ -92,22 +92,6 @@ static void add_group(const struct probe *probe, struct event_group group, const
 		events->groups[events->group_count++] = group;
 }
 
-/* Whenever the counters are too few for IPC and misses at once, this group keeps MPKI. */
-static void add_miss_group(const struct probe *probe)
-{
-	const struct events *events = probe->events;
-	const int instructions = events_find(events, EVENT_INSTRUCTIONS);
-	const int misses = events_find(events, EVENT_MISSES);
-
-	if (instructions < 0 || misses < 0 || !events->at[misses].hardware ||
-	    !events->at[instructions].hardware || events_find(events, EVENT_CYCLES) < 0)
-		return;
-	const char *const specs[] = { events->at[instructions].spec, events->at[misses].spec,
-				      NULL };
-
-	add_group(probe, (struct event_group){ .always = true }, specs, 0);
-}
-
 static bool has_specs(const struct events *events, uint32_t mask, const char *const *specs)
 {
 	for (; *specs; specs++)
@@ -143,7 +127,18 @@ void probe_add_groups(const struct probe *probe)
 
 	if (!probe->events->kinds.pmus[0] || !add_member(probe, SPARE_SLOT, EVENT_CYCLES, true))
 		return;
-	add_miss_group(probe);
+	const struct events *events = probe->events;
+	const int instructions = events_find(events, EVENT_INSTRUCTIONS);
+	const int misses = events_find(events, EVENT_MISSES);
+
+	/* Whenever the counters are too few for IPC and misses at once, this group keeps MPKI. */
+	if (instructions >= 0 && misses >= 0 && events->at[misses].hardware &&
+	    events->at[instructions].hardware && events_find(events, EVENT_CYCLES) >= 0) {
+		const char *const specs[] = { events->at[instructions].spec,
+					      events->at[misses].spec, NULL };
+
+		add_group(probe, (struct event_group){ .always = true }, specs, 0);
+	}
 	for (size_t i = 0; i < metric_table_size; i++)
 		last_priority = MAX(last_priority, metric_table[i].priority);
 	/* Few counters make many small groups, and the slots may run out. */

@@ -160,14 +160,6 @@ int probe_group(const struct probe *probe, uint32_t mask)
 	return result;
 }
 
-static bool any_hardware_asked(const struct events *events)
-{
-	for (int i = 0; i < events->count; i++)
-		if (events->at[i].asked && events->at[i].hardware)
-			return true;
-	return false;
-}
-
 /* The references go first. After that, the default events take turns. */
 static int check_room(const struct probe *probe)
 {
@@ -192,11 +184,13 @@ static int check_room(const struct probe *probe)
 		return 0;
 	const bool enough = references && !probe_group(probe, kept);
 
-	if (!enough && any_hardware_asked(events))
-		return error_set(probe->error,
-				 "%d events asked for, %d fit in this CPU's counters at once; list "
-				 "fewer with -e",
-				 events->count, fitting);
+	for (int i = 0; !enough && i < events->count; i++)
+		if (events->at[i].asked && events->at[i].hardware)
+			return error_set(
+				probe->error,
+				"%d events asked for, %d fit in this CPU's counters at once; list "
+				"fewer with -e",
+				events->count, fitting);
 	if (!enough && probe_group(probe, kept & ~default_bit(events, EVENT_MISSES))) {
 		count_faults_instead(events, "no IPC: this host's PMU has fewer than two counters");
 		return 0;

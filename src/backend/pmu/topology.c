@@ -103,13 +103,12 @@ struct topology *topology_new(const char *root)
 {
 	struct topology *topology = xcalloc(1, sizeof(*topology));
 	autofree char *cpuinfo = xasprintf("%s/proc/cpuinfo", root);
+	cpu_list online = { 0 };
 
 	topology->root = xstrdup(root);
 	cpuinfo_read(&topology->info, cpuinfo);
 	add_each(topology, "/sys/bus/event_source/devices", add_pmu);
 	add_each(topology, "/sys/devices/system/node", add_node);
-	cpu_list online = { 0 };
-
 	topology_online(topology, &online);
 	vec_each(cpu, &online) {
 		if (find_domain(topology, *cpu))

@@ -50,8 +50,8 @@ static int add_turn(struct turns *turns, const struct turn_demand *demand, uint3
 		    uint32_t cpu)
 {
 	struct turn turn = { .map.listed = !turns->list.len };
-	const struct event_group *groups;
-	const int group_count = events_groups(demand->events, &groups);
+	const struct event_group *groups = demand->events->groups;
+	const int group_count = demand->events->group_count;
 	const int result = group_open(demand->events, counters, cpu, &turn.group);
 
 	if (result)
@@ -107,9 +107,8 @@ static bool has_group(const struct turns *turns, const struct event_group *group
 int turns_open(struct turns *turns, const struct turn_demand *demand, uint32_t cpu)
 {
 	const uint32_t listed = events_together(demand->events) & ~demand->unread;
-	const struct event_group *groups;
-	const int group_count = events_groups(demand->events, &groups);
-
+	const struct event_group *groups = demand->events->groups;
+	const int group_count = demand->events->group_count;
 	uint32_t all = listed;
 
 	/* No turns are needed if the counters hold every wanted group at once. */

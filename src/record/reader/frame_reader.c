@@ -161,19 +161,6 @@ static enum frame_result take_rest(struct frame_reader *frames)
 	return FRAME_READ_PARTIAL;
 }
 
-static enum frame_result take_stray(struct frame_reader *frames, struct error *error)
-{
-	const size_t next = frame_header_find(unread(frames), unread_size(frames));
-	const size_t length =
-		next < unread_size(frames) ? next : unread_size(frames) - FRAME_HEADER_SIZE + 1;
-
-	consume_bytes(frames, length);
-	frames->stray += length;
-	if (!frames->recognized && frames->stray > FRAME_LIMIT)
-		return frame_reader_explain(frames, error);
-	return FRAME_READ_DAMAGE;
-}
-
 static enum frame_result take_frame(struct frame_reader *frames, struct frame *frame,
 				    struct error *error)
 {
@@ -226,8 +213,18 @@ static enum frame_result take_framed(struct frame_reader *frames, struct frame *
 {
 	if (unread_size(frames) < FRAME_HEADER_SIZE)
 		return take_rest(frames);
-	if (!frame_header_decode(unread(frames), &frame->header))
-		return take_stray(frames, error);
+	if (!frame_header_decode(unread(frames), &frame->header)) {
+		const size_t next = frame_header_find(unread(frames), unread_size(frames));
+		const size_t length = next < unread_size(frames)
+					      ? next
+					      : unread_size(frames) - FRAME_HEADER_SIZE + 1;
+
+		consume_bytes(frames, length);
+		frames->stray += length;
+		if (!frames->recognized && frames->stray > FRAME_LIMIT)
+			return frame_reader_explain(frames, error);
+		return FRAME_READ_DAMAGE;
+	}
 	const enum frame_result result = take_after_header(frames, frame, error);
 
 	frames->recognized = true;
@@ -281,32 +278,26 @@ static enum frame_result take_plain(struct frame_reader *frames, struct frame *f
 		       : FRAME_READ_PARTIAL;
 }
 
-static int find_form(struct frame_reader *frames, struct error *error)
-{
-	const size_t enough = sizeof(ZSTD_SIGNATURE) - 1;
-
-	if (!unread_size(frames) || (unread_size(frames) < enough && !frames->ended))
-		return 0;
-	const bool whole = unread_size(frames) >= enough;
-
-	for (size_t i = 0; whole && i < ARRAY_SIZE(other_formats); i++)
-		if (!memcmp(unread(frames), other_formats[i].signature,
-			    strlen(other_formats[i].signature)))
-			return error_set(error, "%s", other_formats[i].fault);
-	frames->form = whole && !memcmp(unread(frames), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
-	frames->compressed = whole && !memcmp(unread(frames), ZSTD_SIGNATURE, enough);
-	frames->recognized = frame_header_begins(unread(frames), unread_size(frames));
-	return 0;
-}
-
 static enum frame_result take_any_form(struct frame_reader *frames, struct frame *frame,
 				       struct error *error)
 {
 	*frame = (struct frame){ .offset = frames->offset };
-	if (frames->form == FORM_UNKNOWN && find_form(frames, error))
-		return FRAME_READ_FAILED;
-	if (frames->form == FORM_UNKNOWN)
-		return take_rest(frames);
+	if (frames->form == FORM_UNKNOWN) {
+		const size_t enough = sizeof(ZSTD_SIGNATURE) - 1;
+
+		if (!unread_size(frames) || (unread_size(frames) < enough && !frames->ended))
+			return take_rest(frames);
+		const bool whole = unread_size(frames) >= enough;
+
+		for (size_t i = 0; whole && i < ARRAY_SIZE(other_formats); i++)
+			if (!memcmp(unread(frames), other_formats[i].signature,
+				    strlen(other_formats[i].signature)))
+				return error_set(error, "%s", other_formats[i].fault);
+		frames->form =
+			whole && !memcmp(unread(frames), "{\"", 2) ? FORM_PLAIN : FORM_FRAMED;
+		frames->compressed = whole && !memcmp(unread(frames), ZSTD_SIGNATURE, enough);
+		frames->recognized = frame_header_begins(unread(frames), unread_size(frames));
+	}
 	return frames->form == FORM_PLAIN ? take_plain(frames, frame, error)
 					  : take_framed(frames, frame, error);
 }

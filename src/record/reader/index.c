@@ -17,26 +17,24 @@ struct window {
 	uint8_t bytes[WINDOW_SIZE];
 };
 
-static void fill_window(struct window *window, uint64_t end)
-{
-	window->offset = end - MIN(end, WINDOW_SIZE);
-	window->end = end;
-	for (uint64_t at = window->offset; at < end;) {
-		uint8_t *to = window->bytes + (at - window->offset);
-		const ssize_t length = volume_read(window->volume, to, end - at, at);
-
-		if (length <= 0) {
-			memset(to, 0, end - at);
-			return;
-		}
-		at += (uint64_t)length;
-	}
-}
-
 static bool frame_header_at(struct window *window, uint64_t offset, struct frame_header *header)
 {
-	if (offset < window->offset || offset + FRAME_HEADER_SIZE > window->end)
-		fill_window(window, offset + FRAME_HEADER_SIZE);
+	const uint64_t end = offset + FRAME_HEADER_SIZE;
+
+	if (offset < window->offset || end > window->end) {
+		window->offset = end - MIN(end, WINDOW_SIZE);
+		window->end = end;
+		for (uint64_t at = window->offset; at < end;) {
+			uint8_t *to = window->bytes + (at - window->offset);
+			const ssize_t length = volume_read(window->volume, to, end - at, at);
+
+			if (length <= 0) {
+				memset(to, 0, end - at);
+				break;
+			}
+			at += (uint64_t)length;
+		}
+	}
 	return frame_header_decode(window->bytes + (offset - window->offset), header);
 }
 

@@ -50,11 +50,8 @@ static void note_flaw(struct sample *sample, enum flaw flaw)
 
 static void report_flaw(struct reader *reader, struct sample *sample)
 {
-	const enum flaw flaw = reader->decoding.flaw;
-
-	if (!flaw)
-		return;
-	note_flaw(sample, flaw);
+	if (reader->decoding.flaw)
+		note_flaw(sample, reader->decoding.flaw);
 	reader->decoding.flaw = FLAW_NONE;
 }
 

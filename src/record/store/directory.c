@@ -119,7 +119,6 @@ static int write_batch(struct store *base, const struct batch *batch,
 		store->name = xasprintf("cgperf-%08" PRIu64 "-%s.cgperf", ++store->number, stamp);
 		store->file.fd = openat(dirfd(store->directory), store->name,
 					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
 		if (store->file.fd < 0)
 			return error_set(
 				error,

@@ -155,40 +155,35 @@ static int use_stream(struct file_store *store, int fd, struct error *error)
 	return 0;
 }
 
-static int check_old(const struct file_store *store, mode_t mode, bool force, struct error *error)
+static int create_file(struct file_store *store, bool force, struct error *error)
 {
 	const char *path = store->path;
+	autofree char *copy = xstrdup(path);
+	struct stat status;
+	const bool exists = !lstat(path, &status);
 
-	if (S_ISLNK(mode))
+	if (exists && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
+		return use_stream(store, open(path, OPEN_FLAGS), error);
+	store->folder = xstrdup(dirname(copy));
+	if (store->max_size && !access(store->folder, W_OK) && open_spare(store, error))
+		return -1;
+	if (!exists)
+		return open_new(store, error);
+	if (S_ISLNK(status.st_mode))
 		return error_set(
 			error,
 			"%s is a symbolic link, which is never followed; name the file itself",
 			path);
-	if (!S_ISREG(mode))
+	if (!S_ISREG(status.st_mode))
 		return error_set(error, "%s is %s; give -o a file", path,
-				 S_ISDIR(mode) ? "a directory" : "not a regular file");
+				 S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
 	if (!force)
 		return error_set(
 			error, "%s exists; choose another name, or replace it with --force", path);
 	if (access(store->folder, W_OK))
 		return error_set(error, "cannot replace %s: %m; choose another name", path);
+	store->replacing = true;
 	return 0;
-}
-
-static int create_file(struct file_store *store, bool force, struct error *error)
-{
-	autofree char *copy = xstrdup(store->path);
-	struct stat status;
-	const bool exists = !lstat(store->path, &status);
-
-	if (exists && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
-		return use_stream(store, open(store->path, OPEN_FLAGS), error);
-	store->folder = xstrdup(dirname(copy));
-	if ((store->max_size && !access(store->folder, W_OK) && open_spare(store, error)) ||
-	    (exists && check_old(store, status.st_mode, force, error)))
-		return -1;
-	store->replacing = exists;
-	return exists ? 0 : open_new(store, error);
 }
 
 struct store *store_open_file(const struct recorder_options *options, struct error *error)

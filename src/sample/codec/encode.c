@@ -54,8 +54,12 @@ static int write_env(struct encoder *encoder, struct env *env, json_t *line, str
 	return 0;
 }
 
-static int write_changes(const struct sample *sample, json_t *line, struct error *error)
+static int write_sample(struct encoder *encoder, const struct sample *sample, json_t *line,
+			struct error *error)
 {
+	fields_write(&schema_sample, sample, NULL, line);
+	if (write_env(encoder, sample->env, line, error))
+		return -1;
 	flat_change_list flat = { 0 };
 
 	vec_each(change, &sample->changes) {
@@ -68,14 +72,7 @@ static int write_changes(const struct sample *sample, json_t *line, struct error
 	const int result = fields_write_list(&schema_changes, &flat, NULL, line, error);
 
 	vec_free(&flat);
-	return result;
-}
-
-static int write_sample(struct encoder *encoder, const struct sample *sample, json_t *line,
-			struct error *error)
-{
-	fields_write(&schema_sample, sample, NULL, line);
-	if (write_env(encoder, sample->env, line, error) || write_changes(sample, line, error))
+	if (result)
 		return -1;
 	for (const struct schema *host = schema_host_counts; host->name; host++) {
 		json_t *object = alloc_check(json_object());

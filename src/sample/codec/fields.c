@@ -273,8 +273,7 @@ int fields_read_list(const struct schema *schema, const json_t *parent, const st
 		return 0;
 	if (check_length(schema, count, error))
 		return -1;
-	/* Checked first, so that a long first column alone cannot claim the memory for whole
-	 * entries. */
+	/* Checked first, so that one long column cannot claim the memory for whole entries. */
 	if (!count ||
 	    (schema->counted && (json_array_size(json_object_get(object, "cpu_ns")) != count ||
 				 json_array_size(json_object_get(object, "switches")) != count)))

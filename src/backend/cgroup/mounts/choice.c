@@ -103,12 +103,10 @@ static unsigned int merit(const hierarchy_list *mounted, const struct hierarchy 
 			  const char *path, bool need_cpu_file)
 {
 	const bool usable = !need_cpu_file || hierarchy_has_cpu_file(mounted, hierarchy);
-
 	struct stat status;
 
 	const bool has_path = !fstatat(hierarchy->fd, path + strspn(path, "/"), &status, 0) &&
 			      S_ISDIR(status.st_mode);
-
 	const bool has_cgroups = !fstat(hierarchy->fd, &status) && status.st_nlink > LEAF_LINKS;
 
 	return (unsigned int)(has_path << 6 | usable << 5 | has_cgroups << 4) |

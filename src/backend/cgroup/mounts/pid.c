@@ -76,7 +76,6 @@ static char *search_above(const struct hierarchy *hierarchy, int levels, const c
 	for (size_t i = 0; i < matches.gl_pathc && !found; i++) {
 		autofree char *path =
 			xasprintf("%s%s", matches.gl_pathv[i] + strlen(hierarchy->mount), tail);
-
 		autofree char *name = xasprintf("%s%s/%s", hierarchy->mount, path,
 						hierarchy->id ? "tasks" : "cgroup.threads");
 		autofree char *number = xasprintf("%d", pid);

@@ -85,10 +85,14 @@ static int event_parse_raw(struct parsed_event *event, const char *text,
 static int encode_event(struct parsed_event *event, const char *text,
 			const struct core_kinds *kinds, struct error *error)
 {
-	int found = event_parse_generic(event, text, kinds);
+	autofree char *head = xstrndup(text, strcspn(text, ":"));
+	const char *tail = text + strlen(head);
+	int found = event_parse_generic(event, head, kinds) || event_parse_raw(event, head, kinds);
 
-	if (!found)
-		found = event_parse_raw(event, text, kinds);
+	/* perf's other modifiers would otherwise read as part of an unknown name. */
+	if (found && *tail)
+		return error_usage(error, "-e: unknown modifier '%.20s' on %s; use :u or :k", tail,
+				   head);
 	if (!found)
 		found = event_parse_sysfs(event, text, kinds, error);
 	if (!found)
@@ -128,22 +132,6 @@ static void take_modifiers(struct parsed_event *event, char *text)
 	event->exclude_user = kernel && !user;
 }
 
-/* perf's other modifiers would otherwise read as part of an unknown name. */
-static int check_modifiers(const char *text, const struct core_kinds *kinds, struct error *error)
-{
-	autofree char *head = xstrndup(text, strcspn(text, ":"));
-	const char *tail = text + strlen(head);
-	struct parsed_event known = { 0 };
-	const bool plain =
-		event_parse_generic(&known, head, kinds) || event_parse_raw(&known, head, kinds);
-
-	parsed_event_clear(&known);
-	if (plain && *tail)
-		return error_usage(error, "-e: unknown modifier '%.20s' on %s; use :u or :k", tail,
-				   head);
-	return 0;
-}
-
 int event_parse(struct parsed_event *event, const char *text, const struct core_kinds *kinds,
 		struct error *error)
 {
@@ -158,7 +146,7 @@ int event_parse(struct parsed_event *event, const char *text, const struct core_
 				   "-e: '%.80s' names no event; write it like cycles:u or "
 				   "cache-misses=r4844",
 				   text);
-	if (check_modifiers(body, kinds, error) || encode_event(event, body, kinds, error))
+	if (encode_event(event, body, kinds, error))
 		return -1;
 	autofree char *bare = event->spec;
 

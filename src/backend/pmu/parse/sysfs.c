@@ -86,18 +86,6 @@ static int deposit_bits(struct builder *builder, const char *term, char *format,
 	return 0;
 }
 
-static int parse_value(const char *term, const char *text, uint64_t *value, struct error *error)
-{
-	char *end;
-
-	errno = 0;
-	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-	if (isdigit((unsigned char)*text) && !*end && !errno)
-		return 0;
-	return error_usage(error, "-e: cannot read '%.40s=%.40s'; give a number like 60 or 0x3c",
-			   term, text);
-}
-
 /* Sets "TERM=VALUE", or "TERM" to 1. Returns 1 if the PMU has that term, else 0; or -1. */
 static int set_term(struct builder *builder, const char *text, struct hint *hint)
 {
@@ -108,31 +96,21 @@ static int set_term(struct builder *builder, const char *text, struct hint *hint
 
 	if (index < 0 && !read_entry(builder->pmu, "format", hint, format))
 		return 0;
-	if (equals && parse_value(hint->typed, equals + 1, &value, builder->error))
-		return -1;
+	if (equals) {
+		char *end;
+
+		errno = 0;
+		value = strtoull(equals + 1, &end, strncasecmp(equals + 1, "0x", 2) ? 10 : 16);
+		if (!isdigit((unsigned char)equals[1]) || *end || errno)
+			return error_usage(
+				builder->error,
+				"-e: cannot read '%.40s=%.40s'; give a number like 60 or 0x3c",
+				hint->typed, equals + 1);
+	}
 	if (index < 0)
 		return deposit_bits(builder, hint->typed, format, value) ? -1 : 1;
 	builder->encoding.config[index] = value;
 	return 1;
-}
-
-/* Replaces each alias among the terms with what it stands for. */
-static word_list expand_aliases(const struct pmu *pmu, const char *terms)
-{
-	word_list typed = parse_words(terms), expanded = { 0 };
-
-	vec_each(term, &typed) {
-		struct hint hint = { .typed = *term };
-		char meaning[TEXT_SIZE];
-		word_list parts =
-			parse_words(read_entry(pmu, "events", &hint, meaning) ? meaning : *term);
-
-		vec_each(part, &parts)
-			vec_push(&expanded, *part);
-		vec_free(&parts);
-	}
-	parse_words_free(&typed);
-	return expanded;
 }
 
 static int apply_term(struct builder *builder, const char *term)
@@ -157,9 +135,21 @@ static int encode_terms(const struct pmu *pmu, const char *terms, struct encodin
 			struct error *error)
 {
 	struct builder builder = { pmu, { .present = true, .type = pmu->type }, error };
-	word_list expanded = expand_aliases(pmu, terms);
 	int result = 0;
+	word_list typed = parse_words(terms), expanded = { 0 };
 
+	/* Each alias among the terms is replaced with what it stands for. */
+	vec_each(term, &typed) {
+		struct hint hint = { .typed = *term };
+		char meaning[TEXT_SIZE];
+		word_list parts =
+			parse_words(read_entry(pmu, "events", &hint, meaning) ? meaning : *term);
+
+		vec_each(part, &parts)
+			vec_push(&expanded, *part);
+		vec_free(&parts);
+	}
+	parse_words_free(&typed);
 	vec_each(term, &expanded)
 		if (!result)
 			result = apply_term(&builder, *term);
