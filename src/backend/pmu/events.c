@@ -154,6 +154,7 @@ struct events *events_parse(const char *list, const struct topology *topology, s
 	const int references = events_find(events, EVENT_REFERENCES);
 	const int misses = events_find(events, EVENT_MISSES);
 
+	assert(references >= 0 && misses >= 0);
 	/* Whoever names one cache event gets the generic other, which may be of its level. */
 	if (events->at[references].asked || events->at[misses].asked)
 		return events;
