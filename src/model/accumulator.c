@@ -10,20 +10,6 @@ enum {
 	SWEEP_SAMPLES = 1024
 };
 
-/* Forgets the cgroups that came and went without running, unless an interval may show them. */
-static void forget_idle_nodes(struct accumulator *accumulator, struct model *model)
-{
-	const struct interval *oldest = &model->intervals.at[0];
-	struct node *held = tree_find(&model->tree, model->held);
-
-	if (held)
-		held->ran = model->stamps[0];
-	tree_forget(&model->tree, accumulator->swept,
-		    oldest->sample.interval_ns ? oldest->stamp - oldest->sample.interval_ns
-					       : accumulator->began);
-	accumulator->swept = model->stamps[0];
-}
-
 static void merge_newest(struct accumulator *accumulator)
 {
 	struct sample *newest = &accumulator->parts.at[--accumulator->parts.len];
@@ -40,8 +26,19 @@ void accumulator_add(struct accumulator *accumulator, struct model *model,
 	model_add_tree(model, sample);
 	if (!accumulator->samples)
 		accumulator->began = accumulator->swept = model->stamps[0];
-	if (++accumulator->samples % SWEEP_SAMPLES == 0)
-		forget_idle_nodes(accumulator, model);
+	/* Forget the cgroups that came and went without running, unless an interval may show them.
+	 */
+	if (++accumulator->samples % SWEEP_SAMPLES == 0) {
+		const struct interval *oldest = &model->intervals.at[0];
+		struct node *held = tree_find(&model->tree, model->held);
+
+		if (held)
+			held->ran = model->stamps[0];
+		tree_forget(&model->tree, accumulator->swept,
+			    oldest->sample.interval_ns ? oldest->stamp - oldest->sample.interval_ns
+						       : accumulator->began);
+		accumulator->swept = model->stamps[0];
+	}
 	accumulator->interval_ns += sample->interval_ns;
 	counts.changes.len = 0;
 	const bool apart =

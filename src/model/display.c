@@ -71,18 +71,6 @@ static bool is_measured(const struct column *column, const struct model *model)
 	return !absent;
 }
 
-static const char *explain_unmeasured(const struct column *column, const struct sample *sample)
-{
-	const char *warning =
-		sample_warning_with(sample, column->details ? WARNING_NO_WAITS : WARNING_NO_EVENTS);
-
-	if (column->stats && !column->details)
-		return "no cgroup has its file";
-	if (warning)
-		return warning;
-	return column->details ? "it needs the bpf backend" : "its events are not counted";
-}
-
 int display_check(const struct display *display, const struct model *model, bool demanded,
 		  struct error *error)
 {
@@ -93,8 +81,16 @@ int display_check(const struct display *display, const struct model *model, bool
 
 		if (column_counted(column, model) && (!demanded || is_measured(column, model)))
 			continue;
+		const char *why = sample_warning_with(sample, column->details ? WARNING_NO_WAITS
+									      : WARNING_NO_EVENTS);
+
+		if (column->stats && !column->details)
+			why = "no cgroup has its file";
+		else if (!why)
+			why = column->details ? "it needs the bpf backend"
+					      : "its events are not counted";
 		error_set(error, "%s cannot be measured here (%s); see `cgperf doctor`",
-			  column->key, explain_unmeasured(column, sample));
+			  column->key, why);
 		error->status = STATUS_UNMET;
 		return -1;
 	}

@@ -152,24 +152,6 @@ static void forget_nodes(struct model *model)
 		    oldest->stamp - MIN(oldest->stamp, oldest->sample.interval_ns));
 }
 
-static void trim_history(struct model *model)
-{
-	while (first_loose(model) + 1 < model->intervals.len) {
-		const struct interval *oldest = &model->intervals.at[first_loose(model)];
-
-		if (oldest->sample.interval_ns && model->stamps[0] - oldest->stamp < model->keep_ns)
-			break;
-		drop_interval(model, first_loose(model));
-	}
-	forget_nodes(model);
-	while (first_loose(model) + 1 < model->intervals.len && over_budget(model)) {
-		if (merge_shortest(model))
-			continue;
-		drop_interval(model, first_loose(model));
-		forget_nodes(model);
-	}
-}
-
 bool model_continues(const struct model *model, const struct sample *sample)
 {
 	vec_each(change, &sample->changes)
@@ -234,7 +216,21 @@ void model_add(struct model *model, const struct sample *sample)
 	push_interval(model, sample);
 	if (model->keep_ns)
 		keep_points(model, model->intervals.len - 1);
-	trim_history(model);
+	/* Trim the history: by age, and then by memory. */
+	while (first_loose(model) + 1 < model->intervals.len) {
+		const struct interval *oldest = &model->intervals.at[first_loose(model)];
+
+		if (oldest->sample.interval_ns && model->stamps[0] - oldest->stamp < model->keep_ns)
+			break;
+		drop_interval(model, first_loose(model));
+	}
+	forget_nodes(model);
+	while (first_loose(model) + 1 < model->intervals.len && over_budget(model)) {
+		if (merge_shortest(model))
+			continue;
+		drop_interval(model, first_loose(model));
+		forget_nodes(model);
+	}
 }
 
 size_t model_interval_at(const struct model *model, uint64_t stamp)

@@ -29,10 +29,24 @@ static struct total *obtain_total(struct rollup *rollup, const struct node *node
 	return first;
 }
 
-static void add_own_counts(struct rollup *rollup)
+static struct total *first_leaf(struct total *total)
 {
-	const struct tree *tree = &rollup->model->tree;
+	while (total->first_child)
+		total = total->first_child;
+	return total;
+}
 
+struct rollup *rollup_new(const struct model *model, size_t interval)
+{
+	const struct tree *tree = &model->tree;
+	struct rollup *rollup = xcalloc(1, sizeof(*rollup));
+
+	assert(interval < model->intervals.len);
+	rollup->model = model;
+	rollup->index = interval;
+	rollup->interval = &model->intervals.at[interval];
+	rollup->sample = &rollup->interval->sample;
+	rollup->busy = rollup->unattributed = rollup->sample->unattributed;
 	vec_each(account, &rollup->sample->cgroups) {
 		const struct node *node = tree_find(tree, account->cgroup);
 		struct total *total = node ? obtain_total(rollup, node) : NULL;
@@ -51,38 +65,16 @@ static void add_own_counts(struct rollup *rollup)
 			total->self_wait_ns += wait->wait_ns;
 		}
 	}
-}
+	if (!rollup->totals.len)
+		return rollup;
+	struct total *root = idmap_get(&rollup->totals, model->tree.root->id);
 
-static struct total *first_leaf(struct total *total)
-{
-	while (total->first_child)
-		total = total->first_child;
-	return total;
-}
-
-/* Children first, so that each is whole when it is added to its parent. */
-static void add_to_parents(struct total *root)
-{
+	/* Children first, so that each is whole when it is added to its parent. */
 	for (struct total *total = first_leaf(root); total != root;
 	     total = total->next_sibling ? first_leaf(total->next_sibling) : total->parent) {
 		counts_add(&total->parent->counts, &total->counts);
 		total->parent->wait_ns += total->wait_ns;
 	}
-}
-
-struct rollup *rollup_new(const struct model *model, size_t interval)
-{
-	struct rollup *rollup = xcalloc(1, sizeof(*rollup));
-
-	assert(interval < model->intervals.len);
-	rollup->model = model;
-	rollup->index = interval;
-	rollup->interval = &model->intervals.at[interval];
-	rollup->sample = &rollup->interval->sample;
-	rollup->busy = rollup->unattributed = rollup->sample->unattributed;
-	add_own_counts(rollup);
-	if (rollup->totals.len)
-		add_to_parents(idmap_get(&rollup->totals, model->tree.root->id));
 	return rollup;
 }
 

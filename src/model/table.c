@@ -98,21 +98,6 @@ void table_sort(const struct table *table, const struct query *query, struct row
 	qsort_r(rows, count, sizeof(*rows), compare_rows, &order);
 }
 
-static void filter_by_label(struct table *table, const char *filter)
-{
-	autofree char *wanted = text_trim(filter);
-	size_t kept = 0;
-
-	vec_each(row, &table->rows) {
-		autofree char *path = node_path(row->node);
-
-		if (strcasestr(row->label, wanted) || strcasestr(path, wanted) ||
-		    strcasestr(node_title(row->node), wanted))
-			table->rows.at[kept++] = *row;
-	}
-	table->rows.len = kept;
-}
-
 /* Frees all but the rows. */
 static void free_storage(struct table *table)
 {
@@ -147,8 +132,19 @@ void table_build(struct table *table, const struct rollup *rollup, const struct 
 	if (table->measured)
 		view->list(table, rollup, query);
 	if (query->by != BY_CGROUP) {
-		if (query->filter && *query->filter)
-			filter_by_label(table, query->filter);
+		if (query->filter && *query->filter) {
+			autofree char *wanted = text_trim(query->filter);
+			size_t kept = 0;
+
+			vec_each(row, &table->rows) {
+				autofree char *path = node_path(row->node);
+
+				if (strcasestr(row->label, wanted) || strcasestr(path, wanted) ||
+				    strcasestr(node_title(row->node), wanted))
+					table->rows.at[kept++] = *row;
+			}
+			table->rows.len = kept;
+		}
 		table_sort(table, query, table->rows.at, table->rows.len);
 	}
 	if (query->top && table->rows.len > query->top)

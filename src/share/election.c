@@ -295,14 +295,6 @@ int election_confirm(struct election *election, struct error *error)
 	return 0;
 }
 
-/* Those who would be the better collector get a head start. */
-static uint64_t restart_delay_ns(const struct share_options *options)
-{
-	if (options->must_offer)
-		return 0;
-	return (may_collect(options) ? 20 : 100) * NS_PER_MS;
-}
-
 const struct sample *election_lose(struct election *election, const struct error *error)
 {
 	if (election->collector && collector_state(election->collector) == COLLECTOR_GAVE_WAY) {
@@ -314,12 +306,17 @@ const struct sample *election_lose(struct election *election, const struct error
 	if (election->state != ELECTION_VIEWER)
 		return NULL;
 	election->handshake.complaint = *error;
+	/* Those who would be the better collector get a head start. */
+	const uint64_t delay_ms = election->options->must_offer	   ? 0
+				  : may_collect(election->options) ? 20
+								   : 100;
+
 	if (client_gave_up(election->source))
 		enter_state(election, ELECTION_ABANDONING, 0);
 	else if (++election->failures >= FAILURE_LIMIT)
 		enter_state(election, ELECTION_SECEDING, 0);
 	else
-		enter_state(election, ELECTION_RESTARTING, restart_delay_ns(election->options));
+		enter_state(election, ELECTION_RESTARTING, delay_ms * NS_PER_MS);
 	return client_remains(election->source);
 }
 

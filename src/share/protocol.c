@@ -99,19 +99,10 @@ static bool read_number(const json_t *object, const char *key, uint64_t *number)
 	return !value || codec_read_number(value, number);
 }
 
-static bool read_ids(const json_t *array, size_t limit, id_list *ids)
-{
-	if (array && (!json_is_array(array) || json_array_size(array) > limit))
-		return false;
-	for (size_t i = 0; i < json_array_size(array); i++)
-		if (!codec_read_number(json_array_get(array, i), vec_add(ids)))
-			return false;
-	return true;
-}
-
 static bool read_demand(const json_t *object, size_t stat_cgroup_limit, struct demand *demand)
 {
 	const json_t *event = json_object_get(object, "stack_event");
+	const json_t *ids = json_object_get(object, "gauged");
 	uint64_t details, stats, groups;
 
 	if (!read_number(object, "details", &details) || !read_number(object, "gauges", &stats) ||
@@ -126,8 +117,12 @@ static bool read_demand(const json_t *object, size_t stat_cgroup_limit, struct d
 		if (!demand->stack_event)
 			return false;
 	}
-	return read_ids(json_object_get(object, "gauged"), stat_cgroup_limit,
-			&demand->stat_cgroups);
+	if (ids && (!json_is_array(ids) || json_array_size(ids) > stat_cgroup_limit))
+		return false;
+	for (size_t i = 0; i < json_array_size(ids); i++)
+		if (!codec_read_number(json_array_get(ids, i), vec_add(&demand->stat_cgroups)))
+			return false;
+	return true;
 }
 
 int request_parse(const char *line, size_t length, size_t stat_cgroup_limit,

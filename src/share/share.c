@@ -118,19 +118,6 @@ static void end_with_error(struct share *share)
 	event_del(share->election_event);
 }
 
-/* A tree has one root for good, unless the env says that it starts afresh. */
-static bool keeps_root(struct share *share, const struct sample *sample)
-{
-	const uint64_t root = sample_described_root(sample);
-
-	if (root && share->root && root != share->root && env_compatible(share->env, sample->env))
-		return false;
-	share->root = root ?: share->root;
-	env_unref(share->env);
-	share->env = env_ref(sample->env);
-	return true;
-}
-
 /* Leaves in `bridge` all that has happened since the last sample queued. */
 static void gather_sample(struct share *share, const struct sample *sample)
 {
@@ -147,12 +134,19 @@ static void gather_sample(struct share *share, const struct sample *sample)
 static void forward_sample(struct share *share, const struct sample *sample)
 {
 	gather_sample(share, sample);
-	if (!keeps_root(share, &share->bridge)) {
+	const uint64_t root = sample_described_root(&share->bridge);
+
+	/* A tree has one root for good, unless the env says that it starts afresh. */
+	if (root && share->root && root != share->root &&
+	    env_compatible(share->env, share->bridge.env)) {
 		error_set(&share->error, "the cgroup that this process may see has changed; "
 					 "start cgperf again");
 		end_with_error(share);
 		return;
 	}
+	share->root = root ?: share->root;
+	env_unref(share->env);
+	share->env = env_ref(share->bridge.env);
 	if (share->election.why_alone)
 		sample_warn(&share->bridge, "not_shared", "%s", share->election.why_alone);
 	if (share->options.gives_max_cost && share->bridge.env->shared)
@@ -162,18 +156,13 @@ static void forward_sample(struct share *share, const struct sample *sample)
 	share->bridge = (struct sample){ 0 };
 }
 
-/* A collector waits for no viewer's symbols, so the last stacks of a profile would be missing. */
-static bool needs_own_profiler(const struct share *share)
-{
-	return share->election.state == ELECTION_VIEWER && share->demand.patient &&
-	       (share->demand.details & DETAIL_STACKS) && peer_self_is_privileged();
-}
-
 static void pass_demand(struct share *share)
 {
 	struct source *source = share->election.source;
 
-	if (needs_own_profiler(share)) {
+	/* A collector waits for no viewer's symbols, so a profile would miss its last stacks. */
+	if (share->election.state == ELECTION_VIEWER && share->demand.patient &&
+	    (share->demand.details & DETAIL_STACKS) && peer_self_is_privileged()) {
 		share->flow = FLOW_STOPPED;
 		election_secede(&share->election, "would not wait for a profile's symbols");
 		schedule_election(share);
@@ -380,21 +369,10 @@ const char *share_socket_path(const char *given)
 	return path && *path ? path : SHARE_DEFAULT_SOCKET;
 }
 
-/* The first one, for which no loop is running yet. */
-static int await_election(struct election *election, struct error *error)
-{
-	enum step step;
-
-	election_elect(election);
-	while ((step = election_step(election, error)) == STEP_WAITING)
-		poll(&(struct pollfd){ election->handshake.fd, POLLIN, 0 }, 1,
-		     (int)(election->wait_ns / NS_PER_MS));
-	return step == STEP_FAILED ? -1 : 0;
-}
-
 struct source *share_open(const struct share_options *options, struct error *error)
 {
 	struct share *share = xcalloc(1, sizeof(*share));
+	enum step step;
 
 	share->source = (struct source){ .ops = &share_ops, .kind = SOURCE_LIVE };
 	share->input = (struct sink){ on_sample, on_ready, on_end };
@@ -402,8 +380,12 @@ struct source *share_open(const struct share_options *options, struct error *err
 	share->options.socket = xstrdup(share_socket_path(options->socket));
 	env_ref(options->wanted_env);
 	share->election = election_new(&share->options);
-	if (!await_election(&share->election, error) &&
-	    !handshake_check_path(&share->election.handshake, error))
+	/* No loop is running yet for the first election. */
+	election_elect(&share->election);
+	while ((step = election_step(&share->election, error)) == STEP_WAITING)
+		poll(&(struct pollfd){ share->election.handshake.fd, POLLIN, 0 }, 1,
+		     (int)(share->election.wait_ns / NS_PER_MS));
+	if (step != STEP_FAILED && !handshake_check_path(&share->election.handshake, error))
 		return &share->source;
 	share_free(&share->source);
 	return NULL;

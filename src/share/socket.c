@@ -152,24 +152,6 @@ static enum claim bind_socket(struct listener *listener, const char *path, bool 
 	return CLAIM_WON;
 }
 
-static enum claim claim_under_lock(struct listener *listener, const char *path, bool everyone,
-				   struct error *error)
-{
-	const int lock = open_lock(listener, path, error);
-	enum claim claim = CLAIM_CONTESTED;
-
-	if (lock < 0)
-		return CLAIM_FAILED;
-	if (flock(lock, LOCK_EX | LOCK_NB))
-		error_set(error, "another process holds %s.lock; choose another --socket", path);
-	else
-		claim = remove_stale_socket(listener, path, error);
-	if (claim == CLAIM_WON)
-		claim = bind_socket(listener, path, everyone, error);
-	close(lock);
-	return claim;
-}
-
 enum claim socket_claim(const char *path, bool everyone, struct listener **listener,
 			struct error *error)
 {
@@ -185,8 +167,20 @@ enum claim socket_claim(const char *path, bool everyone, struct listener **liste
 	struct listener *made = xcalloc(1, sizeof(*made));
 
 	*made = (struct listener){ .fd = -1, .directory = directory, .name = xstrdup(name) };
-	const enum claim claim = claim_under_lock(made, path, everyone, error);
+	const int lock = open_lock(made, path, error);
+	enum claim claim = CLAIM_FAILED;
 
+	if (lock >= 0) {
+		claim = CLAIM_CONTESTED;
+		if (flock(lock, LOCK_EX | LOCK_NB))
+			error_set(error, "another process holds %s.lock; choose another --socket",
+				  path);
+		else
+			claim = remove_stale_socket(made, path, error);
+		if (claim == CLAIM_WON)
+			claim = bind_socket(made, path, everyone, error);
+		close(lock);
+	}
 	if (claim == CLAIM_WON)
 		*listener = made;
 	else

@@ -169,25 +169,6 @@ static void on_sample(struct driver *driver, const struct sample *sample, enum s
 		rebuild_screen(browser);
 }
 
-static void adopt_options(struct state *state, const struct display *display)
-{
-	const struct display_options *options = state->options->display;
-	const enum breakdown by =
-		display->breakdowns ? __builtin_ctz(display->breakdowns) : BY_CGROUP;
-
-	state->flat = options->flat;
-	state->self = options->self;
-	state->all = true;
-	state->set = options->columns ? SET_CUSTOM : SET_COUNTERS;
-	state->orders[by] =
-		(struct sort_order){ display->query.sort ? xstrdup(display->query.sort->key) : NULL,
-				     options->reverse };
-	state_open_view(state, BY_CGROUP, display->query.root);
-	if (by != BY_CGROUP)
-		state_open_view(state, by, display->query.root);
-	snprintf(state_place(state)->filter, TYPED_SIZE, "%s", options->filter ?: "");
-}
-
 /* The terminal is taken only now, so that a wrong name is a plain error. */
 static int open_screen(struct browser *browser)
 {
@@ -198,7 +179,22 @@ static int open_screen(struct browser *browser)
 			   terminal_open(&browser->terminal, state->options->color, browser->error);
 
 	if (!result) {
-		adopt_options(state, &display);
+		const struct display_options *options = state->options->display;
+		const enum breakdown by =
+			display.breakdowns ? __builtin_ctz(display.breakdowns) : BY_CGROUP;
+
+		state->flat = options->flat;
+		state->self = options->self;
+		state->all = true;
+		state->set = options->columns ? SET_CUSTOM : SET_COUNTERS;
+		state->orders[by] =
+			(struct sort_order){ display.query.sort ? xstrdup(display.query.sort->key)
+								: NULL,
+					     options->reverse };
+		state_open_view(state, BY_CGROUP, display.query.root);
+		if (by != BY_CGROUP)
+			state_open_view(state, by, display.query.root);
+		snprintf(state_place(state)->filter, TYPED_SIZE, "%s", options->filter ?: "");
 		browser->spool = spool_new(state->driver.loop, STDOUT_FILENO, on_drained, browser);
 		browser->input =
 			alloc_check(event_new(state->driver.loop, fileno(browser->terminal.input),

@@ -49,26 +49,6 @@ void folds_update(struct state *state, const struct sample *sample)
 	state->unfolded = known;
 }
 
-static size_t count_children(const struct node *node, size_t enough)
-{
-	size_t count = 0;
-
-	for (const struct node *child = node->first_child; child && count < enough;
-	     child = child->next_sibling)
-		count++;
-	return count;
-}
-
-static bool fits_whole(const struct state *state, size_t height)
-{
-	size_t count = 0;
-
-	for (const struct node *node = state->query.root; node && count <= height;
-	     node = node_next(state->query.root, node, true))
-		count++;
-	return count <= height;
-}
-
 static int compare_load(const void *left, const void *right)
 {
 	const struct total *a = *(const struct total *const *)left,
@@ -95,8 +75,11 @@ static void unfold_busy(struct state *state, const struct total *root, size_t he
 		const bool major = below_ns >= MAJOR_PCT * one_pct &&
 				   below_ns >= MAJOR_SHARE * (double)(root->counts.cpu_ns -
 								      root->self->cpu_ns);
-		const size_t more = count_children(node, height);
+		size_t more = 0;
 
+		for (const struct node *child = node->first_child; child && more < height;
+		     child = child->next_sibling)
+			more++;
 		if (idmap_get(&state->unfolded, node->parent->id) &&
 		    below_ns >= NOTABLE_PCT * one_pct && (major || rows + more <= height)) {
 			folds_set(state, node, true);
@@ -113,7 +96,12 @@ bool folds_show_load(struct state *state)
 
 	if (state->folds_chosen || state->query.by != BY_CGROUP || state->flat)
 		return false;
-	if (fits_whole(state, height))
+	size_t rows = 0;
+
+	for (const struct node *node = state->query.root; node && rows <= height;
+	     node = node_next(state->query.root, node, true))
+		rows++;
+	if (rows <= height)
 		node_each_below(node, state->query.root)
 			folds_set(state, node, true);
 	else if (root)

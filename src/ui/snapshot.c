@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "report/format/format.h"
 #include "report/report.h"
-#include "ui/input/actions.h"
 
 enum {
 	MOST_IN_A_SECOND = 1000,
@@ -100,20 +99,6 @@ static char *make_command(const struct state *state)
 	return command;
 }
 
-static char *make_stem(const struct sample *sample)
-{
-	autofree char *host = xstrndup(sample->env->host, LONGEST_HOST);
-	const time_t seconds = (time_t)(sample->time_ns / NS_PER_S);
-	char time[TIME_SIZE];
-	struct tm parts;
-
-	for (char *c = host; *c; c++)
-		if (!isascii(*c) || !(isalnum(*c) || strchr(".-", *c)))
-			*c = '_';
-	strftime(time, sizeof(time), "%Y%m%d-%H%M%S", gmtime_r(&seconds, &parts));
-	return xasprintf("cgperf-%s-%s", host, time);
-}
-
 /* Returns an fd, or -1 with errno. Either way `path` is replaced by the last one tried. */
 static int create_in(const char *directory, const char *stem, char **path)
 {
@@ -130,7 +115,16 @@ static int create_in(const char *directory, const char *stem, char **path)
 
 static int create_somewhere(const struct state *state, char **path)
 {
-	autofree char *stem = make_stem(state->rollup->sample);
+	autofree char *host = xstrndup(state->rollup->sample->env->host, LONGEST_HOST);
+	const time_t seconds = (time_t)(state->rollup->sample->time_ns / NS_PER_S);
+	char time[TIME_SIZE];
+	struct tm parts;
+
+	for (char *c = host; *c; c++)
+		if (!isascii(*c) || !(isalnum(*c) || strchr(".-", *c)))
+			*c = '_';
+	strftime(time, sizeof(time), "%Y%m%d-%H%M%S", gmtime_r(&seconds, &parts));
+	autofree char *stem = xasprintf("cgperf-%s-%s", host, time);
 	autofree char *working = getcwd(NULL, 0);
 	const char *chosen = state->options->snapshot_dir, *temporary = getenv("TMPDIR");
 	const int fd = create_in(chosen ?: !working ? "." : working[1] ? working : "", stem, path);

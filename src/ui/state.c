@@ -110,24 +110,6 @@ static void build_query(struct state *state)
 	};
 }
 
-static void choose_columns(struct state *state)
-{
-	const struct model *model = &state->model;
-	column_list chosen = { 0 };
-
-	if (state->set == SET_CUSTOM)
-		catalog_pick(&model->catalog, state->options->display->columns, &chosen, NULL);
-	else if (state->query.by == BY_CGROUP ||
-		 (views[state->query.by]->rows == ROWS_COUNTED && state->set >= SET_CACHES))
-		catalog_set(model, state->set, state->query.by, &chosen);
-	if (state->set != SET_CUSTOM && state_replays(state))
-		vec_each(column, &chosen)
-			*column = column_recorded(*column, model, state->rollup->sample);
-	state->columns.len = 0;
-	text_table_columns(model, &state->query, &chosen, &state->columns);
-	vec_free(&chosen);
-}
-
 static bool find_row(const struct state *state, uint64_t id, size_t *index)
 {
 	vec_each(row, &state->table.rows) {
@@ -166,6 +148,7 @@ static void follow_cursor(struct state *state)
 void state_build(struct state *state)
 {
 	struct model *model = &state->model;
+	column_list chosen = { 0 };
 
 	rollup_free(state->rollup);
 	state->rollup = state->stamp ? rollup_new(model, model_interval_at(model, state->stamp))
@@ -174,14 +157,26 @@ void state_build(struct state *state)
 	model->held = state->query.root->id;
 	model->held_stamp = state->stamp;
 	table_build(&state->table, state->rollup, &state->query);
-	choose_columns(state);
+	if (state->set == SET_CUSTOM)
+		catalog_pick(&model->catalog, state->options->display->columns, &chosen, NULL);
+	else if (state->query.by == BY_CGROUP ||
+		 (views[state->query.by]->rows == ROWS_COUNTED && state->set >= SET_CACHES))
+		catalog_set(model, state->set, state->query.by, &chosen);
+	if (state->set != SET_CUSTOM && state_replays(state))
+		vec_each(column, &chosen)
+			*column = column_recorded(*column, model, state->rollup->sample);
+	state->columns.len = 0;
+	text_table_columns(model, &state->query, &chosen, &state->columns);
+	vec_free(&chosen);
 	follow_cursor(state);
 	state_arrange(state);
 }
 
-/* Live, a warning that comes and goes must not make the table jump up and down. */
-static int steady_notice_lines(struct state *state)
+void state_arrange(struct state *state)
 {
+	for (int id = 0; id < BAND_COUNT; id++)
+		state->bands[id].height = 1;
+	/* Live, a warning that comes and goes must not make the table jump up and down. */
 	const int needed = notices_height(state);
 	const uint64_t now = state->model.stamps[0];
 
@@ -190,14 +185,7 @@ static int steady_notice_lines(struct state *state)
 		state->notice_lines = needed;
 		state->noticed = now;
 	}
-	return state->notice_lines;
-}
-
-void state_arrange(struct state *state)
-{
-	for (int id = 0; id < BAND_COUNT; id++)
-		state->bands[id].height = 1;
-	state->bands[BAND_NOTICES].height = steady_notice_lines(state);
+	state->bands[BAND_NOTICES].height = state->notice_lines;
 	state->bands[BAND_TIMELINE].height = state_replays(state);
 	state->bands[BAND_BANNER].height = banner_height(state);
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;

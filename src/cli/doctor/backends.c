@@ -46,27 +46,6 @@ static void check_backend(struct findings *findings, const struct live_options *
 	trial_close(&trial);
 }
 
-static void explain_event(struct findings *findings, const struct target *target, const char *name,
-			  const struct error *error)
-{
-	const bool absent = text_starts_with(error->message, "cannot count ");
-	bool has_pmu = false;
-
-	vec_each(pmu, &target->topology->pmus)
-		has_pmu |= pmu->core;
-	if (!absent)
-		findings_add(findings, name, ANSWER_NO, "%s", error->message);
-	else if (has_pmu)
-		findings_add(findings, name, ANSWER_NO,
-			     "this CPU's counters (PMU) do not have it; give one from `perf list` "
-			     "with -e NAME=EVENT");
-	else
-		findings_add(
-			findings, name, ANSWER_NO,
-			"this host has no hardware counters (PMU); use bare metal, or a virtual "
-			"machine that is given a PMU (QEMU: -cpu host)");
-}
-
 /* Alone, so that one event's absence says nothing of the others. */
 static void check_event(struct findings *findings, const struct target *target,
 			const struct env_event *event)
@@ -74,12 +53,24 @@ static void check_event(struct findings *findings, const struct target *target,
 	struct error error;
 	struct events *events = events_parse(event->spec, target->topology, &error);
 	const bool renamed = strcmp(event->name, event->spec) != 0;
+	bool has_pmu = false;
 
-	if (!events || events_probe(events, &target->context.cpus, &error))
-		explain_event(findings, target, event->name, &error);
-	else
+	vec_each(pmu, &target->topology->pmus)
+		has_pmu |= pmu->core;
+	if (events && !events_probe(events, &target->context.cpus, &error))
 		findings_add(findings, event->name, ANSWER_YES, "%s%s",
 			     renamed ? "counted as " : "", renamed ? event->spec : "");
+	else if (!text_starts_with(error.message, "cannot count "))
+		findings_add(findings, event->name, ANSWER_NO, "%s", error.message);
+	else if (has_pmu)
+		findings_add(findings, event->name, ANSWER_NO,
+			     "this CPU's counters (PMU) do not have it; give one from `perf list` "
+			     "with -e NAME=EVENT");
+	else
+		findings_add(
+			findings, event->name, ANSWER_NO,
+			"this host has no hardware counters (PMU); use bare metal, or a virtual "
+			"machine that is given a PMU (QEMU: -cpu host)");
 	events_free(events);
 }
 
@@ -105,19 +96,6 @@ static void check_each_event(struct findings *findings, const struct target *tar
 	events_free(events);
 	env_unref(wanted);
 	env_unref(kept);
-}
-
-static void check_level(struct findings *findings, const struct env *env)
-{
-	if (env->cache_level)
-		findings_add(findings, "cache level", ANSWER_FACT,
-			     "the miss columns count misses of %s", env->cache_level);
-	else if (env_find_event(env, EVENT_MISSES) >= 0)
-		findings_add(findings, "cache level", ANSWER_FACT,
-			     "not known for this event and CPU");
-	else
-		findings_add(findings, "cache level", ANSWER_FACT,
-			     "none, since misses are not counted");
 }
 
 /* An event can open and still not count. */
@@ -160,8 +138,18 @@ static void check_events(struct findings *findings, const struct live_options *o
 		check_each_event(findings, &target);
 	target_clear(&target);
 	if (trial->driver.source) {
+		const struct env *env = trial->sample.env;
+
 		check_counting(findings, trial);
-		check_level(findings, trial->sample.env);
+		if (env->cache_level)
+			findings_add(findings, "cache level", ANSWER_FACT,
+				     "the miss columns count misses of %s", env->cache_level);
+		else if (env_find_event(env, EVENT_MISSES) >= 0)
+			findings_add(findings, "cache level", ANSWER_FACT,
+				     "not known for this event and CPU");
+		else
+			findings_add(findings, "cache level", ANSWER_FACT,
+				     "none, since misses are not counted");
 	}
 	doctor_watchdog(findings);
 }
@@ -259,22 +247,6 @@ static void check_details(struct findings *findings, struct trial *trial)
 			     sample_warning(sample, "no_profile") ?: "the sampler did not start");
 }
 
-static void check_choice(struct findings *findings, struct trial *trial)
-{
-	usleep(TRIAL_US);
-	trial_next(trial, 0);
-	const struct env *env = trial->sample.env;
-
-	findings_add(findings, "in use", ANSWER_FACT, "%s, on the %s tree at %s", env->backend,
-		     env->hierarchy, env->mount);
-	for (size_t i = 0; i < warning_count; i++) {
-		const char *limit = sample_warning(&trial->sample, warning_table[i].code);
-
-		if (limit && (warning_table[i].traits & WARNING_OF_TREE))
-			findings_add(findings, "limit", ANSWER_FACT, "%s", limit);
-	}
-}
-
 bool doctor_measures(struct findings *findings, const struct live_options *options)
 {
 	struct trial trial;
@@ -286,8 +258,20 @@ bool doctor_measures(struct findings *findings, const struct live_options *optio
 			check_backend(findings, options, backend);
 	const bool starts = !trial_open(&trial, options, 0, &error);
 
-	if (starts)
-		check_choice(findings, &trial);
+	if (starts) {
+		usleep(TRIAL_US);
+		trial_next(&trial, 0);
+		const struct env *env = trial.sample.env;
+
+		findings_add(findings, "in use", ANSWER_FACT, "%s, on the %s tree at %s",
+			     env->backend, env->hierarchy, env->mount);
+		for (size_t i = 0; i < warning_count; i++) {
+			const char *limit = sample_warning(&trial.sample, warning_table[i].code);
+
+			if (limit && (warning_table[i].traits & WARNING_OF_TREE))
+				findings_add(findings, "limit", ANSWER_FACT, "%s", limit);
+		}
+	}
 	check_events(findings, options, &trial);
 	findings_section(findings, "Details");
 	if (starts)

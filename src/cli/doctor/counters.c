@@ -51,41 +51,6 @@ static double time_read(const struct group *group)
 	return (double)least / READS_PER_BATCH;
 }
 
-static void show_read_cost(struct findings *findings, const struct target *target,
-			   const struct group *held, uint32_t cpu)
-{
-	const int reads = __builtin_popcount(group_mask(held) & events_hardware(target->events));
-	struct events *events = find_event(target, SOFTWARE_EVENT);
-	struct group *software = NULL;
-	const double call_ns = events && !group_open(events, events_listed(events), cpu, &software)
-				       ? time_read(software)
-				       : -1;
-	const double whole_ns = time_read(held), read_ns = MAX(whole_ns - call_ns, 0);
-
-	if (call_ns < 0 || whole_ns < 0)
-		findings_add(findings, "price of a read", ANSWER_UNCHECKED,
-			     "the counters gave no reading");
-	else
-		findings_add(findings, "price of a read", ANSWER_FACT,
-			     "%.0f ns, so %.0f ns for the %d of a switch between cgroups", read_ns,
-			     reads * read_ns, reads);
-	group_close(software);
-	events_free(events);
-}
-
-static int count_free(const struct events *events, uint32_t cpu)
-{
-	struct group *taken[MOST_COUNTERS];
-	int count = 0;
-
-	while (count < MOST_COUNTERS &&
-	       !group_open(events, events_listed(events), cpu, &taken[count]))
-		count++;
-	for (int i = 0; i < count; i++)
-		group_close(taken[i]);
-	return count;
-}
-
 static void show_room(struct findings *findings, const struct target *target, uint32_t cpu)
 {
 	struct events *events = find_event(target, PROGRAMMABLE_EVENT);
@@ -95,8 +60,14 @@ static void show_room(struct findings *findings, const struct target *target, ui
 			     "this PMU lacks " PROGRAMMABLE_EVENT ", with which they are tried");
 		return;
 	}
-	const int left = count_free(events, cpu);
+	struct group *taken[MOST_COUNTERS];
+	int left = 0;
 
+	while (left < MOST_COUNTERS &&
+	       !group_open(events, events_listed(events), cpu, &taken[left]))
+		left++;
+	for (int i = 0; i < left; i++)
+		group_close(taken[i]);
 	findings_add(
 		findings, "counters left", ANSWER_FACT, "%d on CPU %u, for perf and for guests%s",
 		left, cpu,
@@ -117,7 +88,25 @@ static void try_counters(struct findings *findings, const struct target *target,
 
 	if (group_mask(held) & events_hardware(target->events)) {
 		findings_section(findings, "Counters");
-		show_read_cost(findings, target, held, cpu);
+		const int reads =
+			__builtin_popcount(group_mask(held) & events_hardware(target->events));
+		struct events *events = find_event(target, SOFTWARE_EVENT);
+		struct group *software = NULL;
+		const double call_ns =
+			events && !group_open(events, events_listed(events), cpu, &software)
+				? time_read(software)
+				: -1;
+		const double whole_ns = time_read(held), read_ns = MAX(whole_ns - call_ns, 0);
+
+		if (call_ns < 0 || whole_ns < 0)
+			findings_add(findings, "price of a read", ANSWER_UNCHECKED,
+				     "the counters gave no reading");
+		else
+			findings_add(findings, "price of a read", ANSWER_FACT,
+				     "%.0f ns, so %.0f ns for the %d of a switch between cgroups",
+				     read_ns, reads * read_ns, reads);
+		group_close(software);
+		events_free(events);
 		show_room(findings, target, cpu);
 	}
 	turns_close(&turns);

@@ -28,17 +28,6 @@ void findings_section(struct findings *findings, const char *title)
 	findings->last[0] = '\0';
 }
 
-/* Errors end by sending the user here, which is no help to one who has come. */
-static void drop_referral(char *text)
-{
-	char *end = strstr(text, "`cgperf doctor`");
-
-	while (end && end > text && !strchr(",;", *end))
-		end--;
-	if (end)
-		*end = '\0';
-}
-
 static void write_subject(FILE *stream, const char *subject)
 {
 	autofree char *printable = text_printable(subject);
@@ -52,21 +41,6 @@ static void write_subject(FILE *stream, const char *subject)
 	fprintf(stream, "  %*s ", SUBJECT_WIDTH, "");
 }
 
-static void write_reasons(FILE *stream, char *text, bool has_remedy)
-{
-	char *remedy = has_remedy ? strstr(text, "; ") : NULL;
-
-	if (remedy)
-		*remedy = '\0';
-	text_print_wrapped(stream, INDENT, LINE_WIDTH, text);
-	if (!remedy)
-		return;
-	autofree char *line = xasprintf("Remedy: %s", remedy + strlen("; "));
-
-	fprintf(stream, "%*s", INDENT, "");
-	text_print_wrapped(stream, INDENT, LINE_WIDTH, line);
-}
-
 void findings_add(struct findings *findings, const char *subject, enum answer answer,
 		  const char *format, ...)
 {
@@ -77,7 +51,13 @@ void findings_add(struct findings *findings, const char *subject, enum answer an
 	va_start(arguments, format);
 	vsnprintf(bytes, sizeof(bytes), format, arguments);
 	va_end(arguments);
-	drop_referral(bytes);
+	/* Errors end by sending the user here, which is no help to one who has come. */
+	char *end = strstr(bytes, "`cgperf doctor`");
+
+	while (end && end > bytes && !strchr(",;", *end))
+		end--;
+	if (end)
+		*end = '\0';
 	autofree char *text =
 		text_printable(good || strcmp(bytes, findings->last) != 0 ? bytes : "as above");
 
@@ -89,5 +69,15 @@ void findings_add(struct findings *findings, const char *subject, enum answer an
 		return;
 	}
 	fprintf(findings->stream, "%-*s", *text ? ANSWER_WIDTH : 0, answers[answer]);
-	write_reasons(findings->stream, text, !good);
+	char *remedy = good ? NULL : strstr(text, "; ");
+
+	if (remedy)
+		*remedy = '\0';
+	text_print_wrapped(findings->stream, INDENT, LINE_WIDTH, text);
+	if (!remedy)
+		return;
+	autofree char *line = xasprintf("Remedy: %s", remedy + strlen("; "));
+
+	fprintf(findings->stream, "%*s", INDENT, "");
+	text_print_wrapped(findings->stream, INDENT, LINE_WIDTH, line);
 }

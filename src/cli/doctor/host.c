@@ -21,16 +21,6 @@ enum {
 	LINE_SIZE = 256
 };
 
-static void check_kernel(struct findings *findings)
-{
-	struct utsname names;
-
-	uname(&names);
-	findings_add(findings, "kernel", ANSWER_FACT, "Linux %s on %s%s", names.release,
-		     names.machine,
-		     strverscmp(names.release, "5.10") < 0 ? "; BPF counting needs 5.10" : "");
-}
-
 static bool has_capability(unsigned int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -38,35 +28,6 @@ static bool has_capability(unsigned int capability)
 
 	syscall(SYS_capget, &header, sets);
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-static void check_privilege(struct findings *findings)
-{
-	/* Capabilities inside a user namespace count for nothing with perf events or BPF. */
-	if (self_in_user_namespace())
-		findings_add(findings, "privilege", ANSWER_NO,
-			     "this is a user namespace; run it as the host's root");
-	else if (has_capability(CAP_SYS_ADMIN))
-		findings_add(findings, "privilege", ANSWER_YES, "uid %u, with CAP_SYS_ADMIN",
-			     geteuid());
-	else if (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))
-		findings_add(findings, "privilege", ANSWER_YES,
-			     "uid %u, with CAP_BPF and CAP_PERFMON", geteuid());
-	else
-		findings_add(findings, "privilege", ANSWER_NO,
-			     "uid %u lacks CAP_BPF or CAP_PERFMON; %s", geteuid(),
-			     geteuid() ? "run it with sudo" : "make the container privileged");
-}
-
-static void check_processes(struct findings *findings)
-{
-	if (self_in_pid_namespace())
-		findings_add(
-			findings, "processes", ANSWER_PARTLY,
-			"this is a PID namespace, and --pid and function names reach only inside "
-			"it; share the host's, as hostPID does");
-	else
-		findings_add(findings, "processes", ANSWER_YES, "all of the host's are in sight");
 }
 
 static void check_paranoia(struct findings *findings)
@@ -86,19 +47,6 @@ static void check_paranoia(struct findings *findings)
 				  : "counting takes CAP_SYS_ADMIN on Debian's kernels");
 }
 
-static void check_lockdown(struct findings *findings)
-{
-	char modes[LINE_SIZE];
-	const char *mode =
-		file_read(AT_FDCWD, LOCKDOWN, modes, sizeof(modes)) ? NULL : strchr(modes, '[');
-
-	if (mode)
-		findings_add(findings, "lockdown", ANSWER_FACT, "%.*s", (int)strcspn(mode + 1, "]"),
-			     mode + 1);
-	else
-		findings_add(findings, "lockdown", ANSWER_FACT, "not known: there is no " LOCKDOWN);
-}
-
 const char *doctor_bpf_remedy(void)
 {
 	char modes[LINE_SIZE];
@@ -108,15 +56,6 @@ const char *doctor_bpf_remedy(void)
 		return "boot with lockdown=integrity, or use --backend cgroup-fd";
 	return "let it call bpf(2) with CAP_BPF and CAP_PERFMON on Linux 5.10 or later, or use "
 	       "--backend cgroup-fd. --verbose shows the kernel's reasons";
-}
-
-static void check_btf(struct findings *findings)
-{
-	if (access(BTF, R_OK))
-		findings_add(findings, "BTF", ANSWER_NO,
-			     "cannot read " BTF "; use a kernel built with CONFIG_DEBUG_INFO_BTF");
-	else
-		findings_add(findings, "BTF", ANSWER_YES, BTF);
 }
 
 static void check_hierarchies(struct findings *findings)
@@ -139,13 +78,49 @@ static void check_hierarchies(struct findings *findings)
 
 void doctor_host(struct findings *findings)
 {
+	struct utsname names;
+	char modes[LINE_SIZE];
+
 	findings_section(findings, "Host");
-	check_kernel(findings);
+	uname(&names);
+	findings_add(findings, "kernel", ANSWER_FACT, "Linux %s on %s%s", names.release,
+		     names.machine,
+		     strverscmp(names.release, "5.10") < 0 ? "; BPF counting needs 5.10" : "");
 	check_paranoia(findings);
-	check_lockdown(findings);
-	check_privilege(findings);
-	check_processes(findings);
-	check_btf(findings);
+	const char *mode =
+		file_read(AT_FDCWD, LOCKDOWN, modes, sizeof(modes)) ? NULL : strchr(modes, '[');
+
+	if (mode)
+		findings_add(findings, "lockdown", ANSWER_FACT, "%.*s", (int)strcspn(mode + 1, "]"),
+			     mode + 1);
+	else
+		findings_add(findings, "lockdown", ANSWER_FACT, "not known: there is no " LOCKDOWN);
+	/* Capabilities inside a user namespace count for nothing with perf events or BPF. */
+	if (self_in_user_namespace())
+		findings_add(findings, "privilege", ANSWER_NO,
+			     "this is a user namespace; run it as the host's root");
+	else if (has_capability(CAP_SYS_ADMIN))
+		findings_add(findings, "privilege", ANSWER_YES, "uid %u, with CAP_SYS_ADMIN",
+			     geteuid());
+	else if (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))
+		findings_add(findings, "privilege", ANSWER_YES,
+			     "uid %u, with CAP_BPF and CAP_PERFMON", geteuid());
+	else
+		findings_add(findings, "privilege", ANSWER_NO,
+			     "uid %u lacks CAP_BPF or CAP_PERFMON; %s", geteuid(),
+			     geteuid() ? "run it with sudo" : "make the container privileged");
+	if (self_in_pid_namespace())
+		findings_add(
+			findings, "processes", ANSWER_PARTLY,
+			"this is a PID namespace, and --pid and function names reach only inside "
+			"it; share the host's, as hostPID does");
+	else
+		findings_add(findings, "processes", ANSWER_YES, "all of the host's are in sight");
+	if (access(BTF, R_OK))
+		findings_add(findings, "BTF", ANSWER_NO,
+			     "cannot read " BTF "; use a kernel built with CONFIG_DEBUG_INFO_BTF");
+	else
+		findings_add(findings, "BTF", ANSWER_YES, BTF);
 	check_hierarchies(findings);
 }
 

@@ -181,28 +181,6 @@ static size_t ring_bytes(uint64_t least)
 	return bytes;
 }
 
-static size_t chase_bytes(const struct selftest *selftest)
-{
-	uint64_t largest = 0;
-
-	for (int i = 0; i < CACHE_LEVELS; i++)
-		largest = MAX(largest, selftest->caches[i]);
-	return ring_bytes(MAX(LEAST_CHASE_BYTES, TIMES_THE_CACHE * (largest ?: USUAL_CACHE_BYTES)));
-}
-
-/* One for each cache that can hold, with room to spare, a ring that the one before cannot. */
-static void run_levels(struct selftest *selftest, struct loop_results *loops)
-{
-	for (int i = 1; i < CACHE_LEVELS && selftest->caches[i - 1]; i++) {
-		const size_t bytes = ring_bytes(TIMES_THE_EARLIER_CACHE * selftest->caches[i - 1]);
-
-		if (2 * bytes > selftest->caches[i])
-			continue;
-		loops->levels[loops->level_count] = run_alone(selftest, bytes, SHORT_LOOP_NS);
-		loops->levels[loops->level_count++].level = i + 1;
-	}
-}
-
 static const char *why_unmeasured(const struct trial *trial)
 {
 	static const char *const causes[] = { "no_pmu",		  "counter_stuck",
@@ -235,8 +213,19 @@ static int run_loops(struct findings *findings, struct selftest *selftest, size_
 {
 	struct loop_results loops = { .resident = run_alone(selftest, RESIDENT_BYTES, LOOP_NS) };
 
-	if (selftest->trial.sample.env->cache_level)
-		run_levels(selftest, &loops);
+	/* One for each cache that can hold, with room to spare, a ring that the one before cannot.
+	 */
+	if (selftest->trial.sample.env->cache_level) {
+		for (int i = 1; i < CACHE_LEVELS && selftest->caches[i - 1]; i++) {
+			const size_t ring =
+				ring_bytes(TIMES_THE_EARLIER_CACHE * selftest->caches[i - 1]);
+
+			if (2 * ring > selftest->caches[i])
+				continue;
+			loops.levels[loops.level_count] = run_alone(selftest, ring, SHORT_LOOP_NS);
+			loops.levels[loops.level_count++].level = i + 1;
+		}
+	}
 	loops.chased = run_alone(selftest, bytes, LOOP_NS);
 	if (run_beside(selftest, &loops, error))
 		return -1;
@@ -252,7 +241,12 @@ static int run_in_spare_memory(struct findings *findings, struct selftest *selft
 			       struct error *error)
 {
 	const struct memory_room room = doctor_memory_room();
-	const size_t bytes = chase_bytes(selftest);
+	uint64_t largest = 0;
+
+	for (int i = 0; i < CACHE_LEVELS; i++)
+		largest = MAX(largest, selftest->caches[i]);
+	const size_t bytes = ring_bytes(
+		MAX(LEAST_CHASE_BYTES, TIMES_THE_CACHE * (largest ?: USUAL_CACHE_BYTES)));
 
 	if (room.bytes < 2 * bytes)
 		return error_set(error,

@@ -47,46 +47,6 @@ static bool time_agrees(const struct loop_result *loop)
 	       loop->cpu_ns <= (1 + CLOCK_TOLERANCE) * loop->clock_ns + loop->steal_ns;
 }
 
-static void check_time(struct findings *findings, const struct loop_result *resident,
-		       const struct loop_result *chased)
-{
-	const struct loop_result both = { .clock_ns = resident->clock_ns + chased->clock_ns,
-					  .cpu_ns = resident->cpu_ns + chased->cpu_ns,
-					  .steal_ns = resident->steal_ns + chased->steal_ns };
-
-	findings_add(findings, "CPU time agrees", passed_if(time_agrees(&both)),
-		     "%.0f ms, and %.0f ms by the thread's clock", both.cpu_ns / 1e6,
-		     both.clock_ns / 1e6);
-}
-
-static void check_clock(struct findings *findings, const struct loop_results *loops)
-{
-	const double one = loops->resident.ghz, other = loops->chased.ghz;
-
-	if (!skip_check(findings, "plausible clock", why_absent(loops, one + other)))
-		findings_add(
-			findings, "plausible clock",
-			passed_if(fmin(one, other) >= LEAST_GHZ && fmax(one, other) <= MOST_GHZ),
-			"%.2f GHz, then %.2f GHz", one, other);
-}
-
-static void check_ratios(struct findings *findings, const struct loop_results *loops)
-{
-	const struct loop_result *resident = &loops->resident, *chased = &loops->chased;
-
-	if (!skip_check(findings, "IPC falls",
-			why_no_memory_effect(loops, resident->ipc + chased->ipc)))
-		findings_add(findings, "IPC falls",
-			     passed_if(LEAST_FACTOR * chased->ipc <= resident->ipc),
-			     "from %.2f to %.2f", resident->ipc, chased->ipc);
-	if (!skip_check(findings, "MPKI rises",
-			why_no_memory_effect(loops, resident->mpki + chased->mpki)))
-		findings_add(
-			findings, "MPKI rises",
-			passed_if(chased->mpki >= LEAST_FACTOR * resident->mpki + LEAST_MPKI_RISE),
-			"from %.1f to %.1f", resident->mpki, chased->mpki);
-}
-
 /* Too many misses are wrong whatever the memory is like; too few only if it is real. */
 static void check_misses(struct findings *findings, const struct loop_results *loops)
 {
@@ -170,10 +130,36 @@ static void check_split(struct findings *findings, const struct loop_results *lo
 
 void doctor_check_loops(struct findings *findings, const struct loop_results *loops)
 {
-	check_time(findings, &loops->resident, &loops->chased);
+	const struct loop_result both = {
+		.clock_ns = loops->resident.clock_ns + loops->chased.clock_ns,
+		.cpu_ns = loops->resident.cpu_ns + loops->chased.cpu_ns,
+		.steal_ns = loops->resident.steal_ns + loops->chased.steal_ns
+	};
+
+	findings_add(findings, "CPU time agrees", passed_if(time_agrees(&both)),
+		     "%.0f ms, and %.0f ms by the thread's clock", both.cpu_ns / 1e6,
+		     both.clock_ns / 1e6);
 	check_split(findings, loops);
-	check_clock(findings, loops);
-	check_ratios(findings, loops);
+	const double one = loops->resident.ghz, other = loops->chased.ghz;
+
+	if (!skip_check(findings, "plausible clock", why_absent(loops, one + other)))
+		findings_add(
+			findings, "plausible clock",
+			passed_if(fmin(one, other) >= LEAST_GHZ && fmax(one, other) <= MOST_GHZ),
+			"%.2f GHz, then %.2f GHz", one, other);
+	const struct loop_result *resident = &loops->resident, *chased = &loops->chased;
+
+	if (!skip_check(findings, "IPC falls",
+			why_no_memory_effect(loops, resident->ipc + chased->ipc)))
+		findings_add(findings, "IPC falls",
+			     passed_if(LEAST_FACTOR * chased->ipc <= resident->ipc),
+			     "from %.2f to %.2f", resident->ipc, chased->ipc);
+	if (!skip_check(findings, "MPKI rises",
+			why_no_memory_effect(loops, resident->mpki + chased->mpki)))
+		findings_add(
+			findings, "MPKI rises",
+			passed_if(chased->mpki >= LEAST_FACTOR * resident->mpki + LEAST_MPKI_RISE),
+			"from %.1f to %.1f", resident->mpki, chased->mpki);
 	check_misses(findings, loops);
 	check_label(findings, loops);
 }

@@ -121,16 +121,6 @@ struct choice {
 	enum precision precision;
 };
 
-static struct choice weigh_offer(const range_list *ranges, const struct offer *offer)
-{
-	struct choice choice = { offer, NULL, MATCHES_NOT };
-
-	vec_each(range, ranges)
-		if (match_offer(range, offer) > choice.precision)
-			choice = (struct choice){ offer, range, match_offer(range, offer) };
-	return choice;
-}
-
 /* At equal weight, what is named beats a wildcard, and then what is listed first wins. */
 static bool is_preferred(struct choice one, struct choice other)
 {
@@ -158,28 +148,27 @@ static double weigh_coding(const range_list *ranges, const char *coding)
 	return weight;
 }
 
-static bool prefers_gzip(const struct evkeyvalq *headers)
-{
-	range_list codings = read_ranges(headers, "Accept-Encoding");
-	const double gzip = weigh_coding(&codings, "gzip");
-	const double identity = weigh_coding(&codings, "identity");
-
-	free_ranges(&codings);
-	return gzip > 0 && gzip >= identity;
-}
-
 struct representation http_accept(const struct evkeyvalq *headers)
 {
 	range_list ranges = read_ranges(headers, "Accept");
 	struct choice best = { offers, NULL, MATCHES_NOT };
 
 	for (size_t i = 0; i < ARRAY_SIZE(offers); i++) {
-		const struct choice choice = weigh_offer(&ranges, &offers[i]);
+		const struct offer *offer = &offers[i];
+		struct choice choice = { offer, NULL, MATCHES_NOT };
 
+		vec_each(range, &ranges)
+			if (match_offer(range, offer) > choice.precision)
+				choice = (struct choice){ offer, range, match_offer(range, offer) };
 		if (is_preferred(choice, best))
 			best = choice;
 	}
-	struct representation chosen = { best.offer->dialect, prefers_gzip(headers), "" };
+	range_list codings = read_ranges(headers, "Accept-Encoding");
+	const double gzip = weigh_coding(&codings, "gzip");
+	const double identity = weigh_coding(&codings, "identity");
+
+	free_ranges(&codings);
+	struct representation chosen = { best.offer->dialect, gzip > 0 && gzip >= identity, "" };
 
 	/* Every name is of letters, digits and underscores, so both schemes leave it as it is. */
 	snprintf(chosen.content_type, sizeof(chosen.content_type),

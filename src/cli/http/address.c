@@ -35,20 +35,14 @@ static bool parse_v6(const char *host, uint16_t port, struct address *address)
 	       inet_pton(AF_INET6, number, &address->v6.sin6_addr) == 1;
 }
 
-/* What is left of a URL without its scheme and path. */
-static char *extract_authority(const char *typed)
-{
-	autofree char *text = text_trim(typed);
-	const char *start = text + (strncasecmp(text, SCHEME, strlen(SCHEME)) ? 0 : strlen(SCHEME));
-	const char *path = strchrnul(start, '/');
-	const bool ours = !strcmp(path, "/") || !strcmp(path, "/metrics");
-
-	return xstrndup(start, ours ? (size_t)(path - start) : strlen(start));
-}
-
 int address_parse(const char *typed, struct address *address, struct error *error)
 {
-	autofree char *text = extract_authority(typed);
+	/* A pasted URL loses its scheme and path. */
+	autofree char *url = text_trim(typed);
+	const char *start = url + (strncasecmp(url, SCHEME, strlen(SCHEME)) ? 0 : strlen(SCHEME));
+	const char *path = strchrnul(start, '/');
+	const bool ours = !strcmp(path, "/") || !strcmp(path, "/metrics");
+	autofree char *text = xstrndup(start, ours ? (size_t)(path - start) : strlen(start));
 	char *colon = strrchr(text, ':');
 	const char *digits = colon ? colon + 1 : text;
 	uint64_t port = 0;

@@ -72,19 +72,6 @@ static void on_sent(const void *data UNUSED, size_t size UNUSED, void *body)
 	body_unref(body);
 }
 
-static struct body *write_body(const struct exporter *exporter, enum dialect dialect)
-{
-	struct body *body = xcalloc(1, sizeof(*body));
-	FILE *stream = alloc_check(open_memstream(&body->text, &body->size));
-
-	report_openmetrics(stream, exporter, dialect);
-	const bool whole = !ferror(stream);
-
-	alloc_check(!fclose(stream) && whole ? body->text : NULL);
-	body->references = 1;
-	return body;
-}
-
 /* At the fastest level, since counting waits meanwhile. */
 static struct body *compress_body(const struct body *plain)
 {
@@ -110,8 +97,17 @@ static struct body *compress_body(const struct body *plain)
 
 static struct body *obtain_body(struct http *http, enum dialect dialect, bool gzip)
 {
-	if (!http->plain[dialect])
-		http->plain[dialect] = write_body(http->exporter, dialect);
+	if (!http->plain[dialect]) {
+		struct body *body = xcalloc(1, sizeof(*body));
+		FILE *stream = alloc_check(open_memstream(&body->text, &body->size));
+
+		report_openmetrics(stream, http->exporter, dialect);
+		const bool whole = !ferror(stream);
+
+		alloc_check(!fclose(stream) && whole ? body->text : NULL);
+		body->references = 1;
+		http->plain[dialect] = body;
+	}
 	if (gzip && !http->gzipped[dialect])
 		http->gzipped[dialect] = compress_body(http->plain[dialect]);
 	return gzip ? http->gzipped[dialect] : http->plain[dialect];
@@ -218,7 +214,7 @@ static void on_accept_failure(struct evconnlistener *listener, void *context UNU
 	evconnlistener_disable(listener);
 }
 
-static struct http_client *client_of(struct http *http, struct evhttp_request *request)
+static void attach_body(struct http *http, struct evhttp_request *request, struct body *body)
 {
 	const struct bufferevent *stream =
 		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
@@ -226,13 +222,6 @@ static struct http_client *client_of(struct http *http, struct evhttp_request *r
 
 	while (client->stream != stream)
 		client = TAILQ_NEXT(client, link);
-	return client;
-}
-
-static void attach_body(struct http *http, struct evhttp_request *request, struct body *body)
-{
-	struct http_client *client = client_of(http, request);
-
 	/* One for the client, and one for the buffer, which libevent may free later. */
 	body->references += 2;
 	client->body = body;

@@ -43,35 +43,24 @@ static bool is_unusual(const struct anomaly_query *query, const struct spread *u
 	       fmax(deviations * spread_deviation(usual), least);
 }
 
-/* The oldest intervals in which it ran, so that a change stays marked for as long as can be. */
-static struct spread find_usual(const struct anomaly_query *query)
-{
-	const size_t end = query->rollup->index + 1;
-	struct spread spread = { 0 };
-
-	for (size_t interval = 0;
-	     interval + LASTING_INTERVALS < end && spread.count < MOST_USUAL_INTERVALS;
-	     interval++) {
-		const double value = get_value(query, interval);
-
-		/* The change itself must not become part of what is usual. */
-		if (spread.count >= FEWEST_USUAL_INTERVALS && is_unusual(query, &spread, value))
-			continue;
-		if (!isnan(value))
-			spread_add(&spread, value);
-	}
-	return spread;
-}
-
 static bool find_departure(const struct anomaly_query *query, struct anomaly *anomaly)
 {
 	size_t interval = query->rollup->index + 1;
-	struct spread since = { 0 };
+	struct spread before = { 0 }, since = { 0 };
 
 	if (isnan(get_value(query, query->rollup->index)))
 		return false;
-	const struct spread before = find_usual(query);
+	/* Usual is the oldest intervals in which it ran, so that a change stays marked longest. */
+	for (size_t i = 0; i + LASTING_INTERVALS < interval && before.count < MOST_USUAL_INTERVALS;
+	     i++) {
+		const double value = get_value(query, i);
 
+		/* The change itself must not become part of what is usual. */
+		if (before.count >= FEWEST_USUAL_INTERVALS && is_unusual(query, &before, value))
+			continue;
+		if (!isnan(value))
+			spread_add(&before, value);
+	}
 	while (interval && is_unusual(query, &before, get_value(query, interval - 1))) {
 		interval--;
 		spread_add(&since, get_value(query, interval));

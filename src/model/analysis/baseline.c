@@ -113,26 +113,20 @@ bool baseline_applies(const struct baseline *baseline, const struct column *colu
 	       column->unit != UNIT_WHOLE && !column->details;
 }
 
-static const struct baseline_entry *find_entry(const struct baseline *baseline,
-					       const struct node *node)
-{
-	const char *workload = node_label(node, LABEL_WORKLOAD);
-	const struct baseline_entry *entry = idmap_get(&baseline->by_id, node->id);
-
-	if (entry || idmap_get(&baseline->existed, node->id))
-		return entry;
-	entry = idmap_get(&baseline->by_path, hash_path(node));
-	return entry || !workload ? entry : idmap_get(&baseline->by_workload, hash_text(workload));
-}
-
 double baseline_value(const struct baseline *baseline, const struct column *column,
 		      const struct row *row)
 {
 	const struct baseline_entry idle = { .cgroup = row->id,
 					     .interval_ns = baseline->sample.interval_ns };
-	const struct baseline_entry *entry = find_entry(baseline, row->node);
+	const char *workload = node_label(row->node, LABEL_WORKLOAD);
+	const struct baseline_entry *entry = idmap_get(&baseline->by_id, row->node->id);
 	const struct rollup then = { .sample = &baseline->sample };
 
+	if (!entry && !idmap_get(&baseline->existed, row->node->id)) {
+		entry = idmap_get(&baseline->by_path, hash_path(row->node));
+		if (!entry && workload)
+			entry = idmap_get(&baseline->by_workload, hash_text(workload));
+	}
 	if (!entry && !idmap_get(&baseline->existed, row->id))
 		return NAN;
 	entry = entry ?: &idle;

@@ -50,27 +50,6 @@ struct suspect_search {
 	struct idmap sums_by_cgroup;
 };
 
-static observation_list observe_victim(const struct rollup *rollup, const struct node *victim,
-				       bool self)
-{
-	const struct model *model = rollup->model;
-	observation_list seen = { 0 };
-
-	for (size_t i = 0; i <= rollup->index; i++) {
-		if (!(model_series(model, i, victim, self, METRIC_CPU_PCT) >= LEAST_CPU_PCT) ||
-		    !model_same_cores(model, i, rollup->index, victim, self))
-			continue;
-		const double ipc = model_series(model, i, victim, self, METRIC_IPC);
-		const double rate = model_series(model, i, victim, self, METRIC_MISSES_PER_S);
-
-		if (ipc > 0)
-			vec_push(&seen,
-				 ((struct observation){ &model->intervals.at[i], 1 / ipc, rate,
-							model_domains(model, i, victim, self) }));
-	}
-	return seen;
-}
-
 static int compare_numbers(const void *a, const void *b)
 {
 	return COMPARE(*(const double *)a, *(const double *)b);
@@ -225,8 +204,21 @@ struct suspects suspects_find(const struct rollup *rollup, const struct node *vi
 	if (isnan(metric_value(&now, METRIC_IPC)) || text_equal(cache, "L1D") ||
 	    text_equal(cache, "L2"))
 		return found;
-	observation_list seen = observe_victim(rollup, victim, self);
+	const struct model *model = rollup->model;
+	observation_list seen = { 0 };
 
+	for (size_t i = 0; i <= rollup->index; i++) {
+		if (!(model_series(model, i, victim, self, METRIC_CPU_PCT) >= LEAST_CPU_PCT) ||
+		    !model_same_cores(model, i, rollup->index, victim, self))
+			continue;
+		const double ipc = model_series(model, i, victim, self, METRIC_IPC);
+		const double rate = model_series(model, i, victim, self, METRIC_MISSES_PER_S);
+
+		if (ipc > 0)
+			vec_push(&seen,
+				 ((struct observation){ &model->intervals.at[i], 1 / ipc, rate,
+							model_domains(model, i, victim, self) }));
+	}
 	found.checked = seen.len >= FEWEST_INTERVALS;
 	if (found.checked)
 		score_suspects(rollup, victim, &seen, &found);

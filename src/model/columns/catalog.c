@@ -255,9 +255,20 @@ const struct column *column_recorded(const struct column *column, const struct m
 	return !(stats & column->stats) && (stats & fallback->stats) ? fallback : column;
 }
 
-/* A level as it is and a flow per second, in the column's unit. */
-static double read_stat(const struct column *column, const struct row *row)
+bool column_has_value(const struct column *column)
 {
+	return column->value || column->of_metric || column->stats;
+}
+
+double column_value(const struct column *column, const struct row *row)
+{
+	if (!(column->kinds & KIND(row->kind)) || !column_has_value(column))
+		return NAN;
+	if (column->value)
+		return column->value(row);
+	if (column->of_metric)
+		return metric_value(&row->input, column->metric);
+	/* A level as it is and a flow per second, in the column's unit. */
 	const struct stat_value *stat =
 		sample_stat_value(row->rollup->sample, row->id, __builtin_ctz(column->stats));
 
@@ -272,19 +283,4 @@ static double read_stat(const struct column *column, const struct row *row)
 	if (stat->value == STAT_UNLIMITED)
 		return INFINITY;
 	return column->unit == UNIT_CPUS ? (double)stat->value / 1000 : (double)stat->value;
-}
-
-bool column_has_value(const struct column *column)
-{
-	return column->value || column->of_metric || column->stats;
-}
-
-double column_value(const struct column *column, const struct row *row)
-{
-	if (!(column->kinds & KIND(row->kind)) || !column_has_value(column))
-		return NAN;
-	if (column->value)
-		return column->value(row);
-	return column->of_metric ? metric_value(&row->input, column->metric)
-				 : read_stat(column, row);
 }

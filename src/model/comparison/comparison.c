@@ -16,27 +16,23 @@ static bool differ(const char *a, const char *b)
 	return strcmp(a ?: "", b ?: "") != 0;
 }
 
-static bool same_events(const struct env *a, const struct env *b)
-{
-	for (int i = 0; i < a->event_count; i++) {
-		const int match = env_find_event(b, a->events[i].name);
-
-		if (match < 0 || differ(a->events[i].spec, b->events[match].spec))
-			return false;
-	}
-	return a->event_count == b->event_count && !differ(a->cache_level, b->cache_level);
-}
-
 static void note_differences(struct sample *notes, const struct sample *before,
 			     const struct sample *after)
 {
 	const struct env *a = before->env, *b = after->env;
+	bool same_events =
+		a->event_count == b->event_count && !differ(a->cache_level, b->cache_level);
 
+	for (int i = 0; same_events && i < a->event_count; i++) {
+		const int match = env_find_event(b, a->events[i].name);
+
+		same_events = match >= 0 && !differ(a->events[i].spec, b->events[match].spec);
+	}
 	if (differ(a->host, b->host) || differ(a->cpu_model, b->cpu_model))
 		sample_warn(notes, "hosts_differ",
 			    "the hosts differ: %s (%s) before, %s (%s) after", a->host,
 			    a->cpu_model, b->host, b->cpu_model);
-	if (!same_events(a, b))
+	if (!same_events)
 		sample_warn(notes, "events_differ",
 			    "the events differ; a change is given only where both sides counted "
 			    "the same thing");
@@ -92,23 +88,6 @@ static void sum_side(const struct comparison *comparison, struct pair *pair, enu
 	cgroups->values[MEASURE_SWITCHES_PER_S] = metric_value(&input, METRIC_SWITCHES_PER_S);
 }
 
-static void measure_pair(const struct comparison *comparison, struct pair *pair, uint32_t unlike)
-{
-	const double *before = pair->sides[SIDE_BEFORE].values;
-	const double *after = pair->sides[SIDE_AFTER].values;
-
-	for (int side = 0; side < SIDE_COUNT; side++)
-		sum_side(comparison, pair, side);
-	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		pair->changes[measure] =
-			unlike >> measure & 1 ? NAN : after[measure] - before[measure];
-	/* What did not exist used no CPU, though it had no IPC. */
-	if (pair->outcome == OUTCOME_APPEARED)
-		pair->changes[METRIC_CPU_PCT] = after[METRIC_CPU_PCT];
-	if (pair->outcome == OUTCOME_VANISHED)
-		pair->changes[METRIC_CPU_PCT] = 0 - before[METRIC_CPU_PCT];
-}
-
 static bool pair_matches(const struct pair *pair, const char *filter)
 {
 	if (!filter)
@@ -123,12 +102,6 @@ static bool pair_matches(const struct pair *pair, const char *filter)
 	autofree char *name = comparison_name(pair);
 
 	return strcasestr(name, filter);
-}
-
-static bool is_worth_listing(const struct pair *pair)
-{
-	return pair->outcome == OUTCOME_APPEARED || pair->outcome == OUTCOME_VANISHED ||
-	       pair->sides[SIDE_BEFORE].counts.cpu_ns || pair->sides[SIDE_AFTER].counts.cpu_ns;
 }
 
 /* What was not measured comes last, either way round. */
@@ -158,7 +131,12 @@ static void select_pairs(struct comparison *comparison, const struct display_opt
 		qsort_r(comparison->pairs.at, comparison->pairs.len, sizeof(struct pair),
 			compare_cpu_changes, &reverse);
 	vec_each(pair, &comparison->pairs) {
-		if ((!display->top || kept < display->top) && is_worth_listing(pair) &&
+		const bool worth_listing = pair->outcome == OUTCOME_APPEARED ||
+					   pair->outcome == OUTCOME_VANISHED ||
+					   pair->sides[SIDE_BEFORE].counts.cpu_ns ||
+					   pair->sides[SIDE_AFTER].counts.cpu_ns;
+
+		if ((!display->top || kept < display->top) && worth_listing &&
 		    pair_matches(pair, filter))
 			comparison->pairs.at[kept++] = *pair;
 		else
@@ -178,8 +156,21 @@ void comparison_make(struct comparison *comparison, const struct rollup *before,
 	*comparison = (struct comparison){ { before, after }, .self = display->self };
 	note_differences(&comparison->notes, before->sample, after->sample);
 	comparison_match(comparison, display->depth);
-	vec_each(pair, &comparison->pairs)
-		measure_pair(comparison, pair, unlike);
+	vec_each(pair, &comparison->pairs) {
+		const double *from = pair->sides[SIDE_BEFORE].values;
+		const double *to = pair->sides[SIDE_AFTER].values;
+
+		for (int side = 0; side < SIDE_COUNT; side++)
+			sum_side(comparison, pair, side);
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			pair->changes[measure] =
+				unlike >> measure & 1 ? NAN : to[measure] - from[measure];
+		/* What did not exist used no CPU, though it had no IPC. */
+		if (pair->outcome == OUTCOME_APPEARED)
+			pair->changes[METRIC_CPU_PCT] = to[METRIC_CPU_PCT];
+		if (pair->outcome == OUTCOME_VANISHED)
+			pair->changes[METRIC_CPU_PCT] = 0 - from[METRIC_CPU_PCT];
+	}
 	select_pairs(comparison, display);
 }
 

@@ -29,24 +29,6 @@ static bool passes_filter(const struct listing *listing, const struct node *node
 	       (node->naming && strcasestr(node->naming->title, listing->filter));
 }
 
-static void mark_matches(struct listing *listing)
-{
-	const struct node *root = listing->query->root;
-
-	for (const struct node *node = root; node;) {
-		const bool listed = rollup_shows(listing->rollup, node) &&
-				    (listing->query->all || rollup_total(listing->rollup, node));
-		const bool match = listed && passes_filter(listing, node);
-
-		if (match)
-			idmap_put(&listing->marked, node->id, (void *)&as_match);
-		for (const struct node *up = node->parent;
-		     match && up && !idmap_get(&listing->marked, up->id); up = up->parent)
-			idmap_put(&listing->marked, up->id, (void *)&as_ancestor);
-		node = node_next(root, node, listed && !match);
-	}
-}
-
 static bool is_match(const struct listing *listing, const struct node *node, bool below_match)
 {
 	return below_match || idmap_get(&listing->marked, node->id) == &as_match;
@@ -116,33 +98,6 @@ static void list_children(const struct listing *listing, const struct node *node
 		vec_push(children, (struct node *)pinned);
 }
 
-static bool is_unfolded(const struct listing *listing, const struct row *row)
-{
-	const struct idmap *unfolded = listing->query->unfolded;
-
-	/* A fold never hides a match of the filter. */
-	return !unfolded || idmap_get(unfolded, row->id) || (listing->filter && !row->tree.matches);
-}
-
-static void push_children(struct listing *listing, const struct row *parent,
-			  const node_list *children)
-{
-	const uint32_t level = parent->tree.level + 1;
-	const uint64_t bit = level < sizeof(uint64_t) * CHAR_BIT ? UINT64_C(1) << level : 0;
-
-	vec_each(child, children)
-		offer_row(listing, *child, listing->query->self,
-			  is_match(listing, *child, parent->tree.matches));
-	order_offers(listing);
-	for (bool last = true; listing->busy.len; last = false) {
-		struct row *row = &listing->busy.at[--listing->busy.len];
-
-		row->tree.level = level;
-		row->tree.guides = parent->tree.guides | (last ? 0 : bit);
-		vec_push(&listing->pending, *row);
-	}
-}
-
 static void list_tree(struct listing *listing)
 {
 	const struct query *query = listing->query;
@@ -153,14 +108,31 @@ static void list_tree(struct listing *listing)
 	vec_push(&listing->pending, root);
 	while (listing->pending.len) {
 		struct row row = listing->pending.at[--listing->pending.len];
-		const bool unfolded = row.node->first_child && is_unfolded(listing, &row);
+		/* A fold never hides a match of the filter. */
+		const bool unfolded = row.node->first_child &&
+				      (!query->unfolded || idmap_get(query->unfolded, row.id) ||
+				       (listing->filter && !row.tree.matches));
 
 		list_children(listing, row.node, row.tree.matches, !unfolded, &children);
 		row.tree.foldable = children.len;
 		row.tree.unfolded = unfolded && children.len;
 		vec_push(&listing->table->rows, row);
-		if (row.tree.unfolded)
-			push_children(listing, &row, &children);
+		if (!row.tree.unfolded)
+			continue;
+		const uint32_t level = row.tree.level + 1;
+		const uint64_t bit = level < sizeof(uint64_t) * CHAR_BIT ? UINT64_C(1) << level : 0;
+
+		vec_each(child, &children)
+			offer_row(listing, *child, query->self,
+				  is_match(listing, *child, row.tree.matches));
+		order_offers(listing);
+		for (bool last = true; listing->busy.len; last = false) {
+			struct row *child = &listing->busy.at[--listing->busy.len];
+
+			child->tree.level = level;
+			child->tree.guides = row.tree.guides | (last ? 0 : bit);
+			vec_push(&listing->pending, *child);
+		}
 	}
 	vec_free(&children);
 }
@@ -211,8 +183,19 @@ static void list_cgroups(struct table *table, const struct rollup *rollup,
 	struct listing listing = { .table = table, .rollup = rollup, .query = query };
 
 	listing.filter = table_clean_filter(query->filter, rollup->sample->env->mount);
-	if (listing.filter)
-		mark_matches(&listing);
+	/* Mark the matches, and the cgroups above them. */
+	for (const struct node *node = query->root; listing.filter && node;) {
+		const bool listed =
+			rollup_shows(rollup, node) && (query->all || rollup_total(rollup, node));
+		const bool match = listed && passes_filter(&listing, node);
+
+		if (match)
+			idmap_put(&listing.marked, node->id, (void *)&as_match);
+		for (const struct node *up = node->parent;
+		     match && up && !idmap_get(&listing.marked, up->id); up = up->parent)
+			idmap_put(&listing.marked, up->id, (void *)&as_ancestor);
+		node = node_next(query->root, node, listed && !match);
+	}
 	table->unmatched = listing.filter && !listing.marked.len;
 	if (query->flat)
 		list_flat(&listing);

@@ -19,26 +19,23 @@ struct function {
 	const struct stack *counted_in; /* so that recursion counts once */
 };
 
-static struct function *obtain_function(struct idmap *functions, const char *frame, size_t length)
-{
-	for (uint64_t id = text_hash(frame, length);; id++) {
-		struct function *function = idmap_obtain(functions, id, sizeof(*function));
-
-		if (!function->frame)
-			*function = (struct function){ .frame = frame, .length = length };
-		if (function->length == length && !memcmp(function->frame, frame, length))
-			return function;
-	}
-}
-
 static void count_stack(struct idmap *functions, const struct stack *stack)
 {
 	for (const char *end = strchrnul(stack->frames, '\n'); *end;) {
 		const char *frame = end + 1;
 
 		end = strchrnul(frame, '\n');
-		struct function *function =
-			obtain_function(functions, frame, (size_t)(end - frame));
+		const size_t length = (size_t)(end - frame);
+		struct function *function;
+
+		/* If another name has its hash, it takes the next free id. */
+		for (uint64_t id = text_hash(frame, length);; id++) {
+			function = idmap_obtain(functions, id, sizeof(*function));
+			if (!function->frame)
+				*function = (struct function){ .frame = frame, .length = length };
+			if (function->length == length && !memcmp(function->frame, frame, length))
+				break;
+		}
 
 		if (function->counted_in != stack)
 			function->total += stack->count;

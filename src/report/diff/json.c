@@ -59,24 +59,6 @@ static void write_pair_side(struct json_writer *json, const struct comparison *c
 	json_writer_close(json, '}');
 }
 
-static void write_pair(struct json_writer *json, const struct comparison *comparison,
-		       const struct pair *pair)
-{
-	autofree char *path = comparison_path(pair);
-	autofree char *name = comparison_name(pair);
-	autofree char *workload = comparison_workload(pair);
-
-	json_writer_open(json, NULL, '{');
-	json_writer_text(json, "match", outcome_names[pair->outcome]);
-	json_writer_text(json, "path", path);
-	json_writer_text(json, "name", name);
-	json_writer_text(json, "workload", workload);
-	for (int side = 0; side < SIDE_COUNT; side++)
-		write_pair_side(json, comparison, pair, side);
-	write_measures(json, "change", pair->changes);
-	json_writer_close(json, '}');
-}
-
 void diff_json(FILE *stream, const struct comparison *comparison)
 {
 	struct json_writer json = json_writer_begin(stream, FORMAT_VERSION);
@@ -86,8 +68,21 @@ void diff_json(FILE *stream, const struct comparison *comparison)
 	json_writer_warnings(&json, &comparison->notes);
 	json_writer_flag(&json, "self", comparison->self);
 	json_writer_open(&json, "cgroups", '[');
-	vec_each(pair, &comparison->pairs)
-		write_pair(&json, comparison, pair);
+	vec_each(pair, &comparison->pairs) {
+		autofree char *path = comparison_path(pair);
+		autofree char *name = comparison_name(pair);
+		autofree char *workload = comparison_workload(pair);
+
+		json_writer_open(&json, NULL, '{');
+		json_writer_text(&json, "match", outcome_names[pair->outcome]);
+		json_writer_text(&json, "path", path);
+		json_writer_text(&json, "name", name);
+		json_writer_text(&json, "workload", workload);
+		for (int side = 0; side < SIDE_COUNT; side++)
+			write_pair_side(&json, comparison, pair, side);
+		write_measures(&json, "change", pair->changes);
+		json_writer_close(&json, '}');
+	}
 	json_writer_close(&json, ']');
 	json_writer_end(&json);
 }

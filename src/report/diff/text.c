@@ -29,21 +29,6 @@ static bool has_message(const struct sample *sample, const struct warning *warni
 	return false;
 }
 
-/* A bit for CPU use, and for each measure that some row has and that is needed. */
-static uint32_t choose_measures(const struct comparison *comparison)
-{
-	uint32_t shown = 1U << METRIC_CPU_PCT;
-
-	vec_each(pair, &comparison->pairs)
-		for (int measure = 0; measure < MEASURE_COUNT; measure++)
-			if (!isnan(pair->sides[SIDE_BEFORE].values[measure]) ||
-			    !isnan(pair->sides[SIDE_AFTER].values[measure]))
-				shown |= 1U << measure;
-	const uint32_t headline = shown & ((1U << HEADLINE_METRICS) - 1);
-
-	return headline == 1U << METRIC_CPU_PCT ? shown : headline;
-}
-
 static void write_measure(FILE *stream, const struct pair *pair, int measure)
 {
 	const struct metric *metric = comparison_measure(measure);
@@ -89,7 +74,18 @@ static void write_name(FILE *stream, const struct pair *pair)
 
 void diff_text(FILE *stream, const struct comparison *comparison)
 {
-	const uint32_t shown = choose_measures(comparison);
+	/* A bit for CPU use, and for each measure that some row has and that is needed. */
+	uint32_t shown = 1U << METRIC_CPU_PCT;
+
+	vec_each(pair, &comparison->pairs)
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			if (!isnan(pair->sides[SIDE_BEFORE].values[measure]) ||
+			    !isnan(pair->sides[SIDE_AFTER].values[measure]))
+				shown |= 1U << measure;
+	const uint32_t headline = shown & ((1U << HEADLINE_METRICS) - 1);
+
+	if (headline != 1U << METRIC_CPU_PCT)
+		shown = headline;
 	const struct sample *before = comparison->rollups[SIDE_BEFORE]->sample;
 	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
 	bool partial = false;

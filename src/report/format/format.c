@@ -49,14 +49,6 @@ void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
 	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
 }
 
-static bool is_default(const char *name)
-{
-	for (const char *const *event = default_events; *event; event++)
-		if (text_starts_with(name, *event))
-			return true;
-	return false;
-}
-
 char *format_events(const struct env *env, bool only_substitutes)
 {
 	autofree char *list = NULL;
@@ -64,8 +56,11 @@ char *format_events(const struct env *env, bool only_substitutes)
 	for (int i = 0; i < env->event_count; i++) {
 		const struct env_event *event = &env->events[i];
 		const bool renamed = strcmp(event->name, event->spec) != 0;
-		const bool modified = strchr(event->name, ':') && is_default(event->name);
+		bool modified = false; /* a default event, with a modifier */
 
+		for (const char *const *name = default_events; *name; name++)
+			modified |=
+				strchr(event->name, ':') && text_starts_with(event->name, *name);
 		if (!only_substitutes || (renamed && !event->implied) || modified)
 			format_append(&list, ",", "%s%s%s", event->name, renamed ? "=" : "",
 				      renamed ? event->spec : "");

@@ -75,18 +75,6 @@ static void write_table(struct json_report *out, const struct query *query)
 	table_clear(&table);
 }
 
-static void write_verdict(struct json_report *out, const struct node *node)
-{
-	struct diagnosis diagnosis;
-
-	diagnosis_make(out->rollup, node, out->display->query.self, &diagnosis);
-	json_writer_count(&out->json, "wait_ns", diagnosis.wait_ns,
-			  rollup_details(out->rollup, node, DETAIL_WAITS));
-	json_writer_text(&out->json, "verdict", verdict_names[diagnosis.verdict]);
-	json_writer_text(&out->json, "evidence", diagnosis.evidence);
-	diagnosis_clear(&diagnosis);
-}
-
 /* The cgroup's own entries in one of the schema's lists, without their first field: its id. */
 static void write_entries(struct json_report *out, const struct schema *list,
 			  const struct node *node)
@@ -144,8 +132,16 @@ static void write_cgroup(struct json_report *out, const struct node *node)
 			write_entries(out, list, node);
 	json_writer_close(&out->json, '}');
 	write_metrics(out, &whole);
-	if (out->with_verdict)
-		write_verdict(out, node);
+	if (out->with_verdict) {
+		struct diagnosis diagnosis;
+
+		diagnosis_make(out->rollup, node, out->display->query.self, &diagnosis);
+		json_writer_count(&out->json, "wait_ns", diagnosis.wait_ns,
+				  rollup_details(out->rollup, node, DETAIL_WAITS));
+		json_writer_text(&out->json, "verdict", verdict_names[diagnosis.verdict]);
+		json_writer_text(&out->json, "evidence", diagnosis.evidence);
+		diagnosis_clear(&diagnosis);
+	}
 	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)
 		if (display->breakdowns & KIND(by)) {
 			const struct query query = table_breakdown(&display->query, by, node);

@@ -7,17 +7,14 @@
 #include "base/text.h"
 #include "report/format/format.h"
 
-static bool needs_no_escape(const char *text)
-{
-	while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
-		text++;
-	return !*text;
-}
-
 /* ASCII only, so that a report cannot drive the terminal that it is printed on. */
 static void write_string(FILE *stream, const char *bytes)
 {
-	if (needs_no_escape(bytes)) {
+	const char *plain = bytes;
+
+	while (*plain >= ' ' && *plain <= '~' && *plain != '"' && *plain != '\\')
+		plain++;
+	if (!*plain) {
 		fputc_unlocked('"', stream);
 		fputs_unlocked(bytes, stream);
 		fputc_unlocked('"', stream);

@@ -65,21 +65,6 @@ static const struct naming *inherit_naming(const struct naming *own, const struc
 	return own && (own->labels[LABEL_WORKLOAD] || !inside_workload) ? own : above;
 }
 
-static void describe_binding(struct series_binding *binding, const struct node *node,
-			     const struct series_binding *above)
-{
-	binding->path_hash = mix_hash(above->path_hash, node->name);
-	binding->path_bytes = above->path_bytes + 1 + strlen(node->name);
-	binding->naming = inherit_naming(node->naming, above->naming);
-	uint64_t hash = binding->path_hash;
-
-	for (int label = 0; binding->naming && label < LABEL_COUNT; label++)
-		hash = mix_hash(hash, binding->naming->labels[label]);
-	if (hash != binding->labels_hash)
-		release_series(binding);
-	binding->labels_hash = hash;
-}
-
 /* The top one has nothing above it to count in, so no limit applies to it. */
 static void assign_series(struct export_pass *pass, struct series_binding *binding,
 			  const struct node *node, bool top)
@@ -115,7 +100,16 @@ static void bind_node(struct export_pass *pass, const struct node *node,
 		binding->since_ns = pass->exporter->series_set.now_ns;
 	}
 	idmap_put(&pass->exporter->bindings, node->id, binding);
-	describe_binding(binding, node, above);
+	binding->path_hash = mix_hash(above->path_hash, node->name);
+	binding->path_bytes = above->path_bytes + 1 + strlen(node->name);
+	binding->naming = inherit_naming(node->naming, above->naming);
+	uint64_t hash = binding->path_hash;
+
+	for (int label = 0; binding->naming && label < LABEL_COUNT; label++)
+		hash = mix_hash(hash, binding->naming->labels[label]);
+	if (hash != binding->labels_hash)
+		release_series(binding);
+	binding->labels_hash = hash;
 	if (!binding->own && !blind &&
 	    (top || !node->removed || accounts_of(&sample->cgroups, node->id).len))
 		assign_series(pass, binding, node, top);
@@ -165,25 +159,6 @@ static void bind_namesakes(struct export_pass *pass, const struct tree *tree,
 	free(names);
 }
 
-/*
- * An event that has never counted must not hold back those that work. One that was read, but as
- * zero, returns with its first count. One that was not read would then cover less time than the
- * others, so it is given up.
- */
-static void review_events(struct exporter *exporter, const struct sample *sample)
-{
-	const uint32_t events = (1U << sample->env->event_count) - 1;
-	const uint32_t silent = events & sample->absent & ~exporter->fired;
-
-	exporter->measured |= (events | MISSING_SWITCHES) & ~sample->absent;
-	if (sample->cgroups.len)
-		exporter->stuck &= sample->absent;
-	if (sample_warning(sample, "counter_stuck"))
-		exporter->stuck |= silent;
-	else if (events & ~sample->absent & ~exporter->dead)
-		exporter->dead |= silent & ~exporter->stuck;
-}
-
 /* The members of a group are added all together or not at all. */
 static void charge_groups(struct exporter *exporter, struct counts *sum,
 			  const struct metric_input *input, const struct env *env)
@@ -228,18 +203,6 @@ static void charge_series(struct exporter *exporter, struct series *entry,
 	}
 }
 
-/* NULL outside the exported subtree. */
-static struct series *find_target(const struct exporter *exporter, const struct node *node)
-{
-	for (; node; node = node->parent) {
-		const struct series_binding *binding = idmap_get(&exporter->bindings, node->id);
-
-		if (binding)
-			return binding->target;
-	}
-	return NULL;
-}
-
 static void charge_cgroups(struct exporter *exporter, const struct sample *sample,
 			   const struct tree *tree)
 {
@@ -247,7 +210,11 @@ static void charge_cgroups(struct exporter *exporter, const struct sample *sampl
 
 	vec_each(account, &sample->cgroups) {
 		const struct node *node = tree_find(tree, account->cgroup);
-		struct series *target = find_target(exporter, node);
+		const struct series_binding *binding = NULL; /* none outside the exported subtree */
+
+		for (const struct node *up = node; up && !binding; up = up->parent)
+			binding = idmap_get(&exporter->bindings, up->id);
+		struct series *target = binding ? binding->target : NULL;
 		const struct metric_input input = { &account->counts, sample->interval_ns,
 						    sample->absent, metrics };
 
@@ -273,7 +240,21 @@ void exporter_add(struct exporter *exporter, const struct sample *sample, const 
 	exporter->series_set.now_ns += sample->interval_ns;
 	bind_namesakes(&pass, tree, query);
 	idmap_free(&pass.former, free_binding);
-	review_events(exporter, sample);
+	/*
+	 * An event that has never counted must not hold back those that work. One that was read,
+	 * but as zero, returns with its first count. One that was not read would then cover less
+	 * time than the others, so it is given up.
+	 */
+	const uint32_t events = (1U << sample->env->event_count) - 1;
+	const uint32_t silent = events & sample->absent & ~exporter->fired;
+
+	exporter->measured |= (events | MISSING_SWITCHES) & ~sample->absent;
+	if (sample->cgroups.len)
+		exporter->stuck &= sample->absent;
+	if (sample_warning(sample, "counter_stuck"))
+		exporter->stuck |= silent;
+	else if (events & ~sample->absent & ~exporter->dead)
+		exporter->dead |= silent & ~exporter->stuck;
 	charge_cgroups(exporter, sample, tree);
 	series_sweep(&exporter->series_set);
 	exporter->knows_host |= !sample_is_withheld(sample);

@@ -85,22 +85,6 @@ static void write_single(struct exposition *page, const char *name, const char *
 	vec_each(entry, &(page)->exporter->series_set.entries) \
 		if (series_shows(&(page)->exporter->series_set, *(entry)))
 
-static void write_events(struct exposition *page, uint32_t offered)
-{
-	begin_family(page, "cgperf_events_total", "Events in the cgroup itself.");
-	for (int event = 0; event < EVENT_LIMIT; event++) {
-		autofree char *label = NULL;
-
-		if (!(offered & (1U << event)))
-			continue;
-		add_label(&label, "event", page->exporter->latest.env->events[event].name);
-		each_shown(entry, page)
-			if (counts_have_event(&(*entry)->counts, 0, event))
-				write_point(page, (*entry)->labels, label,
-					    (*entry)->counts.events[event]);
-	}
-}
-
 /* A group is called after its members: "instructions+cache-misses". */
 static void write_slot(const struct exposition *page, uint32_t group, uint32_t slot,
 		       const char *event)
@@ -155,23 +139,21 @@ static void write_cgroups(struct exposition *page)
 					    *counts_number(&(*entry)->counts, i));
 		if (i != NUMBER_COUNTED_NS)
 			continue;
-		write_events(page, offered);
+		begin_family(page, "cgperf_events_total", "Events in the cgroup itself.");
+		for (int event = 0; event < EVENT_LIMIT; event++) {
+			autofree char *label = NULL;
+
+			if (!(offered & (1U << event)))
+				continue;
+			add_label(&label, "event", page->exporter->latest.env->events[event].name);
+			each_shown(entry, page)
+				if (counts_have_event(&(*entry)->counts, 0, event))
+					write_point(page, (*entry)->labels, label,
+						    (*entry)->counts.events[event]);
+		}
 		if (page->exporter->groups && env->members.len)
 			write_groups(page);
 	}
-}
-
-static void write_host(struct exposition *page)
-{
-	const struct sample *host = &page->exporter->host;
-
-	write_single(page, "cgperf_idle_seconds_total", "Idle time of the counted CPUs.",
-		     host->idle.cpu_ns);
-	write_single(page, "cgperf_unattributed_seconds_total",
-		     "CPU time that could be charged to no cgroup.", host->unattributed.cpu_ns);
-	schema_each_field(field, &schema_sample)
-		if (field->exported)
-			write_single(page, field->exported, field->help, field_number(field, host));
 }
 
 static void write_health(struct exposition *page)
@@ -224,8 +206,19 @@ void report_openmetrics(FILE *stream, const struct exporter *exporter, enum dial
 	struct exposition page = { .stream = stream, .exporter = exporter, .dialect = dialect };
 
 	write_cgroups(&page);
-	if (exporter->knows_host)
-		write_host(&page);
+	if (exporter->knows_host) {
+		const struct sample *host = &exporter->host;
+
+		write_single(&page, "cgperf_idle_seconds_total", "Idle time of the counted CPUs.",
+			     host->idle.cpu_ns);
+		write_single(&page, "cgperf_unattributed_seconds_total",
+			     "CPU time that could be charged to no cgroup.",
+			     host->unattributed.cpu_ns);
+		schema_each_field(field, &schema_sample)
+			if (field->exported)
+				write_single(&page, field->exported, field->help,
+					     field_number(field, host));
+	}
 	write_health(&page);
 	write_env(&page, exporter->latest.env);
 	fputs("# EOF\n", stream);

@@ -16,20 +16,6 @@ static void write_frame(FILE *stream, const char *name)
 			fputc(*c, stream);
 }
 
-static void write_stack(FILE *stream, const struct node *node, const struct stack *stack)
-{
-	autofree char *path = node_path(node);
-	autofree char *frames = xstrdup(stack->frames);
-	char *rest = frames;
-
-	write_frame(stream, path);
-	for (char *frame; (frame = strsep(&rest, "\n"));) {
-		fputc(';', stream);
-		write_frame(stream, strsep(&frame, "\t"));
-	}
-	fprintf(stream, " %" PRIu64 "\n", stack->count);
-}
-
 void report_folded(FILE *stream, const struct report *report)
 {
 	const struct query *query = &report->display->query;
@@ -37,7 +23,17 @@ void report_folded(FILE *stream, const struct report *report)
 	vec_each(stack, &report->rollup->sample->stacks) {
 		const struct node *node = tree_find(&report->rollup->model->tree, stack->cgroup);
 
-		if (table_covers(query, node))
-			write_stack(stream, node, stack);
+		if (!table_covers(query, node))
+			continue;
+		autofree char *path = node_path(node);
+		autofree char *frames = xstrdup(stack->frames);
+		char *rest = frames;
+
+		write_frame(stream, path);
+		for (char *frame; (frame = strsep(&rest, "\n"));) {
+			fputc(';', stream);
+			write_frame(stream, strsep(&frame, "\t"));
+		}
+		fprintf(stream, " %" PRIu64 "\n", stack->count);
 	}
 }

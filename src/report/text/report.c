@@ -1,5 +1,4 @@
 /* The text report, which is also the snapshot. */
-#include "base/text.h"
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
 #include "report/format/format.h"
@@ -13,42 +12,6 @@ static void write_finding(FILE *stream, const struct rollup *rollup, const struc
 
 	format_line(stream, "Verdict:", "%s: %s", node->naming ? node->naming->title : path,
 		    *finding ? finding : otherwise);
-}
-
-static void write_header(FILE *stream, const struct report *report)
-{
-	const struct sample *sample = report->rollup->sample;
-	const struct env *env = sample->env;
-	const struct query *query = &report->display->query;
-	autofree char *events = format_events(env, false);
-	char time[TIME_SIZE], span[TIME_SIZE], shares[3][FIGURE_SIZE];
-	const uint64_t cpu_ns[] = { report->rollup->busy.cpu_ns, sample->idle.cpu_ns,
-				    report->rollup->unattributed.cpu_ns };
-
-	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
-		cell_figure(shares[i], format_host_pct(sample, cpu_ns[i]), UNIT_TENTHS, false);
-	format_utc(time, sample->time_ns);
-	format_line(stream, "Time:", "%s, interval %.3f s%s", time,
-		    (double)sample->interval_ns / 1e9,
-		    sample->gap ? ", with a gap that was not observed" : "");
-	format_line(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host, env->kernel,
-		    env->hierarchy, env->backend, env->shared ? ", shared" : "");
-	format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
-		    env->cpu_model, sample->cpu_count, shares[0], shares[1], shares[2]);
-	format_line(stream, "Events:", "%s", *events ? events : "none");
-	vec_each(warning, &sample->warnings)
-		format_line(stream, "Warning:", "%s", warning->message);
-	if (query->baseline) {
-		format_utc(time, baseline_sample(query->baseline)->time_ns);
-		format_duration(span, baseline_sample(query->baseline)->interval_ns);
-		format_line(stream, "Baseline:", " figures are changes against the %s up to %s",
-			    span, time);
-	}
-	if (report->selection)
-		write_finding(stream, report->rollup, report->selection, query->self,
-			      "unknown: waits were not being measured");
-	if (report->command)
-		format_line(stream, "Command:", "%s", report->command);
 }
 
 static bool write_table(FILE *stream, const struct report *report, const struct query *query)
@@ -102,11 +65,42 @@ static bool write_breakdown(FILE *stream, const struct report *report, enum brea
 
 void report_text(FILE *stream, const struct report *report)
 {
+	const struct sample *sample = report->rollup->sample;
+	const struct env *env = sample->env;
+	const struct query *query = &report->display->query;
+	autofree char *events = format_events(env, false);
+	char time[TIME_SIZE], span[TIME_SIZE], shares[3][FIGURE_SIZE];
+	const uint64_t cpu_ns[] = { report->rollup->busy.cpu_ns, sample->idle.cpu_ns,
+				    report->rollup->unattributed.cpu_ns };
+
 	if (!report->first)
 		fputc('\n', stream);
-	write_header(stream, report);
+	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
+		cell_figure(shares[i], format_host_pct(sample, cpu_ns[i]), UNIT_TENTHS, false);
+	format_utc(time, sample->time_ns);
+	format_line(stream, "Time:", "%s, interval %.3f s%s", time,
+		    (double)sample->interval_ns / 1e9,
+		    sample->gap ? ", with a gap that was not observed" : "");
+	format_line(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host, env->kernel,
+		    env->hierarchy, env->backend, env->shared ? ", shared" : "");
+	format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
+		    env->cpu_model, sample->cpu_count, shares[0], shares[1], shares[2]);
+	format_line(stream, "Events:", "%s", *events ? events : "none");
+	vec_each(warning, &sample->warnings)
+		format_line(stream, "Warning:", "%s", warning->message);
+	if (query->baseline) {
+		format_utc(time, baseline_sample(query->baseline)->time_ns);
+		format_duration(span, baseline_sample(query->baseline)->interval_ns);
+		format_line(stream, "Baseline:", " figures are changes against the %s up to %s",
+			    span, time);
+	}
+	if (report->selection)
+		write_finding(stream, report->rollup, report->selection, query->self,
+			      "unknown: waits were not being measured");
+	if (report->command)
+		format_line(stream, "Command:", "%s", report->command);
 	fputc('\n', stream);
-	bool partial = write_table(stream, report, &report->display->query);
+	bool partial = write_table(stream, report, query);
 
 	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)
 		if (report->display->breakdowns & KIND(by))

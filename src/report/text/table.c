@@ -41,15 +41,6 @@ void text_table_columns(const struct model *model, const struct query *query,
 	vec_free(&usual);
 }
 
-static char *format_name(const struct query *query, const struct row *row,
-			 const struct glyphs *glyphs)
-{
-	autofree char *guides = cell_guides(query, row, UINT32_MAX, glyphs);
-	autofree char *name = cell_name(query, row);
-
-	return xasprintf("%s%s%s", guides, name, cell_note(row));
-}
-
 /* `cells` is one column of a table with `step` columns, and starts with its title. */
 static int fit_column(char *const *cells, size_t step, size_t rows, int spread)
 {
@@ -83,7 +74,10 @@ bool text_table(FILE *stream, const struct table *table, const struct query *que
 	assert(drawn.len && drawn.at[0]->unit == UNIT_NAME);
 	vec_each(row, &table->rows) {
 		partial |= cell_partly_counted(row);
-		vec_push(&cells, format_name(query, row, glyphs));
+		autofree char *guides = cell_guides(query, row, UINT32_MAX, glyphs);
+		autofree char *name = cell_name(query, row);
+
+		vec_push(&cells, xasprintf("%s%s%s", guides, name, cell_note(row)));
 		for (size_t i = 1; i < drawn.len; i++)
 			vec_push(&cells, cell_text(query, drawn.at[i], row));
 	}

@@ -12,31 +12,14 @@ void event_map_clear(struct event_map *event_map)
 	*event_map = (struct event_map){ 0 };
 }
 
-static bool same_cpus(const struct env *wanted_env, const struct env *theirs)
-{
-	if (wanted_env->cpus.len != theirs->cpus.len)
-		return false;
-	for (size_t i = 0; i < wanted_env->cpus.len; i++)
-		if (wanted_env->cpus.at[i].id != theirs->cpus.at[i].id)
-			return false;
-	return true;
-}
-
-static int find_encoding(const struct env *env, const char *encoding)
-{
-	for (int i = 0; i < env->event_count; i++)
-		if (!strcmp(env->events[i].encoding, encoding))
-			return i;
-	return -1;
-}
-
 /* Which cache the defaults count is found out by trial, and the collector's finding holds. */
 static int find_counterpart(const struct env_event *event, const struct env *theirs)
 {
-	const int same = find_encoding(theirs, event->encoding);
-
-	if (same >= 0 || !event->implied || !text_starts_with(event->name, "cache-"))
-		return same;
+	for (int i = 0; i < theirs->event_count; i++)
+		if (!strcmp(theirs->events[i].encoding, event->encoding))
+			return i;
+	if (!event->implied || !text_starts_with(event->name, "cache-"))
+		return -1;
 	const int namesake = env_find_event(theirs, event->name);
 
 	return namesake >= 0 && !strcmp(theirs->events[namesake].name, event->name) ? namesake : -1;
@@ -51,8 +34,10 @@ static int match_events(struct event_map *event_map, const struct env *wanted_en
 	if (wanted_env->hierarchy && strcmp(wanted_env->hierarchy, theirs->hierarchy) != 0)
 		return error_set(error, "follows the %s hierarchy, not %s", theirs->hierarchy,
 				 wanted_env->hierarchy);
-	if (wanted_env->cpus.len && !same_cpus(wanted_env, theirs))
-		return error_set(error, "counts on other CPUs");
+	for (size_t i = 0; i < wanted_env->cpus.len; i++)
+		if (wanted_env->cpus.len != theirs->cpus.len ||
+		    wanted_env->cpus.at[i].id != theirs->cpus.at[i].id)
+			return error_set(error, "counts on other CPUs");
 	event_map->count = 0;
 	for (int i = 0; i < wanted_env->event_count; i++) {
 		const struct env_event *event = &wanted_env->events[i];

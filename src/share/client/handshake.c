@@ -37,25 +37,6 @@ static bool has_inode(const char *path, uint64_t inode, bool if_absent)
 	return stat(path, &status) ? if_absent : status.st_ino == inode;
 }
 
-/* A user's tree starts at their own cgroup, so for them that directory is where it is mounted. */
-static void complete_users_env(struct handshake *handshake, const struct env *theirs, uint64_t root)
-{
-	struct env *wanted_env = env_copy(handshake->options->wanted_env);
-	autofree char *path = peer_self_path(theirs);
-	autofree char *directory =
-		xasprintf("%s%s", wanted_env->mount ?: theirs->mount, path ?: "");
-
-	if (path && path[1] && has_inode(directory, root, false)) {
-		free(wanted_env->mount);
-		wanted_env->mount = xstrdup(directory);
-		free(handshake->own_path);
-		handshake->own_path = xstrdup(path);
-	}
-	if (handshake->options->adds_events)
-		event_map_add_events(wanted_env, theirs);
-	client_replace_env(handshake->client, wanted_env);
-}
-
 static enum reply accept_welcome(struct handshake *handshake)
 {
 	const struct share_options *options = handshake->options;
@@ -76,8 +57,23 @@ static enum reply accept_welcome(struct handshake *handshake)
 	if (options->host_root &&
 	    (ours.device != welcome.host_root.device || ours.inode != welcome.host_root.inode))
 		return error_set(error, "reads names under another --host-root");
-	if (welcome.restricted)
-		complete_users_env(handshake, theirs, welcome.root);
+	if (!welcome.restricted)
+		return REPLY_RECEIVED;
+	/* A user's tree starts at their own cgroup, so for them that directory is its mount. */
+	struct env *wanted_env = env_copy(options->wanted_env);
+	autofree char *path = peer_self_path(theirs);
+	autofree char *directory =
+		xasprintf("%s%s", wanted_env->mount ?: theirs->mount, path ?: "");
+
+	if (path && path[1] && has_inode(directory, welcome.root, false)) {
+		free(wanted_env->mount);
+		wanted_env->mount = xstrdup(directory);
+		free(handshake->own_path);
+		handshake->own_path = xstrdup(path);
+	}
+	if (options->adds_events)
+		event_map_add_events(wanted_env, theirs);
+	client_replace_env(handshake->client, wanted_env);
 	return REPLY_RECEIVED;
 }
 

@@ -1,7 +1,6 @@
 #include "share/server/acl.h"
 
 #include "sample/filter/filter.h"
-#include "sample/source/demand.h"
 
 struct acl {
 	uint64_t cgroup;
@@ -35,19 +34,6 @@ bool acl_is_counted(const struct acl *acl, uint32_t blind_depth)
 	return !blind_depth || blind_depth > acl->depth;
 }
 
-static void filter_change(struct acl *acl, struct change change, struct sample *allowed,
-			  uint64_t now_ns)
-{
-	if (change.kind == CHANGE_PUT && change.id == acl->cgroup) {
-		change.parent = 0;
-		change.name = "";
-	} else if (change.kind == CHANGE_PUT && !tree_find(&acl->tree, change.parent)) {
-		return;
-	}
-	if (tree_change(&acl->tree, &change, now_ns) && acl_is_known(acl))
-		sample_change(allowed, &change);
-}
-
 /* The time that a tenant waited is its own to know. For whom it waited is not. */
 static uint64_t map_to_own(const void *tree, const struct schema *list, uint64_t cgroup)
 {
@@ -62,8 +48,18 @@ void acl_filter(struct acl *acl, struct sample *allowed)
 
 	memset(&allowed->changes, 0, sizeof(allowed->changes));
 	memset(&allowed->warnings, 0, sizeof(allowed->warnings));
-	vec_each(change, &unfiltered.changes)
-		filter_change(acl, *change, allowed, now_ns);
+	vec_each(original, &unfiltered.changes) {
+		struct change change = *original;
+
+		if (change.kind == CHANGE_PUT && change.id == acl->cgroup) {
+			change.parent = 0;
+			change.name = "";
+		} else if (change.kind == CHANGE_PUT && !tree_find(&acl->tree, change.parent)) {
+			continue;
+		}
+		if (tree_change(&acl->tree, &change, now_ns) && acl_is_known(acl))
+			sample_change(allowed, &change);
+	}
 	sample_copy_warnings_with(allowed, &unfiltered, WARNING_PUBLIC);
 	sample_clear(&unfiltered);
 	sample_filter(allowed, map_to_own, &acl->tree);

@@ -24,8 +24,18 @@ static bool has_room(const struct share_server *server, const struct peer *peer)
 	return same_rank < USER_VIEWER_LIMIT && same_uid < UID_VIEWER_LIMIT;
 }
 
-static int admit_user(struct share_server *server, struct peer *peer, struct error *error)
+int authorize_viewer(struct share_server *server, int fd, struct peer *peer, struct error *error)
 {
+	if (peer_identify(peer, fd, error))
+		return -1;
+	if (!peer->privileged && !server->allow_users)
+		return error_set(error,
+				 "only root may attach, short of `cgperf serve --allow-users`%s",
+				 peer->uid ? "" : "; " ROOT_MEANS);
+	if (!has_room(server, peer))
+		return error_set(error, "there are too many viewers; close one");
+	if (peer->privileged)
+		return 0;
 	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	const uint32_t blind_depth = server->mux.blind_depth;
 
@@ -39,17 +49,4 @@ static int admit_user(struct share_server *server, struct peer *peer, struct err
 	if (blind_depth && blind_depth <= peer->depth)
 		return error_set(error, "its cgroup lies deeper than the collector counts");
 	return 0;
-}
-
-int authorize_viewer(struct share_server *server, int fd, struct peer *peer, struct error *error)
-{
-	if (peer_identify(peer, fd, error))
-		return -1;
-	if (!peer->privileged && !server->allow_users)
-		return error_set(error,
-				 "only root may attach, short of `cgperf serve --allow-users`%s",
-				 peer->uid ? "" : "; " ROOT_MEANS);
-	if (!has_room(server, peer))
-		return error_set(error, "there are too many viewers; close one");
-	return peer->privileged ? 0 : admit_user(server, peer, error);
 }

@@ -103,34 +103,6 @@ static void fold_into_tree(struct backlog *backlog, const struct sample *sample)
 					 .absent = sample->absent };
 }
 
-static void drop_oldest(struct backlog *backlog)
-{
-	struct backlog_entry *entry = &backlog->entries[backlog->first++ % SLOTS];
-	struct sample sample = { 0 };
-
-	unpack_entry(entry, &sample);
-	fold_into_tree(backlog, &sample);
-	backlog->bytes -= entry->bytes;
-	backlog->span_ns -= sample.interval_ns;
-	sample_clear(&sample);
-	entry_clear(entry);
-}
-
-static bool is_complete(const struct sample *entry)
-{
-	const uint64_t affordable_ns =
-		sample_bytes(entry) * (BACKLOG_SECONDS * NS_PER_S / BACKLOG_BYTES);
-
-	return entry->interval_ns >= LONGEST_NS ||
-	       (entry->interval_ns >= SHORTEST_NS && entry->interval_ns >= affordable_ns);
-}
-
-static bool is_overfull(const struct backlog *backlog)
-{
-	return backlog->end - backlog->first == SLOTS || backlog->bytes > BACKLOG_BYTES ||
-	       backlog->span_ns > BACKLOG_SECONDS * NS_PER_S;
-}
-
 static void close_entry(struct backlog *backlog)
 {
 	assert(backlog->end - backlog->first < SLOTS);
@@ -138,8 +110,19 @@ static void close_entry(struct backlog *backlog)
 	backlog->span_ns += backlog->open.interval_ns;
 	backlog->entries[backlog->end++ % SLOTS] = pack_entry(backlog->open);
 	backlog->open = (struct sample){ 0 };
-	while (backlog->first < backlog->end && is_overfull(backlog))
-		drop_oldest(backlog);
+	while (backlog->first < backlog->end &&
+	       (backlog->end - backlog->first == SLOTS || backlog->bytes > BACKLOG_BYTES ||
+		backlog->span_ns > BACKLOG_SECONDS * NS_PER_S)) {
+		struct backlog_entry *entry = &backlog->entries[backlog->first++ % SLOTS];
+		struct sample sample = { 0 };
+
+		unpack_entry(entry, &sample);
+		fold_into_tree(backlog, &sample);
+		backlog->bytes -= entry->bytes;
+		backlog->span_ns -= sample.interval_ns;
+		sample_clear(&sample);
+		entry_clear(entry);
+	}
 }
 
 void backlog_add(struct backlog *backlog, const struct sample *sample)
@@ -153,7 +136,11 @@ void backlog_add(struct backlog *backlog, const struct sample *sample)
 		return;
 	}
 	sample_add(&backlog->open, &plain);
-	if (is_complete(&backlog->open))
+	const uint64_t open_ns = backlog->open.interval_ns;
+	const uint64_t affordable_ns =
+		sample_bytes(&backlog->open) * (BACKLOG_SECONDS * NS_PER_S / BACKLOG_BYTES);
+
+	if (open_ns >= LONGEST_NS || (open_ns >= SHORTEST_NS && open_ns >= affordable_ns))
 		close_entry(backlog);
 }
 

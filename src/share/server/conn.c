@@ -78,16 +78,6 @@ static void refuse_request(struct conn *conn, const char *reason)
 	conn->state = CONN_OVER;
 }
 
-static bool may_still_see(const struct conn *conn)
-{
-	const struct mux *mux = &conn->server->mux;
-	const struct acl *acl = conn->subscriber.acl;
-
-	return env_compatible(conn->env, mux->env) &&
-	       (!acl || (acl_is_known(acl) && acl_is_counted(acl, mux->blind_depth) &&
-			 peer_stays(&conn->peer, conn->env)));
-}
-
 /* Takes the line. NULL ends the connection. */
 static void queue_line(struct conn *conn, char *line)
 {
@@ -100,8 +90,14 @@ static void queue_line(struct conn *conn, char *line)
 static void send_pending(struct conn *conn, enum message_kind kind)
 {
 	struct sample *pending = &conn->subscriber.pending;
+	const struct mux *mux = &conn->server->mux;
+	const struct acl *acl = conn->subscriber.acl;
+	const bool may_still_see =
+		env_compatible(conn->env, mux->env) &&
+		(!acl || (acl_is_known(acl) && acl_is_counted(acl, mux->blind_depth) &&
+			  peer_stays(&conn->peer, conn->env)));
 
-	queue_line(conn, may_still_see(conn) ? message_print(conn->encoder, kind, pending) : NULL);
+	queue_line(conn, may_still_see ? message_print(conn->encoder, kind, pending) : NULL);
 	sample_clear(pending);
 }
 
@@ -146,34 +142,6 @@ static void join_mux(struct conn *conn)
 	mux_request(&conn->server->mux, &conn->subscriber);
 }
 
-static void send_backlog(struct conn *conn)
-{
-	struct subscriber *subscriber = &conn->subscriber;
-	const bool more = backlog_next(conn->server->mux.backlog, &conn->cursor, conn->peer.cgroup,
-				       &subscriber->pending);
-
-	subscriber_restrict(subscriber, &subscriber->pending);
-	if (subscriber->acl && !acl_is_known(subscriber->acl))
-		sample_clear(&subscriber->pending);
-	if (!more)
-		join_mux(conn);
-	else if (subscriber->pending.env)
-		send_pending(conn, MESSAGE_BACKGROUND);
-}
-
-static void start_without_backlog(struct conn *conn)
-{
-	const struct tree *tree = &conn->server->mux.tree;
-	struct subscriber *subscriber = &conn->subscriber;
-	const struct node *root = subscriber->acl ? tree_find(tree, conn->peer.cgroup) : tree->root;
-
-	subscriber->pending.env = env_ref(conn->env);
-	if (root)
-		tree_describe(root, &subscriber->pending);
-	subscriber_restrict(subscriber, &subscriber->pending);
-	join_mux(conn);
-}
-
 static void serve_request(struct conn *conn, const struct request *request)
 {
 	if ((request->kind == REQUEST_START) != (conn->state == CONN_WELCOMED)) {
@@ -192,7 +160,16 @@ static void serve_request(struct conn *conn, const struct request *request)
 		conn->wants_backlog = true;
 		conn->state = CONN_BACKLOG;
 	} else {
-		start_without_backlog(conn);
+		const struct tree *tree = &conn->server->mux.tree;
+		struct subscriber *subscriber = &conn->subscriber;
+		const struct node *root =
+			subscriber->acl ? tree_find(tree, conn->peer.cgroup) : tree->root;
+
+		subscriber->pending.env = env_ref(conn->env);
+		if (root)
+			tree_describe(root, &subscriber->pending);
+		subscriber_restrict(subscriber, &subscriber->pending);
+		join_mux(conn);
 	}
 }
 
@@ -235,42 +212,43 @@ static void listen_at_pace(struct conn *conn)
 	}
 }
 
-/* One step for each turn of the loop, so that no viewer keeps the others waiting. */
-static void advance_conn(struct conn *conn)
-{
-	if (evbuffer_get_length(conn->output)) {
-		await_event(conn, EV_WRITE, STUCK_NS);
-	} else if (conn->state == CONN_BACKLOG) {
-		send_backlog(conn);
-		await_event(conn, 0, 0);
-	} else if (conn->state == CONN_WELCOMED || conn->state == CONN_LISTENING) {
-		listen_at_pace(conn);
-	}
-}
-
-static void close_conn(struct conn *conn)
-{
-	struct share_server *server = conn->server;
-	size_t kept = 0;
-
-	vec_each(entry, &server->conns)
-		if (*entry != conn)
-			server->conns.at[kept++] = *entry;
-	server->conns.len = kept;
-	mux_remove(&server->mux, &conn->subscriber);
-	conn_free(conn);
-}
-
 static void on_event(evutil_socket_t fd, short what, void *pointer)
 {
 	struct conn *conn = pointer;
 	const bool stuck = fd >= 0 && what == EV_TIMEOUT;
 
 	if (conn->state == CONN_OVER || stuck || !protocol_send(conn->fd, conn->output) ||
-	    ((what & EV_READ) && !protocol_receive(conn->fd, conn->input, READ_BYTES)))
-		close_conn(conn);
-	else
-		advance_conn(conn);
+	    ((what & EV_READ) && !protocol_receive(conn->fd, conn->input, READ_BYTES))) {
+		struct share_server *server = conn->server;
+		size_t kept = 0;
+
+		vec_each(entry, &server->conns)
+			if (*entry != conn)
+				server->conns.at[kept++] = *entry;
+		server->conns.len = kept;
+		mux_remove(&server->mux, &conn->subscriber);
+		conn_free(conn);
+		return;
+	}
+	/* One step for each turn of the loop, so that no viewer keeps the others waiting. */
+	if (evbuffer_get_length(conn->output)) {
+		await_event(conn, EV_WRITE, STUCK_NS);
+	} else if (conn->state == CONN_BACKLOG) {
+		struct subscriber *subscriber = &conn->subscriber;
+		const bool more = backlog_next(conn->server->mux.backlog, &conn->cursor,
+					       conn->peer.cgroup, &subscriber->pending);
+
+		subscriber_restrict(subscriber, &subscriber->pending);
+		if (subscriber->acl && !acl_is_known(subscriber->acl))
+			sample_clear(&subscriber->pending);
+		if (!more)
+			join_mux(conn);
+		else if (subscriber->pending.env)
+			send_pending(conn, MESSAGE_BACKGROUND);
+		await_event(conn, 0, 0);
+	} else if (conn->state == CONN_WELCOMED || conn->state == CONN_LISTENING) {
+		listen_at_pace(conn);
+	}
 }
 
 void conn_add(struct share_server *server, int fd, const struct peer *peer)

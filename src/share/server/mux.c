@@ -43,23 +43,6 @@ static void close_files(struct subscriber *subscriber)
 	subscriber->files = NULL;
 }
 
-static void unite_details(struct mux *mux, uint64_t now_ns)
-{
-	struct demand before = { 0 };
-
-	demand_copy_details(&before, &mux->united);
-	subscribers_unite(&mux->subscribers, &mux->tree, &mux->united);
-	vec_each(subscriber, &mux->subscribers)
-		if ((*subscriber)->rank == RANK_USER &&
-		    ((*subscriber)->next.demand.details & DETAIL_WAITS))
-			mux->waits_until_ns = now_ns + WAITS_LINGER_NS;
-	if (now_ns < mux->waits_until_ns)
-		mux->united.details |= DETAIL_WAITS;
-	if (!demand_same_details(&before, &mux->united))
-		pass_demand(mux);
-	demand_clear(&before);
-}
-
 static bool awaits_interval(const struct subscriber *subscriber)
 {
 	return subscriber->requests && subscriber->sweep != SWEEP_ANSWERING;
@@ -78,27 +61,33 @@ static void end_interval(struct mux *mux, uint64_t now_ns)
 			now_ns + spacing_ns[subscriber->rank];
 		demand_copy_details(&subscriber->next.demand, &subscriber->wanted);
 	}
-	unite_details(mux, now_ns);
+	struct demand before = { 0 };
+
+	demand_copy_details(&before, &mux->united);
+	subscribers_unite(&mux->subscribers, &mux->tree, &mux->united);
+	vec_each(subscriber, &mux->subscribers)
+		if ((*subscriber)->rank == RANK_USER &&
+		    ((*subscriber)->next.demand.details & DETAIL_WAITS))
+			mux->waits_until_ns = now_ns + WAITS_LINGER_NS;
+	if (now_ns < mux->waits_until_ns)
+		mux->united.details |= DETAIL_WAITS;
+	if (!demand_same_details(&before, &mux->united))
+		pass_demand(mux);
+	demand_clear(&before);
 	assert(mux->ready && !mux->owed);
 	mux->owed = true;
 	mux->local->ops->request(mux->local);
 }
 
-/* UINT64_MAX if nobody waits. A rank is never due before one of its subscribers. */
-static uint64_t next_due(const struct mux *mux)
-{
-	uint64_t earliest = UINT64_MAX;
-
-	vec_each(subscriber, &mux->subscribers)
-		if (awaits_interval(*subscriber) && mux->due_ns[(*subscriber)->rank] < earliest)
-			earliest = mux->due_ns[(*subscriber)->rank];
-	return earliest;
-}
-
 static void schedule_interval(struct mux *mux)
 {
-	const uint64_t due_ns = next_due(mux), now_ns = clock_ns(CLOCK_MONOTONIC);
+	const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t due_ns = UINT64_MAX; /* if nobody waits */
 
+	/* A rank is never due before one of its subscribers. */
+	vec_each(subscriber, &mux->subscribers)
+		if (awaits_interval(*subscriber) && mux->due_ns[(*subscriber)->rank] < due_ns)
+			due_ns = mux->due_ns[(*subscriber)->rank];
 	if (!mux->ready || mux->owed || due_ns == UINT64_MAX)
 		return;
 	if (due_ns <= now_ns) {
@@ -134,8 +123,10 @@ static void on_sweep(evutil_socket_t fd, short what, void *pointer)
 	}
 }
 
-static void follow_sample(struct mux *mux, const struct sample *sample)
+static void on_sample(struct sink *sink, const struct sample *sample)
 {
+	struct mux *mux = container_of(sink, struct mux, input);
+
 	if (mux->env && !env_compatible(mux->env, sample->env)) {
 		tree_clear(&mux->tree);
 		backlog_free(mux->backlog);
@@ -151,13 +142,6 @@ static void follow_sample(struct mux *mux, const struct sample *sample)
 	mux->blind_depth = sample->blind_depth;
 	tree_follow(&mux->tree, sample);
 	backlog_add(mux->backlog, sample);
-}
-
-static void on_sample(struct sink *sink, const struct sample *sample)
-{
-	struct mux *mux = container_of(sink, struct mux, input);
-
-	follow_sample(mux, sample);
 	if (!mux->ready) {
 		mux->output->sample(mux->output, sample);
 		return;

@@ -52,19 +52,6 @@ static uint32_t granted_details(const struct subscriber *subscriber,
 	return interval->demand.details & ~refused;
 }
 
-static void explain_refusal(const struct subscriber *subscriber, struct sample *sample)
-{
-	if (subscriber->running.demand.details == granted_details(subscriber, &subscriber->running))
-		return;
-	if (subscriber->rank == RANK_USER)
-		sample_warn(sample, "stacks_refused",
-			    "call stacks are not shared with users; run as root");
-	else
-		sample_warn(
-			sample, "stacks_busy",
-			"another viewer is sampling a different event; wait, or use --no-share");
-}
-
 void subscriber_restrict(struct subscriber *subscriber, struct sample *sample)
 {
 	if (subscriber->acl && sample->env)
@@ -82,7 +69,16 @@ void subscriber_take(struct subscriber *subscriber, const struct sample *sample,
 	sample_keep_details(&own, granted_details(subscriber, &subscriber->running));
 	cut_to_root(&own, tree, subscriber->running.demand.detail_root);
 	subscriber_restrict(subscriber, &own);
-	explain_refusal(subscriber, &own);
+	if (subscriber->running.demand.details !=
+	    granted_details(subscriber, &subscriber->running)) {
+		if (subscriber->rank == RANK_USER)
+			sample_warn(&own, "stacks_refused",
+				    "call stacks are not shared with users; run as root");
+		else
+			sample_warn(
+				&own, "stacks_busy",
+				"another viewer is sampling a different event; wait, or use --no-share");
+	}
 	if (sum->env) {
 		sample_add(sum, &own);
 		sample_clear(&own);
@@ -150,27 +146,6 @@ static bool wants_stacks(const struct subscriber *subscriber)
 	return subscriber->rank != RANK_USER && (subscriber->next.demand.details & DETAIL_STACKS);
 }
 
-/* The demand whose stack event is sampled, or NULL. */
-static const struct demand *choose_stack_event(const subscriber_list *subscribers,
-					       const struct demand *incumbent)
-{
-	const struct demand *winner = NULL;
-
-	vec_each(subscriber, subscribers) {
-		const struct demand *demand = &(*subscriber)->next.demand;
-
-		if (wants_stacks(*subscriber) &&
-		    (!winner || ((incumbent->details & DETAIL_STACKS) &&
-				 text_equal(demand->stack_event, incumbent->stack_event))))
-			winner = demand;
-	}
-	vec_each(subscriber, subscribers)
-		(*subscriber)->next.outvoted =
-			winner && wants_stacks(*subscriber) &&
-			!text_equal((*subscriber)->next.demand.stack_event, winner->stack_event);
-	return winner;
-}
-
 static uint64_t common_root(const struct tree *tree, uint64_t one, uint64_t other)
 {
 	const struct node *a = find_root(tree, one), *b = find_root(tree, other);
@@ -189,7 +164,21 @@ static uint64_t common_root(const struct tree *tree, uint64_t one, uint64_t othe
 void subscribers_unite(const subscriber_list *subscribers, const struct tree *tree,
 		       struct demand *united)
 {
-	const struct demand *winner = choose_stack_event(subscribers, united);
+	/* The demand whose stack event is sampled, or NULL. */
+	const struct demand *winner = NULL;
+
+	vec_each(subscriber, subscribers) {
+		const struct demand *demand = &(*subscriber)->next.demand;
+
+		if (wants_stacks(*subscriber) &&
+		    (!winner || ((united->details & DETAIL_STACKS) &&
+				 text_equal(demand->stack_event, united->stack_event))))
+			winner = demand;
+	}
+	vec_each(subscriber, subscribers)
+		(*subscriber)->next.outvoted =
+			winner && wants_stacks(*subscriber) &&
+			!text_equal((*subscriber)->next.demand.stack_event, winner->stack_event);
 	struct demand all = { .stack_event = winner ? winner->stack_event : NULL };
 
 	vec_each(entry, subscribers) {

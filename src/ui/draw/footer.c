@@ -1,6 +1,4 @@
 /* The lines under the table: the selection's finding or a message, then the key bar or a prompt. */
-#include <sys/param.h>
-
 #include "base/text.h"
 #include "report/format/format.h"
 #include "ui/draw/draw.h"
@@ -87,22 +85,6 @@ static void draw_finding(const struct state *state)
 	canvas_text(&canvas, STYLE_FAINT, position);
 }
 
-static void draw_prompt(const struct state *state, struct canvas *canvas)
-{
-	const bool filter = state->prompt == PROMPT_FILTER;
-	const char *hint =
-		filter ? "  Enter keeps it, Esc clears it " : "  10:15, +5m, -30s, start, end ";
-	autofree char *typed = text_printable(state->typed);
-
-	canvas_text(canvas, STYLE_ACCENT, filter ? " Filter: " : " Go to: ");
-	const char *tail = typed + text_fit(typed, text_width(typed) - canvas_room(canvas) + 2);
-
-	canvas_text(canvas, STYLE_PLAIN, tail);
-	canvas_text(canvas, STYLE_CURSOR, " ");
-	if (canvas_room(canvas) >= text_width(hint))
-		canvas_right(canvas, STYLE_FAINT, hint);
-}
-
 static bool is_offered(const struct state *state, const struct binding *binding)
 {
 	if (binding->act == action_view && binding->argument == (int)state->query.by)
@@ -146,8 +128,20 @@ void draw_footer(struct state *state)
 	struct canvas canvas = canvas_line(state->bands[BAND_KEYS], 0, 0);
 
 	draw_finding(state);
-	if (state->prompt)
-		draw_prompt(state, &canvas);
-	else
+	if (!state->prompt) {
 		draw_key_bar(state, &canvas);
+		return;
+	}
+	const bool filter = state->prompt == PROMPT_FILTER;
+	const char *hint =
+		filter ? "  Enter keeps it, Esc clears it " : "  10:15, +5m, -30s, start, end ";
+	autofree char *typed = text_printable(state->typed);
+
+	canvas_text(&canvas, STYLE_ACCENT, filter ? " Filter: " : " Go to: ");
+	const char *tail = typed + text_fit(typed, text_width(typed) - canvas_room(&canvas) + 2);
+
+	canvas_text(&canvas, STYLE_PLAIN, tail);
+	canvas_text(&canvas, STYLE_CURSOR, " ");
+	if (canvas_room(&canvas) >= text_width(hint))
+		canvas_right(&canvas, STYLE_FAINT, hint);
 }

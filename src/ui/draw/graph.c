@@ -82,17 +82,6 @@ static double mean_between(const struct graph_series *series, uint64_t begin, ui
 	return weight > 0 ? sum / weight : NAN;
 }
 
-static uint64_t choose_span(const struct rollup *rollup)
-{
-	static const uint64_t spans_s[] = { 30, 45, 60, 90, 120, 180, 240, 300 };
-	const uint64_t known = rollup->interval->stamp - rollup->model->intervals.at[0].stamp;
-	size_t i = 0;
-
-	while (i + 1 < ARRAY_SIZE(spans_s) && spans_s[i] * NS_PER_S < known)
-		i++;
-	return spans_s[i] * NS_PER_S;
-}
-
 /* The next of 1, 2, 3 ... 10 times a power of ten. */
 static double round_up(double value)
 {
@@ -143,7 +132,14 @@ void graph_plot(struct band band, int x, int width, const struct graph_series *s
 		const struct column *column)
 {
 	const int lines = band.height - 2, columns = width - LABEL_WIDTH - 1;
-	const uint64_t span_ns = choose_span(series->rollup);
+	static const uint64_t spans_s[] = { 30, 45, 60, 90, 120, 180, 240, 300 };
+	const uint64_t known =
+		series->rollup->interval->stamp - series->rollup->model->intervals.at[0].stamp;
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(spans_s) && spans_s[i] * NS_PER_S < known)
+		i++;
+	const uint64_t span_ns = spans_s[i] * NS_PER_S;
 	value_list values = { 0 };
 	char figure[FIGURE_SIZE];
 

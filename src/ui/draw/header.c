@@ -72,27 +72,6 @@ static void draw_facts(const struct state *state, struct canvas *canvas)
 	draw_if_room(canvas, STYLE_FAINT, backend);
 }
 
-static void draw_title(const struct state *state)
-{
-	const struct sample *sample = state->rollup->sample;
-	struct canvas canvas = canvas_line(state->bands[BAND_TITLE], 0, 1);
-	autofree char *pace = describe_pace(state);
-	char clock[TIME_SIZE], cost[FIGURE_SIZE];
-
-	format_clock(clock, sample->time_ns, state_replays(state));
-	cell_figure(cost, format_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
-	autofree char *rest = state_replays(state) || state->stamp
-				      ? xasprintf("  %s ", clock)
-				      : xasprintf("  %s  own cost %s%% ", clock, cost);
-	struct canvas facts = canvas_take(&canvas, canvas_room(&canvas) - text_width(pace) -
-							   text_width(rest) - 1);
-
-	draw_facts(state, &facts);
-	canvas.x++;
-	canvas_text(&canvas, pace[0] == ' ' ? STYLE_BADGE : STYLE_GRAPH, pace);
-	canvas_text(&canvas, STYLE_PLAIN, rest);
-}
-
 static void draw_host_figure(const struct state *state, struct canvas *canvas, const char *title,
 			     const char *figure, int metric)
 {
@@ -286,7 +265,23 @@ static void draw_crumbs(struct state *state)
 
 void draw_header(struct state *state)
 {
-	draw_title(state);
+	const struct sample *sample = state->rollup->sample;
+	struct canvas canvas = canvas_line(state->bands[BAND_TITLE], 0, 1);
+	autofree char *pace = describe_pace(state);
+	char clock[TIME_SIZE], cost[FIGURE_SIZE];
+
+	format_clock(clock, sample->time_ns, state_replays(state));
+	cell_figure(cost, format_host_pct(sample, sample->cost_ns), UNIT_HUNDREDTHS, false);
+	autofree char *rest = state_replays(state) || state->stamp
+				      ? xasprintf("  %s ", clock)
+				      : xasprintf("  %s  own cost %s%% ", clock, cost);
+	struct canvas facts = canvas_take(&canvas, canvas_room(&canvas) - text_width(pace) -
+							   text_width(rest) - 1);
+
+	draw_facts(state, &facts);
+	canvas.x++;
+	canvas_text(&canvas, pace[0] == ' ' ? STYLE_BADGE : STYLE_GRAPH, pace);
+	canvas_text(&canvas, STYLE_PLAIN, rest);
 	draw_host(state);
 	draw_notices(state, state->bands[BAND_NOTICES]);
 	if (state->bands[BAND_TIMELINE].height)

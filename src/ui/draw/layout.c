@@ -63,21 +63,6 @@ static bool drop_column(slot_list *slots, const struct column *sort, int least_p
 	return true;
 }
 
-/* Trends and text share with the name whatever is to spare. */
-static void stretch_slots(slot_list *slots, int spare)
-{
-	vec_each(slot, slots) {
-		const enum unit unit = slot->column->unit;
-		const int widest = unit == UNIT_TREND	   ? WIDEST_TREND
-				   : slot->column->elastic ? WIDEST_TEXT
-							   : 0;
-		const int more = MAX(MIN(spare / 2, widest - slot->width), 0);
-
-		slot->width += more;
-		spare -= more;
-	}
-}
-
 void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
 		    enum breakdown kind, bool changes, int width)
 {
@@ -96,7 +81,19 @@ void layout_columns(slot_list *slots, const column_list *columns, const struct c
 		continue;
 	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_column(slots, sort, 0))
 		continue;
-	stretch_slots(slots, width - used_beside_name(slots) - name_wants);
+	int spare = width - used_beside_name(slots) - name_wants;
+
+	/* Trends and text share with the name whatever is to spare. */
+	vec_each(slot, slots) {
+		const enum unit unit = slot->column->unit;
+		const int widest = unit == UNIT_TREND	   ? WIDEST_TREND
+				   : slot->column->elastic ? WIDEST_TEXT
+							   : 0;
+		const int more = MAX(MIN(spare / 2, widest - slot->width), 0);
+
+		slot->width += more;
+		spare -= more;
+	}
 	slots->at[0].width = MAX(width - used_beside_name(slots) - 1, 0);
 	for (size_t i = 1; i < slots->len; i++)
 		slots->at[i].x = slots->at[i - 1].x + slots->at[i - 1].width + MARGINS;

@@ -96,13 +96,6 @@ static enum sequence_part expect_after(enum sequence_part part, int key)
 	}
 }
 
-/* Curses has already waited for the byte after an Esc. */
-static bool is_escape_key(int next)
-{
-	return next == NO_KEY || next == ESCAPE || next == FUNCTION_KEY(KEY_MOUSE) ||
-	       next == FUNCTION_KEY(KEY_RESIZE);
-}
-
 int keyboard_read(struct keyboard *keyboard)
 {
 	if (clock_ns(CLOCK_MONOTONIC) - keyboard->skipped_ns > SEQUENCE_TIMEOUT_NS)
@@ -111,7 +104,9 @@ int keyboard_read(struct keyboard *keyboard)
 		if (key == ESCAPE) {
 			const int next = read_key(keyboard);
 
-			if (is_escape_key(next)) {
+			/* Curses has already waited for the byte after an Esc. */
+			if (next == NO_KEY || next == ESCAPE || next == FUNCTION_KEY(KEY_MOUSE) ||
+			    next == FUNCTION_KEY(KEY_RESIZE)) {
 				keyboard->held = next;
 				keyboard->expected = SEQUENCE_NONE;
 				return ESCAPE;

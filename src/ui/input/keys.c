@@ -206,26 +206,6 @@ static void click_hotspot(struct state *state, int y, int x)
 	}
 }
 
-static void take_mouse(struct state *state)
-{
-	VEC(MEVENT) events = { 0 };
-
-	/* curses queues the events that come together, and gives the newest first. */
-	for (MEVENT event; getmouse(&event) == OK;)
-		vec_push(&events, event);
-	/* A seek frees the tree, and with it the rows that any later event was aimed at. */
-	for (size_t i = events.len; i && state->driver.ready; i--) {
-		const MEVENT *event = &events.at[i - 1];
-
-		if (event->bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
-			action_move(state,
-				    event->bstate & BUTTON4_PRESSED ? -WHEEL_ROWS : WHEEL_ROWS);
-		else if (event->bstate & BUTTON1_PRESSED)
-			click_hotspot(state, event->y, event->x);
-	}
-	vec_free(&events);
-}
-
 /* Returns whether the rows may have changed. */
 static bool dispatch_key(struct state *state, int key)
 {
@@ -233,7 +213,22 @@ static bool dispatch_key(struct state *state, int key)
 	const struct binding *binding = NULL;
 
 	if (key == FN(KEY_MOUSE)) {
-		take_mouse(state);
+		VEC(MEVENT) events = { 0 };
+
+		/* curses queues the events that come together, and gives the newest first. */
+		for (MEVENT event; getmouse(&event) == OK;)
+			vec_push(&events, event);
+		/* A seek frees the tree, and with it the rows that any later event was aimed at. */
+		for (size_t i = events.len; i && state->driver.ready; i--) {
+			const MEVENT *event = &events.at[i - 1];
+
+			if (event->bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+				action_move(state, event->bstate & BUTTON4_PRESSED ? -WHEEL_ROWS
+										   : WHEEL_ROWS);
+			else if (event->bstate & BUTTON1_PRESSED)
+				click_hotspot(state, event->y, event->x);
+		}
+		vec_free(&events);
 		return true;
 	}
 	if (state->prompt && prompt_take(state, key))
