@@ -1,5 +1,6 @@
 /* What can be done with any struct, given its rows in the schema. */
 #include <assert.h>
+#include <sys/param.h>
 
 #include "sample/schema.h"
 
@@ -138,6 +139,9 @@ void schema_merge(const struct schema *schema, void *sum, const void *later)
 		else if (field->merge == MERGE_OR)
 			field_set_number(field, sum,
 					 field_number(field, sum) | field_number(field, later));
+		else if (field->merge == MERGE_MAX)
+			field_set_number(field, sum,
+					 MAX(field_number(field, sum), field_number(field, later)));
 		else if (field->merge == MERGE_LATEST && !field_is_text(field))
 			field_set_number(field, sum, field_number(field, later));
 		else if (field->merge == MERGE_LATEST && *(field_text(field, later) ?: ""))

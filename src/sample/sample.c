@@ -24,9 +24,11 @@ static void free_list(struct sample *sample, const struct schema *list)
 
 void sample_keep_details(struct sample *sample, uint32_t keep)
 {
+	if (keep & sample->details & DETAIL_BUDGET)
+		keep |= DETAIL_WAITS;
 	sample->details &= keep;
 	schema_each_list(list)
-		if (list->detail && !(list->detail & sample->details))
+		if (list->detail & ~sample->details)
 			free_list(sample, list);
 	schema_each_field(field, &schema_sample)
 		if (field->detail && !(field->detail & sample->details))

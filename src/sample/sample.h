@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "sample/budget.h"
 #include "sample/cgroup/naming.h"
 #include "sample/cgroup/stat.h"
 #include "sample/env.h"
@@ -21,19 +22,17 @@ enum detail {
 	DETAIL_THREADS = 1 << 1,
 	DETAIL_WAITS = 1 << 2,
 	DETAIL_STACKS = 1 << 3,
+	/* It brings DETAIL_WAITS, but slight holders are named only if that is demanded too. */
+	DETAIL_BUDGET = 1 << 4,
 	/* These are of the subtree at detail_root, and the others of the whole tree. */
 	DETAILS_ROOTED = DETAIL_CPUS | DETAIL_THREADS | DETAIL_STACKS,
-	DETAILS_UNROOTED = DETAIL_WAITS,
+	DETAILS_UNROOTED = DETAIL_WAITS | DETAIL_BUDGET,
 	DETAILS_ALL = DETAILS_ROOTED | DETAILS_UNROOTED,
 };
 
 #define THREAD_KEY(pid, tid) ((uint64_t)(pid) << 32 | (uint32_t)(tid))
 #define THREAD_PID(key) ((uint32_t)((key) >> 32))
 #define THREAD_TID(key) ((uint32_t)(key))
-
-enum {
-	COMM_SIZE = 16
-};
 
 struct account {
 	uint64_t cgroup, key;
@@ -49,7 +48,7 @@ struct account_span {
 	size_t len;
 };
 
-/* How long the tasks of `cgroup` waited for a CPU that `holder` had. */
+/* How long the tasks of `cgroup` waited for a CPU that `holder` had. Time throttled has none. */
 struct wait {
 	uint64_t cgroup;
 	uint64_t holder; /* 0 when the CPU was idle, or its holder is not known */
@@ -90,6 +89,7 @@ struct sample {
 	uint32_t blind_depth; /* unless 0, cgroups this deep or deeper count in an ancestor */
 	uint32_t details;
 	uint64_t detail_root;
+	uint32_t unmeasured_parts; /* PART_BIT()s that the kernel could not tell from the others */
 	struct counts idle, unattributed;
 	uint64_t offline_ns;	    /* of cpu_count x interval_ns, when fewer were counted */
 	uint64_t steal_ns;	    /* taken from the counted CPUs by a hypervisor */
@@ -102,6 +102,11 @@ struct sample {
 	account_list cpus;	    /* by cgroup, then CPU */
 	account_list threads;	    /* by cgroup, then THREAD_KEY(); 0 is what could not be split */
 	VEC(struct wait) waits;	    /* by cgroup, then holder */
+	budget_list budgets;	    /* by cgroup; the key is 0 */
+	VEC(struct sleeper) sleepers;	    /* by cgroup; they add to `budgets` */
+	budget_list thread_budgets;	    /* by cgroup, then THREAD_KEY() */
+	VEC(struct stall) stalls;	    /* by cgroup, then start */
+	VEC(struct busy_process) processes; /* by cgroup, then pid */
 	VEC(struct stat_value) stat_values; /* by cgroup, then stat */
 	VEC(struct stack) stacks;	    /* by cgroup, then frames */
 	VEC(struct warning) warnings;	    /* in the order raised, one for each code */

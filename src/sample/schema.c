@@ -48,6 +48,8 @@ static const struct field sample_fields[] = {
 	{ OPTIONAL("details", FIELD_U32, sample, details), .tenants = true },
 	{ OPTIONAL("detail_root", FIELD_CGROUP, sample, detail_root), .tenants = true,
 	  .detail = DETAILS_ROOTED },
+	{ OPTIONAL("unmeasured_parts", FIELD_U32, sample, unmeasured_parts), .merge = MERGE_OR,
+	  .tenants = true, .detail = DETAIL_BUDGET },
 	{ OPTIONAL("steal_ns", FIELD_U64, sample, steal_ns), .merge = MERGE_ADD,
 	  .exported = "cgperf_steal_seconds_total",
 	  .help = "Time that a hypervisor took from the counted CPUs." },
@@ -129,13 +131,18 @@ static const struct field cpu_fields[] = {
 	{ 0 },
 };
 
+#define THREAD_FIELDS(type)                                                                   \
+	{ OWNER(type) },                                                                      \
+		{ "pid", FIELD_U32, offsetof(struct type, key) + sizeof(uint32_t), MERGE_KEY, \
+		  .required = true },                                                         \
+		{ REQUIRED("tid", FIELD_U32, type, key), .merge = MERGE_KEY },                \
+	{                                                                                     \
+		REQUIRED("comm", FIELD_CHARS, type, comm), .merge = MERGE_LATEST,             \
+							   .most = COMM_SIZE - 1              \
+	}
+
 static const struct field thread_fields[] = {
-	{ OWNER(account) },
-	{ "pid", FIELD_U32, offsetof(struct account, key) + sizeof(uint32_t), MERGE_KEY,
-	  .required = true },
-	{ REQUIRED("tid", FIELD_U32, account, key), .merge = MERGE_KEY },
-	{ REQUIRED("comm", FIELD_CHARS, account, comm), .merge = MERGE_LATEST,
-	  .most = COMM_SIZE - 1 },
+	THREAD_FIELDS(account),
 	{ 0 },
 };
 
@@ -144,6 +151,81 @@ static const struct field wait_fields[] = {
 	{ REQUIRED("holder", FIELD_CGROUP, wait, holder), .merge = MERGE_KEY },
 	{ REQUIRED("wait_ns", FIELD_U64, wait, wait_ns), .merge = MERGE_ADD },
 	{ REQUIRED("preemptions", FIELD_U64, wait, preemptions), .merge = MERGE_ADD },
+	{ 0 },
+};
+
+#define BUDGET_SUM(name, member)                                                             \
+	{                                                                                    \
+		OPTIONAL(name, FIELD_U64, budget_account, budget.member), .merge = MERGE_ADD \
+	}
+#define PART_FIELD(id, name) BUDGET_SUM(name "_ns", ns[id]),
+#define BUCKET(n) BUDGET_SUM("waits" #n, waits[n])
+#define BUDGET_FIELDS                                                                             \
+	BUDGET_PARTS(PART_FIELD)                                                                  \
+	BUDGET_SUM("frozen_ns", frozen_ns), BUDGET_SUM("uninterruptible_ns", uninterruptible_ns), \
+		BUDGET_SUM("throttles", throttles),                                               \
+		{ OPTIONAL("wait_max_ns", FIELD_U64, budget_account, budget.wait_max_ns),         \
+		  .merge = MERGE_MAX },                                                           \
+		BUCKET(0), BUCKET(1), BUCKET(2), BUCKET(3), BUCKET(4), BUCKET(5), BUCKET(6),      \
+		BUCKET(7), BUCKET(8), BUCKET(9), BUCKET(10), BUCKET(11), BUCKET(12), BUCKET(13),  \
+		BUCKET(14), BUCKET(15)
+
+_Static_assert(WAIT_BUCKETS == 16 && STALL_HOLDERS == 3, "each has its fields in this file");
+
+static const struct field budget_fields[] = {
+	{ OWNER(budget_account) },
+	BUDGET_FIELDS,
+	{ 0 },
+};
+
+static const struct field thread_budget_fields[] = {
+	THREAD_FIELDS(budget_account),
+	BUDGET_FIELDS,
+	{ 0 },
+};
+
+static const struct field sleeper_fields[] = {
+	{ OWNER(sleeper) },
+	{ REQUIRED("sleep_ns", FIELD_U64, sleeper, sleep_ns), .merge = MERGE_ADD },
+	{ 0 },
+};
+
+#define HOLDER(n)                                                            \
+	{ OPTIONAL("holder" #n, FIELD_CGROUP, stall, holders[n].cgroup) },   \
+	{                                                                    \
+		OPTIONAL("holder" #n "_ns", FIELD_U64, stall, holders[n].ns) \
+	}
+
+static const struct field stall_fields[] = {
+	{ OWNER(stall) },
+	{ REQUIRED("start_ns", FIELD_U64, stall, start_ns), .merge = MERGE_KEY },
+	{ REQUIRED("tid", FIELD_U32, stall, tid), .merge = MERGE_KEY },
+	{ REQUIRED("pid", FIELD_U32, stall, pid) },
+	{ REQUIRED("comm", FIELD_CHARS, stall, comm), .most = COMM_SIZE - 1 },
+	{ REQUIRED("cause", FIELD_CHOICE, stall, cause), .choices = budget_part_names },
+	{ REQUIRED("duration_ns", FIELD_U64, stall, duration_ns) },
+	HOLDER(0),
+	HOLDER(1),
+	HOLDER(2),
+	{ 0 },
+};
+
+/* They are one stall, seen at two refreshes. */
+static void merge_stalls(void *left, const void *right)
+{
+	struct stall *sum = left;
+	const struct stall *later = right;
+
+	if (later->duration_ns >= sum->duration_ns)
+		*sum = *later;
+}
+
+static const struct field process_fields[] = {
+	{ OWNER(busy_process) },
+	{ REQUIRED("pid", FIELD_U32, busy_process, pid), .merge = MERGE_KEY },
+	{ REQUIRED("comm", FIELD_CHARS, busy_process, comm), .merge = MERGE_LATEST,
+	  .most = COMM_SIZE - 1 },
+	{ REQUIRED("cpu_ns", FIELD_U64, busy_process, cpu_ns), .merge = MERGE_ADD },
 	{ 0 },
 };
 
@@ -177,6 +259,18 @@ const struct schema schema_lists[] = {
 	{ ACCOUNTS("cpus", cpus, cpu_fields), .detail = DETAIL_CPUS, .tenants = true },
 	{ ACCOUNTS("threads", threads, thread_fields), .detail = DETAIL_THREADS, .tenants = true },
 	{ LIST("waits", waits, wait, wait_fields), .detail = DETAIL_WAITS, .tenants = true },
+	{ LIST("budgets", budgets, budget_account, budget_fields), .detail = DETAIL_BUDGET,
+	  .tenants = true },
+	{ LIST("sleepers", sleepers, sleeper, sleeper_fields), .detail = DETAIL_BUDGET,
+	  .tenants = true },
+	{ LIST("thread_budgets", thread_budgets, budget_account, thread_budget_fields),
+	  .detail = DETAIL_BUDGET | DETAIL_THREADS, .tenants = true },
+	{ LIST("stalls", stalls, stall, stall_fields), .detail = DETAIL_BUDGET, .tenants = true,
+	  .names_tasks = true, .merge = merge_stalls, .kept = STALLS_KEPT,
+	  .rank_offset = offsetof(struct stall, duration_ns) },
+	{ LIST("processes", processes, busy_process, process_fields), .detail = DETAIL_BUDGET,
+	  .tenants = true, .names_tasks = true, .kept = PROCESSES_KEPT,
+	  .rank_offset = offsetof(struct busy_process, cpu_ns) },
 	{ LIST("readings", stat_values, stat_value, stat_value_fields), .tenants = true,
 	  .hierarchical = true, .merge = merge_stat_values },
 	{ LIST("stacks", stacks, stack, stack_fields), .detail = DETAIL_STACKS },

@@ -28,6 +28,7 @@ enum merge {
 	MERGE_KEY,  /* it orders the list; keys are a list's first fields */
 	MERGE_ADD,
 	MERGE_OR,
+	MERGE_MAX,
 	MERGE_LATEST, /* of text, the latest that is not empty */
 };
 
@@ -55,11 +56,14 @@ struct schema {
 	size_t counts_offset;
 	/* Of a member of the sample. The items of such a list start with a cgroup's id. */
 	size_t offset;
-	uint32_t detail;   /* it is measured only on this demand */
-	bool tenants;	   /* a tenant may see the entries of its own cgroups */
-	bool hierarchical; /* an entry covers its subtree, so it cannot stand for another */
+	uint32_t detail;      /* it is measured only when all of these are demanded */
+	bool tenants;	      /* a tenant may see the entries of its own cgroups */
+	bool hierarchical;    /* an entry covers its subtree, so it cannot stand for another */
 	const char *reported; /* unless NULL, JSON lists each cgroup's own entries under this key */
+	bool names_tasks;     /* so it is not kept for a cgroup that another stands for */
 	void (*merge)(void *sum, const void *later); /* in place of the fields' rules */
+	/* Unless 0, each cgroup keeps this many entries: those with the largest uint64_t there. */
+	size_t kept, rank_offset;
 };
 
 /* One of the plain numbers at the start of a struct counts. */

@@ -1,4 +1,6 @@
 /* Adding samples, and the sorting and merging that keeps them normal. */
+#include <sys/param.h>
+
 #include "sample/schema.h"
 
 /* Sorts addresses, which are cheaper to move than items, and whose order breaks ties stably. */
@@ -42,6 +44,52 @@ static void normalize_list(const struct schema *list, struct any_list *items)
 	*items = (struct any_list){ normal, distinct, distinct };
 }
 
+static uint64_t number_at(const struct schema *list, const struct any_list *items, size_t index,
+			  size_t offset)
+{
+	return *(const uint64_t *)((const char *)items->at + index * list->size + offset);
+}
+
+static int compare_falling(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+/* Drops all but each cgroup's largest entries. Of equals, the first stay. */
+static void keep_largest(const struct schema *list, struct any_list *items)
+{
+	VEC(uint64_t) ranks = { 0 };
+	size_t length = 0;
+
+	for (size_t first = 0, end = 0; first < items->len; first = end) {
+		const uint64_t cgroup = number_at(list, items, first, 0);
+
+		ranks.len = 0;
+		for (; end < items->len && number_at(list, items, end, 0) == cgroup; end++)
+			vec_push(&ranks, number_at(list, items, end, list->rank_offset));
+		vec_sort(&ranks, compare_falling);
+		const size_t kept = MIN(ranks.len, list->kept);
+		const uint64_t least = ranks.at[kept - 1];
+		size_t ties = 0;
+
+		for (size_t i = 0; i < kept; i++)
+			ties += ranks.at[i] == least;
+		for (size_t i = first; i < end; i++) {
+			const uint64_t rank = number_at(list, items, i, list->rank_offset);
+			char *item = (char *)items->at + i * list->size;
+
+			if (rank < least || (rank == least && !ties)) {
+				schema_free_strings(list, item);
+				continue;
+			}
+			ties -= rank == least;
+			memmove((char *)items->at + length++ * list->size, item, list->size);
+		}
+	}
+	items->len = length;
+	vec_free(&ranks);
+}
+
 void sample_normalize(struct sample *sample)
 {
 	schema_each_list(list) {
@@ -49,6 +97,8 @@ void sample_normalize(struct sample *sample)
 
 		if (!is_normal(list, items->at, items->len))
 			normalize_list(list, items);
+		if (list->kept)
+			keep_largest(list, items);
 	}
 }
 

@@ -12,12 +12,16 @@ void sample_filter(struct sample *sample, cgroup_map *map, const void *context)
 
 		assert(list->fields[0].type == FIELD_CGROUP && !list->fields[0].offset);
 		schema_each_item(item, list, sample) {
+			const uint64_t owner = field_number(list->fields, item);
+
 			schema_each_field(field, list)
 				if (field->type == FIELD_CGROUP)
 					field_set_number(
 						field, item,
 						map(context, list, field_number(field, item)));
-			if (field_number(list->fields, item)) {
+			const uint64_t mapped = field_number(list->fields, item);
+
+			if (mapped && (mapped == owner || !list->names_tasks)) {
 				memmove((char *)items->at + kept++ * list->size, item, list->size);
 				continue;
 			}

@@ -167,7 +167,7 @@ static void every_list_has_its_keys_first_and_a_rule_for_the_rest(void **state)
 			assert_true(field->merge != MERGE_NONE || list->merge);
 		}
 		/* The lists of accounts share a struct, and each uses only some of it. */
-		if (!list->counted)
+		if (!list->counted && list->offset != offsetof(struct sample, budgets))
 			assert_only_padding_is_left(list, (uint8_t *)bytes, list->size);
 	}
 }
@@ -286,6 +286,7 @@ static void assert_merged(const struct schema *schema, const void *sum, const vo
 		const uint64_t by_rule[] = { [MERGE_KEY] = later,
 					     [MERGE_ADD] = earlier + later,
 					     [MERGE_OR] = earlier | later,
+					     [MERGE_MAX] = earlier > later ? earlier : later,
 					     [MERGE_LATEST] = later };
 
 		if (field->merge != MERGE_NONE)
@@ -323,8 +324,11 @@ static void a_sum_has_each_key_once_and_follows_each_fields_rule(void **state)
 					met++;
 				}
 			}
-			assert_int_equal(sample_list(&sum, list)->len + met,
-					 sample_list(&a, list)->len + sample_list(&b, list)->len);
+			const size_t given =
+				sample_list(&a, list)->len + sample_list(&b, list)->len;
+
+			assert_in_range(sample_list(&sum, list)->len + met, list->kept ?: given,
+					given);
 			met_in_all += met;
 			sample_clear(&a);
 			sample_clear(&b);
@@ -340,11 +344,12 @@ static void dropping_details_counts_or_everything_leaves_none_of_it(void **state
 	(void)state;
 	for (uint32_t keep = 0; keep <= DETAILS_ALL; keep++) {
 		struct sample sample = make_sample(keep);
+		const uint32_t kept = keep & DETAIL_BUDGET ? keep | DETAIL_WAITS : keep;
 
 		sample_keep_details(&sample, keep);
 		schema_each_list(list)
 			assert_int_equal(sample_list(&sample, list)->len > 0,
-					 !list->detail || (list->detail & keep));
+					 !(list->detail & ~kept));
 		schema_each_field(field, &schema_sample)
 			if (field->detail)
 				assert_int_equal(is_empty(field, &sample), !(field->detail & keep));
@@ -463,7 +468,7 @@ static void a_tenant_sees_no_other_cgroup_and_nothing_withheld(void **state)
 				assert_own_entries_kept(list, &whole, &seen);
 			else
 				assert_int_equal(sample_list(&seen, list)->len |
-							 (seen.details & list->detail),
+							 !(list->detail & ~seen.details),
 						 0);
 		}
 		acl_free(acl);
