@@ -128,6 +128,11 @@ static __always_inline __u64 owner_of(bool typed, struct task_struct *task)
 	return cgroup_id(typed, v2_cgroup_of(typed, task));
 }
 
+static __always_inline bool in_hierarchy(struct cgroup *cgroup)
+{
+	return (__u32)cgroup->root->hierarchy_id == config.hierarchy;
+}
+
 /* Around a hook. The first returns a time if this run is to be timed, else 0. */
 static __always_inline __u64 cost_begin(struct accounts_cpu *state, enum hook hook)
 {

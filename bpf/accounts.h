@@ -50,6 +50,8 @@ enum hook {
 	HOOK_ARRIVAL,
 	HOOK_IDLE,
 	HOOK_CALL, /* from another CPU */
+	HOOK_INTERRUPT,
+	HOOK_THREAD, /* wake-ups, locks and reclaim */
 	HOOK_COUNT
 };
 
@@ -58,7 +60,7 @@ struct hook_cost {
 	__u64 runs, next_timed, timed_runs, timed_ns;
 };
 
-/* See budget.bpf.h. It stays zero without --max-cost. */
+/* See max_cost.bpf.h. It stays zero without --max-cost. */
 struct read_budget {
 	__u32 skipping; /* the turn under way is not counted */
 	__u32 turns;	/* begun in this period */
@@ -72,7 +74,9 @@ struct read_budget {
 
 struct accounts_cpu {
 	__u32 enabled;
-	__u32 open_page;
+	__u16 open_page;
+	__u16 switch_hook;   /* the one that acts, for two are attached while one replaces the other
+			      */
 	__u32 pid, tid;	     /* of the task that was last seen to be switched in */
 	__u64 owner, thread; /* who has run since stamp_ns; thread is 0 unless it is watched */
 	__u64 watched;	     /* the cgroup whose subtree is split by thread, or 0 */
@@ -99,6 +103,7 @@ struct flush_request {
 	__u64 rearm; /* take `mask`, and new baselines for it */
 	__u64 mask;
 	__u64 watched;
+	__u64 switch_hook;
 };
 
 /* Fixed before loading, so that the verifier removes what is not used. */
@@ -107,6 +112,8 @@ struct accounts_config {
 	__u32 max_cost_ppm; /* the share of a CPU that reads may take; 0 for no limit */
 	__u32 hierarchy;    /* 0 is v2 */
 	__u32 subsystem;    /* v1: a controller's index in css_set.subsys */
+	__u32 switch_hook;  /* this object's number; 0 for split.bpf.c */
+	__u32 thread_slots;
 };
 
 enum ring_event_kind {
@@ -115,6 +122,7 @@ enum ring_event_kind {
 	RING_EVENT_MOVE,    /* a task of process `other` is now in cgroup `id` */
 	RING_EVENT_FILLING, /* CPU `id` has used half of its open page */
 	RING_EVENT_UNSEEN,  /* the first switch that ran no hook */
+	RING_EVENT_THREADS, /* the ring of thread events is filling */
 };
 
 /* Through the ring buffer. A PUT has its parent in `other`, and is followed by the name. */

@@ -51,23 +51,32 @@ struct sched_info {
 } RELOCATED;
 
 struct rq {
-	__u64 clock;
+	__u64 clock, clock_task, clock_pelt, prev_steal_time_rq;
+	unsigned long lost_idle_time;
 	struct task_struct *curr;
 	int cpu;
 } RELOCATED;
 
 struct cfs_rq {
 	struct rq *rq;
+	int throttle_count;
+	__u64 throttled_clock_self, throttled_clock_self_time; /* from Linux 6.6 */
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	__u64 throttled_clock_task, throttled_clock_task_time; /* before Linux 5.19 */
 } RELOCATED;
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+	__u64 sum_exec_runtime;
 } RELOCATED;
 
 struct task_struct {
-	unsigned int __state;
+	unsigned int __state, flags;
+	unsigned int in_iowait : 1, in_memstall : 1;
+	bool throttled; /* from Linux 6.18 */
+	unsigned long jobctl;
 	int pid, tgid;
-	__u64 start_time;
+	__u64 utime, stime;
 	char comm[16];
 	struct task_struct *group_leader;
 	struct css_set *cgroups;
@@ -80,10 +89,6 @@ enum cpuhp_state {
 };
 
 /* An iterator's arguments. Their layout is fixed. */
-struct bpf_iter_meta {
-	struct seq_file *seq;
-};
-
 struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;

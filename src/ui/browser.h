@@ -9,6 +9,7 @@ struct browser_options {
 	uint64_t start_ns; /* where to open a recording, since the epoch; 0 for its start */
 	uint64_t end_ns;   /* where playing stops; 0 for its end */
 	bool ascii, color;
+	bool no_budget;
 	const char *snapshot_dir; /* NULL for the usual places */
 	const char *command; /* printable; gives this source, and is completed for a snapshot */
 };

@@ -159,7 +159,7 @@ void refresh_demand(struct state *state)
 	if (!state->driver.source->ops->demand)
 		return;
 	demand->details = views[state->query.by]->detail;
-	demand->detail_root = demand->details & ~DETAIL_WAITS ? state->query.root->id : 0;
+	demand->detail_root = demand->details & DETAILS_ROOTED ? state->query.root->id : 0;
 	demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;
 	demand_rows(state, demand);
@@ -170,6 +170,10 @@ void refresh_demand(struct state *state)
 		demand_limits(state, state_selection(state), demand);
 		demand_pipeline(state, demand);
 	}
+	/* It is always kept, so that the history has it when someone asks why. */
+	demand->details |= DETAIL_BUDGET;
+	if (state->options->no_budget)
+		demand->details &= ~DETAIL_BUDGET;
 	drop_repeats(&demand->stat_cgroups);
 	driver_send_demand(&state->driver);
 	if ((demand->details & ~before.details) || (demand->stats & ~before.stats) ||

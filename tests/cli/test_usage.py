@@ -14,7 +14,7 @@ COMMANDS = ("stat", "doctor", "profile", "record", "replay", "diff", "serve")
 OPTIONS = """format batch iterations duration delay output sort reverse columns list-columns depth
 filter flat self top all pid by events require cpus hierarchy backend host-root socket no-share
 snapshot-dir ascii color verbose help version selftest force from to total before after listen
-record max-cost""".split()
+record max-cost no-budget""".split()
 QUICK = ("-d", "0.01")
 
 

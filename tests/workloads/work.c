@@ -178,6 +178,14 @@ static void run_spin(char **args)
 		pthread_join(threads[i], NULL);
 }
 
+static void run_nap(char **args)
+{
+	uint64_t naps = strcmp(args[0], "forever") ? number(args[0]) : UINT64_MAX;
+
+	while (naps-- > 0)
+		usleep((useconds_t)(ns_from_ms(args[1]) / 1000));
+}
+
 static void run_instructions(char **args)
 {
 	loop(number(args[0]) * 1000000 / 2);
@@ -365,6 +373,8 @@ static const struct command {
 	const char *help;
 } commands[] = {
 	{ "spin", "MS|forever [THREADS]", 1, 2, run_spin, "use that much CPU time in each thread" },
+	{ "nap", "COUNT|forever MS", 2, 2, run_nap,
+	  "sleep that long each time, and do nothing else" },
 	{ "instructions", "MILLIONS", 1, 1, run_instructions, "run exactly that many" },
 	{ "touch", "PAGES", 1, 1, run_touch, "take one page fault for each" },
 	{ "pingpong", "ROUNDS|forever [DIR [NAME]]", 1, 3, run_pingpong,

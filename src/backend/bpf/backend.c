@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "backend/bpf/budget/program.h"
+#include "backend/bpf/budget/trim.h"
 #include "backend/bpf/percpu.h"
 #include "backend/cgroup/discovery.h"
 #include "backend/pmu/plausible.h"
@@ -20,6 +22,7 @@ struct bpf_backend {
 	struct backend backend;
 	const struct backend_context *context;
 	struct programs *programs;
+	struct budget_program *budget; /* while budgets or waits are wanted */
 	struct event *wake, *turn_timer;
 	uint64_t last_interval_ns;
 	struct percpu_context shared;
@@ -27,7 +30,8 @@ struct bpf_backend {
 	struct sample pending; /* the interval so far */
 	uint32_t next_details;
 	uint64_t next_root;
-	struct error waits_error; /* empty unless waits are wanted and cannot be had */
+	bool all_holders, next_all_holders; /* waits were demanded for themselves */
+	struct error waits_error;	    /* empty unless waits are wanted and cannot be had */
 	uint64_t began_ns, lost_ring_events;
 };
 
@@ -49,6 +53,14 @@ static void on_ring_event(void *context, const struct ring_event *ring_event, co
 		discovery_remove(self->context->discovery, ring_event->id);
 		return;
 	}
+	if (ring_event->kind == RING_EVENT_THREADS) {
+		if (self->budget)
+			budget_program_take_events(self->budget, &self->pending);
+		return;
+	}
+	if (ring_event->kind == RING_EVENT_MOVE && self->budget)
+		budget_program_follow_move(self->budget, (uint32_t)ring_event->other,
+					   &self->pending);
 	vec_each(percpu, &self->percpus) {
 		const bool stale = cpus[percpu->cpu].pid == ring_event->other &&
 				   cpus[percpu->cpu].owner != ring_event->id;
@@ -67,16 +79,16 @@ static void take_ring_events(struct bpf_backend *self)
 }
 
 /* Keeps a long interval's memory to the cgroups that ran, however many pages it takes. */
-static void merge_if_grown(struct bpf_backend *self, size_t capacity)
+static void merge_if_grown(struct bpf_backend *self, size_t bytes)
 {
-	if (self->pending.cgroups.cap != capacity)
+	if (sample_bytes(&self->pending) != bytes)
 		sample_normalize(&self->pending);
 }
 
 static void bpf_catch_up(struct backend *backend)
 {
 	struct bpf_backend *self = from_backend(backend);
-	const size_t before = self->pending.cgroups.cap;
+	const size_t before = sample_bytes(&self->pending);
 
 	take_ring_events(self);
 	merge_if_grown(self, before);
@@ -108,7 +120,7 @@ static void schedule_turn(struct bpf_backend *self)
 static void on_turn(evutil_socket_t fd, short what, void *context)
 {
 	struct bpf_backend *self = context;
-	const size_t before = self->pending.cgroups.cap;
+	const size_t before = sample_bytes(&self->pending);
 
 	(void)fd;
 	(void)what;
@@ -137,6 +149,7 @@ static void begin_interval(struct bpf_backend *self)
 {
 	self->pending =
 		(struct sample){ .details = self->next_details, .detail_root = self->next_root };
+	self->all_holders = self->next_all_holders;
 	idmap_free(&self->shared.totals.names, free);
 	self->shared.totals = (struct hook_totals){ 0 };
 	self->began_ns = clock_ns(CLOCK_MONOTONIC);
@@ -209,16 +222,55 @@ static void warn_of_counters(const struct bpf_backend *self, struct sample *samp
 			    replugged, sample->cpu_count);
 }
 
+static void choose_switch_hook(struct bpf_backend *self, uint16_t hook)
+{
+	self->shared.switch_hook = hook;
+	vec_each(percpu, &self->percpus)
+		percpu_flush(percpu, &self->shared);
+}
+
+/* Loads or unloads the program that measures budgets and waits. */
+static void follow_threads(struct bpf_backend *self, bool follow)
+{
+	if (follow && !self->budget && !self->waits_error.message[0]) {
+		self->budget = budget_program_load(self->programs, self->context->tree,
+						   &self->waits_error);
+		if (!self->budget)
+			return;
+		choose_switch_hook(self, BUDGET_SWITCH_HOOK);
+		programs_hook_switch(self->programs, false);
+	} else if (!follow && self->budget && !programs_hook_switch(self->programs, true)) {
+		choose_switch_hook(self, 0);
+		budget_program_free(self->budget);
+		self->budget = NULL;
+	}
+}
+
+static void drop_unmeasured_details(struct bpf_backend *self)
+{
+	if (self->budget)
+		return;
+	self->next_details &= ~(DETAIL_WAITS | DETAIL_BUDGET);
+	self->pending.details &= ~(DETAIL_WAITS | DETAIL_BUDGET);
+}
+
+static void make_room_for_threads(struct bpf_backend *self)
+{
+	follow_threads(self, false);
+	follow_threads(self, true);
+	drop_unmeasured_details(self);
+	sample_warn(&self->pending, "budget_incomplete",
+		    "budgets and waits lack a moment in which room was made for more threads");
+}
+
 static void bpf_read(struct backend *backend, struct sample *sample)
 {
 	struct bpf_backend *self = from_backend(backend);
 
 	take_ring_events(self);
 	/* Before the flush, so that the next interval gets no wait from before its start. */
-	if (programs_take_waits(self->programs, &self->pending))
-		sample_warn(
-			&self->pending, "late_waits",
-			"cannot look for waits that are under way: %m; they count when they end");
+	if (self->budget)
+		budget_program_read(self->budget, &self->pending);
 	self->shared.watched = self->next_details & DETAIL_THREADS ? self->next_root : 0;
 	vec_each(percpu, &self->percpus)
 		percpu_refresh(percpu, &self->shared);
@@ -231,6 +283,9 @@ static void bpf_read(struct backend *backend, struct sample *sample)
 		discovery_scan(self->context->discovery);
 	*sample = self->pending;
 	measure_interval(self, sample);
+	sample_keep_details(sample, sample->details);
+	if (sample->details & DETAIL_BUDGET)
+		trim_budget_lists(sample, self->all_holders);
 	self->last_interval_ns = sample->interval_ns;
 	schedule_turn(self);
 	warn_of_counters(self, sample);
@@ -251,24 +306,25 @@ static void bpf_read(struct backend *backend, struct sample *sample)
 	if (self->waits_error.message[0])
 		sample_warn(sample, "no_waits", "%s", self->waits_error.message);
 	begin_interval(self);
+	if (self->budget && budget_program_is_crowded(self->budget))
+		make_room_for_threads(self);
 }
 
 static void bpf_demand(struct backend *backend, const struct demand *demand)
 {
 	struct bpf_backend *self = from_backend(backend);
-	const bool waits = demand->details & DETAIL_WAITS;
 
 	self->next_details = demand->details & (DETAIL_CPUS | DETAIL_THREADS | DETAIL_WAITS);
+	self->next_all_holders = demand->details & DETAIL_WAITS;
+	/* A thread's time is not that of some CPUs. */
+	if (demand->details & DETAIL_BUDGET && !self->context->cpus_chosen)
+		self->next_details |= DETAIL_BUDGET | DETAIL_WAITS;
 	self->next_root = demand->detail_root;
 	change_turns(self, demand->groups);
-	if (!waits)
+	if (!(self->next_details & DETAIL_WAITS))
 		self->waits_error.message[0] = '\0';
-	if (!self->waits_error.message[0])
-		programs_follow_waits(self->programs, waits, &self->waits_error);
-	if (!waits || self->waits_error.message[0]) {
-		self->next_details &= ~DETAIL_WAITS;
-		self->pending.details &= ~DETAIL_WAITS;
-	}
+	follow_threads(self, self->next_details & DETAIL_WAITS);
+	drop_unmeasured_details(self);
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *backend)
@@ -297,6 +353,7 @@ static void bpf_free(struct backend *backend)
 		event_free(self->wake);
 		event_free(self->turn_timer);
 	}
+	budget_program_free(self->budget);
 	programs_free(self->programs);
 	vec_each(percpu, &self->percpus)
 		percpu_close(percpu);

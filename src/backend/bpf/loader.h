@@ -13,6 +13,12 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
+/* The analyser assumes that a system library's function never frees its argument. */
+#ifdef __clang_analyzer__
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
+
 struct loader {
 	struct bpf_object_open_opts options;
 	int fd; /* of the file in memory from which libbpf reads the subset, or -1 */

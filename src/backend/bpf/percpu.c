@@ -94,6 +94,7 @@ static void park(struct percpu *percpu, struct percpu_context *context)
 	state->mask = 0;
 	state->stamp_ns = 0;
 	state->watched = context->watched;
+	state->switch_hook = context->switch_hook;
 	state->enabled = 1;
 	release(percpu, context);
 }
@@ -108,6 +109,7 @@ static int flush(struct percpu *percpu, struct percpu_context *context,
 		 struct flush_request request)
 {
 	request.watched = context->watched;
+	request.switch_hook = context->switch_hook;
 	const int result = programs_flush(context->programs, percpu->cpu, &request);
 
 	if (result) {

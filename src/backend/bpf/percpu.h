@@ -12,7 +12,8 @@ struct percpu_context {
 	const struct programs *programs;
 	struct turn_demand demand;
 	uint32_t have_counted; /* the slots that have been above zero on any CPU */
-	uint64_t watched;      /* given to each flush */
+	uint64_t watched;      /* given to each flush, */
+	uint16_t switch_hook;  /* as is this */
 	struct sample *sample;
 	struct hook_totals totals;
 };

@@ -8,18 +8,9 @@
 
 #include "backend/bpf/btf_subset.h"
 #include "backend/bpf/loader.h"
-#include "backend/bpf/task_iter.h"
 #include "backend/descriptors.h"
 #include "backend/pmu/events.h"
-#include "waits.h"
-
-/* The analyser assumes that a system library's function never frees its argument. */
-#ifdef __clang_analyzer__
-void destroy_skeleton(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton destroy_skeleton
-#endif
 #include "split.skel.h"
-#include "waits.skel.h"
 
 /* Entries in one page: plenty on a small host, and about 50 MB in all with 256 CPUs. */
 enum {
@@ -45,7 +36,6 @@ struct hook_price {
 
 struct programs {
 	struct split_bpf *split;
-	struct waits_bpf *waits;
 	struct ring_buffer *ring_events;
 	struct accounts_config config;
 	struct accounts accounts;
@@ -63,7 +53,7 @@ __attribute__((format(printf, 2, 0))) static int print_log(enum libbpf_print_lev
 	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
 }
 
-static int explain(int result, const char *step, struct error *error)
+int programs_explain(int result, const char *step, struct error *error)
 {
 	if (result == -EMFILE || result == -ENFILE)
 		return error_set(error, "cannot %s: too few file descriptors; raise `ulimit -n`",
@@ -187,7 +177,7 @@ static size_t map_bytes(const struct bpf_map *map)
 	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
 }
 
-static void *map_memory(const struct bpf_map *map)
+void *programs_map_memory(const struct bpf_map *map)
 {
 	void *memory =
 		mmap(NULL, map_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
@@ -197,6 +187,11 @@ static void *map_memory(const struct bpf_map *map)
 	/* A mapping keeps its map alive, and a forked child must not. */
 	madvise(memory, map_bytes(map), MADV_DONTFORK);
 	return memory;
+}
+
+void programs_unmap_memory(const struct bpf_map *map, volatile void *memory)
+{
+	munmap((void *)memory, map_bytes(map));
 }
 
 static int take_ring_event(void *context, void *data, size_t size)
@@ -219,8 +214,8 @@ static int share_memory(struct programs *programs)
 {
 	struct accounts *accounts = &programs->accounts;
 
-	accounts->cpus = map_memory(programs->split->maps.cpus);
-	accounts->entries = map_memory(programs->split->maps.entries);
+	accounts->cpus = programs_map_memory(programs->split->maps.cpus);
+	accounts->entries = programs_map_memory(programs->split->maps.entries);
 	if (!accounts->cpus || !accounts->entries)
 		return -errno;
 	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++) {
@@ -246,7 +241,7 @@ struct programs *programs_load(const struct backend_context *context, ring_event
 	result = load(programs) ?: share_memory(programs) ?: attach(programs->split);
 	if (!result)
 		return programs;
-	explain(result, "load the BPF programs", error);
+	programs_explain(result, "load the BPF programs", error);
 fail:
 	programs_free(programs);
 	return NULL;
@@ -258,10 +253,9 @@ void programs_free(struct programs *programs)
 		return;
 	ring_buffer__free(programs->ring_events);
 	if (programs->accounts.cpus)
-		munmap((void *)programs->accounts.cpus, map_bytes(programs->split->maps.cpus));
+		programs_unmap_memory(programs->split->maps.cpus, programs->accounts.cpus);
 	if (programs->accounts.entries)
-		munmap(programs->accounts.entries, map_bytes(programs->split->maps.entries));
-	waits_bpf__destroy(programs->waits);
+		programs_unmap_memory(programs->split->maps.entries, programs->accounts.entries);
 	split_bpf__destroy(programs->split);
 	vec_free(&programs->page_entries);
 	free(programs);
@@ -334,39 +328,32 @@ uint64_t programs_take_cost(struct programs *programs)
 	return (uint64_t)hooks_ns + programs->read_ns - read_before_ns;
 }
 
-static int load_waits(struct programs *programs)
+const struct accounts_config *programs_config(const struct programs *programs)
 {
-	autoclosed struct loader loader;
-	struct waits_bpf *waits = programs->waits = waits_bpf__open_opts(loader_open(&loader));
+	return &programs->config;
+}
+
+int programs_hook_switch(struct programs *programs, bool hook)
+{
+	struct split_bpf *split = programs->split;
+
+	bpf_link__destroy(split->links.on_switch);
+	split->links.on_switch = hook ? bpf_program__attach(split->progs.on_switch) : NULL;
+	return hook && !split->links.on_switch ? -errno : 0;
+}
+
+int programs_share_maps(const struct programs *programs, struct bpf_object *object)
+{
 	const struct split_bpf *split = programs->split;
+	const struct bpf_map *const maps[] = { split->maps.cpus, split->maps.entries,
+					       split->maps.counters, split->maps.ring_events };
+	int result = 0;
 
-	if (!waits)
-		return -errno;
-	waits->rodata->config = programs->config;
-	bpf_map__set_max_entries(waits->maps.recents, programs->cpu_limit);
-	bpf_map__set_max_entries(waits->maps.rings, programs->cpu_limit * RINGS);
-	return bpf_map__reuse_fd(waits->maps.cpus, bpf_map__fd(split->maps.cpus)) ?:
-	       bpf_map__reuse_fd(waits->maps.entries, bpf_map__fd(split->maps.entries)) ?:
-	       bpf_map__reuse_fd(waits->maps.ring_events, bpf_map__fd(split->maps.ring_events)) ?:
-	       loader_load(&loader, waits->skeleton) ?: waits_bpf__attach(waits);
-}
-
-int programs_follow_waits(struct programs *programs, bool follow, struct error *error)
-{
-	const int result = follow && !programs->waits ? load_waits(programs) : 0;
-
-	if (result || !follow) {
-		waits_bpf__destroy(programs->waits);
-		programs->waits = NULL;
-	}
-	return result ? explain(result, "measure waits, which needs CONFIG_SCHED_INFO", error) : 0;
-}
-
-int programs_take_waits(const struct programs *programs, struct sample *sample)
-{
-	if (!programs->waits)
-		return 0;
-	return task_iter_read(bpf_link__fd(programs->waits->links.on_task), sample);
+	for (size_t i = 0; i < ARRAY_SIZE(maps) && !result; i++)
+		result = bpf_map__reuse_fd(
+			bpf_object__find_map_by_name(object, bpf_map__name(maps[i])),
+			bpf_map__fd(maps[i]));
+	return result;
 }
 
 int programs_ring_event_fd(const struct programs *programs)

@@ -7,6 +7,8 @@
 #include "accounts.h"
 #include "backend/backend.h"
 
+struct bpf_map;
+struct bpf_object;
 struct programs;
 
 /* The shared memory; see accounts.h. */
@@ -30,11 +32,19 @@ int programs_flush(const struct programs *programs, uint32_t cpu,
 		   const struct flush_request *request);
 /* The CPU time that the hooks have taken since the last call. */
 uint64_t programs_take_cost(struct programs *programs);
-/* Loads or unloads the program that charges waits. */
-int programs_follow_waits(struct programs *programs, bool follow, struct error *error);
-/* Adds the waits that are still under way, if waits are followed. Returns 0 or -errno. */
-int programs_take_waits(const struct programs *programs, struct sample *sample);
 /* Readable when the notices should not wait for the next refresh. */
 int programs_ring_event_fd(const struct programs *programs);
 /* Passes the queued notices to the handler. Returns how many were ever lost to a full queue. */
 uint64_t programs_take_ring_events(const struct programs *programs);
+
+/* For another object that works on the same accounts. */
+const struct accounts_config *programs_config(const struct programs *programs);
+/* Detaches the hook on the switch while that object has one, or attaches it again. */
+int programs_hook_switch(struct programs *programs, bool hook);
+/* Before that object is loaded. Returns 0 or -errno. */
+int programs_share_maps(const struct programs *programs, struct bpf_object *object);
+/* NULL, with errno set, on failure. */
+void *programs_map_memory(const struct bpf_map *map);
+void programs_unmap_memory(const struct bpf_map *map, volatile void *memory);
+/* Says why `step` failed with `result`. Returns -1. */
+int programs_explain(int result, const char *step, struct error *error);

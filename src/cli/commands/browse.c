@@ -66,6 +66,7 @@ int browse_source(struct source *source, struct event_base *loop, const struct o
 		.ascii = options->ascii || linux_console,
 		.color = options->color == COLOR_WHEN_ALWAYS ||
 			 (options->color == COLOR_WHEN_AUTO && !*no_color),
+		.no_budget = options->no_budget,
 		.snapshot_dir = options->snapshot_dir,
 		.command = command,
 	};

@@ -53,6 +53,7 @@ int command_record(const struct options *options, struct error *error)
 		.role = { .offer = !options->child },
 		.iterations = options->iterations,
 		.duration_ns = options->duration_ns,
+		.budgets = true,
 		.finishes = true,
 		.owns_stdout = piped,
 		.begin = begin_recording,

@@ -141,6 +141,7 @@ int command_serve(const struct options *options, struct error *error)
 	const struct session_plan plan = {
 		.role = { .offer = true, .must_offer = true },
 		.duration_ns = options->duration_ns,
+		.budgets = true,
 		.finishes = true,
 		.begin = begin_serving,
 		.take = serve_sample,

@@ -85,6 +85,10 @@ static int update_display(struct run *run)
 			   run->error))
 		return -1;
 	display_demand(&session->display, &session->model, &run->driver.demand);
+	if (session->plan->budgets)
+		run->driver.demand.details |= DETAIL_BUDGET;
+	if (session->options->no_budget)
+		run->driver.demand.details &= ~DETAIL_BUDGET;
 	/* Only a verdict looks at the past. */
 	session->model.keep_ns = run->driver.demand.details & DETAIL_WAITS ? MODEL_HISTORY_NS : 0;
 	driver_send_demand(&run->driver);

@@ -13,6 +13,7 @@ struct session_plan {
 	struct sharing_role role;
 	uint64_t iterations, duration_ns; /* 0 for no limit */
 	bool summed;	     /* `take` gets one sample at the end, the sum of them all */
+	bool budgets;	     /* they are measured even if no column shows them */
 	bool finishes;	     /* a signal ends the interval and takes it, rather than dropping it */
 	bool owns_stdout;    /* COMMAND must not write there */
 	const char *sampled; /* the event for stacks, or NULL */

@@ -50,7 +50,7 @@ struct options {
 	uint64_t delay_ns;
 	bool delay_given;
 	const char *socket;
-	bool no_share;
+	bool no_share, no_budget;
 	const char *snapshot_dir;
 	bool ascii;
 	enum color_when color;

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "sample/cgroup/tree.h"
+#include "sample/schema.h"
 
 enum {
 	BACKLOG_SECONDS = 300,
@@ -14,11 +15,15 @@ enum {
 #define SHORTEST_NS (950 * NS_PER_MS)
 #define LONGEST_NS (10 * NS_PER_S)
 
-/* Accounts are mostly zeros, and are seldom read again, so they are kept compressed. */
+/* Accounts and budgets are mostly zeros, and are seldom read again, so they are kept compressed. */
+struct packed_list {
+	void *data;
+	size_t bytes, items;
+};
+
 struct backlog_entry {
 	struct sample rest;
-	void *packed;
-	size_t packed_bytes, accounts;
+	struct packed_list cgroups, budgets;
 	size_t bytes; /* of the whole sample, unpacked */
 };
 
@@ -32,22 +37,41 @@ struct backlog {
 	size_t bytes;
 };
 
+/* Leaves the list empty. */
+static struct packed_list pack_list(void *vec, size_t item_size)
+{
+	struct any_list *list = vec;
+	const size_t size = list->len * item_size, room = ZSTD_compressBound(size);
+	autofree char *scratch = xreallocarray(NULL, room, 1);
+	struct packed_list packed = { .bytes = ZSTD_compress(scratch, room, list->at, size, 1),
+				      .items = list->len };
+
+	/* With that much room, it fails only for want of memory. */
+	alloc_check(ZSTD_isError(packed.bytes) ? NULL : scratch);
+	packed.data = memcpy(xcalloc(packed.bytes, 1), scratch, packed.bytes);
+	vec_free(list);
+	return packed;
+}
+
+static void unpack_list(const struct packed_list *packed, void *vec, size_t item_size)
+{
+	struct any_list *list = vec;
+
+	*list = (struct any_list){ xreallocarray(NULL, packed->items + 1, item_size), packed->items,
+				   packed->items };
+	const size_t size =
+		ZSTD_decompress(list->at, list->len * item_size, packed->data, packed->bytes);
+
+	alloc_check(ZSTD_isError(size) ? NULL : packed->data);
+}
+
 /* Takes the sample over. */
 static struct backlog_entry pack_entry(struct sample sample)
 {
-	account_list *accounts = &sample.cgroups;
-	const size_t size = accounts->len * sizeof(*accounts->at), room = ZSTD_compressBound(size);
-	autofree char *scratch = xreallocarray(NULL, room, 1);
-	struct backlog_entry entry = {
-		.packed_bytes = ZSTD_compress(scratch, room, accounts->at, size, 1),
-		.accounts = accounts->len,
-		.bytes = sample_bytes(&sample),
-	};
+	struct backlog_entry entry = { .bytes = sample_bytes(&sample) };
 
-	/* With that much room, it fails only for want of memory. */
-	alloc_check(ZSTD_isError(entry.packed_bytes) ? NULL : scratch);
-	entry.packed = memcpy(xcalloc(entry.packed_bytes, 1), scratch, entry.packed_bytes);
-	vec_free(accounts);
+	entry.cgroups = pack_list(&sample.cgroups, sizeof(struct account));
+	entry.budgets = pack_list(&sample.budgets, sizeof(struct budget_account));
 	entry.rest = sample;
 	return entry;
 }
@@ -56,22 +80,19 @@ static struct backlog_entry pack_entry(struct sample sample)
 static void unpack_entry(const struct backlog_entry *entry, struct sample *sample)
 {
 	struct sample whole = entry->rest;
-	account_list *accounts = &whole.cgroups;
 
-	vec_reserve(accounts, entry->accounts);
-	accounts->len = entry->accounts;
-	const size_t size = ZSTD_decompress(accounts->at, accounts->len * sizeof(*accounts->at),
-					    entry->packed, entry->packed_bytes);
-
-	alloc_check(ZSTD_isError(size) ? NULL : entry->packed);
+	unpack_list(&entry->cgroups, &whole.cgroups, sizeof(struct account));
+	unpack_list(&entry->budgets, &whole.budgets, sizeof(struct budget_account));
 	sample_add(sample, &whole);
-	vec_free(accounts);
+	vec_free(&whole.cgroups);
+	vec_free(&whole.budgets);
 }
 
 static void entry_clear(struct backlog_entry *entry)
 {
 	sample_clear(&entry->rest);
-	free(entry->packed);
+	free(entry->cgroups.data);
+	free(entry->budgets.data);
 	*entry = (struct backlog_entry){ 0 };
 }
 
@@ -130,7 +151,10 @@ void backlog_add(struct backlog *backlog, const struct sample *sample)
 	struct sample plain = sample_without_lists(sample);
 
 	plain.cgroups = sample->cgroups;
-	plain.details = 0;
+	plain.details = sample->details & DETAIL_BUDGET ? DETAILS_UNROOTED : 0;
+	schema_each_list(list)
+		if (list->detail && !(list->detail & ~plain.details))
+			*sample_list(&plain, list) = *sample_list(sample, list);
 	if (!backlog->head.env) {
 		fold_into_tree(backlog, sample);
 		return;

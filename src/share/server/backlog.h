@@ -1,8 +1,8 @@
 /*
  * The collector's last five minutes, for viewers that come after the trouble began.
  *
- * - Entries hold counts and changes, no details. Each spans about a second or more, and longer
- *   where many cgroups run, so that all of them fit in BACKLOG_BYTES before they are compressed.
+ * - Entries hold counts, changes and what comes with budgets. Each spans about a second or more,
+ *   and longer where many cgroups run, so that all fit in BACKLOG_BYTES before compression.
  * - The tree before the oldest entry, followed by the entries, gives the tree of today.
  */
 #pragma once

@@ -67,9 +67,9 @@ static void end_interval(struct mux *mux, uint64_t now_ns)
 	subscribers_unite(&mux->subscribers, &mux->tree, &mux->united);
 	vec_each(subscriber, &mux->subscribers)
 		if ((*subscriber)->rank == RANK_USER &&
-		    ((*subscriber)->next.demand.details & DETAIL_WAITS))
+		    ((*subscriber)->next.demand.details & (DETAIL_WAITS | DETAIL_BUDGET)))
 			mux->waits_until_ns = now_ns + WAITS_LINGER_NS;
-	if (now_ns < mux->waits_until_ns)
+	if (now_ns < mux->waits_until_ns && !(mux->united.details & DETAIL_BUDGET))
 		mux->united.details |= DETAIL_WAITS;
 	if (!demand_same_details(&before, &mux->united))
 		pass_demand(mux);
