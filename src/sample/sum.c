@@ -65,8 +65,10 @@ static void keep_largest(const struct schema *list, struct any_list *items)
 		const uint64_t cgroup = number_at(list, items, first, 0);
 
 		ranks.len = 0;
-		for (; end < items->len && number_at(list, items, end, 0) == cgroup; end++)
+		do {
 			vec_push(&ranks, number_at(list, items, end, list->rank_offset));
+			end++;
+		} while (end < items->len && number_at(list, items, end, 0) == cgroup);
 		vec_sort(&ranks, compare_falling);
 		const size_t kept = MIN(ranks.len, list->kept);
 		const uint64_t least = ranks.at[kept - 1];
