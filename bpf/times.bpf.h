@@ -30,11 +30,19 @@ static __always_inline __u32 state_of(bool typed, struct task_struct *task)
 	return FIELD(typed, (struct task_struct___old *)task, state);
 }
 
+/* The analyser does not know that libbpf's macro has a case for every size. */
+// NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign)
 static __always_inline bool in_memstall(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->in_memstall) &&
 	       BPF_CORE_READ_BITFIELD(task, in_memstall);
 }
+
+static __always_inline bool in_iowait(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD(task, in_iowait);
+}
+// NOLINTEND(clang-analyzer-core.uninitialized.Assign)
 
 /* Why a task that is not runnable is not. */
 static __always_inline enum thread_total reason_of(struct task_struct *task, __u32 state,
@@ -42,7 +50,7 @@ static __always_inline enum thread_total reason_of(struct task_struct *task, __u
 {
 	if (in_memstall(task))
 		return TOTAL_MEMORY;
-	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+	if (in_iowait(task))
 		return TOTAL_IO;
 	if (record->lock)
 		return TOTAL_LOCK;

@@ -11,43 +11,36 @@ SCRIPT = """
 cd /sys/fs/cgroup
 echo +cpu +memory >cgroup.subtree_control
 mkdir limited limited/a limited/b woken hog tight
-begin() {
-    rm -f /tmp/out
-    cgperf record --no-share -e page-faults -d 0.5 -o /tmp/out & recorder=$!
-    until [ -s /tmp/out ]; do sleep 0.1; done
-}
-end() {
-    sleep 0.6 && kill $recorder && wait $recorder
-    section $1 && base64 /tmp/out
-}
 stop() {
     echo max >$1/cpu.max
     kill -9 $(find $1 -name cgroup.procs | xargs cat)
     wait_for $1/cgroup.events 'populated 0'
 }
-begin
-echo '10000 100000' >limited/cpu.max
+cgperf record --no-share -e page-faults -d 0.5 -o /tmp/out & recorder=$!
+until [ -s /tmp/out ]; do sleep 0.2; done
 echo 1 >hog/cpu.weight
-work --cpu $CPU --cgroup hog spin forever &
-work --cpu $CPU --cgroup limited/a spin forever 2 &
-work --cpu $CPU --cgroup limited/b spin forever 2 &
-sleep 3
+work --cgroup hog spin forever &
+
+echo '10000 100000' >limited/cpu.max
+work --cgroup limited/a spin forever 2 &
+work --cgroup limited/b spin forever 2 &
+sleep 4
 stop limited
 section limited.stat && cat limited/cpu.stat
-echo '10000 100000' >woken/cpu.max
-work --cpu $CPU --cgroup woken spin forever &
-work --cpu $CPU --cgroup woken --comm napper nap forever 30 &
-sleep 3
-stop woken && stop hog
-end cpu
 
-begin
+echo '10000 100000' >woken/cpu.max
+work --cgroup woken spin forever &
+work --cgroup woken nap forever 30 &
+sleep 4
+stop woken && stop hog
+
 echo 4M >tight/memory.high
-work --cpu $CPU --cgroup tight touch 4000 &
+work --cgroup tight touch 4000 &
 sleep 3
 stop tight
 section tight.pressure && cat tight/memory.pressure
-end memory
+sleep 0.6 && kill $recorder && wait $recorder
+section recording && base64 /tmp/out
 """
 
 
@@ -57,19 +50,18 @@ class Case(ExactCase):
 
     @classmethod
     def setUpClass(cls):
-        script = f"CPU={cls.OPTIONS.get('cpus', 1) - 1}\n{SCRIPT}"
-        cls.guest = run_in_guest(script, append=QUICK_BOOT, **cls.OPTIONS)
-        cls.cpu = decode_printed(cls.guest["cpu"])
-        cls.memory = decode_printed(cls.guest["memory"])
+        # With icount, the guest's time does not depend on how busy this machine is.
+        cls.guest = run_in_guest(SCRIPT, icount=5, append=QUICK_BOOT, **cls.OPTIONS)
+        cls.samples = decode_printed(cls.guest["recording"])
 
     def steady(self, path):
         """The samples that lie wholly within the cgroup's work."""
-        samples = [one for one in self.cpu if one.total(path)][2:-2]
+        samples = [one for one in self.samples if one.total(path)][2:-2]
         self.assertGreater(len(samples), 1)
         return samples
 
     def test_what_the_kernel_lacks_is_marked(self):
-        self.assertEqual(self.cpu[-1].unmeasured() - {"steal_ns"}, self.UNMEASURED)
+        self.assertEqual(self.samples[-1].unmeasured() - {"steal_ns"}, self.UNMEASURED)
 
     def test_throttled_threads_still_add_up(self):
         for path in ("/limited/a", "/limited/b", "/woken"):
@@ -79,13 +71,13 @@ class Case(ExactCase):
     def test_a_parents_limit_throttles_each_thread_for_as_long_as_cpu_stat_says(self):
         stat = dict(line.split() for line in self.guest["limited.stat"].splitlines())
         for path in ("/limited/a", "/limited/b"):
-            measured = add(self.cpu, path, "throttled_ns")
+            measured = add(self.samples, path, "throttled_ns")
             self.assert_near(measured, 2 * int(stat["throttled_usec"]) * 1000, 0.1, note=path)
-            throttles = sum(one.budget(path)["throttles"] for one in self.cpu)
+            throttles = sum(one.budget(path)["throttles"] for one in self.samples)
             # A thread that gets no turn between two of them has one long wait.
             periods = int(stat["nr_throttled"])
             self.assertTrue(periods / 4 < throttles <= 2 * periods + 2, (throttles, periods))
-        ran = add(self.cpu, "/limited/a", *RUNNING) + add(self.cpu, "/limited/b", *RUNNING)
+        ran = add(self.samples, "/limited/a", *RUNNING) + add(self.samples, "/limited/b", *RUNNING)
         self.assert_near(ran, int(stat["usage_usec"]) * 1000, 0.05)
 
     def test_the_neighbour_that_runs_meanwhile_is_not_blamed(self):
@@ -106,22 +98,22 @@ class Case(ExactCase):
     def test_the_stall_at_memory_high_is_that_of_pressure(self):
         some = int(re.findall(r"some .* total=(\d+)", self.guest["tight.pressure"])[0]) * 1000
         self.assertGreater(some, 1e9)
-        self.assert_near(add(self.memory, "/tight", "memory_ns"), some, 0.05)
-        causes = [each["cause"] for one in self.memory for each in one.rows("stalls", "/tight")]
+        self.assert_near(add(self.samples, "/tight", "memory_ns"), some, 0.05)
+        causes = [each["cause"] for one in self.samples for each in one.rows("stalls", "/tight")]
         self.assertIn("memory", causes)
 
 
 class Linux510(Case):
-    OPTIONS = {"arch": "amd64", "kernel": "5.10", "cpus": 2, "static": True}
+    OPTIONS = {"arch": "amd64", "kernel": "5.10", "static": True}
     UNMEASURED = {"lock_ns"}
 
 
 class Linux61(Case):
-    OPTIONS = {"kernel": "6.1", "icount": 3}
+    OPTIONS = {"kernel": "6.1"}
 
 
 class Linux612(Case):
-    OPTIONS = {"arch": "amd64", "kernel": "6.12", "cpus": 2, "static": True}
+    OPTIONS = {"kernel": "6.12"}
 
 
 del Case
