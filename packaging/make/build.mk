@@ -25,7 +25,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Ibpf -Wall -Wextra -Wno-unus
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-prefix-map=$(CURDIR)=.
 LINK_FLAGS := -Wl,-z,relro,-z,now,--as-needed
 LIBS = -pthread $(LIBPERF_LIBS) -lncursesw -ltinfo -lbpf -lcgroup -lpfm -levent_extra -levent_core \
-	-ljansson -ldw -lelf -lzstd -lz -liberty -lm
+	-ljansson -ldw -lelf -llzma -lzstd -lz -liberty -lm
 STATIC_LIBS := -lz -llzma -lbz2
 # libcgroup 3 can start a systemd scope, which cgperf never asks of it. Defining those two functions
 # keeps their file, and with it libsystemd, out of a static link.

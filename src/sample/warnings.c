@@ -113,6 +113,12 @@ const struct warning_info warning_table[] = {
 	{ "unreadable_symbols", WARNING_OF_STACKS,
 	  "The symbols of some files could not be read. The message names one, and says why.",
 	  NULL },
+	{ "callers_missing", WARNING_OF_STACKS,
+	  "Some stacks could not be unwound, so their callers come from frame pointers alone. The message says why.",
+	  NULL },
+	{ "no_jit_names", WARNING_OF_STACKS,
+	  "The functions of a Java, Node, Python or .NET program have no names.",
+	  "Use the command or flag in the message." },
 
 	/* Sharing and serving. */
 	{ "not_shared", 0,

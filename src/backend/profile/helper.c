@@ -6,7 +6,6 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -16,7 +15,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/file.h"
 
 #ifdef __aarch64__
@@ -64,15 +62,13 @@ static void set_limit(int resource, uint64_t most)
 	setrlimit(resource, &(struct rlimit){ most, most });
 }
 
-static void limit_resources(void)
+void helper_limit_memory(uint64_t bytes)
 {
 	uint64_t pages;
 
-	set_limit(RLIMIT_CORE, 0);
-	set_limit(RLIMIT_FSIZE, OUTPUT_LIMIT);
 	/* Unlike RLIMIT_AS, this leaves out the mapping of a huge file that is only read. */
 	if (file_read_number(AT_FDCWD, "/proc/self/statm", &pages) == 0)
-		set_limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + MEMORY_LIMIT);
+		set_limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + bytes);
 }
 
 /* This is fork() without the exit signal. */
@@ -94,7 +90,9 @@ static pid_t spawn_job(helper_job *job, const void *argument, int output)
 	if (pid == 0) {
 		die_with(parent);
 		keep_only_output(output);
-		limit_resources();
+		set_limit(RLIMIT_CORE, 0);
+		set_limit(RLIMIT_FSIZE, OUTPUT_LIMIT);
+		helper_limit_memory(MEMORY_LIMIT);
 		prctl(PR_SET_NAME, HELPER_NAME);
 		_exit(job(argument, OUTPUT_FD) ? EXIT_SUCCESS : EXIT_FAILURE);
 	}
@@ -142,6 +140,14 @@ enum helper_state helper_poll(struct helper *helper)
 int helper_output(const struct helper *helper)
 {
 	return helper->output;
+}
+
+FILE *helper_read_output(const struct helper *helper)
+{
+	/* Opened anew, for a position of its own. */
+	autofree char *path = helper ? xasprintf("/proc/self/fd/%d", helper->output) : NULL;
+
+	return path ? fopen(path, "re") : NULL;
 }
 
 static void on_death(evutil_socket_t pidfd, short what, void *pid)
@@ -254,4 +260,32 @@ char *helper_run_confined(helper_job *job, const void *argument, size_t limit)
 	}
 	close(output);
 	return text;
+}
+
+void helper_start_ticker(struct helper_ticker *ticker, void (*handler)(int, siginfo_t *, void *),
+			 void *context)
+{
+	const struct timespec tick = { .tv_nsec = HELPER_TICK_NS };
+	/* A jump from the handler need not restore the signal mask, which takes a system call. */
+	const struct sigaction action = { .sa_sigaction = handler,
+					  .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART };
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
+				  .sigev_signo = SIGVTALRM,
+				  .sigev_value.sival_ptr = context };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGVTALRM);
+	sigaction(SIGVTALRM, &action, NULL);
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+	ticker->running = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &ticker->timer) == 0;
+	if (ticker->running)
+		timer_settime(ticker->timer, 0, &(struct itimerspec){ tick, tick }, NULL);
+}
+
+void helper_stop_ticker(struct helper_ticker *ticker)
+{
+	if (ticker->running)
+		timer_delete(ticker->timer);
+	ticker->running = false;
 }

@@ -5,11 +5,14 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <stdio.h>
+
+#include "base/clock.h"
 
 #define HELPER_NAME "cgperf-symbols"
+#define HELPER_TICK_NS (20 * NS_PER_MS)
 
 enum helper_state {
 	HELPER_RUNNING,
@@ -30,9 +33,13 @@ struct helper *helper_start(helper_job *job, const void *argument, uint64_t time
 enum helper_state helper_poll(struct helper *helper);
 /* What the job wrote. The fd is the helper's. */
 int helper_output(const struct helper *helper);
+/* The same, as a stream for the caller to close; or NULL. Takes NULL. */
+FILE *helper_read_output(const struct helper *helper);
 /* Takes NULL. Never blocks: one that still runs is killed, and `loop` reaps it. */
 void helper_free(struct helper *helper, struct event_base *loop);
 
+/* For a job: lets it allocate only so much more. */
+void helper_limit_memory(uint64_t bytes);
 /*
  * For a job that has opened what takes privilege: gives up root and every capability. Returns
  * false if root could not become another user. It has no capabilities either way.
@@ -45,3 +52,15 @@ void helper_confine(void);
  * of the helper, and returns the allocated first `limit` bytes that it wrote, or NULL.
  */
 char *helper_run_confined(helper_job *job, const void *argument, size_t limit);
+
+/* Interrupts a job after each HELPER_TICK_NS of its CPU time, to bound a library's work. */
+struct helper_ticker {
+	timer_t timer;
+	bool running;
+};
+
+/* Unless si_code is SI_TIMER, the handler must do nothing. `context` is in si_value. It may jump.
+ */
+void helper_start_ticker(struct helper_ticker *ticker, void (*handler)(int, siginfo_t *, void *),
+			 void *context);
+void helper_stop_ticker(struct helper_ticker *ticker);

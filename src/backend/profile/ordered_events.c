@@ -15,12 +15,14 @@ enum {
 
 struct ordered_events {
 	struct sampler *sampler;
-	struct stacks *stacks;
+	struct ring_sink sink;
+	struct unwind_queue *unwinding;
+	const struct stacks *stacks;
 	struct event_base *loop;
 	struct processes processes;
 	record_list queue;
 	uint32_t own_pid;
-	uint64_t order, played_ns;
+	uint64_t played_ns;
 	uint64_t end_ns; /* UINT64_MAX until it is known */
 	struct helper *synthesis;
 	uint64_t synthesis_ns, full_synthesis_ns; /* when the latest began */
@@ -35,12 +37,25 @@ static void start_synthesis(struct ordered_events *ordered, const struct idmap *
 	ordered->synthesis = synthesize_start(pids);
 }
 
-struct ordered_events *ordered_events_new(struct sampler *sampler, struct stacks *stacks,
-					  struct event_base *loop)
+static bool wants_sample(const struct record *sample, void *context)
+{
+	const struct ordered_events *ordered = context;
+
+	return sample->time_ns <= ordered->end_ns &&
+	       stacks_want(ordered->stacks, sample->sample.cgroup);
+}
+
+struct ordered_events *ordered_events_new(struct sampler *sampler, struct stack_pool *pool,
+					  struct unwind_queue *unwinding,
+					  const struct stacks *stacks, struct event_base *loop)
 {
 	struct ordered_events *ordered = xcalloc(1, sizeof(*ordered));
 
 	ordered->sampler = sampler;
+	ordered->sink = (struct ring_sink){
+		.records = &ordered->queue, .pool = pool, .wants = wants_sample, .context = ordered
+	};
+	ordered->unwinding = unwinding;
 	ordered->stacks = stacks;
 	ordered->loop = loop;
 	ordered->end_ns = UINT64_MAX;
@@ -55,26 +70,6 @@ void ordered_events_free(struct ordered_events *ordered)
 	record_list_free(&ordered->queue);
 	processes_clear(&ordered->processes);
 	free(ordered);
-}
-
-static void drain_rings(struct ordered_events *ordered)
-{
-	record_list fresh = { 0 };
-
-	sampler_drain(ordered->sampler, &fresh);
-	vec_each(each, &fresh) {
-		struct record *record = *each;
-
-		if (record->kind == RECORD_SAMPLE &&
-		    (record->time_ns > ordered->end_ns ||
-		     !stacks_want(ordered->stacks, record->sample.cgroup))) {
-			free(record);
-			continue;
-		}
-		record->order = ordered->order++;
-		vec_push(&ordered->queue, record);
-	}
-	vec_free(&fresh);
 }
 
 static void play_gap(struct ordered_events *ordered, const struct record *gap)
@@ -98,10 +93,19 @@ static bool is_own(const struct ordered_events *ordered, uint32_t pid,
 	       process->ancestors[1] == ordered->own_pid;
 }
 
+/* Takes the record. */
 static void play_record(struct ordered_events *ordered, struct record *record)
 {
-	const struct process *process = processes_find(&ordered->processes, record->pid);
+	struct process *process = processes_find(&ordered->processes, record->pid);
 
+	if (record->kind == RECORD_SAMPLE && !is_own(ordered, record->pid, process)) {
+		if (record->time_ns <= ordered->blind_ns)
+			process = NULL;
+		snprintf(record->sample.comm, COMM_SIZE, "%s",
+			 process_comm(process, record->tid) ?: "[unknown]");
+		unwind_queue_add(ordered->unwinding, record, process);
+		return;
+	}
 	/* The child may have gone on to exec on a CPU that we do not hear. */
 	if (record->kind == RECORD_FORK && record->pid == record->tid &&
 	    !sampler_hears_all(ordered->sampler))
@@ -110,9 +114,7 @@ static void play_record(struct ordered_events *ordered, struct record *record)
 		play_gap(ordered, record);
 	else if (record->kind != RECORD_SAMPLE)
 		processes_apply(&ordered->processes, record);
-	else if (!is_own(ordered, record->pid, process))
-		stacks_add(ordered->stacks, record,
-			   record->time_ns <= ordered->blind_ns ? NULL : process);
+	record_free(record);
 }
 
 static int by_time(const void *left, const void *right)
@@ -128,11 +130,8 @@ static void play_until(struct ordered_events *ordered, uint64_t until_ns)
 	size_t played = 0;
 
 	vec_sort(queue, by_time);
-	while (!ordered->synthesis && played < queue->len &&
-	       queue->at[played]->time_ns <= until_ns) {
-		play_record(ordered, queue->at[played]);
-		free(queue->at[played++]);
-	}
+	while (!ordered->synthesis && played < queue->len && queue->at[played]->time_ns <= until_ns)
+		play_record(ordered, queue->at[played++]);
 	if (played)
 		memmove(queue->at, queue->at + played, (queue->len - played) * sizeof(*queue->at));
 	queue->len -= played;
@@ -151,7 +150,7 @@ void ordered_events_advance(struct ordered_events *ordered)
 	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (!waiting || ordered->queue.len < QUEUE_LIMIT)
-		drain_rings(ordered);
+		sampler_drain(ordered->sampler, &ordered->sink);
 	if (waiting)
 		return;
 	if (synthesized) {
@@ -196,7 +195,7 @@ bool ordered_events_ended(const struct ordered_events *ordered)
 void ordered_events_review(struct ordered_events *ordered)
 {
 	if (!ordered_events_ended(ordered))
-		sampler_review(ordered->sampler, &ordered->queue);
+		sampler_review(ordered->sampler, &ordered->sink);
 }
 
 void ordered_events_sweep(struct ordered_events *ordered)

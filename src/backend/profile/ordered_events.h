@@ -7,13 +7,14 @@
 #pragma once
 
 #include "backend/profile/sampling/sampler.h"
-#include "backend/profile/stacks.h"
+#include "backend/profile/unwind/queue.h"
 
 struct ordered_events;
 
 /* The arguments outlive it. */
-struct ordered_events *ordered_events_new(struct sampler *sampler, struct stacks *stacks,
-					  struct event_base *loop);
+struct ordered_events *ordered_events_new(struct sampler *sampler, struct stack_pool *pool,
+					  struct unwind_queue *unwinding,
+					  const struct stacks *stacks, struct event_base *loop);
 void ordered_events_free(struct ordered_events *ordered);
 /* Never blocks. */
 void ordered_events_advance(struct ordered_events *ordered);

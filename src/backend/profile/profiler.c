@@ -15,6 +15,8 @@ struct profiler {
 	struct sampler *sampler;
 	struct dsos *dsos;
 	struct stacks *stacks;
+	struct stack_pool *pool;
+	struct unwind_queue *unwinding;
 	struct ordered_events *ordered;
 	struct event *tick;
 	uint64_t swept_ns;
@@ -26,7 +28,14 @@ static void advance_profile(struct profiler *profiler)
 	ordered_events_advance(profiler->ordered);
 	if (dsos_collect(profiler->dsos))
 		stacks_retry(profiler->stacks, 0);
+	unwind_queue_advance(profiler->unwinding, profiler->stopped_ns != 0);
 	dsos_load(profiler->dsos, profiler->stopped_ns != 0);
+}
+
+static void expire_samples(struct profiler *profiler, uint64_t overdue_ns)
+{
+	unwind_queue_expire(profiler->unwinding, overdue_ns);
+	stacks_retry(profiler->stacks, overdue_ns);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *argument)
@@ -42,7 +51,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 	profiler->swept_ns = now;
 	ordered_events_review(profiler->ordered);
 	ordered_events_sweep(profiler->ordered);
-	stacks_retry(profiler->stacks, now > PATIENCE_NS ? now - PATIENCE_NS : 0);
+	expire_samples(profiler, now > PATIENCE_NS ? now - PATIENCE_NS : 0);
 	dsos_sweep(profiler->dsos);
 }
 
@@ -60,7 +69,11 @@ struct profiler *profiler_open(const struct backend_context *context, const stru
 	profiler->dsos = dsos_new(context->hierarchy, context->tree, loop);
 	profiler->stacks =
 		stacks_new(profiler->dsos, context->hierarchy, context->tree, demand->detail_root);
-	profiler->ordered = ordered_events_new(sampler, profiler->stacks, loop);
+	profiler->pool = stack_pool_new();
+	profiler->unwinding =
+		unwind_queue_new(profiler->pool, profiler->dsos, profiler->stacks, loop);
+	profiler->ordered = ordered_events_new(sampler, profiler->pool, profiler->unwinding,
+					       profiler->stacks, loop);
 	profiler->tick = alloc_check(event_new(loop, -1, EV_PERSIST, on_tick, profiler));
 	event_add(profiler->tick, &tick);
 	return profiler;
@@ -70,6 +83,8 @@ void profiler_close(struct profiler *profiler)
 {
 	event_free(profiler->tick);
 	ordered_events_free(profiler->ordered);
+	unwind_queue_free(profiler->unwinding);
+	stack_pool_free(profiler->pool);
 	stacks_free(profiler->stacks);
 	dsos_free(profiler->dsos);
 	sampler_close(profiler->sampler);
@@ -84,7 +99,8 @@ void profiler_stop(struct profiler *profiler)
 
 static bool is_complete(const struct profiler *profiler)
 {
-	return ordered_events_ended(profiler->ordered) && !stacks_waiting(profiler->stacks);
+	return ordered_events_ended(profiler->ordered) &&
+	       !unwind_queue_waiting(profiler->unwinding) && !stacks_waiting(profiler->stacks);
 }
 
 bool profiler_done(struct profiler *profiler)
@@ -98,12 +114,14 @@ void profiler_read(struct profiler *profiler, struct sample *sample)
 {
 	advance_profile(profiler);
 	if (profiler->stopped_ns && !is_complete(profiler)) {
-		stacks_retry(profiler->stacks, UINT64_MAX);
+		expire_samples(profiler, UINT64_MAX);
 		sample_warn(
 			sample, "profile_unfinished",
 			"the wait for symbols was cut short, so some names or samples are missing");
 	}
 	ordered_events_review(profiler->ordered);
+	unwind_queue_expire(profiler->unwinding, 0);
+	unwind_queue_warn(profiler->unwinding, sample);
 	sampler_report(profiler->sampler, sample);
 	stacks_take(profiler->stacks, sample);
 	dsos_warn(profiler->dsos, sample);

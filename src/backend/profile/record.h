@@ -1,8 +1,10 @@
-/* Something that happened to a task, from a ring buffer or a synthesis. Release it with free(). */
+/* Something that happened to a task, from a ring buffer or a synthesis. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 
+#include "backend/profile/unwind/stack_copy.h"
 #include "base/clock.h"
 #include "sample/sample.h"
 
@@ -31,6 +33,8 @@ struct record {
 	union {
 		struct {
 			uint64_t cgroup, weight;
+			struct stack_copy *stack; /* NULL if none was taken */
+			char comm[COMM_SIZE];	  /* empty until it is played */
 		} sample;
 		struct {
 			uint32_t pid, tid;
@@ -72,9 +76,27 @@ static inline const char *record_text(const struct record *record)
 	return (const char *)record->data;
 }
 
+/* The index in a sample's chain of its first user address, or else the length of the chain. */
+static inline size_t record_user_chain(const struct record *sample)
+{
+	const size_t length = sample->size / sizeof(uint64_t);
+
+	for (size_t at = 0; at < length; at++)
+		if (sample->data[at] == PERF_CONTEXT_USER)
+			return at + 1;
+	return length;
+}
+
+static inline void record_free(struct record *record)
+{
+	if (record->kind == RECORD_SAMPLE)
+		stack_copy_free(record->sample.stack);
+	free(record);
+}
+
 static inline void record_list_free(record_list *records)
 {
 	vec_each(record, records)
-		free(*record);
+		record_free(*record);
 	vec_free(records);
 }

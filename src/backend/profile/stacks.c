@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "backend/profile/symbols/symtab.h"
+#include "backend/profile/runtimes.h"
 #include "base/clock.h"
 #include "base/hash.h"
 
@@ -19,6 +19,7 @@ enum {
 
 struct callchain {
 	uint64_t cgroup, weight, time_ns;
+	uint32_t pid;
 	char comm[COMM_SIZE];
 	size_t depth;
 	struct stack_frame frames[]; /* the innermost first */
@@ -43,6 +44,7 @@ struct stacks {
 	VEC(struct callchain *) waiting; /* the oldest first */
 	size_t waiting_bytes;
 	struct stack_counts current, next;
+	struct runtime_counts runtimes;
 	VEC(char) text;
 };
 
@@ -99,6 +101,13 @@ bool stacks_want(const struct stacks *stacks, uint64_t cgroup)
 	return node;
 }
 
+bool stacks_losing_cgroup(const struct stacks *stacks, uint64_t cgroup, uint64_t time_ns)
+{
+	const struct node *node = tree_find(stacks->tree, cgroup);
+
+	return node && node->removed && time_ns + REMOVED_WAIT_NS <= clock_ns(CLOCK_MONOTONIC);
+}
+
 static void add_count(struct stack_counts *counted, const struct stack *stack, bool spared)
 {
 	const size_t length = strlen(stack->frames);
@@ -130,7 +139,9 @@ static void append_name(struct stacks *stacks, const char *name, size_t length)
 			name[at] == '\t' || name[at] == '\n' ? ' ' : name[at];
 }
 
-static void append_frame(struct stacks *stacks, const struct stack_frame *frame, uint64_t time_ns)
+/* Code without a name goes by its function's offset, and by `caller`: the nearest with a name. */
+static void append_frame(struct stacks *stacks, const struct stack_frame *frame, uint64_t time_ns,
+			 const char **caller)
 {
 	const char *function = stack_frame_function(frame, time_ns),
 		   *dso = stack_frame_object(frame);
@@ -142,10 +153,15 @@ static void append_frame(struct stacks *stacks, const struct stack_frame *frame,
 
 		append_name(stacks, function, length);
 		dso = function[length] ? function + length + 1 : dso;
+		*caller = function;
 	} else if (stack_frame_has_offset(frame)) {
-		snprintf(offset, sizeof(offset), "+0x%" PRIx64, frame->address);
+		snprintf(offset, sizeof(offset), "+0x%" PRIx64, stack_frame_start(frame, time_ns));
 		append_name(stacks, dso, SIZE_MAX);
 		append_name(stacks, offset, SIZE_MAX);
+		if (*caller) {
+			append_name(stacks, " under ", SIZE_MAX);
+			append_name(stacks, *caller, SIZE_MAX);
+		}
 	} else {
 		append_name(stacks, "[unknown]", SIZE_MAX);
 	}
@@ -155,10 +171,14 @@ static void append_frame(struct stacks *stacks, const struct stack_frame *frame,
 
 static void count_callchain(struct stacks *stacks, struct callchain *chain)
 {
+	const char *caller = NULL;
+
+	runtime_counts_add(&stacks->runtimes, chain->frames, chain->depth, chain->pid,
+			   chain->time_ns);
 	stacks->text.len = 0;
 	append_name(stacks, chain->comm, SIZE_MAX);
 	for (size_t at = chain->depth; at--;)
-		append_frame(stacks, &chain->frames[at], chain->time_ns);
+		append_frame(stacks, &chain->frames[at], chain->time_ns, &caller);
 	vec_push(&stacks->text, '\0');
 	add_count(&stacks->current,
 		  &(struct stack){ chain->cgroup, stacks->text.at, chain->weight }, false);
@@ -210,7 +230,8 @@ void stacks_add(struct stacks *stacks, const struct record *sample, const struct
 	chain->cgroup = sample->sample.cgroup;
 	chain->weight = sample->sample.weight;
 	chain->time_ns = sample->time_ns;
-	snprintf(chain->comm, COMM_SIZE, "%s", process_comm(process, sample->tid) ?: "[unknown]");
+	chain->pid = sample->pid;
+	memcpy(chain->comm, sample->sample.comm, COMM_SIZE);
 	walk_chain(stacks, chain, sample, process);
 	/* A sample taken in a guest has no chain, and gets one unknown frame. */
 	chain->depth = chain->depth ?: 1;
@@ -222,16 +243,15 @@ void stacks_add(struct stacks *stacks, const struct record *sample, const struct
 	vec_push(&stacks->waiting, chain);
 }
 
-static void count_ready(struct stacks *stacks, uint64_t overdue_ns, uint64_t removed_overdue_ns)
+void stacks_retry(struct stacks *stacks, uint64_t overdue_ns)
 {
 	size_t kept = 0;
 
 	vec_each(each, &stacks->waiting) {
 		struct callchain *chain = *each;
-		const struct node *node = tree_find(stacks->tree, chain->cgroup);
-		const bool overdue =
-			chain->time_ns <= overdue_ns ||
-			(node && node->removed && chain->time_ns <= removed_overdue_ns);
+		/* Better without some names than lost with their cgroup. */
+		const bool overdue = chain->time_ns <= overdue_ns ||
+				     stacks_losing_cgroup(stacks, chain->cgroup, chain->time_ns);
 
 		if (!overdue && !settle_frames(chain)) {
 			stacks->waiting.at[kept++] = chain;
@@ -243,11 +263,6 @@ static void count_ready(struct stacks *stacks, uint64_t overdue_ns, uint64_t rem
 	stacks->waiting.len = kept;
 }
 
-void stacks_retry(struct stacks *stacks, uint64_t overdue_ns)
-{
-	count_ready(stacks, overdue_ns, 0);
-}
-
 bool stacks_waiting(const struct stacks *stacks)
 {
 	return stacks->waiting.len > 0;
@@ -255,10 +270,8 @@ bool stacks_waiting(const struct stacks *stacks)
 
 void stacks_take(struct stacks *stacks, struct sample *sample)
 {
-	const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-
-	/* Better without some names than lost with their cgroup. */
-	count_ready(stacks, 0, now > REMOVED_WAIT_NS ? now - REMOVED_WAIT_NS : 0);
+	stacks_retry(stacks, 0);
+	runtime_counts_warn(&stacks->runtimes, sample);
 	idmap_each(slot, &stacks->current.entries) {
 		struct stack_entry *entry = slot->value;
 

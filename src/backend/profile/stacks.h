@@ -14,10 +14,13 @@ struct stacks *stacks_new(struct dsos *dsos, const struct hierarchy *hierarchy,
 void stacks_free(struct stacks *stacks);
 /* False only for a cgroup that is known to be outside the subtree: the tree may lag. */
 bool stacks_want(const struct stacks *stacks, uint64_t cgroup);
+/* Whether a sample must wait no longer, as its cgroup is gone and the tree will forget it. */
+bool stacks_losing_cgroup(const struct stacks *stacks, uint64_t cgroup, uint64_t time_ns);
 /* `process` is the sample's as it was then, or NULL. */
 void stacks_add(struct stacks *stacks, const struct record *sample, const struct process *process);
 /* Looks again at the samples that wait. Those up to `overdue_ns` wait no longer. */
 void stacks_retry(struct stacks *stacks, uint64_t overdue_ns);
 bool stacks_waiting(const struct stacks *stacks);
-/* Moves the interval's stacks into the sample, and adds to lost_stacks. The tree is current. */
+/* Once the tree is current: moves the interval's stacks into the sample, adds to lost_stacks, and
+ * warns. */
 void stacks_take(struct stacks *stacks, struct sample *sample);

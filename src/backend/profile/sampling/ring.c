@@ -7,9 +7,9 @@
 #include <perf/cpumap.h>
 #include <perf/evlist.h>
 #include <perf/evsel.h>
-#include <perf/mmap.h>
 #include <perf/threadmap.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -17,8 +17,7 @@
 #include "base/clock.h"
 
 enum {
-	RING_BYTES = 512 << 10, /* what kernel.perf_event_mlock_kb allows by default */
-	LARGEST_RECORD = 8 << 10,
+	LARGEST_TASK_RECORD = 8 << 10,
 	ADJUST_SAMPLES = 256,
 	LEAST_RATE = 100,
 	WEIGHT_LIMIT = 1 << 16,
@@ -29,7 +28,13 @@ enum {
 struct raw_sample {
 	uint32_t pid, tid;
 	uint64_t time_ns, depth;
-	uint64_t chain[]; /* then the cgroup, unless there is a tagger */
+	uint64_t chain[]; /* then any registers and stack; last the cgroup, unless it is tagged */
+};
+
+struct raw_user {
+	uint64_t abi, registers[REGISTER_COUNT];
+	uint64_t room;
+	char stack[]; /* then how much of the room was filled */
 };
 
 struct raw_tag {
@@ -61,10 +66,10 @@ union raw_record {
 struct ring {
 	struct perf_evlist *list;
 	struct perf_evsel *sampling, *tags;
-	struct perf_mmap *buffer;
+	struct perf_event_mmap_page *control; /* the buffer follows its page */
+	struct ring_config config;
 	uint64_t tag, latest_ns;
-	int64_t clock_offset_ns;
-	uint64_t period, weight, most_rate;
+	uint64_t weight;
 	uint64_t adjusted_ns, samples; /* since the period was last reviewed */
 	uint64_t enabled_ns, running_ns;
 };
@@ -80,17 +85,29 @@ static struct perf_evsel *add_event(struct ring *ring, struct perf_event_attr at
 	return event;
 }
 
-static void add_events(struct ring *ring, struct perf_event_attr attr, bool tagged)
+static void add_events(struct ring *ring)
 {
-	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
-			   (tagged ? 0 : PERF_SAMPLE_CGROUP);
+	const struct ring_config *config = &ring->config;
+	struct perf_event_attr attr = config->event;
+
+	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr.disabled = attr.sample_id_all = 1;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-	/* Some PMUs refuse this. */
-	attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
+	if (attr.sample_period) {
+		attr.sample_type |=
+			PERF_SAMPLE_CALLCHAIN | (config->tagger ? 0 : PERF_SAMPLE_CGROUP);
+		/* Some PMUs refuse this. */
+		attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
+	} else {
+		attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	}
+	if (config->copies_stack) {
+		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr.sample_regs_user = STACK_COPY_REGISTERS;
+		attr.sample_stack_user = STACK_COPY_BYTES;
+	}
 	ring->sampling = add_event(ring, attr);
-	if (tagged)
+	if (config->tagger)
 		ring->tags = add_event(ring, (struct perf_event_attr){
 						     .type = PERF_TYPE_SOFTWARE,
 						     .config = PERF_COUNT_SW_BPF_OUTPUT,
@@ -99,9 +116,10 @@ static void add_events(struct ring *ring, struct perf_event_attr attr, bool tagg
 					     });
 }
 
-static int open_events(struct ring *ring, uint32_t cpu, const struct tagger_bpf *tagger)
+static int open_events(struct ring *ring)
 {
-	autofree char *number = xasprintf("%u", cpu);
+	const struct ring_config *config = &ring->config;
+	autofree char *number = xasprintf("%u", config->cpu);
 	struct perf_cpu_map *cpus = alloc_check(perf_cpu_map__new(number));
 	struct perf_thread_map *threads = alloc_check(perf_thread_map__new_dummy());
 
@@ -112,32 +130,34 @@ static int open_events(struct ring *ring, uint32_t cpu, const struct tagger_bpf 
 
 	if (result < 0)
 		return result;
-	fcntl(perf_fd_of(ring->sampling), F_SETFD, FD_CLOEXEC);
-	/* Both events write to the one buffer. EPERM here is about locked memory. */
-	if (perf_evlist__mmap(ring->list, RING_BYTES / getpagesize()) < 0)
+	const int fd = perf_fd_of(ring->sampling);
+
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	/* Not through libperf: that of Linux 6.1 keeps only 4 KiB of a record that wraps around. */
+	void *mapping = mmap(NULL, (size_t)getpagesize() + config->bytes, PROT_READ | PROT_WRITE,
+			     MAP_SHARED, fd, 0);
+
+	if (mapping == MAP_FAILED)
 		return errno == EPERM ? -ENOMEM : -errno;
-	ring->buffer = perf_evlist__next_mmap(ring->list, NULL, false);
-	if (!tagger)
+	ring->control = mapping;
+	if (!config->tagger)
 		return 0;
 	fcntl(perf_fd_of(ring->tags), F_SETFD, FD_CLOEXEC);
-	return tagger_attach(tagger, cpu, perf_fd_of(ring->sampling), perf_fd_of(ring->tags));
+	if (ioctl(perf_fd_of(ring->tags), PERF_EVENT_IOC_SET_OUTPUT, fd) < 0)
+		return -errno;
+	return tagger_attach(config->tagger, config->cpu, fd, perf_fd_of(ring->tags));
 }
 
-int ring_open(const struct perf_event_attr *event, uint32_t cpu, uint32_t most_rate,
-	      int64_t clock_offset_ns, const struct tagger_bpf *tagger, struct ring **opened)
+int ring_open(const struct ring_config *config, struct ring **opened)
 {
 	struct ring *ring = xcalloc(1, sizeof(*ring));
 
-	/* This is where libperf learns the page size. */
-	libperf_init(NULL);
 	*ring = (struct ring){ .list = alloc_check(perf_evlist__new()),
-			       .period = event->sample_period,
+			       .config = *config,
 			       .weight = 1,
-			       .clock_offset_ns = clock_offset_ns,
-			       .most_rate = most_rate,
 			       .adjusted_ns = clock_ns(CLOCK_MONOTONIC) };
-	add_events(ring, *event, tagger);
-	const int result = open_events(ring, cpu, tagger);
+	add_events(ring);
+	const int result = open_events(ring);
 
 	if (result)
 		ring_close(ring);
@@ -151,13 +171,30 @@ void ring_close(struct ring *ring)
 {
 	if (!ring)
 		return;
+	if (ring->control)
+		munmap(ring->control, (size_t)getpagesize() + ring->config.bytes);
 	/* Deleting the list alone would leak each event's hold on the maps. */
 	perf_evlist__set_maps(ring->list, NULL, NULL);
 	perf_evlist__delete(ring->list);
 	free(ring);
 }
 
-static struct record *decode_sample(struct ring *ring, const struct perf_event_header *header)
+/* Kernel threads have no user registers, and 32-bit programs are left to frame pointers. */
+static struct stack_copy *copy_stack(struct stack_pool *pool, const struct raw_user *user)
+{
+	if (user->abi != PERF_SAMPLE_REGS_ABI_64 || !user->room)
+		return NULL;
+	return stack_copy_new(pool, user->registers, user->stack,
+			      *(const uint64_t *)(user->stack + user->room));
+}
+
+static uint64_t read_last_word(const struct perf_event_header *header)
+{
+	return ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1];
+}
+
+static struct record *decode_sample(struct ring *ring, const struct perf_event_header *header,
+				    const struct ring_sink *sink)
 {
 	const struct raw_sample *raw = (const void *)(header + 1);
 
@@ -166,35 +203,38 @@ static struct record *decode_sample(struct ring *ring, const struct perf_event_h
 		       sizeof(ring->tag));
 		return NULL;
 	}
-	const uint64_t cgroup = ring->tags ? ring->tag : raw->chain[raw->depth];
+	struct record head = { .kind = RECORD_SAMPLE,
+			       .pid = raw->pid,
+			       .tid = raw->tid,
+			       .time_ns = raw->time_ns + (uint64_t)ring->config.clock_offset_ns,
+			       .sample = { .cgroup =
+						   ring->tags ? ring->tag : read_last_word(header),
+					   .weight = ring->weight } };
 
 	ring->samples++;
-	ring->latest_ns = raw->time_ns + (uint64_t)ring->clock_offset_ns;
 	/* In another cgroup, pid 0 is a task outside our PID namespace. */
-	if (raw->pid == 0 && cgroup == ROOT_CGROUP)
+	if ((head.pid == 0 && head.sample.cgroup == ROOT_CGROUP) ||
+	    !sink->wants(&head, sink->context))
 		return NULL;
-	return record_new((struct record){ .kind = RECORD_SAMPLE,
-					   .pid = raw->pid,
-					   .tid = raw->tid,
-					   .time_ns = ring->latest_ns,
-					   .sample = { cgroup, ring->weight } },
-			  raw->chain, raw->depth * sizeof(*raw->chain));
+	if (ring->config.copies_stack && head.pid)
+		head.sample.stack = copy_stack(sink->pool, (const void *)(raw->chain + raw->depth));
+	return record_new(head, raw->chain, raw->depth * sizeof(*raw->chain));
 }
 
 static struct record *decode_record(struct ring *ring, const struct perf_event_header *header,
-				    struct ring_losses *losses)
+				    const struct ring_sink *sink, struct ring_losses *losses)
 {
 	const union raw_record *raw = (const void *)(header + 1);
 
 	if (header->type == PERF_RECORD_SAMPLE)
-		return decode_sample(ring, header);
+		return decode_sample(ring, header, sink);
 	if (header->type == PERF_RECORD_LOST) {
-		losses->records += raw->lost.count;
+		if (ring->config.event.sample_period)
+			losses->samples += raw->lost.count;
 		return NULL;
 	}
 	/* The other records of the sampling event end with their time. */
-	ring->latest_ns = ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1] +
-			  (uint64_t)ring->clock_offset_ns;
+	ring->latest_ns = read_last_word(header) + (uint64_t)ring->config.clock_offset_ns;
 	struct record head = { .pid = raw->task.pid, .time_ns = ring->latest_ns };
 
 	switch (header->type) {
@@ -232,44 +272,60 @@ static void adjust_period(struct ring *ring, uint64_t now)
 		return;
 	uint64_t rate = ring->samples * NS_PER_S / elapsed_ns, weight = ring->weight;
 
-	for (; rate > ring->most_rate && weight < WEIGHT_LIMIT; rate /= 2)
+	for (; rate > ring->config.most_rate && weight < WEIGHT_LIMIT; rate /= 2)
 		weight *= 2;
-	for (; rate < ring->most_rate / 8 && weight > 1; rate *= 2)
+	for (; rate < ring->config.most_rate / 8 && weight > 1; rate *= 2)
 		weight /= 2;
-	if (weight != ring->weight && ioctl(perf_fd_of(ring->sampling), PERF_EVENT_IOC_PERIOD,
-					    &(uint64_t){ ring->period * weight }) == 0)
+	if (weight != ring->weight &&
+	    ioctl(perf_fd_of(ring->sampling), PERF_EVENT_IOC_PERIOD,
+		  &(uint64_t){ ring->config.event.sample_period * weight }) == 0)
 		ring->weight = weight;
 	ring->adjusted_ns = now;
 	ring->samples = 0;
 }
 
-void ring_drain(struct ring *ring, record_list *records, struct ring_losses *losses)
+static void push_record(struct ring_sink *sink, struct record *record)
 {
-	const uint64_t throttles = losses->throttles;
-	uint64_t full_ns = 0;
-	size_t bytes = 0;
-	const void *event;
+	if (!record)
+		return;
+	record->order = sink->order++;
+	vec_push(sink->records, record);
+}
 
-	if (perf_mmap__read_init(ring->buffer) == 0) {
-		while (bytes < 2 * RING_BYTES && (event = perf_mmap__read_event(ring->buffer))) {
-			const struct perf_event_header *header = event;
-			struct record *record = decode_record(ring, header, losses);
+void ring_drain(struct ring *ring, struct ring_sink *sink, struct ring_losses *losses)
+{
+	const char *buffer = (const char *)ring->control + getpagesize();
+	const uint64_t throttles = losses->throttles, bytes = ring->config.bytes;
+	const uint64_t first = ring->control->data_tail;
+	const uint64_t end = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	uint64_t joined[UINT16_MAX / sizeof(uint64_t) + 1];
 
-			if (record)
-				vec_push(records, record);
-			bytes += header->size;
-			if (!full_ns && bytes > RING_BYTES - LARGEST_RECORD)
-				full_ns = ring->latest_ns;
-			perf_mmap__consume(ring->buffer);
+	for (uint64_t position = first; position < end;) {
+		const struct perf_event_header *header = (const void *)(buffer + position % bytes);
+		const size_t size = header->size, before_wrap = bytes - position % bytes;
+
+		if (size > before_wrap) {
+			memcpy(joined, header, before_wrap);
+			memcpy((char *)joined + before_wrap, buffer, size - before_wrap);
+			header = (const void *)joined;
 		}
-		perf_mmap__read_done(ring->buffer);
+		push_record(sink, decode_record(ring, header, sink, losses));
+		if (size > before_wrap)
+			explicit_bzero(joined, size);
+		position += size;
 	}
-	/* The kernel tells of a loss only with its next record, too late to stop wrong names. */
-	if (full_ns)
-		vec_push(records, record_gap(full_ns));
+	__atomic_store_n(&ring->control->data_tail, end, __ATOMIC_RELEASE);
+	if (!ring->config.event.sample_period) {
+		/* The kernel tells of a loss only with its next record, too late to stop wrong
+		 * names. */
+		if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - first >
+		    bytes - LARGEST_TASK_RECORD)
+			push_record(sink, record_gap(ring->latest_ns));
+		return;
+	}
 	/* The kernel lowers its own limit when interrupts are slow, as they are in some guests. */
-	if (losses->throttles > throttles && ring->most_rate / 2 >= LEAST_RATE)
-		ring->most_rate /= 2;
+	if (losses->throttles > throttles && ring->config.most_rate / 2 >= LEAST_RATE)
+		ring->config.most_rate /= 2;
 	adjust_period(ring, clock_ns(CLOCK_MONOTONIC));
 }
 

@@ -8,7 +8,6 @@
 
 #include "backend/pmu/events.h"
 #include "backend/pmu/group.h"
-#include "backend/profile/sampling/ring.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -26,10 +25,25 @@ enum {
 	SLOWDOWN_LIMIT = 10,
 };
 
+/* Each CPU has one of each. */
+enum ring_role {
+	ROLE_TASKS,
+	ROLE_SAMPLES,
+	ROLE_COUNT,
+};
+
+static const struct {
+	uint32_t bytes;	      /* at the full rate; that of samples lasts a quarter of a second */
+	uint32_t least_bytes; /* together within the default of kernel.perf_event_mlock_kb */
+} ring_sizes[ROLE_COUNT] = {
+	[ROLE_TASKS] = { 512 << 10, 128 << 10 },
+	[ROLE_SAMPLES] = { 256 * STACK_COPY_BYTES, 256 << 10 },
+};
+
 struct sampler_cpu {
 	uint32_t cpu;
-	struct ring *ring; /* NULL while it cannot sample */
-	bool missed;	   /* some of its time, since the last report */
+	struct ring *rings[ROLE_COUNT]; /* NULL while one cannot be opened */
+	bool missed;			/* some of its time, since the last report */
 };
 
 struct sampler {
@@ -42,6 +56,7 @@ struct sampler {
 	uint32_t slowdown;
 	int64_t clock_offset_ns;
 	bool hears_all, crowded_out;
+	bool short_of_memory; /* so the rings are small, and stacks are not copied */
 };
 
 static uint64_t choose_period(const struct perf_event_attr *attr)
@@ -59,15 +74,29 @@ static uint64_t choose_period(const struct perf_event_attr *attr)
 	return HARDWARE_PERIOD;
 }
 
-static int open_slot(struct sampler *sampler, struct sampler_cpu *slot)
+static int open_ring(struct sampler *sampler, struct sampler_cpu *slot, enum ring_role role)
 {
-	struct perf_event_attr attr = { 0 };
+	struct ring_config config = {
+		.cpu = slot->cpu,
+		.bytes = sampler->short_of_memory ? ring_sizes[role].least_bytes
+						  : ring_sizes[role].bytes,
+		.clock_offset_ns = sampler->clock_offset_ns,
+	};
 
-	if (!events_encode(sampler->events, 0, slot->cpu, &attr))
+	if (role == ROLE_TASKS) {
+		config.event.type = PERF_TYPE_SOFTWARE;
+		config.event.config = PERF_COUNT_SW_DUMMY;
+		return ring_open(&config, &slot->rings[role]);
+	}
+	if (!events_encode(sampler->events, 0, slot->cpu, &config.event))
 		return -ENOENT;
-	attr.sample_period = choose_period(&attr) * sampler->slowdown;
-	return ring_open(&attr, slot->cpu, MOST_RATE / sampler->slowdown, sampler->clock_offset_ns,
-			 sampler->tagger, &slot->ring);
+	config.event.sample_period = choose_period(&config.event) * sampler->slowdown;
+	config.most_rate = MOST_RATE / sampler->slowdown;
+	config.tagger = sampler->tagger;
+	config.copies_stack = !sampler->short_of_memory;
+	for (uint32_t factor = 2; config.copies_stack && factor <= sampler->slowdown; factor *= 2)
+		config.bytes /= 2;
+	return ring_open(&config, &slot->rings[role]);
 }
 
 static void close_event(struct sampler *sampler)
@@ -112,22 +141,35 @@ static int explain_failure(const struct sampler *sampler, int result, struct err
 }
 
 /* It does without the CPUs that are offline, or of a type that lacks the event. */
-static int open_event(struct sampler *sampler, const char *text, struct error *error)
+static int open_rings(struct sampler *sampler)
 {
 	int failure = -ENODEV;
 	bool any = false;
 
-	if (choose_event(sampler, text, error))
-		return -1;
 	vec_each(slot, &sampler->slots) {
-		const int result = open_slot(sampler, slot);
+		const int result = open_ring(sampler, slot, ROLE_TASKS)
+					   ?: open_ring(sampler, slot, ROLE_SAMPLES);
 
 		if (result && result != -ENODEV && result != -ENOENT)
-			return explain_failure(sampler, result, error);
+			return result;
 		any |= !result;
 		failure = result == -ENOENT ? result : failure;
 	}
-	return any ? 0 : explain_failure(sampler, failure, error);
+	return any ? 0 : failure;
+}
+
+static int open_event(struct sampler *sampler, const char *text, struct error *error)
+{
+	if (choose_event(sampler, text, error))
+		return -1;
+	int result = open_rings(sampler);
+
+	if (result == -ENOMEM && !sampler->short_of_memory) {
+		sampler_stop(sampler);
+		sampler->short_of_memory = true;
+		result = open_rings(sampler);
+	}
+	return result ? explain_failure(sampler, result, error) : 0;
 }
 
 static void note_coverage(struct sampler *sampler, const cpu_list *online)
@@ -135,7 +177,7 @@ static void note_coverage(struct sampler *sampler, const cpu_list *online)
 	size_t rings = 0;
 
 	vec_each(slot, &sampler->slots)
-		rings += slot->ring != NULL;
+		rings += slot->rings[ROLE_TASKS] != NULL;
 	sampler->hears_all = rings >= online->len;
 }
 
@@ -175,7 +217,8 @@ static int start_sampling(struct sampler *sampler, const char *event, struct err
 		return open_event(sampler, event, error);
 	if (open_event(sampler, "cycles", error) == 0) {
 		vec_each(slot, &sampler->slots)
-			sampler->crowded_out |= slot->ring && ring_check(slot->ring) == RING_OFF;
+			sampler->crowded_out |= slot->rings[ROLE_SAMPLES] &&
+						ring_check(slot->rings[ROLE_SAMPLES]) == RING_OFF;
 		if (!sampler->crowded_out)
 			return 0;
 	}
@@ -221,16 +264,19 @@ void sampler_close(struct sampler *sampler)
 void sampler_stop(struct sampler *sampler)
 {
 	vec_each(slot, &sampler->slots) {
-		ring_close(slot->ring);
-		slot->ring = NULL;
+		for (enum ring_role role = 0; role < ROLE_COUNT; role++) {
+			ring_close(slot->rings[role]);
+			slot->rings[role] = NULL;
+		}
 	}
 }
 
-void sampler_drain(struct sampler *sampler, record_list *records)
+void sampler_drain(struct sampler *sampler, struct ring_sink *sink)
 {
 	vec_each(slot, &sampler->slots)
-		if (slot->ring)
-			ring_drain(slot->ring, records, &sampler->losses);
+		for (enum ring_role role = 0; role < ROLE_COUNT; role++)
+			if (slot->rings[role])
+				ring_drain(slot->rings[role], sink, &sampler->losses);
 }
 
 bool sampler_hears_all(const struct sampler *sampler)
@@ -238,20 +284,21 @@ bool sampler_hears_all(const struct sampler *sampler)
 	return sampler->hears_all;
 }
 
-/* Returns whether the CPU was sampled for all the time that it was online. */
-static bool review_slot(struct sampler *sampler, struct sampler_cpu *slot, bool online,
-			record_list *records)
+/* Returns whether the ring's event ran for all the time that its CPU was online. */
+static bool review_ring(struct sampler *sampler, struct sampler_cpu *slot, enum ring_role role,
+			bool online, struct ring_sink *sink)
 {
-	const enum ring_health health = slot->ring ? ring_check(slot->ring) : RING_DEAD;
+	struct ring *ring = slot->rings[role];
+	const enum ring_health health = ring ? ring_check(ring) : RING_DEAD;
 
 	if (health != RING_DEAD && online)
 		return health == RING_WHOLE;
-	if (slot->ring)
-		ring_drain(slot->ring, records, &sampler->losses);
-	ring_close(slot->ring);
-	slot->ring = NULL;
-	if (online && open_slot(sampler, slot) == 0)
-		vec_push(records, record_gap(clock_ns(CLOCK_MONOTONIC)));
+	if (ring)
+		ring_drain(ring, sink, &sampler->losses);
+	ring_close(ring);
+	slot->rings[role] = NULL;
+	if (online && open_ring(sampler, slot, role) == 0 && role == ROLE_TASKS)
+		vec_push(sink->records, record_gap(clock_ns(CLOCK_MONOTONIC)));
 	return !online;
 }
 
@@ -278,20 +325,26 @@ void sampler_report(struct sampler *sampler, struct sample *sample)
 			    "the kernel paused sampling %" PRIu64 " times, so the busiest code is "
 			    "under-counted; raise kernel.perf_event_max_sample_rate",
 			    sampler->losses.throttles);
+	if (sampler->short_of_memory)
+		sample_warn(
+			sample, "callers_missing",
+			"there is too little locked memory to copy stacks, so callers come from frame pointers alone; "
+			"raise `ulimit -l`, or give cgperf CAP_IPC_LOCK");
 	free(sample->stack_event);
 	sample->stack_event = xstrdup(sampler->name);
-	sample->lost_stacks += sampler->losses.records;
+	sample->lost_stacks += sampler->losses.samples;
 	sampler->losses = (struct ring_losses){ 0 };
 }
 
-void sampler_review(struct sampler *sampler, record_list *records)
+void sampler_review(struct sampler *sampler, struct ring_sink *sink)
 {
 	cpu_list online = { 0 };
 
 	topology_online(sampler->context->topology, &online);
 	vec_each(slot, &sampler->slots)
-		slot->missed |=
-			!review_slot(sampler, slot, cpu_list_has(&online, slot->cpu), records);
+		for (enum ring_role role = 0; role < ROLE_COUNT; role++)
+			slot->missed |= !review_ring(sampler, slot, role,
+						     cpu_list_has(&online, slot->cpu), sink);
 	note_coverage(sampler, &online);
 	vec_free(&online);
 }

@@ -9,14 +9,10 @@
 /* libiberty has one of its own. */
 #undef ARRAY_SIZE
 #include <setjmp.h>
-#include <signal.h>
 #include <sys/param.h>
 
+#include "backend/profile/helper.h"
 #include "backend/profile/symbols/symtab.h"
-#include "base/clock.h"
-
-/* Of CPU time. A name takes microseconds, and is abandoned if two ticks find it under way. */
-#define TICK_NS (20 * NS_PER_MS)
 
 enum {
 	ABANDONED_LIMIT = 16 /* after so many, the remaining names stay mangled */
@@ -28,6 +24,7 @@ enum escape {
 	ESCAPE_TOO_SLOW,
 };
 
+/* A name takes microseconds, and is abandoned if two ticks find it under way. */
 enum progress {
 	PROGRESS_IDLE,
 	PROGRESS_STARTED,
@@ -38,8 +35,7 @@ enum progress {
 struct demangler {
 	sigjmp_buf escape;
 	volatile sig_atomic_t progress;
-	timer_t timer;
-	bool timed;
+	struct helper_ticker ticker;
 	uint32_t abandoned;
 	size_t length;
 	char text[SYMBOL_NAME_LIMIT + 1];
@@ -62,29 +58,14 @@ static void on_tick(int number, siginfo_t *info, void *context)
 struct demangler *demangler_new(void)
 {
 	struct demangler *demangler = xcalloc(1, sizeof(*demangler));
-	const struct timespec tick = { .tv_nsec = TICK_NS };
-	/* The jump does not restore the signal mask, which would cost a system call a name. */
-	const struct sigaction action = { .sa_sigaction = on_tick,
-					  .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART };
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
-				  .sigev_signo = SIGVTALRM,
-				  .sigev_value.sival_ptr = demangler };
-	sigset_t signals;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGVTALRM);
-	sigaction(SIGVTALRM, &action, NULL);
-	sigprocmask(SIG_UNBLOCK, &signals, NULL);
-	demangler->timed = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &demangler->timer) == 0;
-	if (demangler->timed)
-		timer_settime(demangler->timer, 0, &(struct itimerspec){ tick, tick }, NULL);
+	helper_start_ticker(&demangler->ticker, on_tick, demangler);
 	return demangler;
 }
 
 void demangler_free(struct demangler *demangler)
 {
-	if (demangler->timed)
-		timer_delete(demangler->timer);
+	helper_stop_ticker(&demangler->ticker);
 	free(demangler);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
+#include "backend/profile/runtimes.h"
 #include "backend/profile/symbols/load.h"
 #include "base/clock.h"
 #include "base/hash.h"
@@ -39,6 +40,7 @@ static const struct {
 struct dso {
 	uint64_t key;
 	enum code_kind kind;
+	enum runtime runtime;
 	char *path;
 	struct dso_user user; /* the latest, who is the likeliest to be alive */
 	struct symtab *table;
@@ -49,6 +51,7 @@ struct dso {
 	uint32_t frames, failures;
 	enum load_outcome outcome; /* of the last load that has ended */
 	bool wanted, loading;
+	bool distrusted; /* unwinding by this table has crashed, or taken too long */
 };
 
 struct dso_load {
@@ -114,6 +117,16 @@ static uint64_t choose_key(const struct mapping *mapping, const struct process *
 	return mapping->code->key;
 }
 
+static enum runtime find_runtime(const struct mapping *mapping, const struct process *process)
+{
+	if (mapping->code->kind != CODE_JIT)
+		return runtime_of_file(mapping->code->path);
+	vec_each(other, &process->maps)
+		if (runtime_of_file(other->code->path))
+			return runtime_of_file(other->code->path);
+	return RUNTIME_NONE;
+}
+
 struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *process,
 				   const struct record *sample, uint64_t address)
 {
@@ -127,6 +140,7 @@ struct stack_frame dsos_user_frame(struct dsos *dsos, const struct process *proc
 	if (!dso->path)
 		*dso = (struct dso){ .key = key,
 				     .kind = mapping->code->kind,
+				     .runtime = find_runtime(mapping, process),
 				     .path = xstrdup(mapping->code->path) };
 	dso->user = (struct dso_user){ .pid = process->pid,
 				       .region = mapping->region,
@@ -170,6 +184,7 @@ static void end_load(const struct dso_load *load, struct symtab *table,
 		if ((table && !symtab_equal(table, dso->table)) || result->since_ns < dso->since_ns)
 			dso->since_ns = result->since_ns;
 		if (table) {
+			dso->distrusted &= symtab_equal(table, dso->table);
 			symtab_free(dso->table);
 			dso->table = table;
 			dso->version = result->version;
@@ -277,6 +292,11 @@ void dsos_warn(const struct dsos *dsos, struct sample *sample)
 	idmap_each(slot, &dsos->by_key) {
 		const struct dso *dso = slot->value;
 
+		if (dso->distrusted)
+			sample_warn(
+				sample, "callers_missing",
+				"the unwind table of %s is damaged or too slow to read, so its callers come from frame pointers alone",
+				dso->path);
 		if (failures[dso->outcome].explanation)
 			sample_warn(sample, "unreadable_symbols",
 				    "the symbols of %s are missing: %s",
@@ -289,8 +309,8 @@ static bool table_applies(const struct stack_frame *frame, uint64_t time_ns)
 {
 	const struct dso *dso = frame->dso;
 
-	if (dso->kind != CODE_FILE)
-		return dso->table;
+	if (!dso || dso->kind != CODE_FILE)
+		return dso && dso->table;
 	/* A synthesis can find a mapping after the sample that was taken in it. */
 	return dso->table && frame->mapped_ns <= dso->confirmed_ns &&
 	       dso->since_ns <= MAX(time_ns, frame->mapped_ns);
@@ -320,7 +340,7 @@ bool stack_frame_settle(const struct stack_frame *frame, uint64_t time_ns)
 
 const char *stack_frame_function(const struct stack_frame *frame, uint64_t time_ns)
 {
-	if (!frame->dso || !table_applies(frame, time_ns))
+	if (!table_applies(frame, time_ns))
 		return NULL;
 	return symtab_find(frame->dso->table, frame->address);
 }
@@ -337,6 +357,35 @@ const char *stack_frame_object(const struct stack_frame *frame)
 bool stack_frame_has_offset(const struct stack_frame *frame)
 {
 	return frame->dso && (frame->dso->kind == CODE_FILE || frame->dso->kind == CODE_VDSO);
+}
+
+uint64_t stack_frame_start(const struct stack_frame *frame, uint64_t time_ns)
+{
+	return symtab_find_start(table_applies(frame, time_ns) ? frame->dso->table : NULL,
+				 frame->address);
+}
+
+bool stack_frame_is_jit(const struct stack_frame *frame)
+{
+	return frame->dso && frame->dso->kind == CODE_JIT;
+}
+
+enum runtime stack_frame_runtime(const struct stack_frame *frame)
+{
+	return frame->dso ? frame->dso->runtime : RUNTIME_NONE;
+}
+
+const struct symtab *stack_frame_unwind_table(const struct stack_frame *frame, uint64_t time_ns)
+{
+	return table_applies(frame, time_ns) && !frame->dso->distrusted ? frame->dso->table : NULL;
+}
+
+bool stack_frame_distrust(const struct stack_frame *frame)
+{
+	if (!frame->dso || frame->dso->distrusted)
+		return false;
+	frame->dso->distrusted = true;
+	return true;
 }
 
 void stack_frame_release(struct stack_frame *frame)

@@ -8,10 +8,21 @@
 #pragma once
 
 #include "backend/profile/symbols/locate.h"
+#include "backend/profile/symbols/symtab.h"
 
 struct event_base;
 struct dsos;
 struct dso;
+
+/* The runtimes whose own functions have names only if they are asked to write a JIT map. */
+enum runtime {
+	RUNTIME_NONE,
+	RUNTIME_JAVA,
+	RUNTIME_NODE,
+	RUNTIME_PYTHON,
+	RUNTIME_DOTNET,
+	RUNTIME_COUNT,
+};
 
 /* A place in a call stack. It keeps its object alive until stack_frame_release(). */
 struct stack_frame {
@@ -43,4 +54,13 @@ const char *stack_frame_function(const struct stack_frame *frame, uint64_t time_
 const char *stack_frame_object(const struct stack_frame *frame);
 /* Whether its address means the same in another run, and so is worth showing. */
 bool stack_frame_has_offset(const struct stack_frame *frame);
+/* The address at which its function starts, if that is known, or else its own. */
+uint64_t stack_frame_start(const struct stack_frame *frame, uint64_t time_ns);
+bool stack_frame_is_jit(const struct stack_frame *frame);
+/* That of its file or, for JIT code, of its process. */
+enum runtime stack_frame_runtime(const struct stack_frame *frame);
+/* The table to unwind it by, or NULL. */
+const struct symtab *stack_frame_unwind_table(const struct stack_frame *frame, uint64_t time_ns);
+/* Stops its file's table being used for unwinding. Returns whether it was until now. */
+bool stack_frame_distrust(const struct stack_frame *frame);
 void stack_frame_release(struct stack_frame *frame);

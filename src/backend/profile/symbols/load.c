@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,7 +16,7 @@
 struct load_input {
 	int fd;
 	bool mapped; /* the user still has it mapped */
-	root_list roots;
+	fd_list roots;
 };
 
 static uint64_t timespec_ns(struct timespec time)
@@ -82,33 +83,59 @@ static struct load_input open_input(const struct load_request *request)
 	return input;
 }
 
-static bool write_build_id(const void *fd, int output)
+static bool write_debug_names(const void *fd, int output)
 {
-	autofree char *id = symbols_build_id(*(const int *)fd);
+	autofree char *id = NULL, *link = NULL;
 
-	return id && write(output, id, strlen(id)) > 0;
+	symbols_find_debug_names(*(const int *)fd, &id, &link);
+	return dprintf(output, "%s %s", id ?: "", link ?: "") > 0;
 }
 
-/* The build id takes parsing, and the debug file takes opening. No process may do both. */
-static int open_debug_file(const struct load_input *input)
+static void add_debug_file(fd_list *files, const struct load_input *input, char *path)
 {
-	autofree char *id = helper_run_confined(write_build_id, &input->fd, 2 * BUILD_ID_LIMIT);
+	const int fd = locate_path(&input->roots, path, NULL);
 
-	if (!id || strlen(id) <= 2 || id[strspn(id, "0123456789abcdef")])
-		return -1;
-	autofree char *path = xasprintf("usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-
-	return locate_path(&input->roots, path, NULL);
+	if (fd >= 0)
+		vec_push(files, fd);
+	free(path);
 }
 
-static enum load_outcome read_input(struct symtab_builder *builder, enum code_kind kind,
+/* Their names take parsing, and the files take opening. No process may do both. */
+static fd_list open_debug_files(const struct load_input *input, const char *path)
+{
+	/* Where gdb looks for a link's name: what comes before the file's directory, and after. */
+	static const char *const places[][2] = { { "", "" },
+						 { "", "/.debug" },
+						 { "/usr/lib/debug", "" } };
+	autofree char *id = helper_run_confined(write_debug_names, &input->fd,
+						2 * BUILD_ID_LIMIT + 1 + NAME_MAX);
+	char *link = id ? strchr(id, ' ') : NULL;
+	const char *slash = strrchr(path, '/');
+	fd_list files = { 0 };
+
+	if (!link)
+		return files;
+	*link++ = '\0';
+	if (strlen(id) > 2 && !id[strspn(id, "0123456789abcdef")])
+		add_debug_file(&files, input,
+			       xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2));
+	for (size_t at = 0; slash && *link && !strchr(link, '/') && at < ARRAY_SIZE(places); at++)
+		add_debug_file(&files, input,
+			       xasprintf("%s%.*s%s/%s", places[at][0], (int)(slash - path), path,
+					 places[at][1], link));
+	return files;
+}
+
+static enum load_outcome read_input(struct symtab_builder *builder,
+				    const struct load_request *request,
 				    const struct load_input *input, struct file_version version)
 {
+	const enum code_kind kind = request->kind;
 	const bool trusted = kind == CODE_KERNEL || kind == CODE_VDSO;
 
 	if (!helper_drop_privilege() && !trusted)
 		return LOAD_STILL_ROOT;
-	const int debug = input->roots.len ? open_debug_file(input) : -1;
+	fd_list debug = input->roots.len ? open_debug_files(input, request->path) : (fd_list){ 0 };
 
 	vec_each(root, &input->roots)
 		close(*root);
@@ -118,7 +145,8 @@ static enum load_outcome read_input(struct symtab_builder *builder, enum code_ki
 	else if (kind == CODE_JIT)
 		symbols_read_jit(builder, alloc_check(fdopen(input->fd, "r")));
 	else
-		symbols_read_elf(builder, input->fd, debug);
+		symbols_read_elf(builder, input->fd, debug.at, debug.len);
+	vec_free(&debug);
 	return kind == CODE_FILE && !is_same_version(version, read_version(input->fd))
 		       ? LOAD_MISSING
 		       : LOAD_READ;
@@ -140,7 +168,7 @@ static bool write_symbols(const void *argument, int output)
 					 : LOAD_READ;
 	}
 	if (result.outcome == LOAD_READ)
-		result.outcome = read_input(&builder, request->kind, &input, result.version);
+		result.outcome = read_input(&builder, request, &input, result.version);
 	return write(output, &result, sizeof(result)) == sizeof(result) &&
 	       symtab_write(&builder, output);
 }

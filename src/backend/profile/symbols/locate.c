@@ -25,13 +25,13 @@ static int open_root(uint32_t pid)
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static void add_root(root_list *roots, int fd)
+static void add_root(fd_list *roots, int fd)
 {
 	if (fd >= 0)
 		vec_push(roots, fd);
 }
 
-static void add_cgroup_roots(root_list *roots, const struct hierarchy *hierarchy,
+static void add_cgroup_roots(fd_list *roots, const struct hierarchy *hierarchy,
 			     const struct node *node)
 {
 	struct hierarchy reopened = *hierarchy;
@@ -47,10 +47,10 @@ static void add_cgroup_roots(root_list *roots, const struct hierarchy *hierarchy
 	close(reopened.fd);
 }
 
-root_list locate_roots(const struct dso_user *user, const struct hierarchy *hierarchy,
-		       const struct node *node)
+fd_list locate_roots(const struct dso_user *user, const struct hierarchy *hierarchy,
+		     const struct node *node)
 {
-	root_list roots = { 0 };
+	fd_list roots = { 0 };
 
 	add_root(&roots, open_root(user->pid));
 	if (!roots.len && node)
@@ -112,7 +112,7 @@ int locate_mapped(const struct dso_user *user)
 	return fd >= 0 ? fd : open_found(open(program, O_PATH | O_CLOEXEC), region);
 }
 
-int locate_path(const root_list *roots, const char *path, const struct region *region)
+int locate_path(const fd_list *roots, const char *path, const struct region *region)
 {
 	vec_each(root, roots) {
 		const int fd = open_found(find_in_root(*root, path, 0), region);

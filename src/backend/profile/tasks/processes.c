@@ -4,11 +4,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void free_process(void *pointer)
+struct process *process_ref(struct process *process)
 {
-	struct process *process = pointer;
+	process->references++;
+	return process;
+}
 
-	if (!process)
+void process_unref(struct process *process)
+{
+	if (!process || --process->references > 0)
 		return;
 	idmap_free(&process->comms, free);
 	maps_free(&process->maps);
@@ -17,10 +21,12 @@ static void free_process(void *pointer)
 
 void processes_clear(struct processes *processes)
 {
-	idmap_free(&processes->by_pid, free_process);
+	idmap_each(slot, &processes->by_pid)
+		process_unref(slot->value);
+	idmap_free(&processes->by_pid, NULL);
 }
 
-const struct process *processes_find(const struct processes *processes, uint32_t pid)
+struct process *processes_find(const struct processes *processes, uint32_t pid)
 {
 	return idmap_get(&processes->by_pid, pid);
 }
@@ -37,8 +43,23 @@ static struct process *obtain_process(struct processes *processes, uint32_t pid)
 	struct process *process = idmap_obtain(&processes->by_pid, pid, sizeof(*process));
 
 	if (!process->serial)
-		*process = (struct process){ .pid = pid, .serial = ++processes->serial };
+		*process = (struct process){ .references = 1,
+					     .pid = pid,
+					     .serial = ++processes->serial };
 	process->dead = false;
+	return process;
+}
+
+static struct process *unshare_process(struct processes *processes, struct process *shared)
+{
+	struct process *process = xcalloc(1, sizeof(*process));
+
+	*process = *shared;
+	process->references = 1;
+	process->maps = maps_copy(&shared->maps);
+	shared->comms = (struct idmap){ 0 };
+	idmap_put(&processes->by_pid, process->pid, process);
+	process_unref(shared);
 	return process;
 }
 
@@ -55,7 +76,7 @@ static void apply_fork(struct processes *processes, const struct record *record)
 	const bool is_thread = record->pid != record->tid;
 
 	if (!is_thread)
-		free_process(idmap_take(&processes->by_pid, record->pid));
+		process_unref(idmap_take(&processes->by_pid, record->pid));
 	const struct process *parent = processes_find(processes, record->parent.pid);
 	struct process *process = obtain_process(processes, record->pid);
 	autofree char *comm = xstrdup(process_comm(parent, record->parent.tid));
@@ -83,6 +104,8 @@ void processes_apply(struct processes *processes, const struct record *record)
 	}
 	struct process *process = obtain_process(processes, record->pid);
 
+	if (process->references > 1 && (record->kind == RECORD_EXEC || record->kind == RECORD_MAP))
+		process = unshare_process(processes, process);
 	if (record->kind == RECORD_EXEC) {
 		maps_free(&process->maps);
 		idmap_free(&process->comms, free);
@@ -111,6 +134,6 @@ void processes_sweep(struct processes *processes)
 					(getpgid((pid_t)process->pid) < 0 && errno == ESRCH);
 	}
 	vec_each(pid, &gone)
-		free_process(idmap_take(&processes->by_pid, *pid));
+		process_unref(idmap_take(&processes->by_pid, *pid));
 	vec_free(&gone);
 }

@@ -123,9 +123,7 @@ struct helper *synthesize_start(const struct idmap *pids)
 
 void synthesize_read(const struct helper *helper, record_list *found)
 {
-	/* Opened anew, for a position of its own. */
-	autofree char *path = xasprintf("/proc/self/fd/%d", helper_output(helper));
-	FILE *file = fopen(path, "re");
+	FILE *file = helper_read_output(helper);
 	struct record head;
 	char text[PATH_MAX];
 
