@@ -25,7 +25,8 @@ TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 
 .PHONY: test test-needs guest-needs guest-files pmu-events workloads fuzz
 test:
-	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest)
+	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest) \
+		$(if $(filter software%,$(CHOSEN)),software)
 	$(Q)$(MAKE) test-needs
 	$(Q)$(SUDO) env -u MAKEFLAGS -u MAKELEVEL CI='$(CI)' XDG_CACHE_HOME='$(XDG_CACHE_HOME)' \
 		CGPERF_TEST_PROGRAM=$(TESTED_PROGRAM) tests/run $(CHOSEN)

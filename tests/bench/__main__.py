@@ -16,6 +16,7 @@ from pathlib import Path
 from support import CGPERF, ROOT, has_pmu
 
 from .keys import keys
+from .profile import profile
 from .refresh import refresh
 from .rig import HARDWARE, PROGRAMS, SOFTWARE, Invalid, Rig, busy_cpus, wait_for_quiet
 from .scrape import scrape
@@ -24,7 +25,8 @@ from .switch import shape, switch
 from .synthetic import recording, scale
 
 PARTS = {
-    part.__name__: part for part in (switch, shape, refresh, keys, scale, recording, scrape, soak)
+    part.__name__: part
+    for part in (switch, shape, refresh, keys, scale, recording, scrape, profile, soak)
 }
 PAGE, README = ROOT / "docs/performance.md", ROOT / "README.md"
 

@@ -26,11 +26,11 @@ class Browser:
     def __init__(self, process: subprocess.Popen, terminal: int, snapshots: Path) -> None:
         self.pid, self._terminal, self._snapshots = process.pid, terminal, snapshots
 
-    def _read(self, timeout: float) -> bool:
+    def _read(self, timeout: float) -> bytes:
         if not select.select([self._terminal], [], [], max(timeout, 0))[0]:
-            return False
+            return b""
         try:
-            return bool(os.read(self._terminal, 1 << 16))
+            return os.read(self._terminal, 1 << 16)
         except OSError as error:
             raise Invalid("the browser ended") from error
 
@@ -45,6 +45,12 @@ class Browser:
         while self._read(SILENCE if drawn else timeout):
             drawn = time.monotonic()
         return drawn
+
+    def await_text(self, text: str, timeout: float = 10) -> bool:
+        deadline, output = time.monotonic() + timeout, b""
+        while text.encode() not in output and time.monotonic() < deadline:
+            output += self._read(deadline - time.monotonic())
+        return text.encode() in output
 
     def send(self, key: str) -> None:
         os.write(self._terminal, key.encode())

@@ -20,12 +20,12 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 HOST = "127.0.0.1"
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server((HOST, 0)) as listener:
         return listener.getsockname()[1]
 
 
-def _await_port(port: int) -> None:
+def await_port(port: int) -> None:
     def listens() -> bool:
         with socket.socket() as client:
             return client.connect_ex((HOST, port)) == 0
@@ -42,7 +42,7 @@ def prose(size: int) -> str:
 
 def nginx(server: Cgroup, client: Cgroup, directory: Path) -> None:
     """One process, which compresses a page of 64 KiB for each request."""
-    port = _free_port()
+    port = free_port()
     (directory / "index.html").write_text(prose(64 << 10))
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (directory / "nginx.conf").write_text(
@@ -53,21 +53,21 @@ def nginx(server: Cgroup, client: Cgroup, directory: Path) -> None:
         }}"""
     )
     server.spawn("nginx", "-e", directory / "log", "-c", directory / "nginx.conf")
-    _await_port(port)
+    await_port(port)
     load = ("-t1", "-c4", "-d1h", "-H", "Accept-Encoding: gzip")
     client.spawn("wrk", *load, f"http://{HOST}:{port}/", **QUIET)
 
 
 def redis(server: Cgroup, client: Cgroup, directory: Path) -> None:
-    port = _free_port()
+    port = free_port()
     server.spawn("redis-server", "--bind", HOST, "--port", port, "--save", "", cwd=directory, **QUIET)
-    _await_port(port)
+    await_port(port)
     load = ("-l", "-P", 32, "-r", 100000, "-n", 20000, "-t", "set,get,zadd")
     client.spawn("redis-benchmark", "-h", HOST, "-p", port, *load, **QUIET)
 
 
 def postgresql(server: Cgroup, client: Cgroup, directory: Path) -> None:
-    programs, port = Path(max(glob.glob("/usr/lib/postgresql/*/bin"))), _free_port()
+    programs, port = Path(max(glob.glob("/usr/lib/postgresql/*/bin"))), free_port()
     nobody = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
     shutil.chown(directory, "nobody")
     data = ("-D", directory / "data")
