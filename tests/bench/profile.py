@@ -1,6 +1,7 @@
 """What a profile of nginx with gzip costs, beside `perf record --call-graph dwarf`."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -17,7 +18,6 @@ from .rig import Rig, check, started
 
 SECONDS = 10
 PERIOD_NS = 1003001
-PEER = "perf `record` and `script`"
 
 
 def _bytes_of(pid: str) -> int:
@@ -63,13 +63,13 @@ def _with_cgperf(rig: Rig, server: Cgroup, own: Cgroup) -> tuple[float, int]:
     return peak, stacks.count()
 
 
-def _with_perf(rig: Rig, server: Cgroup, own: Cgroup) -> tuple[float, int]:
+def _with_perf(rig: Rig, server: Cgroup, own: Cgroup, lean: bool = False) -> tuple[float, int]:
     """The distribution's perf, as the one that is built for counting has no unwinder."""
     perf, data, text = shutil.which("perf"), rig.scratch / "perf.data", rig.scratch / "stacks"
     period = PERIOD_NS * min(-(-(os.cpu_count() or 1) // 16), 10)
-    record = [perf, "record", "-q", "-N", "-B", "-e", "cpu-clock", "-c", period, "-o", data]
+    record = [perf, "record", "-q", "-N", *(["-B"] if lean else []), "-e", "cpu-clock", "-c", period, "-o", data]
     record += ["--call-graph", "dwarf", "-p", server.read("cgroup.procs").strip(), "sleep", SECONDS]
-    script = [perf, "script", "-i", data, "--no-inline", "-F", "ip,sym"]
+    script = [perf, "script", "-i", data, *(["--no-inline", "-F", "ip,sym"] if lean else [])]
     peak = max(_run(own, record, text), _run(own, script, text))
     data.unlink()
     stacks = fold_perf_script(text.read_text().splitlines())
@@ -87,26 +87,29 @@ def _first_functions_ms(rig: Rig, server: Cgroup) -> float:
         return (time.monotonic() - pressed) * 1000
 
 
+TOOLS = {
+    "cgperf": _with_cgperf,
+    "perf `record` and `script`": _with_perf,
+    "the same, lean": functools.partial(_with_perf, lean=True),
+}
+MEASURES = (("CPU from start to stacks", "ms", 0.3), ("Peak memory", "MB", 0.3), ("Taken", "samples", None))
+
+
 def profile(rig: Rig) -> list[str]:
-    cpu, memory, samples = ({_with_cgperf: [], _with_perf: []} for _ in range(3))
+    runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in TOOLS}
     with Sandbox() as box:
         server = box.child("server")
         servers.nginx(server, box.child("client"), rig.scratch)
         for turn in rig.rounds(3):
-            for tool in cpu:
-                own = box.child(f"{tool.__name__}{turn}")
-                peak, count = tool(rig, server, own)
-                cpu[tool].append(own.cpu_ns() / 1e6)
-                memory[tool].append(peak)
-                samples[tool].append(count)
+            for number, (name, tool) in enumerate(TOOLS.items()):
+                own = box.child(f"tool{turn}-{number}")
+                peak, samples = tool(rig, server, own)
+                runs[name].append((own.cpu_ns() / 1e6, peak, samples))
         first = Figure([_first_functions_ms(rig, server) for _ in rig.rounds(5)], "ms")
-    rows = [
-        beside(measure, Figure(rounds[_with_cgperf], unit), PEER, Figure(rounds[_with_perf], unit), most)
-        for measure, rounds, unit, most in (
-            ("CPU from start to stacks", cpu, "ms", 0.3),
-            ("Peak memory", memory, "MB", 0.3),
-            ("Taken", samples, "samples", None),
-        )
-    ]
+    rows = []
+    for at, (measure, unit, most) in enumerate(MEASURES):
+        figures = {name: Figure([run[at] for run in runs[name]], unit) for name in TOOLS}
+        ours = figures.pop("cgperf")
+        rows += [beside(measure, ours, peer, theirs, most) for peer, theirs in figures.items()]
     rows.append(["From `f` to the first functions", first, "", "", "", *against(first, 1000)])
     return [table(TARGET_COLUMNS, rows)]

@@ -39,12 +39,12 @@ class Profile:
 
 
 def fold_perf_script(lines: Iterable[str]) -> Counter[tuple[str, ...]]:
-    """Counts the stacks, outermost frame first, that `perf script -F ip,sym` prints."""
+    """Counts the stacks, outermost frame first, that `perf script` prints."""
     stacks: Counter[tuple[str, ...]] = Counter()
     frames: list[str] = []
     for line in [*lines, ""]:
-        if line.strip():
-            frames.append(line.split(None, 1)[-1].strip())
+        if frame := re.fullmatch(r"\t *\w+ (.*?)(\+0x\w+)?( \([^()]*\))?", line):
+            frames.append(frame[1])
         elif frames:
             stacks[tuple(reversed(frames))] += 1
             frames = []

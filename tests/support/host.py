@@ -19,7 +19,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cgpe
 # The one reason for a skip that CI accepts.
 NO_PMU = "no hardware PMU"
 
-os.environ["PATH"] += f":/usr/sbin:/sbin:{CACHE}/prometheus/usr/bin"
+os.environ["PATH"] += f":/usr/sbin:/sbin:{CACHE}/prometheus/usr/bin:{CACHE}/nginx/usr/sbin"
 
 
 def workload(name: str) -> str:

@@ -133,10 +133,13 @@ static void add_count(struct stack_counts *counted, const struct stack *stack, b
 static void append_name(struct stacks *stacks, const char *name, size_t length)
 {
 	length = strnlen(name, MIN(length, SYMBOL_NAME_LIMIT));
-	vec_reserve(&stacks->text, stacks->text.len + length);
-	for (size_t at = 0; at < length; at++)
-		stacks->text.at[stacks->text.len++] =
-			name[at] == '\t' || name[at] == '\n' ? ' ' : name[at];
+	vec_reserve(&stacks->text, stacks->text.len + length + 1);
+	char *copy = stacks->text.at + stacks->text.len;
+
+	*(char *)mempcpy(copy, name, length) = '\0';
+	while ((copy = strpbrk(copy, "\t\n")))
+		*copy = ' ';
+	stacks->text.len += length;
 }
 
 /* Code without a name goes by its function's offset, and by `caller`: the nearest with a name. */

@@ -30,9 +30,15 @@ struct symtab {
 
 static void add_text(struct symtab_builder *builder, const char *text, char end)
 {
-	for (size_t at = 0; text[at] && at < SYMBOL_NAME_LIMIT; at++)
-		vec_push(&builder->names, text[at] == '\t' || text[at] == '\n' ? ' ' : text[at]);
-	vec_push(&builder->names, end);
+	const size_t length = strnlen(text, SYMBOL_NAME_LIMIT);
+
+	vec_reserve(&builder->names, builder->names.len + length + 1);
+	char *copy = builder->names.at + builder->names.len;
+
+	for (size_t at = 0; at < length; at++)
+		copy[at] = text[at] == '\t' || text[at] == '\n' ? ' ' : text[at];
+	copy[length] = end;
+	builder->names.len += length + 1;
 }
 
 void symtab_add(struct symtab_builder *builder, struct symbol symbol, const char *name,

@@ -1,6 +1,8 @@
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "backend/profile/symbols/symbols.h"
+#include "base/text.h"
 
 enum {
 	JIT_READ_LIMIT = 64 << 20,
@@ -8,75 +10,65 @@ enum {
 	SMALLEST_PAGE = 4096,
 };
 
-struct kernel_symbol {
-	uint64_t address;
-	char type;
-	char *name, *owner;
-};
-
-typedef VEC(struct kernel_symbol) kernel_symbol_list;
-
-static int by_address(const void *left, const void *right)
+static int by_start(const void *left, const void *right)
 {
-	const struct kernel_symbol *a = left, *b = right;
+	const struct symbol *a = left, *b = right;
 
-	return COMPARE(a->address, b->address);
+	return COMPARE(a->start, b->start);
 }
 
-static kernel_symbol_list list_kernel_symbols(FILE *file)
+static const char *find_owner(const struct symtab_builder *builder, const struct symbol *symbol)
 {
-	kernel_symbol_list symbols = { 0 };
-	char line[1024], name[512], owner[128], type;
-	uint64_t address;
-
-	while (fgets(line, sizeof(line), file)) {
-		const int fields =
-			sscanf(line, "%" SCNx64 " %c %511s %127s", &address, &type, name, owner);
-
-		/* Addresses that we may not know read as zero. */
-		if (fields >= 3 && address)
-			*vec_add(&symbols) =
-				(struct kernel_symbol){ address, type, xstrdup(name),
-							fields == 4 ? xstrdup(owner) : NULL };
-	}
-	vec_sort(&symbols, by_address);
-	return symbols;
+	return strchrnul(builder->names.at + symbol->name, '\t');
 }
 
 /* No sizes are given. A symbol ends at the next, but must not claim the space between modules. */
-static uint64_t kernel_symbol_size(const struct kernel_symbol *symbol,
-				   const struct kernel_symbol *end)
+static uint64_t measure_kernel_symbol(const struct symtab_builder *builder,
+				      const struct symbol *symbol)
 {
-	const uint64_t rest_of_page = SMALLEST_PAGE - symbol->address % SMALLEST_PAGE;
-	const struct kernel_symbol *next = symbol;
+	const uint64_t rest_of_page = SMALLEST_PAGE - symbol->start % SMALLEST_PAGE;
+	const struct symbol *next = symbol, *end = builder->symbols.at + builder->symbols.len;
 
-	while (next < end && next->address == symbol->address)
+	while (next < end && next->start == symbol->start)
 		next++;
-	const uint64_t gap = next < end ? next->address - symbol->address : UINT64_MAX;
+	const uint64_t gap = next < end ? next->start - symbol->start : UINT64_MAX;
 
-	if (gap <= KERNEL_FUNCTION_LIMIT && !strcmp(symbol->owner ?: "", next->owner ?: ""))
+	if (gap <= KERNEL_FUNCTION_LIMIT &&
+	    !strcmp(find_owner(builder, symbol), find_owner(builder, next)))
 		return gap;
-	return gap < rest_of_page ? gap : rest_of_page;
+	return MIN(gap, rest_of_page);
 }
 
 void symbols_read_kernel(struct symtab_builder *builder, FILE *file)
 {
-	kernel_symbol_list symbols = list_kernel_symbols(file);
+	bool after_code = false;
+	char line[1024];
 
-	vec_each(symbol, &symbols) {
-		const struct symbol range = {
-			.start = symbol->address,
-			.size = kernel_symbol_size(symbol, symbols.at + symbols.len),
-			/* Section markers such as _stext share an address with a function. */
-			.rank = UINT64_MAX - strspn(symbol->name, "_"),
-		};
+	/* "ADDRESS TYPE NAME", and perhaps a tab and the owner. */
+	while (fgets(line, sizeof(line), file)) {
+		char *rest;
+		struct symbol symbol = { .start = strtoull(line, &rest, 16), .size = 1 };
 
-		if (strchr("tTwW", symbol->type))
-			symtab_add(builder, range, symbol->name, symbol->owner);
-		free(symbol->name);
-		free(symbol->owner);
+		/* Addresses that we may not know read as zero. __pfx_ marks a function's padding.
+		 */
+		if (!symbol.start || strlen(rest) < 4 || text_starts_with(rest + 3, "__pfx_"))
+			continue;
+		const bool code = strchr("tTwW", rest[1]);
+
+		rest += 3;
+		rest[strcspn(rest, "\n")] = '\0';
+		const char *name = strsep(&rest, "\t");
+
+		/* Section markers such as _stext share an address with a function. */
+		symbol.rank = code ? UINT64_MAX - strspn(name, "_") : 0;
+		/* Data only ends the code before it. The lines of modules are in no order. */
+		if (code || after_code || rest)
+			symtab_add(builder, symbol, name, rest);
+		after_code = code;
 	}
-	vec_free(&symbols);
+	vec_sort(&builder->symbols, by_start);
+	vec_each(symbol, &builder->symbols)
+		symbol->size = symbol->rank ? measure_kernel_symbol(builder, symbol) : 0;
 }
 
 void symbols_read_jit(struct symtab_builder *builder, FILE *file)

@@ -9,14 +9,14 @@
 #include "backend/profile/helper.h"
 #include "backend/profile/unwind/walk.h"
 
-/* Between batches: each costs a fork, and elfutils reads each function's entry anew. */
-#define PAUSE_NS (250 * NS_PER_MS)
-#define LOADING_PAUSE_NS (30 * NS_PER_MS)
+/* Between batches, which cost a fork each. The first come soon, for the screen's sake. */
+#define SHORTEST_PAUSE_NS (30 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (500 * NS_PER_MS)
 #define TIMEOUT_NS (10 * NS_PER_S)
 
 enum {
 	BATCH_LIMIT = 8192,	     /* samples */
-	BATCH_BYTES = 4 << 20,	     /* of stack: so much does not wait for the pause to end */
+	BATCH_BYTES = 2 << 20,	     /* of stack: so much does not wait for the pause to end */
 	MAPS_BYTES_LIMIT = 32 << 20, /* of the mappings that samples keep as they were */
 	MEMORY_LIMIT = 256 << 20,
 	ROUND_LIMIT = 32,
@@ -46,7 +46,7 @@ struct unwind_queue {
 	struct event_base *loop;
 	queued_list waiting, batch;
 	struct helper *helper; /* NULL while the batch is empty */
-	uint64_t due_ns;
+	uint64_t due_ns, pause_ns;
 	size_t fresh_bytes, maps_bytes;
 	uint64_t not_unwound;
 };
@@ -230,7 +230,7 @@ static void end_batch(struct unwind_queue *queue, enum helper_state state)
 			wait_for_table(queue, queued,
 				       walk.addresses[walk.depth - 1] - (walk.depth > 1));
 		vec_push(&queue->waiting, *queued);
-		queue->due_ns = MIN(queue->due_ns, clock_ns(CLOCK_MONOTONIC) + LOADING_PAUSE_NS);
+		queue->due_ns = MIN(queue->due_ns, clock_ns(CLOCK_MONOTONIC) + SHORTEST_PAUSE_NS);
 	}
 	if (output)
 		fclose(output);
@@ -255,7 +255,8 @@ static void start_batch(struct unwind_queue *queue)
 	queue->fresh_bytes = 0;
 	if (!queue->batch.len)
 		return;
-	queue->due_ns = clock_ns(CLOCK_MONOTONIC) + (kept ? LOADING_PAUSE_NS : PAUSE_NS);
+	queue->pause_ns = MIN(MAX(2 * queue->pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+	queue->due_ns = clock_ns(CLOCK_MONOTONIC) + (kept ? SHORTEST_PAUSE_NS : queue->pause_ns);
 	stack_pool_inherit(queue->pool, true);
 	queue->helper = helper_start(unwind_batch, queue, TIMEOUT_NS);
 	stack_pool_inherit(queue->pool, false);
