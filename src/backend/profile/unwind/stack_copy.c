@@ -12,6 +12,7 @@
 enum {
 	BLOCK_BYTES = 256 << 10,
 	BLOCK_COUNT = 256,
+	REGISTERS_BYTES = REGISTER_COUNT * sizeof(uint64_t),
 	POOL_BYTES = BLOCK_COUNT * BLOCK_BYTES,
 };
 
@@ -25,8 +26,9 @@ struct stack_pool {
 struct stack_pool *stack_pool_new(void)
 {
 	struct stack_pool *pool = xcalloc(1, sizeof(*pool));
+	/* Were it private, each fork would make the next write to every page fault. */
 	void *memory = mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+			    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	pool->memory = alloc_check(memory == MAP_FAILED ? NULL : memory);
 	madvise(memory, POOL_BYTES, MADV_DONTDUMP);
@@ -71,22 +73,23 @@ static bool start_empty_block(struct stack_pool *pool)
 struct stack_copy *stack_copy_new(struct stack_pool *pool, const uint64_t *registers,
 				  const void *bytes, size_t size)
 {
-	const size_t needed = sizeof(struct stack_copy) + roundup(size, sizeof(uint64_t));
+	const size_t needed = REGISTERS_BYTES + roundup(size, sizeof(uint64_t));
 
 	assert(size <= STACK_COPY_BYTES);
 	if (pool->used + needed > BLOCK_BYTES && !start_empty_block(pool)) {
 		pool->refused++;
 		return NULL;
 	}
-	struct stack_copy *copy = (void *)(pool->memory + pool->block * BLOCK_BYTES + pool->used);
+	char *place = pool->memory + pool->block * BLOCK_BYTES + pool->used;
+	struct stack_copy *copy = xcalloc(1, sizeof(*copy));
 
+	*copy = (struct stack_copy){ &pool->copies[pool->block], size, (uint64_t *)place,
+				     place + REGISTERS_BYTES };
 	pool->used += needed;
 	pool->copies[pool->block]++;
-	copy->block_copies = &pool->copies[pool->block];
-	copy->size = size;
 	memcpy(copy->bytes, bytes, size);
 #ifdef __aarch64__
-	memcpy(copy->registers, registers, sizeof(copy->registers));
+	memcpy(copy->registers, registers, REGISTERS_BYTES);
 #else
 	/* ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15. */
 	static const uint8_t dwarf_numbers[REGISTER_COUNT] = { 0, 3, 2,	 1,  4,	 5,  6,	 7, 16,
@@ -102,6 +105,7 @@ void stack_copy_free(struct stack_copy *copy)
 {
 	if (copy)
 		(*copy->block_copies)--;
+	free(copy);
 }
 
 bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *word)

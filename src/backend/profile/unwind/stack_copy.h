@@ -36,9 +36,10 @@ enum {
 
 struct stack_copy {
 	uint32_t *block_copies;
-	uint64_t registers[REGISTER_COUNT];
 	size_t size;
-	char bytes[]; /* from the stack pointer up */
+	/* In the pool. The helper could write there, so nothing but the helper reads these. */
+	uint64_t *registers;
+	char *bytes; /* from the stack pointer up */
 };
 
 struct stack_pool;
