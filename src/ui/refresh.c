@@ -74,6 +74,11 @@ bool refresh_take(struct state *state, const struct sample *sample, enum sample_
 
 	if (primer && !state->driver.priming)
 		driver_wake_in(&state->driver, MIN(QUICK_NS, state->refresh.delay_ns));
+	/* A profile's first stacks wait for their symbols, but need not wait for a whole delay. */
+	else if ((sample->details & DETAIL_STACKS) && !sample->stacks.len && !primer &&
+		 !state_replays(state) &&
+		 sample->interval_ns < MIN(3 * QUICK_NS, state->refresh.delay_ns / 2))
+		driver_wake_in(&state->driver, sample->interval_ns + QUICK_NS / 4);
 	/* So short an interval would flash figures that are mostly cgperf's own work. */
 	const bool too_short = primer && sample->interval_ns < QUICK_NS;
 

@@ -13,6 +13,7 @@ import time
 import unittest
 from pathlib import Path
 
+from support.folded import Profile
 from support.host import WORK, wait_until, workload
 from support.program import Background, cgperf, private_directory
 from support.sandbox import Sandbox
@@ -54,28 +55,6 @@ def doubling_names(levels=34):
         previous = len(rust)
         rust += "T" + 2 * f"B{digits[high]}{digits[low]}_" + "E"
     return printed, searched, f"_R{rust}E"
-
-
-class Profile:
-    """Folded stacks."""
-
-    def __init__(self, text):
-        self.text = text
-        self.stacks = []
-        for line in text.splitlines():
-            names, count = line.rsplit(" ", 1)
-            path, comm, *frames = names.split(";")
-            self.stacks.append((path, comm, frames, int(count)))
-
-    def count(self, innermost="", path=None, comm=None):
-        return sum(
-            count
-            for its_path, its_comm, frames, count in self.stacks
-            if innermost in frames[-1] and path in (None, its_path) and comm in (None, its_comm)
-        )
-
-    def percent(self, innermost, **where):
-        return 100 * self.count(innermost, **where) / max(self.count(**where), 1)
 
 
 class ProfileTest(unittest.TestCase):
@@ -218,17 +197,12 @@ class ProfileTest(unittest.TestCase):
         profile = self.profile("dd if=/dev/zero of=/dev/null bs=64k count=100000 status=none")
         self.assertRegex(profile.text, r";dd;.*;vfs_read\b")
 
-    def test_a_stripped_program_shows_offsets_in_its_file(self):
-        subprocess.run(["strip", "-o", self.directory / "bare", SPLIT], check=True)
-        listing = subprocess.check_output(["nm", "-S", SPLIT], text=True)
-        start, size = (int(n, 16) for n in re.search(rf"(\w+) (\w+) t {HOT}", listing).groups())
+    def test_stripped_code_goes_by_its_functions_offset_and_its_nearest_named_caller(self):
+        subprocess.run(["strip", "-K", "main", "-o", self.directory / "bare", SPLIT], check=True)
+        listing = subprocess.check_output(["nm", SPLIT], text=True)
+        start = int(re.search(rf"(\w+) t {HOT}", listing)[1], 16)
         profile = self.profile("./bare 600")
-        inside = sum(
-            count
-            for _, _, frames, count in profile.stacks
-            if frames[-1].startswith("bare+0x") and 0 <= int(frames[-1][5:], 16) - start < size
-        )
-        self.assertAlmostEqual(100 * inside / profile.count(comm="bare"), 70, delta=10)
+        self.assertAlmostEqual(profile.percent(f"bare+{start:#x} under main", comm="bare"), 70, delta=10)
 
     def test_malformed_programs_do_not_spoil_the_profile(self):
         # The kernel runs a file whatever its section headers say.

@@ -103,7 +103,7 @@ static struct symtab *read_images(const struct image *image, const struct image 
 	const int debug_fd = debug ? in_memory(debug, sizeof(*debug)) : -1;
 	struct symtab_builder builder = { 0 };
 
-	symbols_read_elf(&builder, fd, debug_fd);
+	symbols_read_elf(&builder, fd, &debug_fd, debug ? 1 : 0);
 	close(fd);
 	if (debug)
 		close(debug_fd);
@@ -143,9 +143,11 @@ static void test_a_debug_file_counts_only_with_the_same_build_id(void **state)
 	struct symtab *right = read_images(&stripped, &own),
 		      *wrong = read_images(&stripped, &other);
 	const int fd = in_memory(&stripped, sizeof(stripped));
-	autofree char *id = symbols_build_id(fd);
+	autofree char *id = NULL, *link = NULL;
 
 	(void)state;
+	symbols_find_debug_names(fd, &id, &link);
+	assert_null(link);
 	assert_string_equal(id, "1234000000000001");
 	assert_string_equal(symtab_find(right, CODE_OFFSET), "own");
 	assert_null(symtab_find(wrong, CODE_OFFSET));
@@ -186,6 +188,27 @@ static void test_a_jit_map_gives_the_latest_whole_line_for_an_address(void **sta
 	assert_string_equal(symtab_find(table, 0x1017), "LazyCompile:*new one.js");
 	assert_null(symtab_find(table, 0x1020));
 	assert_int_equal(symtab_count(table), 1);
+	symtab_free(table);
+}
+
+static void test_an_entry_inside_an_older_one_leaves_it_the_rest(void **state)
+{
+	struct symtab *table = read_text(
+		symbols_read_jit,
+		"1020 8 dead\n1000 100 outer\n1010 40 inner\n1000 4 head\n1030 8 innermost\n10f0 10 tail\n");
+	static const struct {
+		uint64_t address;
+		const char *name;
+	} expected[] = {
+		{ 0x1003, "head" },  { 0x1004, "outer" },     { 0x1010, "inner" },
+		{ 0x1020, "inner" }, { 0x1037, "innermost" }, { 0x1038, "inner" },
+		{ 0x1050, "outer" }, { 0x10ef, "outer" },     { 0x10ff, "tail" },
+	};
+
+	(void)state;
+	for (size_t at = 0; at < ARRAY_SIZE(expected); at++)
+		assert_string_equal(symtab_find(table, expected[at].address), expected[at].name);
+	assert_null(symtab_find(table, 0x1100));
 	symtab_free(table);
 }
 
@@ -238,20 +261,27 @@ static void test_a_jit_map_must_be_a_plain_and_recent_file_of_the_process(void *
 
 static void test_a_damaged_table_gives_no_name_from_outside_it(void **state)
 {
-	uint64_t seed = 1, words[8];
+	uint64_t seed = 1, words[16];
 	int mapped = 0;
 
 	(void)state;
 	for (int round = 0; round < 2000; round++) {
 		for (size_t at = 0; at < ARRAY_SIZE(words); at++)
 			words[at] = synthetic_random(&seed) >> synthetic_random(&seed) % 64;
-		words[0] %= round % 2 ? 5 : UINT64_MAX;
+		/* The counts of entries, of ranges and of the bytes of CFI. */
+		for (size_t at = 0; at < 3; at++)
+			words[at] %= round % 2 ? 4 : UINT64_MAX;
 		const int fd = in_memory(words, sizeof(words));
 		struct symtab *table = symtab_map(fd, 0);
 
 		for (size_t at = 0; at < ARRAY_SIZE(words); at++)
 			assert_in_range(strlen(symtab_find(table, words[at]) ?: ""), 0,
 					sizeof(words));
+		for (size_t at = 0; at < ARRAY_SIZE(words); at++) {
+			const struct unwind_range *range = symtab_find_range(table, words[at]);
+
+			assert_true(!range || words[at] - range->start < range->size);
+		}
 		mapped += table != NULL;
 		symtab_free(table);
 		close(fd);
@@ -434,6 +464,7 @@ int main(void)
 		cmocka_unit_test(test_a_debug_file_counts_only_with_the_same_build_id),
 		cmocka_unit_test(test_a_kernel_symbol_ends_at_the_next_and_never_spans_a_gap),
 		cmocka_unit_test(test_a_jit_map_gives_the_latest_whole_line_for_an_address),
+		cmocka_unit_test(test_an_entry_inside_an_older_one_leaves_it_the_rest),
 		cmocka_unit_test(test_only_the_end_of_a_huge_jit_map_is_read),
 		cmocka_unit_test(test_a_jit_map_must_be_a_plain_and_recent_file_of_the_process),
 		cmocka_unit_test(test_a_damaged_table_gives_no_name_from_outside_it),
