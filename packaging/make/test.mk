@@ -35,7 +35,7 @@ test-needs: $(TEST_NEEDS)
 	@:
 
 guest-needs: build/cgperf build/static/cgperf build/arm64/cgperf build/arm64/static/cgperf \
-	build/arm64/workloads/work guest-files $(SIMULATED_PMUS)
+	build/arm64/workloads/work build/arm64/workloads/callers guest-files $(SIMULATED_PMUS)
 
 # Fetched before the tests start, so that the cache belongs to the user rather than to root.
 guest-files:
@@ -66,8 +66,11 @@ $(UNIT_TESTS): build/%: build/asan/obj/%.o $(UNIT_SUPPORT) build/asan/libcgperf.
 build/workloads/work: tests/workloads/work.c
 	$(call step,CC) $(CC) $(COMMON_FLAGS) $(WORKLOAD_FLAGS) -static $< -o $@
 
-build/arm64/workloads/work: tests/workloads/work.c | build/deps/arm64.ok
+build/arm64/workloads/%: tests/workloads/%.c | build/deps/arm64.ok
 	$(call step,CC) $(ARM64_PREFIX)gcc $(COMMON_FLAGS) $(WORKLOAD_FLAGS) -static $< -o $@
+
+build/workloads/callers build/arm64/workloads/callers: WORKLOAD_FLAGS += -fomit-frame-pointer
+build/arm64/workloads/callers: WORKLOAD_FLAGS += -mbranch-protection=pac-ret
 
 $(C_WORKLOADS): build/%: tests/%.c
 	$(call step,CC) $(CC) $(COMMON_FLAGS) $(WORKLOAD_FLAGS) $< -o $@

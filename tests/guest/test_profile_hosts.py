@@ -3,7 +3,8 @@
 import re
 import unittest
 
-from support import row, run_in_guest
+from support import BUILD, row, run_in_guest
+from support.folded import Profile
 
 
 class Profiles(unittest.TestCase):
@@ -52,3 +53,29 @@ class Profiles(unittest.TestCase):
         job = row(report, "/two")
         self.assertEqual(job["counted_ns"], job["cpu_ns"])
         self.assertGreater(job["counts"]["instructions"], 150_000_000)
+
+
+class Unwinding(unittest.TestCase):
+    def test_arm64_stacks_are_whole_with_signed_return_addresses_and_no_frame_pointers(self):
+        expected = {
+            "plain": "_start;.*;main;outer;uneven;[^;]*qsort.*;compare;spin",
+            "signal": "main;outer;.*;__kernel_rt_sigreturn;on_signal;spin",
+            "thread": "start_thread;outer;uneven;.*;compare;spin",
+            "deep": "main(;descend){39,40};spin",
+        }
+        jobs = "; ".join(f"ln -s $(which callers) {how}; ./{how} 200 {how}" for how in expected)
+        guest = run_in_guest(
+            f"""echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+            section all
+            cgperf profile --backend files -f folded -o - -- sh -c '{jobs}'
+            """,
+            model="max,pauth-impdef=on",
+            static=True,
+            icount=1,
+            add=[BUILD / "arm64/workloads/callers"],
+        )
+        profile = Profile("\n".join(re.findall(r"(?m)^/.*", guest["all"])))
+        for how, pattern in expected.items():
+            with self.subTest(how):
+                self.assertGreater(profile.count(comm=how), 30, guest["all"])
+                self.assertGreater(profile.percent_under(pattern, how), 90, guest["all"])

@@ -10,12 +10,11 @@ import string
 import struct
 import subprocess
 import time
-import unittest
 from pathlib import Path
 
-from support.folded import Profile
+from support.folded import ProfileCase
 from support.host import WORK, wait_until, workload
-from support.program import Background, cgperf, private_directory
+from support.program import Background, cgperf
 from support.sandbox import Sandbox
 
 SPLIT, MANGLED, JIT = workload("split"), workload("mangled"), workload("jit")
@@ -57,25 +56,7 @@ def doubling_names(levels=34):
     return printed, searched, f"_R{rust}E"
 
 
-class ProfileTest(unittest.TestCase):
-    def setUp(self):
-        self.box = Sandbox()
-        self.addCleanup(self.box.close)
-        self.directory = Path(private_directory())
-
-    def profile(self, script, *options, **run):
-        """Of the sandbox, while a shell in its child `job` runs the script. $BOX is its directory."""
-        output = self.directory / "folded"
-        job = self.box.child("job")
-        command = ["sh", "-ec", f"echo 0 >{job.directory}/cgroup.procs\n{script}"]
-        arguments = ["profile", self.box.path, "-f", "folded", "-o", output, *options]
-        result = cgperf(
-            *arguments, "--", *command, env={"BOX": self.box.directory}, cwd=self.directory, **run
-        )
-        self.assertEqual(result.returncode, 0, result.stderr)
-        self.stderr = result.stderr
-        return Profile(output.read_text(errors="replace"))
-
+class ProfileTest(ProfileCase):
     def assert_split(self, profile, **where):
         self.assertGreater(profile.count(**where), 100, profile.text)
         self.assertAlmostEqual(profile.percent(HOT, **where), 70, delta=5, msg=profile.text)

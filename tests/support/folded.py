@@ -5,8 +5,13 @@
 """
 
 import re
+import unittest
 from collections import Counter
-from typing import Iterable, Optional
+from pathlib import Path
+from typing import Any, Iterable, Optional
+
+from .program import cgperf, private_directory
+from .sandbox import Sandbox
 
 
 class Profile:
@@ -36,6 +41,26 @@ class Profile:
             if comm in (None, its_comm) and re.search(f";({pattern});", f";{';'.join(frames)};")
         )
         return 100 * found / max(self.count(comm=comm), 1)
+
+
+class ProfileCase(unittest.TestCase):
+    def setUp(self) -> None:
+        self.box = Sandbox()
+        self.addCleanup(self.box.close)
+        self.directory = Path(private_directory())
+
+    def profile(self, script: str, *options: object, **run: Any) -> Profile:
+        """Of the sandbox, while a shell in its child `job` runs the script. $BOX is its directory."""
+        output = self.directory / "folded"
+        job = self.box.child("job")
+        command = ["sh", "-ec", f"echo 0 >{job.directory}/cgroup.procs\n{script}"]
+        arguments = ["profile", self.box.path, "-f", "folded", "-o", output, *options]
+        result = cgperf(
+            *arguments, "--", *command, env={"BOX": self.box.directory}, cwd=self.directory, **run
+        )
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.stderr = result.stderr
+        return Profile(output.read_text(errors="replace"))
 
 
 def fold_perf_script(lines: Iterable[str]) -> Counter[tuple[str, ...]]:

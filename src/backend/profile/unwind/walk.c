@@ -1,10 +1,12 @@
 #include "backend/profile/unwind/walk.h"
 
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "backend/profile/helper.h"
 #include "backend/profile/runtimes.h"
 #include "backend/profile/unwind/cfi.h"
+#include "base/text.h"
 
 /* A file's share of CPU time. A whole sample usually takes some tens of microseconds. */
 #define FILE_NS (300 * NS_PER_MS)
@@ -129,6 +131,31 @@ static bool leave_frameless(struct cursor *cursor)
 #endif
 }
 
+/* On arm64, a signal handler returns to the first instruction of this, which has no CFI. */
+static bool is_sigreturn(const struct symtab *table, const struct stack_frame *frame)
+{
+	return !strcmp(stack_frame_object(frame), "[vdso]") &&
+	       text_equal(symtab_find(table, frame->address + 1), "__kernel_rt_sigreturn");
+}
+
+static bool leave_signal_frame(struct cursor *cursor)
+{
+#ifdef __aarch64__
+	/* x0 to x30, sp and pc. */
+	const uint64_t saved = cursor->registers[REGISTER_SP] + sizeof(siginfo_t) +
+			       offsetof(ucontext_t, uc_mcontext.regs);
+
+	for (size_t at = 0; at < REGISTER_COUNT; at++)
+		if (!stack_copy_read(cursor->sample->sample.stack, saved + at * WORD,
+				     &cursor->registers[at]))
+			return false;
+	return true;
+#else
+	(void)cursor;
+	return false;
+#endif
+}
+
 static bool follow_frame_pointer(struct cursor *cursor)
 {
 	const struct stack_copy *stack = cursor->sample->sample.stack;
@@ -180,9 +207,14 @@ static bool step_to_caller(struct walker *walker, struct cursor *cursor,
 	const struct unwind_range *range =
 		cursor->exact_sp ? symtab_find_range(table, frame->address) : NULL;
 	const bool by_cfi = range && range->kind != RANGE_FRAMELESS;
+	const bool sigreturn =
+		!cursor->interrupted && cursor->exact_sp && is_sigreturn(table, frame);
 	bool stepped;
 
-	if (by_cfi) {
+	if (sigreturn) {
+		walk->addresses[walk->depth - 1]++;
+		stepped = leave_signal_frame(cursor);
+	} else if (by_cfi) {
 		const uint64_t address = frame->address - range->start + range->address;
 		const enum cfi_step step = step_by_cfi(walker, cursor, table, address);
 
@@ -200,7 +232,7 @@ static bool step_to_caller(struct walker *walker, struct cursor *cursor,
 	if (!stepped)
 		append_kernel_chain(cursor, process, !by_cfi, walk);
 	cursor->registers[REGISTER_PC] &= walker->address_mask;
-	cursor->interrupted = by_cfi && range->kind == RANGE_SIGNAL;
+	cursor->interrupted = sigreturn || (by_cfi && range->kind == RANGE_SIGNAL);
 	cursor->after_python = runtime_is_evaluator(frame, cursor->sample->time_ns);
 	return stepped;
 }
