@@ -182,3 +182,71 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill, code: not_recording}
             exp_annotations: {summary: 'cgperf on ill cannot write its recordings'}
+
+  - name: lost time raises an alert, but not where it is usual or slight
+    interval: 1m
+    input_series:
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/limited",part="user"}
+        values: 0+30x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/limited",part="throttled"}
+        values: 0+30x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/limited",part="sleep"}
+        values: 0+6000x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/build",part="user"}
+        values: 0+60x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/build",part="queued_self"}
+        values: 0+600x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/build",part="queued_others"}
+        values: 0+60x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/idle",part="user"}
+        values: 0+0.5x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/idle",part="queued_others"}
+        values: 0+1x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/backup",part="user"}
+        values: 0+6x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/backup",part="io"}
+        values: 0+54x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/db",part="user"}
+        values: 0+60x100
+      - series: cgperf_time_seconds_total{instance="a",cgroup="/db",part="io"}
+        values: 0+0x60 180+180x40
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: CgperfLosingTime
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, cgroup: /limited, part: throttled}
+            exp_annotations: {summary: '/limited on a loses 50% of its time: throttled'}
+      - eval_time: 55m
+        alertname: CgperfIoWaitRose
+        exp_alerts: []
+      - eval_time: 80m
+        alertname: CgperfIoWaitRose
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, cgroup: /db, part: io}
+            exp_annotations: {summary: '/db on a now waits for I/O for 75% of its time'}
+
+  - name: only a new OOM kill raises an alert
+    interval: 1m
+    input_series:
+      - series: cgperf_observed_seconds_total{instance="a"}
+        values: 0+60x20
+      - series: cgperf_oom_kills_total{instance="a",cgroup="/long-ago"}
+        values: 3+0x20
+      - series: cgperf_oom_kills_total{instance="a",cgroup="/service"}
+        values: 0+0x9 1+0x10
+      - series: cgperf_oom_kills_total{instance="a",cgroup="/brief"}
+        values: _x10 1+0x4
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: CgperfOomKill
+        exp_alerts: []
+      - eval_time: 12m
+        alertname: CgperfOomKill
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, cgroup: /service}
+            exp_annotations: {summary: 'A process of /service on a was killed for want of memory'}
+          - exp_labels: {severity: warning, instance: a, cgroup: /brief}
+            exp_annotations: {summary: 'A process of /brief on a was killed for want of memory'}
+      - eval_time: 20m
+        alertname: CgperfOomKill
+        exp_alerts: []

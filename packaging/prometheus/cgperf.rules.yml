@@ -77,6 +77,50 @@ groups:
         annotations:
           summary: '{{ $labels.cache_level }} MPKI of {{ $labels.workload }} rose to {{ $value | printf "%.1f" }}'
 
+  - name: cgperf-lost-time
+    rules:
+      # Sleep is left out: an idle thread has lost nothing.
+      - record: cgroup_part:cgperf_time_seconds:rate5m
+        expr: rate(cgperf_time_seconds_total{part!="sleep"}[5m])
+
+      # A cgroup that is awake for under a twentieth of one thread has no ratio, as it would flap.
+      - record: cgroup_part:cgperf_time:ratio_rate5m
+        expr: |
+          cgroup_part:cgperf_time_seconds:rate5m
+          / ignoring (part) group_left ()
+          (sum without (part) (cgroup_part:cgperf_time_seconds:rate5m) >= 0.05)
+
+      # Queueing behind its own threads, and waiting for a disk, are how much healthy work looks.
+      - alert: CgperfLosingTime
+        expr: cgroup_part:cgperf_time:ratio_rate5m{part=~"interrupt|steal|queued_others|throttled|memory|lock"} > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.cgroup }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its time: {{ $labels.part }}'
+
+      - alert: CgperfIoWaitRose
+        expr: |
+          cgroup_part:cgperf_time:ratio_rate5m{part="io"}
+            > 0.25 + avg_over_time(cgroup_part:cgperf_time:ratio_rate5m{part="io"}[2h] offset 30m)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.cgroup }} on {{ $labels.instance }} now waits for I/O for {{ $value | humanizePercentage }} of its time'
+
+      # A cgroup can be killed before its first scrape, and increase() would miss that.
+      - alert: CgperfOomKill
+        expr: |
+          increase(cgperf_oom_kills_total[5m]) > 0
+          or (
+            (cgperf_oom_kills_total > 0 unless cgperf_oom_kills_total offset 5m)
+            and on (job, instance) cgperf_observed_seconds_total offset 5m)
+        labels:
+          severity: warning
+        annotations:
+          summary: 'A process of {{ $labels.cgroup }} on {{ $labels.instance }} was killed for want of memory'
+
   - name: cgperf-health
     rules:
       - alert: CgperfNotSampling

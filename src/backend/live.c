@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "backend/cgroup/discovery.h"
+#include "backend/cgroup/stat/budget_stats.h"
 #include "backend/cgroup/stat/cgroup_stats.h"
 #include "backend/cpu_times.h"
 #include "backend/pmu/events.h"
@@ -20,6 +21,7 @@ struct live {
 	struct env *env;
 	struct validator validator;
 	struct cgroup_stats *stats;
+	struct budget_stats *budget_stats;
 	struct sink *sink;
 	struct event *due;
 	bool introduced, measured;
@@ -107,6 +109,7 @@ static void read_counters(struct live *live, struct sample *sample)
 	sample->env = env_ref(live->env);
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
 	detect_suspend(live, sample);
+	budget_stats_read(live->budget_stats, sample);
 	cgroup_stats_read(live->stats, sample);
 	validate_sample(&live->validator, &live->target.context, sample);
 	live->target.context.unread_events = live->validator.unread;
@@ -194,6 +197,7 @@ static void live_demand(struct source *source, const struct demand *demand)
 	/* Loading a program for the first sample is starting up too. */
 	if (!live->measured)
 		live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
+	budget_stats_demand(live->budget_stats, demand->details & DETAIL_BUDGET);
 	cgroup_stats_demand(live->stats, demand);
 	struct demand stacks = *demand;
 
@@ -221,6 +225,7 @@ static void live_free(struct source *source)
 
 	if (live->profiler)
 		profiler_close(live->profiler);
+	budget_stats_free(live->budget_stats);
 	cgroup_stats_free(live->stats);
 	if (live->due)
 		event_free(live->due);
@@ -270,6 +275,8 @@ struct source *live_open(const struct live_options *options, struct error *error
 		live->env->added_numbers = NUMBER_COUNT - FIRST_ADDED_NUMBER;
 	live->stats = cgroup_stats_new(context->mounted, context->hierarchy, context->tree,
 				       context->topology->root);
+	live->budget_stats = budget_stats_new(context->mounted, context->hierarchy, context->tree,
+					      context->topology->root);
 	cgroup_stats_yield_to(live->stats, live->target.backend);
 	return &live->source;
 }

@@ -124,19 +124,37 @@ struct account_span accounts_of(const account_list *list, uint64_t cgroup)
 	return (struct account_span){ end > first ? &list->at[first] : NULL, end - first };
 }
 
+static const struct stat_value *find_stat(const stat_value_list *list, uint64_t cgroup,
+					  enum cgroup_stat_id stat)
+{
+	for (size_t i = sample_seek(list, cgroup); i < list->len && list->at[i].cgroup == cgroup;
+	     i++)
+		if (list->at[i].stat == stat)
+			return &list->at[i];
+	return NULL;
+}
+
 const struct stat_value *sample_stat_value(const struct sample *sample, uint64_t cgroup,
 					   enum cgroup_stat_id stat)
 {
-	for (size_t i = sample_seek(&sample->stat_values, cgroup);
-	     i < sample->stat_values.len && sample->stat_values.at[i].cgroup == cgroup; i++)
-		if (sample->stat_values.at[i].stat == stat)
-			return &sample->stat_values.at[i];
-	return NULL;
+	return find_stat(&sample->stat_values, cgroup, stat);
+}
+
+/* Either may have been read for only part of a sum, so the larger flow is the more complete. */
+const struct stat_value *sample_budget_stat(const struct sample *sample, uint64_t cgroup,
+					    enum cgroup_stat_id stat)
+{
+	const struct stat_value *asked = sample_stat_value(sample, cgroup, stat);
+	const struct stat_value *unasked = find_stat(&sample->budget_stats, cgroup, stat);
+
+	if (asked && unasked && stat_is_flow(stat) && unasked->value > asked->value)
+		return unasked;
+	return asked ?: unasked;
 }
 
 uint32_t sample_stats(const struct sample *sample)
 {
-	uint32_t stats = 0;
+	uint32_t stats = sample->details & DETAIL_BUDGET ? STAT_BIT(STAT_OOM_KILLS) : 0;
 
 	vec_each(value, &sample->stat_values)
 		stats |= STAT_BIT(value->stat);

@@ -107,9 +107,12 @@ struct sample {
 	budget_list thread_budgets;	    /* by cgroup, then THREAD_KEY() */
 	VEC(struct stall) stalls;	    /* by cgroup, then start */
 	VEC(struct busy_process) processes; /* by cgroup, then pid */
-	VEC(struct stat_value) stat_values; /* by cgroup, then stat */
-	VEC(struct stack) stacks;	    /* by cgroup, then frames */
-	VEC(struct warning) warnings;	    /* in the order raised, one for each code */
+	stat_value_list stat_values;	    /* by cgroup, then stat */
+	/* These two are read unasked, to explain lost time, and only while it is being lost. */
+	stat_value_list budget_stats; /* by cgroup, then stat */
+	disk_io_list disks;	      /* by cgroup, then device */
+	VEC(struct stack) stacks;     /* by cgroup, then frames */
+	VEC(struct warning) warnings; /* in the order raised, one for each code */
 };
 
 /* Frees the contents and leaves the empty sample. */
@@ -143,7 +146,10 @@ size_t sample_lower_bound(const void *items, size_t count, size_t size, uint64_t
 /* NULL if it was not read. */
 const struct stat_value *sample_stat_value(const struct sample *sample, uint64_t cgroup,
 					   enum cgroup_stat_id stat);
-/* A STAT_BIT() for each stat of which it has a value. */
+/* The same, but that it also looks in `budget_stats`. */
+const struct stat_value *sample_budget_stat(const struct sample *sample, uint64_t cgroup,
+					    enum cgroup_stat_id stat);
+/* A STAT_BIT() for each stat of which it has a value. Budgets bring OOM kills. */
 uint32_t sample_stats(const struct sample *sample);
 /* The heap memory that it holds, roughly. */
 size_t sample_bytes(const struct sample *sample);

@@ -231,7 +231,8 @@ static const struct field process_fields[] = {
 
 static const struct field stat_value_fields[] = {
 	{ OWNER(stat_value) },
-	{ REQUIRED("gauge", FIELD_CHOICE, stat_value, stat), .merge = MERGE_KEY, .choices = stats },
+	{ REQUIRED("gauge", FIELD_CHOICE, stat_value, stat), .merge = MERGE_KEY, .choices = stats,
+	  .open = true },
 	{ REQUIRED("value", FIELD_U64, stat_value, value) },
 	{ OPTIONAL("span_ns", FIELD_U64, stat_value, span_ns) },
 	{ 0 },
@@ -245,6 +246,31 @@ static void merge_stat_values(void *left, const void *right)
 	sum->value = later->value + (stat_is_flow(sum->stat) ? sum->value : 0);
 	sum->span_ns += later->span_ns;
 }
+
+static bool is_added_stat(const void *item)
+{
+	return ((const struct stat_value *)item)->stat >= FIRST_ADDED_STAT;
+}
+
+#define DISK_FIELDS(name, measure)                                                    \
+	{ OPTIONAL(name, FIELD_U64, disk_io, amounts[measure]), .merge = MERGE_ADD }, \
+	{                                                                             \
+		OPTIONAL(name "_limit", FIELD_U64, disk_io, limits[measure]),         \
+			.merge = MERGE_LATEST                                         \
+	}
+
+static const struct field disk_fields[] = {
+	{ OWNER(disk_io) },
+	{ REQUIRED("device", FIELD_U64, disk_io, device), .merge = MERGE_KEY },
+	{ REQUIRED("name", FIELD_CHARS, disk_io, name), .merge = MERGE_LATEST,
+	  .most = sizeof((struct disk_io){ 0 }.name) - 1 },
+	{ OPTIONAL("span_ns", FIELD_U64, disk_io, span_ns), .merge = MERGE_ADD },
+	DISK_FIELDS("read_bytes", DISK_READ_BYTES),
+	DISK_FIELDS("write_bytes", DISK_WRITE_BYTES),
+	DISK_FIELDS("reads", DISK_READS),
+	DISK_FIELDS("writes", DISK_WRITES),
+	{ 0 },
+};
 
 static const struct field stack_fields[] = {
 	{ OWNER(stack) },
@@ -272,7 +298,13 @@ const struct schema schema_lists[] = {
 	  .tenants = true, .names_tasks = true, .kept = PROCESSES_KEPT,
 	  .rank_offset = offsetof(struct busy_process, cpu_ns) },
 	{ LIST("readings", stat_values, stat_value, stat_value_fields), .tenants = true,
-	  .hierarchical = true, .merge = merge_stat_values },
+	  .hierarchical = true, .merge = merge_stat_values, .added_name = "added_readings",
+	  .is_added = is_added_stat },
+	{ LIST("budget_readings", budget_stats, stat_value, stat_value_fields),
+	  .detail = DETAIL_BUDGET, .tenants = true, .hierarchical = true,
+	  .merge = merge_stat_values },
+	{ LIST("disks", disks, disk_io, disk_fields), .detail = DETAIL_BUDGET, .tenants = true,
+	  .hierarchical = true },
 	{ LIST("stacks", stacks, stack, stack_fields), .detail = DETAIL_STACKS },
 	{ 0 },
 };

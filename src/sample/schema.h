@@ -40,6 +40,7 @@ struct field {
 	bool required;		    /* in a line of the codec */
 	uint64_t most;		    /* the largest number or length; 0 for the type's own limit */
 	const char *const *choices; /* ends with NULL */
+	bool open; /* an entry of a list whose choice is not among them is skipped */
 	/* Of a field of the sample itself: */
 	bool tenants;		     /* a tenant may see it */
 	uint32_t detail;	     /* it is dropped with this detail */
@@ -61,6 +62,9 @@ struct schema {
 	bool hierarchical;    /* an entry covers its subtree, so it cannot stand for another */
 	const char *reported; /* unless NULL, JSON lists each cgroup's own entries under this key */
 	bool names_tasks;     /* so it is not kept for a cgroup that another stands for */
+	/* Unless NULL, the entries that is_added() are written under this name instead. */
+	const char *added_name;
+	bool (*is_added)(const void *item);
 	void (*merge)(void *sum, const void *later); /* in place of the fields' rules */
 	/* Unless 0, each cgroup keeps this many entries: those with the largest uint64_t there. */
 	size_t kept, rank_offset;

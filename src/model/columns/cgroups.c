@@ -36,6 +36,25 @@ static const char *verdict_text(const struct row *row)
 	return isnan(rank) ? NULL : verdict_names[(int)rank];
 }
 
+/* With budgets every kill is known, though not always how far down it was. */
+static double oom_kills(const struct row *row)
+{
+	const struct sample *sample = row->rollup->sample;
+	const struct stat_value *kills = NULL;
+	const struct node *node = row->node;
+
+	while (node && !(kills = sample_budget_stat(sample, node->id, STAT_OOM_KILLS)))
+		node = node->parent;
+	if (kills && node == row->node)
+		return (double)kills->value;
+	if (!row->node || !(sample->details & DETAIL_BUDGET))
+		return NAN;
+	return !kills || tree_kills_below(&row->rollup->model->tree, sample, node->id) ==
+				       kills->value
+		       ? 0
+		       : NAN;
+}
+
 static const char *cgroup_text(const struct row *row)
 {
 	return node_title(row->node);
@@ -179,6 +198,16 @@ const struct column cgroup_columns[] = {
 		.unit = UNIT_BYTES,
 		.priority = 6,
 		.stats = STAT_BIT(STAT_MEMORY_HIGH_BYTES),
+	},
+	{
+		.key = "oom_kills",
+		.alias = "oom",
+		.title = "OOM",
+		.help = "Processes that the kernel killed for want of memory",
+		.unit = UNIT_COUNT,
+		.value = oom_kills,
+		.priority = 6,
+		.stats = STAT_BIT(STAT_OOM_KILLS),
 	},
 	{
 		.key = "memory_pressure_pct",

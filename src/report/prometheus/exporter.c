@@ -1,6 +1,7 @@
 #include "report/prometheus/exporter.h"
 
 #include <assert.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "sample/filter/filter.h"
@@ -203,29 +204,81 @@ static void charge_series(struct exporter *exporter, struct series *entry,
 	}
 }
 
+/* NULL outside the exported subtree. */
+static struct series *find_target(const struct exporter *exporter, const struct tree *tree,
+				  uint64_t cgroup)
+{
+	for (const struct node *node = tree_find(tree, cgroup); node; node = node->parent) {
+		const struct series_binding *binding = idmap_get(&exporter->bindings, node->id);
+
+		if (binding)
+			return binding->target;
+	}
+	return NULL;
+}
+
 static void charge_cgroups(struct exporter *exporter, const struct sample *sample,
 			   const struct tree *tree)
 {
 	struct metrics *metrics = metrics_new(sample->env);
 
 	vec_each(account, &sample->cgroups) {
-		const struct node *node = tree_find(tree, account->cgroup);
-		const struct series_binding *binding = NULL; /* none outside the exported subtree */
-
-		for (const struct node *up = node; up && !binding; up = up->parent)
-			binding = idmap_get(&exporter->bindings, up->id);
-		struct series *target = binding ? binding->target : NULL;
+		struct series *target = find_target(exporter, tree, account->cgroup);
 		const struct metric_input input = { &account->counts, sample->interval_ns,
 						    sample->absent, metrics };
 
 		if (target) {
 			charge_series(exporter, target, &account->counts, sample);
 			charge_groups(exporter, &target->counts, &input, sample->env);
-		} else if (!node) {
+		} else if (!tree_find(tree, account->cgroup)) {
 			exporter->host.unattributed.cpu_ns += account->counts.cpu_ns;
 		}
 	}
 	metrics_free(metrics);
+}
+
+static void charge_budgets(struct exporter *exporter, const struct sample *sample,
+			   const struct tree *tree)
+{
+	if (sample->details & DETAIL_BUDGET)
+		exporter->parts |= (PART_BIT(PART_COUNT) - 1) & ~sample->unmeasured_parts;
+	exporter->knows_waits |= (sample->details & DETAIL_WAITS) != 0;
+	vec_each(account, &sample->budgets) {
+		struct series *target = find_target(exporter, tree, account->cgroup);
+
+		if (!target)
+			continue;
+		target->woke = true;
+		for (int part = 0; part < PART_COUNT; part++)
+			target->part_ns[part] += account->budget.ns[part];
+	}
+	vec_each(sleeper, &sample->sleepers) {
+		struct series *target = find_target(exporter, tree, sleeper->cgroup);
+
+		if (target)
+			target->part_ns[PART_SLEEP] += sleeper->sleep_ns;
+	}
+	vec_each(wait, &sample->waits) {
+		struct series *holder = find_target(exporter, tree, wait->holder);
+
+		if (holder && holder != find_target(exporter, tree, wait->cgroup))
+			holder->caused_wait_ns += wait->wait_ns;
+	}
+}
+
+static void charge_oom_kills(const struct exporter *exporter, const struct sample *sample,
+			     const struct tree *tree)
+{
+	vec_each(kills, &sample->budget_stats) {
+		struct series *target = kills->stat == STAT_OOM_KILLS
+						? find_target(exporter, tree, kills->cgroup)
+						: NULL;
+
+		if (target)
+			target->oom_kills +=
+				kills->value -
+				MIN(kills->value, tree_kills_below(tree, sample, kills->cgroup));
+	}
 }
 
 void exporter_add(struct exporter *exporter, const struct sample *sample, const struct tree *tree,
@@ -256,6 +309,8 @@ void exporter_add(struct exporter *exporter, const struct sample *sample, const 
 	else if (events & ~sample->absent & ~exporter->dead)
 		exporter->dead |= silent & ~exporter->stuck;
 	charge_cgroups(exporter, sample, tree);
+	charge_budgets(exporter, sample, tree);
+	charge_oom_kills(exporter, sample, tree);
 	series_sweep(&exporter->series_set);
 	exporter->knows_host |= !sample_is_withheld(sample);
 	exporter->host.idle.cpu_ns += sample->idle.cpu_ns;

@@ -32,6 +32,8 @@ struct exporter {
 	uint32_t stuck;	    /* events that have only ever read zero */
 	uint32_t dead;	    /* events that were not read while others were */
 	uint32_t groups;    /* by slot: those that have taken turns with the listed events */
+	uint32_t parts;	    /* PART_BIT()s of the budget: what some sample had */
+	bool knows_waits;   /* some sample had waits */
 	bool knows_host;    /* some sample told of idle and unattributed time */
 	struct sample host; /* the sums of the numbers that are no cgroup's; it has no lists */
 	uint64_t gaps;

@@ -201,11 +201,45 @@ static void write_env(struct exposition *page, const struct env *env)
 	}
 }
 
+/* Most cgroups of a large host only ever sleep, or are empty, and they are spared the zeros. */
+static void write_budgets(struct exposition *page)
+{
+	const struct exporter *exporter = page->exporter;
+
+	if (exporter->knows_waits) {
+		begin_family(
+			page, "cgperf_caused_wait_seconds_total",
+			"Time that other cgroups waited for a CPU that the cgroup itself had.");
+		each_shown(entry, page)
+			if ((*entry)->counts.cpu_ns || (*entry)->caused_wait_ns)
+				write_point(page, (*entry)->labels, NULL, (*entry)->caused_wait_ns);
+	}
+	if (!exporter->parts)
+		return;
+	begin_family(page, "cgperf_time_seconds_total",
+		     "Where the time of the cgroup's own threads went.");
+	for (int part = 0; part < PART_COUNT; part++) {
+		autofree char *label = NULL;
+
+		if (!(exporter->parts & PART_BIT(part)))
+			continue;
+		add_label(&label, "part", budget_part_names[part]);
+		each_shown(entry, page)
+			if ((*entry)->woke || (*entry)->part_ns[part])
+				write_point(page, (*entry)->labels, label, (*entry)->part_ns[part]);
+	}
+	begin_family(page, "cgperf_oom_kills_total",
+		     "Processes of the cgroup itself that were killed for want of memory.");
+	each_shown(entry, page)
+		write_point(page, (*entry)->labels, NULL, (*entry)->oom_kills);
+}
+
 void report_openmetrics(FILE *stream, const struct exporter *exporter, enum dialect dialect)
 {
 	struct exposition page = { .stream = stream, .exporter = exporter, .dialect = dialect };
 
 	write_cgroups(&page);
+	write_budgets(&page);
 	if (exporter->knows_host) {
 		const struct sample *host = &exporter->host;
 

@@ -21,6 +21,9 @@ enum {
 struct series {
 	char *labels; /* as they stand between the braces */
 	struct counts counts;
+	uint64_t part_ns[PART_COUNT];
+	uint64_t caused_wait_ns, oom_kills;
+	bool woke; /* it has had more than sleep in its budget */
 	uint64_t used_ns;
 	uint32_t holders; /* it is not freed while it has any */
 	bool inhabited;	  /* its cgroup exists; the owner says so before each sweep */

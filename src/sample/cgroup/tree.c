@@ -50,6 +50,8 @@ static struct node *attach_node(struct tree *tree, struct node *parent, uint64_t
 
 	*node = (struct node){ .id = id, .parent = parent, .born = stamp };
 	tree->existing++;
+	if (id > tree->newest_id)
+		tree->newest_id = id;
 	if (!parent) {
 		tree->root = node;
 		return node;
@@ -246,4 +248,18 @@ const char *node_title(const struct node *node)
 const char *node_label(const struct node *node, enum label label)
 {
 	return node->naming ? node->naming->labels[label] : NULL;
+}
+
+uint64_t tree_kills_below(const struct tree *tree, const struct sample *sample, uint64_t cgroup)
+{
+	uint64_t sum = 0;
+
+	vec_each(kills, &sample->budget_stats) {
+		const struct node *node =
+			kills->stat == STAT_OOM_KILLS ? tree_find(tree, kills->cgroup) : NULL;
+
+		if (node && node->parent && node->parent->id == cgroup)
+			sum += kills->value;
+	}
+	return sum;
 }

@@ -40,9 +40,10 @@ struct tree {
 	struct node *root;
 	struct idmap nodes;
 	node_list removed;
-	size_t existing;   /* nodes that are not removed */
-	uint64_t now_ns;   /* the stamp that tree_advance() keeps */
-	size_t name_bytes; /* in the names and human names of all nodes */
+	uint64_t newest_id; /* the highest that it has had */
+	size_t existing;    /* nodes that are not removed */
+	uint64_t now_ns;    /* the stamp that tree_advance() keeps */
+	size_t name_bytes;  /* in the names and human names of all nodes */
 };
 
 void tree_clear(struct tree *tree);
@@ -62,6 +63,8 @@ void tree_forget(struct tree *tree, uint64_t removed_before, uint64_t ran_before
 uint64_t tree_advance(struct tree *tree, uint64_t interval_ns);
 /* Advances, and applies the sample. */
 void tree_follow(struct tree *tree, const struct sample *sample);
+/* The sum of the OOM kills that the sample's `budget_stats` has for the children of `cgroup`. */
+uint64_t tree_kills_below(const struct tree *tree, const struct sample *sample, uint64_t cgroup);
 
 /* The node after `node` in `root`'s subtree, parents first; without `descend`, past its children.
  */

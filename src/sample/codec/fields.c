@@ -149,19 +149,41 @@ static int check_length(const struct schema *schema, size_t length, struct error
 			 schema->name, schema->limit);
 }
 
+static void write_list(const struct rows rows, const char *name, const struct env *env,
+		       json_t *parent)
+{
+	if (!rows.count)
+		return;
+	json_t *object = alloc_check(json_object());
+
+	write_rows(rows, env, object);
+	json_object_set_new(parent, name, object);
+}
+
 int fields_write_list(const struct schema *schema, const void *vec, const struct env *env,
 		      json_t *parent, struct error *error)
 {
 	const struct any_list list = *(const struct any_list *)vec;
+	const struct rows all = { schema, list.at, list.len, false };
 
 	if (check_length(schema, list.len, error))
 		return -1;
-	if (!list.len)
+	if (!schema->is_added || !list.len) {
+		write_list(all, schema->name, env, parent);
 		return 0;
-	json_t *object = alloc_check(json_object());
+	}
+	autofree char *copies = xreallocarray(NULL, list.len, schema->size);
 
-	write_rows((struct rows){ schema, list.at, list.len, false }, env, object);
-	return json_object_set_new(parent, schema->name, object);
+	for (int added = 0; added <= 1; added++) {
+		struct rows some = { schema, copies, 0, false };
+
+		for (size_t row = 0; row < all.count; row++)
+			if (schema->is_added(item_at(&all, row)) == added)
+				memcpy(item_at(&some, some.count++), item_at(&all, row),
+				       schema->size);
+		write_list(some, added ? schema->added_name : schema->name, env, parent);
+	}
+	return 0;
 }
 
 static bool read_number(const struct field *field, const json_t *value, uint64_t *number)
@@ -179,7 +201,7 @@ static bool read_number(const struct field *field, const json_t *value, uint64_t
 		for (; json_is_string(value) && field->choices[*number]; ++*number)
 			if (!strcmp(field->choices[*number], json_string_value(value)))
 				return true;
-		return false;
+		return field->open && json_is_string(value);
 	default:
 		return codec_read_number(value, number) && *number <= (field->most ?: widest);
 	}
@@ -263,23 +285,56 @@ int fields_read(const struct schema *schema, const json_t *object, const struct 
 	return read_rows((struct rows){ schema, item, 1, true }, object, env, error);
 }
 
-int fields_read_list(const struct schema *schema, const json_t *parent, const struct env *env,
-		     void *vec, struct error *error)
+/* An open choice that is not known has been read as the end of its choices. */
+static bool is_known(const struct schema *schema, const void *item)
 {
-	const json_t *object = json_object_get(parent, schema->name);
+	schema_each_field(field, schema)
+		if (field->open && !field->choices[field_number(field, item)])
+			return false;
+	return true;
+}
+
+static int append_list(const struct schema *schema, const json_t *object, const struct env *env,
+		       struct any_list *list, struct error *error)
+{
 	const size_t count = json_array_size(json_object_get(object, schema->fields[0].name));
+	const size_t first = list->len;
 
 	if (!object || json_is_null(object))
 		return 0;
-	if (check_length(schema, count, error))
+	if (check_length(schema, first + count, error))
 		return -1;
 	/* Checked first, so that one long column cannot claim the memory for whole entries. */
 	if (!count ||
 	    (schema->counted && (json_array_size(json_object_get(object, "cpu_ns")) != count ||
 				 json_array_size(json_object_get(object, "switches")) != count)))
 		return refuse_field(schema, schema->fields[0].name, error);
-	const struct any_list list = { xcalloc(count, schema->size), count, count };
+	const struct rows all = { schema, xcalloc(first + count, schema->size), first + count,
+				  false };
 
-	*(struct any_list *)vec = list;
-	return read_rows((struct rows){ schema, list.at, count, false }, object, env, error);
+	if (first)
+		memcpy(all.items, list->at, first * schema->size);
+	free(list->at);
+	*list = (struct any_list){ all.items, all.count, all.count };
+	if (read_rows((struct rows){ schema, item_at(&all, first), count, false }, object, env,
+		      error))
+		return -1;
+	list->len = first;
+	for (size_t row = first; row < all.count; row++) {
+		if (!is_known(schema, item_at(&all, row)))
+			schema_free_strings(schema, item_at(&all, row));
+		else if (list->len++ != row)
+			memcpy(item_at(&all, list->len - 1), item_at(&all, row), schema->size);
+	}
+	return 0;
+}
+
+int fields_read_list(const struct schema *schema, const json_t *parent, const struct env *env,
+		     void *vec, struct error *error)
+{
+	if (append_list(schema, json_object_get(parent, schema->name), env, vec, error))
+		return -1;
+	if (!schema->added_name)
+		return 0;
+	return append_list(schema, json_object_get(parent, schema->added_name), env, vec, error);
 }

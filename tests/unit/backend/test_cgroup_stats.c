@@ -14,7 +14,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-#define ALL (STAT_BIT(STAT_COUNT) - 1)
+/* The later ones are in test_budget_stats.c. */
+#define ALL (STAT_BIT(FIRST_ADDED_STAT) - 1)
 #define MIB (UINT64_C(1) << 20)
 #define ABSENT UINT64_MAX
 #define PAUSE_NS (25 * NS_PER_MS)

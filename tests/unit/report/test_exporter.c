@@ -449,6 +449,56 @@ static void under_churn_counters_never_fall_and_sums_stay_right(void **state)
 	json_decref(seen);
 }
 
+#define TIME(path, part) "cgperf_time_seconds_total{" AT(path) ",part=\"" part "\"}"
+#define CAUSED(path) "cgperf_caused_wait_seconds_total{" AT(path) "}"
+#define KILLS(path) "cgperf_oom_kills_total{" AT(path) "}"
+
+static void add_budgets(struct target *target)
+{
+	struct sample *next = &target->next;
+
+	next->details = DETAILS_UNROOTED;
+	next->unmeasured_parts = PART_BIT(PART_STEAL);
+	run(target, 2, 1);
+	*vec_add(&next->budgets) = (struct budget_account){ 2, .budget.ns[PART_IO] = 5 };
+	*vec_add(&next->budgets) =
+		(struct budget_account){ 3, .budget.ns = { [PART_IO] = 6, [PART_SLEEP] = 1 } };
+	*vec_add(&next->sleepers) = (struct sleeper){ 3, 10 };
+	*vec_add(&next->sleepers) = (struct sleeper){ 4, 20 };
+	*vec_add(&next->waits) = (struct wait){ 2, .holder = 3, .wait_ns = 100 };
+	*vec_add(&next->waits) = (struct wait){ 4, .holder = 3, .wait_ns = 7 };
+	*vec_add(&next->waits) = (struct wait){ 4, .holder = 0, .wait_ns = 1000 };
+	*vec_add(&next->budget_stats) = (struct stat_value){ ROOT, STAT_OOM_KILLS, 3, 1 };
+	*vec_add(&next->budget_stats) = (struct stat_value){ 2, STAT_OOM_KILLS, 2, 1 };
+	*vec_add(&next->budget_stats) = (struct stat_value){ 3, STAT_OOM_KILLS, 2, 1 };
+	*vec_add(&next->budget_stats) = (struct stat_value){ 4, STAT_MEMORY_BYTES, 9, 0 };
+}
+
+static void budgets_waits_and_kills_count_once(void **state)
+{
+	struct target *target = *state;
+
+	target->depth = 1;
+	put(target, 3, 2, "inner");
+	put(target, 4, ROOT, "asleep");
+	step(target, 1);
+	assert_int_equal(value(target, KILLS("/")), ABSENT);
+	for (int round = 1; round <= 2; round++) {
+		add_budgets(target);
+		step(target, 1);
+		assert_int_equal(value(target, TIME("/a", "io")), 11 * round);
+		assert_int_equal(value(target, TIME("/a", "sleep")), 11 * round);
+		assert_int_equal(value(target, TIME("/asleep", "sleep")), 20 * round);
+		assert_int_equal(value(target, CAUSED("/a")), 7 * round);
+		assert_int_equal(value(target, KILLS("/")), round);
+		assert_int_equal(value(target, KILLS("/a")), 2 * round);
+	}
+	assert_int_equal(value(target, TIME("/a", "lock")), 0);
+	assert_int_equal(value(target, TIME("/a", "steal")), ABSENT);
+	assert_int_equal(value(target, TIME("/asleep", "io")), ABSENT);
+	assert_int_equal(value(target, KILLS("/asleep")), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -464,6 +514,7 @@ int main(void)
 		TEST(event_that_was_not_read_neither_blocks_the_rest_nor_joins_late),
 		TEST(event_that_read_zero_appears_with_its_first_count),
 		TEST(cgroup_below_the_blind_depth_is_absent_rather_than_idle),
+		TEST(budgets_waits_and_kills_count_once),
 		TEST(names_stay_text_and_never_repeat_a_series),
 		TEST(storm_is_bounded_and_leaves_room_for_what_lasts),
 		TEST(existing_cgroups_are_bounded_in_number),

@@ -250,6 +250,44 @@ static void lists_out_of_order_come_out_normal(void **state)
 	sample_clear(&sample);
 }
 
+static void a_stat_from_a_later_version_is_skipped(void **state)
+{
+	(void)state;
+	struct sample sample = { 0 };
+	struct error error;
+
+	assert_int_equal(
+		decode(HEAD
+		       ",\"readings\":{\"id\":[1,1],\"gauge\":[\"later\",\"tasks\"],\"value\":[1,2]},"
+		       "\"added_readings\":{\"id\":[1,1],\"gauge\":[\"frozen\",\"later\"],\"value\":[3,4]}}",
+		       &sample, &error),
+		0);
+	assert_int_equal(sample.stat_values.len, 2);
+	assert_int_equal(sample_stat_value(&sample, 1, STAT_TASKS)->value, 2);
+	assert_int_equal(sample_stat_value(&sample, 1, STAT_FROZEN)->value, 3);
+	sample_clear(&sample);
+}
+
+static void readings_has_only_the_names_that_earlier_readers_know(void **state)
+{
+	(void)state;
+	struct sample sample = { .env = env_new() };
+	struct encoder *encoder = encoder_new();
+	struct error error;
+
+	for (enum cgroup_stat_id stat = 0; stat < STAT_COUNT; stat++)
+		vec_push(&sample.stat_values, ((struct stat_value){ 1, stat, 1, 0 }));
+	json_t *line = encoder_object(encoder, &sample, &error);
+	const json_t *names = json_object_get(json_object_get(line, "readings"), "gauge");
+
+	assert_int_equal(json_array_size(names), 16);
+	assert_string_equal(json_string_value(json_array_get(names, 15)),
+			    "effective_memory_limit_bytes");
+	json_decref(line);
+	encoder_free(encoder);
+	sample_clear(&sample);
+}
+
 static void malformed_lines_are_refused_with_their_cause(void **state)
 {
 	(void)state;
@@ -265,7 +303,7 @@ static void malformed_lines_are_refused_with_their_cause(void **state)
 	assert_refused(HEAD ",\"stack_event\":\"a%00\"}", "stack_event");
 	assert_refused(HEAD ",\"stack_event\":\"a%4\"}", "stack_event");
 	assert_refused(HEAD ",\"cgroups\":{\"id\":[1,2],\"cpu_ns\":[1]}}", "cgroups");
-	assert_refused(HEAD ",\"readings\":{\"id\":[1],\"gauge\":[\"x\"],\"value\":[1]}}", "gauge");
+	assert_refused(HEAD ",\"readings\":{\"id\":[1],\"gauge\":[7],\"value\":[1]}}", "gauge");
 	assert_refused(HEAD ",\"changes\":{\"kind\":[\"put\"],\"id\":[1]}}", "lacks its name");
 }
 
@@ -339,6 +377,8 @@ int main(void)
 		cmocka_unit_test(the_largest_stated_host_fits),
 		cmocka_unit_test(env_and_warnings_are_written_only_when_they_change),
 		cmocka_unit_test(lists_out_of_order_come_out_normal),
+		cmocka_unit_test(a_stat_from_a_later_version_is_skipped),
+		cmocka_unit_test(readings_has_only_the_names_that_earlier_readers_know),
 		cmocka_unit_test(malformed_lines_are_refused_with_their_cause),
 		cmocka_unit_test(removed_cgroups_do_not_pile_up),
 		cmocka_unit_test(input_past_a_limit_is_refused),

@@ -13,15 +13,10 @@
 #define LEAST_SPAN_NS (20 * NS_PER_MS)
 #define SLICE_NS (5 * NS_PER_MS)
 
-enum {
-	FLOW_COUNT = STAT_CPU_LIMIT,
-	FLOW_BITS = STAT_BIT(FLOW_COUNT) - 1,
-};
-
 struct stat_cgroup {
 	uint32_t known; /* the flows that have a total to count from */
 	uint32_t fresh; /* those that are newly asked for, and not yet read */
-	struct stat_field totals[FLOW_COUNT];
+	struct stat_field totals[__builtin_popcount(STAT_FLOWS)];
 };
 
 struct cgroup_stats {
@@ -78,14 +73,19 @@ static struct stat_set read_values(struct cgroup_stats *stats, uint64_t id, uint
 	return stat_files_read(stats->files, node, wanted);
 }
 
+static struct stat_field *find_total(struct stat_cgroup *cgroup, enum cgroup_stat_id stat)
+{
+	return &cgroup->totals[__builtin_popcount(STAT_FLOWS & (STAT_BIT(stat) - 1))];
+}
+
 static void start_flows(struct cgroup_stats *stats, uint64_t id)
 {
 	struct stat_cgroup *cgroup = idmap_get(&stats->cgroups, id);
 	const struct stat_set values = read_values(stats, id, cgroup->fresh);
 
-	for (int stat = 0; stat < FLOW_COUNT; stat++)
+	for (enum cgroup_stat_id stat = 0; stat < STAT_COUNT; stat++)
 		if (values.found & STAT_BIT(stat))
-			cgroup->totals[stat] = values.of[stat];
+			*find_total(cgroup, stat) = values.of[stat];
 	cgroup->known |= values.found;
 	cgroup->fresh = 0;
 }
@@ -94,7 +94,7 @@ static void start_flows(struct cgroup_stats *stats, uint64_t id)
 static struct stat_cgroup *carry_over(struct cgroup_stats *stats, uint64_t id, uint32_t wanted)
 {
 	struct stat_cgroup *cgroup = idmap_take(&stats->cgroups, id);
-	const uint32_t fresh = wanted & FLOW_BITS & ~(cgroup ? stats->asked.stats : 0);
+	const uint32_t fresh = wanted & STAT_FLOWS & ~(cgroup ? stats->asked.stats : 0);
 
 	if (!cgroup)
 		cgroup = xcalloc(1, sizeof(*cgroup));
@@ -144,22 +144,14 @@ void cgroup_stats_demand(struct cgroup_stats *stats, const struct demand *demand
 		continue;
 }
 
-/* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
-static bool total_continues(const struct stat_field *before, const struct stat_field *now)
-{
-	return now->directory == before->directory && now->value >= before->value &&
-	       now->devices >= before->devices;
-}
-
 /* Makes `stat_value` a flow since the last total. False if there is none to give. */
 static bool advance_flow(struct stat_cgroup *cgroup, const struct stat_field *now,
 			 struct stat_value *stat_value)
 {
-	struct stat_field *before = &cgroup->totals[stat_value->stat];
-	const bool known =
-		(cgroup->known & STAT_BIT(stat_value->stat)) && total_continues(before, now);
+	struct stat_field *before = find_total(cgroup, stat_value->stat);
+	const bool known = (cgroup->known & STAT_BIT(stat_value->stat)) &&
+			   stat_grew(stat_value->stat, before, now, &stat_value->value);
 
-	stat_value->value = now->value - before->value;
 	stat_value->span_ns = now->time_ns - before->time_ns;
 	if (known && stat_value->span_ns < LEAST_SPAN_NS)
 		return false;
@@ -184,7 +176,7 @@ static void read_cgroup(struct cgroup_stats *stats, uint64_t id, struct limits *
 			vec_push(&sample->stat_values, stat_value);
 	}
 	/* A controller that is switched off and on again starts its totals afresh. */
-	cgroup->known = values.found & FLOW_BITS;
+	cgroup->known = values.found & STAT_FLOWS;
 	cgroup->fresh = 0;
 }
 

@@ -77,6 +77,21 @@ void disks_find_own_bytes(struct disks *disks, disk_bytes_list *all)
 		subtract_from_lower(disks, disk, all);
 }
 
+const char *disks_name(struct disks *disks, dev_t device)
+{
+	char *name = idmap_get(&disks->names, device);
+
+	if (name)
+		return name;
+	autofree char *path =
+		xasprintf("%s/sys/dev/block/%u:%u", disks->root, major(device), minor(device));
+	char target[PATH_MAX] = "";
+
+	name = xstrdup(basename(readlink(path, target, sizeof(target) - 1) > 0 ? target : path));
+	idmap_put(&disks->names, device, name);
+	return name;
+}
+
 static void free_devices(void *devices)
 {
 	vec_free((device_list *)devices);
@@ -86,4 +101,5 @@ static void free_devices(void *devices)
 void disks_clear(struct disks *disks)
 {
 	idmap_free(&disks->lower, free_devices);
+	idmap_free(&disks->names, free);
 }

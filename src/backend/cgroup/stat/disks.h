@@ -13,6 +13,7 @@
 struct disks {
 	const char *root;   /* put before /sys */
 	struct idmap lower; /* by device number */
+	struct idmap names; /* likewise */
 };
 
 struct disk_bytes {
@@ -29,5 +30,7 @@ bool disks_parse_device(const char *text, dev_t *device);
  * lower layer is not simply left out, because another of its partitions may be used directly.
  */
 void disks_find_own_bytes(struct disks *disks, disk_bytes_list *all);
+/* The kernel's name for it, else "MAJOR:MINOR". Good until disks_clear(). */
+const char *disks_name(struct disks *disks, dev_t device);
 /* Forgets what was read, as devices come and go. */
 void disks_clear(struct disks *disks);

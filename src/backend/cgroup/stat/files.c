@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <libcgroup.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,6 +35,7 @@ struct route {
 struct stat_files {
 	const struct hierarchy *shown;
 	struct disks disks;
+	const struct hierarchy *io; /* NULL if there is none */
 	struct route routes[STAT_FORMAT_COUNT];
 	char text[TEXT_SIZE];
 };
@@ -80,6 +82,8 @@ struct stat_files *stat_files_new(const hierarchy_list *mounted, const struct hi
 		if (home && hierarchy_is_whole(home) == hierarchy_is_whole(shown))
 			files->routes[i] =
 				(struct route){ home, library_reads(&stat_formats[i], home) };
+		if (stat_formats[i].parse_io && files->routes[i].hierarchy)
+			files->io = home;
 	}
 	return files;
 }
@@ -149,8 +153,11 @@ static bool leaves_children_out(const struct stat_format *format, const struct c
 {
 	uint64_t recursive;
 
-	return format->recursive && dir->status.st_nlink != LEAF_LINKS &&
-	       !file_read_number(dir->fd, format->recursive, &recursive) && !recursive;
+	if (dir->status.st_nlink == LEAF_LINKS)
+		return false;
+	return format->own_only ||
+	       (format->recursive && !file_read_number(dir->fd, format->recursive, &recursive) &&
+		!recursive);
 }
 
 static bool read_format(struct stat_files *files, int index, const struct cgroup_dir *dir)
@@ -173,6 +180,7 @@ static void take_values(struct stat_files *files, int index, const struct cgroup
 {
 	const struct stat_format *format = &stat_formats[index];
 
+	values->files += format->second_file ? 2 : 1;
 	if (!read_format(files, index, dir)) {
 		if (format->unified && faccessat(dir->fd, format->file, F_OK, 0) &&
 		    errno == ENOENT && !faccessat(dir->fd, "cgroup.procs", F_OK, 0))
@@ -183,7 +191,8 @@ static void take_values(struct stat_files *files, int index, const struct cgroup
 
 	for (int stat = 0; stat < STAT_COUNT; stat++)
 		if (format->stats & STAT_BIT(stat))
-			values->of[stat] = (struct stat_field){ .time_ns = now,
+			values->of[stat] = (struct stat_field){ .value = values->of[stat].value,
+								.time_ns = now,
 								.directory = dir->status.st_ino };
 	if (format->parse_io)
 		format->parse_io(files->text, &files->disks, values);
@@ -220,4 +229,50 @@ struct stat_set stat_files_read(struct stat_files *files, const struct node *nod
 	close(own.fd);
 	values.found &= wanted;
 	return values;
+}
+
+bool stat_files_io_is_shown(const struct stat_files *files)
+{
+	return files->io && files->io->id == files->shown->id;
+}
+
+int stat_files_read_disks(struct stat_files *files, const struct node *node, bool limits,
+			  disk_io_list *disks)
+{
+	const struct route route = { .hierarchy = files->io };
+	struct cgroup_dir dir = { 0 };
+	int count = 0;
+
+	if (!files->io || !open_dir(&dir, files->io, node))
+		return 0;
+	bool good = !stat_files_io_is_shown(files) || dir.status.st_ino == node->id;
+
+	for (const struct disk_format *format = disk_formats; good && format->file; format++) {
+		if (format->unified != !files->io->id || (format->limits && !limits))
+			continue;
+		count++;
+		if (read_text(&route, NULL, &dir, format->file, files->text, TEXT_SIZE))
+			disk_format_parse(format, files->text, disks);
+		else
+			good = format->limits;
+	}
+	close(dir.fd);
+	vec_each(disk, disks) {
+		disk->cgroup = node->id;
+		snprintf(disk->name, sizeof(disk->name), "%s",
+			 disks_name(&files->disks, disk->device));
+	}
+	return good ? count : 0;
+}
+
+/* A device that goes takes its share of a total with it, which growth elsewhere could hide. */
+bool stat_grew(enum cgroup_stat_id stat, const struct stat_field *before,
+	       const struct stat_field *now, uint64_t *growth)
+{
+	const bool fell = now->value < before->value;
+
+	*growth = fell ? 0 : now->value - before->value;
+	/* That total includes the memory in use, so it falls when memory is freed. */
+	return now->directory == before->directory && now->devices >= before->devices &&
+	       (!fell || stat == STAT_MEMORY_CHARGED_BYTES);
 }

@@ -2,11 +2,18 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/parse.h"
 
 #define IO_STATS (STAT_BIT(STAT_IO_READ_BYTES) | STAT_BIT(STAT_IO_WRITE_BYTES))
+#define CPU_LIMIT_STATS (STAT_BIT(STAT_CPU_LIMIT) | STAT_BIT(STAT_CPU_PERIOD_NS))
+#define THROTTLING_STATS                                            \
+	(STAT_BIT(STAT_THROTTLED_NS) | STAT_BIT(STAT_CPU_PERIODS) | \
+	 STAT_BIT(STAT_CPU_THROTTLED_PERIODS))
+#define LIMIT_EVENT_STATS (STAT_BIT(STAT_MEMORY_HIGH_EVENTS) | STAT_BIT(STAT_MEMORY_MAX_EVENTS))
+#define PAGING_STATS (STAT_BIT(STAT_MEMORY_REFAULT_BYTES) | STAT_BIT(STAT_MEMORY_CHARGED_BYTES))
 
 /* v1 shows no limit as the largest whole number of pages, which depends on the page size. */
 #define V1_NO_MEMORY_LIMIT (UINT64_C(1) << 62)
@@ -129,16 +136,84 @@ static void parse_cpu_limit(const char *text, enum cgroup_stat_id stat, struct s
 	else if (read_number(text, &quota) && read_number(find_after(text, " "), &period) &&
 		 period && !__builtin_mul_overflow(quota, 1000, &quota))
 		set_stat(values, stat, quota / period);
+	if (values->found & STAT_BIT(stat))
+		set_scaled(values, STAT_CPU_PERIOD_NS, find_after(text, " "), NS_PER_US);
+}
+
+static void set_periods(const char *text, struct stat_set *values)
+{
+	set_scaled(values, STAT_CPU_PERIODS, find_keyed(text, "nr_periods "), 1);
+	set_scaled(values, STAT_CPU_THROTTLED_PERIODS, find_keyed(text, "nr_throttled "), 1);
 }
 
 static void parse_throttled_v2(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	set_scaled(values, stat, find_keyed(text, "throttled_usec "), NS_PER_US);
+	set_periods(text, values);
 }
 
 static void parse_throttled_v1(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	set_scaled(values, stat, find_keyed(text, "throttled_time "), 1);
+	set_periods(text, values);
+}
+
+static void parse_limit_events(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	set_scaled(values, stat, find_keyed(text, "high "), 1);
+	set_scaled(values, STAT_MEMORY_MAX_EVENTS, find_keyed(text, "max "), 1);
+}
+
+static void parse_oom_kills(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	set_scaled(values, stat, find_keyed(text, "oom_kill "), 1);
+}
+
+static void parse_frozen_v2(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	set_scaled(values, stat, find_keyed(text, "frozen "), 1);
+}
+
+/* Where both freezers are mounted, either may have frozen it. */
+static void parse_frozen_v1(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	set_stat(values, stat, values->of[stat].value || !strcmp(text, "FROZEN"));
+}
+
+/* Adds the pages on every line whose key starts with `prefix`. False if there is none. */
+static bool add_pages(const char *text, const char *prefix, uint64_t *bytes)
+{
+	bool found = false;
+	uint64_t pages;
+
+	for (const char *rest = text; (rest = find_keyed(rest, prefix)); rest = next_line(rest)) {
+		if (!read_number(find_after(rest - 1, " "), &pages))
+			return false;
+		*bytes += pages * (uint64_t)getpagesize();
+		found = true;
+	}
+	return found;
+}
+
+/* The usage, then memory.stat. From Linux 5.9, refaults have a line each for anon and file. */
+static void parse_paging_v2(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	uint64_t refaulted = 0, charged;
+
+	if (add_pages(text, "workingset_refault", &refaulted))
+		set_stat(values, stat, refaulted);
+	if (read_number(text, &charged) && add_pages(text, "pgsteal ", &charged))
+		set_stat(values, STAT_MEMORY_CHARGED_BYTES, charged);
+}
+
+static void parse_paging_v1(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	uint64_t refaulted = 0, charged = 0;
+
+	if (add_pages(text, "total_workingset_refault", &refaulted))
+		set_stat(values, stat, refaulted);
+	if (add_pages(text, "total_pgpgin ", &charged))
+		set_stat(values, STAT_MEMORY_CHARGED_BYTES, charged);
 }
 
 static void parse_pressure(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
@@ -198,8 +273,8 @@ const struct stat_format stat_formats[STAT_FORMAT_COUNT] = {
 	{ V2(NULL, "cpu.pressure", STAT_BIT(STAT_CPU_PRESSURE_NS), parse_pressure) },
 	{ V2(NULL, "memory.pressure", STAT_BIT(STAT_MEMORY_PRESSURE_NS), parse_pressure) },
 	{ V2(NULL, "io.pressure", STAT_BIT(STAT_IO_PRESSURE_NS), parse_pressure) },
-	{ V2("cpu", "cpu.stat", STAT_BIT(STAT_THROTTLED_NS), parse_throttled_v2) },
-	{ V2("cpu", "cpu.max", STAT_BIT(STAT_CPU_LIMIT), parse_cpu_limit) },
+	{ V2("cpu", "cpu.stat", THROTTLING_STATS, parse_throttled_v2) },
+	{ V2("cpu", "cpu.max", CPU_LIMIT_STATS, parse_cpu_limit) },
 	{ V2("cpu", "cpu.weight", STAT_BIT(STAT_CPU_WEIGHT), parse_number) },
 	{ V2("memory", "memory.current", STAT_BIT(STAT_MEMORY_BYTES), parse_number) },
 	{ V2("memory", "memory.max", STAT_BIT(STAT_MEMORY_LIMIT_BYTES), parse_memory_limit) },
@@ -207,11 +282,16 @@ const struct stat_format stat_formats[STAT_FORMAT_COUNT] = {
 	{ V2("memory", "memory.current", STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES),
 	     parse_working_set_v2),
 	  .second_file = "memory.stat" },
+	{ V2("memory", "memory.current", PAGING_STATS, parse_paging_v2),
+	  .second_file = "memory.stat" },
+	{ V2("memory", "memory.events.local", LIMIT_EVENT_STATS, parse_limit_events) },
+	{ V2("memory", "memory.events", STAT_BIT(STAT_OOM_KILLS), parse_oom_kills) },
+	{ V2(NULL, "cgroup.events", STAT_BIT(STAT_FROZEN), parse_frozen_v2) },
 	{ V2("cpuset", "cpuset.cpus.effective", STAT_BIT(STAT_CPUSET_CPUS), parse_cpuset) },
 	{ V2("blkio", "io.stat", IO_STATS, NULL), .parse_io = parse_io_v2 },
 	{ V2("pids", "pids.current", STAT_BIT(STAT_TASKS), parse_number) },
-	{ V1("cpu", "cpu.stat", STAT_BIT(STAT_THROTTLED_NS), parse_throttled_v1) },
-	{ V1("cpu", "cpu.cfs_quota_us", STAT_BIT(STAT_CPU_LIMIT), parse_cpu_limit),
+	{ V1("cpu", "cpu.stat", THROTTLING_STATS, parse_throttled_v1) },
+	{ V1("cpu", "cpu.cfs_quota_us", CPU_LIMIT_STATS, parse_cpu_limit),
 	  .second_file = "cpu.cfs_period_us" },
 	{ V1("cpu", "cpu.shares", STAT_BIT(STAT_CPU_WEIGHT), parse_number) },
 	{ V1("memory", "memory.usage_in_bytes", STAT_BIT(STAT_MEMORY_BYTES), parse_number),
@@ -223,8 +303,54 @@ const struct stat_format stat_formats[STAT_FORMAT_COUNT] = {
 	{ V1("memory", "memory.usage_in_bytes", STAT_BIT(STAT_MEMORY_WORKING_SET_BYTES),
 	     parse_working_set_v1),
 	  .second_file = "memory.stat", .recursive = "memory.use_hierarchy" },
+	{ V1("memory", "memory.stat", PAGING_STATS, parse_paging_v1),
+	  .recursive = "memory.use_hierarchy" },
+	{ V1("memory", "memory.failcnt", STAT_BIT(STAT_MEMORY_MAX_EVENTS), parse_number) },
+	{ V1("memory", "memory.oom_control", STAT_BIT(STAT_OOM_KILLS), parse_oom_kills),
+	  .own_only = true },
+	{ V1("freezer", "freezer.state", STAT_BIT(STAT_FROZEN), parse_frozen_v1) },
 	{ V1("cpuset", "cpuset.effective_cpus", STAT_BIT(STAT_CPUSET_CPUS), parse_cpuset) },
 	{ V1("blkio", "blkio.throttle.io_service_bytes_recursive", IO_STATS, NULL),
 	  .parse_io = parse_io_v1 },
 	{ V1("pids", "pids.current", STAT_BIT(STAT_TASKS), parse_number) },
 };
+
+const struct disk_format disk_formats[] = {
+	{ "io.stat", .unified = true, .keys = { " rbytes=", " wbytes=", " rios=", " wios=" } },
+	{ "io.max", .unified = true, .limits = true,
+	  .keys = { " rbps=", " wbps=", " riops=", " wiops=" } },
+	{ "blkio.throttle.io_service_bytes_recursive", .keys = { " Read ", " Write " } },
+	{ "blkio.throttle.io_serviced_recursive", .keys = { [DISK_READS] = " Read ", " Write " } },
+	{ "blkio.throttle.read_bps_device", .limits = true, .keys[DISK_READ_BYTES] = " " },
+	{ "blkio.throttle.write_bps_device", .limits = true, .keys[DISK_WRITE_BYTES] = " " },
+	{ "blkio.throttle.read_iops_device", .limits = true, .keys[DISK_READS] = " " },
+	{ "blkio.throttle.write_iops_device", .limits = true, .keys[DISK_WRITES] = " " },
+	{ 0 },
+};
+
+static struct disk_io *obtain_disk(disk_io_list *disks, dev_t device)
+{
+	vec_each(disk, disks)
+		if (disk->device == device)
+			return disk;
+	vec_add(disks)->device = device;
+	return vec_last(disks);
+}
+
+void disk_format_parse(const struct disk_format *format, const char *text, disk_io_list *disks)
+{
+	for (const char *line = text; *line; line = next_line(line)) {
+		for (int measure = 0; measure < DISK_MEASURES; measure++) {
+			const char *key = format->keys[measure];
+			uint64_t value;
+			dev_t device;
+
+			if (!key || !disks_parse_device(line, &device) ||
+			    !read_number(find_after(line, key), &value) || !value)
+				continue;
+			struct disk_io *disk = obtain_disk(disks, device);
+
+			(format->limits ? disk->limits : disk->amounts)[measure] = value;
+		}
+	}
+}

@@ -14,6 +14,7 @@ struct stat_format {
 	const char *file;
 	const char *second_file; /* if not NULL, its text is appended after a space */
 	const char *recursive;	 /* if not NULL, a file that holds 0 when children are left out */
+	bool own_only;		 /* children are always left out */
 	uint32_t stats;
 	/* Sets `found`, values and devices. `stat` is the lowest of `stats`. */
 	void (*parse)(const char *text, enum cgroup_stat_id stat, struct stat_set *values);
@@ -22,7 +23,20 @@ struct stat_format {
 };
 
 enum {
-	STAT_FORMAT_COUNT = 23
+	STAT_FORMAT_COUNT = 31
 };
 
 extern const struct stat_format stat_formats[STAT_FORMAT_COUNT];
+
+/* A file with a line for each block device. */
+struct disk_format {
+	const char *file;
+	bool unified, limits;
+	const char *keys[DISK_MEASURES]; /* what comes before each number that it has */
+};
+
+/* Ends with a NULL file. */
+extern const struct disk_format disk_formats[];
+
+/* Fills in the devices' entries, adding those that are not there. */
+void disk_format_parse(const struct disk_format *format, const char *text, disk_io_list *disks);
