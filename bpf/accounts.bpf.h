@@ -147,14 +147,14 @@ static __always_inline __u64 cost_begin(struct accounts_cpu *state, enum hook ho
 	cost->next_timed += TIMED_EVERY;
 	const __u64 now = bpf_ktime_get_ns();
 
-	return now - state->budget.spent_ns;
+	return now - state->allowance.spent_ns;
 }
 
 static __always_inline void cost_end(struct accounts_cpu *state, enum hook hook, __u64 began)
 {
 	if (began) {
 		/* Before the clock, or a flush in between could make the run negative. */
-		const __u64 spent_ns = state->budget.spent_ns;
+		const __u64 spent_ns = state->allowance.spent_ns;
 		const __u64 ns = bpf_ktime_get_ns() - spent_ns - began;
 
 		state->hooks[hook].timed_ns += ns < LONGEST_RUN_NS ? ns : LONGEST_RUN_NS;

@@ -55,13 +55,13 @@ enum hook {
 	HOOK_COUNT
 };
 
-/* Since loading. A few runs time themselves, leaving out what read_budget.spent_ns has. */
+/* Since loading. A few runs time themselves, leaving out what read_allowance.spent_ns has. */
 struct hook_cost {
 	__u64 runs, next_timed, timed_runs, timed_ns;
 };
 
 /* See max_cost.bpf.h. It stays zero without --max-cost. */
-struct read_budget {
+struct read_allowance {
 	__u32 skipping; /* the turn under way is not counted */
 	__u32 turns;	/* begun in this period */
 	__u64 period_began_ns;
@@ -89,7 +89,7 @@ struct accounts_cpu {
 	__u32 page_entries; /* a power of two */
 	__u64 stamp_ns;	    /* 0 until the CPU's clock is started */
 	__u64 skew_ns;	    /* stamp_ns less the scheduler's clock, at a recent switch; or 0 */
-	struct read_budget budget;
+	struct read_allowance allowance;
 	__u64 values[ACCOUNTS_EVENTS]; /* the counters at stamp_ns, unless the turn is skipped */
 	__u64 latest[ACCOUNTS_EVENTS]; /* their last reading */
 	struct accounts_page pages[2];
@@ -122,7 +122,7 @@ enum ring_event_kind {
 	RING_EVENT_MOVE,    /* a task of process `other` is now in cgroup `id` */
 	RING_EVENT_FILLING, /* CPU `id` has used half of its open page */
 	RING_EVENT_UNSEEN,  /* the first switch that ran no hook */
-	RING_EVENT_THREADS, /* the ring of thread events is filling */
+	RING_EVENT_THREADS, /* the ring of thread events is filling, or process `id` was moved */
 };
 
 /* Through the ring buffer. A PUT has its parent in `other`, and is followed by the name. */

@@ -112,6 +112,8 @@ static __noinline int depart(struct task_struct *task, struct budget_cpu *here, 
 	add_running(true, record, task, here, rq, now);
 	record->delay_ns = task->sched_info.run_delay;
 	record->left_ns = now;
+	/* Again, since a sweep on another CPU may have written them just after its arrival. */
+	record->queued_ns = record->throttled_ns = record->cfs_rq = 0;
 	record->changes++;
 	if (preempted) {
 		record->state = TOTAL_QUEUED;
@@ -277,6 +279,7 @@ __noinline int add_plain_sleep(__u32 slot, __u32 moved)
 	if (!state || state & (TASK_DEAD | TASK_FROZEN))
 		return true;
 	record->totals[TOTAL_SLEEP] += claim_time(record, swept_ns);
+	record->stall_max_ns = 0;
 	return false;
 }
 
@@ -301,12 +304,15 @@ int sweep(struct sweep_request *request)
 	return first + count;
 }
 
-/* Userspace hears of the move too, and sweeps the other threads of the process. */
+/* The tracepoint names one thread of a process. Userspace has the others swept. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
-	if (in_hierarchy(cgroup))
-		update_thread(find_slot(task->pid, to_number(task)), read_clock());
+	if (!in_hierarchy(cgroup))
+		return 0;
+	update_thread(find_slot(task->pid, to_number(task)), read_clock());
+	if (task->signal->nr_threads > 1)
+		notify(RING_EVENT_THREADS, task->tgid, 0);
 	return 0;
 }
 

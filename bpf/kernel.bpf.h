@@ -70,6 +70,10 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 } RELOCATED;
 
+struct signal_struct {
+	int nr_threads;
+} RELOCATED;
+
 struct task_struct {
 	unsigned int __state, flags;
 	unsigned int in_iowait : 1, in_memstall : 1;
@@ -79,6 +83,7 @@ struct task_struct {
 	__u64 utime, stime;
 	char comm[16];
 	struct task_struct *group_leader;
+	struct signal_struct *signal;
 	struct css_set *cgroups;
 	struct sched_info sched_info;
 	struct sched_entity se;

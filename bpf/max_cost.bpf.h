@@ -10,7 +10,7 @@
 #include "accounts.h"
 #include "kernel.bpf.h"
 
-#define BUDGET_PERIOD_NS 250000000ULL
+#define ALLOWANCE_PERIOD_NS 250000000ULL
 /* Turns that are drawn together. They share reads, so four take five rather than eight. */
 #define TURNS_IN_DRAW 4
 #define CERTAIN (1ULL << 32)
@@ -21,44 +21,44 @@ static __always_inline __u64 share_of(__u64 ns, __u32 ppm)
 	return ns / 1000 * ppm / 1000;
 }
 
-static __always_inline void begin_period(struct read_budget *budget, __u64 now, __u32 ppm)
+static __always_inline void begin_period(struct read_allowance *allowance, __u64 now, __u32 ppm)
 {
-	const __u64 elapsed = now - budget->period_began_ns;
-	const __s64 allowance = share_of(BUDGET_PERIOD_NS, ppm);
+	const __u64 elapsed = now - allowance->period_began_ns;
+	const __s64 allowed_ns = share_of(ALLOWANCE_PERIOD_NS, ppm);
 	/* A peak fades slowly, so that bursts and lulls have much the same chance. */
-	const __u64 faded = budget->peak_turns * 3 / 4;
-	const __u64 turns = budget->turns > faded ? budget->turns : faded;
+	const __u64 faded = allowance->peak_turns * 3 / 4;
+	const __u64 turns = allowance->turns > faded ? allowance->turns : faded;
 
-	budget->peak_turns = turns * BUDGET_PERIOD_NS / elapsed + 1;
-	const __s64 demand = budget->peak_turns * budget->read_ns;
+	allowance->peak_turns = turns * ALLOWANCE_PERIOD_NS / elapsed + 1;
+	const __s64 demand = allowance->peak_turns * allowance->read_ns;
 
 	/* The quarter that is held back pays for the extra read of each draw. */
-	budget->chance =
-		demand <= allowance ? CERTAIN : CERTAIN * 3 / 4 * allowance / (__u64)demand;
-	budget->credit_ns += share_of(elapsed, ppm);
-	if (budget->credit_ns > allowance)
-		budget->credit_ns = allowance;
-	budget->period_began_ns = now;
-	budget->turns = 0;
+	allowance->chance =
+		demand <= allowed_ns ? CERTAIN : CERTAIN * 3 / 4 * allowed_ns / (__u64)demand;
+	allowance->credit_ns += share_of(elapsed, ppm);
+	if (allowance->credit_ns > allowed_ns)
+		allowance->credit_ns = allowed_ns;
+	allowance->period_began_ns = now;
+	allowance->turns = 0;
 }
 
 /* Decides whether the turn that begins now is skipped. */
-static __always_inline void draw_turn(struct read_budget *budget, __u64 now, __u32 ppm)
+static __always_inline void draw_turn(struct read_allowance *allowance, __u64 now, __u32 ppm)
 {
-	if (now - budget->period_began_ns >= BUDGET_PERIOD_NS)
-		begin_period(budget, now, ppm);
-	if (budget->turns++ % TURNS_IN_DRAW == 0)
-		budget->skipping =
-			budget->credit_ns <= 0 || bpf_get_prandom_u32() >= budget->chance;
+	if (now - allowance->period_began_ns >= ALLOWANCE_PERIOD_NS)
+		begin_period(allowance, now, ppm);
+	if (allowance->turns++ % TURNS_IN_DRAW == 0)
+		allowance->skipping =
+			allowance->credit_ns <= 0 || bpf_get_prandom_u32() >= allowance->chance;
 }
 
-static __always_inline void pay_for_read(struct read_budget *budget, __u64 ns)
+static __always_inline void pay_for_read(struct read_allowance *allowance, __u64 ns)
 {
 	/* A read far slower than the others lost its CPU to the hypervisor: no cost of ours. */
-	const __u64 most = 8 * (budget->read_ns + QUICK_READ_NS);
+	const __u64 most = 8 * (allowance->read_ns + QUICK_READ_NS);
 	const __u64 cost = ns < most ? ns : most;
 
-	budget->read_ns = (7 * budget->read_ns + cost) / 8;
-	budget->credit_ns -= cost;
-	budget->spent_ns += ns;
+	allowance->read_ns = (7 * allowance->read_ns + cost) / 8;
+	allowance->credit_ns -= cost;
+	allowance->spent_ns += ns;
 }

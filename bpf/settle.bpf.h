@@ -50,7 +50,7 @@ static __always_inline bool read_counters(struct accounts_cpu *state, __u32 cpu,
 
 static __always_inline bool skipping(const struct accounts_cpu *state)
 {
-	return config.max_cost_ppm && state->budget.skipping;
+	return config.max_cost_ppm && state->allowance.skipping;
 }
 
 /* Reads the group, clearing the mask if that fails. Returns the time afterwards. */
@@ -63,7 +63,7 @@ static __always_inline __u64 read_group(struct accounts_cpu *state, __u32 cpu, _
 	const __u64 now = bpf_ktime_get_ns();
 
 	if (config.max_cost_ppm && mask)
-		pay_for_read(&state->budget, now - began);
+		pay_for_read(&state->allowance, now - began);
 	return now;
 }
 
@@ -73,11 +73,11 @@ static __always_inline __u64 change_turn(struct accounts_cpu *state, __u32 cpu)
 	__u64 now = 0;
 
 	if (config.max_cost_ppm) {
-		const bool skipped = state->budget.skipping;
+		const bool skipped = state->allowance.skipping;
 
 		now = bpf_ktime_get_ns();
-		draw_turn(&state->budget, now, config.max_cost_ppm);
-		if (skipped && state->budget.skipping)
+		draw_turn(&state->allowance, now, config.max_cost_ppm);
+		if (skipped && state->allowance.skipping)
 			return now;
 	}
 	return read_group(state, cpu, now);

@@ -48,11 +48,11 @@ struct thread_record {
 	__u32 pid;
 	__u64 task; /* its address */
 	__u64 cgroup;
-	__u32 generation; /* counts the threads that have had this slot */
-	__u32 changes;	  /* grows when anything but TOTAL_SLEEP may have */
-	__u64 mark_ns;	  /* the totals cover its life up to here */
-	__u32 state;	  /* the total that its last switch began */
-	__u32 cpu;	  /* where it began to wait, if `cfs_rq` is set */
+	__u32 generation;   /* counts the threads that have had this slot */
+	__u32 changes;	    /* grows when anything but TOTAL_SLEEP may have */
+	__u64 mark_ns;	    /* the totals cover its life up to here */
+	__u32 state;	    /* the total that its last switch began */
+	__u32 stall_max_ns; /* since the last sweep, up to LONG_STALL_NS */
 	__u64 totals[TOTAL_COUNT];
 	__u64 delay_ns, exec_ns; /* its run_delay, with any wait under way, and its runtime */
 	__u64 left_ns;		 /* when it left its CPU */
@@ -63,7 +63,7 @@ struct thread_record {
 	__u64 lock;		 /* the address of the sleeping lock that it is trying for */
 	__u64 reclaim_ns;	 /* when it began to reclaim on this CPU, or 0 */
 	__u64 wait_max_ns;	 /* userspace takes this, and leaves 0 */
-	__u32 stall_max_ns;	 /* since the last sweep, up to LONG_STALL_NS */
+	__u32 cpu;		 /* where it began to wait, if `cfs_rq` is set */
 	__u32 waits[THREAD_BUCKETS];
 	char comm[ACCOUNTS_COMM] __attribute__((aligned(8)));
 } __attribute__((aligned(64)));

@@ -15,6 +15,7 @@
 /* Less than this of throttling is not worth a search. */
 #define BRIEF_WAIT_NS 20000
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
@@ -52,7 +53,8 @@ static __always_inline enum thread_total reason_of(struct task_struct *task, __u
 		return TOTAL_MEMORY;
 	if (in_iowait(task))
 		return TOTAL_IO;
-	if (record->lock)
+	/* Idle threads can queue on a lock too, as for a terminal, but a signal may end that. */
+	if (record->lock && !(state & TASK_INTERRUPTIBLE))
 		return TOTAL_LOCK;
 	if (task->jobctl & JOBCTL_TRAP_FREEZE || state & TASK_FROZEN ||
 	    (task->flags & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN)

@@ -161,9 +161,10 @@ class Agreement(Case):
     def test_io_is_that_of_pressure(self):
         recorder = self.record()
         with tempfile.TemporaryDirectory(dir=BUILD) as directory:
-            blocks = ("bs=256k", "count=400", "oflag=direct", "status=none")
+            blocks = ("bs=2M", "count=50", "oflag=direct", "status=none")
             # Pressure is a mean over CPUs, so it is exact only on one.
-            self.job.spawn("taskset", "-c", LAST, "dd", "if=/dev/zero", f"of={directory}/file", *blocks).wait()
+            command = ("dd", "if=/dev/zero", f"of={directory}/file", *blocks)
+            self.job.spawn(*command, preexec_fn=lambda: os.sched_setaffinity(0, [LAST])).wait()
         some = int(re.findall(r"some .* total=(\d+)", self.job.read("io.pressure"))[0]) * 1000
         self.assertGreater(some, 5 * MS)
         self.assert_near(add(recorder.so_far(), self.path, "io_ns"), some, 0.05)
@@ -246,12 +247,11 @@ class Stalls(Case):
         code = """
 import sys, time
 print(flush=True)
-sys.stdin.readline()
-began = time.time_ns()
-while time.time_ns() - began < 20_000_000:
-    pass
-print(began, time.time_ns(), flush=True)
-sys.stdin.readline()
+for line in sys.stdin:
+    began = time.time_ns()
+    while time.time_ns() - began < int(line):
+        pass
+    print(began, time.time_ns(), flush=True)
 """
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         holder = hog.spawn(*python(code), **pipes)
@@ -261,9 +261,11 @@ sys.stdin.readline()
         victim = self.job.work("nap", "forever", 0.1, cpu=LAST, comm="victim", preexec_fn=real_time(1))
         self.await_threads(self.job, 1)
         recorder = self.record()
-        print(file=holder.stdin, flush=True)
-        began, ended = map(int, holder.stdout.readline().split())
-        samples = recorder.so_far()
+        # A longer one in an earlier interval must not hide it.
+        for length in (40 * MS, 20 * MS):
+            print(length, file=holder.stdin, flush=True)
+            began, ended = map(int, holder.stdout.readline().split())
+            samples = recorder.so_far()
         stalls = [each for one in samples for each in one.rows("stalls", self.path)]
         stalls = [each for each in stalls if abs(each["start_ns"] - began) < 2 * MS]
         worst = max(stalls, key=lambda each: each["duration_ns"])

@@ -54,13 +54,13 @@ static void on_ring_event(void *context, const struct ring_event *ring_event, co
 		return;
 	}
 	if (ring_event->kind == RING_EVENT_THREADS) {
-		if (self->budget)
+		if (self->budget && ring_event->id)
+			budget_program_follow_move(self->budget, (uint32_t)ring_event->id,
+						   &self->pending);
+		else if (self->budget)
 			budget_program_take_events(self->budget, &self->pending);
 		return;
 	}
-	if (ring_event->kind == RING_EVENT_MOVE && self->budget)
-		budget_program_follow_move(self->budget, (uint32_t)ring_event->other,
-					   &self->pending);
 	vec_each(percpu, &self->percpus) {
 		const bool stale = cpus[percpu->cpu].pid == ring_event->other &&
 				   cpus[percpu->cpu].owner != ring_event->id;

@@ -42,7 +42,7 @@ struct programs {
 	uint32_t cpu_limit;
 	VEC(uint32_t) page_entries; /* by CPU; 0 if it is not counted */
 	struct hook_price prices[HOOK_COUNT];
-	uint64_t read_ns; /* the budgets' spent_ns, as last seen */
+	uint64_t read_ns; /* the allowances' spent_ns, as last seen */
 	ring_event_handler *handle;
 	void *handler_context;
 };
@@ -324,7 +324,7 @@ uint64_t programs_take_cost(struct programs *programs)
 		hooks_ns += take_hook_cost(programs, hook);
 	programs->read_ns = 0;
 	for (uint32_t cpu = 0; cpu < programs->cpu_limit; cpu++)
-		programs->read_ns += programs->accounts.cpus[cpu].budget.spent_ns;
+		programs->read_ns += programs->accounts.cpus[cpu].allowance.spent_ns;
 	return (uint64_t)hooks_ns + programs->read_ns - read_before_ns;
 }
 
