@@ -443,3 +443,11 @@ void format_duration(char text[TIME_SIZE], uint64_t ns)
 	else
 		snprintf(text, TIME_SIZE, "%.4gh", seconds / 3600);
 }
+
+void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
+{
+	const time_t seconds = (time_t)(time_ns / NS_PER_S);
+	struct tm parts;
+
+	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
+}

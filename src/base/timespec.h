@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -30,3 +31,5 @@ enum {
 
 /* "250ms", "1s", "1.5s", "2m": as --delay takes it. */
 void format_duration(char text[TIME_SIZE], uint64_t ns);
+/* "10:15:04" or "2026-03-02 10:15:04", in local time. */
+void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date);

@@ -26,6 +26,7 @@ int display_update(struct display *display, struct model *model,
 
 	display->columns.len = display->required.len = 0;
 	display->breakdowns = options->breakdowns;
+	display->usual_columns = options->usual_columns;
 	display->query = (struct query){ .filter = options->filter,
 					 .reverse = options->reverse,
 					 .self = options->self,
@@ -148,7 +149,8 @@ void demand_candidates(struct demand *demand, const struct rollup *rollup,
 
 void display_demand(const struct display *display, const struct model *model, struct demand *demand)
 {
-	demand->details = demand->stats = demand->groups = 0;
+	demand->details = display->usual_columns ? DETAIL_BUDGET : 0;
+	demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;
 	demand->detail_root = display->query.root->id;
 	for (int by = 0; by < VIEW_COUNT; by++) {

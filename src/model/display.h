@@ -9,8 +9,16 @@ struct display_options {
 	const char *cgroup, *filter, *sort, *columns, *require;
 	uint32_t breakdowns; /* KIND()s, from --by */
 	bool reverse, flat, self, all;
+	bool usual_columns; /* they are shown, and have lost time among them */
 	uint32_t depth;
 	size_t top;
+};
+
+/* What `cgperf why` gives beside, or in text in place of, the tree. */
+enum why_form {
+	WHY_NONE,
+	WHY_CGROUP,
+	WHY_RANKINGS
 };
 
 /* It points into the model: call display_update() after each sample. All zeros at first. */
@@ -19,6 +27,8 @@ struct display {
 	uint32_t breakdowns;
 	column_list columns; /* from -c; empty for the usual ones */
 	column_list required;
+	bool usual_columns;
+	enum why_form why;
 };
 
 /*

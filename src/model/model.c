@@ -56,7 +56,8 @@ static int compare_points(const void *a, const void *b)
 	return COMPARE(((const struct point *)a)->cgroup, ((const struct point *)b)->cgroup);
 }
 
-static void add_point(struct interval *interval, uint64_t cgroup, struct metric_input input)
+static struct point *add_point(struct interval *interval, uint64_t cgroup,
+			       struct metric_input input)
 {
 	struct point *point = vec_add(&interval->points);
 
@@ -64,6 +65,7 @@ static void add_point(struct interval *interval, uint64_t cgroup, struct metric_
 	point->domains = input.counts->domains;
 	for (int metric = 0; metric < HISTORY_METRICS; metric++)
 		point->values[metric] = (float)metric_value(&input, metric);
+	return point;
 }
 
 static void keep_points(struct model *model, size_t index)
@@ -74,9 +76,12 @@ static void keep_points(struct model *model, size_t index)
 	vec_free(&interval->points);
 	vec_reserve(&interval->points, rollup->totals.len + 1);
 	add_point(interval, 0, rollup_input(rollup, &rollup->busy));
-	idmap_each(slot, &rollup->totals)
-		add_point(interval, slot->id,
-			  rollup_input(rollup, &((const struct total *)slot->value)->counts));
+	idmap_each(slot, &rollup->totals) {
+		const struct total *total = slot->value;
+
+		add_point(interval, slot->id, rollup_input(rollup, &total->counts))->spent =
+			total_spent(total);
+	}
 	vec_sort(&interval->points, compare_points);
 	rollup_free(rollup);
 }
@@ -115,6 +120,7 @@ static bool merge_shortest(struct model *model)
 		return false;
 	sample_add(&intervals[best].sample, &intervals[best + 1].sample);
 	intervals[best].stamp = intervals[best + 1].stamp;
+	intervals[best].has_oom_kills |= intervals[best + 1].has_oom_kills;
 	drop_interval(model, best + 1);
 	keep_points(model, best);
 	return true;
@@ -179,6 +185,7 @@ static void apply_sample(struct model *model, const struct sample *sample, uint6
 	model->env = env;
 	memmove(&model->stamps[1], &model->stamps[0], sizeof(model->stamps) - sizeof(uint64_t));
 	model->stamps[0] += MAX(interval_ns, 1);
+	model->has_budgets |= sample->details & DETAIL_BUDGET;
 	tree_apply(&model->tree, sample, model->stamps[0]);
 }
 
@@ -191,6 +198,8 @@ static void push_interval(struct model *model, const struct sample *sample)
 	sample_add(&interval->sample, &counts);
 	interval->stamp = model->stamps[0];
 	interval->removed_since = model->stamps[REMOVED_INTERVALS - 1];
+	vec_each(read, &sample->budget_stats)
+		interval->has_oom_kills |= read->stat == STAT_OOM_KILLS && read->value;
 }
 
 void model_add_tree(struct model *model, const struct sample *sample)
@@ -233,6 +242,22 @@ void model_add(struct model *model, const struct sample *sample)
 	}
 }
 
+void model_add_summary(struct model *model, const struct sample *sum)
+{
+	model_add(model, sum);
+	vec_last(&model->intervals)->summary = true;
+}
+
+const struct point *model_point(const struct model *model, size_t index, const struct node *node)
+{
+	const struct interval *interval = &model->intervals.at[index];
+	const size_t at = sample_seek(&interval->points, node->id);
+
+	if (at < interval->points.len && interval->points.at[at].cgroup == node->id)
+		return &interval->points.at[at];
+	return NULL;
+}
+
 size_t model_interval_at(const struct model *model, uint64_t stamp)
 {
 	size_t index = model->intervals.len - 1;
@@ -263,21 +288,19 @@ double model_series(const struct model *model, size_t index, const struct node *
 		input.counts = own.len ? &own.at->counts : &nothing;
 		return metric_value(&input, metric);
 	}
-	const size_t at = sample_seek(&interval->points, node->id);
+	const struct point *point = model_point(model, index, node);
 
-	if (at < interval->points.len && interval->points.at[at].cgroup == node->id)
-		return interval->points.at[at].values[metric];
-	return metric_value(&input, metric);
+	return point ? point->values[metric] : metric_value(&input, metric);
 }
 
 uint64_t model_domains(const struct model *model, size_t index, const struct node *node, bool self)
 {
 	const struct interval *interval = &model->intervals.at[index];
 	const struct account_span own = accounts_of(&interval->sample.cgroups, node->id);
-	const size_t at = sample_seek(&interval->points, node->id);
+	const struct point *point = self ? NULL : model_point(model, index, node);
 
-	if (!self && at < interval->points.len && interval->points.at[at].cgroup == node->id)
-		return interval->points.at[at].domains;
+	if (point)
+		return point->domains;
 	return own.len ? own.at->counts.domains : 0;
 }
 

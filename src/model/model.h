@@ -8,6 +8,7 @@
 #pragma once
 
 #include "model/columns/columns.h"
+#include "model/spent.h"
 #include "sample/cgroup/tree.h"
 
 #define MODEL_HISTORY_NS (310 * UINT64_C(1000000000))
@@ -22,6 +23,7 @@ struct point {
 	uint64_t cgroup;
 	uint64_t domains;
 	float values[HISTORY_METRICS];
+	struct spent spent;
 };
 
 struct interval {
@@ -29,6 +31,8 @@ struct interval {
 	uint64_t stamp;		  /* of its end */
 	uint64_t removed_since;	  /* cgroups removed at or after this stamp are still shown */
 	VEC(struct point) points; /* by cgroup; empty where no history is kept */
+	bool summary; /* it is the sum of the intervals just before it, and not a later time */
+	bool has_oom_kills;
 };
 
 /* All zeros, but for keep_ns, is an empty model. */
@@ -36,6 +40,7 @@ struct model {
 	uint64_t keep_ns;    /* how much history; 0 keeps the latest interval alone */
 	uint64_t held;	     /* a cgroup that is never forgotten, even once removed; or 0 */
 	uint64_t held_stamp; /* of an interval that is never dropped or added to; or 0 */
+	bool has_budgets;    /* some sample had them */
 	struct tree tree;
 	struct env *env;
 	struct metrics *metrics;
@@ -50,6 +55,8 @@ void model_clear(struct model *model);
 bool model_continues(const struct model *model, const struct sample *sample);
 /* Copies the sample as the newest interval. One that does not continue it empties it first. */
 void model_add(struct model *model, const struct sample *sample);
+/* The same, for the sum of the latest intervals. Nothing may be added after it. */
+void model_add_summary(struct model *model, const struct sample *sum);
 /* Takes only the sample's env and changes to the tree. */
 void model_add_tree(struct model *model, const struct sample *sample);
 /* The index of the first interval that ends at or after `stamp`, or else of the last. */
@@ -60,6 +67,8 @@ size_t model_interval_at(const struct model *model, uint64_t stamp);
  */
 double model_series(const struct model *model, size_t index, const struct node *node, bool self,
 		    enum metric_id metric);
+/* Of `node`'s subtree in one interval. NULL if nothing ran there, or no history is kept. */
+const struct point *model_point(const struct model *model, size_t index, const struct node *node);
 /* The cache domains in which it ran in that interval, as in struct counts. */
 uint64_t model_domains(const struct model *model, size_t index, const struct node *node, bool self);
 /*

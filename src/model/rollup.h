@@ -13,6 +13,13 @@ struct total {
 	struct counts counts; /* the subtree's */
 	const struct counts *self;
 	uint64_t wait_ns, self_wait_ns;
+	/* Waits for a CPU that was held in it: by the subtree, and by its own tasks. */
+	uint64_t held_ns, self_held_ns;
+	uint64_t inner_wait_ns; /* of one cgroup behind another, both in the subtree */
+	uint64_t longest_stall_ns;
+	struct budget budget; /* the sum of the subtree's own; see rollup_budget() */
+	const struct budget *self_budget;
+	bool halted; /* it is frozen, or had a process killed */
 };
 
 struct rollup {
@@ -22,8 +29,9 @@ struct rollup {
 	size_t index;	     /* of the interval */
 	struct idmap totals; /* by cgroup */
 	struct counts
-		unattributed; /* the sample's, and any of a cgroup that it does not describe */
-	struct counts busy;   /* everything but idle */
+		unattributed;	/* the sample's, and any of a cgroup that it does not describe */
+	struct idmap *sleep_ns; /* of each subtree's sleepers. Few need it, so it is filled late */
+	struct counts busy;	/* everything but idle */
 };
 
 struct rollup *rollup_new(const struct model *model, size_t interval);
@@ -38,6 +46,17 @@ struct metric_input rollup_input(const struct rollup *rollup, const struct count
 /* Zeros for a cgroup that did not run; without an interval for one that is not measured. */
 struct metric_input rollup_input_of(const struct rollup *rollup, const struct node *node,
 				    bool self);
+/* What history keeps of the subtree's budget. */
+struct spent total_spent(const struct total *total);
+/* The same in any interval up to the rollup's, and with `self` for the cgroup's own threads. */
+struct spent rollup_spent(const struct rollup *rollup, size_t index, const struct node *node,
+			  bool self);
+/* The whole budget. In a subtree's, one cgroup behind another of it is queued behind its own. */
+struct budget rollup_budget(const struct rollup *rollup, const struct node *node, bool self);
+/* The same, and cheaper, without the threads of cgroups that only slept. */
+struct budget rollup_awake_budget(const struct rollup *rollup, const struct node *node, bool self);
+/* How long the tasks of other cgroups waited for a CPU that it had. */
+uint64_t rollup_caused_wait_ns(const struct rollup *rollup, const struct node *node, bool self);
 /* Whether it existed then, or had been removed only just before. */
 bool rollup_shows(const struct rollup *rollup, const struct node *node);
 bool rollup_removed(const struct rollup *rollup, const struct node *node);

@@ -5,6 +5,11 @@
 #include "sample/cgroup/tree.h"
 #include "sample/metric/metrics.h"
 
+/* In a view with a trend of its own, `own` has at this index the PART_BIT()s that it is of. */
+enum {
+	TREND_PARTS
+};
+
 struct row {
 	const struct rollup *rollup;
 	const struct node *node; /* the cgroup that it is, or is in; NULL for a baseline's row */
@@ -13,6 +18,7 @@ struct row {
 	uint64_t id; /* its identity among its table's rows: a cgroup id, a thread key, a CPU */
 	const char *label; /* untrusted */
 	struct metric_input input;
+	const struct budget *budget; /* a process's or a thread's; NULL if it was not measured */
 	union {
 		struct {
 			uint32_t level;	 /* of indentation */

@@ -23,8 +23,8 @@ struct query {
 	const struct node *pinned;    /* listed even when it is idle */
 	/* Threads: */
 	uint32_t pid; /* only this process's; 0 for all */
-	/* Functions: */
-	uint64_t span_ns; /* earlier intervals' stacks count too, up to this long in all */
+	/* Functions and time: */
+	uint64_t span_ns; /* earlier intervals count too; for stacks, up to this long in all */
 };
 
 struct table {
@@ -32,9 +32,10 @@ struct table {
 	const struct column *sort;	/* the one that was used */
 	bool measured;			/* the sample has the detail that these rows come from */
 	bool unmatched;			/* no cgroup passes the filter */
-	uint64_t span_ns, lost_samples; /* of the stacks behind functions */
+	uint64_t span_ns, lost_samples; /* of what the rows are made from */
 	const char *banner,
 		*summary;      /* a line above the rows on the screen, and in text; or NULL */
+	const char *footnote;  /* a line below them, or NULL */
 	struct sample storage; /* sums that the rows point to */
 	VEC(char *) strings;
 };

@@ -130,6 +130,11 @@ static void on_drained(void *browser)
 	rebuild_screen(browser);
 }
 
+static void on_survey(struct survey *survey)
+{
+	rebuild_screen(container_of(survey, struct browser, state.survey));
+}
+
 static void on_tick(struct driver *driver)
 {
 	struct browser *browser = container_of(driver, struct browser, state.driver);
@@ -199,6 +204,8 @@ static int open_screen(struct browser *browser)
 		browser->input =
 			alloc_check(event_new(state->driver.loop, fileno(browser->terminal.input),
 					      EV_READ | EV_PERSIST, on_input, browser));
+		if (state->survey.source)
+			survey_start(&state->survey, state->driver.loop);
 	}
 	display_clear(&display);
 	return result;
@@ -250,6 +257,7 @@ int browser_run(struct source *source, struct event_base *loop,
 			   .glyphs = glyphs_choose(options->ascii),
 			   .model.keep_ns = MODEL_HISTORY_NS,
 			   .driver = { .ops = &ops, .source = source, .loop = loop },
+			   .survey = { options->survey, &browser.state.trouble, on_survey },
 			   .refresh.delay_ns = options->delay_ns },
 		.error = error,
 	};

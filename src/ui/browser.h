@@ -5,6 +5,8 @@
 
 struct browser_options {
 	const struct display_options *display;
+	struct source
+		*survey; /* the recording again, to be read through for its trouble; or NULL */
 	uint64_t delay_ns;
 	uint64_t start_ns; /* where to open a recording, since the epoch; 0 for its start */
 	uint64_t end_ns;   /* where playing stops; 0 for its end */

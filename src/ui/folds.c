@@ -2,6 +2,7 @@
 
 /* Of one CPU: what is worth unfolding if there is room. */
 #define NOTABLE_PCT 1.0
+#define LASTING_NS (1500 * NS_PER_MS)
 /* Of one CPU, and of the load in view: what is unfolded even if it pushes rows off the screen. */
 #define MAJOR_PCT 5.0
 #define MAJOR_SHARE 0.2
@@ -89,6 +90,23 @@ static void unfold_busy(struct state *state, const struct total *root, size_t he
 	vec_free(&folded);
 }
 
+/* A cgroup that is starved uses no CPU, and would stay hidden for that. */
+static void unfold_victims(struct state *state)
+{
+	const uint64_t now_ns = state->rollup->sample->time_ns;
+	const struct episode *worst = NULL;
+
+	vec_each(episode, &state->trouble.episodes)
+		if (episode->start_ns + LASTING_NS < now_ns && episode->end_ns >= now_ns &&
+		    episode_within(episode, state->query.root) &&
+		    (!worst || episode->share > worst->share))
+			worst = episode;
+	const struct node *node = worst ? tree_find(&state->model.tree, worst->cgroup) : NULL;
+
+	if (node)
+		folds_reveal(state, node);
+}
+
 bool folds_show_load(struct state *state)
 {
 	const struct total *root = rollup_total(state->rollup, state->query.root);
@@ -106,5 +124,6 @@ bool folds_show_load(struct state *state)
 			folds_set(state, node, true);
 	else if (root)
 		unfold_busy(state, root, height);
+	unfold_victims(state);
 	return state->unfolded.len != before;
 }

@@ -88,6 +88,8 @@ bool refresh_take(struct state *state, const struct sample *sample, enum sample_
 		model_add_tree(&state->model, sample);
 	else
 		model_add(&state->model, sample);
+	if (!state->survey.source && !too_short)
+		trouble_add(&state->trouble, sample, &state->model.tree);
 	folds_update(state, sample);
 	return true;
 }
@@ -267,6 +269,28 @@ void refresh_jump(struct state *state, int seconds)
 		state->stamp = 0;
 	else
 		refresh_seek(state, MIN(MAX(time_ns, period.first_ns), period.last_ns));
+}
+
+void refresh_seek_trouble(struct state *state, int direction)
+{
+	const struct episode *episode =
+		trouble_find(&state->trouble, state->query.root, state->rollup->sample, direction);
+	struct place *place = state_place(state);
+
+	if (!episode || episode->shown_ns <= refresh_period(state).first_ns) {
+		state_say(state, false, "No %s trouble was found here%s.",
+			  direction > 0 ? "later" : "earlier",
+			  state->survey.reading	     ? " so far; the recording is still being read"
+			  : state->model.has_budgets ? ""
+						     : "; where time goes was not measured");
+		return;
+	}
+	if (place->by == BY_CGROUP) {
+		place->cursor_id = episode->cgroup;
+		place->moved = place->seeks_cursor = true;
+	}
+	state->refresh.playing = false;
+	refresh_seek(state, episode->shown_ns);
 }
 
 void refresh_change_delay(struct state *state, int direction)

@@ -22,4 +22,6 @@ void refresh_seek(struct state *state, uint64_t time_ns);
 void refresh_toggle_pause(struct state *state, int unused);
 void refresh_step(struct state *state, int direction);
 void refresh_jump(struct state *state, int seconds);
+/* Goes to the next or previous time at which a cgroup in the view lost time, and selects it. */
+void refresh_seek_trouble(struct state *state, int direction);
 void refresh_change_delay(struct state *state, int direction);

@@ -54,7 +54,7 @@ struct row state_selection_row(const struct state *state)
 
 	return row && row->kind == BY_CGROUP
 		       ? *row
-		       : table_cgroup_row(state->rollup, state->query.root, state->self);
+		       : table_cgroup_row(state->rollup, state->query.root, state->query.self);
 }
 
 bool state_replays(const struct state *state)
@@ -97,7 +97,7 @@ static void build_query(struct state *state)
 		.filter = place->filter,
 		.sort = order->key ? catalog_find(&model->catalog, order->key, NULL) : NULL,
 		.reverse = order->reverse,
-		.self = state->self,
+		.self = state->self || place->self,
 		.top = state->options->display->top,
 		.baseline = place->by == BY_CGROUP ? state->baseline : NULL,
 		.flat = state->flat,
@@ -156,6 +156,9 @@ void state_build(struct state *state)
 	build_query(state);
 	model->held = state->query.root->id;
 	model->held_stamp = state->stamp;
+	if (state_place(state)->seeks_cursor && state->query.pinned)
+		folds_reveal(state, state->query.pinned);
+	state_place(state)->seeks_cursor = false;
 	table_build(&state->table, state->rollup, &state->query);
 	if (state->set == SET_CUSTOM)
 		catalog_pick(&model->catalog, state->options->display->columns, &chosen, NULL);
@@ -186,7 +189,8 @@ void state_arrange(struct state *state)
 		state->noticed = now;
 	}
 	state->bands[BAND_NOTICES].height = state->notice_lines;
-	state->bands[BAND_TIMELINE].height = state_replays(state);
+	state->bands[BAND_TIMELINE].height =
+		state_replays(state) || (state->stamp && state->trouble.episodes.len);
 	state->bands[BAND_BANNER].height = banner_height(state);
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);
@@ -208,6 +212,8 @@ void state_clear(struct state *state)
 	rollup_free(state->rollup);
 	model_clear(&state->model);
 	baseline_free(state->baseline);
+	trouble_clear(&state->trouble);
+	survey_clear(&state->survey);
 	idmap_free(&state->unfolded, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(state->orders); i++)
 		free(state->orders[i].key);

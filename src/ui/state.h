@@ -12,6 +12,7 @@
 #include "sample/source/driver.h"
 #include "ui/browser.h"
 #include "ui/draw/layout.h"
+#include "ui/survey.h"
 
 struct state;
 
@@ -25,10 +26,12 @@ struct place {
 	enum breakdown by;
 	uint64_t root;
 	uint32_t pid; /* whose threads */
+	bool self;    /* it leaves out the cgroups below, whatever the setting */
 	char process[COMM_SIZE];
 	char filter[TYPED_SIZE];
-	bool moved;	  /* until then the cursor stays at the top */
-	bool seeks_match; /* the filter has changed, and the cursor goes to its first match */
+	bool moved;	   /* until then the cursor stays at the top */
+	bool seeks_cursor; /* the way to its cgroup is to be unfolded */
+	bool seeks_match;  /* the filter has changed, and the cursor goes to its first match */
 	uint64_t cursor_id;
 	size_t cursor, scroll;
 };
@@ -64,6 +67,8 @@ struct state {
 	struct model model;
 	struct driver driver;
 	struct refresh refresh;
+	struct trouble trouble; /* in the whole recording, or else in the samples so far */
+	struct survey survey;
 	/* Settings: */
 	VEC(struct place) places; /* never empty once the browser is open */
 	struct sort_order orders[VIEW_COUNT];

@@ -2,6 +2,9 @@
 
 For 40 s all is steady. Then the pod batch/reindex starts, and shop/checkout's IPC falls while its
 misses rise. At 50 s a rollout replaces the pod of shop/search with one that needs more CPU.
+
+With budgets, shop/checkout also queues behind batch/reindex from 40 s. sshd stalls once, at 10 s,
+and unit-7 is held at its memory.high from 20 s to 26 s and again from 52 s.
 """
 
 import json
@@ -101,6 +104,35 @@ def _details(loads: dict[int, tuple[float, float, float, float]], cpu_count: int
     }
 
 
+def _budgets(second: int, loads: dict[int, tuple[float, float, float, float]]) -> Record:
+    parts = {number: {"user": 0.9 * load[0], "kernel": 0.1 * load[0], "sleep": 4.0} for number, load in loads.items()}
+    waits, stalls, readings = [(21, 1, 0.004)], [], []
+    if second >= 40:
+        waits.append((21, 41, 8))
+    if second == 10:
+        waits.insert(0, (3, 21, 0.2))
+        stalls.append({"id": 3, "start_ns": START + 9 * SECOND + SECOND // 2, "tid": 1030, "pid": 1030,
+                       "comm": "sshd", "cause": "queued_others", "duration_ns": SECOND // 5,
+                       "holder0": 21, "holder0_ns": SECOND // 5})
+    for number, _, threads in waits:
+        parts[number]["queued_others"] = parts[number].get("queued_others", 0) + threads
+    if 20 <= second < 26 or second >= 52:
+        parts[107] = {"memory": 1.0}
+        readings = [{"id": 107, "gauge": "memory_high_bytes", "value": 9 << 20, "span_ns": 0},
+                    {"id": 107, "gauge": "memory_high_events", "value": 12, "span_ns": SECOND}]
+    names = sorted({name for budget in parts.values() for name in budget})
+    lists = {
+        "budgets": [{"id": number, **{f"{name}_ns": round(budget.get(name, 0) * SECOND) for name in names}}
+                    for number, budget in sorted(parts.items())],
+        "waits": [{"id": number, "holder": holder, "wait_ns": round(threads * SECOND), "preemptions": 1}
+                  for number, holder, threads in waits],
+        "processes": [{"id": number, "pid": 1000 + 10 * number, "comm": {21: "java", 41: "indexer"}.get(number, "main"),
+                       "cpu_ns": round(load[0] * SECOND)} for number, load in loads.items()],
+        "stalls": stalls, "budget_readings": readings,
+    }
+    return {"details": 31} | {name: _columns(records) for name, records in lists.items() if records}
+
+
 def _setup(cpu_count: int) -> Record:
     return {
         "version": 1, "host": "synthetic", "boot_id": "0", "kernel": "6.12.0", "cpu_model": "Synthetic CPU",
@@ -110,7 +142,9 @@ def _setup(cpu_count: int) -> Record:
     }
 
 
-def write_story(directory: Path, cpu_count: int = 64, extra: Optional[dict[int, float]] = None) -> Path:
+def write_story(
+    directory: Path, cpu_count: int = 64, extra: Optional[dict[int, float]] = None, budgets: bool = False
+) -> Path:
     """`extra` gives some cgroups, by id, that many CPUs of load throughout."""
     nothing = _counts(0, 1, 1, 1)
     lines = [{"key": True, "time_ns": 0, "interval_ns": 0, "setup": _setup(cpu_count),
@@ -122,7 +156,8 @@ def write_story(directory: Path, cpu_count: int = 64, extra: Optional[dict[int, 
             "time_ns": START + second * SECOND, "interval_ns": SECOND, "cpu_count": cpu_count,
             "idle": idle, "unattributed": nothing, **_details(loads, cpu_count),
             "cgroups": _columns([{"id": number, **_counts(*load)} for number, load in loads.items()]),
-        } | ({"changes": _columns(_changes(second))} if _changes(second) else {}))
+        } | ({"changes": _columns(_changes(second))} if _changes(second) else {})
+          | (_budgets(second, loads) if budgets else {}))
     path = directory / "story.cgperf"
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
     return path

@@ -20,7 +20,11 @@ static int print_reports(const struct options *options, struct error *error)
 		.context = &output,
 	};
 
-	return output_close(&output, session_run(options, &plan, error), error);
+	struct options counting = *options;
+
+	counting.display.usual_columns =
+		options->format == FORMAT_TEXT && !options->display.columns && !options->no_budget;
+	return output_close(&output, session_run(&counting, &plan, error), error);
 }
 
 static void write_option(FILE *stream, const char *option, const char *value)
@@ -51,8 +55,8 @@ static char *describe_source(const struct options *options)
 	return text;
 }
 
-int browse_source(struct source *source, struct event_base *loop, const struct options *options,
-		  struct time_span span, struct error *error)
+int browse_source(struct source *source, struct source *survey, struct event_base *loop,
+		  const struct options *options, struct time_span span, struct error *error)
 {
 	autofree char *command = describe_source(options);
 	/* Its fonts have no bars for graphs, and differ in which arrows and marks they have. */
@@ -60,6 +64,7 @@ int browse_source(struct source *source, struct event_base *loop, const struct o
 	const char *no_color = getenv("NO_COLOR") ?: "";
 	const struct browser_options browser = {
 		.display = &options->display,
+		.survey = survey,
 		.delay_ns = options->delay_ns,
 		.start_ns = span.first_ns,
 		.end_ns = span.last_ns,
@@ -85,7 +90,8 @@ int command_browse(const struct options *options, struct error *error)
 	struct source *source = open_live_source(
 		options, (struct sharing_role){ .offer = true, .wants_backlog = true }, error);
 	const int result =
-		source ? browse_source(source, loop, options, (struct time_span){ 0 }, error) : -1;
+		source ? browse_source(source, NULL, loop, options, (struct time_span){ 0 }, error)
+		       : -1;
 
 	if (source)
 		source->ops->free(source);

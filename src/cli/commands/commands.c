@@ -12,6 +12,15 @@ const struct command commands[COMMAND_COUNT] = {
 		.formats = REPORTS,
 		.run = command_browse,
 	},
+	[COMMAND_WHY] = {
+		.name = "why",
+		.operands = "[CGROUP] [-- COMMAND...]",
+		.help = "where time went and what is to blame, for --duration (default 5s)",
+		.takes_cgroup = true,
+		.takes_child = true,
+		.formats = TEXT_JSON,
+		.run = command_why,
+	},
 	[COMMAND_STAT] = {
 		.name = "stat",
 		.operands = "[CGROUP] -- COMMAND...",

@@ -19,6 +19,7 @@ struct command {
 extern const struct command commands[COMMAND_COUNT];
 
 int command_browse(const struct options *options, struct error *error);
+int command_why(const struct options *options, struct error *error);
 int command_stat(const struct options *options, struct error *error);
 int command_doctor(const struct options *options, struct error *error);
 int command_profile(const struct options *options, struct error *error);
@@ -27,6 +28,7 @@ int command_replay(const struct options *options, struct error *error);
 int command_diff(const struct options *options, struct error *error);
 int command_serve(const struct options *options, struct error *error);
 
-/* Opens the screen on `span` of a recording, or all zeros. It frees neither source nor loop. */
-int browse_source(struct source *source, struct event_base *loop, const struct options *options,
-		  struct time_span span, struct error *error);
+/* Opens the screen on `span` of a recording, or all zeros. `survey` is a second source of
+ * the recording, or NULL. It frees neither sources nor loop. */
+int browse_source(struct source *source, struct source *survey, struct event_base *loop,
+		  const struct options *options, struct time_span span, struct error *error);

@@ -65,10 +65,19 @@ static int browse_recording(const struct options *options, struct reader *reader
 
 	if (!options->display.cgroup && root && strcmp(root, "/") != 0)
 		shown.display.cgroup = root;
-	const int result = loop ? browse_source(source, loop, &shown, span, error) : -1;
+	struct error ignored;
+	/* Standard input cannot be read from two places, even if it is a file. */
+	struct reader *second =
+		loop && reader_can_seek(reader) && strcmp(options->files[0], "-") != 0
+			? reader_open(options->files[0], &ignored)
+			: NULL;
+	struct source *survey = second ? recording_source_new(second) : NULL;
+	const int result = loop ? browse_source(source, survey, loop, &shown, span, error) : -1;
 
 	playback_warn_all(options->files[0], recording_source_warnings(source));
 	source->ops->free(source);
+	if (survey)
+		survey->ops->free(survey);
 	if (loop)
 		event_base_free(loop);
 	return result;

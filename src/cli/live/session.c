@@ -90,7 +90,8 @@ static int update_display(struct run *run)
 	if (session->options->no_budget)
 		run->driver.demand.details &= ~DETAIL_BUDGET;
 	/* Only a verdict looks at the past. */
-	session->model.keep_ns = run->driver.demand.details & DETAIL_WAITS ? MODEL_HISTORY_NS : 0;
+	session->model.keep_ns =
+		run->driver.demand.details & DETAILS_UNROOTED ? MODEL_HISTORY_NS : 0;
 	driver_send_demand(&run->driver);
 	return 0;
 }
@@ -114,7 +115,10 @@ static int deliver_sample(struct run *run, const struct sample *sample)
 {
 	struct session *session = &run->session;
 
-	model_add(&session->model, sample);
+	if (session->plan->keeps_intervals)
+		model_add_summary(&session->model, sample);
+	else
+		model_add(&session->model, sample);
 	if (update_display(run))
 		return -1;
 	if (!run->taken && display_check(&session->display, &session->model, true, run->error))
@@ -128,7 +132,10 @@ static int add_to_sum(struct run *run, const struct sample *sample, bool last)
 	if (run->sum.env && !env_compatible(run->sum.env, sample->env))
 		return error_set(run->error,
 				 "the events being counted changed; run it again with --no-share");
-	model_add_tree(&run->session.model, sample);
+	if (run->session.plan->keeps_intervals)
+		model_add(&run->session.model, sample);
+	else
+		model_add_tree(&run->session.model, sample);
 	sample_add(&run->sum, sample);
 	sample_drop_changes(&run->sum);
 	if (update_display(run))

@@ -12,11 +12,12 @@ struct session;
 struct session_plan {
 	struct sharing_role role;
 	uint64_t iterations, duration_ns; /* 0 for no limit */
-	bool summed;	     /* `take` gets one sample at the end, the sum of them all */
-	bool budgets;	     /* they are measured even if no column shows them */
-	bool finishes;	     /* a signal ends the interval and takes it, rather than dropping it */
-	bool owns_stdout;    /* COMMAND must not write there */
-	const char *sampled; /* the event for stacks, or NULL */
+	bool summed;	      /* `take` gets one sample at the end, the sum of them all */
+	bool keeps_intervals; /* and the history has each of them, before that sum */
+	bool budgets;	      /* they are measured even if no column shows them */
+	bool finishes;	      /* a signal ends the interval and takes it, rather than dropping it */
+	bool owns_stdout;     /* COMMAND must not write there */
+	const char *sampled;  /* the event for stacks, or NULL */
 	/* The display is valid, and the first interval begins where this sample, not counted, ends.
 	 */
 	int (*begin)(struct session *session, const struct sample *sample, struct error *error);

@@ -34,6 +34,17 @@ static const char *find_complaint(const struct options *options, const char *nam
 		  "adds nothing to /metrics, whose series are fixed; add --record DIR to keep it in recordings" },
 		{ "depth flat", command == COMMAND_PROFILE && options->format == FORMAT_TEXT,
 		  "has no effect on a list of functions; use -f json, which lists cgroups too" },
+		{ "sort reverse columns depth filter flat all",
+		  command == COMMAND_WHY && options->format == FORMAT_TEXT,
+		  "has no effect on the answer in text; use -f json, which lists the tree too" },
+		{ "top",
+		  command == COMMAND_WHY && options->format == FORMAT_TEXT &&
+			  (options->display.cgroup || options->pid),
+		  "has no effect on the answer for one cgroup; leave out CGROUP for the rankings" },
+		{ "self",
+		  command == COMMAND_WHY && options->format == FORMAT_TEXT &&
+			  !options->display.cgroup && !options->pid,
+		  "has no effect on the rankings, which are of each cgroup's own tasks; leave it out" },
 		{ "all", command == COMMAND_PROFILE,
 		  "has no effect on a profile, which has only what ran; leave it out" },
 		{ "delay", command == COMMAND_REPLAY && (options->total || folded || openmetrics),

@@ -9,11 +9,11 @@
 #define SHORTEST_DELAY_NS (10 * NS_PER_MS)
 
 #define BROWSING (FOR(COMMAND_BROWSE) | FOR(COMMAND_REPLAY))
-#define TABLES (BROWSING | FOR(COMMAND_STAT) | FOR(COMMAND_PROFILE))
+#define TABLES (BROWSING | FOR(COMMAND_WHY) | FOR(COMMAND_STAT) | FOR(COMMAND_PROFILE))
 #define REPORTS (TABLES | FOR(COMMAND_DIFF))
 #define COUNTING                                                                                \
 	(FOR(COMMAND_BROWSE) | FOR(COMMAND_STAT) | FOR(COMMAND_PROFILE) | FOR(COMMAND_RECORD) | \
-	 FOR(COMMAND_SERVE))
+	 FOR(COMMAND_SERVE) | FOR(COMMAND_WHY))
 #define PROBING (COUNTING | FOR(COMMAND_DOCTOR))
 #define STORING (FOR(COMMAND_RECORD) | FOR(COMMAND_SERVE))
 #define EVERY UINT32_MAX
@@ -170,7 +170,8 @@ const struct option_info option_table[] = {
 	{ "iterations", 'n', "N", "stop after N intervals", BROWSING | FOR(COMMAND_RECORD),
 	  take_count, AT(iterations) },
 	{ "duration", 0, "TIME", "stop after TIME",
-	  FOR(COMMAND_BROWSE) | FOR(COMMAND_PROFILE) | STORING, take_time, AT(duration_ns) },
+	  FOR(COMMAND_BROWSE) | FOR(COMMAND_WHY) | FOR(COMMAND_PROFILE) | STORING, take_time,
+	  AT(duration_ns) },
 	{ "delay", 'd', "TIME", "the interval: 0.5, 500ms, 2s, 1m (default 1s)",
 	  COUNTING | FOR(COMMAND_REPLAY), take_delay, AT(delay_ns) },
 	{ "sort", 's', "COLUMN", "order rows by COLUMN (default cpu_pct, or self_pct)", TABLES,

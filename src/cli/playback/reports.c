@@ -49,7 +49,7 @@ static bool wants_backlog(const struct options *options)
 	}
 	parse_words_free(&words);
 	catalog_clear(&catalog);
-	return (details & DETAIL_WAITS) || options_want_verdict(options);
+	return (details & DETAILS_UNROOTED) || options_want_verdict(options);
 }
 
 static int open_output(struct playback *playback, struct error *error)

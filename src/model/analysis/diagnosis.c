@@ -16,16 +16,6 @@
 /* /proc/stat gives steal in hundredths of a second. */
 #define LEAST_STEAL_NS (50 * NS_PER_MS)
 
-const char *const verdict_names[VERDICT_COUNT] = {
-	[VERDICT_UNKNOWN] = "unknown",
-	[VERDICT_NONE] = "none",
-	[VERDICT_SELF] = "self",
-	[VERDICT_STEAL] = "steal",
-	[VERDICT_THROTTLED] = "throttled",
-	[VERDICT_CACHE_NEIGHBOUR] = "cache_neighbour",
-	[VERDICT_CPU_NEIGHBOUR] = "cpu_neighbour",
-};
-
 struct victim_facts {
 	const struct rollup *rollup;
 	const struct node *victim;
@@ -231,6 +221,24 @@ static void choose_verdict(struct victim_facts *facts)
 	}
 }
 
+/* The culprit goes first, though it may not be the one that held the CPU longest. */
+static void adopt_cause(struct victim_facts *facts)
+{
+	const struct cause cause = cause_find(facts->rollup, facts->victim, facts->self, true);
+	autofree char *evidence = cause_evidence(&cause);
+	struct neighbour *first = facts->diagnosis->neighbours.at;
+
+	set_verdict(facts, cause.verdict, "%s", evidence);
+	vec_each(neighbour, &facts->diagnosis->neighbours) {
+		const struct neighbour moved = *neighbour;
+
+		if (moved.node != cause.culprit.node)
+			continue;
+		memmove(first + 1, first, (size_t)(neighbour - first) * sizeof(*first));
+		*first = moved;
+	}
+}
+
 void diagnosis_make(const struct rollup *rollup, const struct node *node, bool self,
 		    struct diagnosis *diagnosis)
 {
@@ -238,7 +246,10 @@ void diagnosis_make(const struct rollup *rollup, const struct node *node, bool s
 
 	*diagnosis = (struct diagnosis){ 0 };
 	gather_facts(&facts);
-	choose_verdict(&facts);
+	if (rollup_details(rollup, node, DETAIL_BUDGET))
+		adopt_cause(&facts);
+	else
+		choose_verdict(&facts);
 	idmap_free(&facts.neighbours, free);
 	vec_free(&facts.suspects.list);
 }
@@ -252,6 +263,8 @@ enum verdict diagnosis_verdict(const struct rollup *rollup, const struct node *n
 {
 	struct diagnosis diagnosis;
 
+	if (rollup_details(rollup, node, DETAIL_BUDGET))
+		return cause_find(rollup, node, self, true).verdict;
 	if (!rollup_total(rollup, node))
 		return VERDICT_UNKNOWN;
 	diagnosis_make(rollup, node, self, &diagnosis);

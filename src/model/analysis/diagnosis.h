@@ -1,21 +1,10 @@
-/* Why a cgroup is slow, judged from one rollup and the history before it. */
+/*
+ * A cgroup's neighbours in one interval, and its verdict. That is its cause where there is a
+ * budget. Older recordings have only waits and throttling, and are judged here from those.
+ */
 #pragma once
 
-#include "model/rollup.h"
-
-/* From the least to the most in need of attention: the verdict column sorts in this order. */
-enum verdict {
-	VERDICT_UNKNOWN,
-	VERDICT_NONE,
-	VERDICT_SELF,
-	VERDICT_STEAL,
-	VERDICT_THROTTLED,
-	VERDICT_CACHE_NEIGHBOUR,
-	VERDICT_CPU_NEIGHBOUR,
-	VERDICT_COUNT,
-};
-
-extern const char *const verdict_names[VERDICT_COUNT];
+#include "model/analysis/cause.h"
 
 /* Another cgroup that was in the way; never the victim, nor one inside it. */
 struct neighbour {
@@ -28,7 +17,7 @@ struct diagnosis {
 	enum verdict verdict;
 	uint64_t wait_ns;		  /* in all */
 	uint64_t own_wait_ns;		  /* of that, behind the victim's own tasks */
-	char evidence[384];		  /* one plain sentence, which quotes untrusted names */
+	char evidence[640];		  /* one plain sentence, which quotes untrusted names */
 	VEC(struct neighbour) neighbours; /* worst first */
 };
 

@@ -11,8 +11,8 @@ enum {
 	LONGEST_EVENT_TITLE = 14
 };
 
-const char *const column_set_names[SET_COUNT] = { "Counters", "Scheduling", "Resources", "Caches",
-						  "Pipeline" };
+const char *const column_set_names[SET_COUNT] = { "Counters", "Scheduling", "Resources",
+						  "Caches",   "Pipeline",   "Time" };
 
 const struct usual_event usual_events[] = {
 	{ EVENT_CYCLES, "CYCLES", 0, false },	{ EVENT_INSTRUCTIONS, "INSTR", 4, false },
@@ -148,6 +148,7 @@ void catalog_fill(struct catalog *catalog, const struct env *env)
 	}
 	add_metrics(catalog, env, HEADLINE_METRICS, INT_MAX);
 	add_columns(catalog, cgroup_columns, BY_CGROUP);
+	add_columns(catalog, budget_columns, BY_CGROUP);
 	for (int by = 0; by < VIEW_COUNT; by++)
 		if (views[by]->rows == ROWS_PLAIN)
 			add_columns(catalog, views[by]->columns, by);
@@ -220,10 +221,17 @@ bool column_counted(const struct column *column, const struct model *model)
 	return !column->of_metric || metric_counted(model->metrics, column->metric);
 }
 
+/* Without a budget, its columns would only push others off the screen. */
+static bool is_offered(const struct column *column, const struct model *model)
+{
+	return column_counted(column, model) &&
+	       (column->details != DETAIL_BUDGET || model->has_budgets);
+}
+
 bool catalog_offers(const struct model *model, enum column_set set)
 {
 	vec_each(column, &model->catalog.columns)
-		if (column->sets == IN_SET(set) && column_counted(column, model))
+		if (column->sets == IN_SET(set) && is_offered(column, model))
 			return true;
 	return false;
 }
@@ -239,7 +247,7 @@ void catalog_set(const struct model *model, enum column_set set, enum breakdown 
 	vec_each(column, &model->catalog.columns)
 		if ((column->sets & IN_SET(set)) && (column->kinds & KIND(kind)) &&
 		    (strcmp(column->key, "core_type") != 0 || has_core_types(model->env)) &&
-		    column_counted(column, model))
+		    is_offered(column, model))
 			vec_push(columns, column);
 }
 

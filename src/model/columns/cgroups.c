@@ -24,7 +24,7 @@ static double effective_throttled_pct(const struct row *row)
 
 static double verdict_rank(const struct row *row)
 {
-	if (!row->node || !rollup_details(row->rollup, row->node, DETAIL_WAITS))
+	if (!row->node || !rollup_details(row->rollup, row->node, DETAILS_UNROOTED))
 		return NAN;
 	return diagnosis_verdict(row->rollup, row->node, row->self);
 }
@@ -84,7 +84,7 @@ const struct column cgroup_columns[] = {
 		.sets = SCHEDULING,
 		.priority = 7,
 		.stats = STAT_BIT(STAT_THROTTLED_NS),
-		.details = DETAIL_WAITS,
+		.details = DETAIL_WAITS | DETAIL_BUDGET,
 	},
 	{
 		.key = "effective_throttled_pct",

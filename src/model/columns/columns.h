@@ -46,7 +46,7 @@ struct usual_event {
 
 /* Each ends with a row of zeros. */
 extern const struct usual_event usual_events[];
-extern const struct column cgroup_columns[];
+extern const struct column cgroup_columns[], budget_columns[];
 
 /* The views' columns, the metrics, and two for each event. */
 struct catalog {

@@ -50,8 +50,11 @@ static void offer_row(struct listing *listing, const struct node *node, bool sel
 	struct row row = table_cgroup_row(listing->rollup, node, self);
 	/* Idle rows tie in any column made from counts, and then go by name, as they already are.
 	 */
-	const bool ties = !row.input.counts->cpu_ns && listing->table->sort->of_metric &&
-			  !listing->query->baseline && !listing->query->reverse;
+	const struct total *total = rollup_total(listing->rollup, node);
+	const bool stalled = total && (total->halted || budget_total_ns(&total->budget));
+	const bool ties = !row.input.counts->cpu_ns && !stalled &&
+			  listing->table->sort->of_metric && !listing->query->baseline &&
+			  !listing->query->reverse;
 	row_list *list = ties ? &listing->idle : &listing->busy;
 
 	row.tree.matches = match;
@@ -146,7 +149,9 @@ static void offer_for_ranking(struct listing *listing, const struct node *node, 
 	if (listing->filter && !match)
 		return;
 	const struct total *total = rollup_total(listing->rollup, node);
-	const bool waited = total && (self ? total->self_wait_ns : total->wait_ns);
+	const bool waited =
+		total && (total->halted || (self ? total->self_wait_ns : total->wait_ns) ||
+			  budget_total_ns(self ? total->self_budget : &total->budget));
 
 	if (query->all || node == query->pinned || waited ||
 	    rollup_input_of(listing->rollup, node, self).counts->cpu_ns)

@@ -30,6 +30,19 @@ static char *describe_waits(const struct diagnosis *diagnosis)
 		(double)(diagnosis->wait_ns - others_ns - diagnosis->own_wait_ns) / one_pct);
 }
 
+/* What held the CPU is a cgroup's own tasks. For the root above all, only their names say much. */
+static char *name_neighbour(const struct rollup *rollup, const struct node *node)
+{
+	if (!node->first_child)
+		return node_display_name(node, true);
+	const struct window window = window_last(rollup, node, true, 0);
+	autofree char *name = node_display_name(node, true);
+	autofree char *processes =
+		culprit_processes(&window, &(struct culprit){ .node = node, .self = true });
+
+	return xasprintf("%s%s%s", name, processes ? ": " : "", processes ?: "");
+}
+
 static void list_neighbours(struct table *table, const struct rollup *rollup,
 			    const struct query *query)
 {
@@ -42,8 +55,7 @@ static void list_neighbours(struct table *table, const struct rollup *rollup,
 		struct row row = table_cgroup_row(rollup, node, true);
 
 		row.kind = BY_NEIGHBOUR;
-		if (!node->naming)
-			row.label = vec_push(&table->strings, node_path(node));
+		row.label = vec_push(&table->strings, name_neighbour(rollup, node));
 		row.own[OWN_WAIT_NS].count = neighbour->wait_ns;
 		row.own[OWN_PREEMPTIONS].count = neighbour->preemptions;
 		row.own[OWN_SCORE].real = neighbour->score;
@@ -56,6 +68,8 @@ static void list_neighbours(struct table *table, const struct rollup *rollup,
 
 static struct query drill_neighbour(const struct query *query UNUSED, const struct row *row)
 {
+	if (row->node->first_child)
+		return (struct query){ .by = BY_PROCESS, .root = row->node, .self = true };
 	return (struct query){ .by = BY_CGROUP, .root = row->node };
 }
 

@@ -21,7 +21,10 @@ static void list_processes(struct table *table, const struct rollup *rollup,
 
 static struct query drill_process(const struct query *query, const struct row *row)
 {
-	return (struct query){ .by = BY_THREAD, .root = query->root, .pid = THREAD_PID(row->id) };
+	return (struct query){ .by = BY_THREAD,
+			       .root = query->root,
+			       .pid = THREAD_PID(row->id),
+			       .self = query->self };
 }
 
 static void write_process(struct field_writer *out, const struct row *row)

@@ -57,13 +57,69 @@ void view_add_account(struct table *table, const struct rollup *rollup, const st
 	};
 }
 
+static bool has_stalled(const struct budget *budget)
+{
+	const struct spent spent = spent_of(budget);
+
+	return budget->frozen_ns || spent_ns(&spent, LOST_PARTS | PART_BIT(PART_BLOCKED)) > 0;
+}
+
+/* A task that was stalled throughout never ran, so it has no account until it is given one. */
+static void gather_budgets(struct sample *storage, const struct rollup *rollup,
+			   const struct query *query)
+{
+	vec_each(thread, &rollup->sample->thread_budgets) {
+		if (!table_covers(query, tree_find(&rollup->model->tree, thread->cgroup)))
+			continue;
+		struct budget_account task = *thread;
+		const uint32_t pid = THREAD_PID(task.key);
+
+		if (query->by != BY_THREAD && THREAD_TID(task.key) != pid) {
+			task.key = THREAD_KEY(pid, pid);
+			task.comm[0] = '\0';
+		}
+		vec_push(&storage->thread_budgets, task);
+	}
+	sample_normalize(storage);
+	vec_each(task, &storage->thread_budgets) {
+		if (!has_stalled(&task->budget))
+			continue;
+		struct account *account = vec_add(&storage->threads);
+
+		*account = (struct account){ .cgroup = task->cgroup, .key = task->key };
+		memcpy(account->comm, task->comm, COMM_SIZE);
+	}
+}
+
+static const struct budget *find_budget(const budget_list *budgets, const struct account *task)
+{
+	size_t low = sample_seek(budgets, task->cgroup),
+	       end = sample_seek(budgets, task->cgroup + 1);
+
+	for (size_t high = end; low < high;) {
+		const size_t middle = (low + high) / 2;
+
+		if (budgets->at[middle].key < task->key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < end && budgets->at[low].key == task->key ? &budgets->at[low].budget : NULL;
+}
+
 void view_add_tasks(struct table *table, const struct rollup *rollup, const struct query *query)
 {
+	gather_budgets(&table->storage, rollup, query);
 	sample_normalize(&table->storage);
-	vec_each(task, &table->storage.threads)
-		if (task->counts.cpu_ns && (!query->pid || THREAD_PID(task->key) == query->pid))
-			view_add_account(table, rollup, query, task,
-					 task->key ? task->comm : "(others)");
+	vec_each(task, &table->storage.threads) {
+		const struct budget *budget = find_budget(&table->storage.thread_budgets, task);
+
+		if (!(task->counts.cpu_ns || (budget && has_stalled(budget))) ||
+		    (query->pid && THREAD_PID(task->key) != query->pid))
+			continue;
+		view_add_account(table, rollup, query, task, task->key ? task->comm : "(others)");
+		vec_last(&table->rows)->budget = budget;
+	}
 }
 
 void view_write_cgroup(struct field_writer *out, const struct node *node)

@@ -34,11 +34,13 @@ struct view {
 	const char *usual_sort; /* NULL keeps them as listed, and reports then ignore --sort */
 	enum row_type rows;
 	bool tasks; /* in JSON and CSV, rows are listed only under the cgroup that they are in */
-	bool per_cgroup;  /* a text report has a table for each cgroup, not one for them all */
-	bool verdict;	  /* reports give the cgroup's verdict with the rows */
+	bool per_cgroup; /* a text report has a table for each cgroup, not one for them all */
+	bool verdict;	 /* reports give the cgroup's verdict with the rows */
+	bool explains; /* its banner is the verdict and its summary advice; JSON has the budget, not
+			  rows */
 	bool short_names; /* no longer than a task's */
 	bool cpu_map;	  /* rows are CPUs, which the screen also draws as bars */
-	const char *summary_label; /* of the table's summary, in a text report */
+	const char *summary_label, *footnote_label; /* of the table's, in a text report */
 
 	/* Its own columns, or NULL. They end with a NULL key, and every set shows them. */
 	const struct column *columns;
@@ -46,7 +48,7 @@ struct view {
 	/* Adds the rows, and any banner and summary. A breakdown is filtered and sorted afterwards.
 	 */
 	void (*list)(struct table *table, const struct rollup *rollup, const struct query *query);
-	/* Where Enter leads from a row: `by`, `root` and `pid`. May be NULL. */
+	/* Where Enter leads from a row: `by`, `root`, `pid` and `self`. May be NULL. */
 	struct query (*drill)(const struct query *query, const struct row *row);
 	/* A breakdown's fields, which come before any counts and metrics. */
 	void (*write_fields)(struct field_writer *out, const struct row *row);
@@ -71,7 +73,8 @@ void view_gather(account_list *gathered, const account_list *from, const struct 
 		 const struct query *query);
 void view_add_account(struct table *table, const struct rollup *rollup, const struct query *query,
 		      const struct account *account, const char *label);
-/* Adds up the threads in the table's storage that have one key, and lists those that ran. */
+/* Adds up the threads in the table's storage that have one key, and lists those that ran or
+ * stalled. */
 void view_add_tasks(struct table *table, const struct rollup *rollup, const struct query *query);
 /* Sorts by the table's column. What was not measured comes last, either way round. */
 void table_sort(const struct table *table, const struct query *query, struct row *rows,

@@ -76,10 +76,24 @@ static void format_scaled(char *text, size_t size, double value, double step)
 	snprintf(text, size, "%.*f%.*s", decimals, value, *prefix != ' ', prefix);
 }
 
+static void format_time(char *text, size_t size, double ns)
+{
+	if (ns < 999.5e3)
+		snprintf(text, size, "%.0fus", ns / 1e3);
+	else if (ns < 999.5e6)
+		snprintf(text, size, "%.*fms", ns < 99.95e6, ns / 1e6);
+	else if (ns < 99999.5e9)
+		snprintf(text, size, "%.*fs", ns < 99.95e9, ns / 1e9);
+	else
+		snprintf(text, size, ">1day");
+}
+
 static void format_magnitude(char *text, size_t size, double value, enum unit unit)
 {
-	if ((unit == UNIT_WHOLE && value < 9999999.5) ||
-	    (unit == UNIT_TENTHS && value >= 9999.95 && value < 999999.5))
+	if (unit == UNIT_NS)
+		format_time(text, size, value);
+	else if ((unit == UNIT_WHOLE && value < 9999999.5) ||
+		 (unit == UNIT_TENTHS && value >= 9999.95 && value < 999999.5))
 		snprintf(text, size, "%.0f", value);
 	else if (unit == UNIT_TENTHS && value < 9999.95)
 		snprintf(text, size, "%.1f", value);
@@ -120,8 +134,10 @@ char *cell_text(const struct query *query, const struct column *column, const st
 
 int cell_width(const struct column *column, bool change)
 {
-	static const int widths[] = { [UNIT_TENTHS] = 6, [UNIT_HUNDREDTHS] = 5, [UNIT_CPUS] = 5,
-				      [UNIT_COUNT] = 5,	 [UNIT_BYTES] = 5,	[UNIT_WHOLE] = 7 };
+	static const int widths[] = {
+		[UNIT_TENTHS] = 6, [UNIT_HUNDREDTHS] = 5, [UNIT_CPUS] = 5, [UNIT_COUNT] = 5,
+		[UNIT_BYTES] = 5,  [UNIT_NS] = 6,	  [UNIT_WHOLE] = 7
+	};
 
 	return MAX(column->width ?: widths[column->unit], text_width(column->title)) + change;
 }

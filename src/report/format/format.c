@@ -41,14 +41,6 @@ void format_utc(char text[TIME_SIZE], uint64_t time_ns)
 		 (unsigned)(time_ns % NS_PER_S / NS_PER_MS));
 }
 
-void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date)
-{
-	const time_t seconds = (time_t)(time_ns / NS_PER_S);
-	struct tm parts;
-
-	strftime(text, TIME_SIZE, with_date ? "%F %T" : "%T", localtime_r(&seconds, &parts));
-}
-
 char *format_events(const struct env *env, bool only_substitutes)
 {
 	autofree char *list = NULL;
@@ -110,6 +102,13 @@ char *format_finding(const struct rollup *rollup, const struct node *node, bool 
 		format_append(&finding, "; ", "%s %.0f%% since %s",
 			      anomaly.kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
 			      fabs(anomaly.change_pct), since);
+	}
+	if (rollup_details(rollup, node, DETAIL_BUDGET)) {
+		const struct cause cause = cause_find(rollup, node, self, true);
+		autofree char *evidence = cause_evidence(&cause);
+
+		format_append(&finding, "; ", "%s: %s", verdict_names[cause.verdict], evidence);
+		return text_printable(finding);
 	}
 	diagnosis_make(rollup, node, self, &diagnosis);
 	/* Without waits, to say "unknown" of every row would only be noise. */

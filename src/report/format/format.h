@@ -14,8 +14,6 @@ __attribute__((format(printf, 3, 4))) void format_append(char **list, const char
 							 const char *format, ...);
 /* "2026-03-02T10:15:04.000Z". */
 void format_utc(char text[TIME_SIZE], uint64_t time_ns);
-/* "10:15:04" or "2026-03-02 10:15:04", in local time. */
-void format_clock(char text[TIME_SIZE], uint64_t time_ns, bool with_date);
 /* The events as -e takes them; or only those counted under another's name, which may be "". */
 char *format_events(const struct env *env, bool only_substitutes);
 /* "IPC down 27% since 10:14:31", then the verdict and its evidence; "" if there is neither. */

@@ -1,7 +1,7 @@
 /* The JSON report: one object on one line. docs/formats.md is its contract. */
 #include "model/analysis/diagnosis.h"
 #include "report/format/format.h"
-#include "report/json/writer.h"
+#include "report/json/budget.h"
 
 enum {
 	FORMAT_VERSION = 1
@@ -105,6 +105,17 @@ static void write_entries(struct json_report *out, const struct schema *list,
 	json_writer_close(&out->json, ']');
 }
 
+static void write_budget(struct json_report *out, const struct node *node)
+{
+	if (!rollup_details(out->rollup, node, DETAIL_BUDGET)) {
+		json_write_budget(&out->json, NULL);
+		return;
+	}
+	const struct cause cause = cause_find(out->rollup, node, out->display->query.self, true);
+
+	json_write_budget(&out->json, &cause);
+}
+
 static void write_cgroup(struct json_report *out, const struct node *node)
 {
 	const struct display *display = out->display;
@@ -146,7 +157,10 @@ static void write_cgroup(struct json_report *out, const struct node *node)
 		if (display->breakdowns & KIND(by)) {
 			const struct query query = table_breakdown(&display->query, by, node);
 
-			write_table(out, &query);
+			if (views[by]->explains)
+				write_budget(out, node);
+			else
+				write_table(out, &query);
 		}
 	json_writer_close(&out->json, '}');
 }
@@ -238,6 +252,8 @@ void report_json(FILE *stream, const struct report *report)
 	if (report->display->query.by != BY_CGROUP)
 		write_table(&out, &report->display->query);
 	write_cgroups(&out);
+	if (report->display->why)
+		json_write_rankings(json, report->rollup, &report->display->query);
 	json_writer_end(json);
 	vec_free(&out.metrics);
 	vec_free(&out.members);

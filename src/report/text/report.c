@@ -2,6 +2,7 @@
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
 #include "report/format/format.h"
+#include "report/text/rankings.h"
 #include "report/text/table.h"
 
 static void write_finding(FILE *stream, const struct rollup *rollup, const struct node *node,
@@ -28,6 +29,8 @@ static bool write_table(FILE *stream, const struct report *report, const struct 
 		fprintf(stream, "%s: not measured\n", views[query->by]->title);
 	else if (table.rows.len || !views[query->by]->verdict)
 		partial = text_table(stream, &table, query, &columns, report->glyphs);
+	if (table.footnote)
+		format_line(stream, views[query->by]->footnote_label, "%s", table.footnote);
 	if (table.unmatched)
 		fprintf(stream, "No cgroup %smatches the filter.\n", query->all ? "" : "that ran ");
 	vec_free(&columns);
@@ -100,6 +103,17 @@ void report_text(FILE *stream, const struct report *report)
 	if (report->command)
 		format_line(stream, "Command:", "%s", report->command);
 	fputc('\n', stream);
+	if (report->display->why == WHY_RANKINGS) {
+		text_rankings(stream, report->rollup, query);
+		return;
+	}
+	if (report->display->why == WHY_CGROUP) {
+		const struct query spent = table_breakdown(query, BY_TIME, query->root);
+
+		write_finding(stream, report->rollup, query->root, query->self, "unknown");
+		write_table(stream, report, &spent);
+		return;
+	}
 	bool partial = write_table(stream, report, query);
 
 	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)

@@ -245,6 +245,14 @@ const char *node_title(const struct node *node)
 	return node->naming ? node->naming->title : node->name;
 }
 
+char *node_display_name(const struct node *node, bool self)
+{
+	autofree char *path = node_path(node);
+
+	return xasprintf("%s%s", node->naming ? node_title(node) : path,
+			 self && node->first_child ? " (own tasks)" : "");
+}
+
 const char *node_label(const struct node *node, enum label label)
 {
 	return node->naming ? node->naming->labels[label] : NULL;

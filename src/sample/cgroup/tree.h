@@ -77,6 +77,9 @@ bool node_within(const struct node *node, const struct node *root);
 char *node_path(const struct node *node);
 /* The human name if one is known, else the directory's, or "/". */
 const char *node_title(const struct node *node);
+/* Allocated: its human name or else its path, which says so if it stands for its own tasks alone.
+ */
+char *node_display_name(const struct node *node, bool self);
 /* NULL if it has no such label. */
 const char *node_label(const struct node *node, enum label label);
 

@@ -16,6 +16,7 @@ enum unit {
 	UNIT_CPUS,  /* hundredths, or thousandths where it has them */
 	UNIT_COUNT, /* scaled by thousands */
 	UNIT_BYTES,
+	UNIT_NS,
 	UNIT_WHOLE, /* never scaled, and never shown as a change */
 };
 
@@ -25,6 +26,7 @@ enum column_set {
 	SET_RESOURCES,
 	SET_CACHES,
 	SET_PIPELINE,
+	SET_TIME,
 	SET_COUNT
 };
 

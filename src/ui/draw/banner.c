@@ -1,8 +1,10 @@
-/* What a view has above its table: a line of text, or a map of the CPUs. */
+/* What a view has above its table: a line of text, a verdict with its advice, or a map of the CPUs.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "ui/draw/draw.h"
 #include "ui/draw/graph.h"
 
@@ -49,6 +51,28 @@ static void draw_cpu_map(const struct state *state, struct band band)
 	}
 }
 
+/* Takes the text. Returns the line after its last. */
+static int draw_paragraph(struct band band, int line, enum style style, char *text)
+{
+	autofree char *printable = text_printable(text);
+
+	for (const char *rest = printable; *rest; line++) {
+		struct canvas canvas = canvas_line(band, line, 1);
+
+		rest = canvas_words(&canvas, style, rest);
+	}
+	free(text);
+	return line;
+}
+
+/* Returns how many lines it needs, which may be more than the band has. */
+static int draw_verdict(const struct table *table, struct band band)
+{
+	const int line = draw_paragraph(band, 0, STYLE_STRONG, xasprintf("%s.", table->banner));
+
+	return draw_paragraph(band, line, STYLE_PLAIN, xasprintf("Advice: %s.", table->summary));
+}
+
 int banner_height(const struct state *state)
 {
 	const int cpus = (int)state->model.env->cpus.len;
@@ -56,6 +80,8 @@ int banner_height(const struct state *state)
 	/* The table is enough for a few. */
 	if (views[state->query.by]->cpu_map && state->table.measured && cpus > CPU_GROUP)
 		return howmany(cpus, cpus_per_line());
+	if (views[state->query.by]->explains && state->table.banner)
+		return draw_verdict(&state->table, (struct band){ 0 });
 	return state->table.banner ? 1 : 0;
 }
 
@@ -66,7 +92,9 @@ void draw_banner(const struct state *state)
 
 	if (views[state->query.by]->cpu_map)
 		draw_cpu_map(state, band);
-	if (state->table.banner)
+	if (state->table.banner && views[state->query.by]->explains)
+		draw_verdict(&state->table, band);
+	else if (state->table.banner)
 		canvas_format(&canvas, STYLE_FAINT, " %s", state->table.banner);
 	if (state->table.lost_samples)
 		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " samples lost",

@@ -112,19 +112,24 @@ static void draw_graphs(const struct state *state, const struct row *row, struct
 {
 	const struct column *columns[HISTORY_METRICS];
 	const int most = MAX(MIN(COLS / NARROWEST_GRAPH, 3 + (COLS >= 160)), 1);
+	const bool lost = state->model.has_budgets && most > 1;
 	int count = 0;
 
-	for (int place = 1; place <= HISTORY_METRICS && count < most; place++)
+	for (int place = 1; place <= HISTORY_METRICS && count + lost < most; place++)
 		for (int id = 0; id < HISTORY_METRICS; id++)
 			if (metric_row(id)->graph == place &&
 			    metric_counted(state->model.metrics, id))
 				columns[count++] = catalog_find(&state->model.catalog,
 								metric_row(id)->key, NULL);
+	if (lost)
+		columns[count++] = catalog_find(&state->model.catalog, "lost_pct", NULL);
 	for (int i = 0; i < count; i++)
-		graph_plot(band, i * (COLS / count), COLS / count - 1,
-			   &(struct graph_series){ row->rollup, row->node, row->self,
-						   columns[i]->metric, state->glyphs },
-			   columns[i]);
+		graph_plot(
+			band, i * (COLS / count), COLS / count - 1,
+			&(struct graph_series){ row->rollup, row->node, row->self,
+						columns[i]->metric, .glyphs = state->glyphs,
+						.parts = columns[i]->of_metric ? 0 : LOST_PARTS },
+			columns[i]);
 }
 
 void draw_detail(const struct state *state)

@@ -17,6 +17,12 @@ static char *make_finding(const struct state *state)
 		return text_printable(state->status);
 	if (state->table.unmatched && state->table.rows.len)
 		return xasprintf("%s nothing matches the filter", state->glyphs->dash);
+	if (views[state->query.by]->explains && state->table.measured) {
+		autofree char *stalls = text_printable(state->table.footnote ?: "");
+
+		return xasprintf("%s %s%s", state->glyphs->dash, *stalls ? "Longest stalls: " : "",
+				 stalls);
+	}
 	const struct node *node = state_selection(state);
 	autofree char *finding =
 		format_finding(state->rollup, node, state_selection_row(state).self);
@@ -88,6 +94,9 @@ static void draw_finding(const struct state *state)
 static bool is_offered(const struct state *state, const struct binding *binding)
 {
 	if (binding->act == action_view && binding->argument == (int)state->query.by)
+		return false;
+	if (binding->act == action_view && views[binding->argument]->explains &&
+	    !state->model.has_budgets)
 		return false;
 	return binding->hint.text && (!binding->hint.offered || binding->hint.offered(state));
 }

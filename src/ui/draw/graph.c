@@ -25,8 +25,24 @@ const char *graph_bar(const struct glyphs *glyphs, double share)
 	return glyphs->bars[(int)fmax(round(fmin(share, 1) * BAR_STEPS), 1) - 1];
 }
 
+void graph_share(struct canvas *canvas, enum style style, const struct glyphs *glyphs, double share)
+{
+	struct canvas bar =
+		canvas_take(canvas, share > 0 ? (int)lround(share * canvas_room(canvas)) : 0);
+
+	canvas_fill(&bar, style, glyphs->bars[BAR_STEPS - 2]);
+}
+
 static double value_at(const struct graph_series *series, size_t interval)
 {
+	const struct sample *sample = &series->rollup->model->intervals.at[interval].sample;
+
+	if (series->parts) {
+		const struct spent spent =
+			rollup_spent(series->rollup, interval, series->node, series->self);
+
+		return spent_pct(&spent, series->parts, sample->interval_ns);
+	}
 	return model_series(series->rollup->model, interval, series->node, series->self,
 			    series->metric);
 }
@@ -47,7 +63,9 @@ void graph_sparkline(struct canvas *canvas, enum style style, const struct graph
 		vec_push(&values, back <= end ? value_at(series, end - back) : NAN);
 	const double cpu_scale =
 		series->node ? USUAL_CPU_PCT : 100.0 * series->rollup->sample->cpu_count;
-	const double usual = series->metric == METRIC_IPC ? USUAL_IPC : cpu_scale;
+	const double usual = series->parts		    ? 100
+			     : series->metric == METRIC_IPC ? USUAL_IPC
+							    : cpu_scale;
 	/* Short of the full block, which would run into the row above. */
 	const double top = find_highest(&values, usual) * BAR_STEPS / (BAR_STEPS - 1);
 

@@ -12,11 +12,15 @@ struct graph_series {
 	bool self;
 	enum metric_id metric;
 	const struct glyphs *glyphs;
+	uint32_t parts; /* unless 0, the figure is these PART_BIT()s' share of its time awake */
 };
 
 /* The bar for a share from 0 to 1, or the glyph for no figure. */
 const char *graph_bar(const struct glyphs *glyphs, double share);
-/* One interval to a column, filling the canvas, of IPC or of CPU use. */
+/* A bar from the left, over that share of the canvas. */
+void graph_share(struct canvas *canvas, enum style style, const struct glyphs *glyphs,
+		 double share);
+/* One interval to a column, filling the canvas. */
 void graph_sparkline(struct canvas *canvas, enum style style, const struct graph_series *series);
 /* The last minutes in columns `x` to `x + width` of the band, title and axes included. */
 void graph_plot(struct band band, int x, int width, const struct graph_series *series,

@@ -88,7 +88,7 @@ static void draw_host_figure(const struct state *state, struct canvas *canvas, c
 
 		graph_sparkline(&trend, STYLE_GRAPH,
 				&(struct graph_series){ state->rollup, NULL, false, metric,
-							state->glyphs });
+							.glyphs = state->glyphs });
 	}
 	canvas->x += 2;
 }
@@ -169,30 +169,46 @@ int notices_height(const struct state *state)
 
 static void click_timeline(struct state *state, int thousandths)
 {
-	const struct source *source = state->driver.source;
+	const struct time_span period = refresh_period(state);
 
-	refresh_seek(state, source->first_ns + (source->last_ns - source->first_ns) / 1000 *
-						       (uint64_t)thousandths);
+	refresh_seek(state, period.first_ns + (period.last_ns - period.first_ns) / 1000 *
+						      (uint64_t)thousandths);
+}
+
+/* The column of a timeline that has this time. */
+static int place_time(struct time_span period, int width, uint64_t time_ns)
+{
+	const double span = (double)MAX(period.last_ns - period.first_ns, 1);
+	const double played = ((double)time_ns - (double)period.first_ns) / span;
+
+	return (int)lround(fmin(fmax(played, 0), 1) * (width - 1));
 }
 
 static void draw_timeline(struct state *state)
 {
-	const struct source *source = state->driver.source;
-	const double span = (double)MAX(source->last_ns - source->first_ns, 1);
-	const double played =
-		((double)state->rollup->sample->time_ns - (double)source->first_ns) / span;
+	const struct time_span period = refresh_period(state);
 	struct canvas canvas = canvas_line(state->bands[BAND_TIMELINE], 0, 1);
 	char first[TIME_SIZE], last[TIME_SIZE];
 
-	format_clock(first, source->first_ns, false);
-	format_clock(last, source->last_ns, false);
+	format_clock(first, period.first_ns, false);
+	format_clock(last, period.last_ns, false);
 	canvas_format(&canvas, STYLE_PLAIN, "%s ", first);
-	const int width = canvas_room(&canvas) - text_width(last) - 2;
-	const int here = (int)lround(fmin(fmax(played, 0), 1) * (width - 1));
+	const int width = MAX(canvas_room(&canvas) - text_width(last) - 2, 1);
+	const int here = place_time(period, width, state->rollup->sample->time_ns);
+	autofree double *lost = xcalloc((size_t)width, sizeof(*lost));
 
+	vec_each(episode, &state->trouble.episodes)
+		if (episode->end_ns > period.first_ns && episode_within(episode, state->query.root))
+			for (int i = place_time(period, width, episode->start_ns);
+			     i <= place_time(period, width, episode->end_ns); i++)
+				lost[i] = fmax(lost[i], episode->share);
 	for (int i = 0; i < width; i++) {
-		canvas_text(&canvas, i <= here ? STYLE_ACCENT : STYLE_FAINT,
-			    i == here ? state->glyphs->bars[7] : state->glyphs->dash);
+		/* Trouble stays lower than the mark of the time shown. */
+		if (i != here && lost[i] > 0)
+			canvas_text(&canvas, STYLE_ALERT, graph_bar(state->glyphs, 0.75 * lost[i]));
+		else
+			canvas_text(&canvas, i <= here ? STYLE_ACCENT : STYLE_FAINT,
+				    i == here ? state->glyphs->bars[7] : state->glyphs->dash);
 		draw_hotspot(state, &canvas, canvas.x - 1, click_timeline,
 			     1000 * i / MAX(width - 1, 1));
 	}
@@ -232,15 +248,27 @@ static void draw_crumbs(struct state *state)
 	const char *filter = state_place(state)->filter;
 	const bool cgroups = state->query.by == BY_CGROUP;
 	autofree char *trail = make_trail(state);
-	autofree char *modes = xasprintf(
-		"%s%s%s%s%s", cgroups && state->flat ? "  flat" : "", state->self ? "  self" : "",
-		cgroups && !state->all ? "  active" : "", *filter ? "  filter: " : "", filter);
+	autofree char *modes = xasprintf("%s%s%s%s%s", cgroups && state->flat ? "  flat" : "",
+					 state->query.self ? "  self" : "",
+					 cgroups && !state->all ? "  active" : "",
+					 *filter ? "  filter: " : "", filter);
 	struct canvas canvas = canvas_line(state->bands[BAND_CRUMBS], 0, 1);
 	int tabs = 0;
 
 	for (int set = 0; cgroups && set <= SET_CUSTOM; set++)
 		if (state_offers_set(state, set))
 			tabs += text_width(set_name(set)) + 2;
+	if (views[state->query.by]->explains && state->table.measured) {
+		struct canvas right = canvas;
+		char span[TIME_SIZE];
+
+		format_duration(span, (state->table.span_ns + NS_PER_S / 20) / (NS_PER_S / 10) *
+					      (NS_PER_S / 10));
+		autofree char *text = xasprintf("last %s ", span);
+
+		canvas_right(&right, STYLE_FAINT, text);
+		canvas.end -= text_width(text);
+	}
 	const bool all = text_width(trail) + text_width(modes) + tabs + 2 <= canvas_room(&canvas);
 
 	if (cgroups && !all)

@@ -10,6 +10,7 @@ enum {
 	FEWEST_ROWS = 4,
 	NARROWEST_NAME = 14,
 	USUAL_NAME = 32,
+	USUAL_WIDTH = 80,
 	WIDEST_TREND = 60,
 	WIDEST_TEXT = 48,
 	MARGINS = 2
@@ -63,12 +64,24 @@ static bool drop_column(slot_list *slots, const struct column *sort, int least_p
 	return true;
 }
 
+static int wanted_name_width(const column_list *columns, enum breakdown kind, int width)
+{
+	if (views[kind]->short_names)
+		return COMM_SIZE + MARGINS;
+	if (views[kind]->explains)
+		return width / 2 - MARGINS;
+	/* At 80 columns, names give up some room so that lost time fits beside the counters. */
+	vec_each(column, columns)
+		if (!strcmp((*column)->key, "lost_pct"))
+			return width < USUAL_WIDTH + USUAL_WIDTH / 4 ? width * 2 / 7
+								     : MAX(USUAL_NAME, width / 4);
+	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
+}
+
 void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
 		    enum breakdown kind, bool changes, int width)
 {
-	const int name_wants = views[kind]->short_names
-				       ? COMM_SIZE + MARGINS
-				       : MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
+	const int name_wants = wanted_name_width(columns, kind, width);
 
 	assert(columns->len && columns->at[0]->unit == UNIT_NAME);
 	slots->len = 0;

@@ -35,10 +35,10 @@ static void draw_title(struct state *state, const struct canvas *line,
 	struct canvas canvas = slot_canvas(line, slot);
 
 	canvas.x += column->unit == UNIT_NAME;
-	if (column->unit == UNIT_TREND)
+	if (column->unit == UNIT_TREND && state->query.by == BY_CGROUP)
 		canvas_text(&canvas, STYLE_HEADING,
 			    trend_metric(state) == METRIC_IPC ? "IPC TREND" : "CPU TREND");
-	else if (column->unit <= UNIT_TEXT)
+	else if (column->unit <= UNIT_TREND)
 		canvas_text(&canvas, STYLE_HEADING, title);
 	else
 		canvas_right(&canvas, STYLE_HEADING, title);
@@ -82,8 +82,10 @@ static void draw_name(struct state *state, struct canvas *canvas, const struct r
 
 	text.end -= MIN(text_width(note), canvas_room(canvas) * 2 / 3);
 	autofree char *fitted =
-		cell_shorten(row->node, name + parent_prefix_length(state, row, name),
-			     canvas_room(&text), state->glyphs);
+		views[row->kind]->explains
+			? xstrdup(name)
+			: cell_shorten(row->node, name + parent_prefix_length(state, row, name),
+				       canvas_room(&text), state->glyphs);
 
 	canvas_name(&text, style, fitted, state->glyphs->ellipsis);
 	canvas->x = text.x;
@@ -106,6 +108,8 @@ static void draw_cell(const struct state *state, struct canvas *canvas, const st
 	autofree char *text = cell_text(&state->query, column, row);
 	enum style style = row->input.counts->cpu_ns || column->stats ? STYLE_PLAIN : STYLE_FAINT;
 
+	if (views[row->kind]->explains)
+		style = STYLE_PLAIN;
 	if (is_at_fault(column, anomaly, text))
 		style = STYLE_ALERT;
 	if (!column->text) {
@@ -117,12 +121,64 @@ static void draw_cell(const struct state *state, struct canvas *canvas, const st
 	canvas_name(canvas, style, fitted, state->glyphs->ellipsis);
 }
 
+/* The columns of lost time and its cause, which have a colour only when there is a cause. */
+static void draw_loss(const struct state *state, struct canvas *canvas, const struct column *column,
+		      const struct row *row, const struct cause *cause)
+{
+	const struct column *because = catalog_find(&state->model.catalog, "cause", NULL);
+	const char *label = cause ? cause_label(cause) : because->text(row) ?: "";
+	const bool mild = cause && cause->verdict <= VERDICT_SELF && !cause->limit.kind;
+	const enum style style = !*label ? STYLE_FAINT : mild ? STYLE_NOTICE : STYLE_ALERT;
+
+	if (column != because) {
+		autofree char *figure = cell_text(&state->query, column, row);
+
+		canvas_right(canvas, style, figure);
+		return;
+	}
+	const struct node *culprit =
+		cause && cause->verdict == VERDICT_CPU_NEIGHBOUR ? cause->culprit.node : NULL;
+
+	/* A container's name is long, and its pod's workload says most of it. */
+	if (culprit && culprit->parent && node_label(culprit, LABEL_POD) &&
+	    strlen(label) > (size_t)canvas_room(canvas))
+		label = node_label(culprit->parent, LABEL_WORKLOAD) ?: label;
+	canvas_name(canvas, style, label, state->glyphs->ellipsis);
+}
+
+static bool shows_loss(const struct column *column)
+{
+	return !strcmp(column->key, "lost_pct") || !strcmp(column->key, "cause");
+}
+
+/* A bar for a column that has a value, and else the row's history. */
+static void draw_trend(const struct state *state, struct canvas *canvas,
+		       const struct column *column, const struct row *row, bool marked)
+{
+	const bool cgroup = row->kind == BY_CGROUP;
+	const uint32_t parts = cgroup ? 0 : (uint32_t)row->own[TREND_PARTS].count;
+	const enum style style =
+		marked || (!cgroup && !(parts & RUNNING_PARTS)) ? STYLE_ALERT : STYLE_GRAPH;
+
+	if (column->value)
+		graph_share(canvas, style, state->glyphs, column->value(row) / 100);
+	else if (cgroup || parts)
+		graph_sparkline(canvas, style,
+				&(struct graph_series){ row->rollup, row->node, row->self,
+							trend_metric(state), state->glyphs,
+							parts });
+}
+
 static void draw_row(struct state *state, struct canvas line, const struct row *row)
 {
 	const struct anomaly anomaly = row->kind == BY_CGROUP
 					       ? anomaly_find(row->rollup, row->node, row->self)
 					       : (struct anomaly){ ANOMALY_NONE, 0, 0 };
 	const bool marked = anomaly.kind != ANOMALY_NONE;
+	const bool judged =
+		row->kind == BY_CGROUP && rollup_details(row->rollup, row->node, DETAIL_BUDGET);
+	const struct cause cause =
+		judged ? cause_find(row->rollup, row->node, row->self, false) : (struct cause){ 0 };
 	struct canvas background = line;
 
 	if (line.on_cursor)
@@ -137,10 +193,9 @@ static void draw_row(struct state *state, struct canvas line, const struct row *
 		if (slot->column->unit == UNIT_NAME)
 			draw_name(state, &canvas, row, marked);
 		else if (slot->column->unit == UNIT_TREND)
-			graph_sparkline(&canvas, marked ? STYLE_ALERT : STYLE_GRAPH,
-					&(struct graph_series){ row->rollup, row->node, row->self,
-								trend_metric(state),
-								state->glyphs });
+			draw_trend(state, &canvas, slot->column, row, marked);
+		else if (canvas_room(&canvas) == slot->width && shows_loss(slot->column))
+			draw_loss(state, &canvas, slot->column, row, judged ? &cause : NULL);
 		else if (canvas_room(&canvas) == slot->width) /* a figure is never cut short */
 			draw_cell(state, &canvas, slot->column, row, &anomaly);
 	}
@@ -156,6 +211,8 @@ static char *explain_empty(const struct state *state)
 	if (state->driver.source->kind != SOURCE_LIVE)
 		return xasprintf("This was not recorded here; `cgperf record --by %s` adds it.",
 				 view->name);
+	if (state->options->no_budget && view->detail == DETAIL_BUDGET)
+		return xstrdup("This is not measured, as --no-budget was given.");
 	if (state->stamp)
 		return xstrdup("This was not being measured at that time; Space goes live.");
 	if (state->driver.awaited)

@@ -57,6 +57,7 @@ void action_drill(struct state *state, int unused UNUSED)
 	struct place *place = state_open_view(state, next.by, next.root);
 
 	place->pid = next.pid;
+	place->self = next.self;
 	if (next.pid)
 		snprintf(place->process, sizeof(place->process), "%s", row->label);
 }

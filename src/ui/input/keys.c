@@ -39,6 +39,11 @@ static bool in_the_past(const struct state *state)
 	return state_replays(state) || state->stamp;
 }
 
+static bool has_trouble(const struct state *state)
+{
+	return in_the_past(state) && state->trouble.episodes.len;
+}
+
 /* The row without keys stands for those of the views. */
 static const struct binding fixed_bindings[] = {
 	{ { FN(KEY_UP), 'k' }, action_move, -1, .help = "Move, as the mouse also does" },
@@ -107,6 +112,12 @@ static const struct binding fixed_bindings[] = {
 	{ { ']' }, refresh_step, .argument = 1 },
 	{ { '{' }, refresh_jump, .argument = -JUMP_SECONDS },
 	{ { '}' }, refresh_jump, .argument = JUMP_SECONDS },
+	{ { '(' },
+	  refresh_seek_trouble,
+	  -1,
+	  .hint = { "trouble", 2, has_trouble, " " },
+	  .help = "Go to the previous or next time that a cgroup lost time" },
+	{ { ')' }, refresh_seek_trouble, .argument = 1 },
 	{ { 'J', '@' },
 	  prompt_open,
 	  PROMPT_TIME,
