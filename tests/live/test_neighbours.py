@@ -8,20 +8,9 @@ import unittest
 from pathlib import Path
 
 from support import Reports, Sandbox, cgperf, report, row, total, wait_until
+from support.host import HIGH
 
 FIRST, LAST = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-
-
-def take_priority():
-    """So that the machine's other work gets little of the CPU."""
-    os.setsid()
-    os.nice(-40)
-    with contextlib.suppress(OSError):
-        Path("/proc/self/autogroup").write_text("-20")
-
-
-# For cgperf too, which would otherwise take seconds to start beside the work.
-HIGH = {"preexec_fn": take_priority}
 
 
 def run_delay(process):

@@ -24,12 +24,16 @@ VIEWS = {
     "history": ("[",) * 9,
     "baseline": ("J", "10:15:35", "Enter", "b", "J", "end", "Enter"),
     "help": ("?",),
+    "budget-tree": (),
+    "budget-parts": ("BTab",),
+    "budget-detail": (*TO_CHECKOUT, "d"),
+    "budget-why": (*TO_CHECKOUT, "w"),
 }
 
 
 class SavedScreens(unittest.TestCase):
     def check(self, name, size, keys, cpu_count=64, **options):
-        story = write_story(Path(private_directory()), cpu_count, options.pop("extra", None))
+        story = write_story(Path(private_directory()), cpu_count, options.pop("extra", None), "budget" in name)
         saved = SAVED / f"{name}-{size[0]}x{size[1]}.txt"
         env = {"TZ": "UTC"} | options
         with Terminal("replay", story, "--from", "end", size=size, env=env) as screen:

@@ -1,5 +1,6 @@
 """Where the built programs are, what this machine can do, and waiting for things on it."""
 
+import contextlib
 import functools
 import os
 import subprocess
@@ -46,3 +47,15 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = 15) -> T:
             raise AssertionError(f"waited {timeout} s for {what}")
         time.sleep(0.02)
     return result
+
+
+def take_priority():
+    """So that the machine's other work gets little of the CPU."""
+    os.setsid()
+    os.nice(-40)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text("-20")
+
+
+# For cgperf too, which would otherwise take seconds to start beside the work.
+HIGH = {"preexec_fn": take_priority}
