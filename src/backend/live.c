@@ -76,6 +76,9 @@ static void read_profile(struct live *live, struct sample *sample)
 {
 	if (live->profiler) {
 		profiler_read(live->profiler, sample);
+		if (!(sample->details & DETAIL_THREADS))
+			vec_each(stack, &sample->stacks)
+				stack->pid = stack->tid = 0;
 		sample->details |= DETAIL_STACKS;
 		sample->detail_root = live->profiled_root;
 	}

@@ -228,8 +228,18 @@ static void report_unknown(const struct model *model, const char *word, struct e
 		  least > SLIP ? other_meaning(word) : "");
 }
 
+static bool are_replicas(const node_list *nodes)
+{
+	vec_each(node, nodes)
+		if (!node_label(*node, LABEL_WORKLOAD) ||
+		    !text_equal(node_label(*node, LABEL_WORKLOAD),
+				node_label(nodes->at[0], LABEL_WORKLOAD)))
+			return false;
+	return nodes->len;
+}
+
 static const struct node *search_names(const struct model *model, const char *word,
-				       struct error *error)
+				       node_list *replicas, struct error *error)
 {
 	static bool (*const ways[])(const struct node *,
 				    const char *) = { match_name, match_loose_name, match_workload,
@@ -239,17 +249,20 @@ static const struct node *search_names(const struct model *model, const char *wo
 
 	for (size_t i = 0; i < ARRAY_SIZE(ways) && !found.len && word[0] != '/'; i++)
 		collect_matches(model->tree.root, ways[i], word, &found);
-	if (found.len == 1)
+	if (found.len == 1 || (replicas && are_replicas(&found)))
 		node = found.at[0];
 	else if (found.len)
 		report_ambiguous(word, &found, error);
 	else
 		report_unknown(model, word, error);
+	for (size_t i = 1; node && replicas && i < found.len; i++)
+		vec_push(replicas, found.at[i]);
 	vec_free(&found);
 	return node;
 }
 
-const struct node *lookup_cgroup(const struct model *model, const char *typed, struct error *error)
+const struct node *lookup_replicas(const struct model *model, const char *typed, node_list *others,
+				   struct error *error)
 {
 	const struct node *root = model->tree.root;
 
@@ -270,5 +283,10 @@ const struct node *lookup_cgroup(const struct model *model, const char *typed, s
 		word[strlen(word) - strlen(DELETED)] = '\0';
 	for (size_t length = strlen(word); length > 1 && word[length - 1] == '/';)
 		word[--length] = '\0';
-	return follow_path(model, word) ?: search_names(model, word, error);
+	return follow_path(model, word) ?: search_names(model, word, others, error);
+}
+
+const struct node *lookup_cgroup(const struct model *model, const char *typed, struct error *error)
+{
+	return lookup_replicas(model, typed, NULL, error);
 }

@@ -32,7 +32,9 @@ struct row {
 			uint64_t count;
 			double real;
 			const char *text;
+			const void *data;
 		} own[4];
 	};
+	int section; /* rows are sorted only within one */
 	double rank; /* the sort column's value */
 };

@@ -81,7 +81,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct row *a = left, *b = right;
 
-	return compare_in_column(context, a, b) ?:
+	return COMPARE(a->section, b->section) ?: compare_in_column(context, a, b) ?:
 	       COMPARE(b->input.counts->cpu_ns, a->input.counts->cpu_ns) ?:
 	       strverscmp(a->label, b->label) ?: COMPARE(a->id, b->id);
 }
@@ -128,11 +128,12 @@ void table_build(struct table *table, const struct rollup *rollup, const struct 
 		table->sort = query->sort;
 	else if (view->usual_sort)
 		table->sort = catalog_find(&rollup->model->catalog, view->usual_sort, NULL);
+	table->usual_columns = view->usual_columns;
 	table->measured = !view->detail || rollup_details(rollup, query->root, view->detail);
 	if (table->measured)
 		view->list(table, rollup, query);
 	if (query->by != BY_CGROUP) {
-		if (query->filter && *query->filter) {
+		if (query->filter && *query->filter && !view->searched) {
 			autofree char *wanted = text_trim(query->filter);
 			size_t kept = 0;
 

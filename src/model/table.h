@@ -21,15 +21,21 @@ struct query {
 	uint32_t depth;		      /* levels below the root */
 	const struct idmap *unfolded; /* NULL unfolds everything */
 	const struct node *pinned;    /* listed even when it is idle */
-	/* Threads: */
+	/* Threads, functions and stacks: */
 	uint32_t pid; /* only this process's; 0 for all */
-	/* Functions and time: */
+	/* Functions and stacks: */
+	uint32_t tid;	/* only this thread's; 0 for all */
+	uint64_t focus; /* the function whose callers are listed, or the call zoomed to; or 0 */
+	int width;	/* of the flame graph, which leaves out what is too narrow; 0 for all */
+	/* Those and time: */
 	uint64_t span_ns; /* earlier intervals count too; for stacks, up to this long in all */
 };
 
 struct table {
 	VEC(struct row) rows;
 	const struct column *sort;	/* the one that was used */
+	const char *usual_columns;	/* their keys; NULL for those of the set */
+	size_t first_cursor;		/* the row that the screen's cursor starts on */
 	bool measured;			/* the sample has the detail that these rows come from */
 	bool unmatched;			/* no cgroup passes the filter */
 	uint64_t span_ns, lost_samples; /* of what the rows are made from */

@@ -24,6 +24,8 @@ void report_json(FILE *stream, const struct report *report);
 void report_csv(FILE *stream, const struct report *report);
 /* The stacks of the query's subtree, for flame graphs. */
 void report_folded(FILE *stream, const struct report *report);
+/* Their flame graph. A filter marks the frames that match. */
+void report_svg(FILE *stream, const struct report *report);
 
 /* For the writers: a field for each of the schema's numbers in that range, and for each column. */
 void report_numbers(struct field_writer *out, const struct metric_input *input, int first, int end);

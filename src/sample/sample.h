@@ -63,7 +63,11 @@ struct stack {
 	uint64_t cgroup;
 	char *frames;
 	uint64_t count;
+	uint32_t pid, tid; /* 0 unless threads are measured too, since they multiply the stacks */
 };
+
+/* The stack_event whose counts are microseconds spent blocked. Any other's are samples. */
+#define STACK_EVENT_OFF_CPU "off-cpu"
 
 enum change_kind {
 	CHANGE_PUT,    /* the cgroup exists, under this name; its parent was put before it */
@@ -111,7 +115,7 @@ struct sample {
 	/* These two are read unasked, to explain lost time, and only while it is being lost. */
 	stat_value_list budget_stats; /* by cgroup, then stat */
 	disk_io_list disks;	      /* by cgroup, then device */
-	VEC(struct stack) stacks;     /* by cgroup, then frames */
+	VEC(struct stack) stacks;     /* by cgroup, frames and task */
 	VEC(struct warning) warnings; /* in the order raised, one for each code */
 };
 

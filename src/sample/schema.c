@@ -276,6 +276,8 @@ static const struct field stack_fields[] = {
 	{ OWNER(stack) },
 	{ REQUIRED("frames", FIELD_STRING, stack, frames), .merge = MERGE_KEY,
 	  .most = CODEC_STACK_LIMIT },
+	{ OPTIONAL("pid", FIELD_U32, stack, pid), .merge = MERGE_KEY },
+	{ OPTIONAL("tid", FIELD_U32, stack, tid), .merge = MERGE_KEY },
 	{ REQUIRED("count", FIELD_U64, stack, count), .merge = MERGE_ADD },
 	{ 0 },
 };

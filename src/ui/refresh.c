@@ -7,6 +7,7 @@
 #include "report/format/format.h"
 #include "ui/folds.h"
 #include "ui/input/actions.h"
+#include "ui/profile/profile.h"
 
 /* The first interval of anything newly asked for, whatever the delay. */
 #define QUICK_NS (150 * NS_PER_MS)
@@ -170,6 +171,8 @@ void refresh_demand(struct state *state)
 	demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;
 	demand_rows(state, demand);
+	const bool other_event = profile_demand(state, demand);
+
 	if ((demand->details & DETAIL_WAITS) || (demand->stats & STAT_BIT(STAT_THROTTLED_NS)))
 		demand_limits(state, state->query.root, demand);
 	if (state->pane) {
@@ -184,7 +187,7 @@ void refresh_demand(struct state *state)
 	drop_repeats(&demand->stat_cgroups);
 	driver_send_demand(&state->driver);
 	if ((demand->details & ~before.details) || (demand->stats & ~before.stats) ||
-	    (demand->groups & ~before.groups) ||
+	    (demand->groups & ~before.groups) || other_event ||
 	    (demand->detail_root && demand->detail_root != before.detail_root) ||
 	    (state->snapshot_due && !state->driver.awaited))
 		driver_prime(&state->driver);

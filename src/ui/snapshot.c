@@ -90,7 +90,12 @@ static char *make_command(const struct state *state)
 	write_option(stream, "", path);
 	/* What no option can say goes in a shell comment. */
 	if (place->pid)
-		fprintf(stream, "  # here only the threads of %s (%u)", process, place->pid);
+		fprintf(stream, "  # here only %s%s (%u)", place->tid ? "" : "the threads of ",
+			process, place->tid ?: place->pid);
+	if (place->focus)
+		fputs("  # here only around one function", stream);
+	if (*place->event)
+		fputs("  # here sampling another event, as `cgperf profile -e` does", stream);
 	if (state->query.baseline)
 		fputs("  # here against a baseline", stream);
 	if (state->stamp && live)

@@ -8,6 +8,7 @@
 #include "report/text/table.h"
 #include "ui/draw/draw.h"
 #include "ui/folds.h"
+#include "ui/profile/profile.h"
 
 /* One interval has too few samples for a steady ranking. */
 #define PROFILE_SPAN_NS (10 * NS_PER_S)
@@ -108,6 +109,7 @@ static void build_query(struct state *state)
 		.pid = place->pid,
 		.span_ns = PROFILE_SPAN_NS,
 	};
+	profile_complete_query(state);
 }
 
 static bool find_row(const struct state *state, uint64_t id, size_t *index)
@@ -129,7 +131,7 @@ static void follow_cursor(struct state *state)
 		place->by == BY_CGROUP && !state->flat ? state->query.pinned : NULL;
 
 	if (place->seeks_match) {
-		size_t first = 0;
+		size_t first = state->table.first_cursor;
 
 		while (first < state->table.rows.len && place->by == BY_CGROUP &&
 		       !state->table.rows.at[first].tree.matches)
@@ -137,7 +139,7 @@ static void follow_cursor(struct state *state)
 		state_move_to(state, first);
 		place->seeks_match = false;
 	} else if (!place->moved) {
-		place->cursor = 0;
+		place->cursor = state->table.first_cursor;
 	} else if (!find_row(state, place->cursor_id, &place->cursor)) {
 		while (node && !find_row(state, node->id, &place->cursor))
 			node = node->parent;
@@ -169,7 +171,7 @@ void state_build(struct state *state)
 		vec_each(column, &chosen)
 			*column = column_recorded(*column, model, state->rollup->sample);
 	state->columns.len = 0;
-	text_table_columns(model, &state->query, &chosen, &state->columns);
+	text_table_columns(model, &state->query, &state->table, &chosen, &state->columns);
 	vec_free(&chosen);
 	follow_cursor(state);
 	state_arrange(state);
@@ -197,6 +199,10 @@ void state_arrange(struct state *state)
 	layout_bands(state->bands, LINES);
 	layout_columns(&state->slots, &state->columns, state->table.sort, state->query.by,
 		       state->query.baseline, COLS);
+	if (state->query.by == BY_STACK) {
+		flame_scroll(state);
+		return;
+	}
 	const size_t height = (size_t)MAX(state->bands[BAND_ROWS].height, 1);
 	const size_t count = state->table.rows.len;
 	struct place *place = state_place(state);

@@ -18,6 +18,7 @@ struct state;
 
 enum {
 	TYPED_SIZE = 512,
+	EVENT_SIZE = 256,
 	SET_CUSTOM = SET_COUNT
 };
 
@@ -25,15 +26,17 @@ enum {
 struct place {
 	enum breakdown by;
 	uint64_t root;
-	uint32_t pid; /* whose threads */
-	bool self;    /* it leaves out the cgroups below, whatever the setting */
+	uint32_t pid, tid; /* whose threads, or whose stacks */
+	bool self;	   /* it leaves out the cgroups below, whatever the setting */
 	char process[COMM_SIZE];
+	uint64_t focus;		/* as in a query */
+	char event[EVENT_SIZE]; /* to sample; empty for the best that the host has */
 	char filter[TYPED_SIZE];
 	bool moved;	   /* until then the cursor stays at the top */
 	bool seeks_cursor; /* the way to its cgroup is to be unfolded */
 	bool seeks_match;  /* the filter has changed, and the cursor goes to its first match */
 	uint64_t cursor_id;
-	size_t cursor, scroll;
+	size_t cursor, scroll; /* a flame graph scrolls by levels */
 };
 
 struct sort_order {
@@ -80,6 +83,7 @@ struct state {
 	bool unfold_new;   /* and wants it all open */
 	uint64_t stamp;	   /* of the interval shown; 0 follows the newest */
 	struct baseline *baseline;
+	char sampled[EVENT_SIZE]; /* the demand's stack_event points here */
 	enum prompt prompt;
 	char typed[TYPED_SIZE];
 	char *status; /* until the next key; NULL for none */

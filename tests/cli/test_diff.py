@@ -1,5 +1,6 @@
 """cgperf diff, on synthetic recordings of known figures."""
 
+import csv
 import unittest
 
 from support import cgperf, report
@@ -71,9 +72,42 @@ class ByPath(unittest.TestCase):
     def test_faults_and_switches_stand_in_for_absent_counters(self):
         files = [steady({"/a": (MS, faults)}, 2, events=["page-faults"]) for faults in (100, 350)]
         text = cgperf("diff", *files).stdout
-        self.assertRegex(text, r"CPU% .* FAULTS/s .* SWITCH/s .* CGROUP\n")
-        self.assertRegex(text, r" 100 +350 +\+250 +1(\.0+)? +1(\.0+)? .* /a\n")
+        self.assertRegex(text, r"CPU% .* FAULTS/s .* CGROUP\n(.*\n)*SWITCH/s .* CGROUP\n")
+        self.assertRegex(text, r" 100 +350 +\+250 +/a\n(.*\n)* +1 +1 +0 +/a\n")
         self.assertNotIn("SWITCH/s", cgperf("diff", *self.files).stdout)
+
+    def test_text_fits_80_columns_with_every_measure_and_the_name_last(self):
+        lines = cgperf("diff", *self.files).stdout.splitlines()
+        self.assertLessEqual(max(map(len, lines)), 80)
+        self.assertEqual(
+            [line.split() for line in lines if line.endswith(" /s/a")],
+            ["10.0 30.0 +20.0 2.00 1.00 -1.00 /s/a".split(), "10.0 30.0 +20.0 25.0 75.0 +50.0 /s/a".split()],
+        )
+
+    def test_a_cgroup_keeps_its_subtree_and_depth_counts_from_it(self):
+        self.assertEqual(set(self.diff("/s")), {"/s", "/s/a", "/s/b"})
+        self.assertEqual(set(self.diff("s", "--depth", 0)), {"/s"})
+        self.assertEqual(self.diff("old")["/old"]["match"], "vanished")
+        result = cgperf("diff", *self.files, "/nowhere")
+        self.assertEqual((result.returncode, "no cgroup '/nowhere'" in result.stderr), (1, True))
+
+    def test_rows_go_by_the_change_in_the_sort_column(self):
+        self.assertEqual(list(self.diff("/s", "-s", "mpki"))[-1], "/s/b")
+        self.assertEqual(list(self.diff("-s", "name")), ["/", "/new", "/old", "/s", "/s/a", "/s/b"])
+
+    def test_chosen_columns_are_compared(self):
+        self.assertEqual(self.diff("-c", "cache_misses_per_s")["/s/a"]["change"]["cache_misses_per_s"], 200_000)
+        text = cgperf("diff", *self.files, "-c", "cache-misses").stdout
+        self.assertRegex(text, r"\nMISSES/s +AFTER +CHANGE +CGROUP\n(.*\n)* +100K +300K +\+200K +/s/a\n")
+        self.assertEqual(cgperf("diff", *self.files, "-c", "ipcc").returncode, 2)
+        self.assertIn("only figures", cgperf("diff", *self.files, "-c", "verdict").stderr)
+
+    def test_csv_has_what_json_has(self):
+        records = list(csv.DictReader(cgperf("diff", *self.files, "-f", "csv").stdout.splitlines()))
+        self.assertEqual([each["path"] for each in records], list(self.diff()))
+        a, old = (next(each for each in records if each["path"] == path) for path in ("/s/a", "/old"))
+        self.assertEqual([float(a[f"{side}_ipc"]) for side in ("before", "after", "change")], [2, 1, -1])
+        self.assertEqual((old["match"], old["after_cgroups"], old["after_cpu_pct"]), ("vanished", "0", ""))
 
 
 class Spans(unittest.TestCase):
@@ -101,6 +135,12 @@ class Spans(unittest.TestCase):
             self.assertEqual((pair["change"]["cpu_pct"], pair["change"]["ipc"]), (40, -1))
         self.assertEqual(found["/pods/stays"]["change"]["cpu_pct"], 10)
         self.assertEqual({each["match"] for each in found.values()}, {"path", "workload"})
+
+    def test_a_workload_names_all_its_replicas_and_follows_one_recording(self):
+        found = self.diff(self.rollout(), "shop/web", "--depth", 0)
+        self.assertEqual(set(found), {"shop/web", "/pods/stays"})
+        self.assertEqual(found["shop/web"]["change"]["cpu_pct"], 40)
+        self.assertIn("/pods", self.diff(self.rollout(), "/"))
 
     def test_no_replica_is_counted_twice(self):
         own = self.diff(self.rollout(), "--self").values()

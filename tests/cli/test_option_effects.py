@@ -95,6 +95,7 @@ class OnRecordings(unittest.TestCase):
             ("csv", {"batch", "ascii"}),
             ("openmetrics", {"batch", "ascii", "total", "self", "all"}),
             ("folded", {"batch", "ascii", "total"}),
+            ("svg", {"batch", "ascii", "total"}),
         ):
             self.assert_each_acts_or_is_named(("replay", STORY, "-f", form, *span), already_so)
         total = ("replay", STORY, "--total", *span)
@@ -102,7 +103,7 @@ class OnRecordings(unittest.TestCase):
 
     def test_each_option_of_diff_acts_or_is_named(self):
         spans = ("--before", "+1s..+5s", "--after", "+52s..+55s")
-        for form in ("text", "json"):
+        for form in ("text", "json", "csv", "svg"):
             self.assert_each_acts_or_is_named(("diff", STORY, "-f", form, *spans), {"ascii"})
 
     def test_each_column_is_in_the_rows_asked_for_or_is_named(self):
@@ -110,7 +111,7 @@ class OnRecordings(unittest.TestCase):
         # These four say which row it is, under names of each format's own.
         keys = set(re.findall(r"^\w+", listing, re.M)) - {"name", "cgroup", "pid", "tid"}
         lists = {"process": "processes", "neighbour": "neighbours"}
-        for by in ("cgroup", "process", "thread", "cpu", "neighbour", "function"):
+        for by in ("cgroup", "process", "thread", "cpu", "neighbour", "function", "stack"):
             base = ("replay", STORY, "--from", "+45s", "-n", 1, "--by", by, "-c", ",".join(keys))
             for form in ("csv", "json"):
                 with self.subTest(by=by, form=form):
@@ -125,7 +126,7 @@ class OnRecordings(unittest.TestCase):
                             row for each in root for row in each[lists.get(by, by + "s")]
                         ]
                         fields = [*rows[0], *rows[0].get("metrics", ())]
-                        if by in ("neighbour", "function"):
+                        if by in ("neighbour", "function", "stack"):
                             fields += root[0]["metrics"]
                     self.assertEqual(named, keys - set(fields))
 

@@ -99,9 +99,9 @@ class Failures(unittest.TestCase):
             ("COMMAND", "stat"),
             ("COMMAND", "stat", "--"),
             ("'folded'; use one of text, json, csv, openmetrics$", "-f", "folded"),
-            ("text, json, folded$", "profile", "-f", "csv"),
-            ("text, json, folded$", "-f", "xml", "profile"),
-            ("text, json$", "diff", "a", "b", "-f", "xml"),
+            ("text, json, folded, svg$", "profile", "-f", "csv"),
+            ("text, json, folded, svg$", "-f", "xml", "profile"),
+            ("text, json, csv, svg$", "diff", "a", "b", "-f", "xml"),
         ]:
             self.fails(2, words, *args)
 

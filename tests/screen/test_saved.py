@@ -21,6 +21,7 @@ VIEWS = {
     "cpus": (*TO_CHECKOUT, "c"),
     "neighbours": (*TO_CHECKOUT, "n"),
     "functions": (*TO_CHECKOUT, "f"),
+    "flame": (*TO_CHECKOUT, "F"),
     "history": ("[",) * 9,
     "baseline": ("J", "10:15:35", "Enter", "b", "J", "end", "Enter"),
     "help": ("?",),

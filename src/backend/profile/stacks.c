@@ -19,7 +19,7 @@ enum {
 
 struct callchain {
 	uint64_t cgroup, weight, time_ns;
-	uint32_t pid;
+	uint32_t pid, tid;
 	char comm[COMM_SIZE];
 	size_t depth;
 	struct stack_frame frames[]; /* the innermost first */
@@ -111,11 +111,12 @@ bool stacks_losing_cgroup(const struct stacks *stacks, uint64_t cgroup, uint64_t
 static void add_count(struct stack_counts *counted, const struct stack *stack, bool spared)
 {
 	const size_t length = strlen(stack->frames);
-	uint64_t key = hash_bytes(stack->cgroup, stack->frames, length);
+	uint64_t key = hash_bytes(hash_mix(stack->cgroup, stack->tid), stack->frames, length);
 	struct stack_entry *entry;
 
 	while ((entry = idmap_get(&counted->entries, key)) &&
-	       (entry->stack.cgroup != stack->cgroup || strcmp(entry->stack.frames, stack->frames)))
+	       (entry->stack.cgroup != stack->cgroup || entry->stack.tid != stack->tid ||
+		strcmp(entry->stack.frames, stack->frames)))
 		key++;
 	if (!entry && counted->bytes > COUNTS_BYTES_LIMIT) {
 		counted->lost += stack->count;
@@ -123,7 +124,8 @@ static void add_count(struct stack_counts *counted, const struct stack *stack, b
 	}
 	if (!entry) {
 		entry = idmap_obtain(&counted->entries, key, sizeof(*entry));
-		entry->stack = (struct stack){ stack->cgroup, xstrdup(stack->frames), 0 };
+		entry->stack = (struct stack){ stack->cgroup, xstrdup(stack->frames), 0, stack->pid,
+					       stack->tid };
 		counted->bytes += sizeof(*entry) + length;
 	}
 	entry->stack.count += stack->count;
@@ -184,7 +186,9 @@ static void count_callchain(struct stacks *stacks, struct callchain *chain)
 		append_frame(stacks, &chain->frames[at], chain->time_ns, &caller);
 	vec_push(&stacks->text, '\0');
 	add_count(&stacks->current,
-		  &(struct stack){ chain->cgroup, stacks->text.at, chain->weight }, false);
+		  &(struct stack){ chain->cgroup, stacks->text.at, chain->weight, chain->pid,
+				   chain->tid },
+		  false);
 	free_callchain(chain);
 }
 
@@ -234,6 +238,7 @@ void stacks_add(struct stacks *stacks, const struct record *sample, const struct
 	chain->weight = sample->sample.weight;
 	chain->time_ns = sample->time_ns;
 	chain->pid = sample->pid;
+	chain->tid = sample->tid;
 	memcpy(chain->comm, sample->sample.comm, COMM_SIZE);
 	walk_chain(stacks, chain, sample, process);
 	/* A sample taken in a guest has no chain, and gets one unknown frame. */

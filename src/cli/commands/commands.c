@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 
 #define TEXT_JSON (FORMAT(FORMAT_TEXT) | FORMAT(FORMAT_JSON))
+#define STACKS (FORMAT(FORMAT_FOLDED) | FORMAT(FORMAT_SVG))
 #define REPORTS (TEXT_JSON | FORMAT(FORMAT_CSV) | FORMAT(FORMAT_OPENMETRICS))
 
 const struct command commands[COMMAND_COUNT] = {
@@ -42,7 +43,7 @@ const struct command commands[COMMAND_COUNT] = {
 		.help = "hot functions, for --duration (default 5s) or over COMMAND's run",
 		.takes_cgroup = true,
 		.takes_child = true,
-		.formats = TEXT_JSON | FORMAT(FORMAT_FOLDED),
+		.formats = TEXT_JSON | STACKS,
 		.run = command_profile,
 	},
 	[COMMAND_RECORD] = {
@@ -60,16 +61,17 @@ const struct command commands[COMMAND_COUNT] = {
 		.least_files = 1,
 		.most_files = 1,
 		.takes_cgroup = true,
-		.formats = REPORTS | FORMAT(FORMAT_FOLDED),
+		.formats = REPORTS | STACKS,
 		.run = command_replay,
 	},
 	[COMMAND_DIFF] = {
 		.name = "diff",
-		.operands = "BEFORE [AFTER]",
+		.operands = "BEFORE [AFTER] [CGROUP]",
 		.help = "compare two recordings, or with --before and --after two spans of one",
 		.least_files = 1,
 		.most_files = 2,
-		.formats = TEXT_JSON,
+		.takes_cgroup = true,
+		.formats = TEXT_JSON | FORMAT(FORMAT_CSV) | FORMAT(FORMAT_SVG),
 		.run = command_diff,
 	},
 	[COMMAND_SERVE] = {

@@ -37,22 +37,24 @@ static int sum_input(struct diff_input *input, struct error *error)
 	return 0;
 }
 
-static int write_comparison(const struct options *options, struct diff_input inputs[SIDE_COUNT],
+static int write_comparison(const struct options *options, const struct comparison *comparison,
 			    struct error *error)
 {
+	static void (*const writers[FORMAT_COUNT])(FILE *, const struct comparison *) = {
+		[FORMAT_TEXT] = diff_text,
+		[FORMAT_JSON] = diff_json,
+		[FORMAT_CSV] = diff_csv,
+		[FORMAT_SVG] = diff_svg,
+	};
 	struct output output = { .options = options };
 
 	if (output_open(&output, error))
 		return -1;
-	struct rollup *before = rollup_latest(&inputs[SIDE_BEFORE].model);
-	struct rollup *after = rollup_latest(&inputs[SIDE_AFTER].model);
-	struct comparison comparison;
-
-	comparison_make(&comparison, before, after, &options->display);
-	(options->format == FORMAT_JSON ? diff_json : diff_text)(output.stream, &comparison);
-	comparison_clear(&comparison);
-	rollup_free(before);
-	rollup_free(after);
+	/* CSV has no place for these. */
+	if (options->format == FORMAT_CSV)
+		vec_each(warning, &comparison->notes.warnings)
+			error_log("warning: %s", warning->message);
+	writers[options->format](output.stream, comparison);
 	const char *name = output.opened ? options->output : "standard output";
 
 	return output_close(&output, output_check(output.stream, name, error), error);
@@ -81,7 +83,15 @@ static int compare_inputs(const struct options *options, struct diff_input input
 	if (open_input(options, after, error) || sum_input(before, error) ||
 	    sum_input(after, error))
 		return -1;
-	return write_comparison(options, inputs, error);
+	struct rollup *then = rollup_latest(&before->model), *now = rollup_latest(&after->model);
+	struct comparison comparison;
+	const int result = comparison_make(&comparison, then, now, &options->display, error)
+				   ?: write_comparison(options, &comparison, error);
+
+	comparison_clear(&comparison);
+	rollup_free(then);
+	rollup_free(now);
+	return result;
 }
 
 int command_diff(const struct options *options, struct error *error)

@@ -24,8 +24,8 @@ static int write_profile(struct session *session, const struct sample *sample, s
 {
 	session->display.query.by = BY_FUNCTION;
 	session->display.breakdowns = 0;
-	/* Folded stacks have no place for these. */
-	if (session->options->format == FORMAT_FOLDED) {
+	/* Folded stacks have no place for these, and a picture is seen only later. */
+	if (options_want_stacks(session->options)) {
 		vec_each(warning, &sample->warnings)
 			if (warning_has(warning, WARNING_OF_STACKS))
 				error_log("%s", warning->message);

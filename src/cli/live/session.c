@@ -267,7 +267,8 @@ int session_run(const struct options *options, const struct session_plan *plan, 
 	struct sharing_role role = plan->role;
 
 	/* Waiting for symbols would hold up every viewer. */
-	if (run.driver.demand.patient && (options->display.breakdowns & KIND(BY_FUNCTION)))
+	if (run.driver.demand.patient &&
+	    (options->display.breakdowns & (KIND(BY_FUNCTION) | KIND(BY_STACK))))
 		role.offer = false;
 	run.driver.source = open_live_source(options, role, error);
 	if (run.driver.source)

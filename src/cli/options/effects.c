@@ -1,7 +1,7 @@
 #include "cli/options/effects.h"
 
 #include "base/text.h"
-#include "model/views/view.h"
+#include "model/profile/rows.h"
 
 static bool uses_screen(const struct options *options)
 {
@@ -16,6 +16,7 @@ static const char *find_complaint(const struct options *options, const char *nam
 	const uint32_t by = options->display.breakdowns;
 	const bool screen = uses_screen(options);
 	const bool folded = options->format == FORMAT_FOLDED;
+	const bool svg = options->format == FORMAT_SVG;
 	const bool openmetrics = options->format == FORMAT_OPENMETRICS;
 	const bool files = options->live.backend == BACKEND_FILES;
 	/* The first rule that applies to an option is the one told. */
@@ -26,8 +27,14 @@ static const char *find_complaint(const struct options *options, const char *nam
 	} rules[] = {
 		{ "sort reverse columns depth filter flat top all", folded,
 		  "has no effect on folded stacks, which are all written; narrow them with CGROUP or --self" },
-		{ "by", folded && (by & ~KIND(BY_FUNCTION)),
+		{ "by", folded && (by & ~PROFILE_KINDS),
 		  "has no effect on folded stacks; use -f json" },
+		{ "sort reverse columns depth flat top all", svg,
+		  "has no effect on a flame graph; narrow it with CGROUP or --self, and mark frames with --filter" },
+		{ "by", svg && (by & ~PROFILE_KINDS),
+		  "has no effect on a flame graph; use -f json" },
+		{ "depth", command == COMMAND_DIFF && (by & KIND(BY_FUNCTION)),
+		  "has no effect on a list of functions; narrow it with CGROUP or --self" },
 		{ "sort reverse columns flat", openmetrics,
 		  "has no effect on OpenMetrics, whose series are fixed; use -f json" },
 		{ "columns by", command == COMMAND_SERVE && !options->record,
@@ -47,7 +54,8 @@ static const char *find_complaint(const struct options *options, const char *nam
 		  "has no effect on the rankings, which are of each cgroup's own tasks; leave it out" },
 		{ "all", command == COMMAND_PROFILE,
 		  "has no effect on a profile, which has only what ran; leave it out" },
-		{ "delay", command == COMMAND_REPLAY && (options->total || folded || openmetrics),
+		{ "delay",
+		  command == COMMAND_REPLAY && (options->total || folded || svg || openmetrics),
 		  "has no effect on one report of the whole span; leave it out" },
 		{ "by", screen && __builtin_popcount(by) > 1,
 		  "opens only one view on the screen; give one value, or use -f text for them all" },
@@ -90,7 +98,7 @@ static uint32_t rows_with_columns(const struct options *options)
 
 	if (options->command == COMMAND_PROFILE)
 		return KIND(BY_FUNCTION) | (options->format == FORMAT_TEXT ? 0 : KIND(BY_CGROUP));
-	if (options->format == FORMAT_CSV)
+	if (options->format == FORMAT_CSV || options->command == COMMAND_DIFF)
 		return first_view(options);
 	if (uses_screen(options))
 		return UINT32_MAX;
@@ -109,7 +117,7 @@ static uint32_t rows_with_order(const struct options *options)
 
 	if (options->command == COMMAND_PROFILE)
 		return KIND(BY_FUNCTION);
-	if (uses_screen(options))
+	if (uses_screen(options) || options->command == COMMAND_DIFF)
 		return first_view(options);
 	for (int by = 0; by < VIEW_COUNT; by++)
 		if (views[by]->usual_sort)
@@ -141,6 +149,9 @@ static void check_column(const struct options *options, const char *name,
 		error_log(
 			"warning: --columns %s is drawn only on the interactive screen; leave it out",
 			name);
+	else if (column->unit == UNIT_TEXT && options->command == COMMAND_DIFF &&
+		 !text_equal(column->key, "object"))
+		error_log("warning: --columns %s is left out, as only figures are compared", name);
 	else if (!(column->kinds & rows_with_columns(options)))
 		error_log(
 			"warning: --columns %s is left out, as it belongs to %s rows and there are none here; see --by in `cgperf --help`",
@@ -153,7 +164,8 @@ static void check_column(const struct options *options, const char *name,
 
 static void check_sort(const struct options *options, const struct column *column)
 {
-	if (column->unit == UNIT_TREND || !(column->kinds & rows_with_order(options)))
+	if (column->unit == UNIT_TREND || !(column->kinds & rows_with_order(options)) ||
+	    (column->unit == UNIT_TEXT && options->command == COMMAND_DIFF))
 		error_log(
 			"warning: --sort %s has no effect, as %s rows cannot be ordered by it; choose another column",
 			options->display.sort, name_rows(rows_with_order(options)));

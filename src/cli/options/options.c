@@ -122,6 +122,21 @@ static bool is_relative(const char *path)
 	return dots && dots <= 2 && (!path[dots] || path[dots] == '/');
 }
 
+static bool is_cgroup_mount(const struct statfs *mount)
+{
+	return mount->f_type == CGROUP_SUPER_MAGIC || mount->f_type == CGROUP2_SUPER_MAGIC;
+}
+
+/* Two spans need only one recording, so what follows it is a CGROUP unless it could be another. */
+static bool is_second_recording(const struct options *options, const char *typed, bool last)
+{
+	struct statfs mount;
+
+	if (!last || !options->before || !options->after || !strcmp(typed, "-"))
+		return true;
+	return strcmp(typed, "/") != 0 && !statfs(typed, &mount) && !is_cgroup_mount(&mount);
+}
+
 static int take_cgroup(struct options *options, const char *typed, struct error *error)
 {
 	autofree char *word = text_trim(typed);
@@ -133,8 +148,8 @@ static int take_cgroup(struct options *options, const char *typed, struct error 
 				   "CGROUP has several lines; give one of them, or use --pid");
 	if (!is_relative(word))
 		return 0;
-	if (options->command == COMMAND_REPLAY || statfs(word, &mount) ||
-	    (mount.f_type != CGROUP_SUPER_MAGIC && mount.f_type != CGROUP2_SUPER_MAGIC))
+	if (commands[options->command].least_files || statfs(word, &mount) ||
+	    !is_cgroup_mount(&mount))
 		return error_usage(
 			error,
 			"'%.80s' leads to no cgroup from here; give a name, or a path from /",
@@ -154,7 +169,9 @@ static int take_operands(struct parser *parser, size_t next, const char *usage, 
 		vec_push(&parser->operands, *options->child++);
 	if (!command->takes_child)
 		options->child = NULL;
-	while (files < command->most_files && next < parser->operands.len)
+	while (files < command->most_files && next < parser->operands.len &&
+	       (!files || is_second_recording(options, parser->operands.at[next],
+					      next + 1 == parser->operands.len)))
 		options->files[files++] = parser->operands.at[next++];
 	if (command->takes_cgroup && next < parser->operands.len &&
 	    take_cgroup(options, parser->operands.at[next++], error))
@@ -171,7 +188,7 @@ static int take_operands(struct parser *parser, size_t next, const char *usage, 
 
 static int choose_format(struct options *options, struct error *error)
 {
-	const char *names[FORMAT_FOLDED + 2] = { 0 };
+	const char *names[FORMAT_COUNT + 1] = { 0 };
 	enum output_format formats[ARRAY_SIZE(names)];
 	size_t count = 0;
 
@@ -204,6 +221,14 @@ static int check_command_line(struct parser *parser, size_t taken, struct error 
 					   given->info->name, called, called);
 	if (options->format_typed && choose_format(options, error))
 		return -1;
+	if (!options->format_typed && (command->formats & FORMAT(FORMAT_SVG)) &&
+	    !strcasecmp(strrchr(options->output ?: "", '.') ?: "", ".svg"))
+		options->format = FORMAT_SVG;
+	if (options->command == COMMAND_DIFF && options->format == FORMAT_SVG)
+		options->display.breakdowns |= KIND(BY_FUNCTION);
+	if (options->command == COMMAND_DIFF && (options->display.breakdowns & ~KIND(BY_FUNCTION)))
+		return error_usage(error,
+				   "diff cannot compare those rows; give --by cgroup or function");
 	if (options->format == FORMAT_CSV && __builtin_popcount(options->display.breakdowns) > 1)
 		return error_usage(
 			error, "CSV holds one kind of record; give --by one value, or use -f json");
@@ -268,4 +293,9 @@ bool options_want_verdict(const struct options *options)
 		if ((options->display.breakdowns & KIND(by)) && views[by]->verdict)
 			return true;
 	return false;
+}
+
+bool options_want_stacks(const struct options *options)
+{
+	return options->format == FORMAT_FOLDED || options->format == FORMAT_SVG;
 }

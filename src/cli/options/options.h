@@ -24,7 +24,9 @@ enum output_format {
 	FORMAT_JSON,
 	FORMAT_CSV,
 	FORMAT_OPENMETRICS,
-	FORMAT_FOLDED
+	FORMAT_FOLDED,
+	FORMAT_SVG,
+	FORMAT_COUNT
 };
 enum color_when {
 	COLOR_WHEN_AUTO,
@@ -74,3 +76,5 @@ bool options_want_reports(const struct options *options);
 bool options_want_many(const struct options *options);
 /* Whether --by names a view that gives a verdict, which looks at the past. */
 bool options_want_verdict(const struct options *options);
+/* Whether the format holds call stacks, and nothing else. */
+bool options_want_stacks(const struct options *options);

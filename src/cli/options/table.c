@@ -26,7 +26,7 @@
 #define AT(member) offsetof(struct options, member)
 
 const char *const color_names[] = { "auto", "always", "never", NULL };
-const char *const format_names[] = { "text", "json", "csv", "openmetrics", "folded", NULL };
+const char *const format_names[] = { "text", "json", "csv", "openmetrics", "folded", "svg", NULL };
 
 TAKER(take_flag)
 {
@@ -162,8 +162,8 @@ TAKER(take_by)
 }
 
 const struct option_info option_table[] = {
-	{ "format", 'f', "FORMAT", "text, json, csv, openmetrics or, for stacks, folded", REPORTS,
-	  take_text, AT(format_typed) },
+	{ "format", 'f', "FORMAT", "text, json, csv, openmetrics or, for stacks, folded or svg",
+	  REPORTS, take_text, AT(format_typed) },
 	{ "output", 'o', "FILE", "write to FILE; - is standard output",
 	  REPORTS | FOR(COMMAND_RECORD), take_name, AT(output) },
 	{ "batch", 'b', NULL, "print reports until stopped", BROWSING, take_flag, AT(batch) },
@@ -174,10 +174,10 @@ const struct option_info option_table[] = {
 	  AT(duration_ns) },
 	{ "delay", 'd', "TIME", "the interval: 0.5, 500ms, 2s, 1m (default 1s)",
 	  COUNTING | FOR(COMMAND_REPLAY), take_delay, AT(delay_ns) },
-	{ "sort", 's', "COLUMN", "order rows by COLUMN (default cpu_pct, or self_pct)", TABLES,
+	{ "sort", 's', "COLUMN", "order rows by COLUMN (default cpu_pct, or self_pct)", REPORTS,
 	  take_name, AT(display.sort) },
 	{ "reverse", 0, NULL, "reverse the order", REPORTS, take_flag, AT(display.reverse) },
-	{ "columns", 'c', "LIST", "show these columns", TABLES | STORING, take_list,
+	{ "columns", 'c', "LIST", "show these columns", REPORTS | STORING, take_list,
 	  AT(display.columns) },
 	{ "list-columns", 0, NULL, "describe the columns, and exit", EVERY, take_flag,
 	  AT(list_columns) },
@@ -193,8 +193,8 @@ const struct option_info option_table[] = {
 	{ "all", 'a', NULL, "also list cgroups that did not run", TABLES, take_flag,
 	  AT(display.all) },
 	{ "pid", 'p', "PID", "start at the cgroup that holds PID", COUNTING, take_count, AT(pid) },
-	{ "by", 0, "WHAT", "break cgroups down by", BROWSING | FOR(COMMAND_STAT) | STORING, take_by,
-	  0 },
+	{ "by", 0, "WHAT", "break cgroups down by",
+	  BROWSING | FOR(COMMAND_STAT) | FOR(COMMAND_DIFF) | STORING, take_by, 0 },
 	{ "events", 'e', "LIST",
 	  "count these events; +LIST adds to the default set, and NAME=EVENT counts EVENT under NAME",
 	  PROBING, take_list, AT(live.events) },

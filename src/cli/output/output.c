@@ -6,10 +6,8 @@
 #include "report/report.h"
 
 static void (*const writers[])(FILE *stream, const struct report *report) = {
-	[FORMAT_TEXT] = report_text,
-	[FORMAT_JSON] = report_json,
-	[FORMAT_CSV] = report_csv,
-	[FORMAT_FOLDED] = report_folded,
+	[FORMAT_TEXT] = report_text,	 [FORMAT_JSON] = report_json, [FORMAT_CSV] = report_csv,
+	[FORMAT_FOLDED] = report_folded, [FORMAT_SVG] = report_svg,
 };
 
 static int explain_write_failure(const char *name, struct error *error)

@@ -57,7 +57,7 @@ static int open_output(struct playback *playback, struct error *error)
 	const struct sample *sample = &vec_last(&playback->model.intervals)->sample;
 	struct display one = playback->display;
 
-	if (playback->options->format == FORMAT_FOLDED && !(sample->details & DETAIL_STACKS))
+	if (options_want_stacks(playback->options) && !(sample->details & DETAIL_STACKS))
 		return error_set(error, "the recording has no stacks; record with --by function");
 	playback->events = format_events(sample->env, false);
 	vec_each(column, &playback->display.required) {
@@ -230,9 +230,8 @@ static int write_reports(struct playback *playback, struct error *error)
 int playback_report(const struct options *options, struct reader *reader, struct time_span span,
 		    struct error *error)
 {
-	/* Neither format has a place for a second report. */
-	const bool single =
-		options->format == FORMAT_FOLDED || options->format == FORMAT_OPENMETRICS;
+	/* None of these formats has a place for a second report. */
+	const bool single = options_want_stacks(options) || options->format == FORMAT_OPENMETRICS;
 	struct playback playback = { .options = options,
 				     .output = { .options = options },
 				     .total = options->total || single };

@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "model/profile/baseline_stacks.h"
+#include "model/profile/rows.h"
 
 /* One cgroup, or all the replicas of one workload. */
 struct baseline_entry {
@@ -15,6 +17,7 @@ struct baseline {
 	struct sample sample;
 	struct idmap existed;			  /* every cgroup, whether or not it ran */
 	struct idmap by_id, by_path, by_workload; /* the last two by hash */
+	struct baseline_stacks stacks;
 };
 
 static uint64_t hash_text(const char *text)
@@ -86,6 +89,7 @@ struct baseline *baseline_new(const struct rollup *rollup, uint64_t span_ns)
 			idmap_obtain(&baseline->by_id, node->id, sizeof(struct baseline_entry));
 	for (size_t interval = first; interval <= rollup->index; interval++)
 		add_interval(baseline, model, interval);
+	baseline_stacks_fill(&baseline->stacks, rollup, span_ns);
 	return baseline;
 }
 
@@ -98,6 +102,7 @@ void baseline_free(struct baseline *baseline)
 	idmap_free(&baseline->by_id, free);
 	idmap_free(&baseline->by_path, free);
 	idmap_free(&baseline->by_workload, free);
+	baseline_stacks_clear(&baseline->stacks);
 	free(baseline);
 }
 
@@ -106,16 +111,27 @@ const struct sample *baseline_sample(const struct baseline *baseline)
 	return &baseline->sample;
 }
 
+void baseline_profile(const struct baseline *baseline, struct profile *profile,
+		      const struct rollup *rollup, const struct query *query)
+{
+	baseline_stacks_find(&baseline->stacks, profile, rollup->sample->stack_event, query);
+}
+
 bool baseline_applies(const struct baseline *baseline, const struct column *column,
 		      const struct row *row)
 {
-	return baseline && row->kind == BY_CGROUP && column->unit >= UNIT_TENTHS &&
-	       column->unit != UNIT_WHOLE && !column->details;
+	return baseline && (KIND(row->kind) & (KIND(BY_CGROUP) | PROFILE_KINDS)) &&
+	       column->unit >= UNIT_TENTHS && column->unit != UNIT_WHOLE && !column->details;
 }
 
 double baseline_value(const struct baseline *baseline, const struct column *column,
 		      const struct row *row)
 {
+	if (row->kind != BY_CGROUP) {
+		const struct row before = profile_row_before(row);
+
+		return column_value(column, &before);
+	}
 	const struct baseline_entry idle = { .cgroup = row->id,
 					     .interval_ns = baseline->sample.interval_ns };
 	const char *workload = node_label(row->node, LABEL_WORKLOAD);

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <math.h>
 
+#include "base/parse.h"
 #include "base/text.h"
-
-#define FAULTS "page-faults"
+#include "model/profile/rows.h"
 
 const char *const side_names[SIDE_COUNT] = { "before", "after" };
 const char *const outcome_names[OUTCOME_COUNT] = { "path", "workload", "appeared", "vanished",
@@ -55,15 +55,6 @@ struct metric_input comparison_input(const struct comparison *comparison, const 
 	return input;
 }
 
-const struct metric *comparison_measure(int measure)
-{
-	static const struct metric faults = { .title = "FAULTS/s", .unit = UNIT_COUNT };
-
-	if (measure == MEASURE_FAULTS_PER_S)
-		return &faults;
-	return metric_row(measure == MEASURE_SWITCHES_PER_S ? METRIC_SWITCHES_PER_S : measure);
-}
-
 static void sum_side(const struct comparison *comparison, struct pair *pair, enum side side)
 {
 	struct pair_side *cgroups = &pair->sides[side];
@@ -75,17 +66,110 @@ static void sum_side(const struct comparison *comparison, struct pair *pair, enu
 		counts_add(&cgroups->counts, own.counts);
 		cgroups->blind |= !own.interval_ns;
 	}
-	const struct metric_input input = comparison_input(comparison, pair, side);
-	const struct env *env = comparison->rollups[side]->sample->env;
-	int faults = env_find_event(env, FAULTS);
+}
 
-	/* Another event may be counted under that name. */
-	if (faults >= 0 && differ(env->events[faults].spec, FAULTS))
-		faults = -1;
-	for (int id = 0; id < HEADLINE_METRICS; id++)
-		cgroups->values[id] = metric_value(&input, id);
-	cgroups->values[MEASURE_FAULTS_PER_S] = metric_value(&input, metric_of_rate(faults));
-	cgroups->values[MEASURE_SWITCHES_PER_S] = metric_value(&input, METRIC_SWITCHES_PER_S);
+double comparison_value(const struct comparison *comparison, const struct pair *pair,
+			const struct measure *measure, enum side side)
+{
+	const struct column *column = measure->sides[side];
+	const struct pair_side *cgroups = &pair->sides[side];
+
+	if (!column)
+		return NAN;
+	if (pair->function) {
+		const struct row before = profile_row_before(pair->function);
+
+		return column_value(column, side == SIDE_BEFORE ? &before : pair->function);
+	}
+	if (column->of_metric && !column->value) {
+		const struct metric_input input = comparison_input(comparison, pair, side);
+
+		return metric_value(&input, column->metric);
+	}
+	/* Only counts add up over replicas. */
+	if (cgroups->nodes.len != 1)
+		return NAN;
+	const struct row row =
+		table_cgroup_row(comparison->rollups[side], cgroups->nodes.at[0], comparison->self);
+
+	return column_value(column, &row);
+}
+
+double comparison_change(const struct comparison *comparison, const struct pair *pair,
+			 const struct measure *measure)
+{
+	const double before = comparison_value(comparison, pair, measure, SIDE_BEFORE);
+	const double after = comparison_value(comparison, pair, measure, SIDE_AFTER);
+	/* What did not exist used no CPU, though it had no IPC. */
+	const bool of_cpu = measure->column->of_metric && measure->column->metric == METRIC_CPU_PCT;
+
+	if (of_cpu && pair->outcome == OUTCOME_APPEARED)
+		return after;
+	if (of_cpu && pair->outcome == OUTCOME_VANISHED)
+		return 0 - before;
+	return measure->alike && isfinite(before) && isfinite(after) ? after - before : NAN;
+}
+
+static int find_measure(const struct comparison *comparison, const char *name,
+			struct measure *measure, struct error *error)
+{
+	const struct model *before = comparison->rollups[SIDE_BEFORE]->model;
+	const struct model *after = comparison->rollups[SIDE_AFTER]->model;
+
+	measure->column = catalog_find(&after->catalog, name, NULL)
+				  ?: catalog_find(&before->catalog, name, error);
+	if (!measure->column)
+		return -1;
+	const struct column *then = catalog_find(&before->catalog, measure->column->key, NULL);
+	const struct column *now = catalog_find(&after->catalog, measure->column->key, NULL);
+
+	measure->sides[SIDE_BEFORE] = then;
+	measure->sides[SIDE_AFTER] = now;
+	measure->alike = then && now &&
+			 (!now->of_metric ||
+			  metric_alike(before->metrics, then->metric, after->metrics, now->metric));
+	return 0;
+}
+
+static bool is_figure(const struct comparison *comparison, const struct column *column)
+{
+	return column->unit >= UNIT_TENTHS && (column->kinds & KIND(comparison->by));
+}
+
+static void add_measure(measure_list *measures, const struct measure *measure)
+{
+	vec_each(listed, measures)
+		if (listed->column == measure->column)
+			return;
+	vec_push(measures, *measure);
+}
+
+int comparison_pick(const struct comparison *comparison, const char *names, measure_list *measures,
+		    struct error *error)
+{
+	word_list words = parse_words(names);
+	int result = 0;
+
+	for (size_t i = 0; i < words.len && !result; i++) {
+		struct measure measure;
+
+		result = find_measure(comparison, words.at[i], &measure, error);
+		if (!result && is_figure(comparison, measure.column))
+			add_measure(measures, &measure);
+	}
+	parse_words_free(&words);
+	return result;
+}
+
+measure_list comparison_measures(const struct comparison *comparison)
+{
+	measure_list measures = { 0 };
+
+	vec_each(measure, &comparison->usual)
+		add_measure(&measures, measure);
+	vec_each(measure, &comparison->chosen)
+		add_measure(&measures, measure);
+	return measures;
 }
 
 static bool pair_matches(const struct pair *pair, const char *filter)
@@ -105,10 +189,10 @@ static bool pair_matches(const struct pair *pair, const char *filter)
 }
 
 /* What was not measured comes last, either way round. */
-static int compare_cpu_changes(const void *left, const void *right, void *reverse)
+static int compare_changes(const void *left, const void *right, void *reverse)
 {
 	const struct pair *a = left, *b = right;
-	const double x = fabs(a->changes[METRIC_CPU_PCT]), y = fabs(b->changes[METRIC_CPU_PCT]);
+	const double x = a->order, y = b->order;
 	const int order = *(const bool *)reverse ? COMPARE(x, y) : COMPARE(y, x);
 
 	return COMPARE(!!isnan(x), !!isnan(y)) ?: order ?: COMPARE(a->rank, b->rank);
@@ -120,18 +204,26 @@ static void pair_clear(struct pair *pair)
 		vec_free(&pair->sides[side].nodes);
 }
 
-static void select_pairs(struct comparison *comparison, const struct display_options *display)
+static void select_pairs(struct comparison *comparison, const struct display_options *display,
+			 const struct measure *sort)
 {
 	autofree char *filter = table_clean_filter(
 		display->filter, comparison->rollups[SIDE_AFTER]->sample->env->mount);
 	bool reverse = display->reverse;
 	size_t kept = 0;
 
+	vec_each(pair, &comparison->pairs) {
+		for (int side = 0; side < SIDE_COUNT; side++)
+			sum_side(comparison, pair, side);
+		pair->order = sort->column->unit == UNIT_NAME
+				      ? -(double)pair->rank
+				      : fabs(comparison_change(comparison, pair, sort));
+	}
 	if (comparison->pairs.len)
 		qsort_r(comparison->pairs.at, comparison->pairs.len, sizeof(struct pair),
-			compare_cpu_changes, &reverse);
+			compare_changes, &reverse);
 	vec_each(pair, &comparison->pairs) {
-		const bool worth_listing = pair->outcome == OUTCOME_APPEARED ||
+		const bool worth_listing = pair->function || pair->outcome == OUTCOME_APPEARED ||
 					   pair->outcome == OUTCOME_VANISHED ||
 					   pair->sides[SIDE_BEFORE].counts.cpu_ns ||
 					   pair->sides[SIDE_AFTER].counts.cpu_ns;
@@ -145,33 +237,35 @@ static void select_pairs(struct comparison *comparison, const struct display_opt
 	comparison->pairs.len = kept;
 }
 
-void comparison_make(struct comparison *comparison, const struct rollup *before,
-		     const struct rollup *after, const struct display_options *display)
+int comparison_make(struct comparison *comparison, const struct rollup *before,
+		    const struct rollup *after, const struct display_options *display,
+		    struct error *error)
 {
-	uint32_t unlike = 0;
+	const bool functions = display->breakdowns & KIND(BY_FUNCTION);
+	struct measure sort = { 0 };
 
-	for (int id = 0; id < HEADLINE_METRICS; id++)
-		if (!metric_alike(before->model->metrics, after->model->metrics, id))
-			unlike |= 1U << id;
-	*comparison = (struct comparison){ { before, after }, .self = display->self };
+	*comparison = (struct comparison){ { before, after },
+					   .by = functions ? BY_FUNCTION : BY_CGROUP,
+					   .self = display->self,
+					   .filter = display->filter,
+					   .sort = display->sort };
+	comparison_pick(comparison,
+			functions ? "self_per_s,total_per_s,self_pct,total_pct"
+				  : "cpu_pct,ipc,miss_pct,mpki",
+			&comparison->usual, NULL);
+	if (comparison_pick(comparison, display->columns ?: "", &comparison->chosen, error) ||
+	    (display->sort && find_measure(comparison, display->sort, &sort, error)) ||
+	    (display->cgroup && comparison_find_roots(comparison, display->cgroup, error)))
+		return -1;
+	if (!sort.column || (sort.column->unit != UNIT_NAME && !is_figure(comparison, sort.column)))
+		sort = comparison->usual.at[0];
 	note_differences(&comparison->notes, before->sample, after->sample);
-	comparison_match(comparison, display->depth);
-	vec_each(pair, &comparison->pairs) {
-		const double *from = pair->sides[SIDE_BEFORE].values;
-		const double *to = pair->sides[SIDE_AFTER].values;
-
-		for (int side = 0; side < SIDE_COUNT; side++)
-			sum_side(comparison, pair, side);
-		for (int measure = 0; measure < MEASURE_COUNT; measure++)
-			pair->changes[measure] =
-				unlike >> measure & 1 ? NAN : to[measure] - from[measure];
-		/* What did not exist used no CPU, though it had no IPC. */
-		if (pair->outcome == OUTCOME_APPEARED)
-			pair->changes[METRIC_CPU_PCT] = to[METRIC_CPU_PCT];
-		if (pair->outcome == OUTCOME_VANISHED)
-			pair->changes[METRIC_CPU_PCT] = 0 - from[METRIC_CPU_PCT];
-	}
-	select_pairs(comparison, display);
+	if (!functions)
+		comparison_match(comparison, display->depth);
+	else if (comparison_match_functions(comparison, error))
+		return -1;
+	select_pairs(comparison, display, &sort);
+	return 0;
 }
 
 void comparison_clear(struct comparison *comparison)
@@ -179,6 +273,13 @@ void comparison_clear(struct comparison *comparison)
 	vec_each(pair, &comparison->pairs)
 		pair_clear(pair);
 	vec_free(&comparison->pairs);
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		vec_free(&comparison->roots[side]);
+		profile_clear(&comparison->profiles[side]);
+	}
+	vec_free(&comparison->usual);
+	vec_free(&comparison->chosen);
+	table_clear(&comparison->functions);
 	sample_clear(&comparison->notes);
 }
 
@@ -204,6 +305,8 @@ char *comparison_workload(const struct pair *pair)
 
 char *comparison_name(const struct pair *pair)
 {
+	if (pair->function)
+		return xstrdup(pair->function->label);
 	const struct node *node = newest_node(pair);
 
 	if (pair->outcome == OUTCOME_WORKLOAD)

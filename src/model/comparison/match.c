@@ -42,6 +42,7 @@ static void list_candidates(struct matching *matching, const struct candidate *n
 		const struct rollup *rollup = matching->comparison->rollups[side];
 
 		if (!subtree_is_outside(&rollup->model->tree, node) &&
+		    comparison_covers(matching->comparison, side, node, false) &&
 		    (!node->removed || rollup_total(rollup, node)))
 			vec_push(&matching->by_path,
 				 ((struct candidate){ node, side, rank, NULL }));
@@ -175,7 +176,10 @@ void comparison_match(struct comparison *comparison, uint32_t depth)
 
 		roots[side] = (struct candidate){ .node = tree->root, .side = side };
 		matching.roots[side] = node_path(root);
-		top = MIN(top, root->depth);
+		if (!comparison->roots[SIDE_BEFORE].len && !comparison->roots[SIDE_AFTER].len)
+			top = MIN(top, root->depth);
+		vec_each(named, &comparison->roots[side])
+			top = MIN(top, (*named)->depth);
 	}
 	if (strcmp(matching.roots[SIDE_BEFORE], matching.roots[SIDE_AFTER]) != 0)
 		sample_warn(&comparison->notes, "subtrees_differ",

@@ -1,172 +1,126 @@
-/* The functions in a cgroup's call stacks. */
-#include <inttypes.h>
+/* The functions in a cgroup's call stacks; or, with a focus, one with its callers and callees. */
+#include "base/hash.h"
+#include "model/profile/rows.h"
 
-#include "base/text.h"
-#include "base/timespec.h"
-#include "model/views/view.h"
-
-enum {
-	OWN_OBJECT,
-	OWN_SAMPLES,
-	OWN_SELF_PCT,
-	OWN_TOTAL_PCT
+/* In the order of their rows. Without a focus, every function is listed as itself. */
+enum relation {
+	RELATION_CALLER,
+	RELATION_ITSELF,
+	RELATION_CALLEE,
+	RELATION_COUNT
 };
 
 struct function {
-	const char *frame; /* inside a stack */
-	size_t length;
-	uint64_t self, total;
+	struct stack_count count;
 	const struct stack *counted_in; /* so that recursion counts once */
 };
 
-static void count_stack(struct idmap *functions, const struct stack *stack)
+struct function_counts {
+	struct idmap of[RELATION_COUNT];
+	uint64_t focus;
+};
+
+static const struct function *count_frame(struct idmap *functions, const char *text, size_t length,
+					  const struct stack *stack, enum side side, bool innermost)
 {
+	struct function *function =
+		stack_count_obtain(functions, 0, text, length, sizeof(*function));
+
+	if (function->counted_in != stack)
+		function->count.total[side] += stack->count;
+	function->counted_in = stack;
+	if (innermost)
+		function->count.self[side] += stack->count;
+	return function;
+}
+
+/* A caller's counts are the focus's own when called from there, and a callee's likewise. */
+static void count_stack(struct function_counts *counts, const struct stack *stack, enum side side)
+{
+	const struct stack_count *caller = NULL;
+
 	for (const char *end = strchrnul(stack->frames, '\n'); *end;) {
-		const char *frame = end + 1;
+		const char *text = end + 1;
 
-		end = strchrnul(frame, '\n');
-		const size_t length = (size_t)(end - frame);
-		struct function *function;
+		end = strchrnul(text, '\n');
+		const size_t length = (size_t)(end - text);
+		const struct function *function =
+			count_frame(&counts->of[RELATION_ITSELF], text, length, stack, side, !*end);
 
-		/* If another name has its hash, it takes the next free id. */
-		for (uint64_t id = text_hash(frame, length);; id++) {
-			function = idmap_obtain(functions, id, sizeof(*function));
-			if (!function->frame)
-				*function = (struct function){ .frame = frame, .length = length };
-			if (function->length == length && !memcmp(function->frame, frame, length))
-				break;
-		}
-
-		if (function->counted_in != stack)
-			function->total += stack->count;
-		function->counted_in = stack;
-		if (!*end)
-			function->self += stack->count;
+		if (caller && function->count.id == counts->focus)
+			count_frame(&counts->of[RELATION_CALLER], caller->text, caller->length,
+				    stack, side, !*end);
+		if (caller && caller->id == counts->focus)
+			count_frame(&counts->of[RELATION_CALLEE], text, length, stack, side, !*end);
+		caller = &function->count;
 	}
 }
 
-static uint64_t count_intervals(struct idmap *functions, struct table *table,
-				const struct rollup *rollup, const struct query *query)
+static struct function_counts count_functions(const struct profile sides[SIDE_COUNT],
+					      uint64_t focus)
 {
-	uint64_t samples = 0;
+	struct function_counts counts = { .focus = focus };
 
-	for (size_t end = rollup->index + 1; end; end--) {
-		const struct sample *sample = &rollup->model->intervals.at[end - 1].sample;
+	for (int side = 0; side < SIDE_COUNT; side++)
+		vec_each(stack, &sides[side].stacks)
+			count_stack(&counts, *stack, side);
+	return counts;
+}
 
-		if (!(sample->details & DETAIL_STACKS) ||
-		    sample->detail_root != rollup->sample->detail_root)
-			break;
-		vec_each(stack, &sample->stacks) {
-			if (table_covers(query, tree_find(&rollup->model->tree, stack->cgroup))) {
-				count_stack(functions, stack);
-				samples += stack->count;
-			}
+void profile_table_functions(struct table *table, const struct row *model,
+			     const struct profile sides[SIDE_COUNT])
+{
+	struct function_counts counts = count_functions(sides, 0);
+
+	idmap_each(slot, &counts.of[RELATION_ITSELF])
+		profile_table_add(table, model, sides, slot->value);
+	for (int relation = 0; relation < RELATION_COUNT; relation++)
+		idmap_free(&counts.of[relation], free);
+}
+
+static void list_relations(struct table *table, const struct row *model,
+			   const struct profile sides[SIDE_COUNT], uint64_t focus)
+{
+	static const char *const leads[RELATION_COUNT] = { "  called by ", "", "  calls " };
+	struct function_counts counts = count_functions(sides, focus);
+
+	for (int relation = 0; relation < RELATION_COUNT; relation++) {
+		idmap_each(slot, &counts.of[relation]) {
+			if (relation == RELATION_ITSELF && slot->id != focus)
+				continue;
+			profile_table_add(table, model, sides, slot->value);
+			struct row *row = vec_last(&table->rows);
+
+			row->section = relation;
+			row->id = hash_mix(row->id, relation);
+			row->label = vec_push(&table->strings,
+					      xasprintf("%s%s", leads[relation], row->label));
 		}
-		table->span_ns += sample->interval_ns;
-		table->lost_samples += sample->lost_stacks;
-		if (table->span_ns >= query->span_ns)
-			break;
+		idmap_free(&counts.of[relation], free);
 	}
-	return samples;
 }
 
 static void list_functions(struct table *table, const struct rollup *rollup,
 			   const struct query *query)
 {
-	struct idmap functions = { 0 };
-	const double samples = (double)count_intervals(&functions, table, rollup, query);
-	const char *event = rollup->sample->stack_event ?: "-";
-	char span[TIME_SIZE];
+	struct profile sides[SIDE_COUNT] = { 0 };
+	struct row model = table_cgroup_row(rollup, query->root, query->self);
 
-	idmap_each(slot, &functions) {
-		const struct function *function = slot->value;
-		struct row row = table_cgroup_row(rollup, query->root, query->self);
-		char *object =
-			vec_push(&table->strings, xstrndup(function->frame, function->length));
+	model.kind = BY_FUNCTION;
+	profile_table_begin(table, sides, rollup, query);
+	if (query->focus)
+		list_relations(table, &model, sides, query->focus);
+	else
+		profile_table_functions(table, &model, sides);
+	if (table->sort != query->sort && (query->baseline || query->focus)) {
+		const char *changed = query->focus ? "total_per_s" : "self_per_s";
 
-		row.kind = BY_FUNCTION;
-		row.id = slot->id;
-		row.label = strsep(&object, "\t");
-		row.own[OWN_OBJECT].text = object;
-		row.own[OWN_SAMPLES].count = function->self;
-		row.own[OWN_SELF_PCT].real = 100 * (double)function->self / samples;
-		row.own[OWN_TOTAL_PCT].real = 100 * (double)function->total / samples;
-		vec_push(&table->rows, row);
+		table->sort = catalog_find(&rollup->model->catalog,
+					   query->baseline ? changed : "total_pct", NULL);
 	}
-	idmap_free(&functions, free);
-	format_duration(span, table->span_ns);
-	table->banner =
-		vec_push(&table->strings, xasprintf("%s, sampled over the last %s", event, span));
-	table->summary = vec_push(&table->strings, xasprintf("%s, %" PRIu64 " samples lost", event,
-							     table->lost_samples));
+	for (int side = 0; side < SIDE_COUNT; side++)
+		profile_clear(&sides[side]);
 }
-
-static void write_function(struct field_writer *out, const struct row *row)
-{
-	out->text(out, out->flat ? "function" : "name", row->label);
-	out->text(out, "object", row->own[OWN_OBJECT].text);
-	out->count(out, "samples", row->own[OWN_SAMPLES].count, true);
-	out->real(out, "self_pct", row->own[OWN_SELF_PCT].real);
-	out->real(out, "total_pct", row->own[OWN_TOTAL_PCT].real);
-}
-
-static double self_value(const struct row *row)
-{
-	return row->own[OWN_SELF_PCT].real;
-}
-
-static double total_value(const struct row *row)
-{
-	return row->own[OWN_TOTAL_PCT].real;
-}
-
-static double samples_value(const struct row *row)
-{
-	return (double)row->own[OWN_SAMPLES].count;
-}
-
-static const char *object_text(const struct row *row)
-{
-	return row->own[OWN_OBJECT].text;
-}
-
-static const struct column columns[] = {
-	{
-		.key = "self_pct",
-		.title = "SELF%",
-		.help = "Samples in the function itself",
-		.unit = UNIT_TENTHS,
-		.value = self_value,
-	},
-	{
-		.key = "total_pct",
-		.title = "TOTAL%",
-		.help = "Samples in the function or in what it called",
-		.unit = UNIT_TENTHS,
-		.value = total_value,
-		.priority = 1,
-	},
-	{
-		.key = "samples",
-		.title = "SAMPLES",
-		.help = "The number of samples in the function itself",
-		.unit = UNIT_COUNT,
-		.value = samples_value,
-		.priority = 3,
-	},
-	{
-		.key = "object",
-		.title = "OBJECT",
-		.help = "The program or library that holds the function",
-		.unit = UNIT_TEXT,
-		.text = object_text,
-		.width = 16,
-		.elastic = true,
-		.priority = 2,
-		.ascending = true,
-	},
-	{ 0 },
-};
 
 const struct view functions_view = {
 	.name = "function",
@@ -175,14 +129,15 @@ const struct view functions_view = {
 	.breadcrumb = "functions",
 	.empty = "No samples here yet.",
 	.key = 'f',
-	.help = "Functions in which the selection spends its time",
+	.help = "Functions of the selection; its flame graph",
 	.hint = "functions",
 	.rank = 11,
 	.detail = DETAIL_STACKS,
 	.usual_sort = "self_pct",
+	.usual_columns = PROFILE_COLUMNS,
 	.rows = ROWS_PLAIN,
 	.summary_label = "Sampled:",
 	.list = list_functions,
-	.write_fields = write_function,
-	.columns = columns,
+	.write_fields = profile_row_write,
+	.columns = profile_columns,
 };

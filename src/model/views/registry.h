@@ -8,6 +8,7 @@
 	VIEW(BY_CPU, cpus_view)             \
 	VIEW(BY_NEIGHBOUR, neighbours_view) \
 	VIEW(BY_FUNCTION, functions_view)   \
+	VIEW(BY_STACK, stacks_view)         \
 	VIEW(BY_TIME, time_view)
 
 /* What the rows of a table are. Every view after the first is a breakdown of a cgroup. */

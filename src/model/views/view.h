@@ -30,10 +30,12 @@ struct view {
 	const char *help, *hint;
 	int rank;
 
-	uint32_t detail;	/* what its rows are made from, or 0 */
-	const char *usual_sort; /* NULL keeps them as listed, and reports then ignore --sort */
+	uint32_t detail;	   /* what its rows are made from, or 0 */
+	const char *usual_sort;	   /* NULL keeps them as listed, and reports then ignore --sort */
+	const char *usual_columns; /* their keys; NULL for all that it has */
 	enum row_type rows;
-	bool tasks; /* in JSON and CSV, rows are listed only under the cgroup that they are in */
+	bool searched; /* a filter marks its rows, and leaves out none */
+	bool tasks;    /* in JSON and CSV, rows are listed only under the cgroup that they are in */
 	bool per_cgroup; /* a text report has a table for each cgroup, not one for them all */
 	bool verdict;	 /* reports give the cgroup's verdict with the rows */
 	bool explains; /* its banner is the verdict and its summary advice; JSON has the budget, not

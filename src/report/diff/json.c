@@ -1,3 +1,4 @@
+#include "model/profile/rows.h"
 #include "report/diff/diff.h"
 #include "report/json/writer.h"
 
@@ -14,6 +15,10 @@ static void write_side(struct json_writer *json, const char *key, const struct s
 	json_writer_count(json, "cpu_count", sample->cpu_count, true);
 	json_writer_text(json, "cache_level", env->cache_level);
 	json_writer_warnings(json, sample);
+	if (sample->details & DETAIL_STACKS) {
+		json_writer_text(json, "sampled_event", sample->stack_event);
+		json_writer_count(json, "lost_samples", sample->lost_stacks, true);
+	}
 	json_writer_open(json, "events", '{');
 	for (int i = 0; i < env->event_count; i++)
 		json_writer_text(json, env->events[i].name, env->events[i].spec);
@@ -21,12 +26,21 @@ static void write_side(struct json_writer *json, const char *key, const struct s
 	json_writer_close(json, '}');
 }
 
-static void write_measures(struct json_writer *json, const char *key, const double *values)
+/* With SIDE_COUNT for the side, the changes. */
+static void write_measures(struct json_writer *json, const char *key,
+			   const struct comparison *comparison, const struct pair *pair,
+			   enum side side)
 {
+	measure_list measures = comparison_measures(comparison);
+
 	json_writer_open(json, key, '{');
-	for (int measure = 0; measure < HEADLINE_METRICS; measure++)
-		json_writer_real(json, metric_row(measure)->key, values[measure]);
+	vec_each(measure, &measures)
+		json_writer_real(json, measure->column->key,
+				 side == SIDE_COUNT
+					 ? comparison_change(comparison, pair, measure)
+					 : comparison_value(comparison, pair, measure, side));
 	json_writer_close(json, '}');
+	vec_free(&measures);
 }
 
 static void write_pair_side(struct json_writer *json, const struct comparison *comparison,
@@ -55,8 +69,27 @@ static void write_pair_side(struct json_writer *json, const struct comparison *c
 				  input.interval_ns &&
 					  counts_have_event(input.counts, input.absent, i));
 	json_writer_close(json, '}');
-	write_measures(json, "metrics", cgroups->values);
+	write_measures(json, "metrics", comparison, pair, side);
 	json_writer_close(json, '}');
+}
+
+void diff_write_identity(struct field_writer *out, const struct pair *pair)
+{
+	if (pair->function) {
+		out->text(out, out->flat ? "function" : "name", pair->function->label);
+		out->text(out, "object", profile_row(pair->function)->object);
+		return;
+	}
+	const bool blank =
+		!pair->sides[SIDE_BEFORE].nodes.len && !pair->sides[SIDE_AFTER].nodes.len;
+	autofree char *path = blank ? NULL : comparison_path(pair);
+	autofree char *name = blank ? NULL : comparison_name(pair);
+	autofree char *workload = blank ? NULL : comparison_workload(pair);
+
+	out->text(out, "match", outcome_names[pair->outcome]);
+	out->text(out, "path", path);
+	out->text(out, "name", name);
+	out->text(out, "workload", workload);
 }
 
 void diff_json(FILE *stream, const struct comparison *comparison)
@@ -67,20 +100,16 @@ void diff_json(FILE *stream, const struct comparison *comparison)
 		write_side(&json, side_names[side], comparison->rollups[side]->sample);
 	json_writer_warnings(&json, &comparison->notes);
 	json_writer_flag(&json, "self", comparison->self);
-	json_writer_open(&json, "cgroups", '[');
+	json_writer_open(&json, views[comparison->by]->plural, '[');
 	vec_each(pair, &comparison->pairs) {
-		autofree char *path = comparison_path(pair);
-		autofree char *name = comparison_name(pair);
-		autofree char *workload = comparison_workload(pair);
-
 		json_writer_open(&json, NULL, '{');
-		json_writer_text(&json, "match", outcome_names[pair->outcome]);
-		json_writer_text(&json, "path", path);
-		json_writer_text(&json, "name", name);
-		json_writer_text(&json, "workload", workload);
+		diff_write_identity(&json.fields, pair);
 		for (int side = 0; side < SIDE_COUNT; side++)
-			write_pair_side(&json, comparison, pair, side);
-		write_measures(&json, "change", pair->changes);
+			if (pair->function)
+				write_measures(&json, side_names[side], comparison, pair, side);
+			else
+				write_pair_side(&json, comparison, pair, side);
+		write_measures(&json, "change", comparison, pair, SIDE_COUNT);
 		json_writer_close(&json, '}');
 	}
 	json_writer_close(&json, ']');

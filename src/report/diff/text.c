@@ -1,14 +1,34 @@
+/* Measures that would push the names past the line's end go in further tables of the same rows. */
 #include <math.h>
+#include <stdarg.h>
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "model/profile/rows.h"
 #include "report/diff/diff.h"
 #include "report/format/cell.h"
 #include "report/format/format.h"
 
 enum {
+	LINE_WIDTH = 80,
+	LABEL_WIDTH = 9,
+	NAME_WIDTH = 28, /* is kept free; a longer name is still written whole */
 	CELL_WIDTH = 7
 };
+
+__attribute__((format(printf, 3, 4))) static void write_wrapped(FILE *stream, const char *label,
+								const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	autofree char *line = xvasprintf(format, arguments);
+	autofree char *printable = text_printable(line);
+
+	va_end(arguments);
+	fprintf(stream, "%-*s", LABEL_WIDTH, label);
+	text_print_wrapped(stream, LABEL_WIDTH, LINE_WIDTH, printable);
+}
 
 static void write_side(FILE *stream, const char *label, const struct sample *sample)
 {
@@ -16,9 +36,9 @@ static void write_side(FILE *stream, const char *label, const struct sample *sam
 	char time[TIME_SIZE];
 
 	format_utc(time, sample->time_ns);
-	format_line(stream, label, "%s, %.3f s up to %s%s; events: %s", sample->env->host,
-		    (double)sample->interval_ns / 1e9, time, sample->gap ? ", with a gap" : "",
-		    *events ? events : "none");
+	write_wrapped(stream, label, "%s, %.3f s up to %s%s; events: %s", sample->env->host,
+		      (double)sample->interval_ns / 1e9, time, sample->gap ? ", with a gap" : "",
+		      *events ? events : "none");
 }
 
 static bool has_message(const struct sample *sample, const struct warning *warning)
@@ -29,19 +49,98 @@ static bool has_message(const struct sample *sample, const struct warning *warni
 	return false;
 }
 
-static void write_measure(FILE *stream, const struct pair *pair, int measure)
+static void write_header(FILE *stream, const struct comparison *comparison)
 {
-	const struct metric *metric = comparison_measure(measure);
-	const int title_width = text_width(metric->title);
-	char cell[FIGURE_SIZE];
+	const struct sample *before = comparison->rollups[SIDE_BEFORE]->sample;
+	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
+	const struct profile *profiles = comparison->profiles;
 
-	for (int side = 0; side < SIDE_COUNT; side++) {
-		cell_figure(cell, pair->sides[side].values[measure], metric->unit, false);
-		fprintf(stream, "%*s ",
-			side == SIDE_BEFORE ? MAX(title_width, CELL_WIDTH) : CELL_WIDTH, cell);
+	write_side(stream, "Before:", before);
+	write_side(stream, "After:", after);
+	vec_each(warning, &comparison->notes.warnings)
+		write_wrapped(stream, "Warning:", "%s", warning->message);
+	vec_each(warning, &before->warnings)
+		write_wrapped(stream, "Warning:", "%s%s",
+			      has_message(after, warning) ? "" : "before: ", warning->message);
+	vec_each(warning, &after->warnings)
+		if (!has_message(before, warning))
+			write_wrapped(stream, "Warning:", "after: %s", warning->message);
+	if (comparison->by == BY_FUNCTION)
+		write_wrapped(stream,
+			      "Sampled:", "%s, %ju %s before (%ju lost), %ju after (%ju lost)",
+			      profiles[SIDE_AFTER].event, (uintmax_t)profiles[SIDE_BEFORE].count,
+			      profile_is_timed(&profiles[SIDE_AFTER]) ? "microseconds" : "samples",
+			      (uintmax_t)profiles[SIDE_BEFORE].lost,
+			      (uintmax_t)profiles[SIDE_AFTER].count,
+			      (uintmax_t)profiles[SIDE_AFTER].lost);
+}
+
+static void add_measured(measure_list *shown, const struct comparison *comparison,
+			 const char *names)
+{
+	measure_list candidates = { 0 };
+
+	comparison_pick(comparison, names, &candidates, NULL);
+	vec_each(measure, &candidates) {
+		bool measured = false;
+
+		vec_each(pair, &comparison->pairs)
+			for (int side = 0; side < SIDE_COUNT; side++)
+				measured |=
+					!isnan(comparison_value(comparison, pair, measure, side));
+		if (measured)
+			vec_push(shown, *measure);
 	}
-	cell_figure(cell, pair->changes[measure], metric->unit, true);
-	fprintf(stream, "%*s  ", CELL_WIDTH, cell);
+	vec_free(&candidates);
+}
+
+/* Those of -c or the usual ones, and the one that orders the rows. The caller frees the list. */
+static measure_list choose_measures(const struct comparison *comparison)
+{
+	measure_list shown = { 0 };
+
+	if (comparison->chosen.len) {
+		vec_each(measure, &comparison->chosen)
+			vec_push(&shown, *measure);
+	} else if (comparison->by == BY_FUNCTION) {
+		comparison_pick(comparison, "self_per_s,total_per_s", &shown, NULL);
+	} else {
+		comparison_pick(comparison, "cpu_pct", &shown, NULL);
+		add_measured(&shown, comparison, "ipc,miss_pct,mpki");
+		/* These stand in where there are no hardware counters. */
+		if (shown.len == 1)
+			add_measured(&shown, comparison, "page_faults_per_s,switches_per_s");
+	}
+	comparison_pick(comparison, comparison->sort ?: "", &shown, NULL);
+	return shown;
+}
+
+/* Of its first cell, which is under its title. */
+static int title_width(const struct measure *measure)
+{
+	autofree char *title = text_printable(measure->column->title);
+
+	return MAX(text_width(title), CELL_WIDTH - 1);
+}
+
+static void write_cells(FILE *stream, const struct measure *measure, const char *before,
+			const char *after, const char *change)
+{
+	fprintf(stream, "%*s %*s %*s  ", title_width(measure), before, CELL_WIDTH - 1, after,
+		CELL_WIDTH, change);
+}
+
+static void write_measure(FILE *stream, const struct comparison *comparison,
+			  const struct pair *pair, const struct measure *measure)
+{
+	const enum unit unit = measure->column->unit;
+	char cells[SIDE_COUNT][FIGURE_SIZE], change[FIGURE_SIZE];
+
+	for (int side = 0; side < SIDE_COUNT; side++)
+		cell_figure(cells[side], comparison_value(comparison, pair, measure, side), unit,
+			    false);
+	cell_figure(change, comparison_change(comparison, pair, measure), unit, true);
+	write_cells(stream, measure, cells[SIDE_BEFORE], cells[SIDE_AFTER], change);
 }
 
 static bool is_partly_counted(const struct pair *pair)
@@ -62,6 +161,12 @@ static void write_name(FILE *stream, const struct pair *pair)
 	const size_t before = pair->sides[SIDE_BEFORE].nodes.len;
 
 	fputs(name, stream);
+	if (pair->function) {
+		autofree char *object = text_printable(profile_row(pair->function)->object ?: "-");
+
+		fprintf(stream, "  %s\n", object);
+		return;
+	}
 	if (pair->outcome == OUTCOME_WORKLOAD)
 		fprintf(stream, " (replicas: %zu, then %zu)", before,
 			pair->sides[SIDE_AFTER].nodes.len);
@@ -72,48 +177,40 @@ static void write_name(FILE *stream, const struct pair *pair)
 	fputs(is_partly_counted(pair) ? " *\n" : "\n", stream);
 }
 
+static void write_table(FILE *stream, const struct comparison *comparison,
+			const struct measure *measures, size_t count)
+{
+	fputc('\n', stream);
+	for (size_t i = 0; i < count; i++) {
+		autofree char *title = text_printable(measures[i].column->title);
+
+		write_cells(stream, &measures[i], title, "AFTER", "CHANGE");
+	}
+	fputs(comparison->by == BY_FUNCTION ? "FUNCTION  OBJECT\n" : "CGROUP\n", stream);
+	vec_each(pair, &comparison->pairs) {
+		for (size_t i = 0; i < count; i++)
+			write_measure(stream, comparison, pair, &measures[i]);
+		write_name(stream, pair);
+	}
+}
+
 void diff_text(FILE *stream, const struct comparison *comparison)
 {
-	/* A bit for CPU use, and for each measure that some row has and that is needed. */
-	uint32_t shown = 1U << METRIC_CPU_PCT;
-
-	vec_each(pair, &comparison->pairs)
-		for (int measure = 0; measure < MEASURE_COUNT; measure++)
-			if (!isnan(pair->sides[SIDE_BEFORE].values[measure]) ||
-			    !isnan(pair->sides[SIDE_AFTER].values[measure]))
-				shown |= 1U << measure;
-	const uint32_t headline = shown & ((1U << HEADLINE_METRICS) - 1);
-
-	if (headline != 1U << METRIC_CPU_PCT)
-		shown = headline;
-	const struct sample *before = comparison->rollups[SIDE_BEFORE]->sample;
-	const struct sample *after = comparison->rollups[SIDE_AFTER]->sample;
+	measure_list shown = choose_measures(comparison);
 	bool partial = false;
 
-	write_side(stream, "Before:", before);
-	write_side(stream, "After:", after);
-	vec_each(warning, &comparison->notes.warnings)
-		format_line(stream, "Warning:", "%s", warning->message);
-	vec_each(warning, &before->warnings)
-		format_line(stream, "Warning:", "%s%s",
-			    has_message(after, warning) ? "" : "before: ", warning->message);
-	vec_each(warning, &after->warnings)
-		if (!has_message(before, warning))
-			format_line(stream, "Warning:", "after: %s", warning->message);
-	fputc('\n', stream);
-	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		if (shown & (1U << measure))
-			fprintf(stream, "%*s %*s %*s  ", CELL_WIDTH,
-				comparison_measure(measure)->title, CELL_WIDTH, "AFTER", CELL_WIDTH,
-				"CHANGE");
-	fputs("CGROUP\n", stream);
-	vec_each(pair, &comparison->pairs) {
-		for (int measure = 0; measure < MEASURE_COUNT; measure++)
-			if (shown & (1U << measure))
-				write_measure(stream, pair, measure);
-		write_name(stream, pair);
-		partial |= is_partly_counted(pair);
+	write_header(stream, comparison);
+	for (size_t first = 0, end = 0; first < shown.len; first = end) {
+		for (int used = 0; end < shown.len; end++) {
+			used += title_width(&shown.at[end]) + 2 * CELL_WIDTH + 3;
+			if (end > first && used > LINE_WIDTH - NAME_WIDTH)
+				break;
+		}
+		write_table(stream, comparison, shown.at + first, end - first);
 	}
+	vec_free(&shown);
+	vec_each(pair, &comparison->pairs)
+		partial |= is_partly_counted(pair);
 	if (partial)
 		fputs("\n* Counters were off for part of this row's time; it covers the rest.\n",
 		      stream);

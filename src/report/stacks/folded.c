@@ -19,10 +19,17 @@ static void write_frame(FILE *stream, const char *name)
 void report_folded(FILE *stream, const struct report *report)
 {
 	const struct query *query = &report->display->query;
+	const struct sample *sample = report->rollup->sample;
 
-	vec_each(stack, &report->rollup->sample->stacks) {
+	for (size_t first = 0, end = 0; first < sample->stacks.len; first = end) {
+		const struct stack *stack = &sample->stacks.at[first];
 		const struct node *node = tree_find(&report->rollup->model->tree, stack->cgroup);
+		uint64_t count = 0;
 
+		/* The tasks that had one stack share its line. */
+		while (end < sample->stacks.len && sample->stacks.at[end].cgroup == stack->cgroup &&
+		       !strcmp(sample->stacks.at[end].frames, stack->frames))
+			count += sample->stacks.at[end++].count;
 		if (!table_covers(query, node))
 			continue;
 		autofree char *path = node_path(node);
@@ -34,6 +41,6 @@ void report_folded(FILE *stream, const struct report *report)
 			fputc(';', stream);
 			write_frame(stream, strsep(&frame, "\t"));
 		}
-		fprintf(stream, " %" PRIu64 "\n", stack->count);
+		fprintf(stream, " %" PRIu64 "\n", count);
 	}
 }

@@ -22,7 +22,8 @@ static bool write_table(FILE *stream, const struct report *report, const struct 
 	bool partial = false;
 
 	table_build(&table, report->rollup, query);
-	text_table_columns(report->rollup->model, query, &report->display->columns, &columns);
+	text_table_columns(report->rollup->model, query, &table, &report->display->columns,
+			   &columns);
 	if (table.summary)
 		format_line(stream, views[query->by]->summary_label, "%s", table.summary);
 	if (!table.measured)

@@ -20,12 +20,15 @@ static void add_column(column_list *columns, const struct column *column, const 
 }
 
 void text_table_columns(const struct model *model, const struct query *query,
-			const column_list *chosen, column_list *columns)
+			const struct table *table, const column_list *chosen, column_list *columns)
 {
 	column_list usual = { 0 };
 
 	vec_push(columns, catalog_find(&model->catalog, "name", NULL));
-	catalog_set(model, SET_COUNTERS, query->by, &usual);
+	if (table->usual_columns)
+		catalog_pick(&model->catalog, table->usual_columns, &usual, NULL);
+	else
+		catalog_set(model, SET_COUNTERS, query->by, &usual);
 	vec_each(column, &usual)
 		if ((*column)->unit == UNIT_WHOLE && query->by != BY_CGROUP)
 			vec_push(columns, *column);

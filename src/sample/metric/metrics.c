@@ -248,9 +248,16 @@ uint32_t metric_groups(const struct metrics *metrics, int id)
 	return 1U << metrics->bound[id].grouped.group;
 }
 
-bool metric_alike(const struct metrics *one, const struct metrics *other, int id)
+const char *metric_first_event(const struct metrics *metrics, int id)
 {
-	const struct bound_metric *a = &one->bound[id], *b = &other->bound[id];
+	return metric_counted(metrics, id) ? metrics->bound[id].specs[0] : NULL;
+}
+
+bool metric_alike(const struct metrics *one, int one_id, const struct metrics *other, int other_id)
+{
+	if (one_id < 0 || other_id < 0)
+		return false;
+	const struct bound_metric *a = &one->bound[one_id], *b = &other->bound[other_id];
 
 	if (a->formula.event_count != b->formula.event_count)
 		return false;

@@ -47,7 +47,9 @@ bool metric_absent(const struct metric_input *input, int id);
 /* What to put in a demand's `groups` to have it counted. */
 uint32_t metric_groups(const struct metrics *metrics, int id);
 /* Whether both envs count the same thing for it. */
-bool metric_alike(const struct metrics *one, const struct metrics *other, int id);
+bool metric_alike(const struct metrics *one, int one_id, const struct metrics *other, int other_id);
+/* What is counted for the first event of its formula, as -e takes it; or NULL. */
+const char *metric_first_event(const struct metrics *metrics, int id);
 
 /* Whether one of the schema's plain numbers was measured. */
 bool metric_has_number(const struct metric_input *input, int number);

@@ -96,6 +96,9 @@ void draw_banner(const struct state *state)
 		draw_verdict(&state->table, band);
 	else if (state->table.banner)
 		canvas_format(&canvas, STYLE_FAINT, " %s", state->table.banner);
+	if (state->baseline && !state->query.baseline &&
+	    views[state->query.by]->detail == DETAIL_STACKS)
+		canvas_text(&canvas, STYLE_NOTICE, "; not in the baseline, so not changes");
 	if (state->table.lost_samples)
 		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " samples lost",
 			      state->table.lost_samples);

@@ -3,7 +3,7 @@
 #include "report/format/format.h"
 #include "ui/draw/draw.h"
 #include "ui/input/actions.h"
-#include "ui/input/keys.h"
+#include "ui/profile/profile.h"
 
 enum {
 	MOST_FINDING_LINES = 3,
@@ -80,7 +80,8 @@ static void draw_finding(const struct state *state)
 	wrap_finding(state, finding, band, band.height, &canvas);
 	if (state->status)
 		return;
-	const bool scrolls = state->table.rows.len > (size_t)state->bands[BAND_ROWS].height &&
+	const bool scrolls = state->query.by != BY_STACK &&
+			     state->table.rows.len > (size_t)state->bands[BAND_ROWS].height &&
 			     canvas_room(&canvas) > text_width(position);
 	struct canvas rule =
 		canvas_take(&canvas, canvas_room(&canvas) - (scrolls ? text_width(position) : 0));
@@ -103,7 +104,7 @@ static bool is_offered(const struct state *state, const struct binding *binding)
 
 static void draw_key_bar(struct state *state, struct canvas *canvas)
 {
-	const struct keymap map = keys_map();
+	const struct keymap map = profile_keys(state);
 	char *labels[MOST_BINDINGS] = { 0 }; /* of those that there is room for */
 	int room = canvas_room(canvas) + 1;  /* the last needs no space after it */
 

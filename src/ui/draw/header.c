@@ -221,7 +221,7 @@ static char *make_trail(const struct state *state)
 	const char *separator = state->glyphs->separator, *view = views[place->by]->breadcrumb;
 	char *trail = !view	   ? xstrdup("")
 		      : place->pid ? xasprintf(" %s %s (%u) %s %s", separator, place->process,
-					       place->pid, separator, view)
+					       place->tid ?: place->pid, separator, view)
 				   : xasprintf(" %s %s", separator, view);
 	const struct node *node = state->query.root;
 

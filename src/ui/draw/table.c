@@ -6,6 +6,7 @@
 #include "ui/draw/draw.h"
 #include "ui/draw/graph.h"
 #include "ui/input/actions.h"
+#include "ui/profile/profile.h"
 
 /* However deep the tree, its lines leave this much for the name. */
 enum {
@@ -208,6 +209,8 @@ static char *explain_empty(const struct state *state)
 	if (state->table.measured)
 		return xstrdup(*state_place(state)->filter ? "Nothing matches the filter."
 							   : view->empty);
+	if (profile_explain_absence(state))
+		return xstrdup(profile_explain_absence(state));
 	if (state->driver.source->kind != SOURCE_LIVE)
 		return xasprintf("This was not recorded here; `cgperf record --by %s` adds it.",
 				 view->name);
@@ -228,6 +231,10 @@ void draw_table(struct state *state)
 	const struct canvas heading = canvas_line(state->bands[BAND_HEADING], 0, 0);
 	struct canvas background = heading;
 
+	if (state->query.by == BY_STACK && state->table.rows.len) {
+		flame_draw(state);
+		return;
+	}
 	canvas_fill(&background, STYLE_HEADING, " ");
 	vec_each(slot, &state->slots)
 		draw_title(state, &heading, slot);

@@ -15,6 +15,13 @@ enum style {
 	STYLE_HEADING,
 	STYLE_CURSOR,
 	STYLE_BADGE, /* the screen is not live */
+	/* A flame graph's frames: */
+	STYLE_FRAME,
+	STYLE_FRAME_KERNEL,
+	STYLE_FRAME_MATCH,
+	STYLE_FRAME_GREW,
+	STYLE_FRAME_SHRANK,
+	STYLE_FRAME_SAME,
 	STYLE_COUNT,
 };
 

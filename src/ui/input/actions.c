@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "ui/folds.h"
+#include "ui/profile/profile.h"
 #include "ui/terminal.h"
 
 #define BASELINE_NS (30 * NS_PER_S)
@@ -17,6 +18,8 @@ void action_move(struct state *state, int rows)
 {
 	if (state->help)
 		state->help_scroll = add_clamped(state->help_scroll, rows);
+	else if (state->query.by == BY_STACK)
+		flame_move(state, rows);
 	else
 		state_move_to(state, add_clamped(state_place(state)->cursor, rows));
 }
@@ -48,7 +51,7 @@ void action_drill(struct state *state, int unused UNUSED)
 {
 	const struct row *row = state_row(state);
 
-	if (!row || !views[row->kind]->drill)
+	if (!row || profile_drill(state) || !views[row->kind]->drill)
 		return;
 	const struct query next = views[row->kind]->drill(&state->query, row);
 
@@ -96,6 +99,8 @@ void action_view(struct state *state, int breakdown)
 	const struct node *node = state_selection(state);
 	const enum breakdown from = state->query.by;
 
+	if (profile_open_view(state, breakdown))
+		return;
 	if (from == BY_CGROUP)
 		state_move_to(state, state_place(state)->cursor);
 	while (state_place(state)->by != BY_CGROUP)

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "ui/input/actions.h"
+#include "ui/profile/profile.h"
 #include "ui/refresh.h"
 #include "ui/snapshot.h"
 
@@ -55,7 +56,7 @@ static const struct binding fixed_bindings[] = {
 	{ { '\r', '\n', FN(KEY_ENTER) },
 	  action_drill,
 	  .hint = { "drill", 1, .offered = can_drill },
-	  .help = "Drill down: a cgroup, its processes, their threads" },
+	  .help = "Drill down: a cgroup, its processes, their threads; a function's callers; a frame, to zoom. Sorted by misses, sample them" },
 	{ { FN(KEY_BACKSPACE), RUBOUT, CONTROL('h') }, action_back, .help = "Back up" },
 	{ { ESCAPE },
 	  action_escape,
@@ -201,7 +202,7 @@ static bool keeps_rows(const struct binding *binding)
 {
 	return binding->act == action_move || binding->act == action_page ||
 	       binding->act == action_repaint || binding->act == action_toggle_help ||
-	       binding->act == action_quit;
+	       binding->act == action_quit || binding->act == flame_step;
 }
 
 static void click_hotspot(struct state *state, int y, int x)
@@ -220,7 +221,7 @@ static void click_hotspot(struct state *state, int y, int x)
 /* Returns whether the rows may have changed. */
 static bool dispatch_key(struct state *state, int key)
 {
-	const struct keymap map = keys_map();
+	const struct keymap map = profile_keys(state);
 	const struct binding *binding = NULL;
 
 	if (key == FN(KEY_MOUSE)) {

@@ -117,7 +117,8 @@ static void add_details(struct stage *stage, struct sample *sample)
 	vec_push(&sample->threads, task);
 	vec_push(&sample->cpus, ((struct account){ id, 1, .counts = task.counts }));
 	vec_push(&sample->waits, ((struct wait){ id, below(stage, 2), below(stage, 99), 1 }));
-	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("main"), 1 + below(stage, 9) }));
+	vec_push(&sample->stacks,
+		 ((struct stack){ id, xstrdup("main"), 1 + below(stage, 9), 0, 0 }));
 	vec_push(&sample->stat_values,
 		 ((struct stat_value){ id, STAT_THROTTLED_NS, below(stage, 99), 100 }));
 	vec_push(&sample->stat_values,

@@ -113,7 +113,7 @@ static void add_any_entries(uint64_t *seed, struct sample *sample)
 		 ((struct stat_value){ any_number(seed), synthetic_random(seed) % STAT_COUNT,
 				       any_number(seed), any_number(seed) }));
 	vec_push(&sample->stacks,
-		 ((struct stack){ any_number(seed), any_text(seed), any_number(seed) }));
+		 ((struct stack){ any_number(seed), any_text(seed), any_number(seed), 7, 8 }));
 	add_any_change(seed, sample);
 }
 

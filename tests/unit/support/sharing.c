@@ -94,7 +94,8 @@ static void add_details(const struct demand *demand, uint64_t id, struct sample 
 		return;
 	vec_push(&sample->cpus, account_of(id));
 	vec_push(&sample->threads, account_of(id));
-	vec_push(&sample->stacks, ((struct stack){ id, xstrdup("comm\nschedule\t[kernel]"), 1 }));
+	vec_push(&sample->stacks,
+		 ((struct stack){ id, xstrdup("comm\nschedule\t[kernel]"), 1, 0, 0 }));
 }
 
 static void add_stat_values(uint64_t id, uint32_t stats, struct sample *sample)
