@@ -17,11 +17,11 @@ static const struct {
 } runtimes[RUNTIME_COUNT] = {
 	[RUNTIME_JAVA] = { "Java methods", "libjvm.so", "run `jcmd ", " Compiler.perfmap`" },
 	[RUNTIME_NODE] = { "JavaScript functions", "@(node|nodejs|libnode.so*)",
-			   "start Node with `--perf-basic-prof`" },
+			   "start Node with `--perf-basic-prof`", NULL },
 	[RUNTIME_PYTHON] = { "Python functions", "?(lib)python3.@(1[2-9]|[2-9][0-9])*",
-			     "start Python with `-X perf`" },
+			     "start Python with `-X perf`", NULL },
 	[RUNTIME_DOTNET] = { ".NET methods", "libcoreclr.so",
-			     "start .NET with `DOTNET_PerfMapEnabled=1`" },
+			     "start .NET with `DOTNET_PerfMapEnabled=1`", NULL },
 };
 
 enum runtime runtime_of_file(const char *path)

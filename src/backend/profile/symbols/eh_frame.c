@@ -7,12 +7,6 @@
 
 #include "backend/profile/symbols/object.h"
 
-#ifdef __aarch64__
-#define NATIVE_MACHINE EM_AARCH64
-#else
-#define NATIVE_MACHINE EM_X86_64
-#endif
-
 #define SECTION_NAMES "\0.eh_frame_hdr\0.eh_frame"
 
 enum {
@@ -126,7 +120,7 @@ static void write_image(struct symtab_builder *builder, uint64_t address, const 
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 					 ELFDATA2LSB, EV_CURRENT },
 			    .e_type = ET_EXEC,
-			    .e_machine = NATIVE_MACHINE,
+			    .e_machine = OBJECT_MACHINE,
 			    .e_version = EV_CURRENT,
 			    .e_shoff = offsetof(struct cfi_image, sections),
 			    .e_shentsize = sizeof(Elf64_Shdr),
@@ -165,7 +159,7 @@ void object_read_eh_frame(const struct object *object)
 	Elf_Data *data = object_section(object, ".eh_frame", &section);
 
 	if (!data || data->d_size > EH_FRAME_LIMIT || !gelf_getehdr(object->elf, &file) ||
-	    file.e_machine != NATIVE_MACHINE || file.e_ident[EI_CLASS] != ELFCLASS64)
+	    file.e_machine != OBJECT_MACHINE || file.e_ident[EI_CLASS] != ELFCLASS64)
 		return;
 	for (Dwarf_Off offset = 0, next;
 	     dwarf_next_cfi(file.e_ident, data, true, offset, &next, &entry) == 0 && next > offset;

@@ -153,7 +153,8 @@ void object_read_go(const struct object *object)
 					 .rank = UINT64_MAX };
 
 		/* A description repeats its function's address. */
-		if (table.text + read_number(&table, description, table.entry_size) != address ||
+		if (description > table.size - table.entry_size - sizeof(uint32_t) ||
+		    table.text + read_number(&table, description, table.entry_size) != address ||
 		    name >= table.size || symbol.size > UINT32_MAX ||
 		    !object_offset(object, address, &symbol.start))
 			continue;

@@ -5,6 +5,13 @@
 
 #include "backend/profile/symbols/symtab.h"
 
+/* The only one whose code can be unwound. */
+#ifdef __aarch64__
+#define OBJECT_MACHINE EM_AARCH64
+#else
+#define OBJECT_MACHINE EM_X86_64
+#endif
+
 struct object {
 	struct symtab_builder *builder;
 	Elf *elf;
