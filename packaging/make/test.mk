@@ -21,12 +21,14 @@ CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%) $(
 TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 	$(if $(call chosen,host)$(call chosen,guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
 	$(if $(filter cli cli/test_pmu_events%,$(CHOSEN)),build/tools/metric_table pmu-events) \
-	$(if $(call chosen,guest),guest-needs)
+	$(if $(call chosen,guest),guest-needs) \
+	$(if $(call chosen,machine),build/static/cgperf build/workloads/work machine-files)
 
-.PHONY: test test-needs guest-needs guest-files pmu-events workloads fuzz
+.PHONY: test test-needs guest-needs guest-files machine-files pmu-events workloads fuzz
 test:
 	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest) \
-		$(if $(filter software%,$(CHOSEN)),software)
+		$(if $(filter software%,$(CHOSEN)),software) \
+		$(if $(call chosen,machine),runtimes)
 	$(Q)$(MAKE) test-needs
 	$(Q)$(SUDO) env -u MAKEFLAGS -u MAKELEVEL CI='$(CI)' XDG_CACHE_HOME='$(XDG_CACHE_HOME)' \
 		CGPERF_TEST_PROGRAM=$(TESTED_PROGRAM) tests/run $(CHOSEN)
@@ -45,6 +47,9 @@ guest-files:
 	done >/dev/null
 	$(Q)packaging/fetch kernel amd64 debian13 >/dev/null
 	$(Q)packaging/fetch block-modules >/dev/null
+
+machine-files:
+	$(Q)packaging/fetch busybox amd64 >/dev/null && packaging/fetch runtimes >/dev/null
 
 pmu-events:
 	$(Q)packaging/fetch pmu-events >/dev/null

@@ -15,7 +15,6 @@ import time
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-TIME_LIMIT = 600
 CMOCKA_OUTCOMES = {"OK": "passed", "SKIPPED": "skipped", "FAILED": "failed"}
 
 
@@ -31,10 +30,10 @@ class Job(NamedTuple):
     command: list[str]
     parse: Callable[[str, str, str], list[Case]]
 
-    def run(self) -> tuple[list[Case], float]:
+    def run(self, time_limit: int) -> tuple[list[Case], float]:
         start = time.monotonic()
         with tempfile.NamedTemporaryFile("r") as results:
-            status, output = _execute(self.command, results.name)
+            status, output = _execute(self.command, results.name, time_limit)
             cases = self.parse(self.name, output, results.read())
         if (status != 0 or not cases) and all(case.outcome != "failed" for case in cases):
             detail = f"{output[-8000:]}\nended with status {status} after {len(cases)} cases"
@@ -42,7 +41,7 @@ class Job(NamedTuple):
         return cases, time.monotonic() - start
 
 
-def _execute(command: list[str], results: str) -> tuple[int, str]:
+def _execute(command: list[str], results: str, time_limit: int) -> tuple[int, str]:
     environment = os.environ | {
         "CGPERF_TEST_RESULTS": results,
         "CMOCKA_MESSAGE_OUTPUT": "STDOUT",
@@ -58,14 +57,14 @@ def _execute(command: list[str], results: str) -> tuple[int, str]:
             )
         except OSError as error:
             return 127, f"{error}; `make test` builds it"
-        note = _wait(process)
+        note = _wait(process, time_limit)
         log.seek(0)
         return process.returncode, log.read() + note
 
 
-def _wait(process: subprocess.Popen) -> str:
+def _wait(process: subprocess.Popen, time_limit: int) -> str:
     # SIGINT comes first because it lets a Python test remove its cgroups.
-    for limit, ending in ((TIME_LIMIT, signal.SIGINT), (10, signal.SIGKILL)):
+    for limit, ending in ((time_limit, signal.SIGINT), (10, signal.SIGKILL)):
         try:
             process.wait(limit)
             if ending == signal.SIGINT:
@@ -73,7 +72,7 @@ def _wait(process: subprocess.Popen) -> str:
         except subprocess.TimeoutExpired:
             process.send_signal(ending)
     process.wait()
-    return f"\nstopped at the limit of {TIME_LIMIT} s"
+    return f"\nstopped at the limit of {time_limit} s"
 
 
 def _cmocka_cases(job: str, output: str, _results: str) -> list[Case]:
