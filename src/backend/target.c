@@ -127,6 +127,10 @@ void target_warn(const struct target *target, uint32_t groups, struct sample *sa
 {
 	if (target->context.events)
 		events_warn(target->events, sample);
+	if (names_lack_host_root(target->names))
+		sample_warn(
+			sample, "no_host_root",
+			"containers have no names: add --host-root with the host's / (in a debug pod, /host)");
 	if (target->backend_id == BACKEND_CGROUP_FD && target->options->max_cost_given &&
 	    target->options->max_cost_ppm)
 		sample_warn(sample, "max_cost_ignored",

@@ -27,6 +27,9 @@ const struct warning_info warning_table[] = {
 	{ "mediated_pmu", 0,
 	  "KVM lends the counters to guests. A virtual machine's counts cover only its time in the host.",
 	  NULL },
+	{ "no_host_root", WARNING_LACK,
+	  "cgperf runs in a container, where it cannot read the files that name the others.",
+	  "Mount the host's / and give it to --host-root." },
 
 	/* Counts that cover part of the time, or cannot be trusted. */
 	{ "counters_taken", WARNING_NO_EVENTS,

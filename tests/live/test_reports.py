@@ -222,6 +222,15 @@ class ContainerNames(unittest.TestCase):
         for typed in ("billing-db", ID[:12], f"docker://{ID}"):
             self.assertEqual(report(*self.options, typed)["cgroups"][0]["id"], self.docker.id)
 
+    def test_every_name_is_known_before_one_is_chosen_though_reading_them_is_slow(self):
+        config = json.dumps({"Name": "/twin", "Config": {"Env": ["A=b"] * 10000}})
+        for number in range(100):
+            self.box.child(f"docker-{number:064x}.scope")
+            file = self.host / f"var/lib/docker/containers/{number:064x}/config.v2.json"
+            file.parent.mkdir(parents=True)
+            file.write_text(config)
+        self.assertIn("'twin' names 100 cgroups", cgperf(*self.options, "twin").stderr)
+
     def test_a_pod_and_its_container_are_found_by_name(self):
         uid, inner = "7e915e12-ded7-4b8e-84cb-55dd063ce065", ID[::-1]
         pod = self.box.child(f"kubepods/burstable/pod{uid}")

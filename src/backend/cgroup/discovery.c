@@ -10,11 +10,13 @@
 #include "base/file.h"
 #include "base/text.h"
 
+/* CGROUP is looked up in the first sample, where a missing name could select the wrong cgroup. */
+#define FIRST_NAMING_BUDGET_NS (2 * NS_PER_S)
 #define NAMING_BUDGET_NS (50 * NS_PER_MS)
 #define FIRST_RETRY_NS (200 * NS_PER_MS)
 #define LONGEST_RETRY_NS (30 * NS_PER_S)
 
-struct unnamed {
+struct name_lookup {
 	uint64_t id, due_ns, wait_ns;
 };
 
@@ -23,7 +25,8 @@ struct discovery {
 	struct names *names;
 	struct tree tree;
 	struct sample queued;
-	VEC(struct unnamed) unnamed;
+	VEC(struct name_lookup) lookups;
+	uint64_t naming_budget_ns;
 	uint64_t collected_ns; /* also the stamp of the changes since */
 };
 
@@ -45,7 +48,7 @@ void discovery_put(struct discovery *discovery, uint64_t id, uint64_t parent, co
 	if (make_change(discovery,
 			&(struct change){ CHANGE_PUT, id, parent, (char *)name, NULL }) &&
 	    parent && names_apply_to(tree_find(&discovery->tree, id)))
-		vec_push(&discovery->unnamed, ((struct unnamed){ id, 0, FIRST_RETRY_NS }));
+		vec_push(&discovery->lookups, ((struct name_lookup){ id, 0, FIRST_RETRY_NS }));
 }
 
 void discovery_remove(struct discovery *discovery, uint64_t id)
@@ -59,6 +62,7 @@ struct discovery *discovery_new(const struct hierarchy *hierarchy, struct names 
 
 	discovery->hierarchy = hierarchy;
 	discovery->names = names;
+	discovery->naming_budget_ns = FIRST_NAMING_BUDGET_NS;
 	discovery->collected_ns = clock_ns(CLOCK_MONOTONIC);
 	discovery_put(discovery, hierarchy->root_id, 0, "");
 	return discovery;
@@ -70,7 +74,7 @@ void discovery_free(struct discovery *discovery)
 		return;
 	tree_clear(&discovery->tree);
 	sample_clear(&discovery->queued);
-	vec_free(&discovery->unnamed);
+	vec_free(&discovery->lookups);
 	free(discovery);
 }
 
@@ -203,14 +207,14 @@ void discovery_scan_watched(struct discovery *discovery, int changes_fd)
 	remove_unseen(discovery);
 }
 
-/* Returns whether to look again later. */
+/* Returns whether to look again later: for a name that has not come yet, or for a new one. */
 static bool find_name(struct discovery *discovery, const struct node *node)
 {
 	const bool removed = node->removed;
 	bool retry = false;
 	struct naming *naming = names_resolve(discovery->names, node, &retry);
 
-	if (naming && !(node->naming && retry && !strcmp(naming->title, node->naming->title))) {
+	if (naming && !(node->naming && !strcmp(naming->title, node->naming->title))) {
 		autofree char *name = xstrdup(node->name);
 
 		make_change(discovery, &(struct change){ CHANGE_PUT, node->id, node->parent->id,
@@ -219,28 +223,32 @@ static bool find_name(struct discovery *discovery, const struct node *node)
 			discovery_remove(discovery, node->id);
 	}
 	naming_free(naming);
-	return retry && !removed;
+	return !removed && (retry || (node->naming && names_can_change(node->naming)));
 }
 
 static void find_names(struct discovery *discovery, uint64_t now)
 {
+	const uint64_t deadline = now + discovery->naming_budget_ns;
 	size_t kept = 0;
 
+	discovery->naming_budget_ns = NAMING_BUDGET_NS;
 	names_begin(discovery->names);
-	vec_each(unnamed, &discovery->unnamed) {
-		const struct node *node = tree_find(&discovery->tree, unnamed->id);
+	vec_each(lookup, &discovery->lookups) {
+		const struct node *node = tree_find(&discovery->tree, lookup->id);
 
 		if (!node)
 			continue;
-		if (unnamed->due_ns <= now && clock_ns(CLOCK_MONOTONIC) < now + NAMING_BUDGET_NS) {
+		if (lookup->due_ns <= now && clock_ns(CLOCK_MONOTONIC) < deadline) {
 			if (!find_name(discovery, node))
 				continue;
-			unnamed->due_ns = now + unnamed->wait_ns;
-			unnamed->wait_ns = MIN(unnamed->wait_ns * 3 / 2, LONGEST_RETRY_NS);
+			if (node->naming)
+				lookup->wait_ns = LONGEST_RETRY_NS;
+			lookup->due_ns = now + lookup->wait_ns;
+			lookup->wait_ns = MIN(lookup->wait_ns * 3 / 2, LONGEST_RETRY_NS);
 		}
-		discovery->unnamed.at[kept++] = *unnamed;
+		discovery->lookups.at[kept++] = *lookup;
 	}
-	discovery->unnamed.len = kept;
+	discovery->lookups.len = kept;
 }
 
 void discovery_collect(struct discovery *discovery, struct sample *sample)

@@ -1,10 +1,14 @@
-/* Each runtime's names, on synthetic files. */
+/* Each runtime's names: on files that real ones wrote, and on synthetic files for the rest. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "../support/named.h"
 #include "../support/scratch.h"
@@ -32,6 +36,115 @@ static void write_logs(const char *var)
 
 	scratch_directory(pod);
 	scratch_link(link, "/var/log/pods/gone/0.log");
+}
+
+/* tests/runtimes made the archive, and wrote down what each cgroup was meant to be called. */
+static void check_captured(const char *name)
+{
+	autofree char *archive = xasprintf("%s/%s.tar.gz", getenv("CAPTURED"), name);
+	const char *command[] = { "tar", "-xzof", archive, "-C", "host", NULL };
+	char path[1024], expected[1024];
+	int checked = 0, status = -1;
+	pid_t tar;
+
+	scratch_directory("host");
+	assert_int_equal(posix_spawnp(&tar, "tar", NULL, NULL, (char **)command, environ), 0);
+	waitpid(tar, &status, 0);
+	assert_int_equal(status, 0);
+	FILE *list = fopen("host/expected", "r");
+
+	assert_non_null(list);
+	for (; fscanf(list, "%1023[^\t]\t%1023[^\n]\n", path, expected) == 2; checked++)
+		assert_named(path, expected);
+	assert_true(checked && feof(list));
+	fclose(list);
+}
+
+static void what_docker_podman_lxc_and_nspawn_wrote_is_read(void **state)
+{
+	(void)state;
+	check_captured("engines");
+}
+
+static void what_the_kubelet_and_containerd_wrote_is_read(void **state)
+{
+	(void)state;
+	check_captured("kubernetes");
+}
+
+static void an_orchestrators_tasks_keep_their_workload(void **state)
+{
+	(void)state;
+	scratch_write("host/var/lib/docker/containers/" ID "/config.v2.json",
+		      "{\"Name\":\"/ecs-shop-7-api-e4f0c1\",\"Config\":{\"Labels\":{"
+		      "\"com.amazonaws.ecs.task-definition-family\":\"shop\","
+		      "\"com.amazonaws.ecs.container-name\":\"api\"}}}");
+	scratch_write("host/var/lib/docker/containers/" OTHER_ID "/config.v2.json",
+		      "{\"Name\":\"/my-task-" POD_UID "\",\"Config\":{\"Labels\":{"
+		      "\"com.hashicorp.nomad.alloc_id\":\"" POD_UID "\"}}}");
+	assert_named("/ecs/task/" ID,
+		     "ecs-shop-7-api-e4f0c1|docker|||ecs-shop-7-api-e4f0c1|shop/api");
+	assert_named("/docker/" OTHER_ID,
+		     "my-task-" POD_UID "|docker|||my-task-" POD_UID "|my-task");
+}
+
+static void a_podman_pod_needs_its_whole_name_in_either_database(void **state)
+{
+	(void)state;
+	scratch_write("host/var/lib/containers/storage/libpod/bolt_state.db",
+		      "%c{\"id\":\"" ID "\",\"name\":\"shop\"}%c{\"id\":\"" OTHER_ID
+		      "\",\"name\":\"cu%c\"{\"id\":\"",
+		      0, 0, 0);
+	assert_named("/libpod_parent/" ID, "shop|podman||shop||shop");
+	assert_named("/machine.slice/machine-libpod_pod_" ID ".slice", "shop|podman||shop||shop");
+	assert_named("/libpod_parent/" OTHER_ID, "plain, retry");
+}
+
+static void kata_is_named_in_its_pod_and_outside_it(void **state)
+{
+	(void)state;
+	scratch_write("host/run" BUNDLES "k8s.io/" ID "/config.json",
+		      "{\"annotations\":{\"io.kubernetes.cri.container-type\":\"sandbox\","
+		      "\"io.kubernetes.cri.sandbox-namespace\":\"shop\","
+		      "\"io.kubernetes.cri.sandbox-name\":\"" POD "\"}}");
+	assert_named(POD_DIRECTORY "/kata_" ID, IN_POD("POD"));
+	assert_named("/kata_overhead/" ID, "shop/" POD "/POD (overhead)|kubernetes|shop|" POD
+					   "|POD|shop/cart/POD/overhead");
+	assert_named("/kata_overhead/" OTHER_ID, "plain, retry");
+}
+
+static void proxmox_guests_have_their_present_names(void **state)
+{
+	(void)state;
+	scratch_link("host/etc/pve/qemu-server", "nodes/pve1/qemu-server");
+	scratch_write("host/etc/pve/nodes/pve1/qemu-server/100.conf",
+		      "cores: 2\nname: mail\n\n[old]\nname: test\n");
+	scratch_write("host/etc/pve/nodes/pve1/qemu-server/101.conf",
+		      "cores: 2\n\n[old]\nname: test\n");
+	scratch_write("host/etc/pve/lxc/102.conf", "hostname: dns\n");
+	assert_named("/qemu.slice/100.scope", "mail|proxmox|||mail|mail");
+	assert_named("/qemu.slice/101.scope", "plain, retry");
+	assert_named("/lxc/102", "dns|proxmox|||dns|dns");
+	assert_named("/lxc/103", "103|lxc|||103|103");
+}
+
+static void only_a_container_that_can_name_nothing_lacks_the_host_root(void **state)
+{
+	(void)state;
+	const struct node node = { .name = (char[]){ "pod" POD_UID } };
+	struct error error;
+	bool retry;
+
+	setenv("KUBERNETES_SERVICE_HOST", "10.96.0.1", 1);
+	for (int given = 0; given < 2; given++) {
+		struct names *names = names_new(given ? "." : NULL, &error);
+
+		assert_false(names_lack_host_root(names));
+		assert_null(names_resolve(names, &node, &retry));
+		assert_int_equal(names_lack_host_root(names), !given);
+		names_free(names);
+	}
+	unsetenv("KUBERNETES_SERVICE_HOST");
 }
 
 static void docker_is_named_under_either_driver(void **state)
@@ -64,8 +177,7 @@ static void podman_and_its_helpers_have_distinct_workloads(void **state)
 		      "\",\"names\":[\"db\"]}]");
 	assert_named("/machine.slice/libpod-" ID ".scope", "db|podman|||db|db");
 	assert_named("/libpod_parent/libpod-" ID, "db|podman|||db|db");
-	assert_named("/machine.slice/libpod-" ID ".scope/container",
-		     "db/container|podman|||db|db/container");
+	assert_named("/machine.slice/libpod-" ID ".scope/container", "db/container|podman|||db|");
 	assert_named("/machine.slice/libpod-conmon-" ID ".scope",
 		     "db (conmon)|podman|||db|db/conmon");
 }
@@ -258,6 +370,13 @@ static void a_missing_host_root_is_a_usage_error(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		scratch_test(what_docker_podman_lxc_and_nspawn_wrote_is_read),
+		scratch_test(what_the_kubelet_and_containerd_wrote_is_read),
+		scratch_test(an_orchestrators_tasks_keep_their_workload),
+		scratch_test(a_podman_pod_needs_its_whole_name_in_either_database),
+		scratch_test(kata_is_named_in_its_pod_and_outside_it),
+		scratch_test(proxmox_guests_have_their_present_names),
+		scratch_test(only_a_container_that_can_name_nothing_lacks_the_host_root),
 		scratch_test(docker_is_named_under_either_driver),
 		scratch_test(compose_replicas_share_a_workload_in_a_moved_data_root),
 		scratch_test(podman_and_its_helpers_have_distinct_workloads),
@@ -274,6 +393,8 @@ int main(void)
 		scratch_test(a_late_file_is_seen_in_the_next_round),
 		scratch_test(a_missing_host_root_is_a_usage_error),
 	};
+	autofree char *captured = realpath("tests/unit/backend/captured", NULL);
 
+	setenv("CAPTURED", captured ?: "", 1);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

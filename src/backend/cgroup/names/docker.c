@@ -46,19 +46,40 @@ json_t *docker_config(struct names *names, const struct node *node, const char *
 
 	if (!config)
 		config = read_config(names->root, "var/snap/docker/common/var-lib-docker", id);
-	return config ? config : read_rootless_config(names, node, id);
+	if (!config)
+		config = read_rootless_config(names, node, id);
+	if (config)
+		return config;
+	autofree char *data = bundle_docker_data(names, id);
+
+	return data ? read_config(names->root, data, id) : NULL;
 }
 
+/* Orchestrators give each task's container a new name. Their labels tell what stays the same. */
 static char *workload_of(const json_t *config, const char *name)
 {
+	static const char *const groupings[][2] = {
+		{ "com.amazonaws.ecs.task-definition-family", "com.amazonaws.ecs.container-name" },
+		{ "com.docker.compose.project", "com.docker.compose.service" },
+	};
 	const json_t *labels = json_object_get(json_object_get(config, "Config"), "Labels");
-	const char *project = host_string(labels, "com.docker.compose.project");
-	const char *service = host_string(labels, "com.docker.compose.service");
 	const char *swarm = host_string(labels, "com.docker.swarm.service.name");
+	const char *allocation = host_string(labels, "com.hashicorp.nomad.alloc_id");
+	const char *end = allocation ? strstr(name, allocation) : NULL;
 
 	if (swarm)
 		return xstrdup(swarm);
-	return project && service ? xasprintf("%s/%s", project, service) : xstrdup(name);
+	/* Nomad's name is TASK-ALLOCATION. */
+	if (end && end > name + 1)
+		return xstrndup(name, (size_t)(end - name) - 1);
+	for (size_t i = 0; i < ARRAY_SIZE(groupings); i++) {
+		const char *group = host_string(labels, groupings[i][0]);
+		const char *member = host_string(labels, groupings[i][1]);
+
+		if (group && member)
+			return xasprintf("%s/%s", group, member);
+	}
+	return xstrdup(name);
 }
 
 struct naming *docker_name(struct names *names, const struct node *node, const char *id)

@@ -63,28 +63,34 @@ static bool charge_allowance(struct host_dir base, size_t size)
 	return true;
 }
 
-char *host_read(struct host_dir base, const char *path)
+char *host_read_bytes(struct host_dir base, const char *path, size_t *size)
 {
-	size_t size;
 	/* Merely opening a device or a FIFO has effects, so look first. */
-	int fd = open_regular(base, path, O_PATH, &size);
+	int fd = open_regular(base, path, O_PATH, size);
 
 	if (fd < 0)
 		return NULL;
 	close(fd);
-	if (!charge_allowance(base, size))
+	if (!charge_allowance(base, *size))
 		return NULL;
-	fd = open_regular(base, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, &size);
+	fd = open_regular(base, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, size);
 	if (fd < 0)
 		return NULL;
-	char *text = xcalloc(size + 1, 1);
-	const bool whole = read(fd, text, size) == (ssize_t)size;
+	char *text = xcalloc(*size + 1, 1);
+	const bool whole = read(fd, text, *size) == (ssize_t)*size;
 
 	close(fd);
 	if (whole)
 		return text;
 	free(text);
 	return NULL;
+}
+
+char *host_read(struct host_dir base, const char *path)
+{
+	size_t size;
+
+	return host_read_bytes(base, path, &size);
 }
 
 json_t *host_read_json(struct host_dir base, const char *path)

@@ -18,6 +18,8 @@ struct host_dir {
 /* Each returns an fd, an allocation or a reference; else a negative number or NULL. */
 int host_open_directory(struct host_dir base, const char *path);
 char *host_read(struct host_dir base, const char *path);
+/* For a file that may hold NUL. One more follows its last byte. */
+char *host_read_bytes(struct host_dir base, const char *path, size_t *size);
 json_t *host_read_json(struct host_dir base, const char *path);
 /* The text of the link `name` in `directory`. It is not followed. */
 char *host_read_link(struct host_dir base, const char *directory, const char *name);

@@ -5,11 +5,19 @@
 #include <unistd.h>
 
 #include "backend/cgroup/names/runtimes.h"
+#include "base/text.h"
 
 /* Above the longest that Kubernetes allows, with room to spare. */
 enum {
 	TEXT_LIMIT = 1024
 };
+
+/* By the marks that the kubelet, Docker and Podman leave. */
+static bool runs_in_container(void)
+{
+	return getenv("KUBERNETES_SERVICE_HOST") || !access("/.dockerenv", F_OK) ||
+	       !access("/run/.containerenv", F_OK);
+}
 
 struct names *names_new(const char *host_root, struct error *error)
 {
@@ -26,6 +34,7 @@ struct names *names_new(const char *host_root, struct error *error)
 	struct names *names = xcalloc(1, sizeof(*names));
 
 	names->root.fd = fd;
+	names->confined = !host_root && runs_in_container();
 	names->round = alloc_check(json_object());
 	return names;
 }
@@ -43,6 +52,19 @@ void names_free(struct names *names)
 bool names_apply_to(const struct node *node)
 {
 	return shape_of(node).kind != PATH_KIND_PLAIN;
+}
+
+bool names_can_change(const struct naming *naming)
+{
+	const char *runtime = naming->labels[LABEL_RUNTIME];
+
+	return naming->labels[LABEL_CONTAINER] &&
+	       (!strcmp(runtime, "docker") || !strcmp(runtime, "podman"));
+}
+
+bool names_lack_host_root(const struct names *names)
+{
+	return names->confined && names->missed;
 }
 
 void names_begin(struct names *names)
@@ -110,23 +132,69 @@ static struct naming *name_outside_pod(struct names *names, const struct node *n
 	return bundle_nerdctl_name(names, node->parent->name, id);
 }
 
-static struct naming *name_container(struct names *names, const struct node *node)
+static struct naming *name_container(struct names *names, const struct node *node,
+				     const struct path_shape *shape)
 {
-	const struct path_shape shape = shape_of(node);
-	struct naming *naming = shape.pod.len ? kubernetes_container_name(names, node, &shape)
-					      : name_outside_pod(names, node, &shape);
+	if (shape->pod.len)
+		return kubernetes_container_name(names, node, shape);
+	struct naming *naming = name_outside_pod(names, node, shape);
 
-	return shape.monitor ? compose_part(naming, " (conmon)", "conmon") : naming;
+	/* Kata keeps a pod's overhead outside the pod. */
+	if (!naming && text_equal(shape->helper, HELPER_KATA))
+		return kubernetes_container_name(names, node, shape);
+	return naming;
 }
 
-static struct naming *name_from_files(struct names *names, const struct node *node,
-				      const struct path_shape *shape)
+static bool needs_engine(const struct path_shape *shape)
 {
+	return shape->kind == PATH_KIND_POD || shape->kind == PATH_KIND_PODMAN_POD ||
+	       shape->kind == PATH_KIND_CONTAINER;
+}
+
+static struct naming *name_from_engine(struct names *names, const struct node *node,
+				       const struct path_shape *shape)
+{
+	autofree char *id = xstrndup(shape->key.at, (size_t)shape->key.len);
+	struct naming *naming;
+
 	if (shape->kind == PATH_KIND_POD)
-		return kubernetes_pod_name(names, node, shape);
-	if (shape->kind == PATH_KIND_PAYLOAD)
-		return compose_part(name_container(names, node->parent), "/container", "container");
-	return name_container(names, node);
+		naming = kubernetes_pod_name(names, node, shape);
+	else if (shape->kind == PATH_KIND_PODMAN_POD)
+		naming = podman_pod_name(names, node, id);
+	else
+		naming = name_container(names, node, shape);
+	if (naming)
+		names->confined = false;
+	else
+		names->missed = true;
+	return naming;
+}
+
+static struct naming *name_outer(struct names *names, const struct node *node,
+				 const struct path_shape *shape)
+{
+	struct naming *naming = needs_engine(shape) ? name_from_engine(names, node, shape)
+						    : paths_name(names, node, shape);
+
+	if (!shape->helper)
+		return naming;
+	autofree char *suffix = xasprintf(" (%s)", shape->helper);
+
+	return compose_part(naming, suffix, shape->helper);
+}
+
+/* It has no workload of its own, so that what runs in it counts in the container's. */
+static struct naming *name_inner(struct names *names, const struct node *node,
+				 const struct path_shape *outer)
+{
+	autofree char *suffix = xasprintf("/%s", node->name);
+	struct naming *naming = name_outer(names, node->parent, outer);
+
+	if (!naming)
+		return NULL;
+	free(naming->labels[LABEL_WORKLOAD]);
+	naming->labels[LABEL_WORKLOAD] = NULL;
+	return compose_part(naming, suffix, node->name);
 }
 
 static bool is_oversized(const struct naming *naming)
@@ -154,11 +222,10 @@ static void drop_inherited_workload(struct naming *naming, const struct node *no
 
 struct naming *names_resolve(struct names *names, const struct node *node, bool *retry)
 {
-	const struct path_shape shape = shape_of(node);
-	const bool needs_file = shape.kind == PATH_KIND_POD || shape.kind == PATH_KIND_CONTAINER ||
-				shape.kind == PATH_KIND_PAYLOAD;
+	const bool inner = shape_of(node).kind == PATH_KIND_INNER;
+	const struct path_shape shape = shape_of(inner ? node->parent : node);
 	struct naming *naming =
-		needs_file ? name_from_files(names, node, &shape) : paths_name(names, node, &shape);
+		inner ? name_inner(names, node, &shape) : name_outer(names, node, &shape);
 
 	if (naming && is_oversized(naming)) {
 		naming_free(naming);
@@ -166,6 +233,7 @@ struct naming *names_resolve(struct names *names, const struct node *node, bool 
 	}
 	if (naming)
 		drop_inherited_workload(naming, node);
-	*retry = !naming && (needs_file || shape.kind == PATH_KIND_MACHINE);
+	*retry = !naming && (needs_engine(&shape) || shape.kind == PATH_KIND_MACHINE ||
+			     shape.kind == PATH_KIND_PROXMOX);
 	return naming;
 }

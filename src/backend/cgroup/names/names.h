@@ -15,6 +15,10 @@ struct names *names_new(const char *host_root, struct error *error);
 void names_free(struct names *names);
 /* Whether a name is worth looking for. Cheap: it reads no file. */
 bool names_apply_to(const struct node *node);
+/* Whether its runtime can rename a container while it runs. */
+bool names_can_change(const struct naming *naming);
+/* Whether containers go unnamed because this process is in one, and was given no host root. */
+bool names_lack_host_root(const struct names *names);
 /* Starts a round of look-ups, in which each listing or shared file is read at most once. */
 void names_begin(struct names *names);
 /* An allocated name, or NULL. `retry` tells whether a file that comes later may improve on it. */

@@ -69,17 +69,18 @@ static bool match_container(const struct node *node, struct span name, struct pa
 	static const struct {
 		const char *prefix;
 		enum engine engine;
-		bool monitor;
+		const char *helper;
 	} forms[] = {
-		{ "", ENGINE_UNKNOWN, false },
-		{ "docker-", ENGINE_DOCKER, false },
-		{ "libpod-", ENGINE_PODMAN, false },
-		{ "libpod-payload-", ENGINE_PODMAN, false },
-		{ "libpod-conmon-", ENGINE_PODMAN, true },
-		{ "cri-containerd-", ENGINE_CONTAINERD, false },
-		{ "nerdctl-", ENGINE_CONTAINERD, false },
-		{ "crio-", ENGINE_CRIO, false },
-		{ "crio-conmon-", ENGINE_CRIO, true },
+		{ "", ENGINE_UNKNOWN, NULL },
+		{ "kata_", ENGINE_UNKNOWN, NULL },
+		{ "docker-", ENGINE_DOCKER, NULL },
+		{ "libpod-", ENGINE_PODMAN, NULL },
+		{ "libpod-payload-", ENGINE_PODMAN, NULL },
+		{ "libpod-conmon-", ENGINE_PODMAN, "conmon" },
+		{ "cri-containerd-", ENGINE_CONTAINERD, NULL },
+		{ "nerdctl-", ENGINE_CONTAINERD, NULL },
+		{ "crio-", ENGINE_CRIO, NULL },
+		{ "crio-conmon-", ENGINE_CRIO, "conmon" },
 	};
 
 	strip_suffix(&name, ".scope");
@@ -101,7 +102,7 @@ static bool match_container(const struct node *node, struct span name, struct pa
 		if (!strip_prefix(&rest, forms[i].prefix) || rest.len)
 			continue;
 		shape->engine = forms[i].engine;
-		shape->monitor = forms[i].monitor;
+		shape->helper = parent_is(node, "kata_overhead") ? HELPER_KATA : forms[i].helper;
 		if (node->parent)
 			find_pod_uid(span_of(node->parent->name), &shape->pod);
 		return true;
@@ -109,21 +110,47 @@ static bool match_container(const struct node *node, struct span name, struct pa
 	return false;
 }
 
-static bool is_payload(const struct node *node)
+/* The systemd driver puts the parent's name in front, as it does for any slice. */
+static bool match_podman_pod(const struct node *node, struct span name, struct span *id)
+{
+	const char *at = strstr(name.at, "libpod_pod_");
+
+	*id = name;
+	if (at ? !between(span_of(at), "libpod_pod_", ".slice", id)
+	       : !parent_is(node, "libpod_parent"))
+		return false;
+	return id->len == CONTAINER_ID_LENGTH && made_of(*id, HEX);
+}
+
+static bool match_nspawn(struct span name, struct span *key)
+{
+	return between(name, "machine-", ".scope", key) ||
+	       between(name, "systemd-nspawn@", ".service", key);
+}
+
+static bool is_inner(const struct node *node)
 {
 	struct path_shape outer = { 0 };
 
-	return node->parent && !strcmp(node->name, "container") &&
-	       match_container(node->parent, span_of(node->parent->name), &outer);
+	if (!node->parent)
+		return false;
+	const struct span above = span_of(node->parent->name);
+
+	if (!strcmp(node->name, "container"))
+		return match_container(node->parent, above, &outer);
+	return (!strcmp(node->name, "payload") || !strcmp(node->name, "supervisor")) &&
+	       (match_nspawn(above, &outer.key) || parent_is(node->parent, "machine.slice"));
 }
 
 static bool match_lxc(const struct node *node, struct span name, struct path_shape *shape)
 {
 	shape->key = name;
-	shape->monitor =
-		between(name, "lxc.monitor.", "", &shape->key) || parent_is(node, "lxc.monitor");
-	return shape->monitor || between(name, "lxc.payload.", "", &shape->key) ||
-	       parent_is(node, "lxc.payload") || parent_is(node, "lxc");
+	if (between(name, "lxc.monitor.", "", &shape->key) || parent_is(node, "lxc.monitor")) {
+		shape->helper = "monitor";
+		return true;
+	}
+	return between(name, "lxc.payload.", "", &shape->key) || parent_is(node, "lxc.payload") ||
+	       parent_is(node, "lxc");
 }
 
 /* libvirt's machine names are DRIVER-NUMBER-NAME, and the number changes at each start. */
@@ -192,17 +219,21 @@ static enum path_kind classify(const struct node *node, struct path_shape *shape
 
 	if (find_pod_uid(name, key))
 		return PATH_KIND_POD;
+	if (match_podman_pod(node, name, key))
+		return PATH_KIND_PODMAN_POD;
 	if (match_container(node, name, shape))
 		return PATH_KIND_CONTAINER;
-	if (is_payload(node))
-		return PATH_KIND_PAYLOAD;
+	if (is_inner(node))
+		return PATH_KIND_INNER;
 	if (match_lxc(node, name, shape))
 		return PATH_KIND_LXC;
 	if (match_libvirt(name, key))
 		return PATH_KIND_LIBVIRT;
-	if (between(name, "machine-", ".scope", key) ||
-	    between(name, "systemd-nspawn@", ".service", key))
+	if (match_nspawn(name, key))
 		return PATH_KIND_NSPAWN;
+	if (parent_is(node, "qemu.slice") && between(name, "", ".scope", key) &&
+	    made_of(*key, DIGITS))
+		return PATH_KIND_PROXMOX;
 	if (parent_is(node, "machine.slice") && is_unit(name))
 		return PATH_KIND_MACHINE;
 	if (match_slurm_job(node, key))

@@ -5,14 +5,16 @@
 
 enum path_kind {
 	PATH_KIND_PLAIN,
-	PATH_KIND_POD,	     /* the key is its UID, perhaps with '_' for '-' */
-	PATH_KIND_CONTAINER, /* the key is its id */
-	PATH_KIND_PAYLOAD,   /* the "container" that crun makes inside a container's scope */
-	PATH_KIND_LXC,	     /* the key is its name */
-	PATH_KIND_LIBVIRT,   /* the key is its name, escaped */
-	PATH_KIND_NSPAWN,    /* likewise */
-	PATH_KIND_MACHINE,   /* some other unit in machine.slice */
-	PATH_KIND_SLURM_JOB, /* the key is its number */
+	PATH_KIND_POD,	      /* the key is its UID, perhaps with '_' for '-' */
+	PATH_KIND_CONTAINER,  /* the key is its id */
+	PATH_KIND_INNER,      /* what crun or nspawn makes inside a container's own cgroup */
+	PATH_KIND_PODMAN_POD, /* the key is its id */
+	PATH_KIND_LXC,	      /* the key is its name */
+	PATH_KIND_LIBVIRT,    /* the key is its name, escaped */
+	PATH_KIND_NSPAWN,     /* likewise */
+	PATH_KIND_PROXMOX,    /* the key is the virtual machine's number */
+	PATH_KIND_MACHINE,    /* some other unit in machine.slice */
+	PATH_KIND_SLURM_JOB,  /* the key is its number */
 	PATH_KIND_SLURM_STEP,
 	PATH_KIND_NOMAD,   /* the key is ALLOCATION.TASK */
 	PATH_KIND_USER,	   /* the key is the uid */
@@ -39,12 +41,16 @@ struct span {
 	int len;
 };
 
+#define HELPER_KATA "overhead"
+
 struct path_shape {
 	enum path_kind kind;
 	struct span key;
 	enum engine engine;
 	struct span pod; /* the UID of a container's pod; empty outside Kubernetes */
-	bool monitor;	 /* it holds the process that watches the container, not the container */
+	/* If it holds processes that serve the container and not the container: what they are
+	 * called. */
+	const char *helper;
 };
 
 struct path_shape shape_of(const struct node *node);

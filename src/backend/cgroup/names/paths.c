@@ -1,7 +1,9 @@
-/* Names that are written in the path: LXC, libvirt, nspawn, Slurm, Nomad and systemd's units. */
+/* Names that are written in the path: LXC, libvirt, Proxmox, nspawn, Slurm, Nomad and systemd's
+ * units. */
 #include <ctype.h>
 
 #include "backend/cgroup/names/runtimes.h"
+#include "base/text.h"
 
 enum {
 	ESCAPE_LENGTH = 4,
@@ -57,6 +59,25 @@ static struct naming *name_registered(struct names *names, const struct node *no
 	return name_machine(xstrdup(name), "machined");
 }
 
+/* Proxmox numbers its guests. Their settings are "KEY: VALUE" lines, and then "[SNAPSHOT]"
+ * sections. */
+static struct naming *name_proxmox(struct names *names, const char *directory, const char *number,
+				   const char *key)
+{
+	if (number[strspn(number, "0123456789")])
+		return NULL;
+	autofree char *path = xasprintf("etc/pve/%s/%s.conf", directory, number);
+	autofree char *text = host_read(names->root, path);
+
+	for (char *rest = text; rest && *rest != '[';) {
+		const char *line = strsep(&rest, "\n");
+
+		if (text_starts_with(line, key) && line[strlen(key)])
+			return name_machine(xstrdup(line + strlen(key)), "proxmox");
+	}
+	return NULL;
+}
+
 static struct naming *name_slurm_step(const struct node *node, const char *step)
 {
 	const struct span job = shape_of(node->parent).key;
@@ -80,10 +101,10 @@ struct naming *paths_name(struct names *names, const struct node *node,
 
 	switch (shape->kind) {
 	case PATH_KIND_LXC:
-		if (shape->monitor)
-			return compose_part(name_machine(xstrdup(key), "lxc"), " (monitor)",
-					    "monitor");
-		return name_machine(xstrdup(key), "lxc");
+		return name_proxmox(names, "lxc", key, "hostname: ")
+			       ?: name_machine(xstrdup(key), "lxc");
+	case PATH_KIND_PROXMOX:
+		return name_proxmox(names, "qemu-server", key, "name: ");
 	case PATH_KIND_LIBVIRT:
 		return name_machine(unescape(key), "libvirt");
 	case PATH_KIND_NSPAWN:

@@ -8,6 +8,9 @@ struct names {
 	struct host_dir root;
 	json_t *round; /* the indexes made in this round, by key; jansson serves as a string map */
 	struct idmap spent; /* by uid, the bytes read from that user's home in this round */
+	/* We run in a container, with no --host-root, and have not yet named any from its files. */
+	bool confined;
+	bool missed; /* a pod or container was left unnamed */
 };
 
 /* Sets `index` to this round's object of that kind and key. True if it is new, and to be filled. */
@@ -21,14 +24,15 @@ struct naming *compose_name(char *title, const char *runtime, const char *contai
 /* Turns a name, which may be NULL, into that of a cgroup beside or below the one it names. */
 struct naming *compose_part(struct naming *naming, const char *title_suffix, const char *part);
 
-/* The shapes that need no file but systemd's. */
+/* The shapes that need no file of a container engine's. */
 struct naming *paths_name(struct names *names, const struct node *node,
 			  const struct path_shape *shape);
 
 struct naming *users_name(struct names *names, const struct path_shape *shape);
 /* The uid, allocated, of the user whose slice holds `node`; or NULL. */
 char *users_owner(const struct node *node);
-/* The caller closes it if it is not negative. */
+/* A directory of that user's. The caller closes it if it is not negative. */
+struct host_dir users_open(struct names *names, const char *uid, const char *directory);
 struct host_dir users_open_home(struct names *names, const char *uid);
 
 /* The container's config.v2.json: a new reference, or NULL. */
@@ -38,10 +42,13 @@ struct naming *docker_name(struct names *names, const struct node *node, const c
 char *docker_var_volume(struct names *names, const struct node *node, const char *id);
 
 struct naming *podman_name(struct names *names, const struct node *node, const char *id);
+struct naming *podman_pod_name(struct names *names, const struct node *node, const char *id);
 
 /* The annotations of a container's OCI bundle: a new reference, or NULL. */
 json_t *bundle_containerd(struct names *names, const char *namespace, const char *id);
 json_t *bundle_crio(struct names *names, const char *id);
+/* Allocated: the data directory of the Docker daemon that runs the container; or NULL. */
+char *bundle_docker_data(struct names *names, const char *id);
 struct naming *bundle_nerdctl_name(struct names *names, const char *namespace, const char *id);
 
 struct naming *kubernetes_pod_name(struct names *names, const struct node *node,

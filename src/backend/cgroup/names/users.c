@@ -58,12 +58,17 @@ char *users_owner(const struct node *node)
 	return uid.len ? xstrndup(uid.at, (size_t)uid.len) : NULL;
 }
 
-struct host_dir users_open_home(struct names *names, const char *uid)
+struct host_dir users_open(struct names *names, const char *uid, const char *directory)
 {
-	const char *home = look_up(names, uid, PASSWD_HOME);
 	size_t *spent = idmap_obtain(&names->spent, strtoull(uid, NULL, 10), sizeof(*spent));
 
-	return (struct host_dir){ .fd = home ? host_open_directory(names->root, home) : -1,
+	return (struct host_dir){ .fd = directory ? host_open_directory(names->root, directory)
+						  : -1,
 				  .untrusted = true,
 				  .spent = spent };
+}
+
+struct host_dir users_open_home(struct names *names, const char *uid)
+{
+	return users_open(names, uid, look_up(names, uid, PASSWD_HOME));
 }
