@@ -13,6 +13,8 @@
 enum {
 	SHORTEST_ID_PREFIX = 4,
 	SHORTEST_ID = 12,
+	SHORTEST_UID_PREFIX = 8,
+	ID_LENGTH = 64,
 	SLIP = 2,
 	CANDIDATES_SHOWN = 5
 };
@@ -142,7 +144,7 @@ static bool match_id_prefix(const struct node *node, const char *word)
 {
 	const size_t length = strlen(word);
 
-	if (length < SHORTEST_ID_PREFIX || word[strspn(word, HEX)] || strstr(node->name, "conmon"))
+	if (length < SHORTEST_ID_PREFIX || word[strspn(word, HEX)])
 		return false;
 	for (const char *at = node->name; (at = strcasestr(at, word)); at++)
 		if ((at == node->name || !isalnum((unsigned char)at[-1])) &&
@@ -151,7 +153,48 @@ static bool match_id_prefix(const struct node *node, const char *word)
 	return false;
 }
 
-/* A match hides those below it, and one that exists hides those that were removed. */
+/* A pod's cgroup has "podUID" in its name, where systemd writes '_' for '-'. */
+static bool match_pod_uid(const struct node *node, const char *word)
+{
+	const char *last = strrchr(node->name, '-');
+	const char *name = last && ends_with(node->name, ".slice") ? last + 1 : node->name;
+
+	if (strlen(word) < SHORTEST_UID_PREFIX || word[strspn(word, HEX "-_")] ||
+	    !text_starts_with(name, "pod"))
+		return false;
+	autofree char *uid = xstrndup(name + strlen("pod"), strlen(word));
+
+	return text_same_word(uid, word);
+}
+
+/* KIND/NAME, as kubectl takes it and prints it. */
+static bool match_kubectl_name(const struct node *node, const char *word)
+{
+	static const char *const pod_kinds[] = { "pod/", "pods/", "po/" };
+	const char *pod = node_label(node, LABEL_POD);
+
+	for (size_t i = 0; pod && i < ARRAY_SIZE(pod_kinds); i++)
+		if (!strncasecmp(word, pod_kinds[i], strlen(pod_kinds[i])))
+			return !strcasecmp(word + strlen(pod_kinds[i]), pod);
+	return false;
+}
+
+/* It serves a container and bears its name or its id, as in "NAME (conmon)". */
+static bool is_helper(const struct node *node)
+{
+	if (!node->naming)
+		return strstr(node->name, "-conmon-");
+	return node_label(node, LABEL_CONTAINER) && ends_with(node_title(node), ")");
+}
+
+/* The lowest wins: a container before its helper, and then one that exists before one that is gone.
+ */
+static int rank_match(const struct node *node)
+{
+	return (is_helper(node) ? 2 : 0) + (node->removed ? 1 : 0);
+}
+
+/* Keeps the matches of the best rank. A match hides those below it. */
 static void collect_matches(const struct node *root,
 			    bool (*match)(const struct node *, const char *), const char *word,
 			    node_list *found)
@@ -159,12 +202,31 @@ static void collect_matches(const struct node *root,
 	for (struct node *node = node_next(root, root, true); node;) {
 		const bool matched = match(node, word);
 
-		if (matched && found->len && found->at[0]->removed && !node->removed)
+		if (matched && found->len && rank_match(node) < rank_match(found->at[0]))
 			found->len = 0;
-		if (matched && (!found->len || !node->removed || found->at[0]->removed))
+		if (matched && (!found->len || rank_match(node) == rank_match(found->at[0])))
 			vec_push(found, node);
 		node = node_next(root, node, !matched);
 	}
+}
+
+/* Allocated. It starts with what to type for this one alone: its title, its short id or its path.
+ */
+static char *describe_candidate(const struct node *node, const char *word, const node_list *found)
+{
+	const char *title = node_title(node), *runtime = node_label(node, LABEL_RUNTIME);
+	bool telling = node->naming && strcasecmp(title, word) != 0;
+
+	vec_each(other, found)
+		if (*other != node && !strcmp(node_title(*other), title))
+			telling = false;
+	if (telling)
+		return xstrdup(title);
+	for (const char *at = node->name; node->naming && *at; at++)
+		if (strspn(at, HEX) == ID_LENGTH)
+			return xasprintf("%.*s (%s %s)", SHORTEST_ID, at, runtime ?: "container",
+					 title);
+	return node_path(node);
 }
 
 static void report_ambiguous(const char *word, const node_list *found, struct error *error)
@@ -172,13 +234,9 @@ static void report_ambiguous(const char *word, const node_list *found, struct er
 	error_usage(error, "'%.80s' names %zu cgroups; use --filter for all, or give one of:", word,
 		    found->len);
 	for (size_t i = 0; i < found->len && i < CANDIDATES_SHOWN; i++) {
-		autofree char *path = node_path(found->at[i]);
+		autofree char *candidate = describe_candidate(found->at[i], word, found);
 
-		const char *title = node_title(found->at[i]);
-		const bool telling =
-			node_label(found->at[i], LABEL_POD) && strcasecmp(title, word) != 0;
-
-		error_usage(error, "%s%s %s", error->message, i ? "," : "", telling ? title : path);
+		error_usage(error, "%s%s %s", error->message, i ? "," : "", candidate);
 	}
 	if (found->len > CANDIDATES_SHOWN)
 		error_usage(error, "%s and %zu more", error->message,
@@ -241,9 +299,10 @@ static bool are_replicas(const node_list *nodes)
 static const struct node *search_names(const struct model *model, const char *word,
 				       node_list *replicas, struct error *error)
 {
-	static bool (*const ways[])(const struct node *,
-				    const char *) = { match_name, match_loose_name, match_workload,
-						      match_id_prefix };
+	static bool (*const ways[])(const struct node *, const char *) = {
+		match_name,	 match_loose_name, match_workload,
+		match_id_prefix, match_pod_uid,	   match_kubectl_name,
+	};
 	const struct node *node = NULL;
 	node_list found = { 0 };
 

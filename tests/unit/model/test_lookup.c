@@ -71,6 +71,10 @@ static void every_pasted_form_finds_its_cgroup(void **state)
 		{ ID, DOCKER },
 		{ "containerd://" OTHER_ID, IN_POD },
 		{ "web-0", POD },
+		{ "pod/web-0", POD },
+		{ "Pods/web-0", POD },
+		{ POD_UID, POD },
+		{ "7E915E12", POD },
 		{ "shop/web-0", POD },
 		{ "shop/web-0/app", IN_POD },
 		{ "web-0/app", IN_POD },
@@ -131,6 +135,67 @@ static void what_names_no_one_cgroup_gets_candidates_or_the_nearest(void **state
 	stage_close(&stage);
 }
 
+static void a_helper_never_competes_with_its_container(void **state)
+{
+	(void)state;
+	static const char *const helpers[][2] = {
+		{ "/m/libpod-conmon-" ID ".scope", "db (conmon)" },
+		{ "/m/crio-conmon-" ID ".scope", "db (conmon)" },
+		{ "/lxc.monitor.db", "db (monitor)" },
+		{ "/kata_overhead/" ID, "db (overhead)" },
+	};
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(helpers); i++) {
+		const char *path = helpers[i / 2][0], *title = helpers[i / 2][1];
+		struct stage stage;
+
+		stage_open(&stage, 0, 0);
+		if (i % 2)
+			stage_name(&stage, path, title, NULL, "db", NULL);
+		stage_name(&stage, DOCKER, "db", NULL, "db", "db");
+		stage_name(&stage, path, title, NULL, "db", NULL);
+		stage_tick(&stage);
+		assert_finds(&stage, "db", DOCKER);
+		assert_finds(&stage, "DB", DOCKER);
+		assert_finds(&stage, "01234567", DOCKER);
+		assert_finds(&stage, title, path);
+		stage_close(&stage);
+	}
+}
+
+static void a_uid_finds_a_pod_of_the_systemd_driver(void **state)
+{
+	(void)state;
+	const char *pod = "/kubepods.slice/kubepods-pod" POD_UID_ ".slice";
+	struct stage stage;
+
+	stage_open(&stage, 0, 0);
+	stage_id(&stage, pod);
+	stage_tick(&stage);
+	assert_finds(&stage, POD_UID, pod);
+	stage_close(&stage);
+}
+
+static void replicas_are_listed_by_name_and_namesakes_by_short_id(void **state)
+{
+	(void)state;
+	struct stage stage;
+	struct error error;
+
+	stage_open(&stage, 0, 0);
+	stage_name(&stage, "/docker/" ID, "shop-db-1", NULL, "shop-db-1", "shop/db");
+	stage_name(&stage, "/docker/" OTHER_ID, "shop-db-2", NULL, "shop-db-2", "shop/db");
+	stage_name(&stage, "/a/libpod-" ID ".scope", "twin", NULL, "twin", "twin");
+	stage_name(&stage, "/b/docker-" OTHER_ID ".scope", "twin", NULL, "twin", "twin");
+	stage_tick(&stage);
+	assert_null(lookup_cgroup(&stage.model, "shop/db", &error));
+	assert_true(strstr(error.message, " shop-db-1") && strstr(error.message, " shop-db-2"));
+	assert_null(lookup_cgroup(&stage.model, "twin", &error));
+	assert_true(strstr(error.message, " 0123456789ab (") &&
+		    strstr(error.message, " fedcba987654 ("));
+	stage_close(&stage);
+}
+
 static void of_a_path_made_again_the_one_that_exists_wins(void **state)
 {
 	(void)state;
@@ -155,6 +220,9 @@ int main(void)
 		cmocka_unit_test(every_pasted_form_finds_its_cgroup),
 		cmocka_unit_test(a_shared_v1_mount_is_known_by_each_of_its_links),
 		cmocka_unit_test(what_names_no_one_cgroup_gets_candidates_or_the_nearest),
+		cmocka_unit_test(a_helper_never_competes_with_its_container),
+		cmocka_unit_test(a_uid_finds_a_pod_of_the_systemd_driver),
+		cmocka_unit_test(replicas_are_listed_by_name_and_namesakes_by_short_id),
 		cmocka_unit_test(of_a_path_made_again_the_one_that_exists_wins),
 	};
 
