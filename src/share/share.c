@@ -7,6 +7,7 @@
 
 #include <event2/event.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "sample/source/demand.h"
 #include "share/election.h"
@@ -362,11 +363,23 @@ static const struct source_ops share_ops = {
 	.free = share_free,
 };
 
-const char *share_socket_path(const char *given)
+char *share_socket_path(const char *given, const char *host_root)
 {
 	const char *path = given ?: getenv("CGPERF_SOCKET");
+	struct stat hosts, ours;
 
-	return path && *path ? path : SHARE_DEFAULT_SOCKET;
+	if (path && *path)
+		return xstrdup(path);
+	autofree char *below = xasprintf("%s" SHARE_DEFAULT_SOCKET, host_root ?: "");
+
+	if (lstat(below, &hosts) || !S_ISSOCK(hosts.st_mode))
+		return xstrdup(SHARE_DEFAULT_SOCKET);
+	/* A container may have the host's / read-only, and the socket's directory mounted to write
+	 * in. */
+	const bool same = !lstat(SHARE_DEFAULT_SOCKET, &ours) && ours.st_dev == hosts.st_dev &&
+			  ours.st_ino == hosts.st_ino;
+
+	return xstrdup(same ? SHARE_DEFAULT_SOCKET : below);
 }
 
 struct source *share_open(const struct share_options *options, struct error *error)
@@ -377,7 +390,7 @@ struct source *share_open(const struct share_options *options, struct error *err
 	share->source = (struct source){ .ops = &share_ops, .kind = SOURCE_LIVE };
 	share->input = (struct sink){ on_sample, on_ready, on_end };
 	share->options = *options;
-	share->options.socket = xstrdup(share_socket_path(options->socket));
+	share->options.socket = share_socket_path(options->socket, options->host_root);
 	env_ref(options->wanted_env);
 	share->election = election_new(&share->options);
 	/* No loop is running yet for the first election. */

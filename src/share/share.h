@@ -27,7 +27,10 @@ struct share_options {
 	void *context; /* outlives the source */
 };
 
-/* `given`, or if that is NULL $CGPERF_SOCKET, else SHARE_DEFAULT_SOCKET. */
-const char *share_socket_path(const char *given);
+/*
+ * Allocated: `given`, or if that is NULL $CGPERF_SOCKET, else SHARE_DEFAULT_SOCKET. That is taken
+ * below `host_root`, which may be NULL, if the host has a socket there.
+ */
+char *share_socket_path(const char *given, const char *host_root);
 /* Copies the options. It may wait a few seconds for a collector that is starting, or hung. */
 struct source *share_open(const struct share_options *options, struct error *error);

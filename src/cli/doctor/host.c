@@ -160,7 +160,7 @@ void doctor_collector(struct findings *findings, const struct options *options)
 		findings_add(findings, "collector", ANSWER_FACT, "not looked for, with --no-share");
 		return;
 	}
-	const char *path = share_socket_path(options->socket);
+	autofree char *path = share_socket_path(options->socket, options->live.host_root);
 	const int fd = socket_connect(path, NS_PER_S);
 	struct ucred peer = { 0 };
 
