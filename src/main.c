@@ -7,6 +7,8 @@
 #include "cli/commands/commands.h"
 #include "cli/options/help.h"
 #include "cli/output/output.h"
+#include "cli/remote/relay.h"
+#include "cli/remote/ssh.h"
 
 enum {
 	LARGE_BLOCK = 512 << 10,
@@ -33,6 +35,10 @@ static int run_command(struct options *options, struct error *error)
 		return print_information(options, error);
 	if (descriptors_require(DESCRIPTORS_TO_START, error))
 		return error_set(error, "cannot start: %s", error->message);
+	if (options->ssh && !options->relay)
+		return ssh_run(options, error);
+	if (options->relay && relay_join(options, error))
+		return -1;
 	if (options->pid) {
 		holder = live_cgroup_of(&options->live, (uint32_t)options->pid, error);
 		if (!holder)
@@ -70,6 +76,8 @@ int main(int argc, char **argv)
 	const sighandler_t inherited_sigpipe = signal(SIGPIPE, SIG_IGN);
 
 	signal(SIGXFSZ, SIG_IGN);
+	if (argc == 3 && !strcmp(argv[1], RELAY_OPTION))
+		return relay_run(argv[2], &error) ? error_print(&error) : STATUS_DONE;
 	int status = options_parse(&options, argc, argv, &error) ?: run_command(&options, &error);
 
 	/* This ends us silently, like any filter, unless our parent had the signal ignored. */

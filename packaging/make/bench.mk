@@ -11,8 +11,8 @@ bench:
 		--perf "$$perf" $(if $(filter 1,$(QUICK)),--quick) \
 		$(if $(filter 1,$(PUBLISH)),--publish) $(ONLY)
 
-bench-needs: build/cgperf build/workloads/work build/bench/hook build/bench/hook.bpf.o \
-	$(BENCH_WORKLOADS) $(BENCH_SYNTHETIC)
+bench-needs: build/cgperf build/static/cgperf build/workloads/work build/bench/hook \
+	build/bench/hook.bpf.o $(BENCH_WORKLOADS) $(BENCH_SYNTHETIC)
 	@:
 
 $(BENCH_WORKLOADS): build/bench/%: build/obj/tests/bench/%.o

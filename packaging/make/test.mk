@@ -21,6 +21,7 @@ CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%) $(
 TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 	$(if $(call chosen,host)$(call chosen,guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
 	$(if $(filter cli cli/test_pmu_events%,$(CHOSEN)),build/tools/metric_table pmu-events) \
+	$(if $(filter screen screen/test_ssh% ssh ssh/%,$(CHOSEN)),build/static/cgperf) \
 	$(if $(call chosen,guest),guest-needs) \
 	$(if $(call chosen,machine),build/static/cgperf build/workloads/work machine-files)
 

@@ -13,6 +13,7 @@ struct browser_options {
 	bool ascii, color;
 	bool no_budget;
 	const char *snapshot_dir; /* NULL for the usual places */
+	bool relayed;		  /* what is saved there goes on to the user's own machine */
 	const char *command; /* printable; gives this source, and is completed for a snapshot */
 };
 

@@ -183,5 +183,8 @@ void snapshot_save(struct state *state)
 		unlink(path);
 		return;
 	}
-	state_say(state, false, "Saved %s", path);
+	if (state->options->relayed)
+		state_say(state, false, "Saved %s on your own machine", basename(path));
+	else
+		state_say(state, false, "Saved %s", path);
 }

@@ -21,12 +21,13 @@ from .refresh import refresh
 from .rig import HARDWARE, PROGRAMS, SOFTWARE, Invalid, Rig, busy_cpus, wait_for_quiet
 from .scrape import scrape
 from .soak import soak
+from .ssh import ssh
 from .switch import shape, switch
 from .synthetic import recording, scale
 
 PARTS = {
     part.__name__: part
-    for part in (switch, shape, refresh, keys, scale, recording, scrape, profile, soak)
+    for part in (switch, shape, refresh, keys, scale, recording, scrape, profile, ssh, soak)
 }
 PAGE, README = ROOT / "docs/performance.md", ROOT / "README.md"
 

@@ -15,7 +15,8 @@ from support.story import write_story
 
 DIRECTORY = Path(private_directory())
 STORY = write_story(DIRECTORY, cpu_count=32)
-INFORMING = {"help", "version", "list-columns"}
+# The last two only say where the command runs, and have tests of their own.
+INFORMING = {"help", "version", "list-columns", "ssh", "no-sudo"}
 
 # For each option, a value that makes a difference to the story wherever it can.
 VALUES = {

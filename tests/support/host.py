@@ -21,6 +21,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cgpe
 NO_PMU = "no hardware PMU"
 
 os.environ["PATH"] += f":/usr/sbin:/sbin:{CACHE}/prometheus/usr/bin:{CACHE}/nginx/usr/sbin"
+os.environ["PATH"] += f":{CACHE}/openssh-server/usr/sbin"
 
 
 def workload(name: str) -> str:

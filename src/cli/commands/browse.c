@@ -44,6 +44,7 @@ static char *describe_source(const struct options *options)
 	FILE *stream = alloc_check(open_memstream(&text, &size));
 
 	fputs("cgperf", stream);
+	write_option(stream, "--ssh", options->ssh);
 	write_option(stream, "replay", options->files[0]);
 	write_option(stream, "-e", live->events);
 	write_option(stream, "--backend", live->backend ? backend_names[live->backend] : NULL);
@@ -72,7 +73,8 @@ int browse_source(struct source *source, struct source *survey, struct event_bas
 		.color = options->color == COLOR_WHEN_ALWAYS ||
 			 (options->color == COLOR_WHEN_AUTO && !*no_color),
 		.no_budget = options->no_budget,
-		.snapshot_dir = options->snapshot_dir,
+		.snapshot_dir = options->relay ?: options->snapshot_dir,
+		.relayed = options->relay,
 		.command = command,
 	};
 

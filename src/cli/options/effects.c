@@ -3,18 +3,12 @@
 #include "base/text.h"
 #include "model/profile/rows.h"
 
-static bool uses_screen(const struct options *options)
-{
-	return (options->command == COMMAND_BROWSE || options->command == COMMAND_REPLAY) &&
-	       !options_want_reports(options);
-}
-
 /* What is said after the option's name, or NULL if it has its effect. */
 static const char *find_complaint(const struct options *options, const char *name)
 {
 	const enum command_id command = options->command;
 	const uint32_t by = options->display.breakdowns;
-	const bool screen = uses_screen(options);
+	const bool screen = options_want_screen(options);
 	const bool folded = options->format == FORMAT_FOLDED;
 	const bool svg = options->format == FORMAT_SVG;
 	const bool openmetrics = options->format == FORMAT_OPENMETRICS;
@@ -69,6 +63,7 @@ static const char *find_complaint(const struct options *options, const char *nam
 		  "has no effect on standard output, which replaces no file; leave it out" },
 		{ "max-cost", files,
 		  "has no effect, as --backend files reads no counters; leave one out" },
+		{ "no-sudo", !options->ssh, "has no effect without --ssh; leave it out" },
 		{ "socket", options->no_share || (files && command != COMMAND_DOCTOR),
 		  "has no effect, as --no-share and --backend files count alone; leave one out" },
 	};
@@ -100,7 +95,7 @@ static uint32_t rows_with_columns(const struct options *options)
 		return KIND(BY_FUNCTION) | (options->format == FORMAT_TEXT ? 0 : KIND(BY_CGROUP));
 	if (options->format == FORMAT_CSV || options->command == COMMAND_DIFF)
 		return first_view(options);
-	if (uses_screen(options))
+	if (options_want_screen(options))
 		return UINT32_MAX;
 	/* A recording has every view that is made from the same detail. */
 	for (int by = 0; by < VIEW_COUNT && is_stored(options); by++)
@@ -117,7 +112,7 @@ static uint32_t rows_with_order(const struct options *options)
 
 	if (options->command == COMMAND_PROFILE)
 		return KIND(BY_FUNCTION);
-	if (uses_screen(options) || options->command == COMMAND_DIFF)
+	if (options_want_screen(options) || options->command == COMMAND_DIFF)
 		return first_view(options);
 	for (int by = 0; by < VIEW_COUNT; by++)
 		if (views[by]->usual_sort)
@@ -145,7 +140,7 @@ static void check_column(const struct options *options, const char *name,
 	/* Every format has it beside the neighbours. */
 	if (!strcmp(column->key, "verdict") && options_want_verdict(options))
 		return;
-	if (column->unit == UNIT_TREND && !uses_screen(options) && !stored)
+	if (column->unit == UNIT_TREND && !options_want_screen(options) && !stored)
 		error_log(
 			"warning: --columns %s is drawn only on the interactive screen; leave it out",
 			name);

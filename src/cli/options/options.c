@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/options/effects.h"
+#include "cli/remote/relay.h"
 #include "model/views/view.h"
 
 /* getopt_long() returns these for an operand, and this plus its index for a long option. */
@@ -251,6 +252,12 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 	*options = (struct options){ .delay_ns = NS_PER_S, .display.depth = DEPTH_UNLIMITED };
 	getrlimit(RLIMIT_NOFILE, &options->files_limit);
+	if (argc > 2 && !strcmp(argv[1], VIA_RELAY_OPTION)) {
+		options->relay = argv[2];
+		argc -= 2;
+		argv += 2;
+	}
+	options->arguments = argv + 1;
 	describe_to_getopt(&parser);
 	int result = take_arguments(&parser, argc, argv, error);
 	const size_t taken = take_command(&parser);
@@ -259,7 +266,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 		result = check_command_line(&parser, taken, error);
 	if (!options->live.max_cost_given && keeps_counting(options))
 		options->live.max_cost_ppm = DEFAULT_MAX_COST_PPM;
-	if (!result && !options->help && !options->version)
+	/* With --ssh, both ends parse the same words, and the near one warns. */
+	if (!result && !options->help && !options->version && !(options->ssh && options->relay))
 		option_effects_warn(options, &parser.given);
 	free(parser.longs);
 	free(parser.shorts);
@@ -280,6 +288,12 @@ bool options_want_reports(const struct options *options)
 {
 	return options->format_typed || options->output || options->batch || options->iterations ||
 	       options->duration_ns || options->total || !isatty(STDOUT_FILENO);
+}
+
+bool options_want_screen(const struct options *options)
+{
+	return (options->command == COMMAND_BROWSE || options->command == COMMAND_REPLAY) &&
+	       !options_want_reports(options);
 }
 
 bool options_want_many(const struct options *options)

@@ -63,6 +63,10 @@ struct options {
 	bool total;
 	const char *listen, *record;
 	bool allow_users;
+	const char *ssh;
+	bool no_sudo;
+	const char *relay; /* its directory, if this is the far end of --ssh or of the plugin */
+	char **arguments;  /* as typed, without the program's name */
 	bool help, version, list_columns;
 	VEC(char *) joined; /* values that are not in argv, like a list given in several options */
 };
@@ -72,6 +76,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 void options_clear(struct options *options);
 /* Whether a command that can browse is to print reports instead. */
 bool options_want_reports(const struct options *options);
+/* Whether the command opens the interactive screen. */
+bool options_want_screen(const struct options *options);
 /* Whether those reports are more than one. */
 bool options_want_many(const struct options *options);
 /* Whether --by names a view that gives a verdict, which looks at the past. */
