@@ -7,10 +7,13 @@ export PREFIX DESTDIR UNITDIR ZSHDIR
 SHARED_FILES := $(addprefix build/share/,cgperf.1 cgperf.bash cgperf.zsh)
 COMPLETION_PARTS := build/share/words.sh packaging/completion/common.sh
 SOURCE_DATE = $(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct 2>/dev/null || date +%s))
+# For other hosts: the static file of this architecture, and that for arm64 if it has ever been built.
+STATIC_FILES := $(sort $(OUT)/static/cgperf $(wildcard build/arm64/static/cgperf))
+arch_of = $(if $(filter build/arm64/%,$1),arm64,$(HOST_ARCH))
 
 .PHONY: install uninstall deb reference
-install: $(OUT)/cgperf $(SHARED_FILES)
-	$(Q)packaging/install add $<
+install: $(OUT)/cgperf $(SHARED_FILES) $(STATIC_FILES)
+	$(Q)packaging/install add $< $(foreach file,$(STATIC_FILES),$(call arch_of,$(file))=$(file))
 
 uninstall:
 	$(Q)packaging/install remove
@@ -25,7 +28,8 @@ reference: build/share/reference.md
 	$(Q)cmp -s $< docs/reference.md || cp $< docs/reference.md
 
 # Built before the tests start, so that they belong to the user rather than to root.
-test-needs: $(if $(filter cli cli/% live live/%,$(or $(ONLY:tests/%=%),cli)),build/cgperf $(SHARED_FILES))
+test-needs: $(if $(filter cli cli/% live live/%,$(or $(ONLY:tests/%=%),cli)),build/cgperf $(SHARED_FILES) \
+	$(STATIC_FILES))
 
 build/tools/reference: build/obj/packaging/manual/reference.o build/libcgperf.a
 	$(call step,LINK) $(CC) $(LINK_FLAGS) $(LDFLAGS) $^ $(LIBS) -o $@

@@ -53,6 +53,48 @@ groups:
             and ignoring (event) instance_workload:cgperf_miss_events:rate5m{event="cache-misses"})
            >= 10000 / 300)
 
+      # The dashboard draws these.
+      - record: instance_workload:cgperf_cpu_seconds:rate5m
+        expr: |
+          sum by (job, instance, workload) (
+              rate(cgperf_cpu_seconds_total{workload!=""}[5m])
+            or
+              label_replace(
+                rate(cgperf_cpu_seconds_total{workload="", cgroup=~"/system\\.slice/([^/]+\\.slice/)*[^/]+\\.service(/.*)?"}[5m]),
+                "workload", "$1", "cgroup", "/system\\.slice/(?:[^/]+\\.slice/)*([^/]+\\.service)(?:/.*)?")
+          )
+
+      - record: instance_workload:cgperf_time_seconds:rate5m
+        expr: |
+          sum by (job, instance, workload, part) (
+              rate(cgperf_time_seconds_total{workload!=""}[5m])
+            or
+              label_replace(
+                rate(cgperf_time_seconds_total{workload="", cgroup=~"/system\\.slice/([^/]+\\.slice/)*[^/]+\\.service(/.*)?"}[5m]),
+                "workload", "$1", "cgroup", "/system\\.slice/(?:[^/]+\\.slice/)*([^/]+\\.service)(?:/.*)?")
+          )
+
+      - record: instance_workload:cgperf_caused_wait_seconds:rate5m
+        expr: |
+          sum by (job, instance, workload) (
+              rate(cgperf_caused_wait_seconds_total{workload!=""}[5m])
+            or
+              label_replace(
+                rate(cgperf_caused_wait_seconds_total{workload="", cgroup=~"/system\\.slice/([^/]+\\.slice/)*[^/]+\\.service(/.*)?"}[5m]),
+                "workload", "$1", "cgroup", "/system\\.slice/(?:[^/]+\\.slice/)*([^/]+\\.service)(?:/.*)?")
+          )
+
+      # Not an increase, which would miss a kill that came before the first scrape.
+      - record: instance_workload:cgperf_oom_kills:sum
+        expr: |
+          sum by (job, instance, workload) (
+              cgperf_oom_kills_total{workload!=""}
+            or
+              label_replace(
+                cgperf_oom_kills_total{workload="", cgroup=~"/system\\.slice/([^/]+\\.slice/)*[^/]+\\.service(/.*)?"},
+                "workload", "$1", "cgroup", "/system\\.slice/(?:[^/]+\\.slice/)*([^/]+\\.service)(?:/.*)?")
+          )
+
       # Each is compared with the two hours that ended half an hour ago, if it is busy enough to matter.
       - alert: CgperfIpcDropped
         expr: |

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from support import ROOT, Sandbox, environment, row
 from support.program import private_directory
+from support.sshd import Sshd
 
 MAINTAINER = {"DEBFULLNAME": "cgperf test suite", "DEBEMAIL": "cgperf@example.org"}
 PAGES = 10_000
@@ -48,10 +49,17 @@ class Install(unittest.TestCase):
         program = self.install() / "usr/local/bin/cgperf"
         self.assertAlmostEqual(faults_counted_by(program), PAGES, delta=200)
 
+    def test_the_installed_program_finds_a_static_file_to_bring_to_another_host(self):
+        program = self.install() / "usr/local/bin/cgperf"
+        with Sshd() as host:
+            self.assertIn("CGROUP", run(program, "--ssh", "root", "-d", "0.05", env=host.env).stdout)
+
     def test_everything_goes_under_the_prefix_and_is_readable(self):
         root = self.install("PREFIX=/opt/x/")
         wanted = {
             "bin/cgperf",
+            "bin/kubectl-cgperf",
+            "share/doc/cgperf/examples/cgperf.yaml",
             "share/man/man1/cgperf.1",
             "share/bash-completion/completions/cgperf",
             "share/zsh/site-functions/_cgperf",
