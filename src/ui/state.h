@@ -19,6 +19,7 @@ struct state;
 enum {
 	TYPED_SIZE = 512,
 	EVENT_SIZE = 256,
+	TITLE_SIZE = 32,
 	SET_CUSTOM = SET_COUNT
 };
 
@@ -29,8 +30,9 @@ struct place {
 	uint32_t pid, tid; /* whose threads, or whose stacks */
 	bool self;	   /* it leaves out the cgroups below, whatever the setting */
 	char process[COMM_SIZE];
-	uint64_t focus;		/* as in a query */
-	char event[EVENT_SIZE]; /* to sample; empty for the best that the host has */
+	uint64_t focus;		       /* as in a query */
+	char event[EVENT_SIZE];	       /* to sample; empty for the best that the host has */
+	char event_column[TITLE_SIZE]; /* the title of the column that it was chosen by */
 	char filter[TYPED_SIZE];
 	bool moved;	   /* until then the cursor stays at the top */
 	bool seeks_cursor; /* the way to its cgroup is to be unfolded */

@@ -131,7 +131,7 @@ class Changes(unittest.TestCase):
 
     def test_text_and_csv(self):
         command = "diff", recording(BEFORE), recording(AFTER), "--by", "function"
-        self.assertRegex(cgperf(*command).stdout, r"FUNCTION  OBJECT\n +200 +600 +\+400 +200 +600 +\+400  parse  app\n")
+        self.assertRegex(cgperf(*command).stdout, r"FUNCTION\n +200 +600 +\+400 +200 +600 +\+400  parse \(app\)\n")
         (record,) = csv.DictReader(cgperf(*command, "-f", "csv", "--filter", "zip").stdout.splitlines())
         self.assertEqual((record["object"], float(record["change_self_per_s"])), ("libz.so", -100))
 

@@ -103,7 +103,16 @@ class Functions(unittest.TestCase):
             self.assertEqual([row[:2] for row in rows if row[1] != "0"],
                              [["parse", "+400"], ["compress", "+100"], ["zip", "-100"]])
             screen.keys("F")
-            self.assertRegex(screen.wait_for(">parse"), r"│flush(.|\n)*<zi")
+            self.assertRegex(screen.wait_for(">parse"), r"│flush +>serve.*\n.*│lookup +>parse +<")
+
+    def test_the_baselines_own_intervals_do_not_dilute_the_change(self):
+        script = Script()
+        for count in (100,) * 5 + (300,) * 2:
+            add_stacks(script, {"/web": {"app;parse": count}})
+        with Terminal("replay", script.save(), "--by", "function", "--from", "+4.5s") as screen:
+            screen.wait_for("over the last 5s")
+            screen.keys("b", "]", "]")
+            self.assertEqual(cells(screen.wait_for("over the last 2s"))[0][:2], ["parse", "+200"])
 
     def test_samples_of_another_event_are_not_added_in(self):
         script = Script()
@@ -159,6 +168,7 @@ class Live(unittest.TestCase):
             screen.wait_for("Enter sample these")
             screen.keys("Enter")
             screen.wait_for(lambda shown: "page-faults, sampled" in shown and "touch" in "".join(table(shown)[:1]))
+            screen.wait_for("the event of MPKI")
             screen.keys("Escape")
             screen.wait_for("CGROUP")
             screen.keys("f")

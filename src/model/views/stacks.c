@@ -33,7 +33,8 @@ static void list_calls(struct table *table, const struct row *model,
 		const int x = column_at(focus, call->start, query->width);
 		const int end = column_at(focus, call->start + call->width, query->width);
 
-		if (query->width && x == end) {
+		/* Rounding alone would give a whole column to any sliver that lies on an edge. */
+		if (query->width && (x == end || call->width * query->width < focus->width / 2)) {
 			i = call->end;
 			continue;
 		}

@@ -164,7 +164,10 @@ static void write_name(FILE *stream, const struct pair *pair)
 	if (pair->function) {
 		autofree char *object = text_printable(profile_row(pair->function)->object ?: "-");
 
-		fprintf(stream, "  %s\n", object);
+		/* The object is given only where the line has room for it. */
+		if (text_width(name) + text_width(object) + (int)strlen(" ()") <= NAME_WIDTH)
+			fprintf(stream, " (%s)", object);
+		fputc('\n', stream);
 		return;
 	}
 	if (pair->outcome == OUTCOME_WORKLOAD)
@@ -186,7 +189,7 @@ static void write_table(FILE *stream, const struct comparison *comparison,
 
 		write_cells(stream, &measures[i], title, "AFTER", "CHANGE");
 	}
-	fputs(comparison->by == BY_FUNCTION ? "FUNCTION  OBJECT\n" : "CGROUP\n", stream);
+	fputs(comparison->by == BY_FUNCTION ? "FUNCTION\n" : "CGROUP\n", stream);
 	vec_each(pair, &comparison->pairs) {
 		for (size_t i = 0; i < count; i++)
 			write_measure(stream, comparison, pair, &measures[i]);

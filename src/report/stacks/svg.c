@@ -187,6 +187,19 @@ static void write_graph(struct flame_graph *graph, const char *filter)
 	vec_free(&tree);
 }
 
+static void caption_warning(struct flame_graph *graph, const struct warning *warning)
+{
+	autofree char *message = xasprintf("Warning: %s", warning->message);
+	autofree char *printable = text_printable(message);
+
+	for (const char *rest = printable; *rest; rest += strspn(rest, " ")) {
+		const size_t length = text_wrap(rest, (int)(GRAPH_WIDTH / CHARACTER_WIDTH));
+
+		vec_push(&graph->captions, xstrndup(rest, length));
+		rest += length;
+	}
+}
+
 static void caption_side(struct flame_graph *graph, const char *label, const struct sample *sample,
 			 const struct profile *profile)
 {
@@ -200,7 +213,7 @@ static void caption_side(struct flame_graph *graph, const char *label, const str
 			   (uintmax_t)profile->lost));
 	vec_each(warning, &sample->warnings)
 		if (warning_has(warning, WARNING_OF_STACKS))
-			vec_push(&graph->captions, xasprintf("Warning: %s", warning->message));
+			caption_warning(graph, warning);
 }
 
 /* Allocated. */
@@ -236,7 +249,7 @@ void diff_svg(FILE *stream, const struct comparison *comparison)
 		caption_side(&graph, side == SIDE_BEFORE ? "Before: " : "After: ",
 			     comparison->rollups[side]->sample, &comparison->profiles[side]);
 	vec_each(warning, &comparison->notes.warnings)
-		vec_push(&graph.captions, xasprintf("Warning: %s", warning->message));
+		caption_warning(&graph, warning);
 	vec_push(&graph.captions,
 		 xstrdup("Red grew and blue shrank. A frame's width is its rate before plus its "
 			 "rate after, so what vanished is seen too."));

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "ui/draw/draw.h"
 #include "ui/draw/graph.h"
+#include "ui/profile/profile.h"
 
 enum {
 	CPU_LABEL_WIDTH = 6,
@@ -96,9 +97,7 @@ void draw_banner(const struct state *state)
 		draw_verdict(&state->table, band);
 	else if (state->table.banner)
 		canvas_format(&canvas, STYLE_FAINT, " %s", state->table.banner);
-	if (state->baseline && !state->query.baseline &&
-	    views[state->query.by]->detail == DETAIL_STACKS)
-		canvas_text(&canvas, STYLE_NOTICE, "; not in the baseline, so not changes");
+	profile_draw_notes(state, &canvas);
 	if (state->table.lost_samples)
 		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " samples lost",
 			      state->table.lost_samples);

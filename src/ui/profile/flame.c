@@ -10,6 +10,12 @@
 /* A smaller change against the baseline is not marked. */
 #define NOTABLE_GROWTH 0.2
 
+/* The columns in which the start of a name says something, and in which both its ends do. */
+enum {
+	ROOM_FOR_START = 3,
+	ROOM_FOR_ENDS = 16
+};
+
 static const struct profile_row *frame_at(const struct state *state, size_t row)
 {
 	return profile_row(&state->table.rows.at[row]);
@@ -127,6 +133,19 @@ static struct frame_look choose_look(const struct state *state, const struct pro
 	return (struct frame_look){ STYLE_FRAME, plain };
 }
 
+static void draw_frame_name(struct canvas *box, enum style style, const char *name,
+			    const char *ellipsis)
+{
+	autofree char *printable = text_printable(name);
+	const int room = canvas_room(box);
+
+	if (room >= ROOM_FOR_ENDS || text_width(printable) <= room)
+		canvas_name(box, style, name, ellipsis);
+	else if (room >= ROOM_FOR_START)
+		canvas_format(box, style, "%.*s%s", (int)text_fit(printable, room - 1), printable,
+			      ellipsis);
+}
+
 static void draw_frame(struct state *state, size_t row)
 {
 	const struct place *place = state_place(state);
@@ -138,7 +157,7 @@ static void draw_frame(struct state *state, size_t row)
 
 	box.on_cursor = row == place->cursor;
 	canvas_glyph(&box, look.style, look.edge);
-	canvas_name(&box, look.style, frame->name, state->glyphs->ellipsis);
+	draw_frame_name(&box, look.style, frame->name, state->glyphs->ellipsis);
 	/* Without colour, only a line shows how far it reaches. */
 	canvas_fill(&box, look.style, COLORS > 0 ? " " : state->glyphs->dash);
 	draw_hotspot(state, &line, 1 + frame->x, action_select_row, (int)row);
@@ -155,7 +174,6 @@ static void draw_selection(const struct state *state)
 	autofree char *position =
 		last - first < levels ? xasprintf("  levels %d-%d of %d ", first + 1, last, levels)
 				      : xstrdup("");
-	autofree char *name = xasprintf("%s  %s", frame->name, frame->object ?: "");
 	struct canvas line = canvas_line(state->bands[BAND_HEADING], 0, 1);
 	struct canvas left = canvas_take(&line, canvas_room(&line) - text_width(position));
 	const char *const keys[] = { state->query.baseline ? "total_per_s" : "total_pct",
@@ -169,7 +187,8 @@ static void draw_selection(const struct state *state)
 		canvas_format(&left, STYLE_PLAIN, "%s ", title);
 		canvas_format(&left, STYLE_STRONG, "%s  ", figure);
 	}
-	canvas_name(&left, STYLE_ACCENT, name, state->glyphs->ellipsis);
+	canvas_name(&left, STYLE_ACCENT, frame->name, state->glyphs->ellipsis);
+	canvas_format(&left, STYLE_PLAIN, "  %s", frame->object ?: "");
 	canvas_text(&line, STYLE_FAINT, position);
 }
 

@@ -1,6 +1,7 @@
 #include "ui/profile/profile.h"
 
-#include "base/text.h"
+#include <sys/param.h>
+
 #include "model/profile/rows.h"
 #include "ui/input/actions.h"
 
@@ -27,6 +28,15 @@ void profile_complete_query(struct state *state)
 		baseline_profile(state->baseline, &before, state->rollup, query);
 	query->baseline = before.span_ns ? state->baseline : NULL;
 	profile_clear(&before);
+	if (!query->baseline)
+		return;
+	/* Intervals that are in the baseline too would dilute the change. */
+	const uint64_t since_ns = baseline_sample(query->baseline)->time_ns;
+	const struct sample *sample = state->rollup->sample;
+	const uint64_t middle_ns = sample->time_ns - sample->interval_ns / 2;
+
+	if (sample->time_ns >= since_ns)
+		query->span_ns = MIN(query->span_ns, middle_ns - MIN(middle_ns, since_ns));
 }
 
 bool profile_demand(struct state *state, struct demand *demand)
@@ -92,6 +102,7 @@ static struct place *open_same_stacks(struct state *state, enum breakdown by,
 	place->self = from->self;
 	memcpy(place->process, from->process, sizeof(place->process));
 	memcpy(place->event, from->event, sizeof(place->event));
+	memcpy(place->event_column, from->event_column, sizeof(place->event_column));
 	return place;
 }
 
@@ -100,7 +111,11 @@ bool profile_drill(struct state *state)
 	const char *misses = find_sorted_misses(state);
 
 	if (misses) {
-		snprintf(open_selection(state, BY_FUNCTION)->event, EVENT_SIZE, "%s", misses);
+		struct place *place = open_selection(state, BY_FUNCTION);
+
+		snprintf(place->event, sizeof(place->event), "%s", misses);
+		snprintf(place->event_column, sizeof(place->event_column), "%s",
+			 state->table.sort->title);
 		return true;
 	}
 	if (!shows_stacks(state->query.by))
@@ -153,6 +168,18 @@ const char *profile_explain_absence(const struct state *state)
 	return state->query.pid ? "This recording has no stacks by process; "
 				  "`cgperf record --by function,thread` adds them."
 				: NULL;
+}
+
+void profile_draw_notes(const struct state *state, struct canvas *banner)
+{
+	const struct place *place = state_place(state);
+
+	if (!shows_stacks(place->by) || !state->table.banner)
+		return;
+	if (*place->event && !strcmp(place->event, state->rollup->sample->stack_event ?: ""))
+		canvas_format(banner, STYLE_FAINT, "; the event of %s", place->event_column);
+	if (state->baseline && !state->query.baseline)
+		canvas_text(banner, STYLE_NOTICE, "; not in the baseline, so not changes");
 }
 
 static bool has_search(const struct state *state)

@@ -1,6 +1,7 @@
 /* What is particular to the function view and the flame graph: how they open, and their keys. */
 #pragma once
 
+#include "ui/draw/canvas.h"
 #include "ui/input/keys.h"
 
 /* Adds the place's task, focus and baseline to the query that was just built. */
@@ -12,6 +13,8 @@ struct keymap profile_keys(const struct state *state);
 /* These two act for Enter and for a view's key, and return false where that is not up to them. */
 bool profile_drill(struct state *state);
 bool profile_open_view(struct state *state, enum breakdown by);
+/* Continues the line above the rows. */
+void profile_draw_notes(const struct state *state, struct canvas *banner);
 /* Why there are no stacks to show, or NULL if the reason is the same as for any view. */
 const char *profile_explain_absence(const struct state *state);
 
