@@ -40,7 +40,7 @@ struct model {
 	uint64_t keep_ns;    /* how much history; 0 keeps the latest interval alone */
 	uint64_t held;	     /* a cgroup that is never forgotten, even once removed; or 0 */
 	uint64_t held_stamp; /* of an interval that is never dropped or added to; or 0 */
-	bool has_budgets;    /* some sample had them */
+	bool has_budgets;    /* some sample had them, or they are expected */
 	struct tree tree;
 	struct env *env;
 	struct metrics *metrics;

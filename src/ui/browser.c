@@ -191,6 +191,8 @@ static int open_screen(struct browser *browser)
 		state->flat = options->flat;
 		state->self = options->self;
 		state->all = true;
+		state->model.has_budgets |=
+			state->driver.source->kind == SOURCE_LIVE && !state->options->no_budget;
 		state->set = options->columns ? SET_CUSTOM : SET_COUNTERS;
 		state->orders[by] =
 			(struct sort_order){ display.query.sort ? xstrdup(display.query.sort->key)

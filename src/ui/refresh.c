@@ -89,6 +89,10 @@ bool refresh_take(struct state *state, const struct sample *sample, enum sample_
 		model_add_tree(&state->model, sample);
 	else
 		model_add(&state->model, sample);
+	/* A live screen starts with the budget's columns, and drops them if none can be had. */
+	if (role == SAMPLE_ANSWER && state->driver.source->kind == SOURCE_LIVE &&
+	    !state->driver.awaited && !state->stamp)
+		state->model.has_budgets = sample->details & DETAIL_BUDGET;
 	if (!state->survey.source && !too_short)
 		trouble_add(&state->trouble, sample, &state->model.tree);
 	folds_update(state, sample);

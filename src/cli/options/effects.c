@@ -151,10 +151,11 @@ static void check_column(const struct options *options, const char *name,
 		error_log(
 			"warning: --columns %s is left out, as it belongs to %s rows and there are none here; see --by in `cgperf --help`",
 			name, name_rows(column->kinds));
-	else if (parts && !stored && column->kinds == KIND(BY_CGROUP))
+	else if ((parts & ~column->kinds) && !stored && (column->kinds & KIND(BY_CGROUP)))
 		error_log(
-			"warning: --columns %s is measured only for cgroups, so the rows of --by %s lack it",
-			name, name_rows(parts));
+			"warning: --columns %s is measured only for cgroups%s, so the rows of --by %s lack it",
+			name, column->kinds == KIND(BY_CGROUP) ? "" : " and tasks",
+			name_rows(parts & ~column->kinds));
 }
 
 static void check_sort(const struct options *options, const struct column *column)

@@ -45,6 +45,8 @@ static const struct node *find_sole_cpu_limit(const struct window *window)
 {
 	const struct node *sole = NULL;
 
+	if (!window->self && window->node->first_child)
+		return NULL;
 	for (const struct node *node = window->node; node; node = node->parent) {
 		if (!isfinite(window_level(window, node, STAT_CPU_LIMIT)))
 			continue;
@@ -52,7 +54,7 @@ static const struct node *find_sole_cpu_limit(const struct window *window)
 			return NULL;
 		sole = node;
 	}
-	return window->self || !window->node->first_child ? sole : NULL;
+	return sole;
 }
 
 void limit_find_cpu(struct cause *cause)

@@ -119,6 +119,13 @@ enum budget_part window_worst(const struct window *window)
 	return spent_largest(&window->spent, parts);
 }
 
+uint64_t window_round_ns(uint64_t span_ns)
+{
+	const uint64_t step_ns = span_ns >= 2 * NS_PER_S ? NS_PER_S : 10 * NS_PER_MS;
+
+	return (span_ns + step_ns / 2) / step_ns * step_ns;
+}
+
 static bool is_within(const struct window *window, uint64_t cgroup, const struct node *top)
 {
 	if (cgroup == top->id || !top->first_child)

@@ -37,6 +37,8 @@ struct window window_choose(const struct rollup *rollup, const struct node *node
 struct window window_unsummed(const struct window *window);
 /* The largest loss that matters, or PART_COUNT. One that did goes on to until it has halved. */
 enum budget_part window_worst(const struct window *window);
+/* A window's length as it is told: the intervals' jitter is no news. */
+uint64_t window_round_ns(uint64_t span_ns);
 /* Whether the threads of the cgroup with this id are among those judged. */
 bool window_covers(const struct window *window, uint64_t cgroup);
 /* Of any cgroup's subtree, without the threads that only slept. */

@@ -89,7 +89,7 @@ static void write_span(FILE *out, const struct cause *cause)
 	}
 	if (window->first != window->last)
 		fprintf(out, " in the last %s",
-			name_duration(1e8 * round((double)window->span_ns / 1e8)).text);
+			name_duration((double)window_round_ns(window->span_ns)).text);
 	if (cause->since_ns)
 		fprintf(out, ", starting at %s", name_clock(cause->since_ns).text);
 }

@@ -185,7 +185,7 @@ static void list_time(struct table *table, const struct rollup *rollup, const st
 	add_parts(table, &shown);
 	if (!query->self && query->root->first_child)
 		add_victims(table, &cause);
-	table->span_ns = shown.span_ns;
+	table->span_ns = window_round_ns(shown.span_ns);
 	table->summary = vec_push(&table->strings, cause_advice(&cause));
 	table->banner = vec_push(&table->strings,
 				 xasprintf("%s: %s", verdict_names[cause.verdict], evidence));

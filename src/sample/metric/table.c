@@ -51,7 +51,7 @@ const struct metric metric_table[] = {
 		.help = "Cache misses, as a percentage of cache references",
 		.unit = UNIT_TENTHS,
 		.sets = IN_SET(SET_COUNTERS),
-		.priority = 4,
+		.priority = 2,
 		.graph = 4,
 		.formulas = { { NULL, "100 * (cache-misses / cache-references)" } },
 	},

@@ -6,7 +6,7 @@
 #include "ui/profile/profile.h"
 
 enum {
-	MOST_FINDING_LINES = 3,
+	MOST_FINDING_LINES = 4,
 	LONGEST_LEAD = 30
 };
 

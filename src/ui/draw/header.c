@@ -262,8 +262,7 @@ static void draw_crumbs(struct state *state)
 		struct canvas right = canvas;
 		char span[TIME_SIZE];
 
-		format_duration(span, (state->table.span_ns + NS_PER_S / 20) / (NS_PER_S / 10) *
-					      (NS_PER_S / 10));
+		format_duration(span, state->table.span_ns);
 		autofree char *text = xasprintf("last %s ", span);
 
 		canvas_right(&right, STYLE_FAINT, text);

@@ -10,7 +10,7 @@ enum {
 	FEWEST_ROWS = 4,
 	NARROWEST_NAME = 14,
 	USUAL_NAME = 32,
-	USUAL_WIDTH = 80,
+	SQUEEZED_BY = 10,
 	WIDEST_TREND = 60,
 	WIDEST_TEXT = 48,
 	MARGINS = 2
@@ -45,17 +45,34 @@ static int used_beside_name(const slot_list *slots)
 	return used;
 }
 
+static bool has_column(const slot_list *slots, const char *key)
+{
+	vec_each(slot, slots)
+		if (!strcmp(slot->column->key, key))
+			return true;
+	return false;
+}
+
+/* Where lost time needs the room, MPKI says enough of the cache. */
+static int get_priority(const slot_list *slots, const struct column *column)
+{
+	const bool yields = !strcmp(column->key, "miss_pct") && has_column(slots, "lost_pct");
+
+	return column->priority + 2 * yields;
+}
+
 /* False when only what must stay is left. */
 static bool drop_column(slot_list *slots, const struct column *sort, int least_priority)
 {
 	struct column_slot *worst = NULL;
 
 	for (size_t i = 1; i < slots->len; i++) {
-		const struct column *column = slots->at[i].column;
+		const int priority = get_priority(slots, slots->at[i].column);
 
-		if (column != sort && column->priority >= least_priority &&
-		    (!worst || column->priority >= worst->column->priority))
+		if (slots->at[i].column != sort && priority >= least_priority) {
 			worst = &slots->at[i];
+			least_priority = priority;
+		}
 	}
 	if (!worst)
 		return false;
@@ -64,24 +81,19 @@ static bool drop_column(slot_list *slots, const struct column *sort, int least_p
 	return true;
 }
 
-static int wanted_name_width(const column_list *columns, enum breakdown kind, int width)
+static int wanted_name_width(enum breakdown kind, int width)
 {
 	if (views[kind]->short_names)
 		return COMM_SIZE + MARGINS;
 	if (views[kind]->explains)
 		return width / 2 - MARGINS;
-	/* At 80 columns, names give up some room so that lost time fits beside the counters. */
-	vec_each(column, columns)
-		if (!strcmp((*column)->key, "lost_pct"))
-			return width < USUAL_WIDTH + USUAL_WIDTH / 4 ? width * 2 / 7
-								     : MAX(USUAL_NAME, width / 4);
 	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
 }
 
 void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
 		    enum breakdown kind, bool changes, int width)
 {
-	const int name_wants = wanted_name_width(columns, kind, width);
+	const int name_wants = wanted_name_width(kind, width);
 
 	assert(columns->len && columns->at[0]->unit == UNIT_NAME);
 	slots->len = 0;
@@ -90,7 +102,11 @@ void layout_columns(slot_list *slots, const column_list *columns, const struct c
 			 ((struct column_slot){
 				 *column, 0,
 				 cell_width(*column, changes && (*column)->unit > UNIT_TREND) }));
-	while (width - used_beside_name(slots) < name_wants && drop_column(slots, sort, 2))
+	/* Names give up some room so that lost time fits beside the counters at 80 columns. */
+	const bool squeezed = kind == BY_CGROUP && has_column(slots, "lost_pct");
+	const int name_needs = name_wants - (squeezed ? SQUEEZED_BY : 0);
+
+	while (width - used_beside_name(slots) < name_needs && drop_column(slots, sort, 2))
 		continue;
 	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_column(slots, sort, 0))
 		continue;
