@@ -134,7 +134,7 @@ class Choosing(OnABusyTree):
         self.screen.wait_until_gone("late")
 
     def test_tab_goes_through_the_sets_of_columns(self):
-        for title in ("WAIT%", "MEMLIM", "TREND"):
+        for title in ("WAIT%", "MEMLIM", "QOTHER%", "TREND"):
             self.screen.keys("Tab")
             self.screen.wait_for(title)
 

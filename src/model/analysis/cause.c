@@ -237,13 +237,13 @@ static struct anomaly find_own_anomaly(const struct window *window)
 	return (struct anomaly){ ANOMALY_NONE, 0, 0 };
 }
 
-static bool find_slowdown(struct cause *cause, bool thorough, double rival_ns)
+static bool find_slowdown(struct cause *cause, double rival_ns)
 {
 	const struct window *window = &cause->window;
 	const struct anomaly anomaly = find_own_anomaly(window);
 	const double slowdown_pct = -100 * anomaly.change_pct / (100 + anomaly.change_pct);
 
-	if (!thorough && anomaly.kind == ANOMALY_NONE)
+	if (!cause->thorough && anomaly.kind == ANOMALY_NONE)
 		return false;
 	struct suspects suspects = suspects_find(window->rollup, window->node, window->self);
 	const struct suspect *first = suspects.list.len ? suspects.list.at : NULL;
@@ -289,7 +289,8 @@ struct cause cause_find(const struct rollup *rollup, const struct node *node, bo
 {
 	struct cause cause = { .verdict = VERDICT_NONE,
 			       .window = window_choose(rollup, node, self),
-			       .part = PART_COUNT };
+			       .part = PART_COUNT,
+			       .thorough = thorough };
 	const struct window *window = &cause.window;
 
 	if (find_frozen(&cause) || find_oom_kills(&cause))
@@ -298,12 +299,13 @@ struct cause cause_find(const struct rollup *rollup, const struct node *node, bo
 	const bool ran =
 		spent_ns(&window->spent, RUNNING_PARTS) >= LEAST_RUNNING * (double)window->span_ns;
 
-	if (ran &&
-	    find_slowdown(&cause, thorough, worst < PART_COUNT ? window->spent.ns[worst] : 0))
+	if (ran && find_slowdown(&cause, worst < PART_COUNT ? window->spent.ns[worst] : 0))
 		return cause;
 	if (worst < PART_COUNT) {
 		cause.part = worst;
-		cause.since_ns = window_onset_ns(window, window_onset(window, had_loss, &worst));
+		if (thorough)
+			cause.since_ns =
+				window_onset_ns(window, window_onset(window, had_loss, &worst));
 		attribute_loss(&cause);
 	} else if (!find_stalls(&cause) && ran) {
 		find_host_steal(&cause);

@@ -82,12 +82,12 @@ struct cause {
 	const char *device;	    /* that it waited for, if that is known */
 	const struct node *subject; /* what was frozen, or had a process killed */
 	double amount; /* kills; or the percent of steal, or by which instructions slowed */
-	bool cache_checked;
+	bool thorough, cache_checked;
 };
 
 /*
- * The sample must have DETAIL_BUDGET. The search for cache suspects is slow, so unless `thorough`
- * it is made only for a cgroup whose IPC or misses are marked.
+ * The sample must have DETAIL_BUDGET. Searches of the whole history are slow. Unless `thorough`,
+ * it does not say since when, and seeks cache suspects only if the IPC or misses are marked.
  */
 struct cause cause_find(const struct rollup *rollup, const struct node *node, bool self,
 			bool thorough);

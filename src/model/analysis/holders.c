@@ -92,7 +92,6 @@ static void date_holder(const struct window *window, struct holder *holder)
 	const struct window intervals = window_unsummed(window);
 	double held = 0, queued = 0;
 
-	holder->pct = 100 * holder->wait_ns / window->spent.ns[PART_QUEUED_OTHERS];
 	if (!onset)
 		return;
 	const struct spent before = rollup_spent(rollup, onset - 1, window->node, window->self);
@@ -174,6 +173,16 @@ static bool blame_stall_holder(struct cause *cause)
 	return cause->culprit.node;
 }
 
+/* One that has just joined in has little of the window, but much of its last interval. */
+static bool may_be_named(const struct window *window, const struct holder *holder)
+{
+	const size_t last = window_unsummed(window).last;
+	const struct spent spent = rollup_spent(window->rollup, last, window->node, window->self);
+
+	return holder->pct >= 100 * LEAST_NAMED ||
+	       held_ns(window, last, holder) > LEAST_NAMED * spent.ns[PART_QUEUED_OTHERS];
+}
+
 bool culprit_find_holder(struct cause *cause)
 {
 	if (cause->stall_count)
@@ -189,10 +198,21 @@ bool culprit_find_holder(struct cause *cause)
 		vec_free(&holders);
 		return false;
 	}
+	struct holder *candidates[CANDIDATES];
+	size_t count = 0;
+
 	for (size_t i = 0; i < MIN(holders.len, CANDIDATES); i++) {
 		struct holder *holder = &holders.at[i];
 
-		date_holder(window, holder);
+		holder->pct = 100 * holder->wait_ns / window->spent.ns[PART_QUEUED_OTHERS];
+		if (may_be_named(window, holder))
+			candidates[count++] = holder;
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct holder *holder = candidates[i];
+
+		if (cause->thorough || count > 1 || holder->pct < 100 * LEAST_NAMED)
+			date_holder(window, holder);
 		if (holder->pct >= 100 * LEAST_NAMED &&
 		    (!best || is_likelier(window, holder, best)))
 			best = holder;

@@ -152,6 +152,15 @@ static bool shows_loss(const struct column *column)
 	return !strcmp(column->key, "lost_pct") || !strcmp(column->key, "cause");
 }
 
+static bool needs_cause(const struct state *state, const struct row *row)
+{
+	vec_each(slot, &state->slots)
+		if (shows_loss(slot->column))
+			return row->kind == BY_CGROUP &&
+			       rollup_details(row->rollup, row->node, DETAIL_BUDGET);
+	return false;
+}
+
 /* A bar for a column that has a value, and else the row's history. */
 static void draw_trend(const struct state *state, struct canvas *canvas,
 		       const struct column *column, const struct row *row, bool marked)
@@ -176,8 +185,7 @@ static void draw_row(struct state *state, struct canvas line, const struct row *
 					       ? anomaly_find(row->rollup, row->node, row->self)
 					       : (struct anomaly){ ANOMALY_NONE, 0, 0 };
 	const bool marked = anomaly.kind != ANOMALY_NONE;
-	const bool judged =
-		row->kind == BY_CGROUP && rollup_details(row->rollup, row->node, DETAIL_BUDGET);
+	const bool judged = needs_cause(state, row);
 	const struct cause cause =
 		judged ? cause_find(row->rollup, row->node, row->self, false) : (struct cause){ 0 };
 	struct canvas background = line;
