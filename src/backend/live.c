@@ -6,8 +6,12 @@
 #include "backend/cgroup/discovery.h"
 #include "backend/cgroup/stat/budget_stats.h"
 #include "backend/cgroup/stat/cgroup_stats.h"
+#include "backend/cgroup/stat/pressure_budget.h"
 #include "backend/cpu_times.h"
 #include "backend/pmu/events.h"
+#include "backend/proc/processes.h"
+#include "backend/proc/tasks.h"
+#include "backend/proc/threads.h"
 #include "backend/profile/profiler.h"
 #include "backend/target.h"
 #include "backend/validate.h"
@@ -22,6 +26,12 @@ struct live {
 	struct validator validator;
 	struct cgroup_stats *stats;
 	struct budget_stats *budget_stats;
+	/* What is demanded, and what reads the details that only BPF would measure itself. */
+	uint32_t details;
+	uint64_t detail_root;
+	struct pressure_budget *pressure_budget; /* or NULL */
+	struct proc_threads proc_threads;
+	struct idmap processes;
 	struct sink *sink;
 	struct event *due;
 	bool introduced, measured;
@@ -98,6 +108,26 @@ static void read_profile(struct live *live, struct sample *sample)
 		sample_warn(sample, "no_profile", "%s", live->profile_error.message);
 }
 
+/* Neither cgroup files nor /proc tell CPUs apart. */
+static void read_task_details(struct live *live, struct sample *sample)
+{
+	const struct backend_context *context = &live->target.context;
+	const bool bpf = live->target.backend_id == BACKEND_BPF;
+
+	if (!bpf && !context->cpus_chosen) {
+		if (!live->pressure_budget)
+			live->pressure_budget = pressure_budget_new(context);
+		pressure_budget_read(live->pressure_budget, live->details & DETAIL_BUDGET, sample);
+		proc_threads_read(&live->proc_threads, context,
+				  live->details & DETAIL_THREADS ? live->detail_root : 0, sample);
+	}
+	if ((sample->details & DETAIL_THREADS) && (!bpf || tasks_have_host_ids()))
+		proc_processes_read(&live->processes, context, live->target.names, live->details,
+				    sample);
+	else
+		proc_processes_clear(&live->processes);
+}
+
 static void read_counters(struct live *live, struct sample *sample)
 {
 	struct backend *backend = live->target.backend;
@@ -112,7 +142,8 @@ static void read_counters(struct live *live, struct sample *sample)
 	sample->env = env_ref(live->env);
 	sample->time_ns = clock_ns(CLOCK_REALTIME);
 	detect_suspend(live, sample);
-	budget_stats_read(live->budget_stats, sample);
+	read_task_details(live, sample);
+	budget_stats_read(live->budget_stats, live->details & DETAIL_BUDGET, sample);
 	cgroup_stats_read(live->stats, sample);
 	validate_sample(&live->validator, &live->target.context, sample);
 	live->target.context.unread_events = live->validator.unread;
@@ -200,7 +231,8 @@ static void live_demand(struct source *source, const struct demand *demand)
 	/* Loading a program for the first sample is starting up too. */
 	if (!live->measured)
 		live->own_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
-	budget_stats_demand(live->budget_stats, demand->details & DETAIL_BUDGET);
+	live->details = demand->details;
+	live->detail_root = demand->detail_root;
 	cgroup_stats_demand(live->stats, demand);
 	struct demand stacks = *demand;
 
@@ -228,6 +260,9 @@ static void live_free(struct source *source)
 
 	if (live->profiler)
 		profiler_close(live->profiler);
+	pressure_budget_free(live->pressure_budget);
+	proc_threads_clear(&live->proc_threads);
+	proc_processes_clear(&live->processes);
 	budget_stats_free(live->budget_stats);
 	cgroup_stats_free(live->stats);
 	if (live->due)

@@ -149,6 +149,8 @@ void demand_candidates(struct demand *demand, const struct rollup *rollup,
 
 void display_demand(const struct display *display, const struct model *model, struct demand *demand)
 {
+	column_list fields = { 0 };
+
 	demand->details = display->usual_columns ? DETAIL_BUDGET : 0;
 	demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;
@@ -156,11 +158,15 @@ void display_demand(const struct display *display, const struct model *model, st
 	for (int by = 0; by < VIEW_COUNT; by++) {
 		if (!(display->breakdowns & KIND(by)))
 			continue;
-		demand->details |= views[by]->detail;
+		demand->details |= view_details(by, &display->query);
+		catalog_pick(&model->catalog, views[by]->added_fields ?: "", &fields, NULL);
 		if (views[by]->verdict)
 			demand_column(demand, model,
 				      catalog_find(&model->catalog, "verdict", NULL));
 	}
+	vec_each(column, &fields)
+		demand_column(demand, model, *column);
+	vec_free(&fields);
 	demand_column(demand, model, display->query.sort);
 	vec_each(column, &display->columns)
 		demand_column(demand, model, *column);

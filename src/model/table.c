@@ -14,6 +14,7 @@ struct query table_breakdown(const struct query *cgroups, enum breakdown by,
 		.root = node,
 		.sort = views[by]->usual_sort ? cgroups->sort : NULL,
 		.reverse = cgroups->reverse,
+		.all = cgroups->all,
 		.self = cgroups->self || views[by]->tasks,
 	};
 }
@@ -129,7 +130,8 @@ void table_build(struct table *table, const struct rollup *rollup, const struct 
 	else if (view->usual_sort)
 		table->sort = catalog_find(&rollup->model->catalog, view->usual_sort, NULL);
 	table->usual_columns = view->usual_columns;
-	table->measured = !view->detail || rollup_details(rollup, query->root, view->detail);
+	table->measured = !view->detail || rollup_details(rollup, query->root, view->detail) ||
+			  (view->of_processes && rollup->sample->processes.len);
 	if (table->measured)
 		view->list(table, rollup, query);
 	if (query->by != BY_CGROUP) {

@@ -17,7 +17,7 @@ struct query {
 	size_t top; /* at most this many rows; 0 for all */
 	const struct baseline *baseline; /* figures are changes against it */
 	/* Cgroups: */
-	bool flat, all;
+	bool flat, all;		      /* the second is also for processes */
 	uint32_t depth;		      /* levels below the root */
 	const struct idmap *unfolded; /* NULL unfolds everything */
 	const struct node *pinned;    /* listed even when it is idle */

@@ -27,6 +27,7 @@ struct recorder {
 	uint64_t key_size; /* of the last key frame */
 	uint64_t back;	   /* bytes since it began */
 	uint32_t samples;  /* since then */
+	bool command_lines;
 	bool failed;
 };
 
@@ -47,6 +48,7 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
 
 	recorder->store = store;
 	recorder->max_size = options->max_size;
+	recorder->command_lines = options->command_lines;
 	recorder->encoder = encoder_new();
 	recorder->compressor = alloc_check(ZSTD_createCCtx());
 	ZSTD_CCtx_setParameter(recorder->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -181,7 +183,13 @@ int recorder_write(struct recorder *recorder, const struct sample *sample, struc
 {
 	if (recorder->failed)
 		return error_set(error, "the recording has already failed; start another");
-	if (write_sample(recorder, sample, error)) {
+	struct sample kept = *sample;
+
+	if (!recorder->command_lines) {
+		kept.details &= ~DETAIL_COMMANDS;
+		kept.commands.len = 0;
+	}
+	if (write_sample(recorder, &kept, error)) {
 		recorder->failed = true;
 		return -1;
 	}

@@ -18,6 +18,7 @@ struct recorder_options {
 	uint64_t max_size;
 	/* `path` is a directory, made if need be, whose recordings share max_size across runs. */
 	bool directory;
+	bool command_lines; /* they may hold secrets, and are otherwise left out */
 };
 
 struct recorder;

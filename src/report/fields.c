@@ -22,3 +22,17 @@ void report_columns(struct field_writer *out, const column_list *columns, const 
 			out->real(out, column->key, column_value(column, row));
 	}
 }
+
+void report_added_fields(struct field_writer *out, const column_list *written,
+			 const struct row *row)
+{
+	column_list fields = { 0 };
+
+	if (!views[row->kind]->added_fields)
+		return;
+	catalog_pick(&row->rollup->model->catalog, views[row->kind]->added_fields, &fields, NULL);
+	vec_each(field, &fields)
+		if (!written || !column_listed(written, *field))
+			out->text(out, (*field)->key, (*field)->text(row));
+	vec_free(&fields);
+}

@@ -30,3 +30,6 @@ void report_svg(FILE *stream, const struct report *report);
 /* For the writers: a field for each of the schema's numbers in that range, and for each column. */
 void report_numbers(struct field_writer *out, const struct metric_input *input, int first, int end);
 void report_columns(struct field_writer *out, const column_list *columns, const struct row *row);
+/* The `added_fields` of the row's view, but for those in `written`, which may be NULL. */
+void report_added_fields(struct field_writer *out, const column_list *written,
+			 const struct row *row);

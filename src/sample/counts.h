@@ -41,6 +41,14 @@ static inline uint64_t *counts_number(const struct counts *counts, int number)
 	return (uint64_t *)((const char *)counts + (size_t)number * sizeof(uint64_t));
 }
 
+/* Of an owner for which only the time is known. */
+static inline struct counts counts_of_time(uint64_t cpu_ns)
+{
+	return (struct counts){ .cpu_ns = cpu_ns,
+				.counted_ns = cpu_ns,
+				.missing = MISSING_EVENTS | MISSING_SWITCHES };
+}
+
 void counts_add(struct counts *sum, const struct counts *more);
 /* Of a listed event. `absent` is the sample's. False means null, not zero. */
 bool counts_have_event(const struct counts *counts, uint64_t absent, int event);

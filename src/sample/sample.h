@@ -24,8 +24,12 @@ enum detail {
 	DETAIL_STACKS = 1 << 3,
 	/* It brings DETAIL_WAITS, but slight holders are named only if that is demanded too. */
 	DETAIL_BUDGET = 1 << 4,
+	/* These two add to DETAIL_THREADS: command lines, and the processes that did not run. */
+	DETAIL_COMMANDS = 1 << 5,
+	DETAIL_ASLEEP = 1 << 6,
 	/* These are of the subtree at detail_root, and the others of the whole tree. */
-	DETAILS_ROOTED = DETAIL_CPUS | DETAIL_THREADS | DETAIL_STACKS,
+	DETAILS_ROOTED =
+		DETAIL_CPUS | DETAIL_THREADS | DETAIL_STACKS | DETAIL_COMMANDS | DETAIL_ASLEEP,
 	DETAILS_UNROOTED = DETAIL_WAITS | DETAIL_BUDGET,
 	DETAILS_ALL = DETAILS_ROOTED | DETAILS_UNROOTED,
 };
@@ -46,6 +50,26 @@ typedef VEC(struct account) account_list;
 struct account_span {
 	const struct account *at;
 	size_t len;
+};
+
+enum {
+	COMMAND_LIMIT = 1024 /* bytes; the rest is left out */
+};
+
+/* A process as it was at the end of the interval. */
+struct process_state {
+	uint64_t cgroup;
+	uint32_t pid;
+	char comm[COMM_SIZE];
+	char state[2]; /* its main thread's, as ps writes it; "X" once it has gone */
+	char *user;    /* or NULL */
+};
+
+/* It may hold secrets. */
+struct command_line {
+	uint64_t cgroup;
+	uint32_t pid;
+	char *text;
 };
 
 /* How long the tasks of `cgroup` waited for a CPU that `holder` had. Time throttled has none. */
@@ -107,11 +131,13 @@ struct sample {
 	account_list threads;	    /* by cgroup, then THREAD_KEY(); 0 is what could not be split */
 	VEC(struct wait) waits;	    /* by cgroup, then holder */
 	budget_list budgets;	    /* by cgroup; the key is 0 */
-	VEC(struct sleeper) sleepers;	    /* by cgroup; they add to `budgets` */
-	budget_list thread_budgets;	    /* by cgroup, then THREAD_KEY() */
-	VEC(struct stall) stalls;	    /* by cgroup, then start */
-	VEC(struct busy_process) processes; /* by cgroup, then pid */
-	stat_value_list stat_values;	    /* by cgroup, then stat */
+	VEC(struct sleeper) sleepers;		  /* by cgroup; they add to `budgets` */
+	budget_list thread_budgets;		  /* by cgroup, then THREAD_KEY() */
+	VEC(struct stall) stalls;		  /* by cgroup, then start */
+	VEC(struct busy_process) processes;	  /* by cgroup, then pid */
+	VEC(struct process_state) process_states; /* by cgroup, then pid */
+	VEC(struct command_line) commands;	  /* by cgroup, then pid */
+	stat_value_list stat_values;		  /* by cgroup, then stat */
 	/* These two are read unasked, to explain lost time, and only while it is being lost. */
 	stat_value_list budget_stats; /* by cgroup, then stat */
 	disk_io_list disks;	      /* by cgroup, then device */

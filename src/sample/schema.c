@@ -229,6 +229,24 @@ static const struct field process_fields[] = {
 	{ 0 },
 };
 
+static const struct field process_state_fields[] = {
+	{ OWNER(process_state) },
+	{ REQUIRED("pid", FIELD_U32, process_state, pid), .merge = MERGE_KEY },
+	{ REQUIRED("comm", FIELD_CHARS, process_state, comm), .merge = MERGE_LATEST,
+	  .most = COMM_SIZE - 1 },
+	{ REQUIRED("state", FIELD_CHARS, process_state, state), .merge = MERGE_LATEST, .most = 1 },
+	{ OPTIONAL("user", FIELD_TEXT, process_state, user), .merge = MERGE_LATEST },
+	{ 0 },
+};
+
+static const struct field command_fields[] = {
+	{ OWNER(command_line) },
+	{ REQUIRED("pid", FIELD_U32, command_line, pid), .merge = MERGE_KEY },
+	{ REQUIRED("text", FIELD_STRING, command_line, text), .merge = MERGE_LATEST,
+	  .most = COMMAND_LIMIT },
+	{ 0 },
+};
+
 static const struct field stat_value_fields[] = {
 	{ OWNER(stat_value) },
 	{ REQUIRED("gauge", FIELD_CHOICE, stat_value, stat), .merge = MERGE_KEY, .choices = stats,
@@ -299,6 +317,9 @@ const struct schema schema_lists[] = {
 	{ LIST("processes", processes, busy_process, process_fields), .detail = DETAIL_BUDGET,
 	  .tenants = true, .names_tasks = true, .kept = PROCESSES_KEPT,
 	  .rank_offset = offsetof(struct busy_process, cpu_ns) },
+	{ LIST("process_states", process_states, process_state, process_state_fields),
+	  .detail = DETAIL_THREADS, .tenants = true },
+	{ LIST("commands", commands, command_line, command_fields), .detail = DETAIL_COMMANDS },
 	{ LIST("readings", stat_values, stat_value, stat_value_fields), .tenants = true,
 	  .hierarchical = true, .merge = merge_stat_values, .added_name = "added_readings",
 	  .is_added = is_added_stat },

@@ -170,7 +170,7 @@ void refresh_demand(struct state *state)
 
 	if (!state->driver.source->ops->demand)
 		return;
-	demand->details = views[state->query.by]->detail;
+	demand->details = view_details(state->query.by, &state->query);
 	demand->detail_root = demand->details & DETAILS_ROOTED ? state->query.root->id : 0;
 	demand->stats = demand->groups = 0;
 	demand->stat_cgroups.len = 0;

@@ -195,7 +195,7 @@ class Live(unittest.TestCase):
     def test_recording_and_serving(self):
         self.assert_named(("record",), ("-d", "0.02", "-o", DIRECTORY / "recording"), set())
         listen = ("--listen", free_port())
-        self.assert_named(("serve",), listen, {"columns", "by"}, {"max-size"})
+        self.assert_named(("serve",), listen, {"columns", "by", "command-lines"}, {"max-size"})
         self.assert_named(("serve",), (*listen, "--record", DIRECTORY / "kept"), set())
 
     def test_doctor(self):

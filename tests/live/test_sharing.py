@@ -308,6 +308,16 @@ class Users(SharingTest):
             self.assertEqual(warnings_of(user).get(code), warnings_of(root).get(code))
         self.assertIn("not count major-faults", self.users_error("-e", "+major-faults"))
 
+    def test_a_user_gets_no_command_line(self):
+        self.mine.spawn("sleep", "100.4242")
+        with Reports(*self.options, "-a", "--by", "process", "-d", 0.1, self.mine.path) as root:
+            wait_until(lambda: "sleep 100.4242" in str(root.received()), "the command line")
+            user = self.users_report("-a", "--by", "process")
+        processes = {each["comm"]: each for each in user["cgroups"][0]["processes"]}
+        self.assertEqual((processes["sleep"]["state"], processes["sleep"]["command"]), ("S", None))
+        self.assertNotIn("100.4242", str(user))
+        self.assertNotIn("stacks_refused", warnings_of(user))
+
     def test_a_users_profile_fails_with_the_reason(self):
         self.assertIn("call stacks", self.users_error("profile"))
 

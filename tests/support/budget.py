@@ -94,9 +94,9 @@ def decode_printed(text: str) -> list[Sample]:
 class Recorder(Background):
     """`cgperf record`, read while it runs, from its first sample on."""
 
-    def __init__(self, *args: object, **options: Any) -> None:
+    def __init__(self, *args: object, backend: Iterable[str] = BPF, **options: Any) -> None:
         self.file = Path(private_directory(), "recording")
-        super().__init__("record", *BPF, "-o", self.file, *args, **options)
+        super().__init__("record", *backend, "-o", self.file, *args, **options)
         try:
             wait_until(self.received, "the first sample")
         except BaseException:

@@ -33,6 +33,7 @@ static void describe_tree(struct recording *recording, const struct session *ses
 int recording_begin(struct recording *recording, struct session *session,
 		    const struct sample *sample, struct error *error)
 {
+	recording->options.command_lines = session->options->command_lines;
 	recording->recorder = recorder_open(&recording->options, error);
 	if (!recording->recorder)
 		return -1;

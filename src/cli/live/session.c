@@ -85,7 +85,12 @@ static int update_display(struct run *run)
 			   run->error))
 		return -1;
 	display_demand(&session->display, &session->model, &run->driver.demand);
-	if (session->plan->budgets)
+	if (session->options->command_lines)
+		run->driver.demand.details |= DETAIL_THREADS | DETAIL_COMMANDS;
+	else if (session->options->command == COMMAND_RECORD ||
+		 session->options->command == COMMAND_SERVE)
+		run->driver.demand.details &= ~DETAIL_COMMANDS;
+	if (session->plan->budgets || session->options->format == FORMAT_OPENMETRICS)
 		run->driver.demand.details |= DETAIL_BUDGET;
 	if (session->options->no_budget)
 		run->driver.demand.details &= ~DETAIL_BUDGET;

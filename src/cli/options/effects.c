@@ -33,6 +33,8 @@ static const char *find_complaint(const struct options *options, const char *nam
 		  "has no effect on OpenMetrics, whose series are fixed; use -f json" },
 		{ "columns by", command == COMMAND_SERVE && !options->record,
 		  "adds nothing to /metrics, whose series are fixed; add --record DIR to keep it in recordings" },
+		{ "command-lines", command == COMMAND_SERVE && !options->record,
+		  "has no effect without recordings; add --record DIR" },
 		{ "depth flat", command == COMMAND_PROFILE && options->format == FORMAT_TEXT,
 		  "has no effect on a list of functions; use -f json, which lists cgroups too" },
 		{ "sort reverse columns depth filter flat all",

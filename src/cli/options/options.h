@@ -53,7 +53,7 @@ struct options {
 	uint64_t delay_ns;
 	bool delay_given;
 	const char *socket;
-	bool no_share, no_budget;
+	bool no_share, no_budget, command_lines;
 	const char *snapshot_dir;
 	bool ascii;
 	enum color_when color;

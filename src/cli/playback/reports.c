@@ -155,8 +155,12 @@ static void warn_of_lack(const struct playback *playback, const char *option, co
 
 static void warn_of_column(const struct playback *playback, const struct column *column)
 {
-	if (column->details ? !(column->details & playback->details)
-			    : column->stats && !(column->stats & playback->stats))
+	if (column->details == DETAIL_COMMANDS && !(playback->details & DETAIL_COMMANDS))
+		playback_warn(
+			playback->options->files[0],
+			"command lines were not recorded; `cgperf record --command-lines` adds them");
+	else if (column->details ? !(column->details & playback->details)
+				 : column->stats && !(column->stats & playback->stats))
 		warn_of_lack(playback, "-c", column->key);
 }
 
@@ -165,7 +169,9 @@ static void warn_of_unrecorded(const struct playback *playback)
 	const struct display *display = &playback->display;
 
 	for (int by = BY_CGROUP + 1; by < VIEW_COUNT; by++)
-		if ((display->breakdowns & KIND(by)) && !(playback->details & views[by]->detail))
+		if ((display->breakdowns & KIND(by)) &&
+		    !(playback->details &
+		      (views[by]->detail | (views[by]->of_processes ? DETAIL_BUDGET : 0))))
 			warn_of_lack(playback, "--by", views[by]->name);
 	vec_each(column, &display->columns)
 		warn_of_column(playback, *column);

@@ -3,7 +3,7 @@
 
 #include "model/analysis/cause.h"
 
-#define OF_THREADS (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_THREAD))
+#define OF_THREADS (KIND(BY_CGROUP) | KIND(BY_PROCESS) | KIND(BY_COMMAND) | KIND(BY_THREAD))
 
 /* False if it was not measured. Without `with_sleep`, its sleep may be too short. */
 static bool get_budget(const struct row *row, bool with_sleep, struct budget *budget)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "model/analysis/diagnosis.h"
+#include "model/views/view.h"
 
 #define COUNTERS IN_SET(SET_COUNTERS)
 #define SCHEDULING IN_SET(SET_SCHEDULING)
@@ -270,6 +271,20 @@ const struct column cgroup_columns[] = {
 		.sets = EVERY_SET,
 		.priority = 3,
 		.ascending = true,
+	},
+	{
+		.key = "command",
+		.title = "COMMAND",
+		.help = "The process's command line",
+		.unit = UNIT_TEXT,
+		.text = process_command,
+		.width = 20,
+		.elastic = true,
+		.kinds = KIND(BY_PROCESS),
+		.sets = EVERY_SET,
+		.priority = 4,
+		.ascending = true,
+		.details = DETAIL_COMMANDS,
 	},
 	{ 0 },
 };

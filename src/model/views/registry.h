@@ -4,6 +4,7 @@
 #define EACH_VIEW(VIEW)                     \
 	VIEW(BY_CGROUP, cgroups_view)       \
 	VIEW(BY_PROCESS, processes_view)    \
+	VIEW(BY_COMMAND, commands_view)     \
 	VIEW(BY_THREAD, threads_view)       \
 	VIEW(BY_CPU, cpus_view)             \
 	VIEW(BY_NEIGHBOUR, neighbours_view) \

@@ -20,6 +20,11 @@ int view_find(const char *word)
 	return -1;
 }
 
+uint32_t view_details(enum breakdown by, const struct query *query)
+{
+	return views[by]->detail | (views[by]->of_processes && query->all ? DETAIL_ASLEEP : 0);
+}
+
 uint32_t view_kinds(enum row_type rows)
 {
 	uint32_t kinds = 0;
@@ -109,12 +114,15 @@ static const struct budget *find_budget(const budget_list *budgets, const struct
 
 void view_add_tasks(struct table *table, const struct rollup *rollup, const struct query *query)
 {
+	const bool all = query->all && views[query->by]->of_processes;
+
 	gather_budgets(&table->storage, rollup, query);
 	sample_normalize(&table->storage);
 	vec_each(task, &table->storage.threads) {
 		const struct budget *budget = find_budget(&table->storage.thread_budgets, task);
 
-		if (!(task->counts.cpu_ns || (budget && has_stalled(budget))) ||
+		if (!(task->counts.cpu_ns || (all && task->key) ||
+		      (budget && has_stalled(budget))) ||
 		    (query->pid && THREAD_PID(task->key) != query->pid))
 			continue;
 		view_add_account(table, rollup, query, task, task->key ? task->comm : "(others)");

@@ -40,12 +40,16 @@ struct view {
 	bool verdict;	 /* reports give the cgroup's verdict with the rows */
 	bool explains; /* its banner is the verdict and its summary advice; JSON has the budget, not
 			  rows */
-	bool short_names; /* no longer than a task's */
-	bool cpu_map;	  /* rows are CPUs, which the screen also draws as bars */
+	bool of_processes; /* the budget's busiest processes stand in for `detail`; -a adds to it */
+	bool short_names;  /* no longer than a task's */
+	bool cpu_map;	   /* rows are CPUs, which the screen also draws as bars */
 	const char *summary_label, *footnote_label; /* of the table's, in a text report */
 
 	/* Its own columns, or NULL. They end with a NULL key, and every set shows them. */
 	const struct column *columns;
+
+	const char
+		*added_fields; /* keys of columns that JSON has as fields, and CSV last; or NULL */
 
 	/* Adds the rows, and any banner and summary. A breakdown is filtered and sorted afterwards.
 	 */
@@ -59,9 +63,13 @@ struct view {
 #define VIEW_DECLARATION(id, name) extern const struct view name;
 EACH_VIEW(VIEW_DECLARATION)
 extern const struct view *const views[VIEW_COUNT];
+/* Of a process's row. */
+const char *process_command(const struct row *row);
 
 /* The view that --by means by `word`, in any of its spellings; or -1. */
 int view_find(const char *word);
+/* What must be demanded for a view's rows. */
+uint32_t view_details(enum breakdown by, const struct query *query);
 /* The KIND()s of the views whose rows are of that type. */
 uint32_t view_kinds(enum row_type rows);
 

@@ -91,6 +91,8 @@ static void write_record(struct csv_report *csv, const struct node *node, const 
 			write_counted(csv, row, NULL);
 		else if (view->rows == ROWS_RELATED)
 			report_columns(out, &csv->chosen, row);
+		csv->out.prefix = "";
+		report_added_fields(out, &csv->metrics, row);
 	}
 	csv_writer_end_line(&csv->out);
 }

@@ -61,6 +61,7 @@ static void write_table(struct json_report *out, const struct query *query)
 	vec_each(row, &table.rows) {
 		json_writer_open(&out->json, NULL, '{');
 		view->write_fields(&out->json.fields, row);
+		report_added_fields(&out->json.fields, NULL, row);
 		if (view->rows == ROWS_COUNTED)
 			write_counts(out, &row->input);
 		if (view->rows == ROWS_COUNTED ||

@@ -40,7 +40,10 @@
 	/* Levels again. */                                                                      \
 	STAT(STAT_CPU_PERIOD_NS, "cpu_period_ns")                                                \
 	STAT(STAT_FROZEN, "frozen")                                                              \
-	STAT(STAT_IO_LIMITED, "io_limited") /* it comes only with budgets */
+	STAT(STAT_IO_LIMITED, "io_limited") /* it comes only with budgets */                     \
+	/* Flows, from which a budget is made without BPF. */                                    \
+	STAT(STAT_USER_NS, "user_ns")                                                            \
+	STAT(STAT_KERNEL_NS, "kernel_ns")
 
 #define STAT_ID(id, name) id,
 enum cgroup_stat_id {
@@ -49,9 +52,10 @@ enum cgroup_stat_id {
 
 #define STAT_BIT(stat) (1U << (stat))
 #define STAT_RANGE(first, last) (2 * STAT_BIT(last) - STAT_BIT(first))
-#define STAT_FLOWS                                            \
-	(STAT_RANGE(STAT_THROTTLED_NS, STAT_IO_WRITE_BYTES) | \
-	 STAT_RANGE(STAT_CPU_PERIODS, STAT_MEMORY_CHARGED_BYTES))
+#define STAT_FLOWS                                                 \
+	(STAT_RANGE(STAT_THROTTLED_NS, STAT_IO_WRITE_BYTES) |      \
+	 STAT_RANGE(STAT_CPU_PERIODS, STAT_MEMORY_CHARGED_BYTES) | \
+	 STAT_RANGE(STAT_USER_NS, STAT_KERNEL_NS))
 /* Earlier readers refuse a name that they do not know, so from here on stats are written apart. */
 #define FIRST_ADDED_STAT STAT_CPU_PERIODS
 /* The value of a limit that is not set. */

@@ -42,12 +42,16 @@ static void cut_to_root(struct sample *sample, const struct tree *tree, uint64_t
 	sample->detail_root = id;
 }
 
-/* A stack names kernel functions, and taking it makes the collector read the task's files. */
+/*
+ * A stack names kernel functions, and taking it makes the collector read the task's files. A
+ * command line may hold secrets.
+ */
 static uint32_t granted_details(const struct subscriber *subscriber,
 				const struct interval_demand *interval)
 {
-	const uint32_t refused =
-		subscriber->rank == RANK_USER || interval->outvoted ? DETAIL_STACKS : 0;
+	const uint32_t refused = subscriber->rank == RANK_USER ? DETAIL_STACKS | DETAIL_COMMANDS
+				 : interval->outvoted	       ? DETAIL_STACKS
+							       : 0;
 
 	return interval->demand.details & ~refused;
 }
@@ -69,8 +73,8 @@ void subscriber_take(struct subscriber *subscriber, const struct sample *sample,
 	sample_keep_details(&own, granted_details(subscriber, &subscriber->running));
 	cut_to_root(&own, tree, subscriber->running.demand.detail_root);
 	subscriber_restrict(subscriber, &own);
-	if (subscriber->running.demand.details !=
-	    granted_details(subscriber, &subscriber->running)) {
+	if (subscriber->running.demand.details & DETAIL_STACKS &
+	    ~granted_details(subscriber, &subscriber->running)) {
 		if (subscriber->rank == RANK_USER)
 			sample_warn(&own, "stacks_refused",
 				    "call stacks are not shared with users; run as root");

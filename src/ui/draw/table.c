@@ -96,7 +96,7 @@ static void draw_name(struct state *state, struct canvas *canvas, const struct r
 static bool is_at_fault(const struct column *column, const struct anomaly *anomaly,
 			const char *text)
 {
-	if (column->details && column->text)
+	if ((column->details & DETAILS_UNROOTED) && column->text)
 		return strcmp(text, verdict_names[VERDICT_NONE]) != 0 &&
 		       strcmp(text, verdict_names[VERDICT_UNKNOWN]) != 0 && strcmp(text, "-") != 0;
 	return (anomaly->kind == ANOMALY_IPC_DROP && column->metric == METRIC_IPC) ||

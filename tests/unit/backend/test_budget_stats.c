@@ -80,7 +80,7 @@ static void refresh(struct host *host)
 	host->next = (struct sample){ 0 };
 	host->sample.details = DETAILS_UNROOTED;
 	host->sample.interval_ns = NS_PER_S;
-	budget_stats_read(host->stats, &host->sample);
+	budget_stats_read(host->stats, true, &host->sample);
 	sample_normalize(&host->sample);
 }
 
@@ -105,7 +105,7 @@ static void an_ancestors_limit_is_kept_only_while_it_bites(void **state)
 
 	scratch_write("pod/cpu.max", "25000 50000\n");
 	write_throttling(1);
-	budget_stats_demand(host.stats, true);
+	budget_stats_read(host.stats, true, &host.sample);
 	write_throttling(2);
 	spend(&host, app, PART_USER, 900);
 	refresh(&host);
@@ -153,7 +153,7 @@ static void blocking_brings_limits_disks_and_heavy_users(void **state)
 	scratch_write("db/io.max", "8:0 rbps=max wbps=max riops=50 wiops=max\n");
 	scratch_write("db/memory.high", "4096\n");
 	write_v2_memory_and_io(1);
-	budget_stats_demand(host.stats, true);
+	budget_stats_read(host.stats, true, &host.sample);
 	write_v2_memory_and_io(2);
 	spend(&host, db, PART_IO, 500);
 	spend(&host, hog, PART_KERNEL, 100);
@@ -199,7 +199,7 @@ static void v1_gives_the_same(void **state)
 	scratch_write("pod/db/freezer.state", "FROZEN\n");
 	scratch_write("pod/db/blkio.throttle.write_bps_device", "8:0 1000\n");
 	write_v1_files(1);
-	budget_stats_demand(host.stats, true);
+	budget_stats_read(host.stats, true, &host.sample);
 	write_v1_files(2);
 	spend(&host, db, PART_MEMORY, 500)->frozen_ns = NS_PER_S;
 	refresh(&host);
@@ -239,7 +239,7 @@ static void a_kill_is_placed_as_far_down_as_is_certain(void **state)
 				   put(&host, pod, "pod/2"), put(&host, host.root, "elsewhere") };
 
 	write_kills(7, 5, 4);
-	budget_stats_demand(host.stats, true);
+	budget_stats_read(host.stats, true, &host.sample);
 	refresh(&host);
 	assert_int_equal(host.sample.budget_stats.len, 0);
 	write_kills(9, 7, 6);

@@ -23,3 +23,5 @@ bool names_lack_host_root(const struct names *names);
 void names_begin(struct names *names);
 /* An allocated name, or NULL. `retry` tells whether a file that comes later may improve on it. */
 struct naming *names_resolve(struct names *names, const struct node *node, bool *retry);
+/* Allocated: the name in the host's passwd file, else the number. */
+char *names_user(struct names *names, uint32_t uid);

@@ -1,5 +1,6 @@
 /* Users, from the host's passwd file. NSS would ask this system instead, and may wait on a server.
  */
+#include "backend/cgroup/names/names.h"
 #include "backend/cgroup/names/runtimes.h"
 
 enum passwd_field {
@@ -42,6 +43,13 @@ struct naming *users_name(struct names *names, const struct path_shape *shape)
 	const char *login = look_up(names, uid, PASSWD_NAME);
 
 	return login ? compose_name(xstrdup(login), "systemd", NULL, NULL) : NULL;
+}
+
+char *names_user(struct names *names, uint32_t uid)
+{
+	autofree char *number = xasprintf("%u", uid);
+
+	return xstrdup(look_up(names, number, PASSWD_NAME) ?: number);
 }
 
 char *users_owner(const struct node *node)

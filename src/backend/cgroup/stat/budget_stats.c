@@ -55,8 +55,7 @@ struct budget_stats {
 	const struct tree *tree;
 	struct stat_files *files;
 	struct oom_kills oom_kills;
-	bool demanded;
-	bool restarts;		  /* the interval under way may be the last without budgets */
+	bool was_wanted;
 	struct idmap before, now; /* the last refresh's reads, and this one's */
 	uint64_t before_ns, now_ns;
 	uint64_t newest_id; /* the kernel's ids only rise, so a higher one is of a cgroup made since
@@ -327,16 +326,7 @@ static void start_totals(struct budget_stats *stats)
 	end_refresh(stats);
 }
 
-void budget_stats_demand(struct budget_stats *stats, bool demanded)
-{
-	if (demanded && !stats->demanded) {
-		start_totals(stats);
-		stats->restarts = true;
-	}
-	stats->demanded = demanded;
-}
-
-void budget_stats_read(struct budget_stats *stats, struct sample *sample)
+void budget_stats_read(struct budget_stats *stats, bool wanted, struct sample *sample)
 {
 	if (sample->details & DETAIL_BUDGET) {
 		stats->now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -346,12 +336,12 @@ void budget_stats_read(struct budget_stats *stats, struct sample *sample)
 		idmap_each(slot, &stats->now)
 			report_cgroup(stats, slot->id, slot->value, sample);
 		end_refresh(stats);
-	} else if (stats->demanded && stats->restarts) {
+	} else if (wanted && !stats->was_wanted) {
 		start_totals(stats);
 	} else {
 		idmap_free(&stats->before, free_read);
 		stats->newest_id = UINT64_MAX;
 		oom_kills_clear(&stats->oom_kills);
 	}
-	stats->restarts = false;
+	stats->was_wanted = wanted;
 }

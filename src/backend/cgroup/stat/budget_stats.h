@@ -13,7 +13,6 @@ struct budget_stats;
 struct budget_stats *budget_stats_new(const hierarchy_list *mounted, const struct hierarchy *shown,
 				      const struct tree *tree, const char *root);
 void budget_stats_free(struct budget_stats *stats);
-/* When budgets are first demanded, takes the totals that the first interval counts from. */
-void budget_stats_demand(struct budget_stats *stats, bool demanded);
-/* Fills `budget_stats` and `disks`, if the sample has budgets. */
-void budget_stats_read(struct budget_stats *stats, struct sample *sample);
+/* Fills `budget_stats` and `disks`, if the sample has budgets. `wanted` is for the next interval.
+ */
+void budget_stats_read(struct budget_stats *stats, bool wanted, struct sample *sample);

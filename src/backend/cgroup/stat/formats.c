@@ -12,6 +12,7 @@
 #define THROTTLING_STATS                                            \
 	(STAT_BIT(STAT_THROTTLED_NS) | STAT_BIT(STAT_CPU_PERIODS) | \
 	 STAT_BIT(STAT_CPU_THROTTLED_PERIODS))
+#define CPU_MODE_STATS (STAT_BIT(STAT_USER_NS) | STAT_BIT(STAT_KERNEL_NS))
 #define LIMIT_EVENT_STATS (STAT_BIT(STAT_MEMORY_HIGH_EVENTS) | STAT_BIT(STAT_MEMORY_MAX_EVENTS))
 #define PAGING_STATS (STAT_BIT(STAT_MEMORY_REFAULT_BYTES) | STAT_BIT(STAT_MEMORY_CHARGED_BYTES))
 
@@ -158,6 +159,12 @@ static void parse_throttled_v1(const char *text, enum cgroup_stat_id stat, struc
 	set_periods(text, values);
 }
 
+static void parse_cpu_modes(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
+{
+	set_scaled(values, stat, find_keyed(text, "user_usec "), NS_PER_US);
+	set_scaled(values, STAT_KERNEL_NS, find_keyed(text, "system_usec "), NS_PER_US);
+}
+
 static void parse_limit_events(const char *text, enum cgroup_stat_id stat, struct stat_set *values)
 {
 	set_scaled(values, stat, find_keyed(text, "high "), 1);
@@ -273,6 +280,7 @@ const struct stat_format stat_formats[STAT_FORMAT_COUNT] = {
 	{ V2(NULL, "cpu.pressure", STAT_BIT(STAT_CPU_PRESSURE_NS), parse_pressure) },
 	{ V2(NULL, "memory.pressure", STAT_BIT(STAT_MEMORY_PRESSURE_NS), parse_pressure) },
 	{ V2(NULL, "io.pressure", STAT_BIT(STAT_IO_PRESSURE_NS), parse_pressure) },
+	{ V2(NULL, "cpu.stat", CPU_MODE_STATS, parse_cpu_modes) },
 	{ V2("cpu", "cpu.stat", THROTTLING_STATS, parse_throttled_v2) },
 	{ V2("cpu", "cpu.max", CPU_LIMIT_STATS, parse_cpu_limit) },
 	{ V2("cpu", "cpu.weight", STAT_BIT(STAT_CPU_WEIGHT), parse_number) },

@@ -23,7 +23,7 @@ struct stat_format {
 };
 
 enum {
-	STAT_FORMAT_COUNT = 31
+	STAT_FORMAT_COUNT = 32
 };
 
 extern const struct stat_format stat_formats[STAT_FORMAT_COUNT];
