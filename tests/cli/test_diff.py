@@ -203,3 +203,49 @@ class Unlike(unittest.TestCase):
         text = cgperf("diff", file, file).stdout
         self.assertIn("[2Jx", text)
         self.assertNotIn("\x1b", text)
+
+
+def with_budgets(spent, seconds):
+    """`spent` has each cgroup's parts, in milliseconds a second. A pod is a replica of shop/web."""
+    script = Script()
+    for path in spent:
+        script.make(path, **({"workload": "shop/web"} if "pod" in path else {}))
+    budgets = {"id": [script.ids[path] for path in spent]}
+    for part in ("user", "memory", "throttled"):
+        budgets[f"{part}_ns"] = [each.get(part, 0) * MS for each in spent.values()]
+    ran = {path: (each["user"] * MS,) for path, each in spent.items() if "user" in each}
+    for _ in range(seconds):
+        script.sample(ran, details=4 | 16, unmeasured_parts=1 << 3, budgets=budgets)
+    return script.save()
+
+
+class Budgets(unittest.TestCase):
+    def setUp(self):
+        before = {"/busy": {"user": 100}, "/db": {"user": 500}, "/pod1": {"user": 200}, "/stuck": {"memory": 10}}
+        after = {"/busy": {"user": 900}, "/db": {"user": 100, "memory": 900}, "/stuck": {"memory": 20}}
+        after |= {"/pod2": {"user": 100, "throttled": 100}, "/pod3": {"user": 100, "throttled": 500}}
+        self.files = with_budgets(before, 2), with_budgets(after, 5)
+
+    def test_lost_time_is_compared_by_default(self):
+        db = rows(report("diff", *self.files))["/db"]
+        self.assertAlmostEqual(db["change"]["lost_pct"], 90, places=3)
+        self.assertEqual((db["after"]["budget"]["memory_ns"], db["after"]["budget"]["steal_ns"]), (4500 * MS, None))
+        self.assertIn("LOST%", cgperf("diff", *self.files, "-f", "text").stdout)
+
+    def test_by_time_adds_up_replicas_and_puts_the_greatest_change_in_loss_first(self):
+        found = rows(report("diff", *self.files, "--by", "time", "--self"))
+        self.assertEqual(list(found), ["/db", "shop/web", "/stuck", "/busy"])
+        self.assertEqual(found["shop/web"]["change"]["throttled_wait_pct"], 60)
+        self.assertAlmostEqual(found["shop/web"]["change"]["lost_pct"], 75, places=3)
+        self.assertIsNone(found["/db"]["change"]["steal_pct"])
+
+    def test_the_text_has_a_line_for_each_part_that_there_was(self):
+        text = cgperf("diff", *self.files, "--by", "time", "--self", "-f", "text").stdout
+        lines = [line.split()[:4] for line in text.splitlines() if line.endswith(" /db")]
+        expected = [["LOST%", "0.0", "90.0", "+90.0"], ["USER%", "50.0", "10.0", "-40.0"]]
+        self.assertEqual(lines, [*expected, ["RECLAIM%", "0.0", "90.0", "+90.0"]])
+
+    def test_a_side_without_a_budget_is_named(self):
+        files = steady({"/db": (MS,)}), self.files[1]
+        self.assertIsNone(rows(report("diff", *files))["/db"]["change"]["lost_pct"])
+        self.assertIn("the side before has no time budget", cgperf("diff", *files, "--by", "time").stderr)

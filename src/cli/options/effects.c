@@ -83,6 +83,9 @@ static bool is_stored(const struct options *options)
 
 static uint32_t first_view(const struct options *options)
 {
+	/* Its rows are still cgroups. */
+	if (options->command == COMMAND_DIFF && options->display.breakdowns == KIND(BY_TIME))
+		return KIND(BY_CGROUP);
 	return KIND(options->display.breakdowns ? __builtin_ctz(options->display.breakdowns)
 						: BY_CGROUP);
 }

@@ -227,9 +227,12 @@ static int check_command_line(struct parser *parser, size_t taken, struct error 
 		options->format = FORMAT_SVG;
 	if (options->command == COMMAND_DIFF && options->format == FORMAT_SVG)
 		options->display.breakdowns |= KIND(BY_FUNCTION);
-	if (options->command == COMMAND_DIFF && (options->display.breakdowns & ~KIND(BY_FUNCTION)))
-		return error_usage(error,
-				   "diff cannot compare those rows; give --by cgroup or function");
+	if (options->command == COMMAND_DIFF &&
+	    (options->display.breakdowns & ~KIND(BY_FUNCTION)) &&
+	    options->display.breakdowns != KIND(BY_TIME))
+		return error_usage(
+			error,
+			"diff cannot compare those rows; give --by cgroup, function or time");
 	if (options->format == FORMAT_CSV && __builtin_popcount(options->display.breakdowns) > 1)
 		return error_usage(
 			error, "CSV holds one kind of record; give --by one value, or use -f json");

@@ -8,7 +8,7 @@
 /* False if it was not measured. Without `with_sleep`, its sleep may be too short. */
 static bool get_budget(const struct row *row, bool with_sleep, struct budget *budget)
 {
-	if (row->kind != BY_CGROUP) {
+	if (row->kind != BY_CGROUP || row->budget) {
 		if (row->budget)
 			*budget = *row->budget;
 		return row->budget;

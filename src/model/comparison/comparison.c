@@ -65,7 +65,30 @@ static void sum_side(const struct comparison *comparison, struct pair *pair, enu
 
 		counts_add(&cgroups->counts, own.counts);
 		cgroups->blind |= !own.interval_ns;
+		if (comparison_has_budget(comparison, pair, side)) {
+			const struct budget budget =
+				rollup_budget(comparison->rollups[side], *node, comparison->self);
+
+			budget_add(&cgroups->budget, &budget);
+		}
 	}
+}
+
+bool comparison_has_budget(const struct comparison *comparison, const struct pair *pair,
+			   enum side side)
+{
+	return (comparison->rollups[side]->sample->details & DETAIL_BUDGET) &&
+	       pair->sides[side].nodes.len && !pair->sides[side].blind;
+}
+
+/* In threads, so that spans may differ in length. */
+static double measure_loss(const struct comparison *comparison, const struct pair *pair,
+			   enum side side)
+{
+	const struct spent spent = spent_of(&pair->sides[side].budget);
+
+	return spent_ns(&spent, LOST_PARTS) /
+	       (double)comparison->rollups[side]->sample->interval_ns;
 }
 
 double comparison_value(const struct comparison *comparison, const struct pair *pair,
@@ -86,12 +109,17 @@ double comparison_value(const struct comparison *comparison, const struct pair *
 
 		return metric_value(&input, column->metric);
 	}
-	/* Only counts add up over replicas. */
-	if (cgroups->nodes.len != 1)
+	/* Only counts and budgets add up over replicas, as they do over a process's threads. */
+	const bool of_budget = column->details == DETAIL_BUDGET &&
+			       (column->kinds & KIND(BY_PROCESS)) &&
+			       comparison_has_budget(comparison, pair, side);
+
+	if (cgroups->nodes.len != 1 && !of_budget)
 		return NAN;
-	const struct row row =
+	struct row row =
 		table_cgroup_row(comparison->rollups[side], cgroups->nodes.at[0], comparison->self);
 
+	row.budget = of_budget ? &cgroups->budget : NULL;
 	return column_value(column, &row);
 }
 
@@ -218,6 +246,11 @@ static void select_pairs(struct comparison *comparison, const struct display_opt
 		pair->order = sort->column->unit == UNIT_NAME
 				      ? -(double)pair->rank
 				      : fabs(comparison_change(comparison, pair, sort));
+		if (comparison->budgets && !display->sort)
+			pair->order = pair->outcome == OUTCOME_UNRECORDED
+					      ? NAN
+					      : fabs(measure_loss(comparison, pair, SIDE_AFTER) -
+						     measure_loss(comparison, pair, SIDE_BEFORE));
 	}
 	if (comparison->pairs.len)
 		qsort_r(comparison->pairs.at, comparison->pairs.len, sizeof(struct pair),
@@ -226,7 +259,9 @@ static void select_pairs(struct comparison *comparison, const struct display_opt
 		const bool worth_listing = pair->function || pair->outcome == OUTCOME_APPEARED ||
 					   pair->outcome == OUTCOME_VANISHED ||
 					   pair->sides[SIDE_BEFORE].counts.cpu_ns ||
-					   pair->sides[SIDE_AFTER].counts.cpu_ns;
+					   pair->sides[SIDE_AFTER].counts.cpu_ns ||
+					   measure_loss(comparison, pair, SIDE_BEFORE) > 0 ||
+					   measure_loss(comparison, pair, SIDE_AFTER) > 0;
 
 		if ((!display->top || kept < display->top) && worth_listing &&
 		    pair_matches(pair, filter))
@@ -244,15 +279,30 @@ int comparison_make(struct comparison *comparison, const struct rollup *before,
 	const bool functions = display->breakdowns & KIND(BY_FUNCTION);
 	struct measure sort = { 0 };
 
-	*comparison = (struct comparison){ { before, after },
-					   .by = functions ? BY_FUNCTION : BY_CGROUP,
-					   .self = display->self,
-					   .filter = display->filter,
-					   .sort = display->sort };
+	*comparison = (struct comparison){
+		{ before, after },	   .by = functions ? BY_FUNCTION : BY_CGROUP,
+		.self = display->self,	   .budgets = display->breakdowns & KIND(BY_TIME),
+		.filter = display->filter, .sort = display->sort
+	};
 	comparison_pick(comparison,
 			functions ? "self_per_s,total_per_s,self_pct,total_pct"
 				  : "cpu_pct,ipc,miss_pct,mpki",
 			&comparison->usual, NULL);
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const bool has_budget = comparison->rollups[side]->sample->details & DETAIL_BUDGET;
+
+		if (has_budget)
+			comparison_pick(comparison, "lost_pct", &comparison->usual, NULL);
+		else if (comparison->budgets)
+			return error_set(
+				error,
+				"the side %s has no time budget, or not throughout; record it without --no-budget or -C",
+				side_names[side]);
+	}
+	vec_each(column, &after->model->catalog.columns)
+		if (comparison->budgets && (column->sets & IN_SET(SET_TIME)) &&
+		    column->details == DETAIL_BUDGET)
+			comparison_pick(comparison, column->key, &comparison->usual, NULL);
 	if (comparison_pick(comparison, display->columns ?: "", &comparison->chosen, error) ||
 	    (display->sort && find_measure(comparison, display->sort, &sort, error)) ||
 	    (display->cgroup && comparison_find_roots(comparison, display->cgroup, error)))

@@ -34,7 +34,8 @@ typedef VEC(struct measure) measure_list;
 struct pair_side {
 	VEC(const struct node *) nodes; /* empty if that side has none */
 	struct counts counts;
-	bool blind; /* some of them were counted in an ancestor */
+	struct budget budget; /* zeros if that side has none */
+	bool blind;	      /* some of them were counted in an ancestor */
 };
 
 struct pair {
@@ -50,6 +51,7 @@ struct comparison {
 	const struct rollup *rollups[SIDE_COUNT];
 	enum breakdown by; /* BY_CGROUP or BY_FUNCTION */
 	bool self;
+	bool budgets;		     /* --by time: the measures are the budget's parts */
 	const char *filter, *sort;   /* as typed, or NULL */
 	node_list roots[SIDE_COUNT]; /* what CGROUP names; both are empty without it */
 	measure_list usual, chosen;  /* the second from -c */
@@ -77,6 +79,9 @@ double comparison_value(const struct comparison *comparison, const struct pair *
 /* After less before; NaN unless both measured alike. */
 double comparison_change(const struct comparison *comparison, const struct pair *pair,
 			 const struct measure *measure);
+/* Whether that side of the pair has a budget. */
+bool comparison_has_budget(const struct comparison *comparison, const struct pair *pair,
+			   enum side side);
 /* These three are allocated, and untrusted. The path is NULL under OUTCOME_WORKLOAD. */
 char *comparison_path(const struct pair *pair);
 /* NULL if it has none. */

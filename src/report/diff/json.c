@@ -1,6 +1,6 @@
 #include "model/profile/rows.h"
 #include "report/diff/diff.h"
-#include "report/json/writer.h"
+#include "report/json/budget.h"
 
 enum {
 	FORMAT_VERSION = 1
@@ -70,6 +70,10 @@ static void write_pair_side(struct json_writer *json, const struct comparison *c
 					  counts_have_event(input.counts, input.absent, i));
 	json_writer_close(json, '}');
 	write_measures(json, "metrics", comparison, pair, side);
+	if (comparison_has_budget(comparison, pair, side))
+		json_write_parts(json, &cgroups->budget, comparison->rollups[side]->sample);
+	else
+		json_writer_text(json, "budget", NULL);
 	json_writer_close(json, '}');
 }
 

@@ -9,6 +9,8 @@
 #include "report/format/cell.h"
 #include "report/format/format.h"
 
+#define LEAST_SHOWN_PCT 0.05
+
 enum {
 	LINE_WIDTH = 80,
 	LABEL_WIDTH = 9,
@@ -104,12 +106,13 @@ static measure_list choose_measures(const struct comparison *comparison)
 			vec_push(&shown, *measure);
 	} else if (comparison->by == BY_FUNCTION) {
 		comparison_pick(comparison, "self_per_s,total_per_s", &shown, NULL);
-	} else {
+	} else if (!comparison->budgets) {
 		comparison_pick(comparison, "cpu_pct", &shown, NULL);
 		add_measured(&shown, comparison, "ipc,miss_pct,mpki");
 		/* These stand in where there are no hardware counters. */
 		if (shown.len == 1)
 			add_measured(&shown, comparison, "page_faults_per_s,switches_per_s");
+		add_measured(&shown, comparison, "lost_pct");
 	}
 	comparison_pick(comparison, comparison->sort ?: "", &shown, NULL);
 	return shown;
@@ -197,12 +200,42 @@ static void write_table(FILE *stream, const struct comparison *comparison,
 	}
 }
 
+/* A line for each part that a cgroup had on either side. */
+static void write_budgets(FILE *stream, const struct comparison *comparison)
+{
+	fprintf(stream, "\n%-*s  %*s %*s %*s  CGROUP\n", LABEL_WIDTH, "PART", CELL_WIDTH, "BEFORE",
+		CELL_WIDTH, "AFTER", CELL_WIDTH, "CHANGE");
+	vec_each(pair, &comparison->pairs) {
+		vec_each(measure, &comparison->usual) {
+			const struct column *column = measure->column;
+			const double before =
+				comparison_value(comparison, pair, measure, SIDE_BEFORE);
+			const double after =
+				comparison_value(comparison, pair, measure, SIDE_AFTER);
+			char cells[3][FIGURE_SIZE];
+
+			if (column->details != DETAIL_BUDGET ||
+			    !(fmax(before, after) >= LEAST_SHOWN_PCT))
+				continue;
+			cell_figure(cells[0], before, column->unit, false);
+			cell_figure(cells[1], after, column->unit, false);
+			cell_figure(cells[2], comparison_change(comparison, pair, measure),
+				    column->unit, true);
+			fprintf(stream, "%-*s  %*s %*s %*s  ", LABEL_WIDTH, column->title,
+				CELL_WIDTH, cells[0], CELL_WIDTH, cells[1], CELL_WIDTH, cells[2]);
+			write_name(stream, pair);
+		}
+	}
+}
+
 void diff_text(FILE *stream, const struct comparison *comparison)
 {
 	measure_list shown = choose_measures(comparison);
 	bool partial = false;
 
 	write_header(stream, comparison);
+	if (comparison->budgets)
+		write_budgets(stream, comparison);
 	for (size_t first = 0, end = 0; first < shown.len; first = end) {
 		for (int used = 0; end < shown.len; end++) {
 			used += title_width(&shown.at[end]) + 2 * CELL_WIDTH + 3;

@@ -23,16 +23,15 @@ static void write_path(struct json_writer *json, const struct rollup *rollup, ui
 	json_writer_text(json, "path", path);
 }
 
-static void write_parts(struct json_writer *json, const struct window *window)
+void json_write_parts(struct json_writer *json, const struct budget *budget,
+		      const struct sample *sample)
 {
-	const struct budget budget = rollup_budget(window->rollup, window->node, window->self);
-
 	json_writer_open(json, "budget", '{');
 	for (int part = 0; part < PART_COUNT; part++) {
 		autofree char *key = xasprintf("%s_ns", budget_part_names[part]);
 
-		json_writer_count(json, key, budget.ns[part],
-				  !(window->rollup->sample->unmeasured_parts & PART_BIT(part)));
+		json_writer_count(json, key, budget->ns[part],
+				  !(sample->unmeasured_parts & PART_BIT(part)));
 	}
 	json_writer_close(json, '}');
 }
@@ -127,7 +126,10 @@ void json_write_budget(struct json_writer *json, const struct cause *cause)
 	write_time(json, "since", cause->since_ns);
 	write_culprit(json, cause);
 	write_limit(json, cause);
-	write_parts(json, &cause->window);
+	const struct budget budget =
+		rollup_budget(cause->window.rollup, cause->window.node, cause->window.self);
+
+	json_write_parts(json, &budget, cause->window.rollup->sample);
 	write_stalls(json, &cause->window);
 }
 
