@@ -15,6 +15,7 @@ from pathlib import Path
 
 from support import CGPERF, ROOT, has_pmu
 
+from .budget import budget
 from .keys import keys
 from .profile import profile
 from .refresh import refresh
@@ -27,7 +28,7 @@ from .synthetic import recording, scale
 
 PARTS = {
     part.__name__: part
-    for part in (switch, shape, refresh, keys, scale, recording, scrape, profile, ssh, soak)
+    for part in (switch, shape, budget, refresh, keys, scale, recording, scrape, profile, ssh, soak)
 }
 PAGE, README = ROOT / "docs/performance.md", ROOT / "README.md"
 

@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
-from support import wait_until
+from support import CGPERF, wait_until
+from support.budget import decode
 
 from .rig import PROGRAMS, Rig, Tree, check, started
 
@@ -89,7 +90,7 @@ def cgperf(rig: Rig, tree: Tree, by: Optional[str] = None, viewers: int = 0) -> 
     with contextlib.ExitStack() as stack:
         if viewers:
             (rig.scratch / "socket").unlink(missing_ok=True)
-            stack.enter_context(started(rig.cgperf("serve", shared=True)))
+            stack.enter_context(started(rig.cgperf("serve", "--no-budget", shared=True)))
             wait_until((rig.scratch / "socket").exists, "the collector's socket")
         processes = []
         for output in outputs:
@@ -104,3 +105,19 @@ def cgperf(rig: Rig, tree: Tree, by: Optional[str] = None, viewers: int = 0) -> 
         for path in outputs
     ]
     counts.update({path: min(each.get(path, 0) for each in seen) for path in seen[0]})
+
+
+@contextlib.contextmanager
+def recorder(rig: Rig, tree: Tree, budget: bool = True) -> Iterator[Counts]:
+    """`cgperf record`, which by default measures budgets, waits and stalls too."""
+    path, counts = rig.scratch / "recording", {}
+    command = rig.cgperf("record", "--force", "-o", path, *([] if budget else ["--no-budget"]))
+    with started([*command, *HOLD]) as process:
+        _await_counting(process)
+        yield counts
+        _finish(process)
+    leaf = tree.spines[0][-1].path
+    ran = any(one.budget(leaf)["kernel_ns"] for one in decode(path.read_bytes()))
+    check(ran == budget, f"the recording {'lacks' if budget else 'has'} the workload's budget")
+    total = subprocess.check_output([CGPERF, "replay", path, "--total", "-f", "json"])
+    counts.update(cgperf_counts(json.loads(total), rig.events.proof))

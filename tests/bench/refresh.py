@@ -174,6 +174,8 @@ def _targets(large: Results, small: Results) -> list[list[object]]:
             beside(measure, cost, CGTOP, large.refresh(CGTOP)),
             beside(measure, cost, "itself with 1,000 cgroups", small.refresh(name), MOST_GROWTH),
         ]
+    cost = large.refresh(BROWSER)
+    rows.append(["CPU per refresh, browser, with the budget", cost, "", "", "", *against(cost, 5)])
     measure = "CPU per refresh, browser with every row unfolded"
     rows.append(beside(measure, large.refresh(UNFOLDED), PERF, large.refresh(PERF), 0.1))
     for name, label in ((JSON, "JSON"), (BROWSER, "browser")):

@@ -30,6 +30,7 @@ SAME = 1.15
 BARE = "no monitor (the whole switch)"
 EMPTY, FLOOR = "an empty program", "the floor: only reading the counters"
 CGPERF, PROCESS, NEIGHBOUR = "cgperf", "cgperf `--by process`", "cgperf `--by neighbour`"
+BUDGET = "cgperf `record`, with the time budget"
 ONE, TEN = "cgperf with one viewer", "cgperf with ten viewers"
 PERF_BPF, PERF_PLAIN = "perf `--bpf-counters`", "perf `--for-each-cgroup`"
 
@@ -123,6 +124,7 @@ def _entrants(rig: Rig, tree: Tree, cpu: int) -> dict[str, Monitor]:
         CGPERF: lambda: monitors.cgperf(rig, tree),
         PROCESS: lambda: monitors.cgperf(rig, tree, by="process"),
         NEIGHBOUR: lambda: monitors.cgperf(rig, tree, by="neighbour"),
+        BUDGET: lambda: monitors.recorder(rig, tree),
         ONE: lambda: monitors.cgperf(rig, tree, viewers=1),
         TEN: lambda: monitors.cgperf(rig, tree, viewers=10),
         PERF_BPF: lambda: monitors.perf(rig, tree),
@@ -178,7 +180,7 @@ def _tabulate(between: dict[str, Figure], within: dict[str, Figure]) -> str:
 def _judge_set(rig: Rig, tree: Tree, more: dict[str, int]) -> list[str]:
     """The tables for one set of events. `more` are the monitors that only one set is run with."""
     controls: list[float] = []
-    turns = {EMPTY: 31, FLOOR: 61, CGPERF: 61, PERF_BPF: 21} | more
+    turns = {EMPTY: 31, FLOOR: 61, CGPERF: 61, BUDGET: 31, PERF_BPF: 21} | more
     costs = _compare(rig, tree, turns, controls, within=True)
     between, within = _in_ns(costs, 0, controls), _in_ns(costs, 1, controls)
     ours, excess = between[CGPERF], _time_within(rig, tree)
@@ -186,6 +188,7 @@ def _judge_set(rig: Rig, tree: Tree, more: dict[str, int]) -> list[str]:
     targets = [
         beside("Between cgroups", ours, "the floor", between[FLOOR], SAME),
         beside("Between cgroups", ours, PERF_BPF, between[PERF_BPF], 0.45),
+        beside("Between cgroups, with the budget", between[BUDGET], PERF_BPF, between[PERF_BPF], 0.6),
         beside("Within a cgroup", within[CGPERF], PERF_BPF, within[PERF_BPF]),
         ["Within a cgroup, over returning at once", excess, "", "", "", *against(excess, 20)],
         ["Within a cgroup, BPF instructions", path, "the whole program", f"{length:,}", "", "", ""],
