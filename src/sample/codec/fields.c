@@ -103,8 +103,16 @@ static json_t *write_column(const struct rows *rows, const struct field *field)
 		return write_value(field, item_at(rows, 0));
 	json_t *column = alloc_check(json_array());
 
-	for (size_t row = 0; row < rows->count; row++)
-		json_array_append_new(column, write_value(field, item_at(rows, row)));
+	for (size_t row = 0; row < rows->count; row++) {
+		const void *item = item_at(rows, row);
+
+		/* Most of a budget's numbers are zeros, and a run of equals can share one value. */
+		if (row && !field_is_text(field) &&
+		    field_number(field, item) == field_number(field, item_at(rows, row - 1)))
+			json_array_append(column, json_array_get(column, row - 1));
+		else
+			json_array_append_new(column, write_value(field, item));
+	}
 	return column;
 }
 
