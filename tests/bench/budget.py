@@ -1,6 +1,8 @@
 """What the time budget costs: a server's throughput, a recording's size, and idle threads."""
 
 import contextlib
+import itertools
+import os
 import random
 import socket
 import subprocess
@@ -12,11 +14,11 @@ from support import Cgroup, wait_until
 from support.budget import decode
 
 from . import monitors
-from .figures import Figure, against, table
+from .figures import Figure, against, quantile, table
 from .rig import Rig, Tree, check, crowd, grown, started
 from .usage import cpu_ms, footprint
 
-REQUESTS, RUNNING, CGROUPS = 50_000, 200, 10_000
+BURSTS, REQUESTS, RUNNING, CGROUPS = 4, 10_000, 200, 10_000
 DELAY, REFRESHES, LONG_SLEEP_MS = 0.5, 3, 2_000_000
 MOST_LOSS_PCT, MOST_BYTES, MOST_REFRESH_MS, MOST_MB = 2, 100, 5, 32
 
@@ -32,18 +34,27 @@ def _answers(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def _pinned(cgroup: Cgroup, cpu: int) -> list[object]:
+    return [*cgroup.joining(), "taskset", "-c", cpu]
+
+
 def _throughput(client: Cgroup, port: int) -> float:
-    command = [*client.joining(), "redis-benchmark", "-h", "127.0.0.1", "-p", port]
-    command += ["-n", REQUESTS, "-t", "get", "--csv"]
-    lines = subprocess.check_output(list(map(str, command)), text=True).splitlines()
-    return float(lines[-1].split(",")[1].strip('"'))
+    """Whatever else happens only slows a burst, so the faster ones are the true ones."""
+    command = [*_pinned(client, min(os.sched_getaffinity(0))), "redis-benchmark", "--csv"]
+    command += ["-h", "127.0.0.1", "-p", port, "-n", REQUESTS, "-t", "get", "-l"]
+    with started(["stdbuf", "-oL", *command], text=True) as process:
+        results = (line for line in process.stdout if line.startswith('"GET"'))
+        rates = [float(line.split('"')[3]) for line in itertools.islice(results, BURSTS)]
+    check(len(rates) == BURSTS, "redis-benchmark ended")
+    return quantile(rates, 0.75)
 
 
 @contextlib.contextmanager
 def _redis(rig: Rig, server: Cgroup) -> Iterator[int]:
     port = _free_port()
     options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", rig.scratch]
-    with started([*server.joining(), "redis-server", *options], stdout=subprocess.DEVNULL):
+    command = [*_pinned(server, max(os.sched_getaffinity(0))), "redis-server", *options]
+    with started(command, stdout=subprocess.DEVNULL):
         wait_until(lambda: _answers(port), "redis")
         yield port
 
@@ -59,7 +70,7 @@ def _redis_rows(rig: Rig, tree: Tree) -> list[list[object]]:
     losses: dict[str, list[float]] = {name: [] for name in entrants}
     with _redis(rig, server) as port:
         before = _throughput(client, port)
-        for index in rig.rounds(21):
+        for index in rig.rounds(31):
             for name in random.Random(index).sample(list(entrants), len(entrants)):
                 with entrants[name]():
                     during = _throughput(client, port)
