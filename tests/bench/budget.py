@@ -34,13 +34,14 @@ def _answers(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _pinned(cgroup: Cgroup, cpu: int) -> list[object]:
-    return [*cgroup.joining(), "taskset", "-c", cpu]
+def _pinned(cgroup: Cgroup) -> list[object]:
+    """Both share a CPU, which then never sleeps. The time to wake one varies more than the cost."""
+    return [*cgroup.joining(), "taskset", "-c", max(os.sched_getaffinity(0))]
 
 
 def _throughput(client: Cgroup, port: int) -> float:
     """Whatever else happens only slows a burst, so the faster ones are the true ones."""
-    command = [*_pinned(client, min(os.sched_getaffinity(0))), "redis-benchmark", "--csv"]
+    command = [*_pinned(client), "redis-benchmark", "--csv"]
     command += ["-h", "127.0.0.1", "-p", port, "-n", REQUESTS, "-t", "get", "-l"]
     with started(["stdbuf", "-oL", *command], text=True) as process:
         results = (line for line in process.stdout if line.startswith('"GET"'))
@@ -53,7 +54,7 @@ def _throughput(client: Cgroup, port: int) -> float:
 def _redis(rig: Rig, server: Cgroup) -> Iterator[int]:
     port = _free_port()
     options = ["--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", rig.scratch]
-    command = [*_pinned(server, max(os.sched_getaffinity(0))), "redis-server", *options]
+    command = [*_pinned(server), "redis-server", *options]
     with started(command, stdout=subprocess.DEVNULL):
         wait_until(lambda: _answers(port), "redis")
         yield port
@@ -86,7 +87,8 @@ def _redis_rows(rig: Rig, tree: Tree) -> list[list[object]]:
 
 
 def _record(rig: Rig, path: Path, samples: int) -> int:
-    command = rig.cgperf("record", "--force", "-n", samples, "-o", path)
+    # Beside hundreds of busy processes, it would otherwise take a minute to start.
+    command = ["chrt", "--fifo", 1, *rig.cgperf("record", "--force", "-n", samples, "-o", path)]
     subprocess.run(list(map(str, command)), check=True)
     return path.stat().st_size
 
