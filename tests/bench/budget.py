@@ -99,10 +99,10 @@ def _bytes_for_each(rig: Rig, running: Sequence[Cgroup], period_ms: int) -> Figu
     with crowd(running, period_ms):
         first = _record(rig, path, 1)
         grown_by = _record(rig, path, 1 + more) - first
-    last = decode(path.read_bytes())[-1]
-    budgeted = set(last.line["budgets"]["id"])
+    samples = decode(path.read_bytes())[1:]
+    budgeted = set(samples[-1].line["budgets"]["id"])
     check(all(each.id in budgeted for each in running), "the recording lacks the workload")
-    return Figure([grown_by / more / len(running)], "bytes")
+    return Figure([grown_by / sum(len(one.line["cgroups"]["id"]) for one in samples)], "bytes")
 
 
 def _refresh(rig: Rig, populated: int) -> tuple[Figure, Figure]:
