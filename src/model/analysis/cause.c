@@ -271,8 +271,7 @@ static void find_host_steal(struct cause *cause)
 
 	if (!(cause->window.rollup->sample->unmeasured_parts & PART_BIT(PART_STEAL)))
 		return;
-	window_each(interval, &cause->window)
-	{
+	window_each(interval, &cause->window) {
 		const struct sample *sample = &interval->sample;
 
 		steal_ns += (double)sample->steal_ns;

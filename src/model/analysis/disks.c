@@ -34,8 +34,7 @@ static use_list list_uses(const struct window *window)
 {
 	use_list uses = { 0 };
 
-	window_each(interval, window)
-	{
+	window_each(interval, window) {
 		const size_t known = uses.len;
 
 		vec_each(disk, &interval->sample.disks) {

@@ -25,26 +25,13 @@ static int compare_holders(const void *left, const void *right)
 	return COMPARE(b->wait_ns, a->wait_ns) ?: COMPARE(a->node->id, b->node->id);
 }
 
-/* The run of a sample's waits that may be the victim's. */
-static size_t first_wait(const struct window *window, const struct sample *sample, size_t *end)
-{
-	const bool alone = window->self || !window->node->first_child;
-
-	*end = alone ? sample_seek(&sample->waits, window->node->id + 1) : sample->waits.len;
-	return alone ? sample_seek(&sample->waits, window->node->id) : 0;
-}
-
 holder_list holders_list(const struct window *window)
 {
 	holder_list holders = { 0 };
 	struct idmap sums = { 0 };
-	size_t end;
 
-	window_each(interval, window)
-	{
-		for (size_t i = first_wait(window, &interval->sample, &end); i < end; i++) {
-			const struct wait *wait = &interval->sample.waits.at[i];
-
+	window_each(interval, window) {
+		window_each_entry(wait, window, &interval->sample.waits) {
 			if (wait->holder && window_covers(window, wait->cgroup))
 				*(double *)idmap_obtain(&sums, wait->holder, sizeof(double)) +=
 					(double)wait->wait_ns;
@@ -66,12 +53,10 @@ static double held_ns(const struct window *window, size_t index, const struct ho
 {
 	const struct sample *sample = &window->rollup->model->intervals.at[index].sample;
 	double ns = 0;
-	size_t end;
 
-	for (size_t i = first_wait(window, sample, &end); i < end; i++)
-		if (sample->waits.at[i].holder == holder->node->id &&
-		    window_covers(window, sample->waits.at[i].cgroup))
-			ns += (double)sample->waits.at[i].wait_ns;
+	window_each_entry(wait, window, &sample->waits)
+		if (wait->holder == holder->node->id && window_covers(window, wait->cgroup))
+			ns += (double)wait->wait_ns;
 	return ns;
 }
 
@@ -114,8 +99,7 @@ static double mean_turn_ns(const struct window *window, const struct holder *hol
 {
 	double cpu_ns = 0, switches = 0;
 
-	window_each(interval, window)
-	{
+	window_each(interval, window) {
 		const struct account_span own =
 			accounts_of(&interval->sample.cgroups, holder->node->id);
 
@@ -240,9 +224,8 @@ char *culprit_processes(const struct window *window, const struct culprit *culpr
 	VEC(struct busy_process) programs = { 0 };
 	char *names = NULL;
 
-	window_each(interval, window)
-	{
-		vec_each(process, &interval->sample.processes) {
+	window_each(interval, window) {
+		window_each_entry(process, &theirs, &interval->sample.processes) {
 			size_t at = 0;
 
 			if (!window_covers(&theirs, process->cgroup))

@@ -16,8 +16,7 @@ static const struct node *find_grower(const struct window *window, enum cgroup_s
 	struct idmap sums = { 0 };
 	double most = 0;
 
-	window_each(interval, window)
-	{
+	window_each(interval, window) {
 		vec_each(read, &interval->sample.budget_stats) {
 			if (read->stat != stat || !read->value)
 				continue;
@@ -45,7 +44,7 @@ static const struct node *find_sole_cpu_limit(const struct window *window)
 {
 	const struct node *sole = NULL;
 
-	if (!window->self && window->node->first_child)
+	if (!window_is_single(window))
 		return NULL;
 	for (const struct node *node = window->node; node; node = node->parent) {
 		if (!isfinite(window_level(window, node, STAT_CPU_LIMIT)))
@@ -138,8 +137,7 @@ static void find_memory_user(struct cause *cause, const struct node *top, enum c
 {
 	const struct window *window = &cause->window;
 
-	window_each(interval, window)
-	{
+	window_each(interval, window) {
 		vec_each(read, &interval->sample.budget_stats) {
 			const struct node *node =
 				read->stat == stat
@@ -197,8 +195,7 @@ static double count_stopped_periods(const struct window *window, const struct no
 	const struct window intervals = window_unsummed(window);
 	double periods = 0, covered_ns = 0;
 
-	window_each(interval, &intervals)
-	{
+	window_each(interval, &intervals) {
 		const struct stat_value *read =
 			sample_budget_stat(&interval->sample, node->id, STAT_CPU_THROTTLED_PERIODS);
 		struct window one = intervals;

@@ -53,7 +53,7 @@ static void note_trouble(struct trouble *trouble, const struct sample *sample,
 
 	if (!episode || start_ns > episode->end_ns + LONGEST_PAUSE_NS ||
 	    sample->time_ns < episode->end_ns) {
-		if (trouble->episodes.len == MOST_EPISODES)
+		if (trouble->episodes.at && trouble->episodes.len == MOST_EPISODES)
 			forget_slightest(trouble);
 		*obtain_latest(trouble, node->id) = trouble->episodes.len;
 		episode = vec_add(&trouble->episodes);

@@ -144,9 +144,10 @@ struct budget window_budget(const struct window *window, const struct node *node
 {
 	struct budget sum = { 0 };
 
-	window_each(interval, window) vec_each(
-		account, &interval->sample.budgets) if (is_within(window, account->cgroup, node))
-		budget_add(&sum, &account->budget);
+	window_each(interval, window)
+		vec_each(account, &interval->sample.budgets)
+			if (is_within(window, account->cgroup, node))
+				budget_add(&sum, &account->budget);
 	return sum;
 }
 
@@ -172,8 +173,9 @@ stall_list window_stalls(const struct window *window)
 	size_t kept = 0;
 
 	window_each(interval, window)
-		vec_each(stall, &interval->sample.stalls) if (window_covers(window, stall->cgroup))
-			vec_push(&stalls, *stall);
+		window_each_entry(stall, window, &interval->sample.stalls)
+			if (window_covers(window, stall->cgroup))
+				vec_push(&stalls, *stall);
 	/* One that lasts is in each sample that it spans, and longest in the last. */
 	vec_sort(&stalls, compare_identities);
 	vec_each(stall, &stalls)
@@ -190,8 +192,7 @@ struct flow window_flow(const struct window *window, const struct node *node,
 {
 	struct flow flow = { 0 };
 
-	window_each(interval, window)
-	{
+	window_each(interval, window) {
 		const struct stat_value *read =
 			sample_budget_stat(&interval->sample, node->id, stat);
 

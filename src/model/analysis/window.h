@@ -28,6 +28,25 @@ struct flow {
 		     &(window)->rollup->model->intervals.at[(window)->first]; \
 	     each <= &(window)->rollup->model->intervals.at[(window)->last]; each++)
 
+/*
+ * Declares `item` as each entry of a sample's list that may be of the window's cgroups. For a leaf
+ * those are only its own, so that judging every cgroup does not take the square of their number.
+ */
+#define window_each_entry(item, window, list)                                                    \
+	for (__typeof__(*(list)->at) *item =                                                     \
+		     (list)->len ? (list)->at + (window_is_single(window)                        \
+							 ? sample_seek(list, (window)->node->id) \
+							 : 0)                                    \
+				 : NULL;                                                         \
+	     item && item < (list)->at + (list)->len &&                                          \
+	     (!window_is_single(window) || item->cgroup == (window)->node->id);                  \
+	     item++)
+
+static inline bool window_is_single(const struct window *window)
+{
+	return window->self || !window->node->first_child;
+}
+
 /* The last `span_ns`, as far as history has them; with 0, the rollup's interval alone. */
 struct window window_last(const struct rollup *rollup, const struct node *node, bool self,
 			  uint64_t span_ns);

@@ -221,10 +221,9 @@ static void write_health(FILE *out, const struct cause *cause)
 		"nothing held it back much: it ran for %.0f%% of a CPU and lost %.0f%% of its time",
 		100 * spent_ns(&window->spent, RUNNING_PARTS) / (double)window->span_ns, lost_pct);
 	write_span(out, cause);
-	if (metric_counted(window->rollup->model->metrics, METRIC_IPC))
-		fputs(cause->cache_checked ? "; no cache suspect stands out"
-					   : "; the cache was not checked",
-		      out);
+	fputs(cause->cache_checked ? "; no cache suspect stands out"
+				   : "; the cache was not checked",
+	      out);
 }
 
 static void write_event(FILE *out, const struct cause *cause)
