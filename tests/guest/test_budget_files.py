@@ -8,7 +8,7 @@ from support.budget import decode_printed
 from support.exact import QUICK_BOOT
 
 MIB = 1 << 20
-# The cgroups are made during the recording, so the kernel's totals for them can be compared.
+# /slow is awake before it writes, as a service is, so even its first bad interval has a rate.
 SCRIPT = """
 insmod brd.ko rd_nr=1 rd_size=16384
 cd /sys/fs/cgroup
@@ -21,10 +21,12 @@ mkdir jobs/stays jobs/goes jobs/decoy
 echo '5000 50000' >pod/cpu.max
 echo '1:0 wbps=2097152' >slow/io.max
 work --cgroup pod/app spin forever & spinner=$!
+work --cgroup slow nap forever 30 &
 work --cgroup ice nap forever 30 &
 wait_for ice/cgroup.procs $!
 echo 1 >ice/cgroup.freeze
 sh -c 'echo 0 >slow/cgroup.procs; exec dd if=/dev/zero of=/dev/ram0 bs=64k count=64 oflag=direct' 2>/dev/null
+section files && cgperf why --backend files --duration 2 -f json /pod/app
 kill $spinner
 for job in stays goes; do
     echo 4M >jobs/$job/memory.max
@@ -56,6 +58,13 @@ class DefaultRecording(unittest.TestCase):
         self.assertEqual(set(self.values("/pod", "cpu_limit")), {100})
         self.assertEqual(set(self.values("/pod", "cpu_period_ns")), {50_000_000})
         self.assertGreater(sum(self.values("/pod", "cpu_throttled_periods")), 20)
+
+    def test_without_bpf_pressure_gives_the_time_that_a_parents_limit_took(self):
+        app = row(self.guest.report("files"), "/pod/app")
+        budget = app["budget"]
+        self.assertEqual((app["verdict"], app["limit"]["path"], budget["sleep_ns"]), ("throttled", "/pod", None))
+        ran = budget["user_ns"] + budget["kernel_ns"]
+        self.assertAlmostEqual(ran / (ran + budget["throttled_ns"] + budget["queued_others_ns"]), 0.1, delta=0.03)
 
     def test_it_has_a_disk_and_its_limit(self):
         disks = self.rows("disks", "/slow")

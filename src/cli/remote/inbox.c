@@ -37,9 +37,10 @@ int inbox_open(struct inbox *inbox, struct error *error)
 	if (!relay_carries_output(options))
 		return 0;
 	if (options->command == COMMAND_RECORD) {
-		inbox->recording = store_open_file(
-			&(struct recorder_options){ options->output, options->force, 0, false },
-			error);
+		inbox->recording =
+			store_open_file(&(struct recorder_options){ .path = options->output,
+								    .force = options->force },
+					error);
 		return inbox->recording ? 0 : -1;
 	}
 	autofree char *folder = xstrdup(options->output);
