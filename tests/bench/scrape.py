@@ -3,31 +3,19 @@
 import contextlib
 import http.client
 import re
-import socket
 import time
 
-from support import wait_until
+from support.servers import HOST, await_port, free_port
 
 from .figures import MB, Figure, against, table
 from .rig import Rig, check, crowd, grown, started
 from .usage import cpu_ms
 
-LOOPBACK = "127.0.0.1"
 DELAY = 1
 
 
-def _free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
-
-
 def _get(port: int) -> bytes:
-    with contextlib.closing(http.client.HTTPConnection(LOOPBACK, port, timeout=30)) as connection:
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=30)) as connection:
         connection.request("GET", "/metrics")
         response = connection.getresponse()
         check(response.status == 200, f"a scrape got status {response.status}")
@@ -60,12 +48,12 @@ def _measure(rig: Rig, pid: int, port: int) -> list[list[object]]:
 
 
 def scrape(rig: Rig) -> list[str]:
-    port = _free_port()
-    command = rig.cgperf("serve", "--listen", f"{LOOPBACK}:{port}", "-d", DELAY, shared=True)
+    port = free_port()
+    command = rig.cgperf("serve", "--listen", f"{HOST}:{port}", "-d", DELAY, shared=True)
     with grown(1000) as tree:
         running = [tree.top, *tree.spines[0][1:], *tree.spines[1][1:], *tree.others]
         with crowd(running, 400), started(command) as server:
-            wait_until(lambda: server.poll() is not None or _listening(port), "the exporter")
+            await_port(port)
             check(server.poll() is None, "the exporter ended")
             time.sleep(2.5 * DELAY)
             counted = _counted(_get(port), rig.events.proof)

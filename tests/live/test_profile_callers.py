@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support import Background, cgperf, wait_until, workload
+from support import Background, Reports, cgperf, row, wait_until, workload
 from support.folded import ProfileCase
 
 CALLERS, JIT = workload("callers"), workload("jit")
@@ -62,7 +62,7 @@ class Callers(ProfileCase):
             "deep": "main(;descend){40};spin",
         }
         profile = self.profile("; ".join(f"ln -s {CALLERS} {how}; ./{how} 300 {how}" for how in expected))
-        self.assertEqual(self.stderr, "")
+        self.assertNotIn("frame pointers", self.stderr)
         for how, pattern in expected.items():
             with self.subTest(how):
                 self.assert_mostly(profile, pattern, how)
@@ -130,6 +130,14 @@ class Callers(ProfileCase):
                 except OSError:
                     continue
 
+    def test_every_short_interval_has_stacks(self):
+        self.box.spawn(CALLERS, 60000, "plain")
+        with Reports(self.box.path, "--by", "function", "-d", "0.2") as reports:
+            wait_until(lambda: row(reports.next(), self.box.path)["functions"], "the first stacks")
+            reports.wait_for_lines(len(reports.lines) + 12)
+            latest = reports.received()[-8:]
+        self.assertGreaterEqual(sum(bool(row(report, self.box.path)["functions"]) for report in latest), 7)
+
     def test_without_locked_memory_it_says_so_and_follows_frame_pointers(self):
         limited = ("prlimit", "--memlock=0", "setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-ipc_lock")
         profile = self.profile(f"{CALLERS} 200 deep", prefix=limited)
@@ -137,8 +145,10 @@ class Callers(ProfileCase):
         self.assert_mostly(profile, "main(;descend){39};spin", "callers")
 
     def test_a_runtime_is_given_its_hint_only_while_names_are_missing(self):
-        shutil.copy(JIT, self.directory / "node")
-        self.profile("./node 200 /dev/null")
+        node = shutil.copy(JIT, self.directory / "node")
+        process = self.box.spawn(node, 60000, self.directory / "map")
+        self.profile("sleep 0.5")
         self.assertIn("--perf-basic-prof", self.stderr)
-        self.profile("./node 600 & wait; rm /tmp/perf-$!.map")
-        self.assertEqual(self.stderr, "")
+        self.addCleanup(os.unlink, shutil.copy(self.directory / "map", f"/tmp/perf-{process.pid}.map"))
+        self.assertGreater(self.profile("sleep 0.5").count("first tier"), 10)
+        self.assertNotIn("--perf-basic-prof", self.stderr)

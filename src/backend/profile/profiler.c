@@ -121,7 +121,7 @@ void profiler_read(struct profiler *profiler, struct sample *sample)
 	}
 	ordered_events_review(profiler->ordered);
 	unwind_queue_expire(profiler->unwinding, 0);
-	unwind_queue_warn(profiler->unwinding, sample);
+	unwind_queue_report(profiler->unwinding, sample);
 	sampler_report(profiler->sampler, sample);
 	stacks_take(profiler->stacks, sample);
 	dsos_warn(profiler->dsos, sample);

@@ -46,7 +46,7 @@ struct unwind_queue {
 	struct event_base *loop;
 	queued_list waiting, batch;
 	struct helper *helper; /* NULL while the batch is empty */
-	uint64_t due_ns, pause_ns;
+	uint64_t due_ns, pause_ns, longest_pause_ns;
 	size_t fresh_bytes, maps_bytes;
 	uint64_t not_unwound;
 };
@@ -56,7 +56,8 @@ struct unwind_queue *unwind_queue_new(struct stack_pool *pool, struct dsos *dsos
 {
 	struct unwind_queue *queue = xcalloc(1, sizeof(*queue));
 
-	*queue = (struct unwind_queue){ pool, dsos, stacks, .loop = loop };
+	*queue = (struct unwind_queue){ pool, dsos, stacks, .loop = loop,
+					.longest_pause_ns = LONGEST_PAUSE_NS };
 	return queue;
 }
 
@@ -255,7 +256,7 @@ static void start_batch(struct unwind_queue *queue)
 	queue->fresh_bytes = 0;
 	if (!queue->batch.len)
 		return;
-	queue->pause_ns = MIN(MAX(2 * queue->pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+	queue->pause_ns = MIN(MAX(2 * queue->pause_ns, SHORTEST_PAUSE_NS), queue->longest_pause_ns);
 	queue->due_ns = clock_ns(CLOCK_MONOTONIC) + (kept ? SHORTEST_PAUSE_NS : queue->pause_ns);
 	stack_pool_inherit(queue->pool, true);
 	queue->helper = helper_start(unwind_batch, queue, TIMEOUT_NS);
@@ -302,10 +303,12 @@ bool unwind_queue_waiting(const struct unwind_queue *queue)
 	return queue->waiting.len > 0 || queue->batch.len > 0;
 }
 
-void unwind_queue_warn(struct unwind_queue *queue, struct sample *sample)
+void unwind_queue_report(struct unwind_queue *queue, struct sample *sample)
 {
 	const uint64_t count = queue->not_unwound + stack_pool_take_refused(queue->pool);
 
+	/* So that every interval has stacks, however short it is. */
+	queue->longest_pause_ns = MIN(sample->interval_ns / 2, LONGEST_PAUSE_NS);
 	queue->not_unwound = 0;
 	if (count)
 		sample_warn(

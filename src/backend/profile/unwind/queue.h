@@ -21,5 +21,5 @@ void unwind_queue_advance(struct unwind_queue *queue, bool hurry);
 /* Passes on, as they are, the samples up to `overdue_ns` and those whose cgroup is being lost. */
 void unwind_queue_expire(struct unwind_queue *queue, uint64_t overdue_ns);
 bool unwind_queue_waiting(const struct unwind_queue *queue);
-/* Warns of the samples that were not unwound since the last call. */
-void unwind_queue_warn(struct unwind_queue *queue, struct sample *sample);
+/* Warns of the samples that were not unwound since the last call, and keeps pace with the calls. */
+void unwind_queue_report(struct unwind_queue *queue, struct sample *sample);
