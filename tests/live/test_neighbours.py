@@ -101,7 +101,7 @@ class Neighbours(unittest.TestCase):
 
     def test_a_backend_without_waits_gives_null_and_not_zero(self):
         self.spin(self.victim, LAST)
-        victim = row(self.judged("--backend", "files"), self.victim.path)
+        victim = row(self.judged("--backend", "files", "--no-budget"), self.victim.path)
         self.assertEqual([victim[key] for key in ("wait_ns", "neighbours")], [None, None])
         self.assertEqual(victim["verdict"], "unknown")
 

@@ -283,6 +283,16 @@ static void find_host_steal(struct cause *cause)
 	cause->amount = 100 * steal_ns / fmax(busy_ns, steal_ns);
 }
 
+/* Of a cgroup with no threads, it cannot be said that nothing held them back. */
+static bool is_unseen(const struct window *window)
+{
+	if (spent_ns(&window->spent, AWAKE_PARTS) > 0)
+		return false;
+	const struct budget budget = rollup_budget(window->rollup, window->node, window->self);
+
+	return !budget_total_ns(&budget);
+}
+
 struct cause cause_find(const struct rollup *rollup, const struct node *node, bool self,
 			bool thorough)
 {
@@ -309,6 +319,8 @@ struct cause cause_find(const struct rollup *rollup, const struct node *node, bo
 	} else if (!find_stalls(&cause) && ran) {
 		find_host_steal(&cause);
 	}
+	if (thorough && cause.verdict == VERDICT_NONE && is_unseen(window))
+		cause.verdict = VERDICT_UNKNOWN;
 	return cause;
 }
 
@@ -335,6 +347,6 @@ const char *cause_label(const struct cause *cause)
 	if (cause->limit.kind && cause->verdict != VERDICT_OOM_KILLED)
 		return limits[cause->limit.kind];
 	if (cause->verdict == VERDICT_UNKNOWN && cause->part == PART_COUNT)
-		return "IPC fell";
+		return cause->amount > 0 ? "IPC fell" : "";
 	return verdicts[cause->verdict] ?: losses[cause->part].label;
 }

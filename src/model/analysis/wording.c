@@ -255,6 +255,8 @@ static void write_other(FILE *out, const struct cause *cause)
 			"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
 			name_cgroup(cause->culprit.node).text, cause->amount,
 			cause->culprit.pct / 100);
+	} else if (cause->verdict == VERDICT_UNKNOWN && !(cause->amount > 0)) {
+		fputs("no thread was seen in it", out);
 	} else if (cause->verdict == VERDICT_UNKNOWN) {
 		fprintf(out, "its instructions take %.0f%% longer, and %s", cause->amount,
 			cause->cache_checked ? "no cache suspect stands out"
@@ -353,6 +355,8 @@ static void write_advice(FILE *out, const struct cause *cause)
 		fputs(general[cause->verdict], out);
 	else if (cause->part != PART_COUNT)
 		write_command(out, "see where it waits with", "--off-cpu ", window->node);
+	else if (cause->verdict == VERDICT_UNKNOWN && !(cause->amount > 0))
+		fputs("check that this is the cgroup in which the work runs", out);
 	else if (busy || cause->verdict == VERDICT_UNKNOWN)
 		write_command(out, "if it is slow, see where its CPU time goes with", "",
 			      window->node);

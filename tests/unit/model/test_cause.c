@@ -374,10 +374,10 @@ static void an_oom_kill_is_remembered_for_a_minute_though_nothing_runs(void **st
 		tick(stage);
 		assert_cause(stage, "/pod/app", "oom_killed", "", "memory.max of pod (64 MiB)");
 		assert_cause(stage, "/pod", "oom_killed", "", "killed 1 process in app");
-		assert_cause(stage, "/pod/sidecar", "none", "", "");
+		assert_cause(stage, "/pod/sidecar", "unknown", "", "no thread");
 	}
 	tick(stage);
-	assert_cause(stage, "/pod/app", "none", "", "");
+	assert_cause(stage, "/pod/app", "unknown", "", "no thread");
 }
 
 static void a_frozen_cgroup_does_not_make_its_parent_frozen(void **state)
