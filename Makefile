@@ -1,4 +1,4 @@
-# The targets are described in docs/contributing.md; the rules are in packaging/make/.
+# The targets are described in docs/development/contributing.md; the rules are in packaging/make/.
 
 VERSION := 0.1.0
 

@@ -1,4 +1,5 @@
-# `cgperf serve` on every node, for Prometheus and for `kubectl cgperf`. See docs/kubernetes.md.
+# `cgperf serve` on every node, for Prometheus and for `kubectl cgperf`.
+# See docs/guides/kubernetes.md.
 apiVersion: v1
 kind: Namespace
 metadata:

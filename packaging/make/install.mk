@@ -25,7 +25,7 @@ deb: build/cgperf $(SHARED_FILES)
 	$(Q)SOURCE_DATE_EPOCH=$(SOURCE_DATE) packaging/deb $(VERSION) '$(DEB_DIR)'
 
 reference: build/share/reference.md
-	$(Q)cmp -s $< docs/reference.md || cp $< docs/reference.md
+	$(Q)cmp -s $< docs/reference/manual.md || cp $< docs/reference/manual.md
 
 # Built before the tests start, so that they belong to the user rather than to root.
 test-needs: $(if $(filter cli cli/% live live/%,$(or $(ONLY:tests/%=%),cli)),build/cgperf $(SHARED_FILES) \
@@ -37,8 +37,8 @@ build/tools/reference: build/obj/packaging/manual/reference.o build/libcgperf.a
 build/tools/words: build/obj/packaging/completion/words.o build/libcgperf.a
 	$(call step,LINK) $(CC) $(LINK_FLAGS) $(LDFLAGS) -Wl,--wrap=hint_offer $^ $(LIBS) -o $@
 
-build/share/reference.md: build/tools/reference docs/reference.md
-	$(call step,GEN) $< <docs/reference.md >$@
+build/share/reference.md: build/tools/reference docs/reference/manual.md
+	$(call step,GEN) $< <docs/reference/manual.md >$@
 
 build/share/cgperf.1: packaging/manual/man.awk build/share/reference.md Makefile
 	$(call step,GEN) awk -v version=$(VERSION) -v date=$$(date -u -d @$(SOURCE_DATE) +%F) \

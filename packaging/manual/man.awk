@@ -1,4 +1,4 @@
-# Turns docs/reference.md into cgperf(1). It knows headings, paragraphs, `code`, links, fenced
+# Turns docs/reference/manual.md into cgperf(1). It knows headings, paragraphs, `code`, links, fenced
 # blocks, and tables, whose rows become tagged paragraphs. Takes -v version=… -v date=….
 
 function roff(text,    out, c, i, code) {
@@ -17,11 +17,14 @@ function roff(text,    out, c, i, code) {
 	return out
 }
 
-# [TITLE](PAGE.md) is a page that is installed beside the manual.
+# [TITLE](PAGE.md) becomes the path of that page in share/doc/cgperf.
 function unlinked(text,    link) {
 	while (match(text, /\[[^]]*\]\([^)]*\)/)) {
 		link = substr(text, RSTART, RLENGTH - 1)
 		sub(/.*\(/, "", link)
+		sub(/#.*/, "", link)
+		if (!sub(/^\.\.\//, "", link))
+			link = "reference/" link
 		text = substr(text, 1, RSTART - 1) link substr(text, RSTART + RLENGTH)
 	}
 	return text

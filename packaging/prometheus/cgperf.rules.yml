@@ -1,4 +1,4 @@
-# Rules for cgperf's metrics: see docs/fleet.md. Counts are added first and divided last.
+# Rules for cgperf's metrics: see docs/guides/fleet.md. Counts are added first and divided last.
 groups:
   - name: cgperf-workloads
     rules:

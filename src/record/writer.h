@@ -1,6 +1,7 @@
 /*
- * Writes recordings (docs/recording-format.md). Each sample is in the file when recorder_write()
- * returns, so the process may be killed at any point. Files are private to their owner.
+ * Writes recordings (docs/development/recording-format.md). Each sample is in the file when
+ * recorder_write() returns, so the process may be killed at any point. Only its owner can read a
+ * file.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Where the time of some threads went. Each nanosecond of each thread is in exactly one part, so
- * the parts add up to threads x interval. Budgets add. docs/budget.md says how they are measured.
+ * the parts add up to threads x interval. Budgets add. docs/reference/budget.md has the method.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-"""docs/reference.md and the man page, which are made from the code's tables."""
+"""docs/reference/manual.md and the man page, which are made from the code's tables."""
 
 import re
 import subprocess
@@ -15,7 +15,7 @@ class Reference(unittest.TestCase):
         command = ["man", "--warnings=w", "-E", "UTF-8", "-l", BUILD / "share/cgperf.1"]
         variables = environment({"MANWIDTH": "80"})
         cls.manual = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
-        cls.page = (ROOT / "docs/reference.md").read_text()
+        cls.page = (ROOT / "docs/reference/manual.md").read_text()
 
     def test_the_page_is_not_stale(self):
         fresh = subprocess.check_output(BUILD / "tools/reference", input=self.page, text=True)

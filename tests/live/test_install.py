@@ -64,7 +64,7 @@ class Install(unittest.TestCase):
             "share/bash-completion/completions/cgperf",
             "share/zsh/site-functions/_cgperf",
             "lib/systemd/system/cgperf.service",
-            "share/doc/cgperf/reference.md",
+            "share/doc/cgperf/reference/manual.md",
             "share/doc/cgperf/examples/cgperf.rules.yml",
         }
         self.assertLessEqual(wanted, files_in(root / "opt/x"))

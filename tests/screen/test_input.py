@@ -94,7 +94,7 @@ class LinuxConsole(OnARecording):
 class OverSsh(OnARecording):
     def test_the_documented_pipeline_leaves_every_key_to_the_browser(self):
         """The stand-in for ssh does as ssh(1) says: it reads its input, unless it is given -n."""
-        line = re.search(r"^ssh .*\| cgperf replay -", (ROOT / "docs/recordings.md").read_text(), re.M)[0]
+        line = re.search(r"^ssh .*\| cgperf replay -", (ROOT / "docs/guides/last-night.md").read_text(), re.M)[0]
         ssh = f'ssh() {{ cat {self.story}; [ "$1" = -n ] || cat >/dev/null; }}'
         screen = self.enterContext(Terminal(command=["sh", "-c", f"{ssh}; {line}"]))
         wait_for_cursor(screen, "/")

@@ -1,4 +1,4 @@
-"""Writes synthetic recordings as plain lines or frames, from docs/recording-format.md alone.
+"""Writes synthetic recordings as plain lines or frames, from docs/development/recording-format.md alone.
 
     script = Script()
     script.make("/shop/web", workload="shop/web")

@@ -1,6 +1,6 @@
 /*
  * What cost a cgroup most time, judged from its budget, and who is behind that. Nobody is named on
- * slight grounds: a wrong culprit is worse than none. docs/why.md has the rules.
+ * slight grounds: a wrong culprit is worse than none. docs/reference/budget.md has the rules.
  */
 #pragma once
 

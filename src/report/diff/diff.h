@@ -7,7 +7,7 @@
 #include "model/views/view.h"
 
 void diff_text(FILE *stream, const struct comparison *comparison);
-/* One object on one line. docs/recordings.md is its contract. */
+/* One object on one line. docs/reference/formats.md is its contract. */
 void diff_json(FILE *stream, const struct comparison *comparison);
 void diff_csv(FILE *stream, const struct comparison *comparison);
 /* Of functions: a flame graph, coloured by the change. */

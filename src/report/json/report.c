@@ -1,4 +1,4 @@
-/* The JSON report: one object on one line. docs/formats.md is its contract. */
+/* The JSON report: one object on one line. docs/reference/formats.md is its contract. */
 #include "model/analysis/diagnosis.h"
 #include "report/format/format.h"
 #include "report/json/budget.h"

@@ -1,5 +1,5 @@
 /*
- * Adds samples up into counters for Prometheus (docs/fleet.md). All zeros is a new exporter.
+ * Adds samples up into Prometheus counters (docs/reference/formats.md). All zeros is a new one.
  *
  * - Each count of the subtree goes to exactly one set of labels, and stays there: that of its own
  *   cgroup, or else of the nearest one above it that is exported.

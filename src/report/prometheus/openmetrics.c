@@ -1,4 +1,4 @@
-/* An exporter's counters as text. Names and labels are a contract: see docs/fleet.md. */
+/* An exporter's counters as text. Names and labels are a contract: docs/reference/formats.md. */
 #include <inttypes.h>
 
 #include "base/text.h"

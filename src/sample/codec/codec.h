@@ -1,6 +1,6 @@
 /*
  * Samples to and from lines of JSON, without loss, for a file or a socket alike. The fields are
- * described in docs/recording-format.md.
+ * described in docs/development/recording-format.md.
  *
  * - A line leaves out the env and the warnings while they stay the same, so one decoder has to
  *   see every line of one encoder, in order.

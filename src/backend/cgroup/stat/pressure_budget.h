@@ -1,5 +1,5 @@
 /*
- * As much of the budget as cgroup files give, for a backend without BPF (docs/backends.md).
+ * The budget as far as cgroup files give it, for a backend without BPF (docs/reference/budget.md).
  *
  * Pressure is time in which some thread stalled, so it is the least that the threads can have lost.
  * It covers a subtree and does not add up, so only a cgroup without children is given any.
