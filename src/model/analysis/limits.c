@@ -112,7 +112,13 @@ void limit_find_memory(struct cause *cause)
 		for (size_t i = first; i < ARRAY_SIZE(limits); i++) {
 			const double bytes = window_level(window, node, limits[i].bytes);
 
-			if (window_level(window, node, STAT_MEMORY_BYTES) >= FULL_SHARE * bytes) {
+			/* A kill frees the memory, and may come before its events were first read.
+			 */
+			const bool killed = cause->subject && isfinite(bytes) &&
+					    !window_flow(window, node, limits[i].events).span_ns;
+
+			if (killed ||
+			    window_level(window, node, STAT_MEMORY_BYTES) >= FULL_SHARE * bytes) {
 				cause->limit =
 					(struct limit){ limits[i].kind, node, .value = bytes };
 				return;

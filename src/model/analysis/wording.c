@@ -162,8 +162,14 @@ static void write_quota(FILE *out, const struct cause *cause)
 	fprintf(out, " holds it back: %s averages %s",
 		cause->limit.node == cause->window.node ? "it" : "that cgroup",
 		name_cpus(round(100 * use.cpus) / 100).text);
-	if (!threads || !(use.spent_ns > 0))
+	/* A thread that misses its turn waits through several periods, which hides how they went.
+	 */
+	if (!threads || !(use.spent_ns > 0)) {
+		if (!isnan(use.periods_pct))
+			fprintf(out, ", and spends its quota in %.0f%% of periods",
+				fmin(use.periods_pct, 100));
 		return;
+	}
 	fprintf(out, ", %s %ld thread%s the quota %s into a period of %s",
 		use.cpus < 0.8 * cause->limit.value ? "but" : "and", threads,
 		threads > 1 ? "s spend" : " spends", name_duration(use.spent_ns).text,
@@ -177,7 +183,7 @@ static void write_memory(FILE *out, const struct cause *cause)
 	if (cause->part == PART_IO)
 		fputs(", to read back pages that were taken from it", out);
 	if (cause->limit.kind) {
-		fputs(cause->verdict == VERDICT_OOM_KILLED ? "; it had reached " : "; it is at ",
+		fputs(cause->verdict == VERDICT_OOM_KILLED ? "; it is limited by " : "; it is at ",
 		      out);
 		write_limit(out, cause);
 	} else {

@@ -380,6 +380,23 @@ static void an_oom_kill_is_remembered_for_a_minute_though_nothing_runs(void **st
 	assert_cause(stage, "/pod/app", "unknown", "", "no thread");
 }
 
+static void
+a_kill_is_put_down_to_a_limit_unless_that_is_known_not_to_have_been_reached(void **state)
+{
+	static const char *const paths[] = { "/sudden", "/roomy" };
+	struct stage *stage = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		read_stat(stage, paths[i], STAT_OOM_KILLS, 1);
+		read_stat(stage, paths[i], STAT_MEMORY_BYTES, 0);
+		read_stat(stage, paths[i], STAT_MEMORY_LIMIT_BYTES, 4 * MIB);
+	}
+	read_stat(stage, "/roomy", STAT_MEMORY_MAX_EVENTS, 0);
+	tick(stage);
+	assert_cause(stage, "/sudden", "oom_killed", "", "its own memory.max (4 MiB)");
+	assert_cause(stage, "/roomy", "oom_killed", "", "the host may be short");
+}
+
 static void a_frozen_cgroup_does_not_make_its_parent_frozen(void **state)
 {
 	struct stage *stage = *state;
@@ -580,6 +597,7 @@ int main(void)
 		STAGED(a_parents_limit_is_named_with_how_it_bites_and_what_would_clear_it),
 		STAGED(a_full_cpuset_is_named_where_it_is_set),
 		STAGED(an_oom_kill_is_remembered_for_a_minute_though_nothing_runs),
+		STAGED(a_kill_is_put_down_to_a_limit_unless_that_is_known_not_to_have_been_reached),
 		STAGED(a_frozen_cgroup_does_not_make_its_parent_frozen),
 		STAGED(io_is_apportioned_only_among_the_users_of_the_same_device),
 		STAGED(at_its_own_io_limit_no_neighbour_is_blamed),
