@@ -12,6 +12,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from support.budget import BUDGET_DETAIL
 from support.host import CGPERF, WORK, wait_until
 from support.program import Background, Reports, cgperf, environment, report
 from support.sharing import (
@@ -324,7 +325,7 @@ class Users(SharingTest):
     def toggle_waits(self, client):
         """Returns the ids of all the BPF programs that the collector held meanwhile."""
         programs = set()
-        for details in (DETAIL_WAITS, 0) * 4:
+        for details in (DETAIL_WAITS, 0, BUDGET_DETAIL, 0) * 2:
             client.send("demand", details=details)
             client.ask("sample")
             for info in Path(f"/proc/{self.serve.process.pid}/fdinfo").iterdir():
@@ -333,12 +334,14 @@ class Users(SharingTest):
         return programs
 
     def test_a_user_who_toggles_waits_has_them_loaded_once(self):
+        self.restart_serve("--no-budget")
         user = Client(self, self.mine)
         user.ask("start")
         self.assertEqual(self.toggle_waits(user), self.toggle_waits(user))
         self.assertTrue(any(message.get("details") for message in user.heard))
 
     def test_loading_the_program_for_waits_is_part_of_the_own_cost(self):
+        self.restart_serve("--no-budget")
         root = Client(self, self.mine, uid=0)
         root.ask("start")
         before_ns = cpu_time_ns(self.serve.process.pid)
