@@ -37,6 +37,7 @@ function row(line,    cell, count, i) {
 			heading[i] = cell[i]
 		return
 	}
+	gsub(/\\\|/, "|", cell[1])
 	print ".TP\n" roff(cell[1]) "\n" roff(unlinked(cell[2]))
 	for (i = 3; i <= count; i++)
 		print ".br\n" roff(heading[i] ": " cell[i])

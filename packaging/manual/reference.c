@@ -55,8 +55,9 @@ static void put_options(void)
 		fputs("| ", stdout);
 		if (each->letter)
 			printf("`-%c`, ", each->letter);
-		printf("`--%s%s%s` | ", each->name, each->argument ? " " : "",
-		       each->argument ?: "");
+		printf("`--%s%s", each->name, each->argument ? " " : "");
+		put_text(each->argument ?: "");
+		fputs("` | ", stdout);
 		put_text(help);
 		fputs(" | ", stdout);
 		put_takers(each->commands);

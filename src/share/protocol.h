@@ -1,7 +1,7 @@
 /*
  * What a viewer and a collector say to each other: a JSON object a line, as
- * docs/reference/sharing.md describes. The collector speaks first. Its messages are samples in the
- * recording's encoding, with one more member that says what each is.
+ * docs/development/architecture.md describes. The collector speaks first. Its messages are samples
+ * in the recording's encoding, with one more member that says what each is.
  */
 #pragma once
 

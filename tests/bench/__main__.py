@@ -18,6 +18,7 @@ from support import CGPERF, ROOT, has_pmu
 from .budget import budget
 from .keys import keys
 from .profile import profile
+from .publish import with_block, with_headlines, with_host
 from .refresh import refresh
 from .rig import HARDWARE, PROGRAMS, SOFTWARE, Invalid, Rig, busy_cpus, wait_for_quiet
 from .scrape import scrape
@@ -31,6 +32,7 @@ PARTS = {
     for part in (switch, shape, budget, refresh, keys, scale, recording, scrape, profile, ssh, soak)
 }
 PAGE, README = ROOT / "docs/performance.md", ROOT / "README.md"
+NOTABLY_BUSY_CPUS = 0.1
 
 
 def _output(*command: str) -> str:
@@ -41,37 +43,22 @@ def describe(rig: Rig) -> str:
     facts = dict(re.findall(r"^\s*([^:\n]+):\s+(.+)$", _output("lscpu"), re.MULTILINE))
     virtual = f" under {facts['Hypervisor vendor']}" if "Hypervisor vendor" in facts else ""
     source = Path(rig.perf).parent.name.removeprefix("perf-").partition(".tar")[0]
-    wait_for_quiet()
     return (
         f"{facts.get('Model name', platform.machine())}, {os.cpu_count()} CPUs{virtual}, "
         f"Linux {platform.release()}; {_output(CGPERF, '-V').splitlines()[0]}, perf from {source}; "
         f"{'hardware' if rig.events == HARDWARE else 'no PMU, so software'} events `{rig.events}`; "
-        f"{busy_cpus(0.5):.1f} CPUs busy beforehand; {datetime.date.today()}."
-        + (
-            " **A quick run: these figures only show that the benchmark works.**"
-            if rig.quick
-            else ""
-        )
+        f"{datetime.date.today()}."
     )
 
 
-def publish(name: str, text: str) -> None:
-    opening, closing = f"<!-- bench {name} -->\n", f"<!-- end {name} -->\n"
-    before, _, rest = PAGE.read_text().partition(opening)
-    _, found, after = rest.partition(closing)
-    if not found:
-        raise Invalid(f"{PAGE} has no markers for it; restore them, or copy build/bench/{name}.md")
-    PAGE.write_text(f"{before}{opening}\n{text}\n{closing}{after}")
-
-
-def publish_headlines(rig: Rig) -> None:
-    text = README.read_text()
-    for label, (ours, theirs) in rig.headlines.items():
-        row = re.search(rf"(?m)^\| {re.escape(label)} \|.*", text)
-        if not row:
-            raise Invalid(f"{README} has no row '{label}'; restore it")
-        text = text.replace(row[0], f"| {label} | {ours} | {theirs} |")
-    README.write_text(text)
+def caveats(rig: Rig) -> list[str]:
+    wait_for_quiet()
+    busy, found = busy_cpus(0.5), []
+    if busy >= NOTABLY_BUSY_CPUS:
+        found.append(f"Other work kept {busy:.1f} CPUs busy before this part.")
+    if rig.quick:
+        found.append("**A quick run: these figures only show that the benchmark works.**")
+    return found
 
 
 def run(name: str, options: argparse.Namespace) -> None:
@@ -80,14 +67,14 @@ def run(name: str, options: argparse.Namespace) -> None:
     # /tmp may be in memory, and a recording is to be read from a disk.
     with tempfile.TemporaryDirectory(prefix="cgperf-bench-", dir="/var/tmp") as scratch:
         rig = Rig(options.perf, HARDWARE if has_pmu() else SOFTWARE, options.quick, Path(scratch))
-        machine = describe(rig)
-        text = "\n\n".join([*PARTS[name](rig), machine]) + "\n"
-    print(f"## {name}\n\n{text}", flush=True)
+        host, notes = describe(rig), caveats(rig)
+        text = "\n\n".join([*PARTS[name](rig), *notes]) + "\n"
+    print(f"## {name}\n\n{text}\n{host}\n", flush=True)
     print(f"({name} took {time.monotonic() - began:.0f} s)\n", file=sys.stderr)
-    saved.write_text(text)
+    saved.write_text(f"{text}\n{host}\n")
     if options.publish:
-        publish(name, text)
-        publish_headlines(rig)
+        PAGE.write_text(with_host(with_block(PAGE.read_text(), name, text), name, host))
+        README.write_text(with_headlines(README.read_text(), rig.headlines))
 
 
 def parse_options() -> argparse.Namespace:

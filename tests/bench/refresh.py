@@ -202,12 +202,11 @@ def _targets(large: Results, small: Results) -> list[list[object]]:
 
 def refresh(rig: Rig) -> list[str]:
     small, large = Results(rig, 1000, rounds=2), Results(rig, 10000, rounds=3)
-    for label, measure in (
-        ("CPU for a refresh: 1,000 cgroups, 100 running", small.refresh),
-        ("The same with 10,000", large.refresh),
-        ("Memory with 10,000", large.memory),
-    ):
-        rig.headlines[label] = measure(JSON), measure(PERF)
+    rig.headlines["CPU for a refresh: 10,000 cgroups, 100 running"] = (
+        large.refresh(JSON),
+        "varies too widely to compare",
+    )
+    rig.headlines["Memory with those cgroups"] = large.memory(JSON), large.memory(PERF)
     columns = ("Monitor", "Cgroups", "Refresh", "Start", "Memory", "Of which BPF", "Peak memory")
     rows = [
         [name, count, each.refresh(name), each.start(name)]

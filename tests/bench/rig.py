@@ -61,7 +61,7 @@ class Rig:
     quick: bool
     scratch: Path
     # cgperf's figure and that of `--bpf-counters`, by the label of their row in the README.
-    headlines: dict[str, tuple[Figure, Figure]] = field(default_factory=dict)
+    headlines: dict[str, tuple[Figure, Figure | str]] = field(default_factory=dict)
 
     def rounds(self, usual: int) -> range:
         return range(min(usual, 2) if self.quick else usual)

@@ -1,9 +1,10 @@
-"""Whatever points at a page of the documentation, or at a heading in one, finds it."""
+"""Links to the documentation lead somewhere, and the benchmark can publish into it."""
 
 import re
 import unittest
 from pathlib import Path
 
+from bench.publish import with_block, with_headlines, with_host
 from support import ROOT
 
 DOCS = sorted(ROOT.glob("docs/**/*.md"))
@@ -51,3 +52,26 @@ class Links(unittest.TestCase):
         named = [(file, page) for file in files for page in path.findall(file.read_text("latin-1"))]
         self.assertGreater(len(named), 0)
         self.assertEqual([each for each in named if not (ROOT / "docs" / each[1]).exists()], [])
+
+
+class Publishing(unittest.TestCase):
+    def test_each_host_is_stated_once_with_the_parts_that_last_ran_there(self):
+        page = "<!-- bench host -->\n<!-- end host -->\n"
+        for part, host in (("switch", "Old."), ("soak", "Old."), ("keys", "Old."), ("switch", "New.")):
+            page = with_host(page, part, host)
+        stated = re.findall(r"(?m)^- .*", page)
+        self.assertCountEqual(stated, ["- New. Parts: switch.", "- Old. Parts: soak, keys."])
+
+    def test_the_page_has_a_block_for_each_of_its_parts(self):
+        page = (ROOT / "docs/performance.md").read_text()
+        parts = re.findall(r"(?m)^## ([a-z]+)$", page)
+        self.assertIn("switch", parts)
+        for part in parts:
+            page = with_host(with_block(page, part, f"Figures of {part}.\n"), part, "A new host.")
+        self.assertEqual(re.findall(r"Figures of (\w+)", page), parts)
+        self.assertEqual(re.findall(r"(?m)^- (.*) Parts:", page), ["A new host."])
+
+    def test_a_headline_replaces_only_its_own_row(self):
+        readme = "| Cost | 1 | 2 |\n| Cost, second set | 3 | 4 |\n"
+        expected = "| Cost | 5 | 6 |\n| Cost, second set | 3 | 4 |\n"
+        self.assertEqual(with_headlines(readme, {"Cost": (5, 6)}), expected)

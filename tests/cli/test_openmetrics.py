@@ -240,5 +240,5 @@ class Shipped(unittest.TestCase):
         def named(file):
             return set(re.findall(r"(?<![:\w])cgperf_\w+", (ROOT / file).read_text()))
 
-        self.assertEqual(named("docs/guides/fleet.md"), exported)
+        self.assertEqual(named("docs/reference/formats.md"), exported)
         self.assertLessEqual(named("packaging/prometheus/cgperf.rules.yml"), exported)

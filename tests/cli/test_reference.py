@@ -38,6 +38,18 @@ class Reference(unittest.TestCase):
         for text in (r"< > r +Sort", r"q F10 +Quit", "EXIT STATUS", "NO_COLOR", "sudo cgperf stat -- "):
             self.assertRegex(self.manual.stdout, text)
 
+    def test_every_row_of_a_table_has_as_many_cells_as_its_heading(self):
+        for table in re.findall(r"(?m)(?:^\|.*\n)+", self.page):
+            widths = {len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}
+            self.assertEqual(len(widths), 1, table)
+
+    def test_the_verdicts_listed_are_those_of_the_source(self):
+        section = self.page.split("## Verdicts")[1].split("\n## ")[0]
+        source = (ROOT / "src/model/analysis/cause.h").read_text()
+        codes = re.findall(r'VERDICT\(VERDICT_\w+, "(\w+)"', source)
+        self.assertIn("throttled", codes)
+        self.assertCountEqual(re.findall(r"(?m)^\| `(\w+)` ", section), codes)
+
     def test_the_warnings_listed_are_those_that_the_source_raises_or_looks_for(self):
         section = self.page.split("## Warnings")[1].split("\n## ")[0]
         listed = re.findall(r"(?m)^\| `(\w+)` ", section)
