@@ -34,7 +34,9 @@ def check(test, guest):
     victim = row(shared, "/victim")
     test.assertEqual(victim["verdict"], "cpu_neighbour", victim)
     test.assertEqual(victim["neighbours"][0]["path"], "/hog")
-    test.assertAlmostEqual(victim["wait_ns"] / shared["interval_ns"], 0.5, delta=0.02)
+    # It waits while cgperf runs, which on so slow a CPU is noticeable, and for half of the rest.
+    own = row(shared, "/")["self"]["cpu_ns"] / shared["interval_ns"]
+    test.assertAlmostEqual(victim["wait_ns"] / shared["interval_ns"], (1 + own) / 2, delta=0.02)
     for section in ("limited", "alone"):
         test.assertEqual(row(guest.report(section), "/victim")["verdict"], "throttled", section)
     test.assertNotEqual(row(guest.report("limited"), "/hog")["verdict"], "throttled")
