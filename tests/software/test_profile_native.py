@@ -61,7 +61,7 @@ class StockPrograms(unittest.TestCase):
         self.assertGreater(profile.count(), 100 * SECONDS)
         script = ["perf", "script", "-i", self.directory / "perf.data", "--no-inline", "-F", "ip,sym"]
         script += ["--pid", ",".join(self.server.read("cgroup.procs").split())]
-        lines = subprocess.check_output(script, text=True, stderr=subprocess.DEVNULL).splitlines()
+        lines = subprocess.check_output(script, text=True, stderr=subprocess.DEVNULL, timeout=60).splitlines()
         theirs = by_innermost(fold_perf_script(lines).items(), functions)
         ours = by_innermost([stack[2:] for stack in profile.stacks], functions)
         top = dict(theirs.most_common(5) + ours.most_common(5))

@@ -73,9 +73,9 @@ def postgresql(server: Cgroup, client: Cgroup, directory: Path) -> None:
     data = ("-D", directory / "data")
     setup = [*nobody, programs / "initdb", *data, "-U", "test", "-A", "trust", "--no-sync"]
     subprocess.run(setup, cwd=directory, check=True, **QUIET)
-    # With mmap, a server that is killed leaves nothing in /dev/shm.
+    # With mmap, and an IPC namespace of its own, a server that is killed leaves no shared memory.
     settings = ("-F", "-h", HOST, "-p", port, "-k", directory, "-c", "dynamic_shared_memory_type=mmap")
-    server.spawn(*nobody, programs / "postgres", *data, *settings, cwd=directory, **QUIET)
+    server.spawn("unshare", "--ipc", *nobody, programs / "postgres", *data, *settings, cwd=directory, **QUIET)
     bench = [programs / "pgbench", "-h", HOST, "-p", str(port), "-U", "test", "postgres"]
     wait_until(lambda: subprocess.run([*bench, "-i"], check=False, **QUIET).returncode == 0, "tables", 60)
     client.spawn(*bench, "-n", "-c", 2, "-T", 3600, **QUIET)
