@@ -19,7 +19,7 @@ enum {
 static int print_information(const struct options *options, struct error *error)
 {
 	if (options->help)
-		help_print(stdout, options->command);
+		help_print(stdout, options->command, options->display.all);
 	else if (options->version)
 		puts("cgperf " CGPERF_VERSION);
 	else

@@ -50,7 +50,7 @@ static void put_options(int id)
 	for (size_t i = 0; i < option_count; i++) {
 		const struct option_info *info = &option_table[i];
 		autofree char *name = xasprintf("--%s", info->name);
-		autofree char *help = option_help(info);
+		autofree char *help = option_help(info, COMMAND_BROWSE);
 
 		if (!(info->commands & FOR(id)))
 			continue;

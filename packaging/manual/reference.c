@@ -50,7 +50,7 @@ static void put_options(void)
 	puts("| Option | Meaning | Commands |\n|---|---|---|");
 	for (const struct option_info *each = option_table; each < option_table + option_count;
 	     each++) {
-		autofree char *help = option_help(each);
+		autofree char *help = option_help(each, COMMAND_BROWSE);
 
 		fputs("| ", stdout);
 		if (each->letter)

@@ -26,6 +26,7 @@ int display_update(struct display *display, struct model *model,
 
 	display->columns.len = display->required.len = 0;
 	display->breakdowns = options->breakdowns;
+	display->columns_added = options->columns_added;
 	display->usual_columns = options->usual_columns;
 	display->query = (struct query){ .filter = options->filter,
 					 .reverse = options->reverse,

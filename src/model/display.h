@@ -9,6 +9,7 @@ struct display_options {
 	const char *cgroup, *filter, *sort, *columns, *require;
 	uint32_t breakdowns; /* KIND()s, from --by */
 	bool reverse, flat, self, all;
+	bool columns_added; /* `columns` go beside the usual ones, not in their place */
 	bool usual_columns; /* they are shown, and have lost time among them */
 	uint32_t depth;
 	size_t top;
@@ -27,7 +28,7 @@ struct display {
 	uint32_t breakdowns;
 	column_list columns; /* from -c; empty for the usual ones */
 	column_list required;
-	bool usual_columns;
+	bool columns_added, usual_columns;
 	enum why_form why;
 };
 

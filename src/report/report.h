@@ -15,6 +15,8 @@ struct report {
 	/* A snapshot's: */
 	const struct node *selection; /* whose finding the header gives */
 	const char *command;	      /* printable */
+	/* In a run of reports: the env, CPUs and warnings of the last one. Else NULL. */
+	const struct sample *previous;
 };
 
 /* With a display whose query is not of cgroups, it is that one table. */

@@ -88,6 +88,14 @@ void field_clear(const struct field *field, void *item)
 		field_set_number(field, item, 0);
 }
 
+bool schema_has_strings(const struct schema *schema)
+{
+	schema_each_field(field, schema)
+		if (is_allocated(field))
+			return true;
+	return false;
+}
+
 void schema_copy_strings(const struct schema *schema, void *item)
 {
 	schema_each_field(field, schema)

@@ -16,8 +16,9 @@ void sample_drop_changes(struct sample *sample)
 
 static void free_list(struct sample *sample, const struct schema *list)
 {
-	schema_each_item(item, list, sample)
-		schema_free_strings(list, item);
+	if (sample_list(sample, list)->len && schema_has_strings(list))
+		schema_each_item(item, list, sample)
+			schema_free_strings(list, item);
 	free(sample_list(sample, list)->at);
 	*sample_list(sample, list) = (struct any_list){ 0 };
 }

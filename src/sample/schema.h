@@ -123,6 +123,7 @@ void field_set_number(const struct field *field, void *item, uint64_t number);
 void field_set_text(const struct field *field, void *item, const char *text);
 void field_clear(const struct field *field, void *item);
 
+bool schema_has_strings(const struct schema *schema);
 /* Gives a shallow copy strings of its own. */
 void schema_copy_strings(const struct schema *schema, void *item);
 void schema_free_strings(const struct schema *schema, void *item);

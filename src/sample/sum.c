@@ -116,8 +116,9 @@ static void append_list(const struct schema *list, struct any_list *items,
 	char *copies = (char *)items->at + items->len * list->size;
 
 	memcpy(copies, more->at, more->len * list->size);
-	for (size_t i = 0; i < more->len; i++)
-		schema_copy_strings(list, copies + i * list->size);
+	if (schema_has_strings(list))
+		for (size_t i = 0; i < more->len; i++)
+			schema_copy_strings(list, copies + i * list->size);
 	items->len += more->len;
 }
 

@@ -174,7 +174,7 @@ void snapshot_save(struct state *state)
 	display.query.unfolded = NULL;
 	display.query.pinned = NULL;
 	report_text(stream, &(struct report){ state->rollup, &display, state->glyphs, true,
-					      state_selection(state), command });
+					      state_selection(state), .command = command });
 	const bool failed = ferror(stream);
 
 	if (fclose(stream) || failed) {

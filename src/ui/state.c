@@ -171,7 +171,9 @@ void state_build(struct state *state)
 		vec_each(column, &chosen)
 			*column = column_recorded(*column, model, state->rollup->sample);
 	state->columns.len = 0;
-	text_table_columns(model, &state->query, &state->table, &chosen, &state->columns);
+	text_table_columns(model, &state->query, &state->table, &chosen,
+			   state->set == SET_CUSTOM && state->options->display->columns_added,
+			   &state->columns);
 	vec_free(&chosen);
 	follow_cursor(state);
 	state_arrange(state);

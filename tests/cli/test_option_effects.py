@@ -51,7 +51,7 @@ VALUES = {
 @functools.cache
 def options_of(*command):
     """Their names, and whether each takes a value."""
-    own = cgperf(*command, "--help").stdout.split("Options of other commands")[0]
+    own = cgperf(*command, "--help", "--all").stdout.split("Options of other commands")[0]
     found = re.findall(r"^  (?:-\w,|   ) --([\w-]+) (\S?)", own, re.M)
     assert len(found) > 5, own
     return {name: bool(value) for name, value in found if name not in INFORMING}

@@ -27,7 +27,7 @@ class Reference(unittest.TestCase):
         self.assertLessEqual(max(map(len, self.manual.stdout.splitlines())), 80)
 
     def test_both_have_every_option_and_column_that_the_program_lists(self):
-        options = re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", cgperf("--help").stdout)
+        options = re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", cgperf("--help", "--all").stdout)
         columns = re.findall(r"(?m)^([a-z_]+) ", cgperf("--list-columns").stdout)
         self.assertLessEqual({"--delay", "--listen", "ipc", "page_faults_per_s"}, {*options, *columns})
         for name in options + columns:

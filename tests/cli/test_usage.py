@@ -1,5 +1,6 @@
 """Help, the version, and each way in which the command line can fail."""
 
+import json
 import os
 import re
 import signal
@@ -25,11 +26,72 @@ def in_private_mounts(script):
 
 class Information(unittest.TestCase):
     def test_help_has_every_command_and_option_within_80_columns(self):
-        result = cgperf("--help")
+        result = cgperf("--help", "--all")
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertLessEqual(max(map(len, result.stdout.splitlines())), 80)
         for word in [f"cgperf {name} " for name in COMMANDS] + [f"--{name} " for name in OPTIONS]:
             self.assertIn(word, result.stdout)
+
+    def test_plain_help_fits_two_screens_and_names_every_command(self):
+        text = cgperf("--help").stdout
+        self.assertLessEqual(len(text.splitlines()), 2 * 24)
+        for command in COMMANDS:
+            self.assertIn(f"cgperf {command} ", text)
+
+    def test_every_help_has_examples_whose_options_it_takes(self):
+        for command in ("", *COMMANDS):
+            text = cgperf(*command.split(), "--help").stdout
+            self.assertLessEqual(max(map(len, text.splitlines())), 80)
+            examples = text.split("Examples:\n")[1].split("\n\n")[0].splitlines()
+            self.assertGreaterEqual(len(examples), 2, command)
+            for line in examples:
+                words = re.search(r"cgperf(.*?)  ", line)[1].split(" -- ")[0].split()
+                own = cgperf(*(word for word in words[:1] if word in COMMANDS), "--help", "--all").stdout
+                for option in (word for word in words if word.startswith("-")):
+                    self.assertRegex(own.split("Options of other")[0], rf"(?m)^ +(-\w, )?{option}[ ,]")
+
+    def test_where_samples_are_kept_no_option_is_said_to_show_them(self):
+        for command in ("record", "serve"):
+            self.assertNotRegex(cgperf(command, "--help").stdout, r"--columns LIST +show")
+
+    def test_perfs_options_and_tracepoints_point_to_what_does_that_here(self):
+        for words, pointer in (
+            (("-I", "1000"), "-b -d"),
+            (("-x,",), "-f csv"),
+            (("-G", "a"), "cgperf CGROUP"),
+            (("--for-each-cgroup", "a,b"), "--filter"),
+            (("--for-each-cgroup=a",), "--filter"),
+            (("-e", "sched:sched_switch"), "context-switches"),
+            (("-e", "block:*"), "cgperf why"),
+        ):
+            result = cgperf("stat", *words, "--", "true")
+            self.assertEqual(result.returncode, 2, result.stderr)
+            self.assertIn(pointer, result.stderr)
+
+    def test_a_plus_adds_columns_to_the_usual_ones(self):
+        def titles(*words):
+            text = cgperf("replay", ROOT / "tests/recordings/synthetic-v1.cgperf", "--total", *words).stdout
+            return next(line for line in text.splitlines() if line.startswith("CGROUP")).split()
+
+        self.assertEqual(titles("-c", "ghz"), ["CGROUP", "GHz"])
+        self.assertEqual(titles("-c", "+wait_pct"), [*titles(), "WAIT%"])
+        for typed in (("-c", " + wait_pct, +tasks"), ("-c", "+wait_pct", "-c", "+tasks")):
+            self.assertEqual(titles(*typed), [*titles(), "WAIT%", "TASKS"])
+
+    def test_batch_text_describes_the_host_once(self):
+        text = cgperf("replay", ROOT / "tests/recordings/synthetic-v1.cgperf", "-b", "-n", "3").stdout
+        self.assertEqual([text.count(label) for label in ("Time:", "CPU:", "Host:", "Events:")], [3, 3, 1, 1])
+
+    def test_batch_text_gives_a_warning_when_it_begins_and_when_it_ends(self):
+        recording = ROOT / "tests/recordings/hotplug.cgperf"
+        said, wanted = set(), cgperf("replay", recording, "-f", "json").stdout.splitlines()
+        texts = cgperf("replay", recording, "-b").stdout.split("Time:")[1:]
+        self.assertEqual(len(texts), len(wanted))
+        self.assertIn("Ended:", "".join(texts))
+        for text, line in zip(texts, wanted):
+            begun, ended = (set(re.findall(rf"(?m)^{label}: +(\S+ \S+)", text)) for label in ("Warning", "Ended"))
+            said = begun | (set() if "Host:" in text else said - ended)
+            self.assertEqual(said, {" ".join(each["message"].split()[:2]) for each in json.loads(line)["warnings"]})
 
     def test_a_commands_help_has_its_own_options_only(self):
         for command in COMMANDS:

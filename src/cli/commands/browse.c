@@ -23,7 +23,8 @@ static int print_reports(const struct options *options, struct error *error)
 	struct options counting = *options;
 
 	counting.display.usual_columns =
-		options->format == FORMAT_TEXT && !options->display.columns && !options->no_budget;
+		options->format == FORMAT_TEXT && !options->no_budget &&
+		(!options->display.columns || options->display.columns_added);
 	return output_close(&output, session_run(&counting, &plan, error), error);
 }
 

@@ -9,6 +9,8 @@
 struct command {
 	const char *name; /* "" for the one that has none */
 	const char *operands, *help;
+	const char *summary;  /* a few words, for the list of commands */
+	const char *examples; /* whole lines, as --help prints them */
 	int least_files, most_files;
 	bool takes_cgroup, takes_child;
 	uint32_t formats; /* FORMAT()s */

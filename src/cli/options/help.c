@@ -11,47 +11,66 @@ enum {
 	OPTION_WIDTH = 27,
 };
 
-static void print_usage(FILE *stream, const struct command *command)
+/* Plain --help gives only these, so that it fits on two screens. */
+static const char *const common_options[] = { "delay",	"batch", "iterations", "format",
+					      "output", "sort",	 "columns",    "list-columns",
+					      "by",	"flat",	 "top",	       "pid",
+					      "events", "ssh",	 "version",    NULL };
+
+static bool is_common(const struct option_info *info)
 {
-	fprintf(stream, "  cgperf %s%s[OPTION]...%s%s\n      ", command->name,
-		*command->name ? " " : "", *command->operands ? " " : "", command->operands);
-	text_print_wrapped(stream, (int)strlen("      "), LINE_WIDTH, command->help);
+	for (const char *const *name = common_options; *name; name++)
+		if (!strcmp(*name, info->name))
+			return true;
+	return false;
 }
 
-static void print_option(FILE *stream, const struct option_info *info)
+static void print_option(FILE *stream, const struct option_info *info, enum command_id command)
 {
 	autofree char *letter = info->letter ? xasprintf("-%c,", info->letter) : xstrdup("");
 	autofree char *name = xasprintf("  %3s --%s %s", letter, info->name, info->argument ?: "");
-	autofree char *help = option_help(info);
+	autofree char *help = option_help(info, command);
 
 	fprintf(stream, "%-*s", OPTION_WIDTH, name);
 	text_print_wrapped(stream, OPTION_WIDTH, LINE_WIDTH, help);
 }
 
-void help_print(FILE *stream, enum command_id command)
+void help_print(FILE *stream, enum command_id id, bool all)
 {
-	const bool general = command == COMMAND_BROWSE;
+	const struct command *command = &commands[id];
+	const bool general = id == COMMAND_BROWSE, brief = general && !all;
 
-	fputs("cgperf: top for the CPU's counters, by cgroup\n\nUsage:\n", stream);
-	for (enum command_id id = 0; id < COMMAND_COUNT; id++)
-		if (general || id == command)
-			print_usage(stream, &commands[id]);
-	fputs("\nOptions:\n", stream);
-	for (size_t i = 0; i < option_count; i++)
-		if (option_table[i].commands & FOR(command))
-			print_option(stream, &option_table[i]);
+	fprintf(stream,
+		"cgperf: top for the CPU's counters, by cgroup\n\n"
+		"Usage: cgperf %s%s[OPTION]...%s%s\n  ",
+		command->name, general ? "" : " ", *command->operands ? " " : "",
+		command->operands);
+	text_print_wrapped(stream, (int)strlen("  "), LINE_WIDTH, command->help);
+	fprintf(stream, "\nExamples:\n%s", command->examples);
 	if (general)
-		fputs("\nOptions of other commands (`cgperf COMMAND --help` has each one's):\n",
-		      stream);
-	for (size_t i = 0; general && i < option_count; i++)
-		if (!(option_table[i].commands & FOR(command)))
-			print_option(stream, &option_table[i]);
-	if (commands[command].takes_cgroup)
+		fputs("\nCommands, each with its own --help:\n", stream);
+	for (int each = COMMAND_BROWSE + 1; general && each < COMMAND_COUNT; each++)
+		fprintf(stream, "  cgperf %-*s%s\n", OPTION_WIDTH - (int)strlen("  cgperf "),
+			commands[each].name, commands[each].summary);
+	fputs(brief ? "\nCommon options (`cgperf --help --all` and `man cgperf` have the rest):\n"
+		    : "\nOptions:\n",
+	      stream);
+	for (size_t i = 0; i < option_count; i++)
+		if (brief ? is_common(&option_table[i]) : option_table[i].commands & FOR(id))
+			print_option(stream, &option_table[i], id);
+	if (general && all)
+		fputs("\nOptions of other commands:\n", stream);
+	for (size_t i = 0; general && all && i < option_count; i++)
+		if (!(option_table[i].commands & FOR(id)))
+			print_option(stream, &option_table[i], id);
+	if (command->takes_cgroup)
 		fputs("\nCGROUP is a path, a line of /proc/PID/cgroup, a unit, container or pod name, or\n"
-		      "the start of a container id. Counters need root. In the browser, ? is help.\n",
+		      "the start of a container id. Counters need root. On the screen, ? is help.\n",
 		      stream);
+	if (brief)
+		return;
 	fputs("\nExit status: 0 done, 1 failed, 2 wrong usage, 3 --require not met.\n", stream);
-	if (general || commands[command].takes_child)
+	if (general || command->takes_child)
 		fputs("With a COMMAND: its status; 125 if cgperf failed, 126 or 127 if it did not run.\n",
 		      stream);
 }

@@ -5,5 +5,5 @@
 
 #include "cli/options/options.h"
 
-void help_print(FILE *stream, enum command_id command);
+void help_print(FILE *stream, enum command_id id, bool all);
 void help_list_columns(FILE *stream);

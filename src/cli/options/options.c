@@ -58,6 +58,24 @@ static const struct option_info *find_option(int code)
 	return NULL;
 }
 
+/* What perf's options are called here. */
+static const struct {
+	char letter;
+	const char *name, *instead;
+} perf_options[] = {
+	{ 'I', "interval-print", "use -b -d 1s for a report each second" },
+	{ 0, "interval-count", "use -n to stop after that many intervals" },
+	{ 'x', "field-separator", "use -f csv" },
+	{ 'j', "json-output", "use -f json" },
+	{ 'G', "cgroup", "every cgroup is counted, and `cgperf CGROUP` starts at one" },
+	{ 0, "for-each-cgroup",
+	  "every cgroup is counted; narrow the rows with CGROUP or --filter" },
+	{ 0, "bpf-counters", "cgperf counts with BPF by default, so leave it out" },
+	{ 'A', "no-aggr", "use --by cpu" },
+	{ 0, "per-thread", "use --by thread" },
+	{ 'g', "call-graph", "`cgperf profile` always takes call stacks" },
+};
+
 static int refuse_option(int code, const char *typed, struct error *error)
 {
 	const struct option_info *info = find_option(optopt);
@@ -69,6 +87,14 @@ static int refuse_option(int code, const char *typed, struct error *error)
 				   info->argument);
 	if (info)
 		return error_usage(error, "--%s takes no value; leave it out", info->name);
+	for (size_t i = 0; i < ARRAY_SIZE(perf_options); i++) {
+		if (optopt && optopt == perf_options[i].letter)
+			return error_usage(error, "-%c is perf's option; %s", optopt,
+					   perf_options[i].instead);
+		if (!optopt && !strcmp(bare, perf_options[i].name))
+			return error_usage(error, "--%s is perf's option; %s", bare,
+					   perf_options[i].instead);
+	}
 	if (optopt)
 		return error_usage(error, "unknown option '-%c'; see `cgperf --help`", optopt);
 	for (size_t i = 0; i < option_count; i++)
@@ -76,7 +102,7 @@ static int refuse_option(int code, const char *typed, struct error *error)
 			nearest = option_table[i].name;
 	return error_usage(
 		error,
-		"unknown option '%.80s'; the nearest is --%s, and `cgperf --help` has them all",
+		"unknown option '%.80s'; the nearest is --%s, and `cgperf --help --all` has them all",
 		name, nearest);
 }
 

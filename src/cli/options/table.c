@@ -15,7 +15,6 @@
 	(FOR(COMMAND_BROWSE) | FOR(COMMAND_STAT) | FOR(COMMAND_PROFILE) | FOR(COMMAND_RECORD) | \
 	 FOR(COMMAND_SERVE) | FOR(COMMAND_WHY))
 #define PROBING (COUNTING | FOR(COMMAND_DOCTOR))
-#define STORING (FOR(COMMAND_RECORD) | FOR(COMMAND_SERVE))
 #define EVERY UINT32_MAX
 
 #define TAKER(name)                                                                     \
@@ -58,6 +57,17 @@ TAKER(take_list)
 		*FIELD(const char *) = vec_push(
 			&options->joined, xasprintf("%s,%s", earlier, value + strspn(value, " +")));
 	return 0;
+}
+
+TAKER(take_columns)
+{
+	char *names = vec_push(&options->joined, xstrdup(value));
+
+	if (!options->display.columns)
+		options->display.columns_added = value[strspn(value, " \t")] == '+';
+	for (char *plus = strchr(names, '+'); plus; plus = strchr(plus, '+'))
+		*plus = ' ';
+	return take_list(options, info, what, names, error);
 }
 
 TAKER(take_count)
@@ -163,106 +173,117 @@ TAKER(take_by)
 
 const struct option_info option_table[] = {
 	{ "format", 'f', "FORMAT", "text, json, csv, openmetrics or, for stacks, folded or svg",
-	  REPORTS, take_text, AT(format_typed) },
+	  REPORTS, take_text, .field = AT(format_typed) },
 	{ "output", 'o', "FILE", "write to FILE; - is standard output",
-	  REPORTS | FOR(COMMAND_RECORD), take_name, AT(output) },
-	{ "batch", 'b', NULL, "print reports until stopped", BROWSING, take_flag, AT(batch) },
+	  REPORTS | FOR(COMMAND_RECORD), take_name, .field = AT(output) },
+	{ "batch", 'b', NULL, "print reports until stopped", BROWSING, take_flag,
+	  .field = AT(batch) },
 	{ "iterations", 'n', "N", "stop after N intervals", BROWSING | FOR(COMMAND_RECORD),
-	  take_count, AT(iterations) },
+	  take_count, .field = AT(iterations) },
 	{ "duration", 0, "TIME", "stop after TIME",
 	  FOR(COMMAND_BROWSE) | FOR(COMMAND_WHY) | FOR(COMMAND_PROFILE) | STORING, take_time,
-	  AT(duration_ns) },
+	  .field = AT(duration_ns) },
 	{ "delay", 'd', "TIME", "the interval: 0.5, 500ms, 2s, 1m (default 1s)",
-	  COUNTING | FOR(COMMAND_REPLAY), take_delay, AT(delay_ns) },
+	  COUNTING | FOR(COMMAND_REPLAY), take_delay, .field = AT(delay_ns) },
 	{ "sort", 's', "COLUMN", "order rows by COLUMN (default cpu_pct, or self_pct)", REPORTS,
-	  take_name, AT(display.sort) },
-	{ "reverse", 0, NULL, "reverse the order", REPORTS, take_flag, AT(display.reverse) },
-	{ "columns", 'c', "LIST", "show these columns", REPORTS | STORING, take_list,
-	  AT(display.columns) },
+	  take_name, .field = AT(display.sort) },
+	{ "reverse", 0, NULL, "reverse the order", REPORTS, take_flag,
+	  .field = AT(display.reverse) },
+	{ "columns", 'c', "LIST", "show these columns; +LIST adds them to the usual ones",
+	  REPORTS | STORING, take_columns, .field = AT(display.columns),
+	  .storing_help = "also measure and keep what these columns need" },
 	{ "list-columns", 0, NULL, "describe the columns, and exit", EVERY, take_flag,
-	  AT(list_columns) },
+	  .field = AT(list_columns) },
 	{ "depth", 0, "N", "go no deeper than N levels below CGROUP", REPORTS | FOR(COMMAND_SERVE),
-	  take_depth, 0 },
+	  take_depth, .field = 0 },
 	{ "filter", 0, "TEXT", "only rows whose path or name contains TEXT", REPORTS, take_text,
-	  AT(display.filter) },
+	  .field = AT(display.filter) },
 	{ "flat", 0, NULL, "rank cgroups by their own figures, with no tree", TABLES, take_flag,
-	  AT(display.flat) },
+	  .field = AT(display.flat) },
 	{ "self", 0, NULL, "leave the cgroups below out of each row", REPORTS, take_flag,
-	  AT(display.self) },
-	{ "top", 0, "N", "only the first N rows", REPORTS, take_count, AT(display.top) },
+	  .field = AT(display.self) },
+	{ "top", 0, "N", "only the first N rows", REPORTS, take_count, .field = AT(display.top) },
 	{ "all", 'a', NULL, "also list cgroups that did not run", TABLES, take_flag,
-	  AT(display.all) },
-	{ "pid", 'p', "PID", "start at the cgroup that holds PID", COUNTING, take_count, AT(pid) },
+	  .field = AT(display.all) },
+	{ "pid", 'p', "PID", "start at the cgroup that holds PID", COUNTING, take_count,
+	  .field = AT(pid) },
 	{ "by", 0, "WHAT", "break cgroups down by",
-	  BROWSING | FOR(COMMAND_STAT) | FOR(COMMAND_DIFF) | STORING, take_by, 0 },
+	  BROWSING | FOR(COMMAND_STAT) | FOR(COMMAND_DIFF) | STORING, take_by, .field = 0,
+	  .storing_help = "also measure and keep each cgroup by" },
 	{ "events", 'e', "LIST",
 	  "count these events; +LIST adds to the default set, and NAME=EVENT counts EVENT under NAME",
-	  PROBING, take_list, AT(live.events) },
+	  PROBING, take_list, .field = AT(live.events) },
 	{ "require", 0, "LIST", "exit with 3 unless these columns can be measured",
-	  COUNTING | FOR(COMMAND_REPLAY), take_list, AT(display.require) },
-	{ "cpus", 'C', "LIST", "count only on these CPUs, like 0-3,8", PROBING, take_cpus, 0 },
+	  COUNTING | FOR(COMMAND_REPLAY), take_list, .field = AT(display.require) },
+	{ "cpus", 'C', "LIST", "count only on these CPUs, like 0-3,8", PROBING, take_cpus,
+	  .field = 0 },
 	{ "max-cost", 0, "PCT|off",
 	  "the most of any one CPU that reading hardware counters may take (default 1; off for a single report)",
-	  COUNTING, take_max_cost, 0 },
+	  COUNTING, take_max_cost, .field = 0 },
 	{ "no-budget", 0, NULL,
 	  "do not measure where time goes, which makes each context switch cheaper",
-	  FOR(COMMAND_BROWSE) | FOR(COMMAND_STAT) | STORING, take_flag, AT(no_budget) },
+	  FOR(COMMAND_BROWSE) | FOR(COMMAND_STAT) | STORING, take_flag, .field = AT(no_budget) },
 	{ "command-lines", 0, NULL,
 	  "record every process, with its command line, which may hold secrets", STORING, take_flag,
-	  AT(command_lines) },
+	  .field = AT(command_lines) },
 	{ "hierarchy", 0, "NAME", "the tree to show: unified, or a v1 controller", PROBING,
-	  take_name, AT(live.hierarchy) },
-	{ "backend", 0, "NAME", "auto, bpf, cgroup-fd or files", PROBING, take_backend, 0 },
+	  take_name, .field = AT(live.hierarchy) },
+	{ "backend", 0, "NAME", "auto, bpf, cgroup-fd or files", PROBING, take_backend,
+	  .field = 0 },
 	{ "host-root", 0, "DIR", "where the host's files are, from a debug container", PROBING,
-	  take_name, AT(live.host_root) },
+	  take_name, .field = AT(live.host_root) },
 	{ "socket", 0, "PATH", "where viewers and a collector meet", PROBING, take_name,
-	  AT(socket) },
+	  .field = AT(socket) },
 	{ "no-share", 0, NULL, "count alone: neither attach to a collector nor be one", PROBING,
-	  take_flag, AT(no_share) },
+	  take_flag, .field = AT(no_share) },
 	{ "snapshot-dir", 0, "DIR", "where the s key saves (default: the working directory)",
-	  BROWSING, take_name, AT(snapshot_dir) },
+	  BROWSING, take_name, .field = AT(snapshot_dir) },
 	{ "selftest", 0, NULL, "check IPC and MPKI against two loops of known behaviour",
-	  FOR(COMMAND_DOCTOR), take_flag, AT(selftest) },
+	  FOR(COMMAND_DOCTOR), take_flag, .field = AT(selftest) },
 	{ "force", 0, NULL, "overwrite an existing recording", FOR(COMMAND_RECORD), take_flag,
-	  AT(force) },
+	  .field = AT(force) },
 	{ "max-size", 0, "SIZE", "keep at most SIZE on disk, dropping the oldest", STORING,
-	  take_size, 0 },
+	  take_size, .field = 0 },
 	{ "from", 0, "TIME", "start at a clock time (10:15) or an offset (+5m, -30s)",
-	  FOR(COMMAND_REPLAY), take_name, AT(from) },
-	{ "to", 0, "TIME", "end there", FOR(COMMAND_REPLAY), take_name, AT(to) },
+	  FOR(COMMAND_REPLAY), take_name, .field = AT(from) },
+	{ "to", 0, "TIME", "end there", FOR(COMMAND_REPLAY), take_name, .field = AT(to) },
 	{ "total", 0, NULL, "print one report of the whole span", FOR(COMMAND_REPLAY), take_flag,
-	  AT(total) },
+	  .field = AT(total) },
 	{ "before", 0, "FROM..TO", "the span of the first recording to compare", FOR(COMMAND_DIFF),
-	  take_name, AT(before) },
+	  take_name, .field = AT(before) },
 	{ "after", 0, "FROM..TO", "the span of the second, or a second span of the first",
-	  FOR(COMMAND_DIFF), take_name, AT(after) },
+	  FOR(COMMAND_DIFF), take_name, .field = AT(after) },
 	{ "listen", 0, "[ADDR:]PORT", "serve /metrics there; on loopback unless ADDR is given",
-	  FOR(COMMAND_SERVE), take_name, AT(listen) },
-	{ "record", 0, "DIR", "keep recordings in DIR", FOR(COMMAND_SERVE), take_name, AT(record) },
+	  FOR(COMMAND_SERVE), take_name, .field = AT(listen) },
+	{ "record", 0, "DIR", "keep recordings in DIR", FOR(COMMAND_SERVE), take_name,
+	  .field = AT(record) },
 	{ "allow-users", 0, NULL, "let users view their own cgroup's subtree", FOR(COMMAND_SERVE),
-	  take_flag, AT(allow_users) },
+	  take_flag, .field = AT(allow_users) },
 	{ "ssh", 0, "HOST", "run this on HOST, through ssh and sudo; saved files come back here",
-	  EVERY, take_name, AT(ssh) },
+	  EVERY, take_name, .field = AT(ssh) },
 	{ "no-sudo", 0, NULL, "with --ssh, stay the user that logs in", EVERY, take_flag,
-	  AT(no_sudo) },
-	{ "ascii", 0, NULL, "draw with ASCII only", EVERY, take_flag, AT(ascii) },
-	{ "color", 0, "WHEN", "auto, always or never; NO_COLOR is honoured", EVERY, take_color, 0 },
+	  .field = AT(no_sudo) },
+	{ "ascii", 0, NULL, "draw with ASCII only", EVERY, take_flag, .field = AT(ascii) },
+	{ "color", 0, "WHEN", "auto, always or never; NO_COLOR is honoured", EVERY, take_color,
+	  .field = 0 },
 	{ "verbose", 0, NULL, "print the kernel's reasons when BPF does not load", EVERY, take_flag,
-	  AT(live.verbose) },
-	{ "help", 'h', NULL, "print this help, and exit", EVERY, take_flag, AT(help) },
-	{ "version", 'V', NULL, "print the version, and exit", EVERY, take_flag, AT(version) },
+	  .field = AT(live.verbose) },
+	{ "help", 'h', NULL, "print this help, and exit", EVERY, take_flag, .field = AT(help) },
+	{ "version", 'V', NULL, "print the version, and exit", EVERY, take_flag,
+	  .field = AT(version) },
 };
 
 const size_t option_count = ARRAY_SIZE(option_table);
 
 bool option_accumulates(const struct option_info *info)
 {
-	return info->take == take_list || info->take == take_by;
+	return info->take == take_list || info->take == take_columns || info->take == take_by;
 }
 
-char *option_help(const struct option_info *info)
+char *option_help(const struct option_info *info, enum command_id command)
 {
-	char *help = xstrdup(info->help);
+	const bool storing = info->storing_help && (FOR(command) & STORING);
+	char *help = xstrdup(storing ? info->storing_help : info->help);
 
 	for (int by = BY_CGROUP + 1; info->take == take_by && by < VIEW_COUNT; by++) {
 		autofree char *start = help;

@@ -4,6 +4,7 @@
 #include "cli/options/options.h"
 
 #define FOR(command) (1U << (command))
+#define STORING (FOR(COMMAND_RECORD) | FOR(COMMAND_SERVE))
 
 struct option_info {
 	const char *name;
@@ -15,6 +16,7 @@ struct option_info {
 	int (*take)(struct options *options, const struct option_info *info, const char *what,
 		    const char *value, struct error *error);
 	size_t field; /* the offset in struct options that `take` fills, if it needs telling */
+	const char *storing_help; /* unless NULL, its help where samples are kept, not shown */
 };
 
 extern const struct option_info option_table[];
@@ -22,5 +24,5 @@ extern const size_t option_count;
 
 /* Whether giving it again adds to its value, rather than replacing it. */
 bool option_accumulates(const struct option_info *info);
-/* Its `help`, followed for --by by the names of the views. Allocated. */
-char *option_help(const struct option_info *info);
+/* Its help under that command, followed for --by by the names of the views. Allocated. */
+char *option_help(const struct option_info *info, enum command_id command);

@@ -97,9 +97,15 @@ int output_write(struct output *output, const struct model *model, const struct 
 		return write_openmetrics(output, model, display, error);
 	struct rollup *rollup = rollup_latest(model);
 	const struct report report = { rollup, display, glyphs_choose(output->options->ascii),
-				       .first = !output->reports++ };
+				       .first = !output->reports,
+				       .previous = output->reports ? &output->previous : NULL };
 
 	writers[output->options->format](output->stream, &report);
+	output->reports++;
+	sample_clear(&output->previous);
+	output->previous.env = env_ref(rollup->sample->env);
+	output->previous.cpu_count = rollup->sample->cpu_count;
+	sample_copy_warnings(&output->previous, rollup->sample);
 	rollup_free(rollup);
 	return output_check(output->stream, name_output(output), error);
 }
@@ -107,6 +113,7 @@ int output_write(struct output *output, const struct model *model, const struct 
 int output_close(struct output *output, int result, struct error *error)
 {
 	exporter_clear(&output->exporter);
+	sample_clear(&output->previous);
 	free(output->replaced);
 	output->replaced = NULL;
 	if (output->opened && fclose(output->stream) && result >= 0)

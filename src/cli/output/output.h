@@ -11,6 +11,7 @@ struct output {
 	FILE *stream; /* without -o: stdout, unless it is set */
 	bool opened;  /* `stream` is a file of ours */
 	uint64_t reports;
+	struct sample previous;	  /* what the last report's header said */
 	struct exporter exporter; /* OpenMetrics' counters, over every report so far */
 	char *replaced;		  /* the file that each report replaces, if there is no `stream` */
 };

@@ -303,6 +303,9 @@ int comparison_make(struct comparison *comparison, const struct rollup *before,
 		if (comparison->budgets && (column->sets & IN_SET(SET_TIME)) &&
 		    column->details == DETAIL_BUDGET)
 			comparison_pick(comparison, column->key, &comparison->usual, NULL);
+	vec_each(measure, &comparison->usual)
+		if (display->columns_added)
+			add_measure(&comparison->chosen, measure);
 	if (comparison_pick(comparison, display->columns ?: "", &comparison->chosen, error) ||
 	    (display->sort && find_measure(comparison, display->sort, &sort, error)) ||
 	    (display->cgroup && comparison_find_roots(comparison, display->cgroup, error)))

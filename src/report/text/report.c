@@ -1,4 +1,5 @@
 /* The text report, which is also the snapshot. */
+#include "base/text.h"
 #include "model/analysis/baseline.h"
 #include "model/views/view.h"
 #include "report/format/format.h"
@@ -23,7 +24,7 @@ static bool write_table(FILE *stream, const struct report *report, const struct 
 
 	table_build(&table, report->rollup, query);
 	text_table_columns(report->rollup->model, query, &table, &report->display->columns,
-			   &columns);
+			   report->display->columns_added, &columns);
 	if (table.summary)
 		format_line(stream, views[query->by]->summary_label, "%s", table.summary);
 	if (!table.measured)
@@ -67,31 +68,53 @@ static bool write_breakdown(FILE *stream, const struct report *report, enum brea
 	return partial;
 }
 
-void report_text(FILE *stream, const struct report *report)
+/* After the first report of a run, it gives the time and the load, and whatever has changed. */
+static void write_header(FILE *stream, const struct rollup *rollup, const struct sample *previous)
 {
-	const struct sample *sample = report->rollup->sample;
+	const struct sample *sample = rollup->sample;
 	const struct env *env = sample->env;
-	const struct query *query = &report->display->query;
+	const bool same_host =
+		previous && previous->env == env && previous->cpu_count == sample->cpu_count;
 	autofree char *events = format_events(env, false);
-	char time[TIME_SIZE], span[TIME_SIZE], shares[3][FIGURE_SIZE];
-	const uint64_t cpu_ns[] = { report->rollup->busy.cpu_ns, sample->idle.cpu_ns,
-				    report->rollup->unattributed.cpu_ns };
+	char time[TIME_SIZE], shares[3][FIGURE_SIZE];
+	const uint64_t cpu_ns[] = { rollup->busy.cpu_ns, sample->idle.cpu_ns,
+				    rollup->unattributed.cpu_ns };
 
-	if (!report->first)
-		fputc('\n', stream);
 	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
 		cell_figure(shares[i], format_host_pct(sample, cpu_ns[i]), UNIT_TENTHS, false);
 	format_utc(time, sample->time_ns);
 	format_line(stream, "Time:", "%s, interval %.3f s%s", time,
 		    (double)sample->interval_ns / 1e9,
 		    sample->gap ? ", with a gap that was not observed" : "");
-	format_line(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host, env->kernel,
-		    env->hierarchy, env->backend, env->shared ? ", shared" : "");
-	format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
-		    env->cpu_model, sample->cpu_count, shares[0], shares[1], shares[2]);
-	format_line(stream, "Events:", "%s", *events ? events : "none");
+	if (same_host) {
+		format_line(stream, "CPU:", "busy %s%%, idle %s%%, unattributed %s%%", shares[0],
+			    shares[1], shares[2]);
+	} else {
+		format_line(stream, "Host:", "%s, kernel %s, %s tree, %s backend%s", env->host,
+			    env->kernel, env->hierarchy, env->backend,
+			    env->shared ? ", shared" : "");
+		format_line(stream, "CPU:", "%s, %u CPUs: busy %s%%, idle %s%%, unattributed %s%%",
+			    env->cpu_model, sample->cpu_count, shares[0], shares[1], shares[2]);
+		format_line(stream, "Events:", "%s", *events ? events : "none");
+	}
 	vec_each(warning, &sample->warnings)
-		format_line(stream, "Warning:", "%s", warning->message);
+		if (!same_host ||
+		    !text_equal(sample_warning(previous, warning->code), warning->message))
+			format_line(stream, "Warning:", "%s", warning->message);
+	if (same_host)
+		vec_each(warning, &previous->warnings)
+			if (!sample_warning(sample, warning->code))
+				format_line(stream, "Ended:", "%s", warning->message);
+}
+
+void report_text(FILE *stream, const struct report *report)
+{
+	const struct query *query = &report->display->query;
+	char time[TIME_SIZE], span[TIME_SIZE];
+
+	if (!report->first)
+		fputc('\n', stream);
+	write_header(stream, report->rollup, report->previous);
 	if (query->baseline) {
 		format_utc(time, baseline_sample(query->baseline)->time_ns);
 		format_duration(span, baseline_sample(query->baseline)->interval_ns);

@@ -20,7 +20,8 @@ static void add_column(column_list *columns, const struct column *column, const 
 }
 
 void text_table_columns(const struct model *model, const struct query *query,
-			const struct table *table, const column_list *chosen, column_list *columns)
+			const struct table *table, const column_list *chosen, bool added,
+			column_list *columns)
 {
 	column_list usual = { 0 };
 
@@ -34,6 +35,9 @@ void text_table_columns(const struct model *model, const struct query *query,
 			vec_push(columns, *column);
 	const size_t identifying = columns->len;
 
+	vec_each(column, &usual)
+		if (added)
+			add_column(columns, *column, query);
 	vec_each(column, chosen)
 		add_column(columns, *column, query);
 	if (columns->len == identifying)

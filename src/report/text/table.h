@@ -8,4 +8,5 @@ bool text_table(FILE *stream, const struct table *table, const struct query *que
 		const column_list *columns, const struct glyphs *glyphs);
 /* What a table of that kind shows: the name, then `chosen` if any of them apply, else the usual. */
 void text_table_columns(const struct model *model, const struct query *query,
-			const struct table *table, const column_list *chosen, column_list *columns);
+			const struct table *table, const column_list *chosen, bool added,
+			column_list *columns);

@@ -82,6 +82,15 @@ static int event_parse_raw(struct parsed_event *event, const char *text,
 	return 1;
 }
 
+/* SUBSYSTEM:NAME, in lower case as the kernel has them. */
+static bool is_tracepoint(const char *text)
+{
+	static const char bytes[] = "abcdefghijklmnopqrstuvwxyz0123456789_-*";
+	const char *colon = text + strspn(text, bytes);
+
+	return colon > text && *colon == ':' && colon[1] && !colon[1 + strspn(colon + 1, bytes)];
+}
+
 static int encode_event(struct parsed_event *event, const char *text,
 			const struct core_kinds *kinds, struct error *error)
 {
@@ -107,6 +116,13 @@ static int encode_event(struct parsed_event *event, const char *text,
 	if (hint.distance <= 1 + strlen(text) / 3)
 		return error_usage(error, "-e: unknown event '%.80s'; did you mean %s?", text,
 				   hint.name);
+	if (is_tracepoint(text))
+		return error_usage(
+			error,
+			"-e: '%.80s' looks like a tracepoint, which cgperf does not count; "
+			"use context-switches or page-faults, `cgperf why` for waits and "
+			"I/O, or `perf stat -G`",
+			text);
 	return error_usage(error,
 			   "-e: unknown event '%.80s'; use a name from `perf list` such as "
 			   "branch-misses, a raw code such as r4844, or PMU/TERM=VALUE/",
