@@ -6,7 +6,6 @@
 #include "settle.bpf.h"
 #include "times.bpf.h"
 
-#define LCB_F_SPIN 0x1
 #define SLOTS_IN_SWEEP 256
 
 char LICENSE[] SEC("license") = "GPL";

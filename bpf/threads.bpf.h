@@ -2,6 +2,7 @@
 #pragma once
 
 #include "accounts.bpf.h"
+#include "task.bpf.h"
 #include "threads.h"
 
 #define THREAD_RING_SIZE (512 * 1024)
@@ -70,15 +71,6 @@ static __always_inline struct budget_cpu *this_budget_cpu(void)
 static __always_inline struct thread_record *record_at(__u32 slot)
 {
 	return bpf_map_lookup_elem(&threads, &slot);
-}
-
-/* A global function takes only numbers, and the verifier sees through a cast. */
-static __always_inline __u64 to_number(const void *pointer)
-{
-	__u64 number = 0;
-
-	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-	return number;
 }
 
 /* A tid alone will not do: one passes to another task when a thread calls exec. */

@@ -10,40 +10,11 @@
 #pragma once
 
 #include "holders.bpf.h"
+#include "task.bpf.h"
 #include "throttle.bpf.h"
 
 /* Less than this of throttling is not worth a search. */
 #define BRIEF_WAIT_NS 20000
-
-#define TASK_INTERRUPTIBLE 0x1
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_DEAD 0x80
-#define TASK_NOLOAD 0x400
-#define TASK_FROZEN 0x8000 /* by the v1 freezer, from Linux 6.1 */
-#define PF_FROZEN 0x10000  /* the same before that; later a flag of a kernel thread */
-#define PF_KTHREAD 0x200000
-#define JOBCTL_TRAP_FREEZE (1UL << 23)
-
-static __always_inline __u32 state_of(bool typed, struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->__state))
-		return FIELD(typed, task, __state);
-	return FIELD(typed, (struct task_struct___old *)task, state);
-}
-
-/* The analyser does not know that libbpf's macro has a case for every size. */
-// NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign)
-static __always_inline bool in_memstall(struct task_struct *task)
-{
-	return bpf_core_field_exists(task->in_memstall) &&
-	       BPF_CORE_READ_BITFIELD(task, in_memstall);
-}
-
-static __always_inline bool in_iowait(struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD(task, in_iowait);
-}
-// NOLINTEND(clang-analyzer-core.uninitialized.Assign)
 
 /* Why a task that is not runnable is not. */
 static __always_inline enum thread_total reason_of(struct task_struct *task, __u32 state,

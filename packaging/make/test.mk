@@ -76,6 +76,7 @@ build/arm64/workloads/%: tests/workloads/%.c | build/deps/arm64.ok
 	$(call step,CC) $(ARM64_PREFIX)gcc $(COMMON_FLAGS) $(WORKLOAD_FLAGS) -static $< -o $@
 
 build/workloads/callers build/arm64/workloads/callers: WORKLOAD_FLAGS += -fomit-frame-pointer
+build/workloads/blocker: WORKLOAD_FLAGS += -fomit-frame-pointer
 build/arm64/workloads/callers: WORKLOAD_FLAGS += -mbranch-protection=pac-ret
 
 $(C_WORKLOADS): build/%: tests/%.c

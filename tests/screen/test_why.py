@@ -5,7 +5,7 @@ import re
 import unittest
 from pathlib import Path
 
-from support import Sandbox, Terminal
+from support import Sandbox, Terminal, workload
 from support.program import private_directory
 from support.screen import wait_for_cursor
 from support.story import write_story
@@ -66,6 +66,18 @@ class InARecording(unittest.TestCase):
 
 
 class Live(unittest.TestCase):
+    def test_enter_on_a_part_opens_its_stacks(self):
+        box = self.enterContext(Sandbox())
+        box.spawn(workload("blocker"), "stuck", 3)
+        screen = self.enterContext(Terminal("-d", "0.2", box.path, size=(120, 40)))
+        screen.wait_for("BECAUSE")
+        screen.keys("w")
+        screen.wait_for("asleep")
+        screen.keys("End", "Enter")
+        self.assertIn("off-cpu:sleep, timed", screen.wait_for("wait_for_pipe"))
+        screen.keys("Escape")
+        screen.wait_for("asleep")
+
     def test_a_frozen_cgroup_is_marked_and_found_again_after_its_thaw(self):
         box = self.enterContext(Sandbox())
         box.child("job").work("spin", "forever", cpu=min(os.sched_getaffinity(0)))

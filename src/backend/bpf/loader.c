@@ -189,3 +189,21 @@ int loader_load(const struct loader *loader, struct bpf_object_skeleton *skeleto
 	print_refusal(loader->log);
 	return LOADER_REFUSED;
 }
+
+int loader_run_iterator(const struct bpf_link *link)
+{
+	const int fd = bpf_iter_create(bpf_link__fd(link));
+	char nothing;
+	ssize_t size;
+
+	if (fd < 0)
+		return fd;
+	/* EAGAIN comes after each million tasks. */
+	do
+		size = read(fd, &nothing, 1);
+	while (size < 0 && errno == EAGAIN);
+	const int result = size < 0 ? -errno : 0;
+
+	close(fd);
+	return result;
+}

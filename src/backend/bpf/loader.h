@@ -38,3 +38,5 @@ int loader_load(const struct loader *loader, struct bpf_object_skeleton *skeleto
 void loader_close(struct loader *loader);
 /* Words what loader_load() returned, or any other -errno. */
 const char *loader_strerror(int result);
+/* Runs an iterator that writes nothing, to its end. Returns 0 or -errno. */
+int loader_run_iterator(const struct bpf_link *link);

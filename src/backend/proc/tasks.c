@@ -68,3 +68,14 @@ bool tasks_have_host_ids(void)
 
 	return !stat("/proc/self/ns/pid", &status) && status.st_ino == FIRST_PID_NAMESPACE;
 }
+
+/* "0.10 0.20 0.30 1/THREADS 4321" */
+uint32_t tasks_count_threads(void)
+{
+	char text[128] = "";
+
+	file_read(AT_FDCWD, "/proc/loadavg", text, sizeof(text));
+	const char *slash = strchr(text, '/');
+
+	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}

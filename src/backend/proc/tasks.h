@@ -18,3 +18,5 @@ void tasks_list(const struct hierarchy *hierarchy, const struct node *node, bool
 int tasks_read_stat(uint32_t tid, struct task_stat *stat);
 /* Whether those ids are also the kernel's own, which BPF gives. */
 bool tasks_have_host_ids(void);
+/* The whole host's, even in a PID namespace. */
+uint32_t tasks_count_threads(void);

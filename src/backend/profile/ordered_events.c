@@ -112,7 +112,9 @@ static void play_record(struct ordered_events *ordered, struct record *record)
 		record->parent.pid = 0;
 	if (record->kind == RECORD_GAP)
 		play_gap(ordered, record);
-	else if (record->kind != RECORD_SAMPLE)
+	else if (record->kind == RECORD_SAMPLE)
+		stacks_skip(ordered->stacks, record);
+	else
 		processes_apply(&ordered->processes, record);
 	record_free(record);
 }
@@ -180,6 +182,11 @@ void ordered_events_advance(struct ordered_events *ordered)
 	/* Not sooner: a synthesis is dated by the execs that the rings tell of. */
 	if (ordered_events_ended(ordered))
 		sampler_stop(ordered->sampler);
+}
+
+struct ring_sink *ordered_events_sink(struct ordered_events *ordered)
+{
+	return &ordered->sink;
 }
 
 void ordered_events_end(struct ordered_events *ordered, uint64_t end_ns)

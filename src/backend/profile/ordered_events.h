@@ -18,6 +18,8 @@ struct ordered_events *ordered_events_new(struct sampler *sampler, struct stack_
 void ordered_events_free(struct ordered_events *ordered);
 /* Never blocks. */
 void ordered_events_advance(struct ordered_events *ordered);
+/* For samples that come from elsewhere than the sampler. */
+struct ring_sink *ordered_events_sink(struct ordered_events *ordered);
 /* Drops the samples after this time, and stops the sampler once the others have been played. */
 void ordered_events_end(struct ordered_events *ordered, uint64_t end_ns);
 bool ordered_events_ended(const struct ordered_events *ordered);

@@ -2,8 +2,10 @@
 
 #include <event2/event.h>
 
+#include "backend/profile/off_cpu/blocks.h"
 #include "backend/profile/ordered_events.h"
 #include "base/clock.h"
+#include "sample/off_cpu.h"
 
 /* Often enough to open a short-lived program's file before it is gone. */
 #define TICK_NS (20 * NS_PER_MS)
@@ -18,6 +20,7 @@ struct profiler {
 	struct stack_pool *pool;
 	struct unwind_queue *unwinding;
 	struct ordered_events *ordered;
+	struct blocks *blocks; /* NULL for a profile on the CPU */
 	struct event *tick;
 	uint64_t swept_ns;
 	uint64_t stopped_ns; /* 0 while it samples */
@@ -25,6 +28,8 @@ struct profiler {
 
 static void advance_profile(struct profiler *profiler)
 {
+	if (profiler->blocks && blocks_advance(profiler->blocks))
+		ordered_events_end(profiler->ordered, clock_ns(CLOCK_MONOTONIC));
 	ordered_events_advance(profiler->ordered);
 	if (dsos_collect(profiler->dsos))
 		stacks_retry(profiler->stacks, 0);
@@ -76,12 +81,24 @@ struct profiler *profiler_open(const struct backend_context *context, const stru
 					       profiler->stacks, loop);
 	profiler->tick = alloc_check(event_new(loop, -1, EV_PERSIST, on_tick, profiler));
 	event_add(profiler->tick, &tick);
+	if (!stack_event_is_off_cpu(demand->stack_event))
+		return profiler;
+	struct block_source *source =
+		block_source_open(context, demand, sampler_clock_offset(sampler), error);
+
+	if (!source) {
+		profiler_close(profiler);
+		return NULL;
+	}
+	profiler->blocks =
+		blocks_new(source, ordered_events_sink(profiler->ordered), profiler->stacks, loop);
 	return profiler;
 }
 
 void profiler_close(struct profiler *profiler)
 {
 	event_free(profiler->tick);
+	blocks_free(profiler->blocks);
 	ordered_events_free(profiler->ordered);
 	unwind_queue_free(profiler->unwinding);
 	stack_pool_free(profiler->pool);
@@ -94,7 +111,10 @@ void profiler_close(struct profiler *profiler)
 void profiler_stop(struct profiler *profiler)
 {
 	profiler->stopped_ns = clock_ns(CLOCK_MONOTONIC);
-	ordered_events_end(profiler->ordered, profiler->stopped_ns);
+	if (profiler->blocks)
+		blocks_stop(profiler->blocks, profiler->stopped_ns);
+	else
+		ordered_events_end(profiler->ordered, profiler->stopped_ns);
 }
 
 static bool is_complete(const struct profiler *profiler)
@@ -123,6 +143,8 @@ void profiler_read(struct profiler *profiler, struct sample *sample)
 	unwind_queue_expire(profiler->unwinding, 0);
 	unwind_queue_report(profiler->unwinding, sample);
 	sampler_report(profiler->sampler, sample);
+	if (profiler->blocks)
+		blocks_report(profiler->blocks, sample);
 	stacks_take(profiler->stacks, sample);
 	dsos_warn(profiler->dsos, sample);
 }

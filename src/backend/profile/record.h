@@ -33,6 +33,8 @@ struct record {
 	union {
 		struct {
 			uint64_t cgroup, weight;
+			uint64_t block; /* unless 0, it is the stack of this block, and has no
+					   weight */
 			struct stack_copy *stack; /* NULL if none was taken */
 			char comm[COMM_SIZE];	  /* empty until it is played */
 		} sample;

@@ -18,7 +18,7 @@ enum {
 };
 
 struct callchain {
-	uint64_t cgroup, weight, time_ns;
+	uint64_t cgroup, weight, block, time_ns;
 	uint32_t pid, tid;
 	char comm[COMM_SIZE];
 	size_t depth;
@@ -46,6 +46,8 @@ struct stacks {
 	struct stack_counts current, next;
 	struct runtime_counts runtimes;
 	VEC(char) text;
+	block_namer *namer;
+	void *namer_context;
 };
 
 struct stacks *stacks_new(struct dsos *dsos, const struct hierarchy *hierarchy,
@@ -132,6 +134,23 @@ static void add_count(struct stack_counts *counted, const struct stack *stack, b
 	entry->spared |= spared;
 }
 
+void stacks_name_blocks(struct stacks *stacks, block_namer *namer, void *context)
+{
+	stacks->namer = namer;
+	stacks->namer_context = context;
+}
+
+void stacks_count(struct stacks *stacks, const struct stack *stack)
+{
+	add_count(&stacks->current, stack, false);
+}
+
+void stacks_skip(const struct stacks *stacks, const struct record *sample)
+{
+	if (sample->sample.block)
+		stacks->namer(stacks->namer_context, sample->sample.block, NULL);
+}
+
 static void append_name(struct stacks *stacks, const char *name, size_t length)
 {
 	length = strnlen(name, MIN(length, SYMBOL_NAME_LIMIT));
@@ -185,10 +204,11 @@ static void count_callchain(struct stacks *stacks, struct callchain *chain)
 	for (size_t at = chain->depth; at--;)
 		append_frame(stacks, &chain->frames[at], chain->time_ns, &caller);
 	vec_push(&stacks->text, '\0');
-	add_count(&stacks->current,
-		  &(struct stack){ chain->cgroup, stacks->text.at, chain->weight, chain->pid,
-				   chain->tid },
-		  false);
+	if (chain->block)
+		stacks->namer(stacks->namer_context, chain->block, stacks->text.at);
+	else
+		stacks_count(stacks, &(struct stack){ chain->cgroup, stacks->text.at, chain->weight,
+						      chain->pid, chain->tid });
 	free_callchain(chain);
 }
 
@@ -236,6 +256,7 @@ void stacks_add(struct stacks *stacks, const struct record *sample, const struct
 
 	chain->cgroup = sample->sample.cgroup;
 	chain->weight = sample->sample.weight;
+	chain->block = sample->sample.block;
 	chain->time_ns = sample->time_ns;
 	chain->pid = sample->pid;
 	chain->tid = sample->tid;

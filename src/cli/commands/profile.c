@@ -3,6 +3,7 @@
 #include "cli/commands/commands.h"
 #include "cli/live/session.h"
 #include "cli/output/output.h"
+#include "sample/off_cpu.h"
 
 #define USUAL_DURATION_NS (5 * NS_PER_S)
 
@@ -30,7 +31,8 @@ static int write_profile(struct session *session, const struct sample *sample, s
 			if (warning_has(warning, WARNING_OF_STACKS))
 				error_log("%s", warning->message);
 		if (sample->lost_stacks)
-			error_log("%ju samples were lost", (uintmax_t)sample->lost_stacks);
+			error_log("%ju %s were lost", (uintmax_t)sample->lost_stacks,
+				  stack_event_unit(sample->stack_event));
 	}
 	return session_write_report(session, sample, error);
 }
@@ -45,7 +47,7 @@ int command_profile(const struct options *options, struct error *error)
 		.summed = true,
 		.finishes = true,
 		.owns_stdout = !options->output && options->format != FORMAT_TEXT,
-		.sampled = options->live.events,
+		.sampled = options->off_cpu ? STACK_EVENT_OFF_CPU : options->live.events,
 		.begin = begin_profile,
 		.take = write_profile,
 		.context = &output,

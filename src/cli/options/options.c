@@ -246,6 +246,9 @@ static int check_command_line(struct parser *parser, size_t taken, struct error 
 		if (!(given->info->commands & FOR(options->command)))
 			return error_usage(error, "--%s is not an option of `%s`; see `%s --help`",
 					   given->info->name, called, called);
+	if (options->off_cpu && options->live.events)
+		return error_usage(error,
+				   "--off-cpu measures time blocked, not an event; leave out -e");
 	if (options->format_typed && choose_format(options, error))
 		return -1;
 	if (!options->format_typed && (command->formats & FORMAT(FORMAT_SVG)) &&

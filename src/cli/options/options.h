@@ -57,7 +57,7 @@ struct options {
 	const char *snapshot_dir;
 	bool ascii;
 	enum color_when color;
-	bool selftest;
+	bool selftest, off_cpu;
 	uint64_t max_size; /* 0 for no limit */
 	const char *from, *to, *before, *after;
 	bool total;

@@ -213,6 +213,8 @@ const struct option_info option_table[] = {
 	{ "events", 'e', "LIST",
 	  "count these events; +LIST adds to the default set, and NAME=EVENT counts EVENT under NAME",
 	  PROBING, take_list, .field = AT(live.events) },
+	{ "off-cpu", 0, NULL, "show where threads are blocked, and for how long",
+	  FOR(COMMAND_PROFILE), take_flag, .field = AT(off_cpu) },
 	{ "require", 0, "LIST", "exit with 3 unless these columns can be measured",
 	  COUNTING | FOR(COMMAND_REPLAY), take_list, .field = AT(display.require) },
 	{ "cpus", 'C', "LIST", "count only on these CPUs, like 0-3,8", PROBING, take_cpus,

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "sample/off_cpu.h"
 
 size_t profile_first_interval(const struct rollup *rollup, uint64_t span_ns)
 {
@@ -72,7 +73,7 @@ void profile_clear(struct profile *profile)
 
 bool profile_is_timed(const struct profile *profile)
 {
-	return text_equal(profile->event, STACK_EVENT_OFF_CPU);
+	return stack_event_is_off_cpu(profile->event);
 }
 
 double profile_share(const struct profile *profile, uint64_t count)

@@ -5,6 +5,7 @@
 
 #include "base/timespec.h"
 #include "model/analysis/baseline.h"
+#include "sample/off_cpu.h"
 
 enum {
 	OWN_DATA,
@@ -54,8 +55,9 @@ void profile_table_begin(struct table *table, struct profile sides[SIDE_COUNT],
 	table->banner = vec_push(&table->strings,
 				 xasprintf("%s, %s over the last %s", now->event,
 					   profile_is_timed(now) ? "timed" : "sampled", span));
-	table->summary = vec_push(&table->strings,
-				  xasprintf("%s, %" PRIu64 " samples lost", now->event, now->lost));
+	table->summary =
+		vec_push(&table->strings, xasprintf("%s, %" PRIu64 " %s lost", now->event,
+						    now->lost, stack_event_unit(now->event)));
 }
 
 struct profile_row *profile_table_add(struct table *table, const struct row *model,

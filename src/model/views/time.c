@@ -2,6 +2,8 @@
  * Where a cgroup's time went: the parts of its budget, those who held its CPU, and the cgroups in
  * it that have something wrong.
  */
+#include "model/views/time.h"
+
 #include <math.h>
 #include <sys/param.h>
 
@@ -199,6 +201,12 @@ static struct query drill_time(const struct query *query, const struct row *row)
 	return (struct query){ .by = BY_PROCESS,
 			       .root = row->node,
 			       .self = query->self || row->own[OWN_ENTRY].count == ENTRY_HOLDER };
+}
+
+enum budget_part time_row_part(const struct row *row)
+{
+	return row && row->kind == BY_TIME && row->own[OWN_ENTRY].count == ENTRY_PART ? row->id
+										      : PART_COUNT;
 }
 
 static double share_value(const struct row *row)

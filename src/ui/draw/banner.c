@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "sample/off_cpu.h"
 #include "ui/draw/draw.h"
 #include "ui/draw/graph.h"
 #include "ui/profile/profile.h"
@@ -99,6 +100,7 @@ void draw_banner(const struct state *state)
 		canvas_format(&canvas, STYLE_FAINT, " %s", state->table.banner);
 	profile_draw_notes(state, &canvas);
 	if (state->table.lost_samples)
-		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " samples lost",
-			      state->table.lost_samples);
+		canvas_format(&canvas, STYLE_NOTICE, "; %" PRIu64 " %s lost",
+			      state->table.lost_samples,
+			      stack_event_unit(state->rollup->sample->stack_event));
 }

@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include "model/profile/rows.h"
+#include "model/views/time.h"
+#include "sample/off_cpu.h"
 #include "ui/input/actions.h"
 
 static bool shows_stacks(enum breakdown by)
@@ -68,6 +70,31 @@ static const char *find_sorted_misses(const struct state *state)
 	return NULL;
 }
 
+/* The part of a budget under the cursor, if its stacks can be taken now; else PART_COUNT. */
+static enum budget_part find_selected_part(const struct state *state)
+{
+	const uint32_t with_stacks = BLOCKED_PARTS | PART_BIT(PART_USER) | PART_BIT(PART_KERNEL);
+	const enum budget_part part = time_row_part(state_row(state));
+
+	if (state->driver.source->kind != SOURCE_LIVE || state->stamp ||
+	    !(with_stacks & PART_BIT(part)))
+		return PART_COUNT;
+	return part;
+}
+
+static void open_part(struct state *state, enum budget_part part)
+{
+	const bool self = state->query.self;
+
+	state_move_to(state, state_place(state)->cursor);
+	struct place *place = state_open_view(state, BY_STACK, state->query.root);
+
+	place->self = self;
+	if (BLOCKED_PARTS & PART_BIT(part))
+		snprintf(place->event, sizeof(place->event), STACK_EVENT_OFF_CPU ":%s",
+			 budget_part_names[part]);
+}
+
 static bool is_task(const struct row *row)
 {
 	return row && (row->kind == BY_PROCESS || row->kind == BY_THREAD) && row->id;
@@ -109,7 +136,12 @@ static struct place *open_same_stacks(struct state *state, enum breakdown by,
 bool profile_drill(struct state *state)
 {
 	const char *misses = find_sorted_misses(state);
+	const enum budget_part part = find_selected_part(state);
 
+	if (part != PART_COUNT) {
+		open_part(state, part);
+		return true;
+	}
 	if (misses) {
 		struct place *place = open_selection(state, BY_FUNCTION);
 
@@ -176,7 +208,7 @@ void profile_draw_notes(const struct state *state, struct canvas *banner)
 
 	if (!shows_stacks(place->by) || !state->table.banner)
 		return;
-	if (*place->event && !strcmp(place->event, state->rollup->sample->stack_event ?: ""))
+	if (*place->event_column && !strcmp(place->event, state->rollup->sample->stack_event ?: ""))
 		canvas_format(banner, STYLE_FAINT, "; the event of %s", place->event_column);
 	if (state->baseline && !state->query.baseline)
 		canvas_text(banner, STYLE_NOTICE, "; not in the baseline, so not changes");
@@ -208,10 +240,11 @@ static void bind_flame_key(struct binding *binding)
 struct keymap profile_keys(const struct state *state)
 {
 	const enum breakdown by = state->query.by;
-	const char *enter = by == BY_STACK		? "zoom"
-			    : by == BY_FUNCTION		? "callers"
-			    : find_sorted_misses(state) ? "sample these"
-							: NULL;
+	const char *enter = by == BY_STACK			      ? "zoom"
+			    : by == BY_FUNCTION			      ? "callers"
+			    : find_sorted_misses(state)		      ? "sample these"
+			    : find_selected_part(state) != PART_COUNT ? "stacks"
+								      : NULL;
 	struct keymap map = keys_map();
 
 	for (size_t i = 0; i < map.len && !state->help; i++) {

@@ -6,6 +6,7 @@
 
 #include "backend/bpf/loader.h"
 #include "backend/descriptors.h"
+#include "backend/proc/tasks.h"
 #include "base/file.h"
 #include "budget.skel.h"
 
@@ -49,17 +50,6 @@ struct budget_program {
 	uint64_t overflows;
 };
 
-/* The whole host's, even in a PID namespace: "0.10 0.20 0.30 1/THREADS 4321". */
-static uint32_t count_threads(void)
-{
-	char text[128] = "";
-
-	file_read(AT_FDCWD, "/proc/loadavg", text, sizeof(text));
-	const char *slash = strchr(text, '/');
-
-	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
-}
-
 static int load(struct budget_program *program, const struct programs *programs)
 {
 	autoclosed struct loader loader;
@@ -68,8 +58,8 @@ static int load(struct budget_program *program, const struct programs *programs)
 
 	if (!bpf || cpus < 0)
 		return bpf ? cpus : -errno;
-	program->slots =
-		2 * count_threads() + SPARE_SLOTS + SPARE_SLOTS_PER_CPU * (uint32_t)get_nprocs();
+	program->slots = 2 * tasks_count_threads() + SPARE_SLOTS +
+			 SPARE_SLOTS_PER_CPU * (uint32_t)get_nprocs();
 	bpf->rodata->config = *programs_config(programs);
 	bpf->rodata->config.switch_hook = BUDGET_SWITCH_HOOK;
 	bpf->rodata->config.thread_slots = program->slots;
@@ -97,24 +87,6 @@ static int share_memory(struct budget_program *program)
 	program->events = ring_buffer__new(bpf_map__fd(program->bpf->maps.thread_events),
 					   take_event, program, NULL);
 	return program->events ? 0 : -errno;
-}
-
-static int add_existing_threads(const struct budget_program *program)
-{
-	const int fd = bpf_iter_create(bpf_link__fd(program->bpf->links.on_task));
-	char nothing;
-	ssize_t size;
-
-	if (fd < 0)
-		return fd;
-	/* EAGAIN comes after each million tasks. */
-	do
-		size = read(fd, &nothing, 1);
-	while (size < 0 && errno == EAGAIN);
-	const int result = size < 0 ? -errno : 0;
-
-	close(fd);
-	return result;
 }
 
 static bool attach_tracepoint(struct budget_program *program, const char *name,
@@ -163,7 +135,7 @@ struct budget_program *budget_program_load(const struct programs *programs, cons
 		return NULL;
 	struct budget_program *program = xcalloc(1, sizeof(*program));
 	const int result = load(program, programs) ?: share_memory(program) ?:
-			   budget_bpf__attach(program->bpf) ?: add_existing_threads(program) ?:
+			   budget_bpf__attach(program->bpf) ?: loader_run_iterator(program->bpf->links.on_task) ?:
 			   attach_optional_hooks(program);
 	struct sample before = { 0 };
 

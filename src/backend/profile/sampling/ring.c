@@ -284,7 +284,7 @@ static void adjust_period(struct ring *ring, uint64_t now)
 	ring->samples = 0;
 }
 
-static void push_record(struct ring_sink *sink, struct record *record)
+void ring_sink_push(struct ring_sink *sink, struct record *record)
 {
 	if (!record)
 		return;
@@ -309,7 +309,7 @@ void ring_drain(struct ring *ring, struct ring_sink *sink, struct ring_losses *l
 			memcpy((char *)joined + before_wrap, buffer, size - before_wrap);
 			header = (const void *)joined;
 		}
-		push_record(sink, decode_record(ring, header, sink, losses));
+		ring_sink_push(sink, decode_record(ring, header, sink, losses));
 		if (size > before_wrap)
 			explicit_bzero(joined, size);
 		position += size;
@@ -320,7 +320,7 @@ void ring_drain(struct ring *ring, struct ring_sink *sink, struct ring_losses *l
 		 * names. */
 		if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - first >
 		    bytes - LARGEST_TASK_RECORD)
-			push_record(sink, record_gap(ring->latest_ns));
+			ring_sink_push(sink, record_gap(ring->latest_ns));
 		return;
 	}
 	/* The kernel lowers its own limit when interrupts are slow, as they are in some guests. */

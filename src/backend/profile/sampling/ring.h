@@ -50,6 +50,8 @@ enum ring_health {
 	RING_DEAD,   /* its CPU has been offline, and it will never sample again */
 };
 
+/* Takes the record, which may be NULL. */
+void ring_sink_push(struct ring_sink *sink, struct record *record);
 /* Returns 0 or -errno, which is ENOMEM if the buffer cannot be locked. */
 int ring_open(const struct ring_config *config, struct ring **opened);
 /* Takes NULL. */

@@ -10,6 +10,7 @@
 #include "backend/pmu/group.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "sample/off_cpu.h"
 
 /* Odd periods, so as not to keep step with a loop or a timer. */
 enum {
@@ -88,6 +89,8 @@ static int open_ring(struct sampler *sampler, struct sampler_cpu *slot, enum rin
 		config.event.config = PERF_COUNT_SW_DUMMY;
 		return ring_open(&config, &slot->rings[role]);
 	}
+	if (!sampler->events)
+		return 0;
 	if (!events_encode(sampler->events, 0, slot->cpu, &config.event))
 		return -ENOENT;
 	config.event.sample_period = choose_period(&config.event) * sampler->slowdown;
@@ -160,7 +163,9 @@ static int open_rings(struct sampler *sampler)
 
 static int open_event(struct sampler *sampler, const char *text, struct error *error)
 {
-	if (choose_event(sampler, text, error))
+	if (stack_event_is_off_cpu(text))
+		sampler->name = xstrdup(text);
+	else if (choose_event(sampler, text, error))
 		return -1;
 	int result = open_rings(sampler);
 
@@ -208,7 +213,7 @@ static int start_sampling(struct sampler *sampler, const char *event, struct err
 
 	if (read_clock_offset(&sampler->clock_offset_ns, error))
 		return -1;
-	if (tagger_needed(context->hierarchy, "/proc/cgroups")) {
+	if (!stack_event_is_off_cpu(event) && tagger_needed(context->hierarchy, "/proc/cgroups")) {
 		sampler->tagger = tagger_new(context->hierarchy, context->verbose, error);
 		if (!sampler->tagger)
 			return -1;
@@ -279,6 +284,11 @@ void sampler_drain(struct sampler *sampler, struct ring_sink *sink)
 				ring_drain(slot->rings[role], sink, &sampler->losses);
 }
 
+int64_t sampler_clock_offset(const struct sampler *sampler)
+{
+	return sampler->clock_offset_ns;
+}
+
 bool sampler_hears_all(const struct sampler *sampler)
 {
 	return sampler->hears_all;
@@ -291,6 +301,8 @@ static bool review_ring(struct sampler *sampler, struct sampler_cpu *slot, enum 
 	struct ring *ring = slot->rings[role];
 	const enum ring_health health = ring ? ring_check(ring) : RING_DEAD;
 
+	if (role == ROLE_SAMPLES && !sampler->events)
+		return true;
 	if (health != RING_DEAD && online)
 		return health == RING_WHOLE;
 	if (ring)
@@ -325,7 +337,7 @@ void sampler_report(struct sampler *sampler, struct sample *sample)
 			    "the kernel paused sampling %" PRIu64 " times, so the busiest code is "
 			    "under-counted; raise kernel.perf_event_max_sample_rate",
 			    sampler->losses.throttles);
-	if (sampler->short_of_memory)
+	if (sampler->short_of_memory && sampler->events)
 		sample_warn(
 			sample, "callers_missing",
 			"there is too little locked memory to copy stacks, so callers come from frame pointers alone; "
