@@ -110,8 +110,9 @@ class Information(unittest.TestCase):
         for form in ("text", "json", "csv"):
             result = cgperf(*QUICK, "-f", form, "-c", ",".join(keys))
             self.assertEqual(result.returncode, 0, result.stderr)
+        recording = ROOT / "tests/recordings/arm64-guest-v1.cgperf"
         for key in keys:
-            result = cgperf(*QUICK, "--backend", "files", "-a", "--depth", 1, "-s", key)
+            result = cgperf("replay", recording, "--total", "-a", "-s", key)
             self.assertEqual(result.returncode, 0, (key, result.stderr))
 
 

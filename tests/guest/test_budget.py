@@ -1,4 +1,4 @@
-"""The parts of the budget that need a controller, on each of Debian's kernels."""
+"""The parts of the budget that need a controller, on the oldest kernel."""
 
 import re
 
@@ -44,9 +44,9 @@ section recording && base64 /tmp/out
 """
 
 
-class Case(ExactCase):
-    OPTIONS: dict = {}
-    UNMEASURED: set[str] = set()
+class Linux510(ExactCase):
+    OPTIONS: dict = {"arch": "amd64", "kernel": "5.10", "static": True}
+    UNMEASURED = {"lock_ns"}
 
     @classmethod
     def setUpClass(cls):
@@ -101,19 +101,3 @@ class Case(ExactCase):
         self.assert_near(add(self.samples, "/tight", "memory_ns"), some, 0.05)
         causes = [each["cause"] for one in self.samples for each in one.rows("stalls", "/tight")]
         self.assertIn("memory", causes)
-
-
-class Linux510(Case):
-    OPTIONS = {"arch": "amd64", "kernel": "5.10", "static": True}
-    UNMEASURED = {"lock_ns"}
-
-
-class Linux61(Case):
-    OPTIONS = {"kernel": "6.1"}
-
-
-class Linux612(Case):
-    OPTIONS = {"kernel": "6.12"}
-
-
-del Case

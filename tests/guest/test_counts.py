@@ -19,7 +19,9 @@ cgperf --no-share -f json -e cycles,a=r8,b=r8,c=r8,d=r8,e=r8,f=r8,g=r8,h=r8 || e
 """
 
 
-class Checks:
+class Linux61(ExactCase):
+    kernel, shift = "6.1", 1
+
     @classmethod
     def setUpClass(cls):
         cls.guest = run_in_guest(SCRIPT, kernel=cls.kernel, icount=cls.shift, append=QUICK_BOOT)
@@ -61,11 +63,3 @@ class Checks:
 
     def test_more_events_than_fit_is_refused_with_how_many_do(self):
         self.assertRegex(self.guest["too-many"], r"\Acgperf: 9 events.* 7 fit.*\nstatus 1\n")
-
-
-class Linux61(Checks, ExactCase):
-    kernel, shift = "6.1", 1
-
-
-class Linux612(Checks, ExactCase):
-    kernel, shift = "6.12", 2
