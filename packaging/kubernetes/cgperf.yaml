@@ -49,10 +49,11 @@ spec:
           readinessProbe:
             tcpSocket:
               port: metrics
-          # There is no CPU limit, since a throttled collector holds up every viewer.
+          # A collector that waits for a CPU holds up every viewer. So it asks for more than it
+          # uses, which is its weight on a full node, and has no CPU limit.
           resources:
             requests:
-              cpu: 10m
+              cpu: 100m
               memory: 64Mi
             limits:
               memory: 512Mi

@@ -159,9 +159,8 @@ class Sudo(OnAHost):
 
 
 class Relay(OnAHost):
-    """A made-up cgperf on the host sends what the real one never would."""
-
     def browse_with(self, stream):
+        """A made-up cgperf on the host sends what the real one never would."""
         (self.host.root / "stream").write_bytes(stream)
         self.host.install_script("cgperf", f"""
             case $1 in --relay) cat {self.host.root}/stream; exec cat ;; esac
@@ -181,6 +180,15 @@ class Relay(OnAHost):
         for stream in (*map(self.packed, (".profile", "cgperf-dir/../a.txt", "output")), b"noise" * 200):
             self.assertIn("did not ask for", self.browse_with(stream))
         self.assertEqual([path.name for path in self.here.rglob("*")], ["cgperf-dir"])
+
+    def test_a_command_that_a_hang_up_does_not_end_is_killed(self):
+        relay = subprocess.Popen([CGPERF, "--relay", self.here / "relay"], stdin=subprocess.PIPE)
+        stubborn = ["sh", "-c", "trap '' HUP; echo started; exec cat"]
+        command = [CGPERF, "--via-relay", self.here / "relay", "stat", *BRIEF, "--", *stubborn]
+        with relay, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as far:
+            far.stdout.readline()
+            relay.stdin.close()
+            self.assertEqual(far.wait(15), -signal.SIGKILL)
 
     def test_a_snapshot_replaces_no_file(self):
         (self.here / "cgperf-a.txt").write_text("old")

@@ -22,7 +22,8 @@
 
 enum {
 	CHUNK = 64 << 10,
-	RETRY_US = 2000
+	RETRY_US = 2000,
+	GRACE_S = 5
 };
 
 enum input {
@@ -172,6 +173,10 @@ static void *raise_signals(void *fifo)
 	while (read(fileno(fifo), &number, 1) == 1)
 		kill(getpid(), number);
 	kill(getpid(), SIGHUP);
+	/* containerd keeps a terminal open that nobody reads, and the last screen would never
+	 * drain. */
+	sleep(GRACE_S);
+	kill(getpid(), SIGKILL);
 	return NULL;
 }
 
