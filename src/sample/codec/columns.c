@@ -111,3 +111,77 @@ json_t *codec_load(const char *line, size_t length, json_error_t *fault)
 	vec_free(&columns);
 	return value;
 }
+
+typedef VEC(char) char_list;
+
+static int append_text(const char *text, size_t length, void *list)
+{
+	char_list *line = list;
+
+	vec_reserve(line, line->len + length);
+	memcpy(line->at + line->len, text, length);
+	line->len += length;
+	return 0;
+}
+
+static void append_number(char_list *line, uint64_t number)
+{
+	char digits[sizeof("18446744073709551615")];
+	size_t first = sizeof(digits);
+
+	do
+		digits[--first] = (char)('0' + number % 10);
+	while (number /= 10);
+	append_text(digits + first, sizeof(digits) - first, line);
+}
+
+static void append_scalar(char_list *line, const json_t *value)
+{
+	const json_int_t number = json_is_integer(value) ? json_integer_value(value) : -1;
+
+	if (number >= 0)
+		append_number(line, (uint64_t)number);
+	else if (json_dump_callback(value, append_text, line, JSON_ENCODE_ANY | JSON_ENSURE_ASCII))
+		alloc_check(NULL);
+}
+
+static void append_value(char_list *line, const json_t *value) // NOLINT(misc-no-recursion)
+{
+	if (json_is_array(value)) {
+		const size_t count = json_array_size(value);
+
+		vec_push(line, '[');
+		for (size_t i = 0; i < count; i++) {
+			if (i)
+				vec_push(line, ',');
+			append_value(line, json_array_get(value, i));
+		}
+		vec_push(line, ']');
+	} else if (json_is_object(value)) {
+		json_t *object = (json_t *)value;
+		void *first = json_object_iter(object);
+
+		vec_push(line, '{');
+		for (void *at = first; at; at = json_object_iter_next(object, at)) {
+			json_auto_t *name = alloc_check(json_string(json_object_iter_key(at)));
+
+			if (at != first)
+				vec_push(line, ',');
+			append_scalar(line, name);
+			vec_push(line, ':');
+			append_value(line, json_object_iter_value(at));
+		}
+		vec_push(line, '}');
+	} else {
+		append_scalar(line, value);
+	}
+}
+
+char *codec_dump(const json_t *value)
+{
+	char_list line = { 0 };
+
+	append_value(&line, value);
+	append_text("\n", sizeof("\n"), &line);
+	return xreallocarray(line.at, line.len, 1);
+}

@@ -68,12 +68,9 @@ json_t *codec_parse(const char *line, size_t length, struct error *error)
 
 char *codec_print(const json_t *object, struct error *error)
 {
-	char *line = alloc_check(json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII));
-	const size_t length = strlen(line);
+	char *line = codec_dump(object);
 
-	line = xreallocarray(line, length + sizeof("\n"), 1);
-	memcpy(line + length, "\n", sizeof("\n"));
-	if (!check_bulk(line, length + 1, error))
+	if (!check_bulk(line, strlen(line), error))
 		return line;
 	free(line);
 	return NULL;

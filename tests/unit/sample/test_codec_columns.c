@@ -14,6 +14,15 @@ static const char seed_line[] =
 	"{\"z\":[1,20,0],\"[3]\\\"[\":[[4,5],[],[6,\"[7]\",[8]],{\"a\":[9]}],\"b\":[1.5,-2],"
 	"\"c\":[999999999999999999,9223372036854775807],\"a\":{\"b\":[10, 11],\"c\":[12]}}";
 
+static void assert_printed_as_jansson(const json_t *value)
+{
+	autofree char *expected = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
+	autofree char *printed = codec_dump(value);
+
+	assert_int_equal(strncmp(printed, expected, strlen(expected)), 0);
+	assert_string_equal(printed + strlen(expected), "\n");
+}
+
 /* Returns whether it is JSON. The copy is exactly as long, so that ASan sees a read past it. */
 static bool assert_as_jansson(const char *text, size_t length)
 {
@@ -25,6 +34,8 @@ static bool assert_as_jansson(const char *text, size_t length)
 
 	if (valid ? !json_equal(expected, loaded) : loaded != NULL)
 		fail_msg("read differently: %.*s", (int)length, line);
+	if (valid)
+		assert_printed_as_jansson(expected);
 	json_decref(expected);
 	json_decref(loaded);
 	return valid;
@@ -58,11 +69,22 @@ static void a_changed_line_reads_as_jansson_reads_it(void **state)
 	assert_in_range(valid, 1000, 29000);
 }
 
+static void every_kind_of_value_prints_as_jansson_prints_it(void **state)
+{
+	static const char line[] =
+		"{\"\\u00e9\\n\":[null,true,false,{},\"\\ud83d\\ude00\\u001b/\"],"
+		"\"\":[0,9,10,-1,-9223372036854775808,9223372036854775807,1e30]}";
+
+	(void)state;
+	assert_true(assert_as_jansson(line, strlen(line)));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_cut_anywhere_reads_as_jansson_reads_it),
 		cmocka_unit_test(a_changed_line_reads_as_jansson_reads_it),
+		cmocka_unit_test(every_kind_of_value_prints_as_jansson_prints_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

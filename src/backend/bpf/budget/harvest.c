@@ -9,13 +9,20 @@ _Static_assert(THREAD_BUCKETS == WAIT_BUCKETS && THREAD_BUCKET_SHIFT == FIRST_BU
 		       ACCOUNTS_COMM == COMM_SIZE,
 	       "the two sides agree");
 
-/* What has been taken from a slot. */
-struct taken {
-	uint32_t generation, changes;
-	uint64_t totals[TOTAL_COUNT];
+/* What has been taken from a slot, once one of its threads has done more than sleep. */
+struct taken_activity {
+	uint64_t totals[TOTAL_UTIME];
 	uint32_t waits[THREAD_BUCKETS];
 	/* Its latest stall's start on both clocks, so that a long one keeps the same. */
 	uint64_t stall_ns, stall_time_ns;
+};
+
+/* What has been taken from a slot. It is small, since most slots are free or hold a sleeper. */
+struct taken {
+	uint32_t generation, changes;
+	size_t index; /* where its cgroup was last found in `cgroups` */
+	uint64_t sleep_ns, utime, stime;
+	struct taken_activity *activity; /* or NULL */
 };
 
 /* Of one thread, or of a cgroup's. */
@@ -37,10 +44,9 @@ struct harvest {
 	uint32_t slots;
 	const struct tree *tree;
 	uint64_t epoch_offset_ns;
-	/* Those with threads. They are kept from one interval to the next, to be sorted seldom. */
-	struct idmap by_id;
-	VEC(struct cgroup_time *) cgroups;
-	bool sorted;
+	/* Those with threads, by id. They are kept between intervals, to be sorted seldom. */
+	VEC(struct cgroup_time) cgroups;
+	struct idmap added; /* those that are new in this interval */
 };
 
 struct harvest *harvest_new(struct thread_record *records, uint32_t slots, const struct tree *tree)
@@ -54,14 +60,39 @@ struct harvest *harvest_new(struct thread_record *records, uint32_t slots, const
 	return harvest;
 }
 
+static int compare_cgroups(const void *a, const void *b)
+{
+	return COMPARE(((const struct cgroup_time *)a)->cgroup,
+		       ((const struct cgroup_time *)b)->cgroup);
+}
+
+static void list_added_cgroups(struct harvest *harvest)
+{
+	const size_t before = harvest->cgroups.len;
+
+	if (!harvest->added.len)
+		return;
+	idmap_each(entry, &harvest->added)
+		vec_push(&harvest->cgroups, *(struct cgroup_time *)entry->value);
+	idmap_free(&harvest->added, free);
+	struct cgroup_time *added = harvest->cgroups.at + before;
+
+	qsort(added, harvest->cgroups.len - before, sizeof(*added), compare_cgroups);
+	/* A cgroup that has just been made has the highest id. */
+	if (before && added[-1].cgroup > added[0].cgroup)
+		vec_sort(&harvest->cgroups, compare_cgroups);
+}
+
 void harvest_free(struct harvest *harvest)
 {
 	if (!harvest)
 		return;
-	vec_each(each, &harvest->cgroups)
-		free((*each)->growth);
+	list_added_cgroups(harvest);
+	vec_each(cgroup, &harvest->cgroups)
+		free(cgroup->growth);
 	vec_free(&harvest->cgroups);
-	idmap_free(&harvest->by_id, free);
+	for (uint32_t slot = 0; slot < harvest->slots; slot++)
+		free(harvest->taken[slot].activity);
 	free(harvest->taken);
 	free(harvest);
 }
@@ -127,17 +158,28 @@ static struct budget to_budget(const struct growth *growth, uint32_t unmeasured)
 	return budget;
 }
 
-static struct cgroup_time *obtain_cgroup(struct harvest *harvest, uint64_t id)
+static bool is_listed_at(const struct harvest *harvest, size_t index, uint64_t id)
 {
-	struct cgroup_time *cgroup = idmap_obtain(&harvest->by_id, id, sizeof(*cgroup));
+	return index < harvest->cgroups.len && harvest->cgroups.at[index].cgroup == id;
+}
 
-	if (harvest->by_id.len > harvest->cgroups.len) {
-		cgroup->cgroup = id;
-		harvest->sorted &=
-			!harvest->cgroups.len || (*vec_last(&harvest->cgroups))->cgroup < id;
-		vec_push(&harvest->cgroups, cgroup);
-	}
+static struct cgroup_time *obtain_cgroup(struct harvest *harvest, struct taken *taken, uint64_t id)
+{
+	if (!is_listed_at(harvest, taken->index, id))
+		taken->index = sample_seek(&harvest->cgroups, id);
+	if (is_listed_at(harvest, taken->index, id))
+		return &harvest->cgroups.at[taken->index];
+	struct cgroup_time *cgroup = idmap_obtain(&harvest->added, id, sizeof(*cgroup));
+
+	cgroup->cgroup = id;
 	return cgroup;
+}
+
+static struct taken_activity *obtain_activity(struct taken *taken)
+{
+	if (!taken->activity)
+		taken->activity = xcalloc(1, sizeof(*taken->activity));
+	return taken->activity;
 }
 
 static void add_growth(struct cgroup_time *cgroup, const struct growth *more)
@@ -156,27 +198,41 @@ static void add_growth(struct cgroup_time *cgroup, const struct growth *more)
 }
 
 /* A copy from the ring can be older than what has been taken from the slot itself. */
-static uint64_t take_total(struct taken *taken, int total, uint64_t value)
+static uint64_t take_total(uint64_t *taken, uint64_t value)
 {
-	const uint64_t grown = value - MIN(value, taken->totals[total]);
+	const uint64_t grown = value - MIN(value, *taken);
 
-	taken->totals[total] += grown;
+	*taken += grown;
+	return grown;
+}
+
+static uint32_t take_count(uint32_t *taken, uint32_t value)
+{
+	const uint32_t grown = (uint32_t)MAX((int32_t)(value - *taken), 0);
+
+	*taken += grown;
 	return grown;
 }
 
 static struct growth take_growth(struct taken *taken, const struct thread_record *record)
 {
-	struct growth growth = { .wait_max_ns = record->wait_max_ns };
+	const __u64 *totals = record->totals;
+	struct growth growth = {
+		.totals[TOTAL_SLEEP] = take_total(&taken->sleep_ns, totals[TOTAL_SLEEP]),
+		.totals[TOTAL_UTIME] = take_total(&taken->utime, totals[TOTAL_UTIME]),
+		.totals[TOTAL_STIME] = take_total(&taken->stime, totals[TOTAL_STIME]),
+		.wait_max_ns = record->wait_max_ns,
+	};
 
 	taken->changes = record->changes;
-	for (int total = 0; total < TOTAL_COUNT; total++)
-		growth.totals[total] = take_total(taken, total, record->totals[total]);
-	for (int bucket = 0; bucket < THREAD_BUCKETS; bucket++) {
-		const int32_t grown = (int32_t)(record->waits[bucket] - taken->waits[bucket]);
-
-		growth.waits[bucket] = (uint64_t)MAX(grown, 0);
-		taken->waits[bucket] += (uint32_t)growth.waits[bucket];
-	}
+	for (int total = TOTAL_SLEEP + 1; total < TOTAL_UTIME; total++)
+		if (totals[total])
+			growth.totals[total] =
+				take_total(&obtain_activity(taken)->totals[total], totals[total]);
+	for (int bucket = 0; bucket < THREAD_BUCKETS; bucket++)
+		if (taken->activity || record->waits[bucket])
+			growth.waits[bucket] = take_count(&obtain_activity(taken)->waits[bucket],
+							  record->waits[bucket]);
 	if (growth.totals[TOTAL_RUN]) {
 		growth.life_utime = record->totals[TOTAL_UTIME];
 		growth.life_stime = record->totals[TOTAL_STIME];
@@ -223,17 +279,25 @@ static bool wants_threads(const struct harvest *harvest, const struct sample *sa
 	return root && node && node_within(node, root);
 }
 
+static void begin_generation(struct taken *taken, uint32_t generation)
+{
+	struct taken_activity *activity = taken->activity;
+
+	*taken = (struct taken){ .generation = generation, .activity = activity };
+	if (activity)
+		*activity = (struct taken_activity){ .stall_ns = activity->stall_ns,
+						     .stall_time_ns = activity->stall_time_ns };
+}
+
 static void take_record(struct harvest *harvest, struct taken *taken,
 			const struct thread_record *record, struct sample *sample)
 {
 	if ((int32_t)(record->generation - taken->generation) < 0)
 		return;
 	if (record->generation != taken->generation)
-		*taken = (struct taken){ .generation = record->generation,
-					 .stall_ns = taken->stall_ns,
-					 .stall_time_ns = taken->stall_time_ns };
+		begin_generation(taken, record->generation);
 	const struct growth growth = take_growth(taken, record);
-	struct cgroup_time *cgroup = obtain_cgroup(harvest, record->cgroup);
+	struct cgroup_time *cgroup = obtain_cgroup(harvest, taken, record->cgroup);
 
 	if (only_slept(&growth))
 		cgroup->sleep_ns += growth.totals[TOTAL_SLEEP];
@@ -267,8 +331,8 @@ bool harvest_slot(struct harvest *harvest, uint32_t slot, bool any, struct sampl
 		return false;
 	if (generation == taken->generation && shared->changes == taken->changes &&
 	    !wants_threads(harvest, sample, cgroup)) {
-		obtain_cgroup(harvest, cgroup)->sleep_ns +=
-			take_total(taken, TOTAL_SLEEP, sleep_ns);
+		obtain_cgroup(harvest, taken, cgroup)->sleep_ns +=
+			take_total(&taken->sleep_ns, sleep_ns);
 		return true;
 	}
 	struct thread_record copy = *shared;
@@ -295,7 +359,7 @@ static void take_stall(struct harvest *harvest, struct wait_event event, struct 
 		[TOTAL_QUEUED_SELF] = PART_QUEUED_SELF,
 		[TOTAL_THROTTLED] = PART_THROTTLED,
 	};
-	struct taken *taken = &harvest->taken[event.head.slot];
+	struct taken_activity *taken = obtain_activity(&harvest->taken[event.head.slot]);
 	struct stall *stall = vec_add(&sample->stalls);
 
 	if (event.start_ns != taken->stall_ns) {
@@ -342,22 +406,12 @@ void harvest_event(struct harvest *harvest, const struct thread_event *event, st
 							 .wait_ns = wait->holders[i].ns }));
 }
 
-static int compare_cgroups(const void *a, const void *b)
-{
-	return COMPARE((*(struct cgroup_time *const *)a)->cgroup,
-		       (*(struct cgroup_time *const *)b)->cgroup);
-}
-
 void harvest_finish(struct harvest *harvest, struct sample *sample)
 {
 	size_t kept = 0;
 
-	if (!harvest->sorted)
-		vec_sort(&harvest->cgroups, compare_cgroups);
-	harvest->sorted = true;
-	vec_each(each, &harvest->cgroups) {
-		struct cgroup_time *cgroup = *each;
-
+	list_added_cgroups(harvest);
+	vec_each(cgroup, &harvest->cgroups) {
 		if (cgroup->growth) {
 			cgroup->growth->totals[TOTAL_SLEEP] += cgroup->sleep_ns;
 			vec_push(&sample->budgets,
@@ -370,12 +424,10 @@ void harvest_finish(struct harvest *harvest, struct sample *sample)
 				 ((struct sleeper){ cgroup->cgroup,
 						    round_to(cgroup->sleep_ns, NS_PER_US) }));
 		} else {
-			free(idmap_take(&harvest->by_id, cgroup->cgroup));
 			continue;
 		}
 		free(cgroup->growth);
-		*cgroup = (struct cgroup_time){ .cgroup = cgroup->cgroup };
-		harvest->cgroups.at[kept++] = cgroup;
+		harvest->cgroups.at[kept++] = (struct cgroup_time){ .cgroup = cgroup->cgroup };
 	}
 	harvest->cgroups.len = kept;
 }
