@@ -89,7 +89,6 @@ static void read_profile(struct live *live, struct sample *sample)
 		if (!(sample->details & DETAIL_THREADS))
 			vec_each(stack, &sample->stacks)
 				stack->pid = stack->tid = 0;
-		sample->details |= DETAIL_STACKS;
 		sample->detail_root = live->profiled_root;
 	}
 	if (live->profile_changed) {
@@ -145,6 +144,8 @@ static void read_counters(struct live *live, struct sample *sample)
 	read_task_details(live, sample);
 	budget_stats_read(live->budget_stats, live->details & DETAIL_BUDGET, sample);
 	cgroup_stats_read(live->stats, sample);
+	if (live->profiler)
+		sample->details |= DETAIL_STACKS;
 	validate_sample(&live->validator, &live->target.context, sample);
 	live->target.context.unread_events = live->validator.unread;
 }

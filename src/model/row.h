@@ -35,6 +35,7 @@ struct row {
 			const void *data;
 		} own[4];
 	};
-	int section; /* rows are sorted only within one */
-	double rank; /* the sort column's value */
+	int section;	 /* rows are sorted only within one */
+	double rank;	 /* the sort column's value */
+	uint64_t weight; /* of rows that rank the same, the greater comes first */
 };

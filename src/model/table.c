@@ -83,7 +83,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct row *a = left, *b = right;
 
 	return COMPARE(a->section, b->section) ?: compare_in_column(context, a, b) ?:
-	       COMPARE(b->input.counts->cpu_ns, a->input.counts->cpu_ns) ?:
+	       COMPARE(b->weight, a->weight) ?: COMPARE(b->input.counts->cpu_ns, a->input.counts->cpu_ns) ?:
 	       strverscmp(a->label, b->label) ?: COMPARE(a->id, b->id);
 }
 

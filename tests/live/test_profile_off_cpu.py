@@ -81,6 +81,14 @@ class OffCpu(ProfileCase):
         each_ms = sum(function["self_ms"] for function in one["functions"]) / 8
         self.assertTrue(475 < each_ms < one["interval_ns"] / 1e6, (each_ms, one["interval_ns"]))
 
+    def test_a_programs_functions_are_listed_by_their_total_and_no_advice_is_refused(self):
+        self.start_stuck(3, self.box)
+        one = report("profile", self.box.path, "--off-cpu", "--duration=0.2s")
+        totals = [each["total_pct"] for each in one["functions"] if not each["self_ms"]]
+        self.assertGreater(len(set(totals)), 1)
+        self.assertEqual(totals, sorted(totals, reverse=True))
+        self.assertNotRegex(str(one["warnings"]), "use -C|--no-budget")
+
     def test_a_thread_counts_from_when_it_is_moved_in_until_it_is_moved_out(self):
         pid = self.box.child("outside").spawn(BLOCKER, "stuck", 0).pid
         inside, outside = (self.box.child(name) for name in ("inside", "outside"))

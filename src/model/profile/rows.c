@@ -86,6 +86,9 @@ struct profile_row *profile_table_add(struct table *table, const struct row *mod
 	}
 	*row = *model;
 	row->id = count->id;
+	/* Threads block in the kernel, so no function of a program has time of its own. */
+	if (profile_is_timed(&sides[SIDE_AFTER]))
+		row->weight = count->total[SIDE_AFTER];
 	row->label = own->name;
 	row->own[OWN_DATA].data = own;
 	return own;

@@ -207,10 +207,10 @@ static void caption_side(struct flame_graph *graph, const char *label, const str
 
 	format_utc(time, sample->time_ns);
 	vec_push(&graph->captions,
-		 xasprintf("%s%ju %s of %s on %s, in %.3f s up to %s; %ju samples lost", label,
+		 xasprintf("%s%ju %s of %s on %s, in %.3f s up to %s; %ju %s lost", label,
 			   (uintmax_t)profile->count, name_unit(profile), profile->event,
 			   sample->env->host, (double)profile->span_ns / 1e9, time,
-			   (uintmax_t)profile->lost));
+			   (uintmax_t)profile->lost, name_unit(profile)));
 	vec_each(warning, &sample->warnings)
 		if (warning_has(warning, WARNING_OF_STACKS))
 			caption_warning(graph, warning);
