@@ -13,7 +13,8 @@ from .figures import MB, Figure, ratio, table
 from .rig import Rig, check, crowd, started
 
 ESCAPE = re.compile(rb"\x1b[\[(][\d;?]*[A-Za-z]")
-FIGURE = re.compile(rb"busy +\d+\.\d")
+# The first screen has the tree, and a dash for each figure.
+FIGURES = re.compile(rb"(?s)(?=.*busy).*\d%")
 
 
 def _first_figures_ms(command: list[object], env: dict[str, str]) -> float:
@@ -21,8 +22,8 @@ def _first_figures_ms(command: list[object], env: dict[str, str]) -> float:
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     shown, began = b"", time.monotonic()
     with started(["setsid", "--ctty", *command], env=env, **streams) as process:
-        while not FIGURE.search(ESCAPE.sub(b" ", shown)):
-            check(select.select([ours], [], [], 10)[0] and time.monotonic() < began + 20, f"no figures: {shown!r}")
+        while not FIGURES.match(ESCAPE.sub(b" ", shown)):
+            check(select.select([ours], [], [], 10)[0] and time.monotonic() < began + 20, f"no figures: {shown[-300:]!r}")
             shown += os.read(ours, 1 << 16)
         taken = time.monotonic() - began
         os.write(ours, b"q")
