@@ -41,6 +41,7 @@ struct table {
 	uint64_t span_ns, lost_samples; /* of what the rows are made from */
 	const char *banner,
 		*summary;      /* a line above the rows on the screen, and in text; or NULL */
+	int verdict;	       /* of a view that explains; its banner is the evidence */
 	const char *footnote;  /* a line below them, or NULL */
 	struct sample storage; /* sums that the rows point to */
 	VEC(char *) strings;

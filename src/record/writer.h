@@ -14,6 +14,7 @@ enum {
 
 struct recorder_options {
 	const char *path; /* "-" is stdout */
+	int fd;		  /* unless 0, an open file to write to; `path` then only names it */
 	bool force;	  /* replace a file that exists, at the first sample */
 	/* Unless 0, the most bytes on disk at any time; the oldest samples make room. */
 	uint64_t max_size;

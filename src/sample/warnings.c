@@ -96,7 +96,7 @@ const struct warning_info warning_table[] = {
 	  NULL },
 	{ "unseen_switches", 0,
 	  "The kernel ran no hook at some switches. The counts around them are unattributed.",
-	  NULL },
+	  "If that is too much, use --backend cgroup-fd." },
 
 	/* Profiles. */
 	{ "no_profile", WARNING_LACK | WARNING_OF_STACKS,
@@ -175,12 +175,22 @@ const struct warning_info warning_table[] = {
 };
 const size_t warning_count = ARRAY_SIZE(warning_table);
 
-bool warning_has(const struct warning *warning, enum warning_trait trait)
+static struct warning_info find_info(const struct warning *warning)
 {
 	for (size_t i = 0; i < warning_count; i++)
 		if (!strcmp(warning_table[i].code, warning->code))
-			return warning_table[i].traits & trait;
-	return false;
+			return warning_table[i];
+	return (struct warning_info){ 0 };
+}
+
+bool warning_has(const struct warning *warning, enum warning_trait trait)
+{
+	return find_info(warning).traits & trait;
+}
+
+const char *warning_remedy(const struct warning *warning)
+{
+	return find_info(warning).remedy;
 }
 
 void sample_warn(struct sample *sample, const char *code, const char *format, ...)

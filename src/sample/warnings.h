@@ -35,6 +35,8 @@ extern const struct warning_info warning_table[];
 extern const size_t warning_count;
 
 bool warning_has(const struct warning *warning, enum warning_trait trait);
+/* NULL if there is nothing to do, or the code is of a newer release. */
+const char *warning_remedy(const struct warning *warning);
 
 /* Replaces any warning with that code. */
 __attribute__((format(printf, 3, 4))) void sample_warn(struct sample *sample, const char *code,

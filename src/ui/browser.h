@@ -15,6 +15,9 @@ struct browser_options {
 	const char *snapshot_dir; /* NULL for the usual places */
 	bool relayed;		  /* what is saved there goes on to the user's own machine */
 	const char *command; /* printable; gives this source, and is completed for a snapshot */
+	/* Writes the history as a recording to an open file, which `path` names. */
+	int (*write_history)(const struct model *model, int fd, const char *path,
+			     struct error *error);
 };
 
 /* Starts the source, and returns when the user quits. Keys come from /dev/tty if stdin is none. */

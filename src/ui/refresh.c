@@ -110,6 +110,10 @@ static void demand_rows(const struct state *state, struct demand *demand)
 			demand_column(demand, &state->model, *column);
 	vec_each(slot, &state->slots)
 		demand_column(demand, &state->model, slot->column);
+	/* A column that gave way for being blank must be able to come back. */
+	vec_each(column, &state->columns)
+		if (!(*column)->details)
+			demand->stats |= (*column)->stats;
 	if (!demand->stats)
 		return;
 	if (state->snapshot_due || (state->table.sort->stats && !state->table.sort->details)) {

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "report/format/format.h"
 #include "report/report.h"
+#include "ui/ticket.h"
 
 enum {
 	MOST_IN_A_SECOND = 1000,
@@ -105,20 +106,20 @@ static char *make_command(const struct state *state)
 }
 
 /* Returns an fd, or -1 with errno. Either way `path` is replaced by the last one tried. */
-static int create_in(const char *directory, const char *stem, char **path)
+static int create_in(const char *directory, const char *stem, const char *suffix, char **path)
 {
 	int fd = -1;
 
 	for (int n = 1; fd < 0 && n <= MOST_IN_A_SECOND && (n == 1 || errno == EEXIST); n++) {
 		free(*path);
-		*path = n == 1 ? xasprintf("%s/%s.txt", directory, stem)
-			       : xasprintf("%s/%s-%d.txt", directory, stem, n);
+		*path = n == 1 ? xasprintf("%s/%s.%s", directory, stem, suffix)
+			       : xasprintf("%s/%s-%d.%s", directory, stem, n, suffix);
 		fd = open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	}
 	return fd;
 }
 
-static int create_somewhere(const struct state *state, char **path)
+static int create_somewhere(const struct state *state, const char *suffix, char **path)
 {
 	autofree char *host = xstrndup(state->rollup->sample->env->host, LONGEST_HOST);
 	const time_t seconds = (time_t)(state->rollup->sample->time_ns / NS_PER_S);
@@ -132,13 +133,17 @@ static int create_somewhere(const struct state *state, char **path)
 	autofree char *stem = xasprintf("cgperf-%s-%s", host, time);
 	autofree char *working = getcwd(NULL, 0);
 	const char *chosen = state->options->snapshot_dir, *temporary = getenv("TMPDIR");
-	const int fd = create_in(chosen ?: !working ? "." : working[1] ? working : "", stem, path);
+	const int fd = create_in(chosen
+					 ?: !working ? "."
+				    : working[1]     ? working
+						     : "",
+				 stem, suffix, path);
 
 	/* /proc and /sys refuse with ENOENT, as a deleted directory does. */
 	if (fd >= 0 || chosen ||
 	    !(errno == EROFS || errno == EACCES || errno == EPERM || errno == ENOENT))
 		return fd;
-	return create_in(temporary && *temporary ? temporary : P_tmpdir, stem, path);
+	return create_in(temporary && *temporary ? temporary : P_tmpdir, stem, suffix, path);
 }
 
 static void give_to_invoker(int fd)
@@ -155,10 +160,18 @@ static void give_to_invoker(int fd)
 		return;
 }
 
+static void say_saved(struct state *state, const char *path, const char *use)
+{
+	if (state->options->relayed)
+		state_say(state, false, "Saved %s on your own machine%s", basename(path), use);
+	else
+		state_say(state, false, "Saved %s%s", path, use);
+}
+
 void snapshot_save(struct state *state)
 {
 	autofree char *path = NULL;
-	const int fd = create_somewhere(state, &path);
+	const int fd = create_somewhere(state, "txt", &path);
 
 	state->snapshot_due = false;
 	if (fd < 0) {
@@ -175,6 +188,7 @@ void snapshot_save(struct state *state)
 	display.query.pinned = NULL;
 	report_text(stream, &(struct report){ state->rollup, &display, state->glyphs, true,
 					      state_selection(state), .command = command });
+	ticket_write(stream, state);
 	const bool failed = ferror(stream);
 
 	if (fclose(stream) || failed) {
@@ -183,8 +197,29 @@ void snapshot_save(struct state *state)
 		unlink(path);
 		return;
 	}
-	if (state->options->relayed)
-		state_say(state, false, "Saved %s on your own machine", basename(path));
-	else
-		state_say(state, false, "Saved %s", path);
+	say_saved(state, path, "");
+}
+
+void snapshot_save_history(struct state *state, int unused UNUSED)
+{
+	if (!vec_last(&state->model.intervals)->sample.interval_ns) {
+		state_say(state, true, "No recording: nothing has been measured yet");
+		return;
+	}
+	autofree char *path = NULL;
+	const int fd = create_somewhere(state, "cgperf", &path);
+	struct error error;
+
+	if (fd < 0) {
+		state_say(state, true, "No recording: %m: %s; use --snapshot-dir", path);
+		return;
+	}
+	give_to_invoker(fd);
+	if (state->options->write_history(&state->model, fd, path, &error)) {
+		state_say(state, true, "No recording: %s", error.message);
+		unlink(path);
+	} else {
+		say_saved(state, path, " for cgperf replay");
+	}
+	close(fd);
 }

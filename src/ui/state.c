@@ -1,10 +1,12 @@
 #include "ui/state.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "report/text/table.h"
 #include "ui/draw/draw.h"
 #include "ui/folds.h"
@@ -12,7 +14,6 @@
 
 /* One interval has too few samples for a steady ranking. */
 #define PROFILE_SPAN_NS (10 * NS_PER_S)
-#define NOTICE_ROOM_NS (15 * NS_PER_S)
 #define DEEPEST_DRILL 256
 
 struct place *state_place(const struct state *state)
@@ -56,6 +57,22 @@ struct row state_selection_row(const struct state *state)
 	return row && row->kind == BY_CGROUP
 		       ? *row
 		       : table_cgroup_row(state->rollup, state->query.root, state->query.self);
+}
+
+struct row state_subject_row(const struct state *state)
+{
+	const struct row *row = state_row(state);
+
+	return row && row->id && (row->kind == BY_PROCESS || row->kind == BY_THREAD)
+		       ? *row
+		       : state_selection_row(state);
+}
+
+char *state_name_subject(const struct row *row)
+{
+	if (row->kind == BY_CGROUP)
+		return node_display_name(row->node, row->self);
+	return xasprintf("%s %s (%u)", views[row->kind]->name, row->label, THREAD_TID(row->id));
 }
 
 bool state_replays(const struct state *state)
@@ -147,6 +164,42 @@ static void follow_cursor(struct state *state)
 	place->cursor = MIN(place->cursor, MAX(state->table.rows.len, 1) - 1);
 }
 
+static bool is_blank(const struct state *state, const struct column *column)
+{
+	if (!column->stats || column->details || column->text)
+		return false;
+	vec_each(row, &state->table.rows)
+		if (!isnan(column_value(column, row)))
+			return false;
+	return true;
+}
+
+static void find_blanks(struct state *state)
+{
+	const uint32_t asked = state->driver.source->ops->demand ? state->driver.demand.stats : ~0U;
+
+	state->blanks.len = 0;
+	/* Files that have just been asked for are not read yet. */
+	if (state->driver.awaited || !state->table.rows.len || !state->rollup->sample->interval_ns)
+		return;
+	vec_each(column, &state->columns)
+		if (!((*column)->stats & ~asked) && is_blank(state, *column))
+			vec_push(&state->blanks, *column);
+}
+
+static int measure_names(const struct state *state)
+{
+	int longest = 0;
+
+	vec_each(row, &state->table.rows) {
+		autofree char *name = cell_name(&state->query, row);
+		const int guides = row->kind == BY_CGROUP ? 2 * ((int)row->tree.level + 2) : 0;
+
+		longest = MAX(longest, guides + text_width(name) + text_width(cell_note(row)));
+	}
+	return longest;
+}
+
 void state_build(struct state *state)
 {
 	struct model *model = &state->model;
@@ -175,6 +228,8 @@ void state_build(struct state *state)
 			   state->set == SET_CUSTOM && state->options->display->columns_added,
 			   &state->columns);
 	vec_free(&chosen);
+	find_blanks(state);
+	state->name_width = measure_names(state);
 	follow_cursor(state);
 	state_arrange(state);
 }
@@ -183,24 +238,20 @@ void state_arrange(struct state *state)
 {
 	for (int id = 0; id < BAND_COUNT; id++)
 		state->bands[id].height = 1;
-	/* Live, a warning that comes and goes must not make the table jump up and down. */
-	const int needed = notices_height(state);
-	const uint64_t now = state->model.stamps[0];
-
-	if (needed >= state->notice_lines || now - state->noticed > NOTICE_ROOM_NS ||
-	    state_replays(state)) {
-		state->notice_lines = needed;
-		state->noticed = now;
-	}
-	state->bands[BAND_NOTICES].height = state->notice_lines;
+	state->bands[BAND_NOTICES].height = notes_height(state, BAND_NOTICES);
+	state->bands[BAND_WARNINGS].height = notes_height(state, BAND_WARNINGS);
+	state->bands[BAND_KEYS].height = key_bar_height();
 	state->bands[BAND_TIMELINE].height =
 		state_replays(state) || (state->stamp && state->trouble.episodes.len);
 	state->bands[BAND_BANNER].height = banner_height(state);
 	state->bands[BAND_PANE].height = state->pane ? detail_height() : 0;
 	state->bands[BAND_FINDING].height = finding_height(state);
 	layout_bands(state->bands, LINES);
-	layout_columns(&state->slots, &state->columns, state->table.sort, state->query.by,
-		       state->query.baseline, COLS);
+	layout_columns(&state->slots,
+		       &(struct layout_request){ &state->columns, &state->blanks, state->table.sort,
+						 state->query.by, state->query.baseline,
+						 state->name_width },
+		       COLS);
 	if (state->query.by == BY_STACK) {
 		flame_scroll(state);
 		return;
@@ -228,6 +279,7 @@ void state_clear(struct state *state)
 	free(state->status);
 	vec_free(&state->places);
 	vec_free(&state->columns);
+	vec_free(&state->blanks);
 	vec_free(&state->slots);
 	vec_free(&state->hotspots);
 }

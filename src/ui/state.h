@@ -98,10 +98,11 @@ struct state {
 	struct query query;
 	struct table table;
 	column_list columns;
+	column_list
+		blanks; /* those of them that come from files, and that no row has a figure for */
+	int name_width; /* of the longest, with its tree lines */
 	slot_list slots;
 	struct band bands[BAND_COUNT];
-	int notice_lines;
-	uint64_t noticed; /* the stamp when that many were last needed */
 	VEC(struct hotspot) hotspots;
 };
 
@@ -119,6 +120,10 @@ const struct row *state_row(const struct state *state);
 const struct node *state_selection(const struct state *state);
 /* Its figures. */
 struct row state_selection_row(const struct state *state);
+/* The process or thread under the cursor, or else the same. */
+struct row state_subject_row(const struct state *state);
+/* Allocated: the name of either. */
+char *state_name_subject(const struct row *row);
 bool state_replays(const struct state *state);
 void state_move_to(struct state *state, size_t row);
 __attribute__((format(printf, 3, 4))) void state_say(struct state *state, bool is_error,

@@ -43,9 +43,9 @@ class Moving(OnABusyTree):
     def test_pages_scroll(self):
         self.press("End", "Right", "End", then="shard-39")
         self.assertNotIn("web", names(self.screen.capture()))
-        self.press("PPage", "PPage", "PPage", then=self.root)
+        self.press(*["PPage"] * 5, then=self.root)
         self.screen.keys("NPage")
-        self.screen.wait_for(lambda shown: "web" not in names(shown) and "shard-20" in names(shown))
+        self.screen.wait_for(lambda shown: "web" not in names(shown) and "shard-14" in names(shown))
 
     def test_left_folds_then_goes_to_the_parent_and_star_does_all(self):
         self.press("Down", "Down", "Left", then="web")
@@ -153,7 +153,7 @@ class Choosing(OnABusyTree):
             self.screen.keys(key)
             self.screen.wait_for("Drill down")
             self.screen.keys("NPage")
-            self.screen.wait_for("Reading IPC")
+            self.screen.wait_for("Reading ")
             self.screen.keys("Escape")
             self.screen.wait_for("CGROUP")
 

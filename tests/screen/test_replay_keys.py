@@ -84,7 +84,7 @@ class Replay(unittest.TestCase):
         self.jump("10:15:45")
         self.screen.keys("/", "shop", "Enter", ">", "r", "Tab", "s")
         self.screen.wait_for("Saved")
-        header, saved = next(self.screen.directory.glob("cgperf-*.txt")).read_text().split("\n\n")
+        header, saved = next(self.screen.directory.glob("cgperf-*.txt")).read_text().split("\n\n")[:2]
         command = shlex.split(re.search("Command: cgperf (.*)", header)[1])
-        self.assertEqual(cgperf(*command).stdout.split("\n\n")[1], saved)
+        self.assertEqual(cgperf(*command).stdout.split("\n\n")[1], saved + "\n")
         self.assertIn("suspect batch/reindex", header)

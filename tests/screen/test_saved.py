@@ -23,7 +23,7 @@ VIEWS = {
     "functions": (*TO_CHECKOUT, "f"),
     "flame": (*TO_CHECKOUT, "F"),
     "history": ("[",) * 9,
-    "baseline": ("J", "10:15:35", "Enter", "b", "J", "end", "Enter"),
+    "baseline": ("J", "10:15:35", "Enter", "b", "J", *"end", "Enter"),
     "help": ("?",),
     "budget-tree": (),
     "budget-parts": ("BTab",),

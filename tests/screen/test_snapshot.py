@@ -1,12 +1,13 @@
-"""The s key."""
+"""The s and S keys."""
 
 import os
 import re
 import unittest
 from pathlib import Path
 
-from support import CGPERF, Sandbox, Terminal, wait_until
-from support.program import private_directory
+from support import CGPERF, Sandbox, Terminal, cgperf, wait_until
+from support.program import json_lines, private_directory
+from support.story import write_story
 
 LONG_NAME = "a-name-far-too-long-for-any-column-" * 3
 
@@ -75,3 +76,50 @@ class Snapshot(unittest.TestCase):
         screen.wait_for("No snapshot")
         self.assertEqual(list(screen.directory.iterdir()), [])
         self.assertIsNone(screen.status())
+
+    def test_a_full_disk_leaves_no_half_of_a_recording(self):
+        screen = self.open(command=["prlimit", "--fsize=500", CGPERF])
+        screen.keys("S")
+        screen.wait_for("No recording")
+        self.assertEqual(list(screen.directory.iterdir()), [])
+
+    def test_a_live_history_replays_with_a_cgroup_that_has_gone(self):
+        screen = self.open("-d", "0.1", env={"SUDO_UID": 1234})
+        brief = self.box.child("brief")
+        brief.work("spin", 100).wait()
+        used_ns = brief.cpu_ns()
+        brief.remove()
+        self.box.child("a-later-one")
+        screen.keys("/", "a-later")
+        screen.wait_for("a-later-one")
+        screen.keys("Escape")
+        screen.wait_until_gone("filter:")
+        screen.keys("S")
+        path = Path(re.search(r"Saved (\S+)", screen.wait_for("Saved "))[1])
+        self.assertEqual((path.stat().st_uid, path.stat().st_mode & 0o777), (1234, 0o600))
+        reports = json_lines(cgperf("replay", path, "-b", "-f", "json", self.box.path).stdout)
+        replayed_ns = sum(one["cpu_ns"] for each in reports for one in each["cgroups"] if one["path"] == brief.path)
+        self.assertAlmostEqual(replayed_ns / used_ns, 1, delta=0.1)
+
+
+class OfAKnownStory(unittest.TestCase):
+    def save(self, *keys):
+        self.story = write_story(Path(private_directory()), budgets=True)
+        screen = self.enterContext(Terminal("replay", self.story, "--from", "end", size=(120, 24), env={"TZ": "UTC"}))
+        screen.wait_for(re.compile(r"▆█ 10:16:00"))
+        screen.keys(*keys)
+        return Path(re.search(r"Saved (\S+)", screen.wait_for("Saved "))[1])
+
+    def test_the_page_has_the_verdict_its_history_graphs_and_what_is_missing(self):
+        page = " ".join(self.save("Tab", "Tab", "/", "checkout", "Enter", "s").read_text().split())
+        for wanted in ("Queued behind a neighbour: it lost 57%", "Advice: limit batch/reindex", "queued behind others 57.2",
+                       "CPU% 588.0", "IPC 0.90", "LOST% 57.6", "10:15:19 to 10:15:25 /system.slice/unit-7.service"):
+            self.assertIn(wanted, page)
+        self.assertRegex(page, r"No long waits 10:15:4[012] Queued behind a neighbour: batch/reindex")
+        self.assertRegex(page, r"█{20}.* What could not be measured - no .*WRITE/s")
+
+    def test_the_saved_history_gives_the_reports_that_its_source_gave(self):
+        saved = self.save("S")
+        again, before = (json_lines(cgperf("replay", path, "-b", "-a", "-f", "json").stdout) for path in (saved, self.story))
+        self.assertEqual(len(again), 60)
+        self.assertEqual(again, before)

@@ -5,7 +5,7 @@ import re
 import shlex
 import string
 
-from support import WORK, row, wait_until
+from support import WORK, cgperf, row, wait_until
 from support.remote import AWKWARD, OnAHost
 from support.screen import wait_for_cursor
 
@@ -64,6 +64,10 @@ class Browser(OnAHost):
         text = wait_until(lambda: file.exists() and file.read_text(), "the snapshot")
         self.assertIn(AWKWARD, text)
         self.assertIn("cgperf --ssh trusted", text)
+        screen.keys("S")
+        history = file.with_name(re.search(r"Saved (\S+)", screen.wait_for("for cgperf replay"))[1])
+        wait_until(lambda: history.exists() and history.read_bytes(), "the recording")
+        self.assertIn(AWKWARD, cgperf("replay", history, "-b", "-a").stdout)
         self.host.drop()
         shown = screen.wait_for("status 1")
         self.assertIn("connection to trusted was lost", shown)

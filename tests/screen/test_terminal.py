@@ -143,7 +143,7 @@ class Looks(WithASandbox):
                 self.assertEqual(cursor(screen), self.box.path)
 
     def test_any_locale_and_terminal_name_will_do(self):
-        self.box.child("日本")
+        self.box.child("日")
         for env in ({"LANG": "C"}, {"LANG": "xx_YY.UTF-8"}, {"LANG": "C", "TERM": "no-such-terminal"}):
             with self.subTest(env):
                 self.assertTrue(self.open(env=env).wait_for(r"\xe6\x97\xa5").isascii())

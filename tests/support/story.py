@@ -9,7 +9,7 @@ and unit-7 is held at its memory.high from 20 s to 26 s and again from 52 s.
 
 import json
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Callable, Optional
 
 SECOND = 10**9
 START = 1772446500 * SECOND  # 2026-03-02T10:15:00Z
@@ -143,9 +143,10 @@ def _setup(cpu_count: int) -> Record:
 
 
 def write_story(
-    directory: Path, cpu_count: int = 64, extra: Optional[dict[int, float]] = None, budgets: bool = False
+    directory: Path, cpu_count: int = 64, extra: Optional[dict[int, float]] = None, budgets: bool = False,
+    edit: Callable[[int, Record], None] = lambda second, line: None,
 ) -> Path:
-    """`extra` gives some cgroups, by id, that many CPUs of load throughout."""
+    """`extra` gives some cgroups, by id, that many CPUs of load throughout. `edit` may change each line."""
     nothing = _counts(0, 1, 1, 1)
     lines = [{"key": True, "time_ns": 0, "interval_ns": 0, "setup": _setup(cpu_count),
               "changes": _columns(_changes(0)), "idle": nothing, "unattributed": nothing}]
@@ -158,6 +159,8 @@ def write_story(
             "cgroups": _columns([{"id": number, **_counts(*load)} for number, load in loads.items()]),
         } | ({"changes": _columns(_changes(second))} if _changes(second) else {})
           | (_budgets(second, loads) if budgets else {}))
+    for second, line in enumerate(lines):
+        edit(second, line)
     path = directory / "story.cgperf"
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
     return path

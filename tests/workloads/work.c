@@ -178,6 +178,28 @@ static void run_spin(char **args)
 		pthread_join(threads[i], NULL);
 }
 
+static void *duty_thread(void *arguments)
+{
+	const uint64_t period_us = 20000;
+	char **args = arguments;
+	const uint64_t busy_us = period_us * number(args[0]) / 100;
+
+	require(busy_us <= period_us && prctl(PR_SET_NAME, args[1]) == 0, "PERCENT or NAME");
+	do
+		spin(busy_us * 1000);
+	while (usleep((useconds_t)(period_us - busy_us)) == 0);
+	return NULL;
+}
+
+static void run_duty(char **args)
+{
+	pthread_t thread;
+
+	errno = pthread_create(&thread, NULL, duty_thread, args);
+	require(errno == 0, "pthread_create");
+	pthread_join(thread, NULL);
+}
+
 static void run_nap(char **args)
 {
 	uint64_t naps = strcmp(args[0], "forever") ? number(args[0]) : UINT64_MAX;
@@ -373,6 +395,7 @@ static const struct command {
 	const char *help;
 } commands[] = {
 	{ "spin", "MS|forever [THREADS]", 1, 2, run_spin, "use that much CPU time in each thread" },
+	{ "duty", "PERCENT NAME", 2, 2, run_duty, "a thread called NAME wants that much of a CPU" },
 	{ "nap", "COUNT|forever MS", 2, 2, run_nap,
 	  "sleep that long each time, and do nothing else" },
 	{ "instructions", "MILLIONS", 1, 1, run_instructions, "run exactly that many" },

@@ -5,6 +5,8 @@
 #include "cli/commands/commands.h"
 #include "cli/live/session.h"
 #include "cli/output/output.h"
+#include "model/history.h"
+#include "record/writer.h"
 #include "ui/browser.h"
 
 static int print_reports(const struct options *options, struct error *error)
@@ -57,6 +59,24 @@ static char *describe_source(const struct options *options)
 	return text;
 }
 
+static int record_sample(void *recorder, const struct sample *sample, struct error *error)
+{
+	return recorder_write(recorder, sample, error);
+}
+
+static int write_history(const struct model *model, int fd, const char *path, struct error *error)
+{
+	struct recorder *recorder =
+		recorder_open(&(struct recorder_options){ .path = path, .fd = fd }, error);
+	struct error later;
+
+	if (!recorder)
+		return -1;
+	const int result = history_replay(model, record_sample, recorder, error);
+
+	return recorder_close(recorder, result ? &later : error) ?: result;
+}
+
 int browse_source(struct source *source, struct source *survey, struct event_base *loop,
 		  const struct options *options, struct time_span span, struct error *error)
 {
@@ -77,6 +97,7 @@ int browse_source(struct source *source, struct source *survey, struct event_bas
 		.snapshot_dir = options->relay ?: options->snapshot_dir,
 		.relayed = options->relay,
 		.command = command,
+		.write_history = write_history,
 	};
 
 	return browser_run(source, loop, &browser, error);

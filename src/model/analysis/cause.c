@@ -329,6 +329,22 @@ const char *cause_part_label(enum budget_part part)
 	return losses[part].label;
 }
 
+const char *const verdict_titles[VERDICT_COUNT] = {
+	[VERDICT_UNKNOWN] = "No verdict",
+	[VERDICT_NONE] = "No long waits",
+	[VERDICT_SELF] = "Queued behind itself",
+	[VERDICT_STEAL] = "Slowed by the hypervisor",
+	[VERDICT_INTERRUPTS] = "Slowed by interrupts",
+	[VERDICT_LOCK] = "Waiting for kernel locks",
+	[VERDICT_IO] = "Waiting for I/O",
+	[VERDICT_THROTTLED] = "Throttled by a CPU limit",
+	[VERDICT_CACHE_NEIGHBOUR] = "Cache neighbour suspected",
+	[VERDICT_CPU_NEIGHBOUR] = "Queued behind a neighbour",
+	[VERDICT_MEMORY] = "Short of memory",
+	[VERDICT_FROZEN] = "Frozen",
+	[VERDICT_OOM_KILLED] = "Killed for lack of memory",
+};
+
 const char *cause_label(const struct cause *cause)
 {
 	static const char *const limits[] = { NULL,	      "CPU limit",    "cpuset",

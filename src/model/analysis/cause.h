@@ -28,6 +28,8 @@ enum verdict {
 };
 
 extern const char *const verdict_names[VERDICT_COUNT];
+/* What the screen says in their place. */
+extern const char *const verdict_titles[VERDICT_COUNT];
 
 /* How long a stall is remembered. */
 #define STALL_MEMORY_NS (30 * NS_PER_S)

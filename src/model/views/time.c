@@ -182,15 +182,14 @@ static void list_time(struct table *table, const struct rollup *rollup, const st
 		query->span_ns ? cause.window : window_last(rollup, query->root, query->self, 0);
 	const struct window recent =
 		window_last(rollup, query->root, query->self, query->span_ns ? STALL_MEMORY_NS : 0);
-	autofree char *evidence = cause_evidence(&cause);
 
 	add_parts(table, &shown);
 	if (!query->self && query->root->first_child)
 		add_victims(table, &cause);
 	table->span_ns = window_round_ns(shown.span_ns);
 	table->summary = vec_push(&table->strings, cause_advice(&cause));
-	table->banner = vec_push(&table->strings,
-				 xasprintf("%s: %s", verdict_names[cause.verdict], evidence));
+	table->verdict = (int)cause.verdict;
+	table->banner = vec_push(&table->strings, cause_evidence(&cause));
 	table->footnote = vec_push(&table->strings, describe_stalls(&recent));
 }
 

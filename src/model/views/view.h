@@ -38,8 +38,8 @@ struct view {
 	bool tasks;    /* in JSON and CSV, rows are listed only under the cgroup that they are in */
 	bool per_cgroup; /* a text report has a table for each cgroup, not one for them all */
 	bool verdict;	 /* reports give the cgroup's verdict with the rows */
-	bool explains; /* its banner is the verdict and its summary advice; JSON has the budget, not
-			  rows */
+	bool explains;	 /* its banner is the evidence and its summary advice; JSON has the budget,
+			    not   rows */
 	bool of_processes; /* the budget's busiest processes stand in for `detail`; -a adds to it */
 	bool short_names;  /* no longer than a task's */
 	bool cpu_map;	   /* rows are CPUs, which the screen also draws as bars */

@@ -198,8 +198,10 @@ struct store *store_open_file(const struct recorder_options *options, struct err
 		.file.fd = -1,
 		.spare.fd = -1,
 	};
-	if (!(to_stdout ? use_stream(store, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), error)
-			: create_file(store, options->force, error)))
+	const int given = to_stdout ? STDOUT_FILENO : options->fd;
+
+	if (!(given ? use_stream(store, fcntl(given, F_DUPFD_CLOEXEC, 0), error)
+		    : create_file(store, options->force, error)))
 		return &store->store;
 	close_store(&store->store, NULL, error);
 	return NULL;

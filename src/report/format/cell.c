@@ -33,7 +33,7 @@ const struct glyphs *glyphs_choose(bool ascii)
 		.bars = { "_", ".", ",", "-", "=", "*", "%", "#" },
 		.axis = "|",
 		.corner = "+",
-		.left_right = "<>",
+		.left_right = "arrows",
 	};
 	static const struct glyphs unicode = {
 		.unfolded = "▾",

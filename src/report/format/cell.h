@@ -13,7 +13,7 @@ struct glyphs {
 	const char *descending, *ascending, *separator, *ellipsis, *no_figure, *change;
 	const char *bars[8]; /* from the lowest to the highest */
 	const char *axis, *corner;
-	const char *left_right; /* two columns */
+	const char *left_right; /* names those keys */
 };
 
 /* ASCII if that is asked for, or if the locale is not UTF-8. */

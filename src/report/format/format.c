@@ -90,33 +90,53 @@ char *format_bound(const struct metric_input *input)
 			 bounds[largest].text);
 }
 
-char *format_finding(const struct rollup *rollup, const struct node *node, bool self)
+struct judgement judgement_make(const struct rollup *rollup, const struct node *node, bool self)
 {
 	const struct anomaly anomaly = anomaly_find(rollup, node, self);
-	autofree char *finding = NULL;
+	struct judgement judgement = { 0 };
 	struct diagnosis diagnosis;
 	char since[TIME_SIZE];
 
 	if (anomaly.kind != ANOMALY_NONE) {
 		format_clock(since, anomaly.since_ns, false);
-		format_append(&finding, "; ", "%s %.0f%% since %s",
-			      anomaly.kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
-			      fabs(anomaly.change_pct), since);
+		judgement.change =
+			xasprintf("%s %.0f%% since %s",
+				  anomaly.kind == ANOMALY_IPC_DROP ? "IPC down" : "MPKI up",
+				  fabs(anomaly.change_pct), since);
 	}
 	if (rollup_details(rollup, node, DETAIL_BUDGET)) {
 		const struct cause cause = cause_find(rollup, node, self, true);
 		autofree char *evidence = cause_evidence(&cause);
 
-		format_append(&finding, "; ", "%s: %s", verdict_names[cause.verdict], evidence);
-		return text_printable(finding);
+		judgement.verdict = cause.verdict;
+		judgement.evidence = text_printable(evidence);
+		return judgement;
 	}
 	diagnosis_make(rollup, node, self, &diagnosis);
+	judgement.verdict = diagnosis.verdict;
 	/* Without waits, to say "unknown" of every row would only be noise. */
 	if (diagnosis.verdict != VERDICT_UNKNOWN || rollup_details(rollup, node, DETAIL_WAITS))
-		format_append(&finding, "; ", "%s: %s", verdict_names[diagnosis.verdict],
-			      diagnosis.evidence);
+		judgement.evidence = text_printable(diagnosis.evidence);
 	diagnosis_clear(&diagnosis);
-	return text_printable(finding ?: "");
+	return judgement;
+}
+
+void judgement_clear(struct judgement *judgement)
+{
+	free(judgement->change);
+	free(judgement->evidence);
+}
+
+char *format_finding(const struct rollup *rollup, const struct node *node, bool self)
+{
+	struct judgement judgement = judgement_make(rollup, node, self);
+	char *finding = xstrdup(judgement.change ?: "");
+
+	if (judgement.evidence)
+		format_append(&finding, judgement.change ? "; " : "", "%s: %s",
+			      verdict_names[judgement.verdict], judgement.evidence);
+	judgement_clear(&judgement);
+	return finding;
 }
 
 bool format_host_known(const struct sample *sample)

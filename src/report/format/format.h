@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/timespec.h"
-#include "model/rollup.h"
+#include "model/analysis/cause.h"
 
 /* Writes a label and one printable line, whatever that quotes. */
 __attribute__((format(printf, 3, 4))) void format_line(FILE *stream, const char *label,
@@ -16,6 +16,16 @@ __attribute__((format(printf, 3, 4))) void format_append(char **list, const char
 void format_utc(char text[TIME_SIZE], uint64_t time_ns);
 /* The events as -e takes them; or only those counted under another's name, which may be "". */
 char *format_events(const struct env *env, bool only_substitutes);
+
+/* What there is to say of a cgroup. The texts are allocated and printable. */
+struct judgement {
+	char *change; /* "IPC down 27% since 10:14:31", or NULL */
+	enum verdict verdict;
+	char *evidence; /* NULL if there is no verdict to give */
+};
+
+struct judgement judgement_make(const struct rollup *rollup, const struct node *node, bool self);
+void judgement_clear(struct judgement *judgement);
 /* "IPC down 27% since 10:14:31", then the verdict and its evidence; "" if there is neither. */
 char *format_finding(const struct rollup *rollup, const struct node *node, bool self);
 /* False in the samples that a collector gives a user, whose idle and unattributed are withheld. */

@@ -67,12 +67,23 @@ static int draw_paragraph(struct band band, int line, enum style style, char *te
 	return line;
 }
 
+enum style verdict_style(enum verdict verdict)
+{
+	return verdict > VERDICT_SELF ? STYLE_ALERT : STYLE_STRONG;
+}
+
 /* Returns how many lines it needs, which may be more than the band has. */
 static int draw_verdict(const struct table *table, struct band band)
 {
-	const int line = draw_paragraph(band, 0, STYLE_STRONG, xasprintf("%s.", table->banner));
+	int line = draw_paragraph(band, 0, verdict_style(table->verdict),
+				  xstrdup(verdict_titles[table->verdict]));
+	char *evidence = xasprintf("%s.", table->banner);
 
-	return draw_paragraph(band, line, STYLE_PLAIN, xasprintf("Advice: %s.", table->summary));
+	/* It may begin with a name, which keeps its case. */
+	if (text_starts_with(evidence, "it ") || text_starts_with(evidence, "its "))
+		evidence[0] = 'I';
+	line = draw_paragraph(band, line, STYLE_PLAIN, evidence);
+	return draw_paragraph(band, line, STYLE_STRONG, xasprintf("Advice: %s.", table->summary));
 }
 
 int banner_height(const struct state *state)

@@ -32,7 +32,8 @@ static void write_run(struct canvas *canvas, enum style style, const char *text,
 {
 	if (!canvas_room(canvas))
 		return;
-	attrset(theme_attributes(canvas->on_cursor ? STYLE_CURSOR : style));
+	attrset(theme_attributes(canvas->on_cursor && style != STYLE_CURSOR_GRAPH ? STYLE_CURSOR
+										  : style));
 	mvaddstr(canvas->y, canvas->x, text);
 	canvas->x += width;
 }

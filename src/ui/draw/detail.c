@@ -110,26 +110,34 @@ static void draw_limits(struct text_flow *flow, const struct state *state, const
 
 static void draw_graphs(const struct state *state, const struct row *row, struct band band)
 {
-	const struct column *columns[HISTORY_METRICS];
-	const int most = MAX(MIN(COLS / NARROWEST_GRAPH, 3 + (COLS >= 160)), 1);
-	const bool lost = state->model.has_budgets && most > 1;
-	int count = 0;
+	column_list columns = graph_columns(&state->model,
+					    MAX(MIN(COLS / NARROWEST_GRAPH, 3 + (COLS >= 160)), 1));
+	const int count = (int)columns.len;
 
-	for (int place = 1; place <= HISTORY_METRICS && count + lost < most; place++)
-		for (int id = 0; id < HISTORY_METRICS; id++)
-			if (metric_row(id)->graph == place &&
-			    metric_counted(state->model.metrics, id))
-				columns[count++] = catalog_find(&state->model.catalog,
-								metric_row(id)->key, NULL);
-	if (lost)
-		columns[count++] = catalog_find(&state->model.catalog, "lost_pct", NULL);
-	for (int i = 0; i < count; i++)
-		graph_plot(
-			band, i * (COLS / count), COLS / count - 1,
-			&(struct graph_series){ row->rollup, row->node, row->self,
-						columns[i]->metric, .glyphs = state->glyphs,
-						.parts = columns[i]->of_metric ? 0 : LOST_PARTS },
-			columns[i]);
+	for (int i = 0; i < count; i++) {
+		const struct graph_series series =
+			graph_series_of(row, columns.at[i], state->glyphs);
+
+		graph_plot(band, i * (COLS / count), COLS / count - 1, &series, columns.at[i]);
+	}
+	vec_free(&columns);
+}
+
+static void draw_identity(struct text_flow *flow, const struct row *row)
+{
+	autofree char *path = node_path(row->node);
+
+	if (row->kind != BY_CGROUP) {
+		draw_fact(flow, "in", path);
+		if (row->kind == BY_PROCESS && process_command(row))
+			draw_fact(flow, "command", process_command(row));
+		return;
+	}
+	draw_fact(flow, "path", path);
+	draw_count(flow, "id", row->id, true);
+	for (int label = LABEL_RUNTIME; label < LABEL_COUNT; label += LABEL_WORKLOAD)
+		if (node_label(row->node, label))
+			draw_fact(flow, label_names[label], node_label(row->node, label));
 }
 
 void draw_detail(const struct state *state)
@@ -138,15 +146,15 @@ void draw_detail(const struct state *state)
 
 	if (!band.height)
 		return;
-	const struct row row = state_selection_row(state);
+	const struct row row = state_subject_row(state);
 	autofree char *bound = format_bound(&row.input);
-	autofree char *path = node_path(row.node);
+	autofree char *name = row.kind == BY_CGROUP ? xstrdup(row.label) : state_name_subject(&row);
 	struct text_flow flow = { .canvas = canvas_line(band, 0, 0),
 				  .band = { band.y, MAX(band.height - LOWEST_GRAPH,
 							MIN(band.height, 3)) } };
 
 	canvas_format(&flow.canvas, STYLE_FAINT, " %s ", state->glyphs->dash);
-	canvas_name(&flow.canvas, STYLE_ACCENT, row.label, state->glyphs->ellipsis);
+	canvas_name(&flow.canvas, STYLE_ACCENT, name, state->glyphs->ellipsis);
 	canvas_text(&flow.canvas, STYLE_NOTICE, cell_note(&row));
 	canvas_text(&flow.canvas, STYLE_FAINT, " ");
 	canvas_fill(&flow.canvas, STYLE_FAINT, state->glyphs->dash);
@@ -155,15 +163,13 @@ void draw_detail(const struct state *state)
 		draw_fact(&flow, "IPC is low:", bound);
 		start_line(&flow);
 	}
-	draw_fact(&flow, "path", path);
-	draw_count(&flow, "id", row.id, true);
-	for (int label = LABEL_RUNTIME; label < LABEL_COUNT; label += LABEL_WORKLOAD)
-		if (node_label(row.node, label))
-			draw_fact(&flow, label_names[label], node_label(row.node, label));
+	draw_identity(&flow, &row);
 	start_line(&flow);
 	draw_counts(&flow, &row);
 	start_line(&flow);
-	draw_limits(&flow, state, &row);
-	start_line(&flow);
+	if (row.kind == BY_CGROUP) {
+		draw_limits(&flow, state, &row);
+		start_line(&flow);
+	}
 	draw_graphs(state, &row, (struct band){ band.y + flow.line, band.height - flow.line });
 }

@@ -15,6 +15,7 @@ void draw_screen(struct state *state)
 		draw_help(state);
 	} else {
 		draw_header(state);
+		draw_notes(state);
 		draw_banner(state);
 		draw_table(state);
 		draw_detail(state);

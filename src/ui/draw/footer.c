@@ -1,4 +1,6 @@
 /* The lines under the table: the selection's finding or a message, then the key bar or a prompt. */
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "report/format/format.h"
 #include "ui/draw/draw.h"
@@ -7,89 +9,132 @@
 
 enum {
 	MOST_FINDING_LINES = 4,
-	LONGEST_LEAD = 30
+	SHORTEST_LEAD = 12,
+	ONE_LINE_OF_KEYS = 140, /* columns */
+	TWO_LINES_OF_KEYS = 22, /* lines */
+	ROOM_FOR_BOTH = 32,	/* lines, for the evidence beside the pane */
 };
 
-/* "NAME - FINDING", or a message. */
-static char *make_finding(const struct state *state)
+/* Writes printable text from `*canvas` on. Returns the lines that the band then has in use. */
+static int wrap_text(struct canvas *canvas, struct band band, int line, enum style style,
+		     const char *text)
 {
-	if (state->status)
-		return text_printable(state->status);
-	if (state->table.unmatched && state->table.rows.len)
-		return xasprintf("%s nothing matches the filter", state->glyphs->dash);
-	if (views[state->query.by]->explains && state->table.measured) {
-		autofree char *stalls = text_printable(state->table.footnote ?: "");
+	const int most = band.height ?: MOST_FINDING_LINES;
 
-		return xasprintf("%s %s%s", state->glyphs->dash, *stalls ? "Longest stalls: " : "",
-				 stalls);
+	for (text = canvas_words(canvas, style, text); *text && line + 1 < most;) {
+		*canvas = canvas_line(band, ++line, 3);
+		text = canvas_words(canvas, style, text);
 	}
-	const struct node *node = state_selection(state);
-	autofree char *finding =
-		format_finding(state->rollup, node, state_selection_row(state).self);
-	const struct row *row = state_row(state);
-
-	if (!*finding && row && cell_partly_counted(row)) {
-		free(finding);
-		finding = xstrdup("* its counts cover only part of its CPU time");
-	}
-	autofree char *path = node_path(node);
-	autofree char *name = text_printable(node->naming || *finding ? node_title(node) : path);
-	const char *dash = state->glyphs->dash;
-
-	if (!*finding)
-		return xasprintf("%s %s", dash, state->pane ? "" : name);
-	const size_t lead = text_fit(name, LONGEST_LEAD);
-
-	return xasprintf("%s %.*s%s %s %s", dash, (int)lead, name,
-			 name[lead] ? state->glyphs->ellipsis : "", dash, finding);
+	return line + 1;
 }
 
-/* Returns the lines that it took, and leaves `canvas` after its last word. */
-static int wrap_finding(const struct state *state, const char *finding, struct band band, int most,
-			struct canvas *canvas)
+/* Ends a line with a rule, and with the cursor's place if the table scrolls. */
+static void draw_rule(const struct state *state, struct canvas *canvas)
 {
-	const enum style style = !state->status		  ? STYLE_PLAIN
-				 : state->status_is_error ? STYLE_ALERT
-							  : STYLE_STRONG;
-	int line = 0;
+	autofree char *position =
+		xasprintf(" %zu/%zu ", state_place(state)->cursor + 1, state->table.rows.len);
+	const bool scrolls = state->query.by != BY_STACK &&
+			     state->table.rows.len > (size_t)state->bands[BAND_ROWS].height &&
+			     canvas_room(canvas) > text_width(position);
+	struct canvas rule =
+		canvas_take(canvas, canvas_room(canvas) - (scrolls ? text_width(position) : 0));
 
-	for (; *finding && line < most; line++) {
-		/* Later lines hang under the text of the first. */
-		*canvas = canvas_line(band, line, line ? 3 : 1);
-		finding = canvas_words(canvas, style, finding);
+	rule.x += rule.x > 1;
+	canvas_fill(&rule, STYLE_FAINT, state->glyphs->dash);
+	canvas_text(canvas, STYLE_FAINT, position);
+}
+
+/* One line: "NAME - VERDICT - CHANGE". The name gives way to the rest. */
+static void draw_headline(const struct state *state, struct canvas *canvas,
+			  const struct judgement *judgement, const char *name)
+{
+	const char *dash = state->glyphs->dash;
+	const char *title = judgement->evidence ? verdict_titles[judgement->verdict] : NULL;
+	const int rest = (title ? text_width(title) + 3 : 0) +
+			 (judgement->change ? text_width(judgement->change) + 3 : 0);
+
+	canvas_format(canvas, STYLE_FAINT, "%s ", dash);
+	struct canvas lead = *canvas;
+
+	if (rest)
+		lead.end =
+			MIN(lead.end, lead.x + MAX(canvas_room(canvas) - rest - 1, SHORTEST_LEAD));
+	canvas_name(&lead, STYLE_PLAIN, name, state->glyphs->ellipsis);
+	canvas->x = lead.x;
+	if (title) {
+		canvas_format(canvas, STYLE_FAINT, " %s ", dash);
+		canvas_text(canvas, verdict_style(judgement->verdict), title);
 	}
-	return line;
+	if (judgement->change) {
+		canvas_format(canvas, STYLE_FAINT, " %s ", dash);
+		canvas_text(canvas, STYLE_ALERT, judgement->change);
+	}
+}
+
+static int draw_judgement(const struct state *state, struct band band)
+{
+	const struct row selection = state_selection_row(state), *row = state_row(state);
+	struct judgement judgement = judgement_make(state->rollup, selection.node, selection.self);
+	const bool judged = judgement.evidence || judgement.change;
+	autofree char *path = node_path(selection.node);
+	const char *below = judgement.evidence;
+	struct canvas canvas = canvas_line(band, 0, 1);
+
+	if (!judged && row && cell_partly_counted(row))
+		below = "* its counts cover only part of its CPU time";
+	if (judged || !state->pane)
+		draw_headline(state, &canvas, &judgement,
+			      selection.node->naming || judged ? node_title(selection.node) : path);
+	draw_rule(state, &canvas);
+	canvas = canvas_line(band, 1, 3);
+	const int lines = below && (!state->pane || LINES >= ROOM_FOR_BOTH)
+				  ? wrap_text(&canvas, band, 1, STYLE_PLAIN, below)
+				  : 1;
+
+	judgement_clear(&judgement);
+	return lines;
+}
+
+/* Allocated: what is said in place of the selection's verdict, or NULL. */
+static char *make_remark(const struct state *state)
+{
+	if (state->table.unmatched && state->table.rows.len)
+		return xstrdup("nothing matches the filter");
+	if (!views[state->query.by]->explains || !state->table.measured)
+		return NULL;
+	return state->table.footnote ? xasprintf("Longest stalls: %s", state->table.footnote)
+				     : xstrdup("");
+}
+
+/* Returns how many lines it needs. A band of no height only measures them. */
+static int draw_finding(const struct state *state, struct band band)
+{
+	autofree char *text = state->status ? xstrdup(state->status) : make_remark(state);
+	struct canvas canvas = canvas_line(band, 0, 1);
+
+	if (!text)
+		return draw_judgement(state, band);
+	autofree char *printable = text_printable(text);
+
+	if (state->status)
+		return wrap_text(&canvas, band, 0,
+				 state->status_is_error ? STYLE_ALERT : STYLE_STRONG, printable);
+	if (*printable)
+		canvas_format(&canvas, STYLE_FAINT, "%s ", state->glyphs->dash);
+	const int lines = wrap_text(&canvas, band, 0, STYLE_PLAIN, printable);
+
+	draw_rule(state, &canvas);
+	return lines;
 }
 
 int finding_height(const struct state *state)
 {
-	autofree char *finding = make_finding(state);
-	struct canvas canvas;
-
-	return wrap_finding(state, finding, (struct band){ 0 }, MOST_FINDING_LINES, &canvas) ?: 1;
+	return draw_finding(state, (struct band){ 0 });
 }
 
-static void draw_finding(const struct state *state)
+int key_bar_height(void)
 {
-	const struct band band = state->bands[BAND_FINDING];
-	autofree char *finding = make_finding(state);
-	autofree char *position =
-		xasprintf(" %zu/%zu ", state_place(state)->cursor + 1, state->table.rows.len);
-	struct canvas canvas = { 0 };
-
-	wrap_finding(state, finding, band, band.height, &canvas);
-	if (state->status)
-		return;
-	const bool scrolls = state->query.by != BY_STACK &&
-			     state->table.rows.len > (size_t)state->bands[BAND_ROWS].height &&
-			     canvas_room(&canvas) > text_width(position);
-	struct canvas rule =
-		canvas_take(&canvas, canvas_room(&canvas) - (scrolls ? text_width(position) : 0));
-
-	/* With nothing to say, the rule takes the whole line. */
-	rule.x = finding[strlen(finding) - 1] == ' ' ? 1 : rule.x + 1;
-	canvas_fill(&rule, STYLE_FAINT, state->glyphs->dash);
-	canvas_text(&canvas, STYLE_FAINT, position);
+	return COLS < ONE_LINE_OF_KEYS && LINES >= TWO_LINES_OF_KEYS ? 2 : 1;
 }
 
 static bool is_offered(const struct state *state, const struct binding *binding)
@@ -102,49 +147,66 @@ static bool is_offered(const struct state *state, const struct binding *binding)
 	return binding->hint.text && (!binding->hint.offered || binding->hint.offered(state));
 }
 
-static void draw_key_bar(struct state *state, struct canvas *canvas)
+/* The width of each hint, or 0 if it is left out. The last in a line needs no space after it. */
+static int count_key_lines(const int widths[MOST_BINDINGS])
+{
+	int lines = 1, x = 0;
+
+	for (size_t i = 0; i < MOST_BINDINGS; x += widths[i++]) {
+		if (x + widths[i] > COLS + 1) {
+			lines++;
+			x = 0;
+		}
+	}
+	return lines;
+}
+
+static void draw_key_bar(struct state *state, struct band band)
 {
 	const struct keymap map = profile_keys(state);
-	char *labels[MOST_BINDINGS] = { 0 }; /* of those that there is room for */
-	int room = canvas_room(canvas) + 1;  /* the last needs no space after it */
+	struct canvas canvas = canvas_line(band, 0, 0);
+	int widths[MOST_BINDINGS] = { 0 }, line = 0;
 
 	for (int rank = 0; rank < MOST_BINDINGS; rank++) {
 		for (size_t i = 0; i < map.len; i++) {
 			if (map.at[i].hint.rank != rank || !is_offered(state, &map.at[i]))
 				continue;
 			autofree char *label = keys_bar_label(&map, i, state->glyphs);
-			const int width = text_width(label) + text_width(map.at[i].hint.text) + 3;
 
-			if (width <= room) {
-				labels[i] = xstrdup(label);
-				room -= width;
-			}
+			widths[i] = text_width(label) + text_width(map.at[i].hint.text) + 3;
+			if (count_key_lines(widths) > band.height)
+				widths[i] = 0;
 		}
 	}
 	for (size_t i = 0; i < map.len; i++) {
-		const int x = canvas->x;
-
-		if (!labels[i])
+		if (!widths[i])
 			continue;
-		canvas_format(canvas, STYLE_ACCENT, " %s", labels[i]);
-		canvas_format(canvas, STYLE_PLAIN, " %s ", map.at[i].hint.text);
-		draw_hotspot(state, canvas, x, keys_press, map.at[i].keys[0]);
-		free(labels[i]);
+		if (canvas.x + widths[i] > COLS + 1)
+			canvas = canvas_line(band, ++line, 0);
+		autofree char *label = keys_bar_label(&map, i, state->glyphs);
+		const int x = canvas.x;
+
+		canvas_format(&canvas, STYLE_ACCENT, " %s", label);
+		canvas_format(&canvas, STYLE_PLAIN, " %s ", map.at[i].hint.text);
+		draw_hotspot(state, &canvas, x, keys_press, map.at[i].keys[0]);
 	}
 }
 
 void draw_footer(struct state *state)
 {
-	struct canvas canvas = canvas_line(state->bands[BAND_KEYS], 0, 0);
+	const struct band band = state->bands[BAND_KEYS];
+	struct canvas canvas = canvas_line(band, band.height - 1, 0);
 
-	draw_finding(state);
+	draw_finding(state, state->bands[BAND_FINDING]);
 	if (!state->prompt) {
-		draw_key_bar(state, &canvas);
+		draw_key_bar(state, band);
 		return;
 	}
 	const bool filter = state->prompt == PROMPT_FILTER;
-	const char *hint =
-		filter ? "  Enter keeps it, Esc clears it " : "  10:15, +5m, -30s, start, end ";
+	const char *hint = filter && state->table.unmatched
+				   ? "  Enter looks for a process, Esc clears it "
+			   : filter ? "  Enter keeps it, Esc clears it "
+				    : "  10:15, +5m, -30s, start, end ";
 	autofree char *typed = text_printable(state->typed);
 
 	canvas_text(&canvas, STYLE_ACCENT, filter ? " Filter: " : " Go to: ");

@@ -1,4 +1,4 @@
-/* The lines above the table: the host, its totals, warnings, the timeline and the breadcrumb. */
+/* The lines above the table: the host, its totals, the timeline and the breadcrumb. */
 #include <math.h>
 #include <sys/param.h>
 
@@ -11,7 +11,6 @@
 #include "ui/refresh.h"
 
 enum {
-	MOST_NOTICES = 3,
 	SPARKLINE = 8,
 	WIDE_SPARKLINE = 20,
 	WIDE = 120
@@ -85,10 +84,10 @@ static void draw_host_figure(const struct state *state, struct canvas *canvas, c
 	if (line) {
 		canvas->x++;
 		struct canvas trend = canvas_take(canvas, line);
+		const struct graph_series series = { state->rollup, NULL, false, metric,
+						     .glyphs = state->glyphs };
 
-		graph_sparkline(&trend, STYLE_GRAPH,
-				&(struct graph_series){ state->rollup, NULL, false, metric,
-							.glyphs = state->glyphs });
+		graph_sparkline(&trend, STYLE_GRAPH, &series, graph_peak(&series, line));
 	}
 	canvas->x += 2;
 }
@@ -98,16 +97,26 @@ static void draw_host(const struct state *state)
 	static const char *const rates[] = { "switches_per_s", "page_faults_per_s" };
 	const struct rollup *rollup = state->rollup;
 	const struct row host = { .input = rollup_input(rollup, &rollup->busy) };
-	const double busy = format_host_pct(rollup->sample, rollup->busy.cpu_ns);
-	autofree char *percent = isnan(busy) ? xstrdup("   -") : xasprintf("%3.0f%%", busy);
-	autofree char *tree = xasprintf(" %s tree ", rollup->sample->env->hierarchy);
+	const struct sample *sample = rollup->sample;
+	/* In the unit of the rows, where 100% is one CPU. */
+	const double capacity = 100.0 * sample->cpu_count;
+	const double busy = format_host_pct(sample, rollup->busy.cpu_ns) * sample->cpu_count;
+	const int digits = snprintf(NULL, 0, "%.0f", capacity);
+	autofree char *percent = isnan(busy)
+					 ? xstrdup("   -")
+					 : xasprintf("%*.0f%% of %.0f%%", digits, busy, capacity);
+	autofree char *tree = xasprintf(" %s tree ", sample->env->hierarchy);
 	struct canvas canvas = canvas_line(state->bands[BAND_HOST], 0, 1);
-	struct canvas totals = canvas_take(&canvas, canvas_room(&canvas) - text_width(tree));
+	struct canvas totals = canvas;
 	char figure[FIGURE_SIZE];
 
-	canvas_text(&canvas, STYLE_PLAIN, tree);
+	/* The usual tree is named only where there is room to spare. */
+	if (strcmp(sample->env->hierarchy, "unified") != 0 || COLS >= WIDE) {
+		totals = canvas_take(&canvas, canvas_room(&canvas) - text_width(tree));
+		canvas_text(&canvas, STYLE_PLAIN, tree);
+	}
 	/* A user who is shown their own cgroup is told nothing of the host. */
-	if (!format_host_known(rollup->sample))
+	if (!format_host_known(sample))
 		return;
 	draw_host_figure(state, &totals, "CPU", percent, METRIC_CPU_PCT);
 	for (size_t i = METRIC_IPC; i < HEADLINE_METRICS + ARRAY_SIZE(rates); i++) {
@@ -119,52 +128,6 @@ static void draw_host(const struct state *state)
 		if (column_counted(column, &state->model))
 			draw_host_figure(state, &totals, column->title, figure, column->metric);
 	}
-}
-
-/* Takes the text, and wraps it over lines of the band from `*line`. */
-static void draw_notice(struct band band, int *line, char *text)
-{
-	for (const char *rest = text; *rest; (*line)++) {
-		struct canvas canvas = canvas_line(band, *line, 1);
-
-		rest = canvas_words(&canvas, STYLE_NOTICE, rest);
-	}
-	free(text);
-}
-
-/* Returns how many lines they need, which may be more than the band has. */
-static int draw_notices(const struct state *state, struct band band)
-{
-	const struct sample *sample = state->rollup->sample;
-	autofree char *substitutes = format_events(sample->env, true);
-	int line = 0;
-	char span[TIME_SIZE], end[TIME_SIZE];
-
-	if (state->baseline) {
-		format_duration(span, baseline_sample(state->baseline)->interval_ns);
-		format_clock(end, baseline_sample(state->baseline)->time_ns, false);
-		draw_notice(
-			band, &line,
-			xasprintf(
-				"baseline: figures are changes against the %s up to %s; b ends this",
-				span, end));
-	}
-	if (*substitutes)
-		draw_notice(band, &line, xasprintf("counting %s", substitutes));
-	if (sample->gap)
-		draw_notice(band, &line,
-			    xstrdup("gap: some time before this interval was not observed"));
-	/* What the host lacks comes first, and stays put while passing troubles come and go. */
-	for (int lasting = 1; lasting >= 0; lasting--)
-		vec_each(warning, &sample->warnings)
-			if (warning_has(warning, WARNING_LACK) == lasting)
-				draw_notice(band, &line, text_printable(warning->message));
-	return line;
-}
-
-int notices_height(const struct state *state)
-{
-	return MIN(draw_notices(state, (struct band){ 0 }), MAX(MOST_NOTICES, LINES / 5));
 }
 
 static void click_timeline(struct state *state, int thousandths)
@@ -310,7 +273,6 @@ void draw_header(struct state *state)
 	canvas_text(&canvas, pace[0] == ' ' ? STYLE_BADGE : STYLE_GRAPH, pace);
 	canvas_text(&canvas, STYLE_PLAIN, rest);
 	draw_host(state);
-	draw_notices(state, state->bands[BAND_NOTICES]);
 	if (state->bands[BAND_TIMELINE].height)
 		draw_timeline(state);
 	draw_crumbs(state);

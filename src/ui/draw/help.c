@@ -26,6 +26,15 @@ static const char *const interpretations[][2] = {
 	{ "IPC and CPU% up", "It may be spinning on a lock, which is fast and useless. Try f." },
 };
 
+static const char *const losses[][2] = {
+	{ "LOST%",
+	  "The share of its time that it wanted to run and could not. A job that is nearly idle can lose a large share of very little time; that is marked as too brief." },
+	{ "BECAUSE",
+	  "What it lost most to: another cgroup, a limit or a resource. w shows the evidence, and says what to do." },
+	{ "TREND",
+	  "The latest refreshes, on one scale for all the rows in sight. CPU use is drawn by its square root, so that small rows still show change." },
+};
+
 static const char *const marks[][2] = {
 	{ "-", "Not measured, or too few events for a ratio. It never means zero." },
 	{ "!", "IPC has dropped, or MPKI has jumped, against this row's own past." },
@@ -62,9 +71,27 @@ static void add_entry(struct help_page *page, const char *term, const char *mean
 	}
 }
 
+static void add_entries(struct help_page *page, const char *heading, const char *const entries[][2],
+			size_t count)
+{
+	add_heading(page, heading);
+	for (size_t i = 0; i < count; i++)
+		add_entry(page, entries[i][0], entries[i][1]);
+}
+
+static void add_columns(struct help_page *page, const struct model *model, bool counted)
+{
+	for (int pass = 0; pass < 2; pass++)
+		vec_each(column, &model->catalog.columns)
+			if (column->sets && ((column->kinds & KIND(BY_CGROUP)) == 0) == pass &&
+			    column_counted(column, model) == counted)
+				add_entry(page, column->title, column->help);
+}
+
 static int draw_page(const struct state *state, int height)
 {
 	const struct keymap map = keys_map();
+	const bool has_ipc = metric_counted(state->model.metrics, METRIC_IPC);
 	struct help_page page = { .band.height = height, .scroll = (int)state->help_scroll };
 
 	add_heading(&page, "cgperf help: keys");
@@ -74,17 +101,18 @@ static int draw_page(const struct state *state, int height)
 		if (map.at[i].help)
 			add_entry(&page, label, map.at[i].help);
 	}
-	add_heading(&page, "Reading IPC, miss rate and MPKI together");
-	for (size_t i = 0; i < ARRAY_SIZE(interpretations); i++)
-		add_entry(&page, interpretations[i][0], interpretations[i][1]);
-	add_heading(&page, "Marks");
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		add_entry(&page, marks[i][0], marks[i][1]);
+	if (has_ipc)
+		add_entries(&page, "Reading IPC, miss rate and MPKI together", interpretations,
+			    ARRAY_SIZE(interpretations));
+	add_entries(&page, "Reading lost time", losses, ARRAY_SIZE(losses));
+	add_entries(&page, "Marks", marks, ARRAY_SIZE(marks));
+	add_heading(&page, "Verdicts, and their names in reports");
+	for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		add_entry(&page, verdict_names[verdict], verdict_titles[verdict]);
 	add_heading(&page, "Columns: a row covers its whole subtree, but for self and flat");
-	for (int pass = 0; pass < 2; pass++)
-		vec_each(column, &state->model.catalog.columns)
-			if (column->sets && ((column->kinds & KIND(BY_CGROUP)) == 0) == pass)
-				add_entry(&page, column->title, column->help);
+	add_columns(&page, &state->model, true);
+	add_heading(&page, "Columns that are not counted here; cgperf doctor says why");
+	add_columns(&page, &state->model, false);
 	return page.lines;
 }
 
@@ -98,7 +126,7 @@ void draw_help(struct state *state)
 	canvas_text(
 		&canvas, STYLE_CURSOR,
 		(int)state->help_scroll < hidden
-			? " Esc closes help.  Down and PgDn: how to read IPC and MPKI, and the columns"
+			? " Esc closes help.  Down and PgDn: how to read the figures, and the columns"
 			: " Esc closes help.  Up and PgUp scroll back");
 	canvas_fill(&canvas, STYLE_CURSOR, " ");
 }

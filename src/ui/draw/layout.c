@@ -10,8 +10,11 @@ enum {
 	FEWEST_ROWS = 4,
 	NARROWEST_NAME = 14,
 	USUAL_NAME = 32,
+	NAME_STEP = 8, /* so that figures seldom move as names come and go */
+	BLANK_PRIORITY = 100,
+	SQUEEZED_BELOW = 100,
 	SQUEEZED_BY = 10,
-	WIDEST_TREND = 60,
+	WIDEST_TREND = 30,
 	WIDEST_TEXT = 48,
 	MARGINS = 2
 };
@@ -19,8 +22,8 @@ enum {
 void layout_bands(struct band bands[BAND_COUNT], int height)
 {
 	static const enum band_id by_need[] = {
-		BAND_HEADING, BAND_TITLE, BAND_KEYS,	 BAND_NOTICES, BAND_CRUMBS,
-		BAND_FINDING, BAND_HOST,  BAND_TIMELINE, BAND_PANE,    BAND_BANNER,
+		BAND_HEADING,  BAND_TITLE, BAND_KEYS,	  BAND_NOTICES, BAND_CRUMBS, BAND_FINDING,
+		BAND_WARNINGS, BAND_HOST,  BAND_TIMELINE, BAND_PANE,	BAND_BANNER,
 	};
 	const int least_rows = MIN(FEWEST_ROWS, (height + 2) / 3);
 	int spare = height - least_rows;
@@ -62,14 +65,16 @@ static int get_priority(const slot_list *slots, const struct column *column)
 }
 
 /* False when only what must stay is left. */
-static bool drop_column(slot_list *slots, const struct column *sort, int least_priority)
+static bool drop_column(slot_list *slots, const struct layout_request *request, int least_priority)
 {
 	struct column_slot *worst = NULL;
 
 	for (size_t i = 1; i < slots->len; i++) {
-		const int priority = get_priority(slots, slots->at[i].column);
+		const int priority = column_listed(request->blanks, slots->at[i].column)
+					     ? BLANK_PRIORITY
+					     : get_priority(slots, slots->at[i].column);
 
-		if (slots->at[i].column != sort && priority >= least_priority) {
+		if (slots->at[i].column != request->sort && priority >= least_priority) {
 			worst = &slots->at[i];
 			least_priority = priority;
 		}
@@ -90,10 +95,14 @@ static int wanted_name_width(enum breakdown kind, int width)
 	return MAX(MIN(width * 2 / 5, USUAL_NAME), width / 3);
 }
 
-void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
-		    enum breakdown kind, bool changes, int width)
+void layout_columns(slot_list *slots, const struct layout_request *request, int width)
 {
-	const int name_wants = wanted_name_width(kind, width);
+	const column_list *columns = request->columns;
+	const enum breakdown kind = request->kind;
+	const bool changes = request->changes;
+	const int name_most = MAX(roundup(request->name_width + 2 * MARGINS, NAME_STEP),
+				  views[kind]->short_names ? 0 : USUAL_NAME);
+	const int name_wants = MIN(wanted_name_width(kind, width), name_most);
 
 	assert(columns->len && columns->at[0]->unit == UNIT_NAME);
 	slots->len = 0;
@@ -103,12 +112,13 @@ void layout_columns(slot_list *slots, const column_list *columns, const struct c
 				 *column, 0,
 				 cell_width(*column, changes && (*column)->unit > UNIT_TREND) }));
 	/* Names give up some room so that lost time fits beside the counters at 80 columns. */
-	const bool squeezed = kind == BY_CGROUP && has_column(slots, "lost_pct");
+	const bool squeezed =
+		kind == BY_CGROUP && width < SQUEEZED_BELOW && has_column(slots, "lost_pct");
 	const int name_needs = name_wants - (squeezed ? SQUEEZED_BY : 0);
 
-	while (width - used_beside_name(slots) < name_needs && drop_column(slots, sort, 2))
+	while (width - used_beside_name(slots) < name_needs && drop_column(slots, request, 2))
 		continue;
-	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_column(slots, sort, 0))
+	while (width - used_beside_name(slots) < NARROWEST_NAME && drop_column(slots, request, 0))
 		continue;
 	int spare = width - used_beside_name(slots) - name_wants;
 
@@ -123,7 +133,13 @@ void layout_columns(slot_list *slots, const column_list *columns, const struct c
 		slot->width += more;
 		spare -= more;
 	}
-	slots->at[0].width = MAX(width - used_beside_name(slots) - 1, 0);
+	const int rest = MAX(width - used_beside_name(slots) - 1, 0);
+	struct column_slot *last = vec_last(slots);
+
+	/* Figures stay near their names, however wide the screen. */
+	slots->at[0].width = MIN(rest, name_most);
+	if (last->column->text)
+		last->width += rest - slots->at[0].width;
 	for (size_t i = 1; i < slots->len; i++)
 		slots->at[i].x = slots->at[i - 1].x + slots->at[i - 1].width + MARGINS;
 }

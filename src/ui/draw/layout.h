@@ -20,6 +20,7 @@ enum band_id {
 	BAND_ROWS,
 	BAND_PANE,
 	BAND_FINDING,
+	BAND_WARNINGS,
 	BAND_KEYS,
 	BAND_COUNT,
 };
@@ -35,9 +36,14 @@ struct column_slot {
 
 typedef VEC(struct column_slot) slot_list;
 
-/*
- * Places `columns`, which start with the name, dropping the least important that do not fit but
- * never `sort`. `changes` leaves room for signs.
- */
-void layout_columns(slot_list *slots, const column_list *columns, const struct column *sort,
-		    enum breakdown kind, bool changes, int width);
+struct layout_request {
+	const column_list *columns; /* they start with the name */
+	const column_list *blanks;  /* the first to be dropped */
+	const struct column *sort;  /* never dropped */
+	enum breakdown kind;
+	bool changes;	/* figures need room for signs */
+	int name_width; /* of the longest */
+};
+
+/* Places the columns, dropping the least important that do not fit. */
+void layout_columns(slot_list *slots, const struct layout_request *request, int width);

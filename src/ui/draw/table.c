@@ -13,6 +13,8 @@ enum {
 	ROOM_FOR_NAME = 16
 };
 
+#define LARGE_LOSS_PCT 25.0
+
 static enum metric_id trend_metric(const struct state *state)
 {
 	return metric_counted(state->model.metrics, METRIC_IPC) ? METRIC_IPC : METRIC_CPU_PCT;
@@ -137,6 +139,11 @@ static void draw_loss(const struct state *state, struct canvas *canvas, const st
 		canvas_right(canvas, style, figure);
 		return;
 	}
+	const struct column *lost = catalog_find(&state->model.catalog, "lost_pct", NULL);
+
+	/* A large share with nothing beside it would look like a cause that was missed. */
+	if (!*label && column_value(lost, row) >= LARGE_LOSS_PCT)
+		label = "(too brief)";
 	const struct node *culprit =
 		cause && cause->verdict == VERDICT_CPU_NEIGHBOUR ? cause->culprit.node : NULL;
 
@@ -144,7 +151,13 @@ static void draw_loss(const struct state *state, struct canvas *canvas, const st
 	if (culprit && culprit->parent && node_label(culprit, LABEL_POD) &&
 	    strlen(label) > (size_t)canvas_room(canvas))
 		label = node_label(culprit->parent, LABEL_WORKLOAD) ?: label;
-	canvas_name(canvas, style, label, state->glyphs->ellipsis);
+	/* Of a unit's name, ".service" says least. */
+	const char *suffix =
+		strlen(label) > (size_t)canvas_room(canvas) ? strrchr(label, '.') : NULL;
+	const bool unit = suffix && (!strcmp(suffix, ".service") || !strcmp(suffix, ".scope"));
+	autofree char *fitted = xstrndup(label, unit ? (size_t)(suffix - label) : strlen(label));
+
+	canvas_name(canvas, style, fitted, state->glyphs->ellipsis);
 }
 
 static bool shows_loss(const struct column *column)
@@ -161,25 +174,59 @@ static bool needs_cause(const struct state *state, const struct row *row)
 	return false;
 }
 
+static struct graph_series trend_series(const struct state *state, const struct row *row)
+{
+	return (struct graph_series){
+		row->rollup,
+		row->node,
+		row->self,
+		trend_metric(state),
+		state->glyphs,
+		.parts = row->kind == BY_CGROUP ? 0 : (uint32_t)row->own[TREND_PARTS].count
+	};
+}
+
+/* The rows in sight share one scale, so that they can be compared. */
+static double find_trend_top(const struct state *state)
+{
+	const size_t first = state_place(state)->scroll;
+	const size_t end =
+		MIN(first + (size_t)state->bands[BAND_ROWS].height, state->table.rows.len);
+	double top = 0;
+
+	vec_each(slot, &state->slots) {
+		const bool trend = slot->column->unit == UNIT_TREND && !slot->column->value;
+
+		for (size_t i = first; trend && i < end; i++) {
+			const struct graph_series series =
+				trend_series(state, &state->table.rows.at[i]);
+
+			if (state->query.by == BY_CGROUP || series.parts)
+				top = MAX(top, graph_peak(&series, slot->width));
+		}
+	}
+	return top;
+}
+
 /* A bar for a column that has a value, and else the row's history. */
 static void draw_trend(const struct state *state, struct canvas *canvas,
-		       const struct column *column, const struct row *row, bool marked)
+		       const struct column *column, const struct row *row, bool marked, double top)
 {
 	const bool cgroup = row->kind == BY_CGROUP;
-	const uint32_t parts = cgroup ? 0 : (uint32_t)row->own[TREND_PARTS].count;
-	const enum style style =
-		marked || (!cgroup && !(parts & RUNNING_PARTS)) ? STYLE_ALERT : STYLE_GRAPH;
+	const struct graph_series series = trend_series(state, row);
+	const bool bad = marked || (!cgroup && !(series.parts & RUNNING_PARTS));
+	const enum style style = canvas->on_cursor ? STYLE_CURSOR_GRAPH
+				 : bad		   ? STYLE_ALERT
+						   : STYLE_GRAPH;
 
 	if (column->value)
 		graph_share(canvas, style, state->glyphs, column->value(row) / 100);
-	else if (cgroup || parts)
-		graph_sparkline(canvas, style,
-				&(struct graph_series){ row->rollup, row->node, row->self,
-							trend_metric(state), state->glyphs,
-							parts });
+	else if (cgroup || series.parts)
+		graph_sparkline(canvas, style, &series, top);
 }
 
-static void draw_row(struct state *state, struct canvas line, const struct row *row)
+static void draw_row(struct state *state, struct canvas line, const struct row *row,
+		     double trend_top)
 {
 	const struct anomaly anomaly = row->kind == BY_CGROUP
 					       ? anomaly_find(row->rollup, row->node, row->self)
@@ -197,12 +244,10 @@ static void draw_row(struct state *state, struct canvas line, const struct row *
 	vec_each(slot, &state->slots) {
 		struct canvas canvas = slot_canvas(&line, slot);
 
-		/* In reverse, its bars would hang from the top. */
-		canvas.on_cursor &= slot->column->unit != UNIT_TREND;
 		if (slot->column->unit == UNIT_NAME)
 			draw_name(state, &canvas, row, marked);
 		else if (slot->column->unit == UNIT_TREND)
-			draw_trend(state, &canvas, slot->column, row, marked);
+			draw_trend(state, &canvas, slot->column, row, marked, trend_top);
 		else if (canvas_room(&canvas) == slot->width && shows_loss(slot->column))
 			draw_loss(state, &canvas, slot->column, row, judged ? &cause : NULL);
 		else if (canvas_room(&canvas) == slot->width) /* a figure is never cut short */
@@ -246,11 +291,13 @@ void draw_table(struct state *state)
 	canvas_fill(&background, STYLE_HEADING, " ");
 	vec_each(slot, &state->slots)
 		draw_title(state, &heading, slot);
+	const double trend_top = find_trend_top(state);
+
 	for (int i = 0; i < band.height && place->scroll + (size_t)i < state->table.rows.len; i++) {
 		struct canvas line = canvas_line(band, i, 0);
 
 		line.on_cursor = place->scroll + (size_t)i == place->cursor;
-		draw_row(state, line, &state->table.rows.at[place->scroll + (size_t)i]);
+		draw_row(state, line, &state->table.rows.at[place->scroll + (size_t)i], trend_top);
 	}
 	autofree char *why = state->table.rows.len ? NULL : explain_empty(state);
 	const char *rest = why ?: "";

@@ -19,6 +19,7 @@ static const struct look {
 	[STYLE_ALERT] = { COLOR_RED, A_BOLD, false },
 	[STYLE_HEADING] = { OWN_COLOR, A_BOLD | A_UNDERLINE, false },
 	[STYLE_CURSOR] = { COLOR_CYAN, A_REVERSE, false },
+	[STYLE_CURSOR_GRAPH] = { COLOR_CYAN, A_REVERSE, false },
 	[STYLE_BADGE] = { COLOR_MAGENTA, A_REVERSE | A_BOLD, false },
 	[STYLE_FRAME] = { COLOR_YELLOW, A_NORMAL, true },
 	[STYLE_FRAME_KERNEL] = { COLOR_GREEN, A_NORMAL, true },
@@ -37,6 +38,8 @@ void theme_start(bool color)
 			init_pair((short)(style + 1), COLOR_BLACK, looks[style].color);
 		else
 			init_pair((short)(style + 1), looks[style].color, OWN_COLOR);
+	/* Bars in the background's colour would look like holes in the cursor. */
+	init_pair(STYLE_CURSOR_GRAPH + 1, COLOR_CYAN, COLOR_BLUE);
 }
 
 attr_t theme_attributes(enum style style)

@@ -14,6 +14,7 @@ enum style {
 	STYLE_ALERT,  /* what needs attention */
 	STYLE_HEADING,
 	STYLE_CURSOR,
+	STYLE_CURSOR_GRAPH,
 	STYLE_BADGE, /* the screen is not live */
 	/* A flame graph's frames: */
 	STYLE_FRAME,

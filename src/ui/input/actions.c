@@ -88,8 +88,10 @@ void action_escape(struct state *state, int unused UNUSED)
 		/* The cursor stays where the filter led it, so the way there must stay open. */
 		state_place(state)->filter[0] = '\0';
 		folds_reveal(state, state_selection(state));
-	} else {
+	} else if (state->places.len > 1) {
 		action_back(state, 0);
+	} else if (state->query.root->parent) {
+		state_say(state, false, "Backspace goes up to the parent cgroup, and q quits.");
 	}
 }
 

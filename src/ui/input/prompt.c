@@ -42,6 +42,14 @@ static void erase_character(char *typed)
 	typed[last] = '\0';
 }
 
+/* Hands a filter that no cgroup passes to a view of the processes. */
+static void search_processes(struct state *state)
+{
+	state_place(state)->filter[0] = '\0';
+	memcpy(state_open_view(state, BY_PROCESS, state->query.root)->filter, state->typed,
+	       TYPED_SIZE);
+}
+
 bool prompt_take(struct state *state, int key)
 {
 	const bool filter = state->prompt == PROMPT_FILTER;
@@ -52,6 +60,8 @@ bool prompt_take(struct state *state, int key)
 
 	if (key == '\r' || key == '\n' || key == FUNCTION_KEY(KEY_ENTER)) {
 		state->prompt = PROMPT_NONE;
+		if (filter && state->table.unmatched)
+			search_processes(state);
 		if (filter || !*typed)
 			return true;
 		if (timespec_parse("Go to", typed, refresh_period(state), &time_ns, &error))

@@ -44,7 +44,11 @@ static void columns_fit_without_overlap_and_keep_the_sorted_one(void **unused)
 			bool kept = false;
 			int free_from = 0;
 
-			layout_columns(&slots, &columns, *sort, BY_CGROUP, width % 2, width);
+			layout_columns(&slots,
+				       &(struct layout_request){ &columns, &(column_list){ 0 },
+								 *sort, BY_CGROUP, width % 2,
+								 width },
+				       width);
 			vec_each(slot, &slots) {
 				assert_true(slot->x >= free_from);
 				free_from = slot->x + slot->width + 1;
