@@ -2,7 +2,7 @@
 
 .PHONY: screenshots
 screenshots:
-	$(Q)packaging/deps install build screenshots arm64 guest
-	$(Q)$(MAKE) build/cgperf build/workloads/work build/arm64/cgperf
-	$(Q)packaging/fetch busybox arm64 >/dev/null && packaging/fetch kernel arm64 6.1 >/dev/null
+	$(Q)packaging/deps install build screenshots guest
+	$(Q)$(MAKE) build/cgperf build/workloads/work build/simpmu/6.1/simpmu.ko
+	$(Q)packaging/fetch busybox amd64 >/dev/null && packaging/fetch kernel amd64 6.1 >/dev/null
 	$(Q)$(SUDO) env XDG_CACHE_HOME='$(XDG_CACHE_HOME)' packaging/screenshots/take

@@ -1,25 +1,24 @@
 #!/bin/sh
-# In a guest with an emulated PMU: runs busybox's programs in a tree of cgroups, and browses it.
+# In a guest with the simulated PMU: records a few services, and a batch job that joins one's CPU.
+# A thread's name gives its simulated IPC and misses; see tests/support/simpmu.py.
 set -eu
 
-# repeat CGROUP PAUSE COMMAND
-repeat() {
+# job CGROUP CPU PROCESS PERCENT RATES
+job() {
 	mkdir -p "/sys/fs/cgroup/$1"
-	(
-		echo 0 >"/sys/fs/cgroup/$1/cgroup.procs"
-		while eval "$3"; do sleep "$2"; done
-	) >/dev/null &
+	work --cgroup "/sys/fs/cgroup/$1" --cpu "$2" --comm "$3" duty "$4" "$5" &
 }
 
-hostname qemu-guest
-seq 4000 >numbers
-repeat shop.slice/checkout.service 0.1 "awk '{ sum += \$1 * \$1 } END { print sum }' numbers"
-repeat shop.slice/search.service 0.2 "grep -c '1.*2.*3' numbers"
-repeat system.slice/database.service 0.2 'sort -r numbers'
-repeat system.slice/logrotate.service 0.4 'gzip -c numbers'
-repeat system.slice/cron.service 0.5 'date'
-repeat batch.slice/backup.service 0.4 'bzip2 -c numbers | sha256sum'
-repeat batch.slice/reports.service 0.3 'sed s/1/one/ numbers | uniq -c'
-mkdir -p /sys/fs/cgroup/user.slice/session-1.scope
-echo 0 >/sys/fs/cgroup/user.slice/session-1.scope/cgroup.procs
-exec cgperf
+hostname simulated-pmu
+job shop.slice/checkout.service 0 checkout 85 ipc174p9s2
+job shop.slice/search.service 1 search 12 ipc240p12s1
+job system.slice/database.service 1 database 7 ipc118p21s6
+job system.slice/logrotate.service 1 gzip 2 ipc195p17s3
+mkdir -p /sys/fs/cgroup/user.slice
+echo 0 >/sys/fs/cgroup/user.slice/cgroup.procs
+cgperf record -o recording --duration 22s &
+recorder=$!
+until [ -s recording ]; do sleep 1; done
+sleep 13
+job batch.slice/reindex.service 0 reindex 100 ipc61p38s16
+wait $recorder

@@ -14,13 +14,14 @@ FONTS = Path("/usr/share/fonts/truetype/dejavu")
 FONT_SIZE, WIDTH, HEIGHT, BASELINE, MARGIN = 20, 12, 24, 19, 14
 PAPER, INK = (22, 25, 31), (214, 218, 225)
 PALETTE = [PAPER, (240, 105, 105), (130, 200, 120), (225, 190, 110)]
-PALETTE += [(105, 165, 240), (205, 135, 225), (95, 195, 210), INK]
+PALETTE += [(30, 80, 170), (205, 135, 225), (95, 195, 210), INK]
 EIGHTHS = "▁▂▃▄▅▆▇█"
 
 
 @dataclass(frozen=True)
 class Look:
     ink: Colour = INK
+    paper: Colour = PAPER
     bold: bool = False
     dim: bool = False
     underline: bool = False
@@ -30,6 +31,8 @@ class Look:
         """A code that is not known raises, so that no picture differs quietly from the screen."""
         if 30 <= code <= 37:
             return replace(self, ink=PALETTE[code - 30])
+        if 40 <= code <= 47:
+            return replace(self, paper=PALETTE[code - 40])
         changes = {
             0: vars(Look()),
             1: {"bold": True},
@@ -37,14 +40,14 @@ class Look:
             4: {"underline": True},
             7: {"reverse": True},
             39: {"ink": INK},
-            49: {},
+            49: {"paper": PAPER},
         }
         return replace(self, **changes[code])
 
     def colours(self) -> tuple[Colour, Colour]:
-        faint = tuple((3 * ink + 2 * paper) // 5 for ink, paper in zip(self.ink, PAPER))
+        faint = tuple((3 * ink + 2 * paper) // 5 for ink, paper in zip(self.ink, self.paper))
         ink = faint if self.dim else self.ink
-        return (PAPER, ink) if self.reverse else (ink, PAPER)
+        return (self.paper, ink) if self.reverse else (ink, self.paper)
 
 
 def cells(capture: str) -> Iterator[tuple[int, int, str, Look]]:
