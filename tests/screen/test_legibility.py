@@ -132,10 +132,10 @@ class InARecording(unittest.TestCase):
     def test_a_large_share_of_very_little_time_says_so(self):
         def nearly_idle(second, line):
             if second == 60:
-                line["budgets"]["queued_others_ns"][line["budgets"]["id"].index(3)] = 6_000_000
+                line["budgets"]["queued_others_ns"][line["budgets"]["id"].index(3)] = 18_000_000
 
         sshd = next(row for row in table(self.open(size=(80, 70), edit=nearly_idle)) if name_of(row) == "sshd.service")
-        self.assertIn("75.0  (too brief)", sshd)
+        self.assertIn("90.0  (too brief)", sshd)
 
 
 class Live(unittest.TestCase):
