@@ -73,13 +73,31 @@ static void add_own_budgets(struct rollup *rollup)
 		if (total)
 			total->longest_stall_ns = MAX(total->longest_stall_ns, stall->duration_ns);
 	}
-	vec_each(read, &rollup->sample->budget_stats) {
-		if (!read->value || (read->stat != STAT_OOM_KILLS && read->stat != STAT_FROZEN))
+}
+
+static void mark_stat(struct rollup *rollup, const struct sample *sample, enum cgroup_stat_id stat)
+{
+	vec_each(read, &sample->budget_stats) {
+		if (!read->value || read->stat != stat)
 			continue;
 		struct total *total = obtain_total_by_id(rollup, read->cgroup);
 
 		if (total)
 			total->halted = true;
+	}
+}
+
+/* A cgroup whose only process was killed has nothing else to keep it in view. */
+static void mark_halted(struct rollup *rollup)
+{
+	mark_stat(rollup, rollup->sample, STAT_FROZEN);
+	for (size_t i = rollup->index + 1; i-- > 0;) {
+		const struct interval *interval = &rollup->model->intervals.at[i];
+
+		if (rollup->interval->stamp - interval->stamp >= OOM_MEMORY_NS)
+			break;
+		if (interval->has_oom_kills)
+			mark_stat(rollup, &interval->sample, STAT_OOM_KILLS);
 	}
 }
 
@@ -156,6 +174,7 @@ struct rollup *rollup_new(const struct model *model, size_t interval)
 	rollup->sleep_ns = xcalloc(1, sizeof(*rollup->sleep_ns));
 	add_own_counts(rollup);
 	add_own_budgets(rollup);
+	mark_halted(rollup);
 	add_waits(rollup);
 	if (rollup->totals.len)
 		add_to_parents(idmap_get(&rollup->totals, model->tree.root->id));

@@ -7,6 +7,8 @@
 
 #include "model/model.h"
 
+#define OOM_MEMORY_NS (60 * NS_PER_S)
+
 struct total {
 	const struct node *node;
 	struct total *parent, *first_child, *next_sibling;
@@ -19,7 +21,7 @@ struct total {
 	uint64_t longest_stall_ns;
 	struct budget budget; /* the sum of the subtree's own; see rollup_budget() */
 	const struct budget *self_budget;
-	bool halted; /* it is frozen, or had a process killed */
+	bool halted; /* it is frozen, or had a process killed within OOM_MEMORY_NS */
 };
 
 struct rollup {

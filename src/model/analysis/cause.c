@@ -6,7 +6,6 @@
 #include "model/analysis/diagnosis.h"
 #include "model/analysis/suspects.h"
 
-#define OOM_MEMORY_NS (60 * NS_PER_S)
 #define LONG_STALL_NS (100 * NS_PER_MS)
 /* A flush to a busy disk can take a tenth of a second on a healthy host. */
 #define LONG_IO_STALL_NS (500 * NS_PER_MS)

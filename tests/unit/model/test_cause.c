@@ -361,6 +361,15 @@ static void a_full_cpuset_is_named_where_it_is_set(void **state)
 	assert_cause(stage, "/pod/app", "self", "", "the cpuset.cpus of pod (1 CPU)");
 }
 
+static size_t count_victims(struct stage *stage)
+{
+	cause_list victims = ranking_victims(stage->rollup, stage_node(stage, "/"), true);
+	const size_t count = victims.len;
+
+	vec_free(&victims);
+	return count;
+}
+
 static void an_oom_kill_is_remembered_for_a_minute_though_nothing_runs(void **state)
 {
 	struct stage *stage = *state;
@@ -375,6 +384,8 @@ static void an_oom_kill_is_remembered_for_a_minute_though_nothing_runs(void **st
 		assert_cause(stage, "/pod/app", "oom_killed", "", "memory.max of pod (64 MiB)");
 		assert_cause(stage, "/pod", "oom_killed", "", "killed 1 process in app");
 		assert_cause(stage, "/pod/sidecar", "unknown", "", "no thread");
+		assert_cause(stage, "/pod/sidecar", "none", "", "");
+		assert_int_equal(count_victims(stage), 1);
 	}
 	tick(stage);
 	assert_cause(stage, "/pod/app", "unknown", "", "no thread");
