@@ -28,11 +28,11 @@ TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 .PHONY: test test-needs guest-needs guest-files machine-files pmu-events workloads fuzz
 test:
 	$(Q)packaging/deps install build test $(if $(call chosen,guest),arm64 guest) \
-		$(if $(filter software%,$(CHOSEN)),software) \
+		$(if $(filter software%,$(CHOSEN)),software) $(if $(filter incidents%,$(CHOSEN)),software incidents) \
 		$(if $(call chosen,machine),runtimes)
 	$(Q)$(MAKE) test-needs
 	$(Q)$(SUDO) env -u MAKEFLAGS -u MAKELEVEL CI='$(CI)' XDG_CACHE_HOME='$(XDG_CACHE_HOME)' \
-		CGPERF_TEST_PROGRAM=$(TESTED_PROGRAM) tests/run $(CHOSEN)
+		SEEDS='$(SEEDS)' FIRST_SEED='$(FIRST_SEED)' CGPERF_TEST_PROGRAM=$(TESTED_PROGRAM) tests/run $(CHOSEN)
 
 test-needs: $(TEST_NEEDS)
 	@:

@@ -16,7 +16,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Optional, Sequence
+from typing import Sequence, Union
 
 from .host import BUILD, ROOT
 from .program import Json, json_lines
@@ -57,7 +57,7 @@ def run_in_guest(
     arch: str = "arm64",
     kernel: str = "6.1",
     cpus: int = 1,
-    icount: Optional[int] = None,
+    icount: Union[int, str, None] = None,
     cgroups: bool = True,
     static: bool = False,
     perf: bool = False,

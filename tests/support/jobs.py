@@ -81,7 +81,7 @@ def _cmocka_cases(job: str, output: str, _results: str) -> list[Case]:
         name, _, text = section.partition("\n")
         end = re.search(r"\[ +(OK|SKIPPED|FAILED) +\] ", text)
         outcome, detail = (CMOCKA_OUTCOMES[end[1]], text[: end.start()]) if end else ("failed", text)
-        cases.append(Case(f"{job}.{name}", outcome, detail))
+        cases.append(Case(f"{job}.{name}", outcome, "" if outcome == "passed" else detail))
     return cases
 
 

@@ -24,7 +24,8 @@ class Recorder(unittest.TestResult):
         self.started = time.monotonic()
 
     def addSuccess(self, test: unittest.TestCase) -> None:
-        self.record(test, "passed")
+        # A test that measures something may leave its figures to be printed.
+        self.record(test, "passed", getattr(test, "figures", ""))
 
     def addSkip(self, test: unittest.TestCase, reason: str) -> None:
         self.record(test, "skipped", reason)
