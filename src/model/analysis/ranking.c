@@ -42,7 +42,9 @@ cause_list ranking_victims(const struct rollup *rollup, const struct node *root,
 		const struct cause cause =
 			cause_find(rollup, total->node, total->node->first_child, thorough);
 
-		if (cause.verdict != VERDICT_NONE)
+		/* The parents of a killed process are halted too, and may have no threads. */
+		if (budget_total_ns(total->self_budget) ? cause.verdict != VERDICT_NONE
+							: cause.verdict >= VERDICT_FROZEN)
 			vec_push(&victims, cause);
 	}
 	vec_sort(&victims, compare_victims);

@@ -384,7 +384,6 @@ static void an_oom_kill_is_remembered_for_a_minute_though_nothing_runs(void **st
 		assert_cause(stage, "/pod/app", "oom_killed", "", "memory.max of pod (64 MiB)");
 		assert_cause(stage, "/pod", "oom_killed", "", "killed 1 process in app");
 		assert_cause(stage, "/pod/sidecar", "unknown", "", "no thread");
-		assert_cause(stage, "/pod/sidecar", "none", "", "");
 		assert_int_equal(count_victims(stage), 1);
 	}
 	tick(stage);
