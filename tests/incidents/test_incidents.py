@@ -19,8 +19,6 @@ ON_ONE_CPU = (
     incidents.oom_kill,
     incidents.frozen,
     incidents.softirqs,
-    incidents.program_lock,
-    incidents.rare_stall,
     incidents.new_hog,
     incidents.cpu_hog,
     incidents.io_max,
@@ -29,7 +27,13 @@ ON_ONE_CPU = (
     incidents.inode_lock,
     incidents.own_cpu_limit,
 )
-ON_TWO_CPUS = (incidents.parent_cpu_limit, incidents.one_cpu_cpuset, incidents.real_time_hog)
+ON_TWO_CPUS = (
+    incidents.program_lock,
+    incidents.rare_stall,
+    incidents.parent_cpu_limit,
+    incidents.one_cpu_cpuset,
+    incidents.real_time_hog,
+)
 FIRST_SEED, SEEDS = int(os.environ.get("FIRST_SEED") or 1), int(os.environ.get("SEEDS") or 4)
 CONTROLS = 30 * SEEDS
 
@@ -55,7 +59,7 @@ def count_right(outcomes: Sequence[Outcome], answer: Callable[[Outcome], Json]) 
 class Incidents(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor() as pool:
             guests = [
                 pool.submit(run_trials, stage_all(ON_ONE_CPU, SEEDS)),
                 pool.submit(run_trials, stage_all([incidents.healthy], CONTROLS)),

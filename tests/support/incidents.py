@@ -117,23 +117,24 @@ def softirqs(trial: Trial) -> None:
     trial.fills_cpu = True
     trial.load = eager_client(trial.serve(*SERVICES))
     trial.before.append("sysctl -qw net.ipv4.tcp_tso_rtt_log=0")
-    trial.harm.append(f"run {trial.neighbour} stream {trial.chance.randint(4000, 5500)}")
+    # The kernel sends a stream's packets a thousand times a second at most.
+    trial.harm += [f"run {trial.neighbour} stream 2000"] * trial.chance.randint(6, 7)
     trial.verdict = "interrupts"
 
 
 def program_lock(trial: Trial) -> None:
     """Seven of eight threads wait for a Java monitor. To the kernel, that is sleep."""
     trial.serve("jvm")
-    trial.fills_cpu = True
     trial.load = wrk(8080, "/locked", 8)
     trial.advice = "--off-cpu"
 
 
 def rare_stall(trial: Trial) -> None:
-    """A real-time job takes the CPU for 200 ms in every 10 s. The answer is due seconds after one."""
-    trial.fills_cpu = True
-    trial.load = eager_client(trial.serve(*SERVICES), 2)
-    trial.harm.append(f"run {trial.neighbour} sh -c 'while :; do chrt -f 1 work spin 200; sleep 9.8; done'")
+    """A real-time job takes the CPU for 200 ms in every 10 s. The question comes between two of those."""
+    trial.serve_steadily(*SERVICES)
+    trial.before.append(f"put {trial.victim} cpuset.cpus 1")
+    job = "taskset 2 chrt --fifo 1 work spin 200"
+    trial.harm += [f"run {trial.neighbour} sh -c 'while :; do {job}; sleep 9.8; done'", "sleep 2"]
     trial.verdict, trial.culprit = "cpu_neighbour", trial.neighbour
 
 
@@ -141,7 +142,7 @@ def new_hog(trial: Trial) -> None:
     """The usual client shares the CPU too, and the server has always waited for it."""
     trial.serve("redis")
     trial.fills_cpu = True
-    trial.load = f"redis-benchmark -q -l -n 1000000 -t get -c {trial.chance.randint(4, 20)}"
+    trial.load = f"redis-benchmark -q -n 100000000 -t set -P 32 -c {trial.chance.randint(4, 20)}"
     trial.harm.append(f"run {trial.neighbour} work spin forever {trial.chance.randint(1, 3)}")
     trial.verdict, trial.culprit = "cpu_neighbour", trial.neighbour
 
