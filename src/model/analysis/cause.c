@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "model/analysis/diagnosis.h"
 #include "model/analysis/suspects.h"
 
@@ -138,6 +139,16 @@ static bool had_loss(const struct window *window, size_t index, const void *cont
 	       spent_severity(&window->spent, *part, window->span_ns) / 4;
 }
 
+/* The kernel hands softirqs to ksoftirqd when there are too many to run as they come. */
+static bool is_behind_softirqs(const struct cause *cause)
+{
+	if (!cause->culprit.node || cause->culprit.node->parent)
+		return false;
+	autofree char *programs = culprit_processes(&cause->window, &cause->culprit);
+
+	return programs && text_starts_with(programs, "ksoftirqd/");
+}
+
 /* Finds who or what is behind `cause->part`. That can show the cause to be another. */
 static void attribute_loss(struct cause *cause)
 {
@@ -165,6 +176,9 @@ static void attribute_loss(struct cause *cause)
 		limit_find_cpuset(cause);
 	} else if (cause->verdict == VERDICT_CPU_NEIGHBOUR && !culprit_find_holder(cause)) {
 		cause->verdict = VERDICT_UNKNOWN;
+	} else if (cause->verdict == VERDICT_CPU_NEIGHBOUR && is_behind_softirqs(cause)) {
+		cause->verdict = VERDICT_INTERRUPTS;
+		cause->culprit = cause->usual = (struct culprit){ 0 };
 	}
 }
 
@@ -349,11 +363,9 @@ const char *cause_label(const struct cause *cause)
 	static const char *const limits[] = { NULL,	      "CPU limit",    "cpuset",
 					      "memory limit", "memory limit", "I/O limit" };
 	static const char *const verdicts[VERDICT_COUNT] = {
-		[VERDICT_STEAL] = "hypervisor",
-		[VERDICT_CACHE_NEIGHBOUR] = "shared cache",
-		[VERDICT_IO] = "I/O",
-		[VERDICT_FROZEN] = "frozen",
-		[VERDICT_OOM_KILLED] = "OOM kill",
+		[VERDICT_STEAL] = "hypervisor",	     [VERDICT_CACHE_NEIGHBOUR] = "shared cache",
+		[VERDICT_INTERRUPTS] = "interrupts", [VERDICT_IO] = "I/O",
+		[VERDICT_FROZEN] = "frozen",	     [VERDICT_OOM_KILLED] = "OOM kill",
 	};
 
 	if (cause->verdict == VERDICT_CPU_NEIGHBOUR && cause->culprit.node)

@@ -284,6 +284,8 @@ static void write_evidence(FILE *out, const struct cause *cause)
 	write_loss(out, cause);
 	if (cause->verdict == VERDICT_CPU_NEIGHBOUR) {
 		write_holder(out, cause);
+	} else if (cause->verdict == VERDICT_INTERRUPTS && cause->part == PART_QUEUED_OTHERS) {
+		fputs("; ksoftirqd held the CPU, to work off softirqs", out);
 	} else if (cause->verdict == VERDICT_THROTTLED) {
 		write_quota(out, cause);
 	} else if (cause->verdict == VERDICT_MEMORY) {

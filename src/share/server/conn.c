@@ -159,6 +159,9 @@ static void serve_request(struct conn *conn, const struct request *request)
 	} else if (request->backlog) {
 		conn->wants_backlog = true;
 		conn->state = CONN_BACKLOG;
+		/* The interval that it joins in is history too, and may hold the kill that it came
+		 * for. */
+		conn->subscriber.running.demand.details = DETAILS_UNROOTED;
 	} else {
 		const struct tree *tree = &conn->server->mux.tree;
 		struct subscriber *subscriber = &conn->subscriber;

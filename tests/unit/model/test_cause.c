@@ -229,6 +229,19 @@ static void nobody_is_named_for_a_sliver_and_a_parent_is_for_its_many_children(v
 	assert_cause(stage, "/c", "cpu_neighbour", "", "none stands out");
 }
 
+static void a_wait_behind_ksoftirqd_is_lost_to_interrupts(void **state)
+{
+	struct stage *stage = *state;
+
+	run(stage, "/v", 0.5);
+	run(stage, "/", 0.5);
+	queue(stage, "/v", "/", 0.5);
+	vec_push(&stage->next.processes,
+		 ((struct busy_process){ stage_id(stage, "/"), 9, "ksoftirqd/12", ns_of(0.5) }));
+	tick(stage);
+	assert_cause(stage, "/v", "interrupts", "", "ksoftirqd held the CPU");
+}
+
 static void the_roots_own_tasks_are_named_and_opened_alone(void **state)
 {
 	struct stage *stage = *state;
@@ -599,6 +612,7 @@ int main(void)
 		STAGED(a_new_hog_is_named_before_the_usual_client),
 		STAGED(without_history_long_turns_tell_the_hog_from_the_client),
 		STAGED(nobody_is_named_for_a_sliver_and_a_parent_is_for_its_many_children),
+		STAGED(a_wait_behind_ksoftirqd_is_lost_to_interrupts),
 		STAGED(the_roots_own_tasks_are_named_and_opened_alone),
 		STAGED(a_stall_every_ten_seconds_stays_named_and_is_forgotten_after),
 		STAGED(a_nearly_idle_job_does_not_flap),
