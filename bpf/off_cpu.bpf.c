@@ -13,6 +13,7 @@
 #define CHUNK_BYTES 1024
 #define KERNEL_STACK_BYTES (16 << 10)
 #define BUSY_PERIOD_NS 2000000
+#define BUSY_STREAK 32
 #define BACKLOG_STEP_BYTES (BLOCK_RING_STACKS_BYTES / 8)
 #define LASTING_NS 5000000
 
@@ -61,6 +62,7 @@ struct thread {
 	__u64 cgroup, lock;
 	__u64 delay_ns; /* its run_delay at the start */
 	__u32 weight;	/* 0 if it was not chosen */
+	__u32 streak;	/* of blocks that each began soon after the one before */
 	bool sent, swept, reclaiming;
 };
 
@@ -222,7 +224,7 @@ static __always_inline __u32 draw_weight(const struct thread *thread, __u32 use,
 {
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &use);
 	const __u64 window = now / BLOCK_WINDOW_NS;
-	const bool busy = now - thread->previous_start_ns < BUSY_PERIOD_NS;
+	const bool busy = thread->streak >= BUSY_STREAK;
 
 	if (!scratch)
 		return 0;
@@ -260,6 +262,7 @@ static __always_inline void start_block(struct thread *thread, struct task_struc
 	const __u64 now = bpf_ktime_get_ns();
 
 	open_block(thread, task, cgroup, now);
+	thread->streak = now - thread->previous_start_ns < BUSY_PERIOD_NS ? thread->streak + 1 : 0;
 	thread->weight = draw_weight(thread, use, now);
 	thread->previous_start_ns = now;
 	if (thread->weight)
