@@ -109,7 +109,7 @@ static double value_at(const struct graph_series *series, size_t interval)
 {
 	const struct sample *sample = &series->rollup->model->intervals.at[interval].sample;
 
-	if (series->pid)
+	if (series->node && series->pid)
 		return task_value(series, sample);
 	if (series->parts) {
 		const struct spent spent =
