@@ -286,14 +286,15 @@ void refresh_seek_trouble(struct state *state, int direction)
 {
 	const struct episode *episode =
 		trouble_find(&state->trouble, state->query.root, state->rollup->sample, direction);
+	const bool measured = state->model.has_budgets || state->survey.has_budgets;
 	struct place *place = state_place(state);
 
 	if (!episode || episode->shown_ns <= refresh_period(state).first_ns) {
 		state_say(state, false, "No %s trouble was found here%s.",
 			  direction > 0 ? "later" : "earlier",
-			  state->survey.reading	     ? " so far; the recording is still being read"
-			  : state->model.has_budgets ? ""
-						     : "; where time goes was not measured");
+			  !measured		  ? "; where time goes was not measured"
+			  : state->survey.reading ? " so far; the recording is still being read"
+						  : "");
 		return;
 	}
 	if (place->by == BY_CGROUP) {

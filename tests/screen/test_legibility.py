@@ -85,7 +85,7 @@ class InARecording(unittest.TestCase):
                 others = ["page-faults", "branches", "branch-misses", "cpu-migrations"]
                 line["setup"]["events"] = dict.fromkeys(("name", "spec", "encoding"), others)
 
-        shown = self.open(size=(120, 30), edit=without_events, extra={100: 0.46, 101: 0.14})
+        shown = self.open(size=(160, 30), edit=without_events, extra={100: 0.46, 101: 0.14})
         self.assertIn("CPU TREND", shown)
         rows = [re.search(rf"([\d.]+)  [·{BARS}]*([{BARS}]) ", row) for row in table(shown)]
         heights = [BARS.index(row[2]) for row in sorted(filter(None, rows), key=lambda row: float(row[1]))]

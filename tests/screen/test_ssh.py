@@ -33,7 +33,8 @@ class Browser(OnAHost):
         self.awkward.child("web").work("spin", "forever")
         words = shlex.join(["--ssh", "trusted", "-d", "0.2", *args, self.awkward.path])
         screen = self.in_terminal(f"cgperf {words}")
-        screen.wait_for("└─")
+        # The tree is drawn before the first interval has ended.
+        screen.wait_for(re.compile(r"└── web +\d"))
         return screen
 
     def test_every_key_arrives(self):
