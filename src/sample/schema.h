@@ -61,7 +61,7 @@ struct schema {
 	bool tenants;	      /* a tenant may see the entries of its own cgroups */
 	bool hierarchical;    /* an entry covers its subtree, so it cannot stand for another */
 	const char *reported; /* unless NULL, JSON lists each cgroup's own entries under this key */
-	bool names_tasks;     /* so it is not kept for a cgroup that another stands for */
+	bool names_tasks;     /* so a subtree keeps it for its own cgroups alone */
 	/* Unless NULL, the entries that is_added() are written under this name instead. */
 	const char *added_name;
 	bool (*is_added)(const void *item);

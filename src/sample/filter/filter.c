@@ -12,16 +12,15 @@ void sample_filter(struct sample *sample, cgroup_map *map, const void *context)
 
 		assert(list->fields[0].type == FIELD_CGROUP && !list->fields[0].offset);
 		schema_each_item(item, list, sample) {
-			const uint64_t owner = field_number(list->fields, item);
+			schema_each_field(field, list) {
+				if (field->type != FIELD_CGROUP)
+					continue;
+				const struct cgroup_ref ref = { list, field_number(field, item),
+								field == list->fields };
 
-			schema_each_field(field, list)
-				if (field->type == FIELD_CGROUP)
-					field_set_number(
-						field, item,
-						map(context, list, field_number(field, item)));
-			const uint64_t mapped = field_number(list->fields, item);
-
-			if (mapped && (mapped == owner || !list->names_tasks)) {
+				field_set_number(field, item, map(context, ref));
+			}
+			if (field_number(list->fields, item)) {
 				memmove((char *)items->at + kept++ * list->size, item, list->size);
 				continue;
 			}
@@ -40,14 +39,14 @@ struct rooted_tree {
 	const struct node *root;
 };
 
-static uint64_t map_to_subtree(const void *context, const struct schema *list, uint64_t cgroup)
+static uint64_t map_to_subtree(const void *context, struct cgroup_ref ref)
 {
 	const struct rooted_tree *kept = context;
-	const struct node *node = tree_find(kept->tree, cgroup);
+	const struct node *node = tree_find(kept->tree, ref.id);
 
-	if (node && (list->detail & DETAILS_ROOTED))
-		return kept->root && node_within(node, kept->root) ? cgroup : 0;
-	return node ? cgroup : 0;
+	if (node && (ref.list->detail & DETAILS_ROOTED))
+		return kept->root && node_within(node, kept->root) ? ref.id : 0;
+	return node ? ref.id : 0;
 }
 
 void sample_keep_subtree(struct sample *sample, const struct tree *tree, const struct node *root)
@@ -55,10 +54,10 @@ void sample_keep_subtree(struct sample *sample, const struct tree *tree, const s
 	sample_filter(sample, map_to_subtree, &(struct rooted_tree){ tree, root });
 }
 
-static uint64_t map_for_tenant(const void *context, const struct schema *list, uint64_t cgroup)
+static uint64_t map_for_tenant(const void *context, struct cgroup_ref ref)
 {
 	(void)context;
-	return list->tenants ? cgroup : 0;
+	return ref.list->tenants ? ref.id : 0;
 }
 
 void sample_withhold(struct sample *sample)

@@ -4,8 +4,15 @@
 #include "sample/cgroup/tree.h"
 #include "sample/schema.h"
 
-/* What a cgroup's id in `list` becomes: itself, the id of one that stands for it, or 0. */
-typedef uint64_t cgroup_map(const void *context, const struct schema *list, uint64_t cgroup);
+/* A cgroup's id, where a list has it. */
+struct cgroup_ref {
+	const struct schema *list;
+	uint64_t id;
+	bool owner; /* the entry is this cgroup's own, and does not just mention it */
+};
+
+/* What the id becomes: itself, the id of one that stands for it, or 0. */
+typedef uint64_t cgroup_map(const void *context, struct cgroup_ref ref);
 
 /*
  * Maps each id in the lists. An entry whose own cgroup becomes 0 is dropped, and its CPU time is

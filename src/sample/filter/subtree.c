@@ -91,18 +91,18 @@ static void cut_changes(const struct cut *cut, const struct sample *sample)
 		admit_root(cut);
 }
 
-static uint64_t map_to_kept(const void *context, const struct schema *list, uint64_t id)
+static uint64_t map_to_kept(const void *context, struct cgroup_ref ref)
 {
 	const struct cut *cut = context;
-	const char *kept_as = idmap_get(cut->kept, id);
+	const char *kept_as = idmap_get(cut->kept, ref.id);
 
-	if (list->detail & DETAILS_ROOTED)
-		return kept_as == &as_member ? id : 0;
+	if ((ref.list->detail & DETAILS_ROOTED) || (ref.list->names_tasks && ref.owner))
+		return kept_as == &as_member ? ref.id : 0;
 	if (kept_as)
-		return id;
-	if (list->hierarchical)
+		return ref.id;
+	if (ref.list->hierarchical)
 		return 0;
-	for (const struct node *node = tree_find(cut->tree, id); node; node = node->parent)
+	for (const struct node *node = tree_find(cut->tree, ref.id); node; node = node->parent)
 		if (idmap_get(cut->kept, node->id) == &as_ancestor)
 			return stand_in_of(node->id);
 	return 0;

@@ -35,10 +35,9 @@ bool acl_is_counted(const struct acl *acl, uint32_t blind_depth)
 }
 
 /* The time that a tenant waited is its own to know. For whom it waited is not. */
-static uint64_t map_to_own(const void *tree, const struct schema *list, uint64_t cgroup)
+static uint64_t map_to_own(const void *tree, struct cgroup_ref ref)
 {
-	(void)list;
-	return tree_find(tree, cgroup) ? cgroup : 0;
+	return tree_find(tree, ref.id) ? ref.id : 0;
 }
 
 void acl_filter(struct acl *acl, struct sample *allowed)

@@ -417,6 +417,14 @@ static uint64_t sum_cpu_ns(const struct sample *sample)
 	return sum;
 }
 
+/* An ancestor's counts are kept, but its own tasks are outside the subtree too. */
+static void assert_names_no_task_of(const struct schema *list, const void *item, uint64_t ancestor)
+{
+	schema_each_field(field, list)
+		if (!strcmp(field->name, "pid") && field_number(list->fields, item) == ancestor)
+			fail_msg("%s names a task of an ancestor", list->name);
+}
+
 static void a_subtree_names_nothing_beside_it_and_loses_nothing_of_its_own(void **state)
 {
 	(void)state;
@@ -429,8 +437,10 @@ static void a_subtree_names_nothing_beside_it_and_loses_nothing_of_its_own(void 
 		subtree_take(&subtree, &tree, tree_find(&tree, OWN), &whole, &cut);
 		assert_hidden(&schema_sample, &cut, OUTSIDE);
 		schema_each_list(list) {
-			schema_each_item(item, list, &cut)
+			schema_each_item(item, list, &cut) {
 				assert_hidden(list, item, OUTSIDE);
+				assert_names_no_task_of(list, item, ROOT);
+			}
 			assert_own_entries_kept(list, &whole, &cut);
 		}
 		assert_int_equal(sum_cpu_ns(&cut), sum_cpu_ns(&whole));
