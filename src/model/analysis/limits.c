@@ -85,6 +85,18 @@ void limit_find_cpuset(struct cause *cause)
 	}
 }
 
+/* A kill frees the memory, so only its own interval can show that memory.max was not reached. */
+static bool was_read_at_kill(const struct cause *cause, const struct node *node)
+{
+	const struct window intervals = window_unsummed(&cause->window);
+
+	window_each(interval, &intervals)
+		if (interval->sample.time_ns == cause->since_ns)
+			return sample_budget_stat(&interval->sample, node->id,
+						  STAT_MEMORY_MAX_EVENTS);
+	return false;
+}
+
 void limit_find_memory(struct cause *cause)
 {
 	static const struct {
@@ -112,10 +124,8 @@ void limit_find_memory(struct cause *cause)
 		for (size_t i = first; i < ARRAY_SIZE(limits); i++) {
 			const double bytes = window_level(window, node, limits[i].bytes);
 
-			/* A kill frees the memory, and may come before its events were first read.
-			 */
-			const bool killed = cause->subject && isfinite(bytes) &&
-					    !window_flow(window, node, limits[i].events).span_ns;
+			const bool killed =
+				cause->subject && isfinite(bytes) && !was_read_at_kill(cause, node);
 
 			if (killed ||
 			    window_level(window, node, STAT_MEMORY_BYTES) >= FULL_SHARE * bytes) {

@@ -127,6 +127,20 @@ static void an_ancestors_limit_is_kept_only_while_it_bites(void **state)
 	assert_int_equal(value(&host, pod, STAT_CPU_PERIODS), ABSENT);
 }
 
+static void reaching_memory_max_is_kept_before_any_time_is_lost_to_it(void **state)
+{
+	(void)state;
+	HOST(host, "unified");
+	const uint64_t app = put(&host, host.root, "app");
+
+	for (int step = 0; step < 3; step++) {
+		scratch_write("app/memory.events.local", "high 0\nmax %d\n", step < 2 ? 3 : 8);
+		spend(&host, app, PART_KERNEL, 900);
+		refresh(&host);
+		assert_int_equal(value(&host, app, STAT_MEMORY_MAX_EVENTS), step < 2 ? ABSENT : 5);
+	}
+}
+
 static void write_v2_memory_and_io(int step)
 {
 	scratch_write("db/memory.current", "%d\n", 1000000 - 100000 * step);
@@ -286,6 +300,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(an_ancestors_limit_is_kept_only_while_it_bites),
+		scratch_test(reaching_memory_max_is_kept_before_any_time_is_lost_to_it),
 		scratch_test(blocking_brings_limits_disks_and_heavy_users),
 		scratch_test(v1_gives_the_same),
 		scratch_test(a_kill_is_placed_as_far_down_as_is_certain),

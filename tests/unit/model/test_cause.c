@@ -418,6 +418,11 @@ a_kill_is_put_down_to_a_limit_unless_that_is_known_not_to_have_been_reached(void
 	tick(stage);
 	assert_cause(stage, "/sudden", "oom_killed", "", "its own memory.max (4 MiB)");
 	assert_cause(stage, "/roomy", "oom_killed", "", "the host may be short");
+	/* What is read afterwards says nothing of the moment of the kill. */
+	read_stat(stage, "/sudden", STAT_MEMORY_MAX_EVENTS, 0);
+	tick(stage);
+	assert_cause(stage, "/sudden", "oom_killed", "", "its own memory.max (4 MiB)");
+	assert_cause(stage, "/roomy", "oom_killed", "", "the host may be short");
 }
 
 static void a_frozen_cgroup_does_not_make_its_parent_frozen(void **state)

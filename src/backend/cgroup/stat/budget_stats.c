@@ -270,6 +270,10 @@ static void report_cgroup(const struct budget_stats *stats, uint64_t id, struct 
 
 	if (before && !now->lost_ns)
 		now->lost_ns = before->lost_ns;
+	/* The kernel writes its report of a kill before it counts it, maybe an interval later. */
+	if (before && now->values.of[STAT_MEMORY_MAX_EVENTS].value >
+			      before->values.of[STAT_MEMORY_MAX_EVENTS].value)
+		reported |= STAT_BIT(STAT_MEMORY_MAX_EVENTS);
 	/* Without a limit, the rest is all zeros. */
 	if (now->values.of[STAT_CPU_LIMIT].value == STAT_UNLIMITED)
 		reported &= ~FOR_THROTTLING | STAT_BIT(STAT_CPU_LIMIT);
