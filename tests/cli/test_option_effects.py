@@ -190,7 +190,8 @@ class Live(unittest.TestCase):
             ("json", {"sort", "all"}),
             ("folded", self.ROWS | {"depth", "filter", "top", "all"}),
         ):
-            self.assert_named(("profile",), ("-f", form), expected)
+            self.assert_named(("profile",), ("-f", form), expected, {"off-cpu"})
+            self.assert_named(("profile",), ("-f", form), expected, {"cpus"})
 
     def test_recording_and_serving(self):
         self.assert_named(("record",), ("-d", "0.02", "-o", DIRECTORY / "recording"), set())

@@ -113,7 +113,8 @@ static int encode_event(struct parsed_event *event, const char *text,
 	event_hint_generic(&hint);
 	event_hint_sysfs(&hint, kinds);
 	event_hint_vendor(&hint);
-	if (hint.distance <= 1 + strlen(text) / 3)
+	if (hint.distance <= 1 + strlen(text) / 3 &&
+	    (!is_tracepoint(text) || strchr(hint.name, ':')))
 		return error_usage(error, "-e: unknown event '%.80s'; did you mean %s?", text,
 				   hint.name);
 	if (is_tracepoint(text))
