@@ -14,10 +14,21 @@ static void add_changes(struct sample *sample, const struct tree *tree, uint64_t
 	}
 }
 
+/* A total has a budget only if every interval has, and the first ends before one is asked for. */
+static const struct interval *find_oldest(const struct model *model)
+{
+	const struct interval *first = model->intervals.at;
+
+	if (model->intervals.len > 1 && !(first[0].sample.details & DETAIL_BUDGET) &&
+	    (first[1].sample.details & DETAIL_BUDGET))
+		return first + 1;
+	return first;
+}
+
 int history_replay(const struct model *model, sample_taker *take, void *context,
 		   struct error *error)
 {
-	const struct interval *oldest = model->intervals.at;
+	const struct interval *oldest = find_oldest(model);
 	struct sample start = { .env = env_ref(oldest->sample.env),
 				.time_ns = sample_start_ns(&oldest->sample) };
 	uint64_t told = oldest->stamp;
@@ -28,7 +39,7 @@ int history_replay(const struct model *model, sample_taker *take, void *context,
 
 	sample_clear(&start);
 	vec_each(interval, &model->intervals) {
-		if (result || !interval->sample.interval_ns)
+		if (result || interval < oldest || !interval->sample.interval_ns)
 			continue;
 		struct sample sample = { 0 };
 

@@ -49,7 +49,9 @@ static void write_verdict(FILE *stream, const struct state *state, const struct 
 	write_item(stream, xasprintf("Advice: %s.", table.summary));
 	if (table.footnote)
 		write_item(stream, xasprintf("Longest stalls: %s.", table.footnote));
-	if (table.rows.len) {
+	if (table.rows.len && state->query.by == BY_TIME) {
+		write_item(stream, xasprintf("The table above covers the last %s.", span));
+	} else if (table.rows.len) {
 		fprintf(stream, "\nOver the last %s:\n", span);
 		text_table(stream, &table, &query, &columns, state->glyphs);
 	}

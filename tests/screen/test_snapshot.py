@@ -103,8 +103,8 @@ class Snapshot(unittest.TestCase):
 
 
 class OfAKnownStory(unittest.TestCase):
-    def save(self, *keys):
-        self.story = write_story(Path(private_directory()), budgets=True)
+    def save(self, *keys, **options):
+        self.story = write_story(Path(private_directory()), budgets=True, **options)
         screen = self.enterContext(Terminal("replay", self.story, "--from", "end", size=(120, 24), env={"TZ": "UTC"}))
         screen.wait_for(re.compile(r"▆█ 10:16:00"))
         screen.keys(*keys)
@@ -117,6 +117,20 @@ class OfAKnownStory(unittest.TestCase):
             self.assertIn(wanted, page)
         self.assertRegex(page, r"No long waits 10:15:4[012] Queued behind a neighbour: batch/reindex")
         self.assertRegex(page, r"█{20}.* What could not be measured - no .*WRITE/s")
+
+    def test_the_page_of_the_why_view_has_its_table_once_and_says_what_it_covers(self):
+        page = self.save("/", "checkout", "Enter", "w", "s").read_text()
+        self.assertEqual(page.count("TIME SPENT"), 1)
+        self.assertIn("covers the last 10s", page)
+
+    def test_a_history_has_a_verdict_as_a_whole_although_a_live_screen_starts_without_a_budget(self):
+        def starting(second, line):
+            if second == 1:
+                line["details"] = 15
+                del line["budgets"], line["processes"]
+
+        saved = self.save("S", edit=starting)
+        self.assertIn("queued behind its own", cgperf("replay", saved, "--total", "--by", "time", "--depth", "0").stdout)
 
     def test_the_saved_history_gives_the_reports_that_its_source_gave(self):
         saved = self.save("S")
