@@ -129,6 +129,18 @@ class InARecording(unittest.TestCase):
 
         self.assertRegex(self.open(edit=renamed), r"checkout.* 57\.6  reindex *\n")
 
+    def test_a_holder_that_does_not_fit_keeps_its_own_name(self):
+        for name, shown in (("reindex.service", "reindex.service: indexer"),
+                            ("reindex-of-the-catalogue.service", "reindex-of-the-catalogue.service: …")):
+            def renamed(second, line, name=name):
+                if second == 40:
+                    line["changes"] = {"kind": ["put"] * 2, "id": [40, 41], "parent": [10, 40], "name": ["batch.slice", name]}
+
+            with self.subTest(name):
+                self.open(edit=renamed)
+                self.screen.keys("/", "checkout", "Enter", "w")
+                self.assertIn(f"\n   {shown} ", self.screen.wait_for("TIME SPENT"))
+
     def test_a_large_share_of_very_little_time_says_so(self):
         def nearly_idle(second, line):
             if second == 60:

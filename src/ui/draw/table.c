@@ -63,6 +63,26 @@ static size_t parent_prefix_length(const struct state *state, const struct row *
 	return !strncmp(name, above, length) && name[length] == '/' ? length + 1 : 0;
 }
 
+/* "  /a/b.service: x, y" loses the directories above the cgroup, and then its end. */
+static char *shorten_holder(const struct state *state, const struct row *row, const char *label,
+			    int width)
+{
+	autofree char *path = node_path(row->node);
+	autofree char *printable = text_printable(path);
+	const int indent = (int)strspn(label, " ");
+
+	if (!indent || text_width(label) <= width)
+		return xstrdup(label);
+	const char *name = label + indent;
+
+	if (row->node->parent && text_starts_with(name, printable))
+		name += strrchr(printable, '/') + 1 - printable;
+	if (indent + text_width(name) <= width)
+		return xasprintf("%*s%s", indent, "", name);
+	return xasprintf("%*s%.*s%s", indent, "", (int)text_fit(name, width - indent - 1), name,
+			 state->glyphs->ellipsis);
+}
+
 static void draw_name(struct state *state, struct canvas *canvas, const struct row *row,
 		      bool marked)
 {
@@ -86,7 +106,7 @@ static void draw_name(struct state *state, struct canvas *canvas, const struct r
 	text.end -= MIN(text_width(note), canvas_room(canvas) * 2 / 3);
 	autofree char *fitted =
 		views[row->kind]->explains
-			? xstrdup(name)
+			? shorten_holder(state, row, name, canvas_room(&text))
 			: cell_shorten(row->node, name + parent_prefix_length(state, row, name),
 				       canvas_room(&text), state->glyphs);
 
