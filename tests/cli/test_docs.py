@@ -54,6 +54,21 @@ class Links(unittest.TestCase):
         self.assertEqual([each for each in named if not (ROOT / "docs" / each[1]).exists()], [])
 
 
+class Screens(unittest.TestCase):
+    def test_the_screens_that_a_guide_quotes_are_the_saved_ones(self):
+        saved = [file.read_text() for file in ROOT.glob("tests/screen/saved/*.txt")]
+        quoted = re.findall(r"(?ms)^```\n( .*?)^```", (ROOT / "docs/guides/slow.md").read_text())
+        self.assertEqual(len(quoted), 2)
+        self.assertEqual([each for each in quoted if not any(each in screen for screen in saved)], [])
+
+    def test_the_manual_words_each_verdict_as_the_screen_does(self):
+        source = (ROOT / "src/model/analysis/cause.c").read_text().split("verdict_titles[VERDICT_COUNT]")[1]
+        titles = re.findall(r'\[VERDICT_(\w+)\] = "(.*)"', source.split("};")[0])
+        manual = (ROOT / "docs/reference/manual.md").read_text()
+        self.assertGreater(len(titles), 0)
+        self.assertEqual([title for code, title in titles if f"| `{code.lower()}` | {title} |" not in manual], [])
+
+
 class Publishing(unittest.TestCase):
     def test_each_host_is_stated_once_with_the_parts_that_last_ran_there(self):
         page = "<!-- bench host -->\n<!-- end host -->\n"

@@ -40,6 +40,8 @@ class SavedScreens(unittest.TestCase):
         with Terminal("replay", story, "--from", "end", size=size, env=env) as screen:
             screen.wait_for("10:16:00")
             for key in keys:
+                if key == "Escape":
+                    screen.wait_for("filter:")
                 screen.keys(key)
                 if key == "Escape":
                     screen.wait_until_gone("filter:")

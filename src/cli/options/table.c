@@ -238,7 +238,7 @@ const struct option_info option_table[] = {
 	  .field = AT(socket) },
 	{ "no-share", 0, NULL, "count alone: neither attach to a collector nor be one", PROBING,
 	  take_flag, .field = AT(no_share) },
-	{ "snapshot-dir", 0, "DIR", "where the s key saves (default: the working directory)",
+	{ "snapshot-dir", 0, "DIR", "where the keys s and S save (default: the working directory)",
 	  BROWSING, take_name, .field = AT(snapshot_dir) },
 	{ "selftest", 0, NULL, "check IPC and MPKI against two loops of known behaviour",
 	  FOR(COMMAND_DOCTOR), take_flag, .field = AT(selftest) },

@@ -22,7 +22,7 @@ static const char *const interpretations[][2] = {
 	{ "IPC down alone",
 	  "Not the cache: a busy sibling hyperthread, saturated memory bandwidth, or other code. Try c and f." },
 	{ "IPC steady",
-	  "It runs as well as ever, when it runs. If it is slow, it is waiting or throttled: Tab shows that." },
+	  "It runs as well as ever, when it runs. If it is slow, it is waiting or throttled. Try w." },
 	{ "IPC and CPU% up", "It may be spinning on a lock, which is fast and useless. Try f." },
 };
 

@@ -56,7 +56,7 @@ static const struct binding fixed_bindings[] = {
 	{ { '\r', '\n', FN(KEY_ENTER) },
 	  action_drill,
 	  .hint = { "drill", 1, .offered = can_drill },
-	  .help = "Drill down: a cgroup, its processes, their threads; a part of the time budget, for its stacks; a function's callers; a frame, to zoom. Sorted by misses, sample them" },
+	  .help = "Open a cgroup, its processes, their threads, the stacks of a part of the time budget, or a function's callers. In a flame graph, zoom. If rows are sorted by misses, find the functions that miss" },
 	{ { FN(KEY_BACKSPACE), RUBOUT, CONTROL('h') },
 	  action_back,
 	  .help = "Back up, even above the cgroup that you started in" },
