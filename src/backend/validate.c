@@ -116,7 +116,7 @@ static const char *cost_advice(const struct sample *sample)
 	if (sample->details & DETAIL_STACKS)
 		return " while it profiles";
 	if (sample->details & DETAIL_BUDGET && !(sample->details & DETAIL_THREADS))
-		return "; use --no-budget";
+		return "; --no-budget is cheaper, but drops LOST%";
 	if (sample->details & (DETAIL_THREADS | DETAIL_WAITS))
 		return " while it follows threads or waits";
 	return sample->env->event_count > 2 ? "; use fewer events, -C or a longer delay"

@@ -151,7 +151,7 @@ class Choosing(OnABusyTree):
     def test_help_explains_keys_and_columns(self):
         for key in ("?", "h", "F1"):
             self.screen.keys(key)
-            self.screen.wait_for("Drill down")
+            self.screen.wait_for("Open a cgroup")
             self.screen.keys("NPage")
             self.screen.wait_for("Reading ")
             self.screen.keys("Escape")

@@ -56,6 +56,12 @@ class InARecording(unittest.TestCase):
         self.screen.keys("Down", "Enter")
         self.screen.wait_for("worker › processes")
 
+    def test_a_cgroup_that_lost_nothing_is_told_so_in_a_sentence(self):
+        self.open("end")
+        self.screen.wait_for("10:16:00")
+        self.screen.keys("/", "search", "Enter", "w")
+        self.screen.wait_for("\n Nothing held it back")
+
     def test_a_recording_without_budgets_says_so(self):
         self.open("end", budgets=False)
         self.assertNotIn("LOST%", self.screen.wait_for("10:16:00"))

@@ -1,5 +1,6 @@
 /* What a view has above its table: a line of text, a verdict with its advice, or a map of the CPUs.
  */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
@@ -80,8 +81,9 @@ static int draw_verdict(const struct table *table, struct band band)
 	char *evidence = xasprintf("%s.", table->banner);
 
 	/* It may begin with a name, which keeps its case. */
-	if (text_starts_with(evidence, "it ") || text_starts_with(evidence, "its "))
-		evidence[0] = 'I';
+	if (text_starts_with(evidence, "it ") || text_starts_with(evidence, "its ") ||
+	    text_starts_with(evidence, "nothing "))
+		evidence[0] = (char)toupper(evidence[0]);
 	line = draw_paragraph(band, line, STYLE_PLAIN, evidence);
 	return draw_paragraph(band, line, STYLE_STRONG, xasprintf("Advice: %s.", table->summary));
 }
