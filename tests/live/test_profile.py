@@ -113,14 +113,15 @@ class ProfileTest(ProfileCase):
     def test_a_file_that_is_rewritten_or_deleted_lends_no_names_to_another(self):
         profile = self.profile(
             f"""ln -s app first; ln -s app second; ln -s app third
-            cp {SPLIT} app; ./first 300
+            cp {SPLIT} app; ./first 800
             cp {MANGLED} app; ./second 1500
             rm app; cp {SPLIT} app; ./third 1500; rm app"""
         )
         self.assertEqual(profile.count("::", comm="first") + profile.count("::", comm="third"), 0)
         self.assertEqual(profile.count("_percent", comm="second"), 0)
-        self.assertGreater(profile.percent("::", comm="second"), 80, profile.text)
-        self.assertGreater(profile.percent("_percent", comm="third"), 80, profile.text)
+        # Each one's last samples are still waiting to be unwound when the next takes its inode.
+        for comm, name in (("first", "_percent"), ("second", "::"), ("third", "_percent")):
+            self.assertGreater(profile.percent(name, comm=comm), 95, profile.text)
 
     def test_samples_go_to_the_cgroup_of_their_moment_and_others_are_left_out(self):
         with Sandbox() as outside:

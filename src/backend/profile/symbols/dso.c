@@ -37,16 +37,21 @@ static const struct {
 			       false },
 };
 
+struct dated_table {
+	struct symtab *table;
+	uint64_t since_ns, confirmed_ns; /* the file had the table's contents between these */
+};
+
 struct dso {
 	uint64_t key;
 	enum code_kind kind;
 	enum runtime runtime;
 	char *path;
 	struct dso_user user; /* the latest, who is the likeliest to be alive */
-	struct symtab *table;
+	struct dated_table current;
+	struct dated_table former; /* for the samples that still waited when the file changed */
 	struct file_version version;
-	uint64_t since_ns, confirmed_ns; /* the file had the table's contents between these */
-	uint64_t tried_ns;		 /* the start of the last load that has ended */
+	uint64_t tried_ns; /* the start of the last load that has ended */
 	uint64_t due_ns, pause_ns, used_ns;
 	uint32_t frames, failures;
 	enum load_outcome outcome; /* of the last load that has ended */
@@ -85,7 +90,8 @@ static void free_dso(void *pointer)
 {
 	struct dso *dso = pointer;
 
-	symtab_free(dso->table);
+	symtab_free(dso->current.table);
+	symtab_free(dso->former.table);
 	free(dso->path);
 	free(dso);
 }
@@ -96,7 +102,7 @@ void dsos_free(struct dsos *dsos)
 		helper_free(load->helper, dsos->loop);
 	vec_free(&dsos->loads);
 	idmap_free(&dsos->by_key, free_dso);
-	symtab_free(dsos->kernel.table);
+	symtab_free(dsos->kernel.current.table);
 	free(dsos);
 }
 
@@ -170,6 +176,24 @@ static uint64_t next_pause(const struct dso *dso, uint64_t took_ns)
 	return MIN(doubled, most);
 }
 
+static void replace_table(struct dso *dso, struct symtab *table, const struct load_result *result)
+{
+	struct symtab *unwanted = dso->current.table;
+
+	/* A change of mode or links leaves the names as they were. */
+	if (!symtab_equal(table, dso->current.table)) {
+		if (dso->kind == CODE_FILE && !dso->distrusted) {
+			unwanted = dso->former.table;
+			dso->former = dso->current;
+		}
+		dso->current.since_ns = result->since_ns;
+		dso->distrusted = false;
+	}
+	symtab_free(unwanted);
+	dso->current.table = table;
+	dso->version = result->version;
+}
+
 static void end_load(const struct dso_load *load, struct symtab *table,
 		     const struct load_result *result)
 {
@@ -180,16 +204,10 @@ static void end_load(const struct dso_load *load, struct symtab *table,
 	dso->tried_ns = load->started_ns;
 	dso->outcome = result->outcome;
 	if (result->outcome == LOAD_READ || result->outcome == LOAD_UNCHANGED) {
-		/* A change of mode or links leaves the names as they were. */
-		if ((table && !symtab_equal(table, dso->table)) || result->since_ns < dso->since_ns)
-			dso->since_ns = result->since_ns;
-		if (table) {
-			dso->distrusted &= symtab_equal(table, dso->table);
-			symtab_free(dso->table);
-			dso->table = table;
-			dso->version = result->version;
-		}
-		dso->confirmed_ns = load->started_ns;
+		if (table)
+			replace_table(dso, table, result);
+		dso->current.since_ns = MIN(dso->current.since_ns, result->since_ns);
+		dso->current.confirmed_ns = load->started_ns;
 		dso->failures = 0;
 	} else {
 		dso->failures += failures[dso->outcome].lasting ? FAILURE_LIMIT : 1;
@@ -262,7 +280,7 @@ void dsos_sweep(struct dsos *dsos)
 	for (size_t at = 0; at < all.len; at++) {
 		struct dso *dso = all.at[at];
 
-		bytes += symtab_bytes(dso->table);
+		bytes += symtab_bytes(dso->current.table) + symtab_bytes(dso->former.table);
 		if (!dso->frames && !dso->loading &&
 		    (at >= OBJECT_LIMIT || bytes > TABLE_BYTES_LIMIT ||
 		     dso->used_ns + UNUSED_NS < now))
@@ -273,7 +291,7 @@ void dsos_sweep(struct dsos *dsos)
 
 static void warn_of_kernel(const struct dso *kernel, struct sample *sample)
 {
-	if (!kernel->tried_ns || symtab_count(kernel->table))
+	if (!kernel->tried_ns || symtab_count(kernel->current.table))
 		return;
 	if (kernel->outcome == LOAD_READ)
 		sample_warn(sample, "no_kernel_symbols",
@@ -305,27 +323,35 @@ void dsos_warn(const struct dsos *dsos, struct sample *sample)
 	}
 }
 
-static bool table_applies(const struct stack_frame *frame, uint64_t time_ns)
+static bool table_applies(const struct dated_table *dated, const struct stack_frame *frame,
+			  uint64_t time_ns)
+{
+	/* A synthesis can find a mapping after the sample that was taken in it. */
+	return dated->table && frame->mapped_ns <= dated->confirmed_ns &&
+	       dated->since_ns <= MAX(time_ns, frame->mapped_ns);
+}
+
+static const struct symtab *find_table(const struct stack_frame *frame, uint64_t time_ns)
 {
 	const struct dso *dso = frame->dso;
 
-	if (!dso || dso->kind != CODE_FILE)
-		return dso && dso->table;
-	/* A synthesis can find a mapping after the sample that was taken in it. */
-	return dso->table && frame->mapped_ns <= dso->confirmed_ns &&
-	       dso->since_ns <= MAX(time_ns, frame->mapped_ns);
+	if (!dso)
+		return NULL;
+	if (dso->kind != CODE_FILE || table_applies(&dso->current, frame, time_ns))
+		return dso->current.table;
+	return table_applies(&dso->former, frame, time_ns) ? dso->former.table : NULL;
 }
 
 static bool needs_load(const struct stack_frame *frame, uint64_t time_ns)
 {
 	const struct dso *dso = frame->dso;
 
-	if (dso->kind == CODE_JIT || !table_applies(frame, time_ns))
+	if (dso->kind == CODE_JIT || !find_table(frame, time_ns))
 		return dso->tried_ns < time_ns || dso->tried_ns < frame->mapped_ns;
 	if (dso->kind != CODE_KERNEL || dso->tried_ns + MODULES_AGE_NS > time_ns)
 		return false;
 	/* Modules and BPF programs come and go. */
-	const char *name = symtab_find(dso->table, frame->address);
+	const char *name = symtab_find(dso->current.table, frame->address);
 
 	return !name || strchr(name, '\t');
 }
@@ -340,9 +366,9 @@ bool stack_frame_settle(const struct stack_frame *frame, uint64_t time_ns)
 
 const char *stack_frame_function(const struct stack_frame *frame, uint64_t time_ns)
 {
-	if (!table_applies(frame, time_ns))
-		return NULL;
-	return symtab_find(frame->dso->table, frame->address);
+	const struct symtab *table = find_table(frame, time_ns);
+
+	return table ? symtab_find(table, frame->address) : NULL;
 }
 
 const char *stack_frame_object(const struct stack_frame *frame)
@@ -361,8 +387,7 @@ bool stack_frame_has_offset(const struct stack_frame *frame)
 
 uint64_t stack_frame_start(const struct stack_frame *frame, uint64_t time_ns)
 {
-	return symtab_find_start(table_applies(frame, time_ns) ? frame->dso->table : NULL,
-				 frame->address);
+	return symtab_find_start(find_table(frame, time_ns), frame->address);
 }
 
 bool stack_frame_is_jit(const struct stack_frame *frame)
@@ -377,7 +402,7 @@ enum runtime stack_frame_runtime(const struct stack_frame *frame)
 
 const struct symtab *stack_frame_unwind_table(const struct stack_frame *frame, uint64_t time_ns)
 {
-	return table_applies(frame, time_ns) && !frame->dso->distrusted ? frame->dso->table : NULL;
+	return frame->dso && !frame->dso->distrusted ? find_table(frame, time_ns) : NULL;
 }
 
 bool stack_frame_distrust(const struct stack_frame *frame)
