@@ -18,7 +18,7 @@ class Profiles(unittest.TestCase):
             mount -t cgroup2 none unified
             mount -t cgroup -o cpu none cpu
             mkdir unified/two cpu/one
-            job="work --cgroup unified/two --cgroup cpu/one --comm job instructions 150"
+            job="work --cgroup unified/two --cgroup cpu/one --comm job --fifo instructions 150"
             section bare
             cgperf profile /two --hierarchy unified -f folded -o - -- $job
             section v1
@@ -40,7 +40,9 @@ class Profiles(unittest.TestCase):
         )
 
     def test_cycles_go_to_the_cgroup_of_the_shown_hierarchy(self):
-        # 150 million instructions of two cycles each, and a sample for every three million.
+        # 150 million instructions of two cycles each, and a sample for every three million. The
+        # counter is the CPU's, so without --fifo some would fall to cgperf as the two take turns.
+        # With QEMU's own cycle counter in use, the next one gives about 98, to perf as well.
         for section, path in (("bare", "/two"), ("v1", "/one"), ("enabled", "/two")):
             with self.subTest(section):
                 text = self.guest[section]

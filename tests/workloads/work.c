@@ -419,7 +419,7 @@ static const struct command {
 
 static _Noreturn void usage(void)
 {
-	fputs("usage: work [--cgroup DIR] [--cpu N] [--comm NAME] [--wait] COMMAND\n"
+	fputs("usage: work [--cgroup DIR] [--cpu N] [--comm NAME] [--fifo] [--wait] COMMAND\n"
 	      "Options act in order. --wait says 'ready', then waits for input or its end.\n",
 	      stderr);
 	for (const struct command *each = commands; each->name; each++)
@@ -439,6 +439,9 @@ static void apply_option(int option)
 	case 'n':
 		require(prctl(PR_SET_NAME, optarg) == 0, "prctl");
 		break;
+	case 'f':
+		require(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0, "fifo");
+		break;
 	case 'w':
 		say("ready");
 		require(getchar() != EOF || feof(stdin), "stdin");
@@ -451,11 +454,9 @@ static void apply_option(int option)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "cgroup", required_argument, NULL, 'g' },
-		{ "cpu", required_argument, NULL, 'c' },
-		{ "comm", required_argument, NULL, 'n' },
-		{ "wait", no_argument, NULL, 'w' },
-		{ 0 },
+		{ "cgroup", required_argument, NULL, 'g' }, { "cpu", required_argument, NULL, 'c' },
+		{ "comm", required_argument, NULL, 'n' },   { "fifo", no_argument, NULL, 'f' },
+		{ "wait", no_argument, NULL, 'w' },	    { 0 },
 	};
 
 	for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;)
