@@ -84,6 +84,8 @@ static bool find_oom_kills(struct cause *cause)
 	cause->window = window_last(rollup, cause->window.node, cause->window.self, OOM_MEMORY_NS);
 	limit_find_memory(cause);
 	culprit_find_memory_user(cause);
+	if (cause->since_ns == last->sample.time_ns && !sample_dates_events(&last->sample))
+		cause->since_ns = 0;
 	return true;
 }
 
@@ -98,6 +100,16 @@ static bool was_frozen(const struct window *window, size_t index, const void *su
 		return true;
 	return at < sample->budgets.len && sample->budgets.at[at].cgroup == node->id &&
 	       sample->budgets.at[at].budget.frozen_ns;
+}
+
+/* Whether a cgroup that was frozen for `pct` of the rollup's interval still is at its end. */
+static bool is_still_frozen(const struct window *window, double pct)
+{
+	const size_t last = window_unsummed(window).last;
+	const struct stat_value *read = sample_budget_stat(
+		&window->rollup->model->intervals.at[last].sample, window->node->id, STAT_FROZEN);
+
+	return read ? read->value : pct >= 100 * MOST_OF;
 }
 
 /* One paused container does not make its whole slice frozen. */
@@ -121,6 +133,8 @@ static bool find_frozen(struct cause *cause)
 		return false;
 	cause->verdict = VERDICT_FROZEN;
 	cause->subject = window->node;
+	cause->amount = 100 * frozen_ns / fmax((double)budget_total_ns(&budget), 1);
+	cause->thawed = !is_still_frozen(window, cause->amount);
 	/* A freeze takes in the whole subtree, and is undone where it was made. */
 	for (const struct node *above = window->node->parent; above; above = above->parent)
 		if (window_level(window, above, STAT_FROZEN) > 0)
@@ -200,15 +214,15 @@ static bool is_telling(const struct window *window, const struct stall *stall)
 		return false;
 	if (node == window->node)
 		return true;
-	const struct window own = window_last(window->rollup, node, true, STALL_MEMORY_NS);
+	const struct window own = window_recent(window->rollup, node, true, STALL_MEMORY_NS);
 
 	return 2 * spent_ns(&own.spent, AWAKE_PARTS) >= spent_ns(&window->spent, AWAKE_PARTS);
 }
 
 static bool find_stalls(struct cause *cause)
 {
-	const struct window window = window_last(cause->window.rollup, cause->window.node,
-						 cause->window.self, STALL_MEMORY_NS);
+	const struct window window = window_recent(cause->window.rollup, cause->window.node,
+						   cause->window.self, STALL_MEMORY_NS);
 
 	if (window.spent.longest_stall_ns < (float)LONG_STALL_NS)
 		return false;
@@ -265,8 +279,9 @@ static bool find_slowdown(struct cause *cause, double rival_ns)
 	if (first && first->accused && outweighs(cause, suspects.slowdown_pct, rival_ns)) {
 		cause->verdict = VERDICT_CACHE_NEIGHBOUR;
 		cause->amount = suspects.slowdown_pct;
-		cause->culprit = (struct culprit){ first->node, true, BASIS_CORRELATED,
-						   100 * first->correlation, 0 };
+		cause->culprit = (struct culprit){
+			first->node, true, BASIS_CORRELATED, 100 * first->correlation, 0, 0
+		};
 	} else if (anomaly.kind == ANOMALY_IPC_DROP && outweighs(cause, slowdown_pct, rival_ns)) {
 		cause->verdict = VERDICT_UNKNOWN;
 		cause->amount = slowdown_pct;

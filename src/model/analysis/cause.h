@@ -49,6 +49,7 @@ struct culprit {
 	enum basis basis;
 	double pct;	   /* of the wait, of the load or of the limit; or the correlation x 100 */
 	uint64_t since_ns; /* when it joined in, if the victim was at work before that; or 0 */
+	size_t onset; /* the interval in which it did, even if that is too long to give a time */
 };
 
 enum limit_kind {
@@ -83,8 +84,10 @@ struct cause {
 	struct limit limit;
 	const char *device;	    /* that it waited for, if that is known */
 	const struct node *subject; /* what was frozen, or had a process killed */
-	double amount; /* kills; or the percent of steal, or by which instructions slowed */
+	double amount; /* kills; or the percent stolen or frozen, or by which instructions slowed */
 	bool thorough, cache_checked;
+	bool hog; /* in a ranking: it waits for a CPU, but holds up another with far longer turns */
+	bool thawed; /* it was frozen for a time, and is not known to be still */
 };
 
 /*
@@ -130,6 +133,9 @@ void culprit_find_disk_user(struct cause *cause);
 void limit_find_cpu(struct cause *cause);
 void limit_find_cpuset(struct cause *cause);
 void limit_find_memory(struct cause *cause);
+/* Whether `one` keeps a CPU far longer at each turn than `other`, as a hog does beside a client. */
+bool holder_has_longer_turns(const struct window *window, const struct node *one,
+			     const struct node *other);
 /* Whether half of its I/O is to read back what was reclaimed from it. */
 bool disks_are_thrashing(const struct window *window);
 

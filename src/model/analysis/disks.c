@@ -116,8 +116,9 @@ static void find_loader(struct cause *cause, const use_list *uses, const struct 
 		    get_load(use) < LEAST_CULPRIT * whole ||
 		    (chosen && node->depth <= chosen->depth))
 			continue;
-		cause->culprit = (struct culprit){ node, false, BASIS_APPORTIONED,
-						   fmin(100 * get_load(use) / whole, 100), 0 };
+		cause->culprit = (struct culprit){
+			node, false, BASIS_APPORTIONED, fmin(100 * get_load(use) / whole, 100), 0, 0
+		};
 		cause->device = own->latest->name;
 	}
 }

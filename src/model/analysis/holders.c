@@ -69,13 +69,27 @@ static bool was_holding(const struct window *window, size_t index, const void *c
 	       holder->wait_ns / (double)window->span_ns / 4;
 }
 
+/* Its percentage of the wait from the interval `onset` on, if that is within the window. */
+static double held_pct_since(const struct window *window, const struct holder *holder, size_t onset)
+{
+	const struct window intervals = window_unsummed(window);
+	double held = 0, queued = 0;
+
+	if (!onset || onset < intervals.first)
+		return 100 * holder->wait_ns / window->spent.ns[PART_QUEUED_OTHERS];
+	for (size_t i = onset; i <= intervals.last; i++) {
+		held += held_ns(window, i, holder);
+		queued += rollup_spent(window->rollup, i, window->node, window->self)
+				  .ns[PART_QUEUED_OTHERS];
+	}
+	return 100 * held / MAX(queued, held);
+}
+
 /* A holder is new only to a victim that was already at work. */
 static void date_holder(const struct window *window, struct holder *holder)
 {
 	const struct rollup *rollup = window->rollup;
 	const size_t onset = window_onset(window, was_holding, holder);
-	const struct window intervals = window_unsummed(window);
-	double held = 0, queued = 0;
 
 	if (!onset)
 		return;
@@ -84,24 +98,16 @@ static void date_holder(const struct window *window, struct holder *holder)
 	if (!(spent_ns(&before, RUNNING_PARTS) > 0))
 		return;
 	holder->onset = onset;
-	if (onset < intervals.first)
-		return;
-	for (size_t i = onset; i <= intervals.last; i++) {
-		held += held_ns(window, i, holder);
-		queued +=
-			rollup_spent(rollup, i, window->node, window->self).ns[PART_QUEUED_OTHERS];
-	}
-	holder->pct = 100 * held / MAX(queued, held);
+	holder->pct = held_pct_since(window, holder, onset);
 }
 
 /* How long it keeps a CPU once it has one. */
-static double mean_turn_ns(const struct window *window, const struct holder *holder)
+static double mean_turn_ns(const struct window *window, const struct node *node)
 {
 	double cpu_ns = 0, switches = 0;
 
 	window_each(interval, window) {
-		const struct account_span own =
-			accounts_of(&interval->sample.cgroups, holder->node->id);
+		const struct account_span own = accounts_of(&interval->sample.cgroups, node->id);
 
 		vec_each(account, &own) {
 			cpu_ns += (double)account->counts.cpu_ns;
@@ -111,6 +117,12 @@ static double mean_turn_ns(const struct window *window, const struct holder *hol
 	return cpu_ns / MAX(switches, 1);
 }
 
+bool holder_has_longer_turns(const struct window *window, const struct node *one,
+			     const struct node *other)
+{
+	return mean_turn_ns(window, one) >= LONGER_TURNS * mean_turn_ns(window, other);
+}
+
 /* Whether `other`, which held the CPU for less time than `best`, is more to blame. */
 static bool is_likelier(const struct window *window, const struct holder *other,
 			const struct holder *best)
@@ -118,13 +130,17 @@ static bool is_likelier(const struct window *window, const struct holder *other,
 	/* Two that start together may be seen an interval apart. */
 	if (other->onset > best->onset + 1 || best->onset > other->onset + 1)
 		return other->onset > best->onset;
-	return mean_turn_ns(window, other) >= LONGER_TURNS * mean_turn_ns(window, best);
+	return holder_has_longer_turns(window, other->node, best->node);
 }
 
 static struct culprit blame_holder(const struct window *window, const struct holder *holder)
 {
-	return (struct culprit){ holder->node, true, BASIS_MEASURED, MIN(holder->pct, 100),
-				 window_onset_ns(window, holder->onset) };
+	return (struct culprit){ holder->node,
+				 true,
+				 BASIS_MEASURED,
+				 MIN(holder->pct, 100),
+				 window_onset_ns(window, holder->onset),
+				 holder->onset };
 }
 
 /* A build is many small cgroups, of which no one stands out but their parent does. */
@@ -139,8 +155,8 @@ static void blame_parent(struct cause *cause, const holder_list *holders)
 				pct += 100 * holder->wait_ns /
 				       cause->window.spent.ns[PART_QUEUED_OTHERS];
 		if (pct >= 50) {
-			cause->culprit =
-				(struct culprit){ above, false, BASIS_MEASURED, MIN(pct, 100), 0 };
+			cause->culprit = (struct culprit){ above,	  false, BASIS_MEASURED,
+							   MIN(pct, 100), 0,	 0 };
 			return;
 		}
 	}
@@ -153,7 +169,8 @@ static bool blame_stall_holder(struct cause *cause)
 	const struct node *node = tree_find(&cause->window.rollup->model->tree, first->cgroup);
 
 	if (node && pct >= 100 * LEAST_EXPLAINED)
-		cause->culprit = (struct culprit){ node, true, BASIS_MEASURED, MIN(pct, 100), 0 };
+		cause->culprit =
+			(struct culprit){ node, true, BASIS_MEASURED, MIN(pct, 100), 0, 0 };
 	return cause->culprit.node;
 }
 
@@ -205,8 +222,11 @@ bool culprit_find_holder(struct cause *cause)
 		cause->culprit = blame_holder(window, best);
 	else
 		blame_parent(cause, &holders);
-	if (best && best != holders.at)
+	if (best && best != holders.at) {
+		/* The two shares are told side by side, so they must be of the same time. */
+		holders.at->pct = held_pct_since(window, holders.at, best->onset);
 		cause->usual = blame_holder(window, holders.at);
+	}
 	vec_free(&holders);
 	return true;
 }

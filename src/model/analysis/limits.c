@@ -167,8 +167,9 @@ static void find_memory_user(struct cause *cause, const struct node *top, enum c
 			const double pct = 100 * read_memory(window, node, stat) / whole;
 
 			if (pct >= 50)
-				cause->culprit = (struct culprit){ node, false, BASIS_APPORTIONED,
-								   fmin(pct, 100), 0 };
+				cause->culprit =
+					(struct culprit){ node,		  false, BASIS_APPORTIONED,
+							  fmin(pct, 100), 0,	 0 };
 		}
 	}
 }

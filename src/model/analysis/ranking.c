@@ -3,22 +3,26 @@
 /* Of the interval. */
 #define LEAST_COST 0.01
 
-/* The threads that it had waiting, on average. */
+/* The threads that it had waiting, on average. A frozen cgroup counts as one. */
 static double lost_threads(const struct cause *cause)
 {
 	const struct window *window = &cause->window;
 
+	if (cause->verdict == VERDICT_FROZEN)
+		return cause->amount / 100;
 	if (cause->part == PART_COUNT)
 		return spent_ns(&window->spent, RUNNING_PARTS) * cause->amount /
 		       (100 + cause->amount) / (double)window->span_ns;
 	return window->spent.ns[cause->part] / (double)window->span_ns;
 }
 
-/* A kill or a freeze comes before any loss, and what a cgroup does to itself after. */
+/* A kill or a freeze comes before any loss. What a cgroup does to itself or others comes after. */
 static int rank_verdict(const struct cause *cause)
 {
 	if (cause->verdict >= VERDICT_FROZEN)
 		return (int)cause->verdict;
+	if (cause->hog)
+		return 0;
 	return cause->verdict > VERDICT_SELF || cause->limit.kind;
 }
 
@@ -29,6 +33,24 @@ static int compare_victims(const void *left, const void *right)
 	return COMPARE(rank_verdict(b), rank_verdict(a))  ?:
 	       COMPARE(lost_threads(b), lost_threads(a)) ?:
 							  COMPARE(a->window.node->id, b->window.node->id);
+}
+
+/* A hog always wants the CPU, so it waits longer than those that it holds up. */
+static void mark_hogs(cause_list *victims)
+{
+	struct idmap hogs = { 0 };
+
+	vec_each(victim, victims) {
+		const struct node *culprit = victim->culprit.node;
+
+		if (victim->verdict == VERDICT_CPU_NEIGHBOUR && culprit &&
+		    holder_has_longer_turns(&victim->window, culprit, victim->window.node))
+			idmap_obtain(&hogs, culprit->id, 1);
+	}
+	vec_each(victim, victims)
+		victim->hog = victim->verdict == VERDICT_CPU_NEIGHBOUR &&
+			      idmap_get(&hogs, victim->window.node->id);
+	idmap_free(&hogs, free);
 }
 
 cause_list ranking_victims(const struct rollup *rollup, const struct node *root, bool thorough)
@@ -47,6 +69,7 @@ cause_list ranking_victims(const struct rollup *rollup, const struct node *root,
 							: cause.verdict >= VERDICT_FROZEN)
 			vec_push(&victims, cause);
 	}
+	mark_hogs(&victims);
 	vec_sort(&victims, compare_victims);
 	return victims;
 }

@@ -70,6 +70,20 @@ struct window window_last(const struct rollup *rollup, const struct node *node, 
 	return window;
 }
 
+struct window window_recent(const struct rollup *rollup, const struct node *node, bool self,
+			    uint64_t span_ns)
+{
+	const struct window window = window_last(rollup, node, self, span_ns);
+
+	if (window.span_ns >= span_ns)
+		return window;
+	/* Nothing leads up to a summary, but something may to the intervals that it sums. */
+	struct window longer = window_unsummed(&window);
+
+	extend_window(&longer, span_ns, PART_COUNT);
+	return longer.span_ns > window.span_ns ? longer : window;
+}
+
 struct window window_choose(const struct rollup *rollup, const struct node *node, bool self)
 {
 	struct window window = open_window(rollup, node, self, rollup->index);
@@ -235,7 +249,14 @@ size_t window_onset(const struct window *window, interval_test *test, const void
 	}
 }
 
+bool sample_dates_events(const struct sample *sample)
+{
+	return window_round_ns(sample->interval_ns) <= WINDOW_NS;
+}
+
 uint64_t window_onset_ns(const struct window *window, size_t onset)
 {
-	return onset ? sample_start_ns(sample_at(window, onset)) : 0;
+	const struct sample *sample = sample_at(window, onset);
+
+	return onset && sample_dates_events(sample) ? sample_start_ns(sample) : 0;
 }

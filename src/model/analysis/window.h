@@ -50,6 +50,9 @@ static inline bool window_is_single(const struct window *window)
 /* The last `span_ns`, as far as history has them; with 0, the rollup's interval alone. */
 struct window window_last(const struct rollup *rollup, const struct node *node, bool self,
 			  uint64_t span_ns);
+/* The same, but it also reaches back past the start of a summary. */
+struct window window_recent(const struct rollup *rollup, const struct node *node, bool self,
+			    uint64_t span_ns);
 /* The last ten seconds, or fewer if a clear loss began within them. */
 struct window window_choose(const struct rollup *rollup, const struct node *node, bool self);
 /* The intervals that a summary is the sum of, in its place. Any other window as it is. */
@@ -77,5 +80,7 @@ typedef bool interval_test(const struct window *window, size_t index, const void
  * the window. 0 if history does not show a quiet time before it.
  */
 size_t window_onset(const struct window *window, interval_test *test, const void *context);
-/* When that interval began, since the epoch; 0 for the index 0. */
+/* Whether it is short enough to say when something in it happened. An hour's total is not. */
+bool sample_dates_events(const struct sample *sample);
+/* When that interval began, since the epoch; 0 for the index 0, or if it is too long to tell. */
 uint64_t window_onset_ns(const struct window *window, size_t onset);

@@ -6,6 +6,9 @@
 #include "base/timespec.h"
 #include "model/analysis/cause.h"
 
+/* Of one thread. Below this, a loss can be a large share and yet too small to matter. */
+#define SELDOM_AWAKE_PCT 33
+
 /* Short phrases are returned by value, so that they can be used within a call. */
 struct phrase {
 	char text[160];
@@ -137,15 +140,15 @@ static void write_holder(FILE *out, const struct cause *cause)
 		culprit->pct);
 	if (processes)
 		fprintf(out, ", running %s", processes);
-	if (culprit->since_ns && culprit->since_ns == cause->since_ns)
+	if (culprit->onset)
 		fputs(", and is new", out);
-	else if (culprit->since_ns)
-		fprintf(out, ", and is new since %s", name_clock(culprit->since_ns).text);
+	if (culprit->since_ns && culprit->since_ns != cause->since_ns)
+		fprintf(out, " since %s", name_clock(culprit->since_ns).text);
 	if (cause->usual.node)
 		fprintf(out, "; %s had %.0f%%, but %s", name_cgroup(cause->usual.node).text,
 			cause->usual.pct,
-			culprit->since_ns > cause->usual.since_ns ? "was there before"
-								  : "in far shorter turns");
+			culprit->onset > cause->usual.onset ? "was there before"
+							    : "in far shorter turns");
 }
 
 static void write_quota(FILE *out, const struct cause *cause)
@@ -223,39 +226,57 @@ static void write_health(FILE *out, const struct cause *cause)
 		write_span(out, cause);
 		return;
 	}
-	fprintf(out,
-		"nothing held it back much: it ran for %.0f%% of a CPU and lost %.0f%% of its time",
-		100 * spent_ns(&window->spent, RUNNING_PARTS) / (double)window->span_ns, lost_pct);
+	const double one_pct = (double)window->span_ns / 100;
+	const double running_pct = spent_ns(&window->spent, RUNNING_PARTS) / one_pct;
+
+	fputs("nothing held it back much: ", out);
+	/* One that is seldom awake can lose most of that time, and still very little. */
+	if (spent_ns(&window->spent, AWAKE_PARTS) < SELDOM_AWAKE_PCT * one_pct)
+		fprintf(out,
+			"it mostly slept, ran for %.1f%% of the time and was held up for %.1f%%",
+			running_pct, spent_ns(&window->spent, LOST_PARTS) / one_pct);
+	else
+		fprintf(out, "it ran for %.0f%% of a CPU and lost %.0f%% of its time", running_pct,
+			lost_pct);
 	write_span(out, cause);
 	fputs(cause->cache_checked ? "; no cache suspect stands out"
 				   : "; the cache was not checked",
 	      out);
 }
 
-static void write_event(FILE *out, const struct cause *cause)
+static void write_freeze(FILE *out, const struct cause *cause)
 {
-	if (cause->verdict == VERDICT_FROZEN) {
-		fputs("it is frozen", out);
-		if (cause->subject != cause->window.node)
-			fprintf(out, " with all of %s", name_cgroup(cause->subject).text);
+	fputs(cause->thawed ? "it was frozen" : "it is frozen", out);
+	if (cause->subject != cause->window.node)
+		fprintf(out, " with all of %s", name_cgroup(cause->subject).text);
+	if (cause->thawed)
+		fprintf(out, " for %.3g%% of the time", cause->amount);
+	else
 		fputs(", so its threads cannot run", out);
-		if (cause->since_ns)
-			fprintf(out, "; it has been since %s", name_clock(cause->since_ns).text);
-		return;
-	}
+	if (cause->since_ns)
+		fprintf(out, "%s %s", cause->thawed ? ", starting at" : "; it has been since",
+			name_clock(cause->since_ns).text);
+}
+
+static void write_kills(FILE *out, const struct cause *cause)
+{
 	fprintf(out, "the kernel killed %.0f process%s", cause->amount,
 		cause->amount > 1 ? "es" : "");
 	if (cause->subject != cause->window.node)
 		fprintf(out, " in %s", name_cgroup(cause->subject).text);
-	fprintf(out, " for lack of memory, just before %s", name_clock(cause->since_ns).text);
+	fputs(" for lack of memory", out);
+	if (cause->since_ns)
+		fprintf(out, ", just before %s", name_clock(cause->since_ns).text);
 	write_memory(out, cause);
 }
 
 /* A verdict that is not about one of the budget's parts. */
 static void write_other(FILE *out, const struct cause *cause)
 {
-	if (cause->subject) {
-		write_event(out, cause);
+	if (cause->verdict == VERDICT_FROZEN) {
+		write_freeze(out, cause);
+	} else if (cause->verdict == VERDICT_OOM_KILLED) {
+		write_kills(out, cause);
 	} else if (cause->verdict == VERDICT_CACHE_NEIGHBOUR) {
 		fprintf(out,
 			"suspect %.120s is busy when its instructions take %.0f%% longer (correlation %.2f)",
@@ -273,6 +294,13 @@ static void write_other(FILE *out, const struct cause *cause)
 	} else {
 		write_health(out, cause);
 	}
+}
+
+/* Pressure files give the length of a wait for a CPU, and nothing more. */
+static bool lacks_holders(const struct cause *cause)
+{
+	return cause->part == PART_QUEUED_OTHERS &&
+	       (cause->window.rollup->sample->unmeasured_parts & PART_BIT(PART_QUEUED_SELF));
 }
 
 static void write_evidence(FILE *out, const struct cause *cause)
@@ -295,6 +323,8 @@ static void write_evidence(FILE *out, const struct cause *cause)
 	} else if (cause->limit.kind == LIMIT_CPUSET) {
 		fputs("; they have to share ", out);
 		write_limit(out, cause);
+	} else if (lacks_holders(cause)) {
+		fputs(", behind other cgroups or its own tasks; only BPF shows which", out);
 	} else if (cause->verdict == VERDICT_UNKNOWN) {
 		fputs(", with no one clear cause", out);
 	}
@@ -347,6 +377,8 @@ static void write_advice(FILE *out, const struct cause *cause)
 
 	if (cause->limit.kind)
 		advise_on_limit(out, cause);
+	else if (cause->hog)
+		fputs("it holds up others in turn, so limit it or move it to other CPUs", out);
 	else if (culprit && !culprit->parent)
 		fputs("list those tasks with `cgperf --self --by process /`", out);
 	else if (culprit && cause->verdict == VERDICT_IO)
@@ -359,6 +391,11 @@ static void write_advice(FILE *out, const struct cause *cause)
 			name_cgroup(culprit).text);
 	else if (culprit)
 		fprintf(out, "limit %s, or move it to other CPUs", name_cgroup(culprit).text);
+	else if (lacks_holders(cause))
+		fputs("to see who held the CPU, run cgperf as root with the bpf backend", out);
+	else if (cause->thawed)
+		fputs("if that was not meant, find what paused its container or wrote to cgroup.freeze",
+		      out);
 	else if (general[cause->verdict])
 		fputs(general[cause->verdict], out);
 	else if (cause->part != PART_COUNT)

@@ -87,11 +87,25 @@ static void add_holders(struct table *table, const struct window *window)
 	vec_free(&holders);
 }
 
-static void add_part(struct table *table, const struct window *window, enum budget_part part,
-		     double ns)
+/* Says so if the verdict can be about a share of it. */
+static char *label_sleep(const struct window *window, const struct budget *latest)
 {
-	struct row *row =
-		add_entry(table, window, ENTRY_PART, window->node, xstrdup(part_labels[part]));
+	const double one_pct = (double)latest->ns[PART_SLEEP] / 100;
+
+	if (latest->frozen_ns)
+		return xasprintf("asleep, %.3g%% of it frozen",
+				 (double)latest->frozen_ns / one_pct);
+	if (latest->uninterruptible_ns &&
+	    spent_severity(&window->spent, PART_BLOCKED, window->span_ns) >= 1)
+		return xasprintf("asleep, %.3g%% of it blocked",
+				 (double)latest->uninterruptible_ns / one_pct);
+	return xstrdup(part_labels[PART_SLEEP]);
+}
+
+static void add_part(struct table *table, const struct window *window, enum budget_part part,
+		     double ns, char *label)
+{
+	struct row *row = add_entry(table, window, ENTRY_PART, window->node, label);
 
 	row->id = part;
 	row->own[TREND_PARTS].count = PART_BIT(part) & AWAKE_PARTS;
@@ -115,14 +129,15 @@ static void add_parts(struct table *table, const struct window *window)
 		if (!(spent_pct(&window->spent, PART_BIT(part), 0) >= LEAST_PCT))
 			break;
 		left &= ~PART_BIT(part);
-		add_part(table, window, part, window->spent.ns[part]);
+		add_part(table, window, part, window->spent.ns[part], xstrdup(part_labels[part]));
 		if (part == PART_QUEUED_OTHERS)
 			add_holders(table, window);
 	}
 	if (latest.ns[PART_SLEEP])
 		add_part(table, window, PART_SLEEP,
 			 (double)latest.ns[PART_SLEEP] * (double)window->span_ns /
-				 (double)rollup->sample->interval_ns);
+				 (double)rollup->sample->interval_ns,
+			 label_sleep(window, &latest));
 }
 
 static void add_victims(struct table *table, const struct cause *cause)
@@ -181,7 +196,8 @@ static void list_time(struct table *table, const struct rollup *rollup, const st
 	const struct window shown =
 		query->span_ns ? cause.window : window_last(rollup, query->root, query->self, 0);
 	const struct window recent =
-		window_last(rollup, query->root, query->self, query->span_ns ? STALL_MEMORY_NS : 0);
+		window_recent(rollup, query->root, query->self,
+			      query->span_ns || cause.stall_count ? STALL_MEMORY_NS : 0);
 
 	add_parts(table, &shown);
 	if (!query->self && query->root->first_child)

@@ -105,6 +105,29 @@ static void tick(struct stage *stage)
 	stage_tick(stage);
 }
 
+/* Adds the last `seconds` up, as `cgperf why` does, or in their place as a replay's total does. */
+static void add_up(struct stage *stage, size_t seconds, bool in_place)
+{
+	struct model *model = &stage->model;
+	struct sample sum = { 0 };
+
+	rollup_free(stage->rollup);
+	for (size_t i = model->intervals.len - seconds; i < model->intervals.len; i++)
+		sample_add(&sum, &model->intervals.at[i].sample);
+	for (size_t i = 0; in_place && i < seconds; i++) {
+		struct interval *newest = &model->intervals.at[--model->intervals.len];
+
+		sample_clear(&newest->sample);
+		vec_free(&newest->points);
+	}
+	if (in_place)
+		model_add(model, &sum);
+	else
+		model_add_summary(model, &sum);
+	stage->rollup = rollup_latest(model);
+	sample_clear(&sum);
+}
+
 static double column_of(struct stage *stage, const char *key, const char *path, bool self)
 {
 	const struct row row = table_cgroup_row(stage->rollup, stage_node(stage, path), self);
@@ -606,6 +629,136 @@ static void the_worst_trouble_outlasts_thousands_of_slight_episodes(void **state
 	trouble_clear(&trouble);
 }
 
+static void a_summary_remembers_a_stall_from_before_it_began(void **state)
+{
+	struct stage *stage = *state;
+
+	for (int second = 0; second < 60; second++) {
+		run(stage, "/pod/app", 0.5);
+		run(stage, "/old", 0.5);
+		if (second == 10 || second == 45)
+			stall(stage, second == 10 ? "/old" : "/pod/app", "/cron", 0.2);
+		tick(stage);
+	}
+	add_up(stage, 5, false);
+	assert_cause(stage, "/pod/app", "cpu_neighbour", "/cron", "200ms");
+	assert_cause(stage, "/pod", "cpu_neighbour", "/cron", "200ms");
+	assert_cause(stage, "/old", "none", "", "");
+}
+
+static void a_long_total_says_who_is_new_but_gives_no_time_to_anything(void **state)
+{
+	static const char *const paths[] = { "/redis", "/db", "/paused", "/killed" };
+	struct stage *stage = *state;
+
+	for (int second = 0; second < 80; second++) {
+		run(stage, "/redis", 0.3);
+		queue(stage, "/redis", "/client", 0.4);
+		run(stage, "/db", 0.3);
+		if (second >= 40) {
+			queue(stage, "/redis", "/hog", 0.5);
+			spend(stage, "/db", PART_IO, 0.7);
+			spend(stage, "/paused", PART_SLEEP, 1)->frozen_ns = NS_PER_S;
+		}
+		if (second == 40)
+			read_stat(stage, "/killed", STAT_OOM_KILLS, 1);
+		tick(stage);
+	}
+	add_up(stage, 60, true);
+	assert_cause(stage, "/redis", "cpu_neighbour", "/hog", "is new; client had 55%, but was");
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		const struct cause cause =
+			cause_find(stage->rollup, stage_node(stage, paths[i]), false, true);
+
+		assert_true(cause.verdict > VERDICT_NONE);
+		assert_int_equal(cause.since_ns, 0);
+		assert_int_equal(cause.culprit.since_ns, 0);
+	}
+}
+
+static void the_shares_of_a_new_hog_and_of_the_client_are_of_the_same_time(void **state)
+{
+	struct stage *stage = *state;
+
+	for (int second = 0; second < 30; second++) {
+		run(stage, "/redis", 0.3);
+		queue(stage, "/redis", "/client", 0.3);
+		if (second >= 27)
+			queue(stage, "/redis", "/hog", 0.2);
+		tick(stage);
+	}
+	assert_cause(stage, "/redis", "cpu_neighbour", "/hog", "hog held the CPU for 40%");
+	assert_cause(stage, "/redis", "cpu_neighbour", "/hog", "client had 60%");
+}
+
+static void a_thawed_cgroup_is_not_said_to_be_frozen_still(void **state)
+{
+	struct stage *stage = *state;
+	struct table table = { 0 };
+
+	for (int second = 0; second < 10; second++) {
+		const bool early = second == 6, late = second == 9;
+
+		spend(stage, "/thawed", PART_SLEEP, 4)->frozen_ns = ns_of(4 * early);
+		spend(stage, "/still", PART_SLEEP, 4)->frozen_ns = ns_of(4 * late);
+		if (early || late)
+			read_stat(stage, early ? "/thawed" : "/still", STAT_FROZEN, 1);
+		tick(stage);
+	}
+	add_up(stage, 5, false);
+	assert_cause(stage, "/thawed", "frozen", "", "it was frozen for 20% of the time");
+	assert_cause(stage, "/still", "frozen", "", "it is frozen");
+	table_build(&table, stage->rollup,
+		    &(struct query){ .by = BY_TIME, .root = stage_node(stage, "/thawed") });
+	assert_string_equal(vec_last(&table.rows)->label, "asleep, 20% of it frozen");
+	table_clear(&table);
+}
+
+static void a_hog_is_ranked_after_those_that_it_holds_up(void **state)
+{
+	struct stage *stage = *state;
+
+	run(stage, "/redis", 0.5);
+	vec_last(&stage->next.cgroups)->counts.switches = 20000;
+	run(stage, "/hog", 0.5);
+	vec_last(&stage->next.cgroups)->counts.switches = 100;
+	queue(stage, "/redis", "/hog", 0.3);
+	queue(stage, "/hog", "/redis", 0.5);
+	tick(stage);
+	cause_list victims = ranking_victims(stage->rollup, stage_node(stage, "/"), true);
+
+	assert_int_equal(victims.len, 2);
+	assert_ptr_equal(victims.at[0].window.node, stage_node(stage, "/redis"));
+	vec_each(victim, &victims) {
+		autofree char *advice = cause_advice(victim);
+
+		assert_null(strstr(advice, "limit redis"));
+	}
+	vec_free(&victims);
+}
+
+static void a_slight_loss_is_not_told_as_a_large_share(void **state)
+{
+	struct stage *stage = *state;
+
+	run(stage, "/quiet", 0.004);
+	queue(stage, "/quiet", "/other", 0.016);
+	tick(stage);
+	assert_cause(stage, "/quiet", "none", "",
+		     "ran for 0.4% of the time and was held up for 1.6%");
+}
+
+static void a_wait_from_pressure_files_says_what_would_show_its_holder(void **state)
+{
+	struct stage *stage = *state;
+
+	run(stage, "/db", 0.4);
+	spend(stage, "/db", PART_QUEUED_OTHERS, 0.6);
+	stage->next.unmeasured_parts = PART_BIT(PART_QUEUED_SELF);
+	tick(stage);
+	assert_cause(stage, "/db", "unknown", "", "run cgperf as root");
+}
+
 #define STAGED(test) cmocka_unit_test_setup_teardown(test, open_stage, close_stage)
 
 int main(void)
@@ -636,6 +789,13 @@ int main(void)
 		STAGED(a_subtree_has_its_sleepers_and_queues_behind_its_own),
 		STAGED(a_process_that_only_stalled_is_listed_with_all_its_threads),
 		STAGED(the_worst_trouble_outlasts_thousands_of_slight_episodes),
+		STAGED(a_summary_remembers_a_stall_from_before_it_began),
+		STAGED(a_long_total_says_who_is_new_but_gives_no_time_to_anything),
+		STAGED(the_shares_of_a_new_hog_and_of_the_client_are_of_the_same_time),
+		STAGED(a_thawed_cgroup_is_not_said_to_be_frozen_still),
+		STAGED(a_hog_is_ranked_after_those_that_it_holds_up),
+		STAGED(a_slight_loss_is_not_told_as_a_large_share),
+		STAGED(a_wait_from_pressure_files_says_what_would_show_its_holder),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
