@@ -63,7 +63,15 @@ double spent_severity(const struct spent *spent, enum budget_part part, uint64_t
 {
 	const double awake_ns = spent_ns(spent, AWAKE_PARTS | PART_BIT(part));
 
-	return loss_ns(spent, part) /
+	/*
+	 * A thread that passes a lock to another on its CPU keeps that one waiting until it blocks
+	 * itself. More CPUs would not help, so up to half a thread of such waiting is let pass.
+	 */
+	const double handover_ns =
+		part == PART_QUEUED_SELF ? fmin(spent_ns(spent, RUNNING_PARTS), (double)span_ns) / 2
+					 : 0;
+
+	return fmax(loss_ns(spent, part) - handover_ns, 0) /
 	       fmax(fmax(LEAST_SHARE * awake_ns, LEAST_OF_SPAN * (double)span_ns), LEAST_NS);
 }
 

@@ -179,7 +179,7 @@ def disk_hog(trial: Trial) -> None:
 
 def thrashing(trial: Trial) -> None:
     """nginx serves 16 MiB of files, and its limit holds a quarter of them or less."""
-    trial.uses_disks = True
+    trial.uses_disks = trial.fills_cpu = True
     trial.serve("nginx")
     trial.load = wrk(80, "/files/%d", 2)
     limited = trial.chance.choice([trial.parent, trial.victim])

@@ -81,7 +81,8 @@ static bool find_oom_kills(struct cause *cause)
 	if (!cause->subject)
 		return false;
 	cause->verdict = VERDICT_OOM_KILLED;
-	cause->window = window_last(rollup, cause->window.node, cause->window.self, OOM_MEMORY_NS);
+	cause->window =
+		window_recent(rollup, cause->window.node, cause->window.self, OOM_MEMORY_NS);
 	limit_find_memory(cause);
 	culprit_find_memory_user(cause);
 	if (cause->since_ns == last->sample.time_ns && !sample_dates_events(&last->sample))

@@ -12,6 +12,8 @@
 #define LEAST_NAMED 0.2
 /* With no history to go by, turns this much longer tell a hog from a client. */
 #define LONGER_TURNS 3.0
+/* A newcomer does not take the blame from one that still holds the CPU this many times as long. */
+#define FAR_MORE 2.0
 
 enum {
 	CANDIDATES = 4,
@@ -120,7 +122,7 @@ static double mean_turn_ns(const struct window *window, const struct node *node)
 bool holder_has_longer_turns(const struct window *window, const struct node *one,
 			     const struct node *other)
 {
-	return mean_turn_ns(window, one) >= LONGER_TURNS * mean_turn_ns(window, other);
+	return mean_turn_ns(window, one) > LONGER_TURNS * mean_turn_ns(window, other);
 }
 
 /* Whether `other`, which held the CPU for less time than `best`, is more to blame. */
@@ -128,8 +130,11 @@ static bool is_likelier(const struct window *window, const struct holder *other,
 			const struct holder *best)
 {
 	/* Two that start together may be seen an interval apart. */
-	if (other->onset > best->onset + 1 || best->onset > other->onset + 1)
-		return other->onset > best->onset;
+	if (best->onset > other->onset + 1)
+		return false;
+	if (other->onset > best->onset + 1 &&
+	    held_pct_since(window, best, other->onset) < FAR_MORE * other->pct)
+		return true;
 	return holder_has_longer_turns(window, other->node, best->node);
 }
 

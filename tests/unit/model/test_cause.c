@@ -218,6 +218,22 @@ static void a_new_hog_is_named_before_the_usual_client(void **state)
 	assert_int_equal(cause.since_ns, 0);
 }
 
+static void a_small_newcomer_does_not_take_the_blame_from_a_hog(void **state)
+{
+	struct stage *stage = *state;
+
+	for (int second = 0; second < 30; second++) {
+		run(stage, "/redis", 0.2);
+		if (second >= 15)
+			queue(stage, "/redis", "/hog", 0.55);
+		if (second >= 22)
+			queue(stage, "/redis", "/cron", 0.2);
+		tick(stage);
+		if (second >= 17)
+			assert_cause(stage, "/redis", "cpu_neighbour", "/hog", "");
+	}
+}
+
 static void without_history_long_turns_tell_the_hog_from_the_client(void **state)
 {
 	struct stage *stage = *state;
@@ -629,6 +645,38 @@ static void the_worst_trouble_outlasts_thousands_of_slight_episodes(void **state
 	trouble_clear(&trouble);
 }
 
+static void a_summary_knows_the_limit_of_a_kill_from_before_it_began(void **state)
+{
+	struct stage *stage = *state;
+
+	read_stat(stage, "/app", STAT_OOM_KILLS, 1);
+	read_stat(stage, "/app", STAT_MEMORY_MAX_EVENTS, 20);
+	read_stat(stage, "/app", STAT_MEMORY_LIMIT_BYTES, 4 * MIB);
+	for (int second = 0; second < 10; second++)
+		tick(stage);
+	add_up(stage, 3, false);
+	assert_cause(stage, "/app", "oom_killed", "", "its own memory.max (4 MiB)");
+}
+
+static void threads_that_hand_a_lock_over_are_not_short_of_cpus(void **state)
+{
+	struct stage *stage = *state;
+
+	for (int second = 0; second < 10; second++) {
+		run(stage, "/locked", 1);
+		queue(stage, "/locked", "/locked", 0.35);
+		spend(stage, "/locked", PART_SLEEP, 6.65);
+		run(stage, "/two-on-one", 1);
+		queue(stage, "/two-on-one", "/two-on-one", 1);
+		run(stage, "/three-on-two", 2);
+		queue(stage, "/three-on-two", "/three-on-two", 1);
+		tick(stage);
+	}
+	assert_cause(stage, "/locked", "none", "", "");
+	assert_cause(stage, "/two-on-one", "self", "", "");
+	assert_cause(stage, "/three-on-two", "self", "", "");
+}
+
 static void a_summary_remembers_a_stall_from_before_it_began(void **state)
 {
 	struct stage *stage = *state;
@@ -768,6 +816,7 @@ int main(void)
 		STAGED(sleep_is_never_blamed_but_points_to_the_blocked_stacks),
 		STAGED(a_servers_own_packets_are_not_blamed),
 		STAGED(a_new_hog_is_named_before_the_usual_client),
+		STAGED(a_small_newcomer_does_not_take_the_blame_from_a_hog),
 		STAGED(without_history_long_turns_tell_the_hog_from_the_client),
 		STAGED(nobody_is_named_for_a_sliver_and_a_parent_is_for_its_many_children),
 		STAGED(a_wait_behind_ksoftirqd_is_lost_to_interrupts),
@@ -789,6 +838,8 @@ int main(void)
 		STAGED(a_subtree_has_its_sleepers_and_queues_behind_its_own),
 		STAGED(a_process_that_only_stalled_is_listed_with_all_its_threads),
 		STAGED(the_worst_trouble_outlasts_thousands_of_slight_episodes),
+		STAGED(a_summary_knows_the_limit_of_a_kill_from_before_it_began),
+		STAGED(threads_that_hand_a_lock_over_are_not_short_of_cpus),
 		STAGED(a_summary_remembers_a_stall_from_before_it_began),
 		STAGED(a_long_total_says_who_is_new_but_gives_no_time_to_anything),
 		STAGED(the_shares_of_a_new_hog_and_of_the_client_are_of_the_same_time),
