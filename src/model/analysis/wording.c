@@ -238,6 +238,8 @@ static void write_health(FILE *out, const struct cause *cause)
 	else
 		fprintf(out, "it ran for %.0f%% of a CPU and lost %.0f%% of its time", running_pct,
 			lost_pct);
+	if (window->spent.ns[PART_QUEUED_SELF] > spent_ns(&window->spent, AWAKE_PARTS) / 8)
+		fputs(", much of that behind its own threads", out);
 	write_span(out, cause);
 	fputs(cause->cache_checked ? "; no cache suspect stands out"
 				   : "; the cache was not checked",
@@ -356,6 +358,25 @@ static void advise_on_limit(FILE *out, const struct cause *cause)
 		fputs(", or make it use less memory", out);
 }
 
+/* Threads that queue for a lock of their own program sleep while one of them runs. */
+static void write_profiling(FILE *out, const struct cause *cause)
+{
+	const struct window *window = &cause->window;
+	const bool busy = 2 * spent_ns(&window->spent, RUNNING_PARTS) >= (double)window->span_ns;
+
+	if (!busy && cause->verdict != VERDICT_UNKNOWN) {
+		write_command(
+			out,
+			"if it is slow, it sleeps on something such as a reply or a lock of its own; see where with",
+			"--off-cpu ", window->node);
+		return;
+	}
+	write_command(out, "if it is slow, see where its CPU time goes with", "", window->node);
+	if (cause->verdict == VERDICT_NONE &&
+	    window->spent.ns[PART_SLEEP] > spent_ns(&window->spent, RUNNING_PARTS))
+		fputs(", and add --off-cpu to see whether its other threads wait for a lock", out);
+}
+
 static void write_advice(FILE *out, const struct cause *cause)
 {
 	static const char *const general[VERDICT_COUNT] = {
@@ -373,7 +394,6 @@ static void write_advice(FILE *out, const struct cause *cause)
 	};
 	const struct window *window = &cause->window;
 	const struct node *culprit = cause->culprit.node;
-	const bool busy = 2 * spent_ns(&window->spent, RUNNING_PARTS) >= (double)window->span_ns;
 
 	if (cause->limit.kind)
 		advise_on_limit(out, cause);
@@ -402,14 +422,8 @@ static void write_advice(FILE *out, const struct cause *cause)
 		write_command(out, "see where it waits with", "--off-cpu ", window->node);
 	else if (cause->verdict == VERDICT_UNKNOWN && !(cause->amount > 0))
 		fputs("check that this is the cgroup in which the work runs", out);
-	else if (busy || cause->verdict == VERDICT_UNKNOWN)
-		write_command(out, "if it is slow, see where its CPU time goes with", "",
-			      window->node);
 	else
-		write_command(
-			out,
-			"if it is slow, it sleeps on something such as a reply or a lock of its own; see where with",
-			"--off-cpu ", window->node);
+		write_profiling(out, cause);
 }
 
 static char *make_sentence(void (*write)(FILE *out, const struct cause *cause),

@@ -672,7 +672,8 @@ static void threads_that_hand_a_lock_over_are_not_short_of_cpus(void **state)
 		queue(stage, "/three-on-two", "/three-on-two", 1);
 		tick(stage);
 	}
-	assert_cause(stage, "/locked", "none", "", "");
+	assert_cause(stage, "/locked", "none", "", "behind its own threads");
+	assert_cause(stage, "/locked", "none", "", "--off-cpu");
 	assert_cause(stage, "/two-on-one", "self", "", "");
 	assert_cause(stage, "/three-on-two", "self", "", "");
 }
