@@ -372,9 +372,8 @@ static void write_profiling(FILE *out, const struct cause *cause)
 		return;
 	}
 	write_command(out, "if it is slow, see where its CPU time goes with", "", window->node);
-	if (cause->verdict == VERDICT_NONE &&
-	    window->spent.ns[PART_SLEEP] > spent_ns(&window->spent, RUNNING_PARTS))
-		fputs(", and add --off-cpu to see whether its other threads wait for a lock", out);
+	if (cause->verdict == VERDICT_NONE)
+		fputs(", and add --off-cpu to see where its threads block", out);
 }
 
 static void write_advice(FILE *out, const struct cause *cause)
