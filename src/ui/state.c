@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "report/text/table.h"
 #include "ui/draw/draw.h"
 #include "ui/folds.h"
@@ -192,10 +191,11 @@ static int measure_names(const struct state *state)
 	int longest = 0;
 
 	vec_each(row, &state->table.rows) {
-		autofree char *name = cell_name(&state->query, row);
 		const int guides = row->kind == BY_CGROUP ? 2 * ((int)row->tree.level + 2) : 0;
+		const int width =
+			guides + cell_name_width(&state->query, row) + (int)strlen(cell_note(row));
 
-		longest = MAX(longest, guides + text_width(name) + text_width(cell_note(row)));
+		longest = MAX(longest, width);
 	}
 	return longest;
 }

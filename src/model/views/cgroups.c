@@ -73,8 +73,6 @@ static void order_offers(struct listing *listing)
 static void list_children(const struct listing *listing, const struct node *node, bool match,
 			  bool just_one, node_list *children)
 {
-	const struct total *total = rollup_total(listing->rollup, node);
-
 	children->len = 0;
 	if (!node->first_child || level_of(listing, node) >= listing->query->depth)
 		return;
@@ -89,6 +87,8 @@ static void list_children(const struct listing *listing, const struct node *node
 		}
 		return;
 	}
+	const struct total *total = rollup_total(listing->rollup, node);
+
 	for (total = total ? total->first_child : NULL; total; total = total->next_sibling)
 		if (is_selected(listing, total->node, match))
 			vec_push(children, (struct node *)total->node);
@@ -148,7 +148,7 @@ static void offer_for_ranking(struct listing *listing, const struct node *node, 
 
 	if (listing->filter && !match)
 		return;
-	const struct total *total = rollup_total(listing->rollup, node);
+	const struct total *total = query->all ? NULL : rollup_total(listing->rollup, node);
 	const bool waited =
 		total && (total->halted || (self ? total->self_wait_ns : total->wait_ns) ||
 			  budget_total_ns(self ? total->self_budget : &total->budget));

@@ -169,13 +169,42 @@ char *cell_guides(const struct query *query, const struct row *row, uint32_t lev
 	return text;
 }
 
+static bool is_named_by_path(const struct query *query, const struct row *row)
+{
+	return row->kind == BY_CGROUP && !row->node->naming && (query->flat || !row->tree.level);
+}
+
 char *cell_name(const struct query *query, const struct row *row)
 {
-	if (row->kind != BY_CGROUP || row->node->naming || (!query->flat && row->tree.level))
+	if (!is_named_by_path(query, row))
 		return text_printable(row->label);
 	autofree char *path = node_path(row->node);
 
 	return text_printable(path);
+}
+
+static int measure_printable(const char *bytes)
+{
+	const char *plain = bytes;
+
+	while (*plain >= ' ' && *plain <= '~')
+		plain++;
+	if (!*plain)
+		return (int)(plain - bytes);
+	autofree char *text = text_printable(bytes);
+
+	return text_width(text);
+}
+
+int cell_name_width(const struct query *query, const struct row *row)
+{
+	int width = 0;
+
+	if (!is_named_by_path(query, row))
+		return measure_printable(row->label);
+	for (const struct node *node = row->node; node->parent; node = node->parent)
+		width += 1 + measure_printable(node->name);
+	return width ?: 1;
 }
 
 char *cell_shorten(const struct node *node, const char *name, int width,

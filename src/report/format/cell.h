@@ -33,6 +33,8 @@ char *cell_guides(const struct query *query, const struct row *row, uint32_t lev
 		  const struct glyphs *glyphs);
 /* Allocated. */
 char *cell_name(const struct query *query, const struct row *row);
+/* The columns that cell_name() would fill. It is cheap enough to ask of every row. */
+int cell_name_width(const struct query *query, const struct row *row);
 /*
  * Allocated: `name`, which is the end of `node`'s title, made to fit `width` as far as that can be
  * done by dropping a pod's hash, then its namespace, then its suffix; or the start of a path.

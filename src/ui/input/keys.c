@@ -265,7 +265,10 @@ static bool dispatch_key(struct state *state, int key)
 		return false;
 	}
 	binding->act(state, binding->argument);
-	return !keeps_rows(binding);
+	const bool only_pane =
+		binding->act == action_toggle && binding->argument == offsetof(struct state, pane);
+
+	return !keeps_rows(binding) && !only_pane;
 }
 
 void keys_press(struct state *state, int key)

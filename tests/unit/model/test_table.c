@@ -1,4 +1,5 @@
 /* Which rows a query lists, in what order, and how their figures are written. */
+#include <locale.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -8,6 +9,7 @@
 
 #include "../support/stage.h"
 #include "../support/synthetic.h"
+#include "base/text.h"
 #include "model/table.h"
 #include "report/format/cell.h"
 
@@ -181,6 +183,39 @@ static void a_long_path_keeps_its_end(void **state)
 	}
 }
 
+static void a_name_is_measured_as_it_is_drawn(void **state)
+{
+	(void)state;
+	static const char *const paths[] = { "/plain/and plain", "/\u65e5\u672c/e\u0301",
+					     "/bell\a/\x7f", "/cut\xe6\x97/\xa5", "/a/\xc2\x85/b" };
+	struct table table = { 0 };
+	struct stage stage;
+
+	assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
+	stage_open(&stage, USUAL_EVENTS, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		stage_run(&stage, paths[i], 0.1, 1, 1);
+	stage_name(&stage, "/a", "Shop \u65e5", NULL, NULL, NULL);
+	stage_tick(&stage);
+	struct query query = { .root = stage.model.tree.root,
+			       .depth = DEPTH_UNLIMITED,
+			       .all = true };
+
+	for (int flat = 0; flat < 2; flat++) {
+		query.flat = flat;
+		table_build(&table, stage.rollup, &query);
+		assert_true(table.rows.len > ARRAY_SIZE(paths));
+		vec_each(row, &table.rows) {
+			autofree char *name = cell_name(&query, row);
+
+			assert_int_equal(cell_name_width(&query, row), text_width(name));
+		}
+	}
+	table_clear(&table);
+	stage_close(&stage);
+	setlocale(LC_CTYPE, "C");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -190,6 +225,7 @@ int main(void)
 		cmocka_unit_test(a_flat_ranking_goes_by_own_figures_and_loses_none_below_the_depth),
 		cmocka_unit_test(depth_top_and_folds_cut_the_list),
 		cmocka_unit_test(a_long_path_keeps_its_end),
+		cmocka_unit_test(a_name_is_measured_as_it_is_drawn),
 		cmocka_unit_test(figures_read_as_their_values),
 		cmocka_unit_test(a_figure_keeps_its_width_for_any_value),
 	};
