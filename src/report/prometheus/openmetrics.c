@@ -1,12 +1,11 @@
 /* An exporter's counters as text. Names and labels are a contract: docs/reference/formats.md. */
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "report/format/format.h"
 #include "report/prometheus/exporter.h"
 #include "sample/schema.h"
 
 #define COUNTER_SUFFIX "_total"
+#define NS_DECIMALS 9
 
 struct exposition {
 	FILE *stream;
@@ -60,18 +59,38 @@ static void begin_family(struct exposition *page, const char *name, const char *
 		counter ? "counter" : "gauge");
 }
 
+/* Ends the line. A page has so many values that printf() would be a large part of its cost. */
+static void write_value(const struct exposition *page, uint64_t value)
+{
+	char text[sizeof(" 18446744073.709551615\n")];
+	char *const end = text + sizeof(text), *start = end;
+	const int decimals = page->in_seconds ? NS_DECIMALS : 0;
+
+	*--start = '\n';
+	for (int place = 0; value || place <= decimals; place++, value /= 10) {
+		if (place && place == decimals)
+			*--start = '.';
+		*--start = (char)('0' + value % 10);
+	}
+	*--start = ' ';
+	fwrite_unlocked(start, 1, (size_t)(end - start), page->stream);
+}
+
 /* `labels` may be NULL, and so may `more` of them. */
 static void write_point(const struct exposition *page, const char *labels, const char *more,
 			uint64_t value)
 {
-	fputs(page->name, page->stream);
-	if (labels)
-		fprintf(page->stream, "{%s%s%s}", labels, more ? "," : "", more ?: "");
-	if (page->in_seconds)
-		fprintf(page->stream, " %" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_S,
-			value % NS_PER_S);
-	else
-		fprintf(page->stream, " %" PRIu64 "\n", value);
+	fputs_unlocked(page->name, page->stream);
+	if (labels) {
+		fputc_unlocked('{', page->stream);
+		fputs_unlocked(labels, page->stream);
+		if (more) {
+			fputc_unlocked(',', page->stream);
+			fputs_unlocked(more, page->stream);
+		}
+		fputc_unlocked('}', page->stream);
+	}
+	write_value(page, value);
 }
 
 static void write_single(struct exposition *page, const char *name, const char *help,

@@ -499,6 +499,37 @@ static void budgets_waits_and_kills_count_once(void **state)
 	assert_int_equal(value(target, KILLS("/asleep")), 0);
 }
 
+static void values_of_every_size_are_written_in_full(void **state)
+{
+	static const struct {
+		uint64_t value;
+		const char *seconds, *count;
+	} cases[] = {
+		{ 0, "0.000000000", "0" },
+		{ 70, "0.000000070", "70" },
+		{ 999999999, "0.999999999", "999999999" },
+		{ 1000000000, "1.000000000", "1000000000" },
+		{ UINT64_MAX, "18446744073.709551615", "18446744073709551615" },
+	};
+	struct target *target = *state;
+
+	step(target, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		autofree char *text = NULL;
+		size_t size;
+		FILE *stream = open_memstream(&text, &size);
+		autofree char *seconds =
+			xasprintf("\ncgperf_sample_timestamp_seconds %s\n", cases[i].seconds);
+		autofree char *count = xasprintf("\ncgperf_gaps_total %s\n", cases[i].count);
+
+		target->exporter.latest.time_ns = target->exporter.gaps = cases[i].value;
+		report_openmetrics(stream, &target->exporter, DIALECT_OPENMETRICS);
+		fclose(stream);
+		assert_non_null(strstr(text, seconds));
+		assert_non_null(strstr(text, count));
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -518,6 +549,7 @@ int main(void)
 		TEST(names_stay_text_and_never_repeat_a_series),
 		TEST(storm_is_bounded_and_leaves_room_for_what_lasts),
 		TEST(existing_cgroups_are_bounded_in_number),
+		TEST(values_of_every_size_are_written_in_full),
 		TEST(long_paths_are_bounded_in_size),
 		TEST(under_churn_counters_never_fall_and_sums_stay_right),
 	};
