@@ -1,8 +1,6 @@
 #include "backend/profile/stacks.h"
 
-#include <inttypes.h>
 #include <linux/perf_event.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "backend/profile/runtimes.h"
@@ -155,12 +153,22 @@ static void append_name(struct stacks *stacks, const char *name, size_t length)
 {
 	length = strnlen(name, MIN(length, SYMBOL_NAME_LIMIT));
 	vec_reserve(&stacks->text, stacks->text.len + length + 1);
-	char *copy = stacks->text.at + stacks->text.len;
-
-	*(char *)mempcpy(copy, name, length) = '\0';
-	while ((copy = strpbrk(copy, "\t\n")))
-		*copy = ' ';
+	symtab_copy_name(stacks->text.at + stacks->text.len, name, length);
 	stacks->text.len += length;
+}
+
+/* Not by printf(): most frames of a stripped program come here, in every sample. */
+static void append_offset(struct stacks *stacks, uint64_t offset)
+{
+	char digits[2 * sizeof(offset)];
+	size_t first = sizeof(digits);
+
+	do {
+		digits[--first] = "0123456789abcdef"[offset % 16];
+		offset /= 16;
+	} while (offset);
+	append_name(stacks, "+0x", SIZE_MAX);
+	append_name(stacks, digits + first, sizeof(digits) - first);
 }
 
 /* Code without a name goes by its function's offset, and by `caller`: the nearest with a name. */
@@ -169,7 +177,6 @@ static void append_frame(struct stacks *stacks, const struct stack_frame *frame,
 {
 	const char *function = stack_frame_function(frame, time_ns),
 		   *dso = stack_frame_object(frame);
-	char offset[24];
 
 	vec_push(&stacks->text, '\n');
 	if (function) {
@@ -179,9 +186,8 @@ static void append_frame(struct stacks *stacks, const struct stack_frame *frame,
 		dso = function[length] ? function + length + 1 : dso;
 		*caller = function;
 	} else if (stack_frame_has_offset(frame)) {
-		snprintf(offset, sizeof(offset), "+0x%" PRIx64, stack_frame_start(frame, time_ns));
 		append_name(stacks, dso, SIZE_MAX);
-		append_name(stacks, offset, SIZE_MAX);
+		append_offset(stacks, stack_frame_start(frame, time_ns));
 		if (*caller) {
 			append_name(stacks, " under ", SIZE_MAX);
 			append_name(stacks, *caller, SIZE_MAX);

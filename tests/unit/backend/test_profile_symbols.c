@@ -175,6 +175,34 @@ static void test_a_kernel_symbol_ends_at_the_next_and_never_spans_a_gap(void **s
 	symtab_free(table);
 }
 
+static void test_symbols_are_sorted_however_many_came_in_order(void **state)
+{
+	enum {
+		COUNT = 6,
+		STARTS = 4,
+		CASES = STARTS * STARTS * STARTS * STARTS * STARTS * STARTS
+	};
+
+	(void)state;
+	for (int each = 0; each < CASES; each++) {
+		struct symtab_builder builder = { 0 };
+
+		for (int at = 0, rest = each; at < COUNT; at++, rest /= STARTS)
+			symtab_add(&builder,
+				   (struct symbol){ .start = rest % STARTS, .size = 1 + at }, "f",
+				   NULL);
+		symtab_sort(&builder);
+		for (int at = 1; at < COUNT; at++) {
+			const struct symbol *a = &builder.symbols.at[at - 1], *b = a + 1;
+
+			assert_true(a->start < b->start ||
+				    (a->start == b->start && a->size > b->size));
+		}
+		vec_free(&builder.symbols);
+		vec_free(&builder.names);
+	}
+}
+
 static void test_a_jit_map_gives_the_latest_whole_line_for_an_address(void **state)
 {
 	struct symtab *table = read_text(symbols_read_jit, "1010 20 old\n"
@@ -463,6 +491,7 @@ int main(void)
 		cmocka_unit_test(test_functions_are_found_by_file_offset_and_demangled),
 		cmocka_unit_test(test_a_debug_file_counts_only_with_the_same_build_id),
 		cmocka_unit_test(test_a_kernel_symbol_ends_at_the_next_and_never_spans_a_gap),
+		cmocka_unit_test(test_symbols_are_sorted_however_many_came_in_order),
 		cmocka_unit_test(test_a_jit_map_gives_the_latest_whole_line_for_an_address),
 		cmocka_unit_test(test_an_entry_inside_an_older_one_leaves_it_the_rest),
 		cmocka_unit_test(test_only_the_end_of_a_huge_jit_map_is_read),

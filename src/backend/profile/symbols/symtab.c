@@ -28,6 +28,16 @@ struct symtab {
 	const char *cfi, *names;
 };
 
+void symtab_copy_name(char *copy, const char *name, size_t length)
+{
+	*(char *)mempcpy(copy, name, length) = '\0';
+	/* For short names, two searches take a fraction of the time of one strpbrk(). */
+	for (char *at = copy; (at = strchr(at, '\t'));)
+		*at = ' ';
+	for (char *at = copy; (at = strchr(at, '\n'));)
+		*at = ' ';
+}
+
 static void add_text(struct symtab_builder *builder, const char *text, char end)
 {
 	const size_t length = strnlen(text, SYMBOL_NAME_LIMIT);
@@ -35,8 +45,7 @@ static void add_text(struct symtab_builder *builder, const char *text, char end)
 	vec_reserve(&builder->names, builder->names.len + length + 1);
 	char *copy = builder->names.at + builder->names.len;
 
-	for (size_t at = 0; at < length; at++)
-		copy[at] = text[at] == '\t' || text[at] == '\n' ? ' ' : text[at];
+	symtab_copy_name(copy, text, length);
 	copy[length] = end;
 	builder->names.len += length + 1;
 }
@@ -74,6 +83,34 @@ static int outer_first(const void *left, const void *right)
 	const struct symbol *a = left, *b = right;
 
 	return COMPARE(a->start, b->start) ?: COMPARE(a->open_ended, b->open_ended) ?: COMPARE(b->size, a->size) ?: COMPARE(b->rank, a->rank) ?: COMPARE(a->name, b->name);
+}
+
+/* How many of the first symbols go by address already, and start before all of the others. */
+static size_t count_placed(const struct symbol *symbols, size_t count)
+{
+	size_t placed = 1;
+
+	while (placed < count && symbols[placed - 1].start <= symbols[placed].start)
+		placed++;
+	for (size_t at = placed; at < count; at++)
+		while (placed && symbols[placed - 1].start >= symbols[at].start)
+			placed--;
+	return placed;
+}
+
+/* The kernel lists its hundred thousand symbols by address, so few of those need sorting. */
+void symtab_sort(struct symtab_builder *builder)
+{
+	struct symbol *symbols = builder->symbols.at;
+	const size_t count = builder->symbols.len, placed = count_placed(symbols, count);
+
+	for (size_t first = 0, next = 0; first < count; first = next) {
+		while (next < count &&
+		       (first >= placed || symbols[next].start == symbols[first].start))
+			next++;
+		if (next - first > 1)
+			qsort(symbols + first, next - first, sizeof(*symbols), outer_first);
+	}
 }
 
 static int by_start(const void *left, const void *right)
@@ -147,7 +184,7 @@ static bool write_whole(int fd, const void *bytes, size_t size)
 
 bool symtab_write(struct symtab_builder *builder, int fd)
 {
-	vec_sort(&builder->symbols, outer_first);
+	symtab_sort(builder);
 	vec_sort(&builder->ranges, by_start);
 	close_open_ends(builder);
 	entry_list entries = resolve_overlaps(builder);

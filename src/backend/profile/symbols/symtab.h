@@ -50,6 +50,10 @@ void symtab_add(struct symtab_builder *builder, struct symbol symbol, const char
 void symtab_add_unnamed(struct symtab_builder *builder, uint64_t start, uint32_t size);
 /* Appends to the ELF image that holds the call frame information. */
 void symtab_add_cfi(struct symtab_builder *builder, const void *bytes, size_t size);
+/* Puts the symbols in order of address. */
+void symtab_sort(struct symtab_builder *builder);
+/* Copies `length` bytes and adds a NUL. Tabs and newlines, which separate names, become spaces. */
+void symtab_copy_name(char *copy, const char *name, size_t length);
 /* Writes the table at the file's position, a multiple of 8, and leaves the builder empty. */
 bool symtab_write(struct symtab_builder *builder, int fd);
 

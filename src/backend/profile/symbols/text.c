@@ -10,13 +10,6 @@ enum {
 	SMALLEST_PAGE = 4096,
 };
 
-static int by_start(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
-
-	return COMPARE(a->start, b->start);
-}
-
 static const char *find_owner(const struct symtab_builder *builder, const struct symbol *symbol)
 {
 	return strchrnul(builder->names.at + symbol->name, '\t');
@@ -66,7 +59,7 @@ void symbols_read_kernel(struct symtab_builder *builder, FILE *file)
 			symtab_add(builder, symbol, name, rest);
 		after_code = code;
 	}
-	vec_sort(&builder->symbols, by_start);
+	symtab_sort(builder);
 	vec_each(symbol, &builder->symbols)
 		symbol->size = symbol->rank ? measure_kernel_symbol(builder, symbol) : 0;
 }

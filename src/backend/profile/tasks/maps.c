@@ -133,13 +133,15 @@ void maps_free(mapping_list *maps)
 const char *maps_parse(const char *line, struct region *region)
 {
 	unsigned int major, minor;
-	char modes[5] = "";
+	const char *modes = strchrnul(line, ' ');
 	int path = 0;
 
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-		   &region->start, &region->end, modes, &region->offset, &major, &minor,
-		   &region->inode, &path) != 7 ||
-	    modes[2] != 'x')
+	/* Most mappings are not of code, and are not worth parsing. */
+	if (strnlen(modes, strlen(" r-x")) < strlen(" r-x") || modes[3] != 'x')
+		return NULL;
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+		   &region->start, &region->end, &region->offset, &major, &minor, &region->inode,
+		   &path) != 6)
 		return NULL;
 	region->device = makedev(major, minor);
 	return line + path;
