@@ -54,6 +54,11 @@ class Information(unittest.TestCase):
         for command in ("record", "serve"):
             self.assertNotRegex(cgperf(command, "--help").stdout, r"--columns LIST +show")
 
+    def test_a_commands_help_lists_the_formats_that_it_takes(self):
+        for command in (("why",), ("profile",), ("replay", "a"), ("diff", "a", "b")):
+            listed = re.search(r"--format FORMAT +(.*)", cgperf(command[0], "--help").stdout)[1]
+            self.assertIn(f"use one of {listed}\n", cgperf(*command, "-f", "?").stderr)
+
     def test_perfs_options_and_tracepoints_point_to_what_does_that_here(self):
         for words, pointer in (
             (("-I", "1000"), "-b -d"),

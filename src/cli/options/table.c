@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/commands/commands.h"
 #include "model/views/view.h"
+#include "report/format/format.h"
 
 #define SHORTEST_DELAY_NS (10 * NS_PER_MS)
 
@@ -285,8 +287,12 @@ bool option_accumulates(const struct option_info *info)
 char *option_help(const struct option_info *info, enum command_id command)
 {
 	const bool storing = info->storing_help && (FOR(command) & STORING);
-	char *help = xstrdup(storing ? info->storing_help : info->help);
+	const bool own_formats = info->field == AT(format_typed) && command != COMMAND_BROWSE;
+	char *help = own_formats ? NULL : xstrdup(storing ? info->storing_help : info->help);
 
+	for (enum output_format format = 0; own_formats && format_names[format]; format++)
+		if (commands[command].formats & FORMAT(format))
+			format_append(&help, ", ", "%s", format_names[format]);
 	for (int by = BY_CGROUP + 1; info->take == take_by && by < VIEW_COUNT; by++) {
 		autofree char *start = help;
 		const char *separator = by + 1 < VIEW_COUNT ? ", " : " or ";

@@ -24,5 +24,5 @@ extern const size_t option_count;
 
 /* Whether giving it again adds to its value, rather than replacing it. */
 bool option_accumulates(const struct option_info *info);
-/* Its help under that command, followed for --by by the names of the views. Allocated. */
+/* Its help under that command, with the views for --by and the command's formats. Allocated. */
 char *option_help(const struct option_info *info, enum command_id command);
