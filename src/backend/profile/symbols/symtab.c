@@ -30,12 +30,12 @@ struct symtab {
 
 void symtab_copy_name(char *copy, const char *name, size_t length)
 {
+	/* Few names have either, and memchr() is the quickest way to tell. */
+	const bool plain = !memchr(name, '\t', length) && !memchr(name, '\n', length);
+
 	*(char *)mempcpy(copy, name, length) = '\0';
-	/* For short names, two searches take a fraction of the time of one strpbrk(). */
-	for (char *at = copy; (at = strchr(at, '\t'));)
-		*at = ' ';
-	for (char *at = copy; (at = strchr(at, '\n'));)
-		*at = ' ';
+	while (!plain && (copy = strpbrk(copy, "\t\n")))
+		*copy = ' ';
 }
 
 static void add_text(struct symtab_builder *builder, const char *text, char end)
