@@ -243,6 +243,8 @@ struct spent total_spent(const struct total *total)
 	const struct budget budget = subtree_budget(total);
 	struct spent spent = spent_of(&budget);
 
+	spent.between_cgroups_ns =
+		(float)(budget.ns[PART_QUEUED_SELF] - total->budget.ns[PART_QUEUED_SELF]);
 	spent.longest_stall_ns = (float)total->longest_stall_ns;
 	return spent;
 }

@@ -26,6 +26,7 @@ void spent_add(struct spent *sum, const struct spent *more)
 {
 	for (int part = 0; part < PART_COUNT; part++)
 		sum->ns[part] += more->ns[part];
+	sum->between_cgroups_ns += more->between_cgroups_ns;
 	sum->longest_stall_ns = fmaxf(sum->longest_stall_ns, more->longest_stall_ns);
 }
 
@@ -59,17 +60,20 @@ static double loss_ns(const struct spent *spent, enum budget_part part)
 	return spent->ns[part];
 }
 
+/*
+ * A thread that passes a lock to another on its CPU keeps that one waiting until it blocks itself.
+ * More CPUs would not help, so up to half a thread of such waiting is let pass.
+ */
+static double find_handover_ns(const struct spent *spent, uint64_t span_ns)
+{
+	return fmin(spent->ns[PART_QUEUED_SELF] - spent->between_cgroups_ns,
+		    fmin(spent_ns(spent, RUNNING_PARTS), (double)span_ns) / 2);
+}
+
 double spent_severity(const struct spent *spent, enum budget_part part, uint64_t span_ns)
 {
 	const double awake_ns = spent_ns(spent, AWAKE_PARTS | PART_BIT(part));
-
-	/*
-	 * A thread that passes a lock to another on its CPU keeps that one waiting until it blocks
-	 * itself. More CPUs would not help, so up to half a thread of such waiting is let pass.
-	 */
-	const double handover_ns =
-		part == PART_QUEUED_SELF ? fmin(spent_ns(spent, RUNNING_PARTS), (double)span_ns) / 2
-					 : 0;
+	const double handover_ns = part == PART_QUEUED_SELF ? find_handover_ns(spent, span_ns) : 0;
 
 	return fmax(loss_ns(spent, part) - handover_ns, 0) /
 	       fmax(fmax(LEAST_SHARE * awake_ns, LEAST_OF_SPAN * (double)span_ns), LEAST_NS);

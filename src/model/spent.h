@@ -13,6 +13,7 @@
 
 struct spent {
 	float ns[PART_COUNT];
+	float between_cgroups_ns; /* of PART_QUEUED_SELF: one cgroup of a subtree behind another */
 	float longest_stall_ns;
 };
 

@@ -147,7 +147,7 @@ class InARecording(unittest.TestCase):
                 line["budgets"]["queued_others_ns"][line["budgets"]["id"].index(3)] = 18_000_000
 
         sshd = next(row for row in table(self.open(size=(80, 70), edit=nearly_idle)) if name_of(row) == "sshd.service")
-        self.assertIn("90.0  (too brief)", sshd)
+        self.assertIn("90.0  (minor)", sshd)
 
 
 class Live(unittest.TestCase):

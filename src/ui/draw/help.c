@@ -28,7 +28,7 @@ static const char *const interpretations[][2] = {
 
 static const char *const losses[][2] = {
 	{ "LOST%",
-	  "The share of its time that it wanted to run and could not. A job that is nearly idle can lose a large share of very little time; that is marked as too brief." },
+	  "The share of its time that it wanted to run and could not. A job that is nearly idle can lose a large share of very little time; that is marked as minor." },
 	{ "BECAUSE",
 	  "What it lost most to: another cgroup, a limit or a resource. w shows the evidence, and says what to do." },
 	{ "TREND",

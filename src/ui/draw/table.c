@@ -163,7 +163,7 @@ static void draw_loss(const struct state *state, struct canvas *canvas, const st
 
 	/* A large share with nothing beside it would look like a cause that was missed. */
 	if (!*label && column_value(lost, row) >= LARGE_LOSS_PCT)
-		label = "(too brief)";
+		label = "(minor)";
 	const struct node *culprit =
 		cause && cause->verdict == VERDICT_CPU_NEIGHBOUR ? cause->culprit.node : NULL;
 

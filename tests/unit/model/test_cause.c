@@ -666,6 +666,9 @@ static void threads_that_hand_a_lock_over_are_not_short_of_cpus(void **state)
 		run(stage, "/locked", 1);
 		queue(stage, "/locked", "/locked", 0.35);
 		spend(stage, "/locked", PART_SLEEP, 6.65);
+		run(stage, "/slice/a", 0.5);
+		run(stage, "/slice/b", 0.5);
+		queue(stage, "/slice/a", "/slice/b", 0.35);
 		run(stage, "/two-on-one", 1);
 		queue(stage, "/two-on-one", "/two-on-one", 1);
 		run(stage, "/three-on-two", 2);
@@ -674,6 +677,7 @@ static void threads_that_hand_a_lock_over_are_not_short_of_cpus(void **state)
 	}
 	assert_cause(stage, "/locked", "none", "", "behind its own threads");
 	assert_cause(stage, "/locked", "none", "", "--off-cpu");
+	assert_cause(stage, "/slice", "self", "", "");
 	assert_cause(stage, "/two-on-one", "self", "", "");
 	assert_cause(stage, "/three-on-two", "self", "", "");
 }
