@@ -59,13 +59,14 @@ def count_right(outcomes: Sequence[Outcome], answer: Callable[[Outcome], Json]) 
 class Incidents(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
+        # This guest runs in real time, so other guests would stall its CPUs and be an incident of their own.
+        two_cpus = run_trials(stage_all(ON_TWO_CPUS, SEEDS), cpus=2)
         with ThreadPoolExecutor() as pool:
             guests = [
                 pool.submit(run_trials, stage_all(ON_ONE_CPU, SEEDS)),
                 pool.submit(run_trials, stage_all([incidents.healthy], CONTROLS)),
-                pool.submit(run_trials, stage_all(ON_TWO_CPUS, SEEDS), cpus=2),
             ]
-        one_cpu, cls.controls, two_cpus = (guest.result() for guest in guests)
+        one_cpu, cls.controls = (guest.result() for guest in guests)
         cls.harmed = one_cpu + two_cpus
 
     def measure(self, title: str, outcomes: Sequence[Outcome], answer: Callable[[Outcome], Json]) -> float:

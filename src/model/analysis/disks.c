@@ -10,6 +10,7 @@
 #define REQUEST_BYTES 65536.0
 /* Of a limit, on average. Bursts are held back well before the average reaches it. */
 #define AT_LIMIT 0.6
+#define THROTTLE_SLICES 10.0 /* in a second */
 /* Of the load: for the culprit on a device, and for a device among the victim's. */
 #define LEAST_CULPRIT 0.5
 #define LEAST_USED 0.25
@@ -71,6 +72,15 @@ static double get_load(const struct disk_use *use)
 	       REQUEST_BYTES * (get_rate(use, DISK_READS) + get_rate(use, DISK_WRITES));
 }
 
+/* The kernel grants whole requests in each tenth of a second, so wiops=9 lets only 5 through. */
+static double get_granted(double limit, enum disk_measure measure)
+{
+	if (measure != DISK_READS && measure != DISK_WRITES)
+		return limit;
+	return limit >= THROTTLE_SLICES ? THROTTLE_SLICES * floor(limit / THROTTLE_SLICES)
+					: THROTTLE_SLICES / ceil(THROTTLE_SLICES / limit);
+}
+
 /* Of the limits on this device that are above the victim or in it, the one that is fullest. */
 static void find_io_limit(struct cause *cause, const use_list *uses, uint64_t device)
 {
@@ -85,9 +95,10 @@ static void find_io_limit(struct cause *cause, const use_list *uses, uint64_t de
 		for (int measure = 0; measure < DISK_MEASURES; measure++) {
 			const double limit = (double)use->latest->limits[measure];
 
-			if (!limit || get_rate(use, measure) < fullest * limit)
+			if (!limit ||
+			    get_rate(use, measure) < fullest * get_granted(limit, measure))
 				continue;
-			fullest = get_rate(use, measure) / limit;
+			fullest = get_rate(use, measure) / get_granted(limit, measure);
 			cause->limit = (struct limit){ LIMIT_IO, use->node, limit, keys[measure] };
 			cause->device = use->latest->name;
 		}

@@ -509,6 +509,28 @@ static void at_its_own_io_limit_no_neighbour_is_blamed(void **state)
 	assert_cause(stage, "/db", "io", "", "its own io.max (wbps, 1 MiB a second)");
 }
 
+static void a_low_limit_on_requests_is_reached_at_what_the_kernel_grants(void **state)
+{
+	static const struct {
+		const char *path, *words;
+		uint64_t limit, writes;
+	} cases[] = { { "/nine", "io.max (wiops", 9, 5 },
+		      { "/nineteen", "io.max (wiops", 19, 10 },
+		      { "/within", "no other cgroup", 100, 55 } };
+	struct stage *stage = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		spend(stage, cases[i].path, PART_IO, 0.9);
+		struct disk_io *disk = write_disk(stage, cases[i].path, i + 1, 4096);
+
+		disk->limits[DISK_WRITES] = cases[i].limit;
+		disk->amounts[DISK_WRITES] = cases[i].writes;
+	}
+	tick(stage);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_cause(stage, cases[i].path, "io", "", cases[i].words);
+}
+
 static void reading_back_what_a_limit_took_is_memory_and_plain_reading_is_io(void **state)
 {
 	static const char *const paths[] = { "/thrashes", "/streams" };
@@ -837,6 +859,7 @@ int main(void)
 		STAGED(a_frozen_cgroup_does_not_make_its_parent_frozen),
 		STAGED(io_is_apportioned_only_among_the_users_of_the_same_device),
 		STAGED(at_its_own_io_limit_no_neighbour_is_blamed),
+		STAGED(a_low_limit_on_requests_is_reached_at_what_the_kernel_grants),
 		STAGED(reading_back_what_a_limit_took_is_memory_and_plain_reading_is_io),
 		STAGED(reclaim_is_apportioned_under_a_shared_limit_and_never_under_its_own),
 		STAGED(a_fall_in_ipc_is_ranked_against_the_other_losses),
