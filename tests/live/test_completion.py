@@ -50,7 +50,7 @@ class Completion:
             "--by process,ne\t": "--by process,neighbour",
             "--hierarchy un\t": "--hierarchy unified",
             "-bs mp\t": "-bs mpki",
-            "--columns=ipc,thr\t": "--columns=ipc,throttled_pct",
+            "--columns=ipc,throttled_p\t": "--columns=ipc,throttled_pct",
             "-e +cycles:u,maj\t": "-e +cycles:u,major-faults",
             "--filter doc\t": "--filter doc",
             "stat -- whoam\t": "stat -- whoami",

@@ -52,6 +52,9 @@ simpmu_reset counters=2
 tmux respawn-pane -k
 show restarted 'slow.* 0[.]40 '
 tmux send-keys / slow Enter End d
+show opened 'path /slow'
+# In the first, short interval, a turn can be too brief to measure to a hundredth.
+sleep 2
 show turns 'path /slow'
 """
 
