@@ -21,7 +21,7 @@ CHOSEN_UNIT_TESTS := $(filter $(if $(filter unit,$(CHOSEN)),%,$(CHOSEN:%.c=%) $(
 TEST_NEEDS := $(CHOSEN_UNIT_TESTS:%=build/tests/%) \
 	$(if $(call chosen,host)$(call chosen,guest),$(TESTED_PROGRAM) $(WORKLOADS)) \
 	$(if $(filter cli cli/test_pmu_events%,$(CHOSEN)),build/tools/metric_table pmu-events) \
-	$(if $(filter screen screen/test_ssh% ssh ssh/%,$(CHOSEN)),build/static/cgperf) \
+	$(if $(filter screen screen/test_ssh% ssh ssh/%,$(CHOSEN)),$(dir $(TESTED_PROGRAM))static/cgperf) \
 	$(if $(call chosen,guest),guest-needs) \
 	$(if $(call chosen,machine),build/static/cgperf build/workloads/work machine-files)
 
@@ -48,6 +48,10 @@ guest-files:
 	done >/dev/null
 	$(Q)packaging/fetch kernel amd64 debian13 >/dev/null
 	$(Q)packaging/fetch block-modules >/dev/null
+
+# --ssh looks for the static file beside the program.
+build/asan/static/cgperf: build/static/cgperf
+	$(call step,COPY) cp $< $@
 
 machine-files:
 	$(Q)packaging/fetch busybox amd64 >/dev/null && packaging/fetch runtimes >/dev/null

@@ -48,11 +48,13 @@ class Viewers(SharingTest):
 
     def test_five_viewers_use_one_set_of_counters_and_each_counts_right(self):
         first = self.viewer()
-        alone = held(first.process.pid, "perf_event"), held(first.process.pid, "bpf")
+        # Maps, since one more hook is attached whenever the kernel first hides a switch.
+        alone = held(first.process.pid, "perf_event"), held(first.process.pid, "bpf-map")
+        self.assertTrue(all(alone), alone)
         viewers = [first] + [self.viewer(delay) for delay in (0.1, 0.13, 0.25, 0.3)]
         self.assert_one_counts(viewers)
         self.assertEqual(
-            (held(first.process.pid, "perf_event"), held(first.process.pid, "bpf")), alone
+            (held(first.process.pid, "perf_event"), held(first.process.pid, "bpf-map")), alone
         )
         self.assertEqual([each.next()["shared"] for each in viewers], [False] + [True] * 4)
         self.assert_all_see_known_work(viewers, "work")

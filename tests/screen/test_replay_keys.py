@@ -36,8 +36,10 @@ class Replay(unittest.TestCase):
         self.assertIn(at("10:16:00"), self.screen.wait_for("end of the recording"))
 
     def test_a_jump_shows_the_tree_of_that_time(self):
-        self.assertIn("batch/reindex-x7k2p", self.jump("10:15:45"))
-        self.assertNotIn("batch/reindex-x7k2p", self.jump("10:15:20"))
+        self.jump("10:15:45")
+        self.screen.wait_for("batch/reindex-x7k2p")
+        self.jump("10:15:20")
+        self.screen.wait_until_gone("batch/reindex-x7k2p")
 
     def test_a_time_outside_the_recording_is_explained(self):
         self.screen.keys("J", "11:00", "Enter")
@@ -55,8 +57,10 @@ class Replay(unittest.TestCase):
         self.assertIn("▸ kubepods", self.screen.wait_for(re.compile(at("10:15:(09|10|11|12)"))))
 
     def test_a_removed_pod_is_marked_for_a_few_refreshes_then_goes(self):
-        self.assertRegex(self.jump("10:15:51"), r"search-5f8d7b-t4r6x \(removed\)")
-        self.assertNotIn("search-5f8d7b", self.jump("10:15:55"))
+        self.jump("10:15:51")
+        self.screen.wait_for("search-5f8d7b-t4r6x (removed)")
+        self.jump("10:15:55")
+        self.screen.wait_until_gone("search-5f8d7b")
 
     def test_a_baseline_matches_a_new_pod_to_the_one_it_replaced(self):
         self.jump("10:15:35")

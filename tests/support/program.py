@@ -50,6 +50,8 @@ def environment(changes: Environment = None) -> dict[str, str]:
         "CGPERF_SOCKET": os.path.join(private_directory(), "socket"),
         "LANG": "C.UTF-8",
         "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+        # Under TERM=linux, ncurses would load the console's mouse library, which leaks.
+        "NCURSES_GPM_TERMS": "none",
         "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
     }
     merged = inherited | fixed | (changes or {})
