@@ -249,7 +249,7 @@ struct quota_use limit_quota_use(const struct cause *cause)
 	if (isnan(wanted))
 		wanted = fmax(use.cpus, cause->limit.value) + throttled_ns / span_ns;
 	wanted = HEADROOM * fmin(wanted, count_usable_cpus(window, node));
-	use.advised_cpus = fmin(ceil(10 * wanted - 0.01) / 10, window->rollup->sample->cpu_count);
+	use.advised_cpus = ceil(10 * wanted - 0.01) / 10;
 	if (!(use.advised_cpus > cause->limit.value))
 		use.advised_cpus = NAN;
 	return use;

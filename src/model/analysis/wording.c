@@ -345,6 +345,13 @@ static void advise_on_limit(FILE *out, const struct cause *cause)
 	const struct limit *limit = &cause->limit;
 	const double cpus = limit->kind == LIMIT_CPU ? limit_quota_use(cause).advised_cpus : NAN;
 
+	/* Even a limit of all the CPUs bites now and then, and Docker takes no higher one. */
+	if (cpus > cause->window.rollup->sample->cpu_count) {
+		fprintf(out,
+			"remove the %s of %.120s, as it may want every CPU (an estimate), or run fewer threads at once",
+			limit_names[limit->kind], node_title(limit->node));
+		return;
+	}
 	fprintf(out, "%s the %s of %.120s", limit->kind == LIMIT_CPUSET ? "widen" : "raise",
 		limit_names[limit->kind], node_title(limit->node));
 	if (!isnan(cpus))

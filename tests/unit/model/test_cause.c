@@ -498,6 +498,17 @@ static void io_is_apportioned_only_among_the_users_of_the_same_device(void **sta
 	vec_free(&costs);
 }
 
+static void a_job_that_wants_every_cpu_is_advised_to_have_no_limit(void **state)
+{
+	struct stage *stage = *state;
+
+	run(stage, "/build", 2);
+	spend(stage, "/build", PART_THROTTLED, 500);
+	read_stat(stage, "/build", STAT_CPU_LIMIT, 2000);
+	tick(stage);
+	assert_cause(stage, "/build", "throttled", "", "remove the cpu.max of build");
+}
+
 static void at_its_own_io_limit_no_neighbour_is_blamed(void **state)
 {
 	struct stage *stage = *state;
@@ -858,6 +869,7 @@ int main(void)
 		STAGED(a_kill_is_put_down_to_a_limit_unless_that_is_known_not_to_have_been_reached),
 		STAGED(a_frozen_cgroup_does_not_make_its_parent_frozen),
 		STAGED(io_is_apportioned_only_among_the_users_of_the_same_device),
+		STAGED(a_job_that_wants_every_cpu_is_advised_to_have_no_limit),
 		STAGED(at_its_own_io_limit_no_neighbour_is_blamed),
 		STAGED(a_low_limit_on_requests_is_reached_at_what_the_kernel_grants),
 		STAGED(reading_back_what_a_limit_took_is_memory_and_plain_reading_is_io),
